@@ -1,0 +1,15 @@
+/* The frame around each state file: an 8-byte tag, a 32-bit version, the body, and the XXH3 of all that. */
+#pragma once
+
+#include "frontier/bytes.h"
+#include "frontier/error.h"
+
+#define STATE_VERSION 1
+
+void envelope_begin(struct buffer *output, const char tag[8]);
+/* Returns the checksum. */
+uint64_t envelope_end(struct buffer *output);
+/* On failure the error's text is a clause to put after the file's name. */
+bool envelope_open(struct slice file, const char tag[8], struct slice *body, struct error *error);
+/* The checksum of a file that envelope_open accepted. */
+uint64_t envelope_checksum(struct slice file);

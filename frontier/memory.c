@@ -1,0 +1,93 @@
+#include "frontier/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void invariant_broken(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "tidemark: bug at %s:%d: %s does not hold. What was committed is safe.\n", file, line,
+            condition);
+    abort();
+}
+
+static void *or_exit(void *memory, size_t size)
+{
+    if (memory == NULL) {
+        fprintf(stderr, "tidemark: cannot allocate %zu bytes; free some memory and start again\n", size);
+        _exit(1);
+    }
+    return memory;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return or_exit(calloc(GREATER(count, 1), size), count * size);
+}
+
+void *memory_resize(void *memory, size_t size)
+{
+    return or_exit(realloc(memory, GREATER(size, 1)), size);
+}
+
+void *memory_aligned(size_t alignment, size_t size)
+{
+    return or_exit(aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment), size);
+}
+
+char *text_copy(const char *text)
+{
+    return or_exit(strdup(text), strlen(text));
+}
+
+char *text_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return or_exit(length < 0 ? NULL : text, strlen(format));
+}
+
+/* A vector stores no capacity: it always has room for its count rounded up to a power of two. */
+void *vector_grow(void *items, size_t count, size_t item_size)
+{
+    if ((count & (count - 1)) == 0)
+        items = memory_resize(items, GREATER(2 * count, 1) * item_size);
+    memset((char *)items + count * item_size, 0, item_size);
+    return items;
+}
+
+void *vector_duplicate(const void *items, size_t count, size_t item_size)
+{
+    if (count == 0)
+        return NULL;
+    return memcpy(memory_resize(NULL, 2 * count * item_size), items, count * item_size);
+}
+
+void vector_close_gap(void *items, size_t count, size_t item_size, size_t index)
+{
+    char *gap = (char *)items + index * item_size;
+    memmove(gap, gap + item_size, (count - index - 1) * item_size);
+}
+
+void text_list_add(struct text_list *list, const char *text)
+{
+    *VECTOR_PUSH(*list) = text_copy(text);
+}
+
+bool text_list_has(const struct text_list *list, const char *text)
+{
+    VECTOR_EACH (item, *list)
+        if (strcmp(*item, text) == 0)
+            return true;
+    return false;
+}
+
+void text_list_free(struct text_list *list)
+{
+    VECTOR_EACH (item, *list)
+        free(*item);
+    VECTOR_FREE(*list);
+}
