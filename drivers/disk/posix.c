@@ -1,0 +1,159 @@
+#include "drivers/disk/posix.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int posix_open_flags(const struct disk_operation *operation)
+{
+    if (operation->verb == DISK_OPEN_FOLDER)
+        return O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+    return O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (operation->direct ? O_DIRECT : 0);
+}
+
+static int system_call(const struct disk_operation *operation)
+{
+    off_t offset = (off_t)operation->offset;
+    switch (operation->verb) {
+    case DISK_CREATE:
+    case DISK_OPEN_FOLDER:
+        return open(operation->path, posix_open_flags(operation), FILE_MODE);
+    case DISK_ALLOCATE:
+        return fallocate(operation->descriptor, 0, offset, (off_t)operation->length);
+    case DISK_WRITE:
+        return (int)pwrite(operation->descriptor, operation->data, operation->length, offset);
+    case DISK_TRUNCATE:
+        return ftruncate(operation->descriptor, (off_t)operation->length);
+    case DISK_SYNC:
+        return fdatasync(operation->descriptor);
+    case DISK_SYNC_FOLDER:
+        return fsync(operation->descriptor);
+    case DISK_CLOSE:
+        return close(operation->descriptor);
+    case DISK_RENAME:
+        return rename(operation->path, operation->new_path);
+    case DISK_MAKE_FOLDER:
+        return mkdir(operation->path, FOLDER_MODE);
+    case DISK_REMOVE:
+        return unlink(operation->path);
+    }
+    __builtin_unreachable();
+}
+
+int posix_perform(const struct disk_operation *operation)
+{
+    int result = system_call(operation);
+    return result < 0 ? -errno : result;
+}
+
+int posix_read_file(struct disk *self, const char *path, struct buffer *contents)
+{
+    (void)self;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return -errno;
+    ssize_t length = 0;
+    contents->length = 0;
+    while ((length = read(descriptor, buffer_reserve(contents, 64 * KIB), 64 * KIB)) > 0)
+        contents->length += (size_t)length;
+    int result = length < 0 ? -errno : 0;
+    close(descriptor);
+    return result;
+}
+
+int posix_list_folder(struct disk *self, const char *path, struct text_list *names)
+{
+    (void)self;
+    DIR *folder = opendir(path);
+    if (folder == NULL)
+        return -errno;
+    for (const struct dirent *entry; errno = 0, (entry = readdir(folder)) != NULL;)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            text_list_add(names, entry->d_name);
+    int result = -errno;
+    closedir(folder);
+    return result;
+}
+
+struct blocking_disk {
+    struct disk disk;
+    struct disk_operation *finished;
+};
+
+static void blocking_submit(struct disk *disk, struct disk_operation *operation)
+{
+    struct blocking_disk *self = (struct blocking_disk *)disk;
+    operation->result = posix_perform(operation);
+    operation->next = self->finished;
+    self->finished = operation;
+}
+
+static struct disk_operation *blocking_reap(struct disk *disk)
+{
+    struct blocking_disk *self = (struct blocking_disk *)disk;
+    struct disk_operation *operation = self->finished;
+    if (operation != NULL)
+        self->finished = operation->next;
+    return operation;
+}
+
+static void blocking_pin(struct disk *disk, void *memory, size_t length)
+{
+    (void)disk, (void)memory, (void)length;
+}
+
+static void blocking_destroy(struct disk *disk)
+{
+    free(disk);
+}
+
+struct disk *disk_open_blocking(void)
+{
+    struct blocking_disk *self = NEW(struct blocking_disk);
+    self->disk = (struct disk){blocking_submit,
+                               blocking_reap,
+                               blocking_pin,
+                               posix_read_file,
+                               posix_list_folder,
+                               blocking_destroy,
+                               -1};
+    return &self->disk;
+}
+
+int disk_run(struct disk *disk, struct disk_operation operation)
+{
+    disk->submit(disk, &operation);
+    while (disk->reap(disk) == NULL)
+        if (disk->descriptor >= 0)
+            poll(&(struct pollfd){.fd = disk->descriptor, .events = POLLIN}, 1, 10);
+    return operation.result;
+}
+
+const char *disk_remedy(int error_number)
+{
+    switch (error_number) {
+    case ENOSPC:
+    case EDQUOT:
+        return "make room on that disk and start the feed again";
+    case EACCES:
+    case EPERM:
+    case EROFS:
+        return "give this user write access there, or choose another sink";
+    case EMFILE:
+    case ENFILE:
+        return "raise `ulimit -n` and start the feed again";
+    case EFBIG:
+        return "raise `ulimit -f` or lower file_size, and start the feed again";
+    case ENOENT:
+    case ENOTDIR:
+    case EEXIST:
+    case ENAMETOOLONG:
+        return "the sink must be a folder that this user can make or write";
+    default:
+        return "check the disk and start the feed again";
+    }
+}

@@ -1,0 +1,57 @@
+driver_libraries = [frontier, dependency('liburing'), dependency('libpq')]
+drivers_sources = files(
+    'disk/folder_lock.c',
+    'disk/posix.c',
+    'disk/uring.c',
+    'generator/generator.c',
+    'generator/orders.c',
+    'port/frame.c',
+    'postgres/changes.c',
+    'postgres/connection.c',
+    'postgres/facts.c',
+    'postgres/holdings.c',
+    'postgres/known.c',
+    'postgres/obstacles.c',
+    'postgres/opening.c',
+    'postgres/pgoutput.c',
+    'postgres/postgres.c',
+    'postgres/reconcile.c',
+    'postgres/relation_rows.c',
+    'postgres/relations.c',
+    'postgres/replication.c',
+    'postgres/scan.c',
+    'postgres/scan_plan.c',
+    'postgres/selection.c',
+    'postgres/survey.c',
+    'postgres/types.c',
+    'postgres/watch.c',
+    'source/drivers.c',
+    'source/layout.c',
+    'source/row.c',
+    'source/source.c',
+    'system/channel.c',
+    'system/clock.c',
+    'system/doorbell.c',
+    'system/log.c',
+    'system/mailbox.c',
+    'system/signals.c',
+)
+drivers = declare_dependency(
+    link_with: static_library('drivers', drivers_sources, include_directories: root, dependencies: driver_libraries),
+    include_directories: root,
+    dependencies: driver_libraries,
+)
+
+# DPDK is a library of its own, so that a relay can do without it, and its compiler flags stay here.
+dpdk = dependency('libdpdk', include_type: 'system')
+dpdk_links = [drivers, dpdk.partial_dependency(link_args: true, links: true), compiler.find_library('rte_net_ring')]
+dpdk_drivers_sources = files(
+    'dpdk/eal.c',
+    'dpdk/mbuf_queue.c',
+    'dpdk/ring_port.c',
+)
+dpdk_drivers = declare_dependency(
+    link_with: static_library('dpdk_drivers', dpdk_drivers_sources, include_directories: root, dependencies: [drivers, dpdk]),
+    include_directories: root,
+    dependencies: dpdk_links,
+)

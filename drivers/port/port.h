@@ -1,0 +1,33 @@
+/* One thread's queue on a network port: UDP datagrams in bursts, with no blocking call. */
+#pragma once
+
+#include "frontier/bytes.h"
+
+#define PORT_BURST 32
+
+struct endpoint {
+    uint32_t address; /* IPv4, in host order */
+    uint16_t port;
+    uint8_t mac[6]; /* the next hop, where the port builds its own frames */
+};
+
+struct datagram {
+    struct endpoint from;
+    uint8_t *data; /* BYTES_PADDING readable bytes follow it */
+    size_t length;
+};
+
+struct port_queue {
+    /* Fills up to PORT_BURST datagrams, which stay valid until the next call. */
+    unsigned (*receive)(struct port_queue *self, struct datagram *datagrams);
+    /* Room for one payload, or NULL while the port is full. */
+    uint8_t *(*prepare)(struct port_queue *self);
+    /* Queues the payload that was last prepared. */
+    void (*send)(struct port_queue *self, const struct endpoint *to, size_t length);
+    /* Passes queued payloads on. Returns false if some have to wait for another call. */
+    bool (*flush)(struct port_queue *self);
+    size_t payload_max;
+    int descriptor;    /* readable when datagrams wait, or -1 */
+    bool wakes_reader; /* by that descriptor or by a doorbell; if not, an idle reader must keep looking */
+    uint64_t bad_frames;
+};

@@ -1,0 +1,149 @@
+/* Turns the log's messages into events, and fits heartbeats and looks at the catalog in between. */
+#include "drivers/postgres/session.h"
+
+static enum source_event_kind refuse(struct session *self, const char *what)
+{
+    error_set(&self->source.error, ERROR_TRANSIENT, "PostgreSQL sent %s", what);
+    return EVENT_ERROR;
+}
+
+/* The message stays unread meanwhile, so that what it showed is stored before any row that relies on it. */
+static enum source_event_kind store_news(struct session *self, const struct relation *relation,
+                                         enum news news, struct source_event *event)
+{
+    if (news == NEWS_LAYOUT && self->start->settings.schema_change_policy == SCHEMA_CHANGE_STOP) {
+        refuse_schema_change(relation->table, &self->source.error);
+        return EVENT_ERROR;
+    }
+    self->has_witnessed = true;
+    if (!self->pending.exists) {
+        self->must_survey = true;
+        self->next_look_ns = 0;
+    }
+    return session_give_state(self, false, 0, event);
+}
+
+static enum source_event_kind take_change(struct session *self, const struct pgoutput_message *message,
+                                          struct source_event *event)
+{
+    const struct source_settings *settings = &self->start->settings;
+    struct relation *relation = relations_find(&self->relations, message->relation);
+    if (relation == NULL)
+        return EVENT_ERROR;
+    /* A table that is about to be emptied and scanned has no use for changes that it could not show rightly.
+     */
+    bool needs_old_row =
+        message->kind != PGOUTPUT_INSERT && (settings->diff || relation->layout.key.count == 0);
+    bool lacks_old_row = needs_old_row && (!relation->logs_whole_rows || message->old_row.length == 0);
+    bool is_taken = relation->table != NULL && !(lacks_old_row && relation->table->membership == 0);
+    if (is_taken) {
+        enum news news = relations_witness(&self->relations, relation, message->new_row,
+                                           settings->schema_change_policy != SCHEMA_CHANGE_STOP);
+        if (UNLIKELY(news != NEWS_NONE))
+            return store_news(self, relation, news, event);
+    }
+    if (UNLIKELY(is_taken && lacks_old_row)) {
+        error_set(&self->source.error, ERROR_FATAL,
+                  "the log has a change to table %s without its old row, from a time when its REPLICA "
+                  "IDENTITY was not FULL; "
+                  "%s" GAP_REMEDY,
+                  relation->table->sql_name,
+                  settings->diff ? "run without diff until that is past, or " : "");
+        return EVENT_ERROR;
+    }
+    self->relations.described_last = 0;
+    replication_consume(&self->replication);
+    event->layout = &relation->layout;
+    event->old_row = message->old_row;
+    event->new_row = message->new_row;
+    return is_taken ? EVENT_CHANGE : EVENT_PASS;
+}
+
+static enum source_event_kind take_truncate(struct session *self, const struct pgoutput_message *message,
+                                            struct source_event *event)
+{
+    self->relations.described_last = 0;
+    if (self->truncates_given == message->count) {
+        self->truncates_given = 0;
+        replication_consume(&self->replication);
+        return EVENT_NONE;
+    }
+    struct relation *relation =
+        relations_find(&self->relations, load_be32(message->list.data + 4 * self->truncates_given++));
+    if (relation == NULL || relation->table == NULL)
+        return relation == NULL ? EVENT_ERROR : EVENT_PASS;
+    relation->table->truncated_in_log = true;
+    event->layout = &relation->layout;
+    return EVENT_TRUNCATE;
+}
+
+/* EVENT_NONE if the message gives no event. */
+static enum source_event_kind take_message(struct session *self, struct source_event *event)
+{
+    struct slice bytes = self->replication.message;
+    struct pgoutput_message message;
+    if (!pgoutput_parse(bytes, &message))
+        return refuse(self, "a malformed message");
+    bool belongs_inside =
+        message.kind != PGOUTPUT_BEGIN && (message.kind != PGOUTPUT_MESSAGE || message.is_transactional);
+    if (belongs_inside != self->in_transaction)
+        return refuse(self, "a message out of its place");
+    if (message.kind == PGOUTPUT_INSERT || message.kind == PGOUTPUT_UPDATE || message.kind == PGOUTPUT_DELETE)
+        return take_change(self, &message, event);
+    if (message.kind == PGOUTPUT_TRUNCATE)
+        return take_truncate(self, &message, event);
+    if (message.kind == PGOUTPUT_BEGIN && self->pending.exists && message.lsn >= self->pending.position)
+        return session_apply_pending(self, event);
+
+    replication_consume(&self->replication);
+    switch (message.kind) {
+    case PGOUTPUT_BEGIN:
+        self->in_transaction = true;
+        event->time = message.commit_time;
+        return message.lsn >= self->position ? EVENT_BEGIN
+                                             : refuse(self, "a transaction that was already read");
+    case PGOUTPUT_COMMIT:
+        self->in_transaction = false;
+        event->position = self->position = message.lsn;
+        return EVENT_COMMIT;
+    case PGOUTPUT_RELATION:
+        relations_describe(&self->relations, message.relation, bytes);
+        return EVENT_NONE;
+    case PGOUTPUT_MESSAGE:
+        /* Anyone can write one, so it counts for its place in the log and its contents are not read. */
+        return message.is_transactional ? EVENT_PASS : EVENT_NONE;
+    default:
+        return EVENT_NONE;
+    }
+}
+
+static enum source_event_kind keep_house(struct session *self, int64_t now_ns, struct source_event *event)
+{
+    if (self->probe == PROBE_SENT && self->position > self->probe_position && !self->pending.exists) {
+        self->probe = self->has_witnessed ? PROBE_ASKED : PROBE_NONE;
+        if (self->probe == PROBE_NONE)
+            return EVENT_PROBED;
+        self->next_look_ns = 0;
+    }
+    if (now_ns >= self->next_look_ns && !self->must_store)
+        session_look(self, now_ns);
+    if (self->must_store)
+        return session_give_state(self, false, 0, event);
+    if (self->probe == PROBE_LOOKED && !self->pending.exists) {
+        self->probe = PROBE_SENT;
+        self->probe_position = session_heartbeat(self);
+    }
+    if (now_ns >= self->next_heartbeat_ns)
+        session_heartbeat(self);
+    if (self->replication.connection == NULL)
+        replication_start(&self->replication, &self->database, self->request.publication, self->position);
+    return EVENT_NONE;
+}
+
+enum source_event_kind session_next_in_log(struct session *self, int64_t now_ns, struct source_event *event)
+{
+    enum source_event_kind kind = self->in_transaction ? EVENT_NONE : keep_house(self, now_ns, event);
+    while (kind == EVENT_NONE && !database_failed(&self->database) && replication_read(&self->replication))
+        kind = take_message(self, event);
+    return kind;
+}

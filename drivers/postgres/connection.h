@@ -1,0 +1,52 @@
+/* libpq connections whose waits can be interrupted, with display settings fixed and errors sorted by
+ * whether retrying can mend them. */
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "drivers/source/source.h"
+
+/* What the parts of the driver share. The first error is kept, and makes every later call fail at once. */
+struct database {
+    const char *url;
+    struct source_host *host;
+    struct error *error;
+    char sqlstate[6]; /* of that error, if the server sent it */
+    PGconn *catalog;  /* for plain queries */
+    char *role;       /* these two are quoted for SQL */
+    char *name;
+    struct text_list search_path;
+    char held_name[64]; /* of the feed's slot, and of its own publication */
+};
+
+/* Opens the catalog connection. Close it either way. */
+bool database_open(struct database *self, const char *url, const struct source_start *start,
+                   struct source_host *host, struct error *error);
+void database_close(struct database *self);
+
+static inline bool database_failed(const struct database *self)
+{
+    return self->error->kind != ERROR_NONE;
+}
+
+/* Forgets the error if it has this SQLSTATE, and says whether it did. */
+bool database_forgive(struct database *self, const char *sqlstate);
+
+PGconn *database_connect(struct database *self, bool replication);
+/* The last statement's result, to be cleared; NULL on failure. libpq's accessors take NULL for no rows. */
+PGresult *database_query(struct database *self, PGconn *connection, const char *format, ...) PRINTF_LIKE(3);
+bool database_execute(struct database *self, PGconn *connection, const char *format, ...) PRINTF_LIKE(3);
+/* Records the failure of `result`, or of the connection if that is NULL. Returns false. */
+bool database_fail(struct database *self, PGconn *connection, const PGresult *result);
+
+/* Both are to be freed. */
+char *sql_literal(const char *text);
+char *sql_identifier(const char *name);
+
+uint64_t result_number(const PGresult *result, int row, int column);
+bool result_flag(const PGresult *result, int row, int column);
+uint64_t result_lsn(const PGresult *result, int row, int column);
+#define LSN_FORMAT "%X/%X"
+#define LSN_PARTS(lsn) (unsigned)((lsn) >> 32), (unsigned)(lsn)
+
+bool connection_check_url(const char *url, struct error *error);

@@ -1,0 +1,156 @@
+/* How a session starts: checks, and then a new slot or the old one. */
+#include "drivers/postgres/session.h"
+
+static bool check_publication(struct session *self, const struct survey *survey)
+{
+    if (self->request.publication_is_own || (survey->publication_version != 0 && survey->publishes_all_kinds))
+        return true;
+    char *name = sql_identifier(self->request.publication);
+    if (survey->publication_version == 0)
+        error_set(&self->source.error, ERROR_FATAL,
+                  "there is no publication %s; have it made, with the tables to take: CREATE PUBLICATION %s "
+                  "FOR TABLE ... "
+                  "WITH (publish_via_partition_root);",
+                  name, name);
+    else
+        error_set(&self->source.error, ERROR_FATAL,
+                  "the publication %s leaves some kinds of change out; run: ALTER PUBLICATION %s SET "
+                  "(publish = 'insert, "
+                  "update, delete, truncate');",
+                  name, name);
+    free(name);
+    return false;
+}
+
+bool session_examine(struct session *self, struct survey *survey, struct server *server)
+{
+    const struct source_settings *settings = &self->start->settings;
+    struct database *database = &self->database;
+    bool is_own = settings->publication == NULL || settings->publication[0] == '\0';
+    if (!database_open(database, self->url, self->start, &self->host, &self->source.error))
+        return false;
+    self->request =
+        (struct survey_request){is_own ? database->held_name : settings->publication, is_own, settings->diff};
+    if (!holdings_check_server(database, &self->request, !self->has_begun, server) ||
+        !survey_take_now(survey, database, self->request) ||
+        !selection_resolve(&self->selection, database, self->start, &self->known, survey))
+        return false;
+    return self->has_begun ||
+           (source_check_bounds(settings, server->now, &self->source.error) &&
+            check_publication(self, survey) && session_admit_tables(self, survey, true, NULL));
+}
+
+/* A table that is no longer asked for stops at once, not when the log catches up. */
+static void retire_tables(struct session *self)
+{
+    VECTOR_EACH (table, self->known.tables)
+        if (table->standing == TABLE_ACTIVE && !selection_covers(&self->selection, table)) {
+            table->standing = TABLE_RETIRED;
+            table_forget_scan(table);
+            self->must_store = true;
+            char *text = text_format("table %s leaves the feed; its files stay as they are", table->sql_name);
+            self->relay->notice(self->relay, false, text);
+            free(text);
+        }
+}
+
+static void mark_all_for_rescan(struct session *self)
+{
+    VECTOR_EACH (table, self->known.tables)
+        table->membership = 0;
+    self->must_store = true;
+}
+
+/* The publication comes first: a slot cannot read a log that is older than its publication. */
+static bool publish_tables(struct session *self)
+{
+    if (!self->request.publication_is_own)
+        return true;
+    bool complete = false;
+    holdings_make_publication(&self->database);
+    while (!complete && !database_failed(&self->database)) {
+        struct survey survey;
+        struct text_list names = {0};
+        complete = true;
+        if (survey_take_now(&survey, &self->database, self->request) &&
+            session_admit_tables(self, &survey, !self->has_begun, &names))
+            holdings_publish(&self->database, "ADD", &names, &complete);
+        if (!complete)
+            self->relay->notice(self->relay, true, "waiting for a lock on a table, to publish it");
+        text_list_free(&names);
+        survey_free(&survey);
+    }
+    return !database_failed(&self->database);
+}
+
+static bool never_give_up(struct source_host *host)
+{
+    (void)host;
+    return true;
+}
+
+/* On a connection of its own, since the session's may be in the middle of something. */
+static void leave_nothing_behind(struct session *self)
+{
+    struct source_host host = {never_give_up, NULL};
+    struct error ignored = {0};
+    struct database database;
+    scan_close(&self->scan);
+    database_close(&self->database);
+    if (database_open(&database, self->url, self->start, &host, &ignored))
+        holdings_release(&database);
+    database_close(&database);
+}
+
+static bool start_afresh(struct session *self, const struct survey *survey, const struct server *server)
+{
+    struct known *known = &self->known;
+    known->system_identifier = server->system_identifier;
+    known->timeline = server->timeline;
+    known->database_oid = server->database_oid;
+    free(known->publication);
+    known->publication = text_copy(self->request.publication_is_own ? "" : self->request.publication);
+    mark_all_for_rescan(self);
+    if (!check_publication(self, survey) || !session_admit_tables(self, survey, !self->has_begun, NULL))
+        return false;
+    if (!holdings_release(&self->database) || !publish_tables(self) ||
+        !session_survey_in_snapshot(self, false) ||
+        (!self->has_begun &&
+         !source_check_bounds(&self->start->settings, self->pending.time, &self->source.error))) {
+        leave_nothing_behind(self);
+        return false;
+    }
+    known->publication_version = self->pending.survey.publication_version;
+    self->position = self->pending.position;
+    self->must_store = false;
+    return true;
+}
+
+static bool resume(struct session *self, const struct survey *survey, const struct server *server)
+{
+    struct error gap = {0};
+    bool rescan = self->start->settings.rescan;
+    if (!holdings_check_slot(&self->database, &self->known, server, self->position, &gap))
+        return false;
+    retire_tables(self);
+    if (gap.kind == ERROR_NONE && session_publication_is_intact(self, survey, &gap)) {
+        if (rescan)
+            mark_all_for_rescan(self);
+        return true;
+    }
+    return rescan ? start_afresh(self, survey, server)
+                  : error_set(&self->source.error, ERROR_FATAL, "%s", gap.text);
+}
+
+bool session_open(struct session *self)
+{
+    struct survey survey = {0};
+    struct server server;
+    bool opened = session_examine(self, &survey, &server) &&
+                  (self->has_begun ? resume(self, &survey, &server) : start_afresh(self, &survey, &server));
+    survey_free(&survey);
+    self->relations.database = &self->database;
+    relations_refresh(&self->relations, &self->known);
+    self->must_survey = true;
+    return opened;
+}

@@ -1,0 +1,197 @@
+#include "drivers/postgres/relations.h"
+
+#include <stdio.h>
+
+static void forget_resolution(struct relation *relation)
+{
+    layout_free(&relation->layout);
+    VECTOR_FREE(relation->enums);
+    relation->generation = 0;
+    relation->table = NULL;
+}
+
+void relations_free(struct relations *self)
+{
+    VECTOR_EACH (relation, self->all) {
+        forget_resolution(relation);
+        buffer_free(&relation->description);
+    }
+    VECTOR_FREE(self->all);
+    VECTOR_FREE(self->tables);
+    types_free(&self->types);
+}
+
+void relations_refresh(struct relations *self, struct known *known)
+{
+    self->generation++;
+    self->tables.count = 0;
+    VECTOR_EACH (table, known->tables)
+        if (table->standing == TABLE_ACTIVE)
+            *VECTOR_PUSH(self->tables) = (struct table_by_oid){table->oid, table};
+    VECTOR_SORT(self->tables, compare_oids);
+}
+
+static struct relation *find(const struct relations *self, uint32_t oid)
+{
+    return self->all.count > 0
+               ? bsearch(&oid, self->all.items, self->all.count, sizeof(struct relation), compare_oids)
+               : NULL;
+}
+
+void relations_describe(struct relations *self, uint32_t oid, struct slice message)
+{
+    struct relation *relation = find(self, oid);
+    if (relation == NULL) {
+        relation = VECTOR_PUSH(self->all);
+        for (; relation > self->all.items && relation[-1].oid > oid; relation--)
+            relation[0] = relation[-1];
+        *relation = (struct relation){.oid = oid};
+    }
+    self->described_last = oid;
+    if (slice_equal(buffer_slice(&relation->description), message))
+        return;
+    buffer_assign(&relation->description, message);
+    forget_resolution(relation);
+}
+
+static size_t index_of_column(const struct layout *layout, const char *name)
+{
+    size_t index = 0;
+    while (index < layout->columns.count && strcmp(layout->columns.items[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+/* The stored shape is right for the start of the log, and the catalog's for its end. */
+static char *shape_of(struct relations *self, const struct table *table, const struct pgoutput_column *column)
+{
+    if (types_find(&self->types, column->type) == NULL) {
+        char seed[32];
+        snprintf(seed, sizeof seed, "SELECT %u::oid", column->type);
+        types_load(&self->types, self->database, self->database->catalog, seed);
+    }
+    const char *stored = NULL;
+    for (size_t index = 0; index < table->type_oids.count; index++)
+        if (table->type_oids.items[index] == column->type)
+            stored = table->layout.columns.items[index].shape;
+    if (stored != NULL && types_find(&self->types, column->type) == NULL)
+        return text_copy(stored);
+    char *current = types_shape(&self->types, column->type, NULL);
+    if (stored == NULL || strcmp(stored, current) == 0)
+        return current;
+    char *either = text_format("%c%s%s", SHAPE_EITHER, stored, current);
+    free(current);
+    return either;
+}
+
+/* The log flags the identity's columns, but gives no order, and under FULL flags them all. So the key is the
+ * stored one if that fits. Otherwise it has changed, and a rescan will follow. Either way it depends only on
+ * the log and the stored state, so that a replay routes alike. */
+static void choose_key(struct relation *relation, const bool *flagged)
+{
+    const struct layout *stored = &relation->table->layout;
+    struct layout *layout = &relation->layout;
+    size_t flags = 0;
+    for (size_t index = 0; index < layout->columns.count; index++)
+        flags += flagged[index];
+    bool fits = relation->logs_whole_rows || flags == stored->key.count;
+    VECTOR_EACH (stored_index, stored->key) {
+        size_t index = index_of_column(layout, stored->columns.items[*stored_index].name);
+        if (index == layout->columns.count && layout->columns.count == stored->columns.count &&
+            index_of_column(stored, layout->columns.items[*stored_index].name) == stored->columns.count)
+            index = *stored_index; /* renamed */
+        fits &= index < layout->columns.count && flagged[index];
+        *VECTOR_PUSH(layout->key) = (uint32_t)index;
+    }
+    if (fits)
+        return;
+    layout->key.count = 0;
+    for (uint32_t index = 0; index < layout->columns.count && !relation->logs_whole_rows; index++)
+        if (flagged[index])
+            *VECTOR_PUSH(layout->key) = index;
+}
+
+static void note_enums(const struct relations *self, struct relation *relation, const uint32_t *type_oids)
+{
+    for (uint32_t index = 0; index < relation->layout.columns.count; index++) {
+        const struct type *type = types_base(&self->types, type_oids[index]);
+        if (type == NULL || type->category != 'e')
+            continue;
+        bool in_key = false;
+        VECTOR_EACH (key_index, relation->layout.key)
+            in_key |= *key_index == index;
+        *VECTOR_PUSH(relation->enums) = (struct enum_column){index, type->oid, in_key};
+    }
+}
+
+static void resolve(struct relations *self, struct relation *relation)
+{
+    forget_resolution(relation);
+    relation->generation = self->generation;
+    const struct table_by_oid *entry =
+        self->tables.count > 0
+            ? bsearch(&relation->oid, self->tables.items, self->tables.count, sizeof *entry, compare_oids)
+            : NULL;
+    if (entry == NULL)
+        return;
+    struct table *table = relation->table = entry->table;
+    struct pgoutput_message message = {0};
+    INVARIANT(pgoutput_parse(buffer_slice(&relation->description), &message));
+    relation->logs_whole_rows = message.identity == 'f';
+    relation->layout = (struct layout){
+        .serial = ++self->last_serial, .table = table->layout.table, .topic = text_copy(table->layout.topic)};
+    bool flagged[COLUMNS_MAX] = {0};
+    uint32_t type_oids[COLUMNS_MAX] = {0};
+    for (size_t index = 0; index < message.count; index++) {
+        struct pgoutput_column column = pgoutput_next_column(&message.list);
+        char *shape = shape_of(self, table, &column);
+        layout_add_column(&relation->layout, column.name, shape,
+                          column.type < FIRST_USER_OID ? column.type : 0);
+        free(shape);
+        flagged[index] = column.is_identity;
+        type_oids[index] = column.type;
+    }
+    choose_key(relation, flagged);
+    note_enums(self, relation, type_oids);
+    relation->layout_facts[0] = fact_of_columns(&relation->layout, type_oids);
+    relation->layout_facts[1] = fact_of_key(&relation->layout);
+}
+
+struct relation *relations_find(struct relations *self, uint32_t oid)
+{
+    struct relation *relation = find(self, oid);
+    if (relation == NULL)
+        error_set(self->database->error, ERROR_TRANSIENT,
+                  "PostgreSQL sent a change to a table that it had not described");
+    else if (UNLIKELY(relation->generation != self->generation))
+        resolve(self, relation);
+    return database_failed(self->database) ? NULL : relation;
+}
+
+enum news relations_witness(struct relations *self, struct relation *relation, struct slice new_row,
+                            bool take_layout)
+{
+    struct facts *facts = &relation->table->facts;
+    if (UNLIKELY(relation->layout_facts[0] != 0)) {
+        bool is_new =
+            !facts_have(facts, relation->layout_facts[0]) || !facts_have(facts, relation->layout_facts[1]);
+        if (!is_new || take_layout) {
+            facts_add(facts, relation->layout_facts[0]);
+            facts_add(facts, relation->layout_facts[1]);
+            relation->layout_facts[0] = 0;
+        }
+        if (is_new)
+            return NEWS_LAYOUT;
+    }
+    bool has_news = relation->table->is_partitioned && self->described_last != 0 &&
+                    self->described_last != relation->oid &&
+                    facts_add(facts, fact_of_leaf(self->described_last));
+    if (UNLIKELY(relation->enums.count > 0) &&
+        tuple_split(&new_row, self->values, relation->layout.columns.count))
+        VECTOR_EACH (column, relation->enums)
+            if (self->values[column->index].state == VALUE_TEXT)
+                has_news |=
+                    facts_add(facts, fact_of_label(column->type, value_slice(&self->values[column->index]),
+                                                   column->in_key));
+    return has_news ? NEWS_MEMBER : NEWS_NONE;
+}

@@ -1,0 +1,57 @@
+/* The tables as the log describes them at the point being read, which may lie far behind the catalog. */
+#pragma once
+
+#include "drivers/postgres/known.h"
+#include "drivers/postgres/pgoutput.h"
+#include "drivers/source/row.h"
+
+struct enum_column {
+    uint32_t index;
+    uint32_t type;
+    bool in_key;
+};
+
+struct relation {
+    uint32_t oid;
+    struct buffer description; /* its Relation message */
+    uint64_t generation;       /* what follows is as of this one */
+    struct table *table;       /* NULL if the feed does not take it */
+    struct layout layout;
+    bool logs_whole_rows;
+    uint64_t layout_facts[2];
+    VECTOR(struct enum_column) enums;
+};
+
+struct table_by_oid {
+    uint32_t oid;
+    struct table *table;
+};
+
+struct relations {
+    struct database *database;
+    struct types types;
+    VECTOR(struct relation) all;        /* sorted by oid */
+    VECTOR(struct table_by_oid) tables; /* likewise */
+    uint64_t generation;
+    uint64_t last_serial;
+    uint32_t described_last; /* under a root, the partition that the next change is from */
+    struct value values[COLUMNS_MAX];
+};
+
+void relations_free(struct relations *self);
+/* After the known tables or the types have changed. */
+void relations_refresh(struct relations *self, struct known *known);
+void relations_describe(struct relations *self, uint32_t oid, struct slice message);
+/* NULL, with an error, if the log has not described it. */
+struct relation *relations_find(struct relations *self, uint32_t oid);
+
+enum news {
+    NEWS_NONE,
+    NEWS_MEMBER, /* a partition or an enum label that the feed did not know */
+    NEWS_LAYOUT, /* other columns, or another key */
+};
+
+/* Adds to the table's facts what this change shows. With `take_layout` false a new layout is only reported.
+ */
+enum news relations_witness(struct relations *self, struct relation *relation, struct slice new_row,
+                            bool take_layout);

@@ -1,0 +1,188 @@
+#include "drivers/postgres/scan.h"
+
+#include <inttypes.h>
+
+#define ROWS_BEFORE_NEXT_LANE 256
+
+/* The snapshot's catalog says what the table was; these functions say what it is now. After a rewrite the
+ * snapshot would see an empty table, and after a rename the names would mean other things. */
+#define CHUNK_PREAMBLE_SQL                                                                              \
+    "SAVEPOINT chunk; LOCK TABLE ONLY %s IN ACCESS SHARE MODE; "                                        \
+    "SELECT %s::pg_catalog.regclass::pg_catalog.oid = %u AND pg_catalog.pg_relation_filenode(%u) = %u " \
+    "AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = %u AND attnum > 0 AND NOT "   \
+    "attisdropped "                                                                                     \
+    "AND (pg_catalog.pg_identify_object_as_address(1259, attrelid, attnum)).object_names[3] "           \
+    "IS DISTINCT FROM attname::pg_catalog.text); "
+
+bool scan_open(struct scan *self, struct database *database, const char *snapshot, unsigned connections)
+{
+    *self = (struct scan){.database = database};
+    char *literal = sql_literal(snapshot);
+    for (; self->lane_count < connections && !database_failed(database); self->lane_count++) {
+        PGconn *connection = self->lanes[self->lane_count].connection = database_connect(database, false);
+        database_execute(database, connection,
+                         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT %s",
+                         literal);
+    }
+    free(literal);
+    return !database_failed(database);
+}
+
+void scan_close(struct scan *self)
+{
+    for (unsigned lane = 0; lane < self->lane_count; lane++)
+        PQfinish(self->lanes[lane].connection);
+    PQfreemem(self->line);
+    *self = (struct scan){.database = self->database};
+}
+
+static bool is_done(const struct scan *self, uint64_t chunk)
+{
+    return span_set_covers(self->done, span_of(chunk, chunk + 1));
+}
+
+/* Each truncate is a chunk of its own, and all are committed before any row. */
+static enum source_event_kind next_truncate(struct scan *self, struct source_event *event)
+{
+    static const enum source_event_kind steps[] = {EVENT_CHUNK_BEGIN, EVENT_CHUNK_TRUNCATE, EVENT_CHUNK_END};
+    for (; self->table_index < self->known->tables.count; self->table_index++, self->truncate_step = 0) {
+        const struct table *table = &self->known->tables.items[self->table_index];
+        if (table->truncate_chunk != 0 && !is_done(self, table->truncate_chunk) &&
+            self->truncate_step < COUNT_OF(steps)) {
+            *event = (struct source_event){.layout = &table->layout, .chunk = table->truncate_chunk};
+            self->needs_barrier = true;
+            return steps[self->truncate_step++];
+        }
+    }
+    self->truncating = false;
+    self->table_index = 0;
+    return self->needs_barrier ? EVENT_BARRIER : EVENT_NONE;
+}
+
+/* A finished chunk is read again only for rows that have changed since the scan began: an update can have
+ * moved one there from a chunk not read yet, and left its large values out of the log. */
+static void send_chunk_query(struct scan *self, struct lane *lane, uint64_t index, bool changed_rows_only)
+{
+    const struct leaf *leaf = lane->leaf;
+    struct buffer sql = {0};
+    char *literal = sql_literal(leaf->sql_name);
+    buffer_printf(&sql, CHUNK_PREAMBLE_SQL "SET LOCAL enable_seqscan = off; COPY (SELECT ", leaf->sql_name,
+                  literal, leaf->oid, leaf->oid, leaf->filenode, leaf->oid);
+    VECTOR_EACH (column, lane->table->layout.columns) {
+        char *name = sql_identifier(column->name);
+        buffer_printf(&sql, "%s%s", column == lane->table->layout.columns.items ? "" : ", ", name);
+        free(name);
+    }
+    buffer_printf(&sql, " FROM ONLY %s WHERE ctid >= '(%" PRIu64 ",0)'", leaf->sql_name,
+                  index * leaf->chunk_pages);
+    if (index + 1 < leaf->chunks)
+        buffer_printf(&sql, " AND ctid < '(%" PRIu64 ",0)'", (index + 1) * leaf->chunk_pages);
+    if (changed_rows_only)
+        buffer_printf(&sql, " AND pg_catalog.age(xmin) <= pg_catalog.age('%u'::pg_catalog.xid)",
+                      lane->table->scan_xmin);
+    buffer_append_text(&sql, ") TO STDOUT; ROLLBACK TO chunk; RELEASE chunk");
+    if (!PQsendQuery(lane->connection, buffer_text(&sql)))
+        database_fail(self->database, lane->connection, NULL);
+    lane->state = LANE_WAITING;
+    buffer_free(&sql);
+    free(literal);
+}
+
+static bool start_chunk(struct scan *self, struct lane *lane, struct source_event *event)
+{
+    for (; self->table_index < self->known->tables.count; self->table_index++, self->leaf_index = 0) {
+        const struct table *table = &self->known->tables.items[self->table_index];
+        for (; self->leaf_index < table->leaves.count; self->leaf_index++, self->chunk_index = 0) {
+            const struct leaf *leaf = &table->leaves.items[self->leaf_index];
+            while (self->chunk_index < leaf->chunks) {
+                uint64_t index = self->chunk_index++;
+                bool was_done = is_done(self, leaf->first_chunk + index);
+                if (was_done && !leaf->has_toast)
+                    continue;
+                lane->table = table;
+                lane->leaf = leaf;
+                send_chunk_query(self, lane, index, was_done);
+                event->chunk = was_done ? 0 : leaf->first_chunk + index;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Returns whether the chunk's query has ended. */
+static bool take_result(struct scan *self, struct lane *lane)
+{
+    PGresult *result = PQgetResult(lane->connection);
+    if (result == NULL) {
+        lane->state = LANE_IDLE;
+        return true;
+    }
+    ExecStatusType status = PQresultStatus(result);
+    if (status == PGRES_COPY_OUT)
+        lane->state = LANE_COPYING;
+    else if (status == PGRES_FATAL_ERROR)
+        database_fail(self->database, lane->connection, result);
+    else if (status == PGRES_TUPLES_OK && !result_flag(result, 0, 0))
+        error_set(self->database->error, ERROR_TRANSIENT, "table %s was rewritten or altered during its scan",
+                  lane->leaf->sql_name);
+    PQclear(result);
+    return false;
+}
+
+static enum source_event_kind step_lane(struct scan *self, struct lane *lane, struct source_event *event)
+{
+    if (lane->state == LANE_IDLE)
+        return start_chunk(self, lane, event) ? EVENT_CHUNK_BEGIN : EVENT_END;
+    for (bool has_read = false; !database_failed(self->database);) {
+        int length = lane->state == LANE_COPYING ? PQgetCopyData(lane->connection, &self->line, 1) : 0;
+        if (LIKELY(length > 0)) {
+            event->new_row = slice_of(self->line, (size_t)length);
+            return EVENT_CHUNK_ROW;
+        }
+        if (length == -1) {
+            lane->state = LANE_FINISHING;
+        } else if (length == 0 && lane->state != LANE_COPYING && !PQisBusy(lane->connection)) {
+            if (take_result(self, lane))
+                return EVENT_CHUNK_END;
+        } else if (length == 0 && has_read) {
+            return EVENT_NONE;
+        } else {
+            has_read = (length == 0 && PQconsumeInput(lane->connection)) ||
+                       database_fail(self->database, lane->connection, NULL);
+        }
+    }
+    return EVENT_ERROR;
+}
+
+enum source_event_kind scan_next(struct scan *self, struct source_event *event)
+{
+    PQfreemem(self->line);
+    self->line = NULL;
+    enum source_event_kind kind = UNLIKELY(self->truncating) ? next_truncate(self, event) : EVENT_NONE;
+    if (kind != EVENT_NONE)
+        return kind;
+    bool all_ended = true;
+    for (unsigned tried = 0; tried <= self->lane_count && self->lane_count > 0; tried++) {
+        if (tried > 0 || ++self->rows_in_a_row == ROWS_BEFORE_NEXT_LANE) {
+            self->current = (self->current + 1) % self->lane_count;
+            self->rows_in_a_row = 0;
+        }
+        struct lane *lane = &self->lanes[self->current];
+        kind = step_lane(self, lane, event);
+        if (kind != EVENT_NONE && kind != EVENT_END) {
+            event->lane = self->current;
+            event->layout = &lane->table->layout;
+            return kind;
+        }
+        all_ended &= kind == EVENT_END;
+    }
+    return all_ended ? EVENT_END : EVENT_NONE;
+}
+
+void scan_prepare_sleep(const struct scan *self, struct wait_set *set)
+{
+    for (const struct lane *lane = self->lanes; lane < self->lanes + self->lane_count; lane++)
+        if (lane->state != LANE_IDLE)
+            wait_set_add(set, PQsocket(lane->connection), POLLIN);
+}

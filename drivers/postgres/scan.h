@@ -1,0 +1,47 @@
+/* Reads the chunks that a feed owes at one snapshot, over several connections, without blocking.
+ * A connection locks a table only while it reads one chunk of it, so DDL waits for no more than that. */
+#pragma once
+
+#include "drivers/postgres/known.h"
+
+enum lane_state {
+    LANE_IDLE,
+    LANE_WAITING, /* for the chunk's first row */
+    LANE_COPYING,
+    LANE_FINISHING,
+};
+
+struct lane {
+    PGconn *connection;
+    enum lane_state state;
+    const struct table *table;
+    const struct leaf *leaf;
+};
+
+struct scan {
+    struct database *database;
+    struct lane lanes[SCAN_LANES_MAX];
+    unsigned lane_count;
+    unsigned current;
+    unsigned rows_in_a_row; /* from the current lane */
+    char *line;
+
+    const struct known *known;
+    const struct span_set *done;
+    bool truncating;
+    unsigned truncate_step;
+    bool needs_barrier;
+    size_t table_index;
+    size_t leaf_index;
+    uint64_t chunk_index;
+};
+
+/* Opens the connections, each in the exported snapshot. A scan that only truncates needs none. */
+bool scan_open(struct scan *self, struct database *database, const char *snapshot, unsigned connections);
+void scan_close(struct scan *self);
+
+/* Gives chunks to the scans that have none yet, and returns how many are not done. */
+uint64_t scan_plan(struct scan *self, struct known *known, const struct span_set *done, uint64_t chunk_bytes);
+/* Chunk events and a barrier, EVENT_NONE, EVENT_ERROR, and at last EVENT_END. */
+enum source_event_kind scan_next(struct scan *self, struct source_event *event);
+void scan_prepare_sleep(const struct scan *self, struct wait_set *set);

@@ -1,0 +1,94 @@
+/* One session of a PostgreSQL source: the state that its parts share.
+ *
+ * The catalog is always ahead of the log. So what a look at it finds is not applied at once: it waits as
+ * `pending` until the log has been read up to the same moment. If rows must be scanned, a snapshot is taken
+ * then, the catalog is read again inside it, and the log is read up to the snapshot. */
+#pragma once
+
+#include "drivers/postgres/holdings.h"
+#include "drivers/postgres/reconcile.h"
+#include "drivers/postgres/relations.h"
+#include "drivers/postgres/replication.h"
+#include "drivers/postgres/scan.h"
+
+enum session_phase {
+    SESSION_UNOPENED,
+    SESSION_STREAMING,
+    SESSION_SCANNING,
+    SESSION_EXPORTED,
+};
+
+enum probe_state {
+    PROBE_NONE,
+    PROBE_ASKED,
+    PROBE_LOOKED, /* what the catalog showed since is applied or pending */
+    PROBE_SENT,
+};
+
+struct pending {
+    bool exists;
+    struct survey survey;
+    uint64_t position; /* it applies before the first transaction whose commit record starts here or later */
+    bool has_snapshot; /* which the scan's connections hold */
+    bool is_stale;     /* the catalog has changed again since */
+    int64_t time;
+};
+
+struct session {
+    struct source source;
+    struct source_host host; /* the relay's, and keeps the replication connection alive during waits */
+    struct source_host *relay;
+    const char *url;
+    const struct source_start *start;
+    struct database database;
+    struct survey_request request;
+    struct selection selection;
+    struct known known;
+    struct span_set chunks_done;
+    struct source_state state;
+    enum session_phase phase;
+    bool has_begun;
+
+    struct replication replication;
+    struct relations relations;
+    uint64_t position; /* after the last whole transaction */
+    bool in_transaction;
+    size_t truncates_given; /* of the current message */
+
+    struct scan scan;
+    struct pending pending;
+    uint64_t fingerprint;
+    bool must_survey; /* whatever the fingerprint says */
+    bool must_store;  /* the known tables have changed */
+    bool has_witnessed;
+    uint64_t warnings_hash;
+    int64_t next_warning_ns;
+    int64_t next_look_ns;
+    int64_t next_heartbeat_ns;
+    enum probe_state probe;
+    uint64_t probe_position;
+};
+
+/* In opening.c. Connects, and finds all that would stop the source, changing nothing. */
+bool session_examine(struct session *self, struct survey *survey, struct server *server);
+/* Gets the source ready to stream, or leaves its first state pending. */
+bool session_open(struct session *self);
+
+/* In watch.c. Sorts the wanted tables that are not in the feed yet: an error for each that has to be and
+ * cannot, a warning for the others that cannot, and the names of those to publish. */
+bool session_admit_tables(struct session *self, const struct survey *survey, bool strictly,
+                          struct text_list *to_publish);
+/* Whether the publication still gives all changes of the feed's tables. If not, `gap` says why. */
+bool session_publication_is_intact(const struct session *self, const struct survey *survey,
+                                   struct error *gap);
+/* Compares the catalog with what is known, keeps the publication in step, and leaves a difference pending. */
+void session_look(struct session *self, int64_t now_ns);
+uint64_t session_heartbeat(struct session *self);
+bool session_survey_in_snapshot(struct session *self, bool temporary_slot);
+/* When the log has reached what is pending. EVENT_NONE if it has to be read further first. */
+enum source_event_kind session_apply_pending(struct session *self, struct source_event *event);
+enum source_event_kind session_give_state(struct session *self, bool ticks, int64_t time,
+                                          struct source_event *event);
+
+/* In changes.c. */
+enum source_event_kind session_next_in_log(struct session *self, int64_t now_ns, struct source_event *event);

@@ -1,0 +1,150 @@
+#include "drivers/postgres/survey.h"
+
+#include "drivers/postgres/obstacles.h"
+
+/* Any DDL writes or removes a row in one of these. */
+#define FINGERPRINT_SQL                                                                                     \
+    "SELECT concat(count(*), ' ', sum(xmin::text::int8)) FROM ("                                            \
+    "SELECT xmin FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't' "                               \
+    "UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0 "                       \
+    "UNION ALL SELECT xmin FROM pg_index WHERE indexrelid >= 16384 UNION ALL SELECT xmin FROM pg_inherits " \
+    "UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_namespace "                           \
+    "UNION ALL SELECT xmin FROM pg_cast WHERE oid >= 16384 UNION ALL SELECT xmin FROM pg_publication "      \
+    "UNION ALL SELECT xmin FROM pg_publication_rel %s) catalog"
+
+uint64_t survey_fingerprint(struct database *database)
+{
+    PGresult *result = database_query(database, database->catalog, FINGERPRINT_SQL,
+                                      PQserverVersion(database->catalog) >= 150000
+                                          ? "UNION ALL SELECT xmin FROM pg_publication_namespace"
+                                          : "");
+    uint64_t fingerprint = PQntuples(result) > 0
+                               ? bytes_hash(PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0), 0)
+                               : 0;
+    PQclear(result);
+    return fingerprint;
+}
+
+static void add_columns(struct table *table, const struct relation_row *root, const struct types *types)
+{
+    uint64_t structure = root->attributes_ever;
+    uint32_t key[COLUMNS_MAX];
+    size_t key_length = 0;
+    bool key_is_whole = true;
+    VECTOR_EACH (attribute, root->attributes) {
+        key_is_whole &= !attribute->is_generated || attribute->key_place == 0;
+        if (attribute->is_generated)
+            continue;
+        if (attribute->key_place != 0) {
+            key[attribute->key_place - 1] = (uint32_t)table->layout.columns.count;
+            key_length++;
+        }
+        char *shape = types_shape(types, attribute->type, NULL);
+        layout_add_column(&table->layout, attribute->name, shape,
+                          attribute->type < FIRST_USER_OID ? attribute->type : 0);
+        *VECTOR_PUSH(table->type_oids) = attribute->type;
+        structure = bytes_hash(shape, strlen(shape), structure + attribute->number);
+        facts_add_labels(&table->facts, types, attribute->type, attribute->key_place != 0);
+        free(shape);
+    }
+    for (size_t place = 0; key_is_whole && place < key_length; place++)
+        *VECTOR_PUSH(table->layout.key) = key[place];
+    facts_add(&table->facts, fact_of(FACT_VALUES, "structure", structure, slice_of("", 0)));
+    facts_add(&table->facts, fact_of_columns(&table->layout, table->type_oids.items));
+    facts_add(&table->facts, fact_of_key(&table->layout));
+}
+
+/* A plain table that the publication lists cannot become unlogged, and its TRUNCATE is in the log. For any
+ * other, new storage may mean other rows. */
+static void add_leaves(struct table *table, const struct relation_row *relation, bool is_born_empty,
+                       uint64_t lineage)
+{
+    is_born_empty &= relation->parent == 0 || relation->is_born_partition;
+    lineage = lineage * 31 + relation->attached_by;
+    VECTOR_EACH (partition, relation->partitions)
+        add_leaves(table, *partition, is_born_empty, lineage);
+    if (relation->kind != 'r')
+        return;
+    *VECTOR_PUSH(table->leaves) = (struct leaf){.oid = relation->oid,
+                                                .filenode = relation->filenode,
+                                                .sql_name = text_copy(relation->sql_name),
+                                                .is_born_empty = is_born_empty,
+                                                .has_toast = relation->has_toast};
+    uint8_t oid[4];
+    store_le32(oid, relation->oid);
+    if (table->is_partitioned) {
+        facts_add(&table->facts, fact_of_leaf(relation->oid));
+        facts_add(&table->facts, fact_of(FACT_ROWS, "lineage", lineage, slice_of(oid, sizeof oid)));
+    }
+    if (table->is_partitioned || relation->listing == 0)
+        facts_add(&table->facts,
+                  fact_of(FACT_STORAGE, "storage", relation->filenode, slice_of(oid, sizeof oid)));
+}
+
+static struct surveyed survey_table(const struct examination *examination, const struct relation_row *root)
+{
+    struct surveyed surveyed = {
+        .table = {.oid = root->oid,
+                  .schema = text_copy(root->schema),
+                  .name = text_copy(root->name),
+                  .sql_name = text_copy(root->sql_name),
+                  .layout.topic = topic_of_table(root->schema, root->name),
+                  .is_partitioned = root->kind == 'p',
+                  .columns_version = root->columns_version,
+                  .membership = root->listing != 0 ? root->listing : root->schema_listing},
+        .is_candidate =
+            (root->kind == 'r' || root->kind == 'p') && root->parent == 0 && root->persistence == 'p',
+        .is_listed = root->listing != 0,
+    };
+    if (surveyed.is_candidate) {
+        add_columns(&surveyed.table, root, examination->types);
+        add_leaves(&surveyed.table, root, true, 0);
+        VECTOR_SORT(surveyed.table.leaves, compare_oids);
+    }
+    obstacles_find(examination, root, &surveyed);
+    return surveyed;
+}
+
+bool survey_take(struct survey *survey, struct database *database, PGconn *connection,
+                 struct survey_request request)
+{
+    struct relation_rows rows;
+    *survey = (struct survey){0};
+    if (relation_rows_read(&rows, database, connection, request.publication) &&
+        types_load(&survey->types, database, connection, relation_types_sql)) {
+        struct examination examination = {database, &rows, &survey->types, request};
+        survey->publication_version = rows.publication_version;
+        survey->publishes_all_kinds = rows.publishes_all_kinds;
+        VECTOR_EACH (relation, rows)
+            *VECTOR_PUSH(survey->tables) = survey_table(&examination, relation);
+        VECTOR_SORT(survey->tables, table_compare_names);
+    }
+    relation_rows_free(&rows);
+    return !database_failed(database);
+}
+
+bool survey_take_now(struct survey *survey, struct database *database, struct survey_request request)
+{
+    database_execute(database, database->catalog, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+    return survey_take(survey, database, database->catalog, request) &&
+           database_execute(database, database->catalog, "COMMIT");
+}
+
+void survey_free(struct survey *survey)
+{
+    VECTOR_EACH (surveyed, survey->tables) {
+        table_free(&surveyed->table);
+        buffer_free(&surveyed->findings);
+    }
+    VECTOR_FREE(survey->tables);
+    types_free(&survey->types);
+}
+
+const struct surveyed *survey_find(const struct survey *survey, const char *schema, const char *name)
+{
+    struct table wanted = {.schema = (char *)schema, .name = (char *)name};
+    if (survey->tables.count == 0)
+        return NULL;
+    return bsearch(&wanted, survey->tables.items, survey->tables.count, sizeof(struct surveyed),
+                   table_compare_names);
+}

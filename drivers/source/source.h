@@ -1,0 +1,147 @@
+/* A database, as the relay sees it: a stream of events that is pulled one at a time.
+ *
+ * From one position and catalog a source must give the same transactions, with the same times and keys.
+ * Whatever it learns from outside its log it puts into an EVENT_STATE, which is durable before the next
+ * event is asked for. An event's memory stays valid until then too. */
+#pragma once
+
+#include "drivers/source/layout.h"
+#include "drivers/system/doorbell.h"
+
+#define SCAN_LANES_MAX 16
+
+enum initial_scan {
+    INITIAL_SCAN_YES,
+    INITIAL_SCAN_NO,
+    INITIAL_SCAN_ONLY,
+};
+
+enum schema_change_policy {
+    SCHEMA_CHANGE_BACKFILL,
+    SCHEMA_CHANGE_NOBACKFILL,
+    SCHEMA_CHANGE_STOP,
+};
+
+/* The part of a feed's options that its relays need. */
+struct source_settings {
+    struct text_list tables; /* as SQL writes them; none means all */
+    struct text_list excluded;
+    char *publication; /* the DBA's; NULL or empty for one of the feed's own */
+    enum initial_scan initial_scan;
+    enum schema_change_policy schema_change_policy;
+    bool diff;
+    bool rescan;
+    struct timestamp cursor; /* zero for none */
+    int64_t end_time;        /* NEVER for none */
+    int64_t heartbeat_ns;
+    uint64_t chunk_bytes;
+    uint64_t max_row_bytes;
+    uint32_t scan_connections;
+};
+
+/* Where a source starts from. */
+struct source_start {
+    uint64_t feed_id;
+    uint32_t source_id;
+    struct source_settings settings;
+    uint64_t position;
+    struct buffer catalog;  /* empty if the source has not begun */
+    struct span_set chunks; /* those of its unfinished scan that are committed */
+};
+
+struct table_summary {
+    uint32_t id;
+    bool keyed;
+    char *topic;
+};
+
+struct table_summaries {
+    struct table_summary *items;
+    size_t count;
+};
+
+struct source_state {
+    struct buffer catalog; /* the driver's own encoding */
+    struct table_summaries tables;
+    bool scanning;        /* a scan is owed, and no RESOLVED may pass until a state says otherwise */
+    uint64_t chunks_owed; /* for showing progress */
+    /* Between transactions only: the state takes a wall of its own, at least `time`, which stamps the
+     * chunks that follow. The log goes on from `position`. */
+    bool ticks;
+    int64_t time;
+    uint64_t position;
+};
+
+enum source_event_kind {
+    EVENT_NONE,           /* nothing for now */
+    EVENT_BEGIN,          /* time */
+    EVENT_CHANGE,         /* layout, and tuples in old_row, new_row or both */
+    EVENT_TRUNCATE,       /* layout */
+    EVENT_PASS,           /* a heartbeat, or a change that the feed does not take: it counts, and no more */
+    EVENT_COMMIT,         /* position */
+    EVENT_STATE,          /* state */
+    EVENT_BARRIER,        /* all before it is committed before anything after it */
+    EVENT_PROBED,         /* all that was committed before probe() has been given */
+    EVENT_CHUNK_BEGIN,    /* lane, layout, chunk; chunk 0 is not recorded as done */
+    EVENT_CHUNK_ROW,      /* lane, layout, a line in new_row */
+    EVENT_CHUNK_TRUNCATE, /* lane */
+    EVENT_CHUNK_END,      /* lane */
+    EVENT_END,            /* the source has nothing more, ever */
+    EVENT_ERROR,          /* see the source's error; only close() may follow */
+};
+
+struct source_event {
+    const struct layout *layout;
+    struct slice old_row;
+    struct slice new_row;
+    int64_t time;
+    uint64_t position;
+    uint64_t chunk;
+    unsigned lane;
+    struct source_state *state;
+};
+
+/* What a driver may ask of the relay that runs it. */
+struct source_host {
+    /* Called every few milliseconds while a driver waits for its database. False means give up. */
+    bool (*keep_waiting)(struct source_host *self);
+    void (*notice)(struct source_host *self, bool warning, const char *text);
+};
+
+struct source {
+    enum source_event_kind (*next)(struct source *self, int64_t now_ns, struct source_event *event);
+    /* Called in every turn, also while no event is wanted, to keep connections alive. */
+    void (*tend)(struct source *self, int64_t now_ns);
+    void (*probe)(struct source *self);
+    /* The log up to `position` is durable in the sink. */
+    void (*release)(struct source *self, uint64_t position);
+    /* After EVENT_NONE: adds what to sleep on, and returns the longest sleep. */
+    int64_t (*prepare_sleep)(struct source *self, struct wait_set *set);
+    void (*close)(struct source *self);
+    uint64_t retained_bytes; /* of log that the database keeps for this feed */
+    struct error error;
+};
+
+struct source_driver {
+    /* Looks at the URL alone. */
+    bool (*check_url)(const char *url, struct error *error);
+    /* Finds what would stop a new source, and changes nothing. */
+    bool (*check)(const char *url, const struct source_start *start, struct source_host *host,
+                  struct error *error);
+    /* Does not fail: trouble comes as an event. `start` outlives the source. */
+    struct source *(*open)(const char *url, const struct source_start *start, struct source_host *host);
+    /* Releases all that the feed holds in the database. */
+    bool (*drop)(const char *url, const struct source_start *start, struct source_host *host,
+                 struct error *error);
+};
+
+void source_settings_free(struct source_settings *settings);
+void source_start_code(struct codec *codec, struct source_start *start);
+void source_start_free(struct source_start *start);
+void table_summaries_code(struct codec *codec, struct table_summaries *tables);
+void table_summaries_free(struct table_summaries *tables);
+void source_state_code(struct codec *codec, struct source_state *state);
+void source_state_free(struct source_state *state);
+
+/* Refuses a cursor or an end that a source which begins at `now` cannot serve. */
+bool source_check_bounds(const struct source_settings *settings, int64_t now, struct error *error);

@@ -1,0 +1,18 @@
+/* A reliable byte stream that never blocks: what a control link runs over. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "frontier/error.h"
+
+struct channel {
+    /* Both return the bytes moved, 0 if they would block, and -1 once the stream is broken. */
+    ssize_t (*read)(struct channel *self, void *data, size_t capacity);
+    ssize_t (*write)(struct channel *self, const void *data, size_t length);
+    void (*destroy)(struct channel *self);
+    int descriptor; /* to sleep on, or -1 */
+};
+
+/* Takes over a connected, non-blocking socket. */
+struct channel *channel_from_socket(int descriptor);
+bool channel_pair(struct channel *ends[2], struct error *error);

@@ -1,0 +1,37 @@
+#include "drivers/system/clock.h"
+
+#include <sys/random.h>
+#include <time.h>
+
+#include "frontier/memory.h"
+#include "frontier/timestamp.h"
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+int64_t clock_steady_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t clock_wall_ns(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+void clock_sleep_ns(int64_t duration_ns)
+{
+    struct timespec duration = {duration_ns / SECOND, duration_ns % SECOND};
+    nanosleep(&duration, NULL);
+}
+
+uint64_t random_id(void)
+{
+    uint64_t id = 0;
+    INVARIANT(getrandom(&id, sizeof id, 0) == sizeof id);
+    return id;
+}
