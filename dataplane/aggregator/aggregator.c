@@ -1,0 +1,297 @@
+#include "dataplane/aggregator/aggregator.h"
+
+#include "dataplane/aggregator/stream.h"
+#include "drivers/system/clock.h"
+
+#define KEPT_BYTES_PER_TURN (256 * KIB)
+#define CONSUME_STEP (32 * KIB) /* room is checked once for this much input */
+#define SPIN_NS (20 * MICROSECOND)
+#define UNWAKEABLE_SLEEP_NS (200 * MICROSECOND)
+
+struct aggregator {
+    struct aggregator_parts parts;
+    struct flusher flusher;
+    VECTOR(struct feed_writer *) feeds;
+    VECTOR(struct stream *) streams; /* by rising session */
+    size_t first_to_serve;
+    struct workbench bench;
+    uint64_t counters[CORE_COUNTERS];
+    enum core_counter last_turn; /* busy, idle or blocked */
+    int64_t last_turn_ns;
+    bool blocked;
+};
+
+struct aggregator *aggregator_create(struct aggregator_parts parts)
+{
+    struct aggregator *self = NEW(struct aggregator);
+    self->parts = parts;
+    flusher_init(&self->flusher, parts.disk, parts.descriptors_max);
+    row_encoder_init(&self->bench.encoder, text_fastest());
+    return self;
+}
+
+static uint32_t session_at(const struct aggregator *self, size_t index)
+{
+    return self->streams.items[index]->progress.session;
+}
+
+static struct stream *find_stream(const struct aggregator *self, uint32_t session)
+{
+    size_t low = 0;
+    for (size_t high = self->streams.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (session_at(self, middle) < session)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < self->streams.count && session_at(self, low) == session ? self->streams.items[low] : NULL;
+}
+
+static struct feed_writer *find_feed(const struct aggregator *self, uint32_t id)
+{
+    VECTOR_EACH (writer, self->feeds)
+        if ((*writer)->id == id)
+            return *writer;
+    invariant_broken("a command names an open feed", __FILE__, __LINE__);
+}
+
+static void destroy_closed_streams(struct aggregator *self)
+{
+    for (size_t index = self->streams.count; index-- > 0;)
+        if (self->streams.items[index]->progress.closed) {
+            stream_destroy(self->streams.items[index]);
+            VECTOR_REMOVE(self->streams, index);
+        }
+}
+
+static void cut(struct aggregator *self, struct feed_writer *writer)
+{
+    struct report *report = feed_writer_new_report(writer, REPORT_CUT);
+    report->was_asked_for = writer->cut_asked_for;
+    writer->cut_wanted = writer->cut_asked_for = false;
+    VECTOR_EACH (stream, self->streams)
+        if ((*stream)->writer == writer)
+            stream_report(*stream, report);
+    feed_writer_queue(writer, report, &writer->batch);
+}
+
+static void close_feed(struct aggregator *self, struct feed_writer *writer)
+{
+    VECTOR_EACH (stream, self->streams)
+        (*stream)->progress.closed = (*stream)->writer == writer;
+    destroy_closed_streams(self);
+    feed_writer_close(writer);
+}
+
+static void obey(struct aggregator *self, const struct command *command)
+{
+    if (command->kind == COMMAND_OPEN_FEED) {
+        *VECTOR_PUSH(self->feeds) =
+            feed_writer_create(command, self->parts.core, &self->flusher, self->parts.control);
+        return;
+    }
+    struct feed_writer *writer = find_feed(self, command->feed);
+    if (command->kind == COMMAND_OPEN_STREAM) {
+        INVARIANT(self->streams.count == 0 || session_at(self, self->streams.count - 1) < command->session);
+        *VECTOR_PUSH(self->streams) = stream_create(command, writer, &self->bench);
+    } else if (command->kind == COMMAND_CUT) {
+        writer->cut_asked_for = true;
+    } else if (command->kind == COMMAND_CLOSE_STREAM) {
+        struct stream *stream = find_stream(self, command->session);
+        INVARIANT(stream != NULL);
+        stream->progress.closed = true;
+        cut(self, writer);
+        destroy_closed_streams(self);
+    } else {
+        close_feed(self, writer);
+    }
+}
+
+static unsigned obey_control(struct aggregator *self)
+{
+    unsigned commands = 0;
+    for (struct command *command;
+         (command = (struct command *)mailbox_take(&self->parts.handle->commands)) != NULL; commands++) {
+        obey(self, command);
+        free(command->text);
+        free(command);
+    }
+    return commands;
+}
+
+static size_t consume(struct aggregator *self, struct stream *stream, struct slice bytes)
+{
+    size_t consumed = stream_consume(stream, bytes);
+    receiver_consume(&stream->receiver, consumed);
+    if (UNLIKELY(feed_writer_should_cut(stream->writer)))
+        cut(self, stream->writer);
+    return consumed;
+}
+
+static void take_datagram(struct aggregator *self, const struct datagram *datagram)
+{
+    struct packet packet;
+    if (!packet_parse(&packet, slice_of(datagram->data, datagram->length)) || packet.kind != PACKET_DATA ||
+        packet.core != self->parts.core) {
+        self->counters[COUNTER_DROPPED_MALFORMED]++;
+        return;
+    }
+    struct stream *stream = find_stream(self, packet.session);
+    /* A session's first packet can overtake the command that opens its stream. */
+    if (stream == NULL && obey_control(self) > 0)
+        stream = find_stream(self, packet.session);
+    if (stream == NULL) {
+        self->counters[COUNTER_DROPPED_UNKNOWN_STREAM]++;
+        return;
+    }
+    enum arrival arrival = receiver_admit(&stream->receiver, &packet, &datagram->from);
+    if (arrival == ARRIVAL_NEXT)
+        consume(self, stream, packet.bytes);
+    if (arrival == ARRIVAL_NEXT || arrival == ARRIVAL_LATER)
+        receiver_keep(&stream->receiver, &packet);
+    else
+        self->counters[arrival == ARRIVAL_DUPLICATE ? COUNTER_DROPPED_DUPLICATE
+                                                    : COUNTER_DROPPED_BEYOND_CREDIT]++;
+}
+
+/* Bytes that came out of order, or while the disk was behind. */
+static unsigned consume_kept_bytes(struct aggregator *self, struct stream *stream)
+{
+    size_t total = 0;
+    for (struct slice kept;
+         total < KEPT_BYTES_PER_TURN && (kept = receiver_peek(&stream->receiver)).length > 0;) {
+        size_t consumed = consume(self, stream, slice_of(kept.data, LESSER(kept.length, CONSUME_STEP)));
+        self->blocked |= consumed == 0;
+        if (consumed == 0)
+            break;
+        total += consumed;
+    }
+    return total > 0;
+}
+
+static unsigned receive_packets(struct aggregator *self)
+{
+    struct datagram datagrams[PORT_BURST];
+    unsigned count = self->parts.queue->receive(self->parts.queue, datagrams);
+    for (unsigned index = 0; index < count; index++)
+        take_datagram(self, &datagrams[index]);
+    self->counters[COUNTER_PACKETS] += count;
+    return count;
+}
+
+/* Streams take turns to be first, so that none starves while the disk is the limit. */
+static unsigned serve_streams(struct aggregator *self)
+{
+    unsigned work = 0;
+    size_t count = self->streams.count;
+    self->blocked = false;
+    for (size_t turn = 0, first = self->first_to_serve; turn < count; turn++) {
+        struct stream *stream = self->streams.items[(first + turn) % count];
+        if (consume_kept_bytes(self, stream) > 0 && work++ == 0)
+            self->first_to_serve = first + turn + 1;
+        work += receiver_send_ack(&stream->receiver, self->parts.queue);
+    }
+    return work + !self->parts.queue->flush(self->parts.queue);
+}
+
+static unsigned serve_feeds(struct aggregator *self)
+{
+    unsigned work = 0;
+    for (size_t index = self->feeds.count; index-- > 0;) {
+        struct feed_writer *writer = self->feeds.items[index];
+        if (!writer->closing) {
+            if (feed_writer_should_cut(writer)) {
+                cut(self, writer);
+                work++;
+            }
+            work += feed_writer_post(writer);
+        } else if (feed_writer_finish_closing(writer)) {
+            VECTOR_REMOVE(self->feeds, index);
+        }
+    }
+    return work;
+}
+
+/* The time since the last turn began goes to whatever that turn was. */
+static void keep_house(struct aggregator *self, int64_t now_ns, unsigned work)
+{
+    if (self->last_turn_ns != 0)
+        self->counters[self->last_turn] += (uint64_t)(now_ns - self->last_turn_ns);
+    self->last_turn = work > 0 ? COUNTER_BUSY_NS : self->blocked ? COUNTER_BLOCKED_NS : COUNTER_IDLE_NS;
+    self->last_turn_ns = now_ns;
+    self->counters[COUNTER_ROWS] = self->bench.rows;
+    self->counters[COUNTER_BYTES] = self->bench.bytes;
+    self->counters[COUNTER_DROPPED_BAD_FRAME] = self->parts.queue->bad_frames;
+    for (size_t counter = 0; counter < CORE_COUNTERS; counter++)
+        __atomic_store_n(&self->parts.handle->counters[counter], self->counters[counter], __ATOMIC_RELAXED);
+}
+
+unsigned aggregator_poll(struct aggregator *self, int64_t now_ns)
+{
+    unsigned work = obey_control(self);
+    work += receive_packets(self);
+    work += serve_streams(self);
+    work += flusher_poll(&self->flusher);
+    work += serve_feeds(self);
+    keep_house(self, now_ns, work);
+    return work;
+}
+
+void core_stop(struct core_handle *core)
+{
+    __atomic_store_n(&core->stopping, true, __ATOMIC_RELEASE);
+    doorbell_ring(core->commands.bell);
+}
+
+static bool is_stopping(const struct aggregator *self)
+{
+    return __atomic_load_n(&self->parts.handle->stopping, __ATOMIC_ACQUIRE);
+}
+
+static void sleep_until_needed(struct aggregator *self, struct wait_set *set)
+{
+    struct doorbell *bell = self->parts.handle->commands.bell;
+    const struct port_queue *queue = self->parts.queue;
+    doorbell_arm(bell);
+    if (aggregator_poll(self, clock_steady_ns()) > 0 || is_stopping(self)) {
+        doorbell_disarm(bell);
+        return;
+    }
+    wait_set_add(set, self->parts.disk->descriptor, POLLIN);
+    wait_set_add(set, queue->descriptor, POLLIN);
+    doorbell_wait(bell, set, queue->wakes_reader ? SECOND : UNWAKEABLE_SLEEP_NS);
+}
+
+void aggregator_run(struct aggregator *self)
+{
+    struct wait_set set = {0};
+    for (int64_t last_work_ns = 0; !is_stopping(self);) {
+        int64_t now_ns = clock_steady_ns();
+        if (aggregator_poll(self, now_ns) > 0)
+            last_work_ns = 0;
+        else if (last_work_ns == 0)
+            last_work_ns = now_ns;
+        else if (now_ns - last_work_ns > SPIN_NS)
+            sleep_until_needed(self, &set);
+    }
+    VECTOR_FREE(set);
+}
+
+void aggregator_destroy(struct aggregator *self)
+{
+    obey_control(self);
+    VECTOR_EACH (writer, self->feeds)
+        if (!(*writer)->closing)
+            close_feed(self, *writer);
+    while (self->feeds.count > 0) {
+        flusher_poll(&self->flusher);
+        serve_feeds(self);
+    }
+    VECTOR_FREE(self->feeds);
+    VECTOR_FREE(self->streams);
+    row_encoder_trim(&self->bench.encoder);
+    buffer_free(&self->bench.unescaped);
+    flusher_free(&self->flusher);
+    free(self);
+}

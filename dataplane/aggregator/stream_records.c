@@ -1,0 +1,182 @@
+/* What each kind of record does on a core. */
+#include "dataplane/aggregator/stream.h"
+#include "dataplane/wire/record.h"
+
+#define SCAN_TRUNCATE_LOGICAL 1
+#define SCAN_ROW_LOGICAL 2
+
+static inline void write_change(struct workbench *bench, const struct slot *slot, const struct change *change)
+{
+    size_t bound = row_json_bound(slot->plan, change);
+    size_t length = 0;
+    if (LIKELY(!slot->plan->nested && bound <= OUTLET_RESERVE_MAX)) {
+        uint8_t *start = outlet_reserve(slot->outlet, bound);
+        length = (size_t)(row_json_write(&bench->encoder, slot->plan, change, start) - start);
+        outlet_commit(slot->outlet, length);
+    } else {
+        struct slice line = row_json_build(&bench->encoder, slot->plan, change);
+        outlet_append(slot->outlet, line);
+        length = line.length;
+    }
+    bench->rows++;
+    bench->bytes += length;
+}
+
+static inline bool apply_change(struct stream *self, const struct slot *slot, const uint8_t *record,
+                                size_t length)
+{
+    if (length < CHANGE_HEADER_SIZE || slot->plan == NULL || slot->chunk != NULL)
+        return false;
+    struct workbench *bench = self->bench;
+    unsigned kind = record_kind_of(record);
+    size_t columns = slot->plan->columns.count;
+    struct slice rest = slice_of(record + CHANGE_HEADER_SIZE, length - CHANGE_HEADER_SIZE);
+    struct change change = {.time = record_time(record), .moved = kind == RECORD_MOVE, .size = rest.length};
+    if (kind != RECORD_NEW_ROW && kind != RECORD_TRUNCATE) {
+        if (!tuple_split(&rest, bench->before, columns))
+            return false;
+        change.before = bench->before;
+    }
+    if (kind != RECORD_DELETE && kind != RECORD_TRUNCATE) {
+        if (!tuple_split(&rest, bench->after, columns))
+            return false;
+        change.after = bench->after;
+        if (change.before != NULL)
+            row_fill_unchanged(columns, bench->after, bench->before);
+    }
+    if (rest.length > 0 || !timestamp_less(self->progress.through, change.time) ||
+        change.time.wall == NEVER || change.time.logical > LOGICAL_MAX)
+        return false;
+    write_change(bench, slot, &change);
+    self->progress.through = change.time;
+    return true;
+}
+
+static inline bool apply_chunk_row(struct stream *self, const struct slot *slot, struct slice line)
+{
+    struct workbench *bench = self->bench;
+    if (!line_split(line, bench->after, slot->plan->columns.count, &bench->unescaped))
+        return false;
+    write_change(bench, slot,
+                 &(struct change){.time = {slot->chunk->wall, SCAN_ROW_LOGICAL},
+                                  .after = bench->after,
+                                  .size = line.length});
+    return true;
+}
+
+void stream_unbind(struct stream *self, struct slot *slot)
+{
+    if (slot->chunk != NULL) {
+        outlet_free(&slot->chunk->outlet);
+        sink_discard_batch(&self->writer->sink, &slot->chunk->batch);
+        free(slot->chunk);
+    }
+    plan_destroy(slot->plan);
+    *slot = (struct slot){0};
+}
+
+/* A topic becomes part of a file's name. */
+static bool plan_slot(struct stream *self, struct slot *slot, const struct layout *layout)
+{
+    stream_unbind(self, slot);
+    if (layout->topic[0] != '\0' && strpbrk(layout->topic, "/-") == NULL)
+        slot->plan = plan_create(layout, self->source_name, self->writer->output.diff);
+    return slot->plan != NULL;
+}
+
+static bool apply_bind(struct stream *self, struct slot *slot, struct slice body)
+{
+    struct outlet *previous = slot->outlet;
+    struct layout layout = {0};
+    struct codec codec = codec_reader(body);
+    layout_code(&codec, &layout);
+    bool bound = slot->chunk == NULL && codec_finished(&codec) && plan_slot(self, slot, &layout);
+    if (bound)
+        slot->outlet = feed_writer_outlet(self->writer, layout.topic, layout_schema_id(&layout));
+    /* The older schema's file must come first. */
+    if (bound && previous != NULL && previous != slot->outlet)
+        outlet_seal(previous);
+    layout_free(&layout);
+    return bound;
+}
+
+static bool apply_chunk_begin(struct stream *self, struct slot *slot, struct slice body)
+{
+    struct chunk_heading heading = {0};
+    struct codec codec = codec_reader(body);
+    chunk_heading_code(&codec, &heading);
+    bool begun = slot->plan == NULL && codec_finished(&codec) && plan_slot(self, slot, &heading.layout);
+    if (begun) {
+        struct chunk *chunk = slot->chunk = NEW(struct chunk);
+        chunk->number = heading.number;
+        chunk->wall = heading.wall;
+        slot->outlet = &chunk->outlet;
+        outlet_init(slot->outlet, &self->writer->sink, &chunk->batch, heading.layout.topic,
+                    layout_schema_id(&heading.layout));
+    }
+    layout_free(&heading.layout);
+    return begun;
+}
+
+static void apply_chunk_end(struct stream *self, struct slot *slot)
+{
+    struct report *report = feed_writer_new_report(self->writer, REPORT_CHUNK);
+    report->session = self->progress.session;
+    report->chunk = slot->chunk->number;
+    feed_writer_queue(self->writer, report, &slot->chunk->batch);
+    stream_unbind(self, slot);
+}
+
+static bool apply_mark(struct stream *self, struct slice body)
+{
+    struct stream_mark mark = {0};
+    struct codec codec = codec_reader(body);
+    stream_mark_code(&codec, &mark);
+    if (!codec_finished(&codec))
+        return false;
+    if (timestamp_less(self->progress.through, mark.through))
+        self->progress.through = mark.through;
+    self->progress.log = mark.log;
+    self->progress.has_log_mark = true;
+    if (mark.barrier != 0) {
+        self->progress.barrier = mark.barrier;
+        self->writer->cut_wanted = true;
+    }
+    return true;
+}
+
+bool stream_apply(struct stream *self, const uint8_t *record, size_t length)
+{
+    unsigned kind = record_kind_of(record);
+    uint32_t number = record_slot(record);
+    while (UNLIKELY(number >= self->slots.count)) {
+        if (number >= TABLE_SLOT(TABLES_MAX))
+            return false;
+        (void)VECTOR_PUSH(self->slots);
+    }
+    struct slot *slot = &self->slots.items[number];
+    if (LIKELY(kind >= RECORD_NEW_ROW && kind <= RECORD_TRUNCATE))
+        return apply_change(self, slot, record, length);
+
+    struct slice body = slice_of(record + RECORD_HEADER_SIZE, length - RECORD_HEADER_SIZE);
+    if (kind > RECORD_CHUNK_BEGIN && slot->chunk == NULL)
+        return false;
+    switch (kind) {
+    case RECORD_CHUNK_ROW:
+        return apply_chunk_row(self, slot, body);
+    case RECORD_BIND:
+        return apply_bind(self, slot, body);
+    case RECORD_MARK:
+        return apply_mark(self, body);
+    case RECORD_CHUNK_BEGIN:
+        return apply_chunk_begin(self, slot, body);
+    case RECORD_CHUNK_TRUNCATE:
+        write_change(self->bench, slot, &(struct change){.time = {slot->chunk->wall, SCAN_TRUNCATE_LOGICAL}});
+        return true;
+    case RECORD_CHUNK_END:
+        apply_chunk_end(self, slot);
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,143 @@
+#include "dataplane/encode/row_json.h"
+
+#include "dataplane/encode/scalar.h"
+#include "frontier/decimal.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+/* The code below is compiled twice. With `growing` it writes into the encoder's buffer and makes room for
+ * each value; without, the caller has made room for all, and no check is left. */
+struct writer {
+    struct row_encoder *encoder;
+    const struct text_routines *text;
+    const struct plan *plan;
+    bool growing;
+};
+
+void row_encoder_init(struct row_encoder *self, const struct text_routines *text)
+{
+    *self = (struct row_encoder){.literals.text = text, .wall = -1};
+}
+
+void row_encoder_trim(struct row_encoder *self)
+{
+    literal_encoder_trim(&self->literals);
+    buffer_free(&self->line);
+}
+
+/* A short piece goes in one fixed-size move, which buffers have the padding for. */
+INLINE uint8_t *put_piece(uint8_t *out, const struct buffer *piece)
+{
+    if (LIKELY(piece->length <= 32))
+        memcpy(out, piece->data, 32);
+    else
+        memcpy(out, piece->data, piece->length);
+    return out + piece->length;
+}
+
+INLINE uint8_t *put_value(struct writer writer, uint8_t *out, const struct planned_column *column,
+                          const struct value *value)
+{
+    if (UNLIKELY(value->state != VALUE_TEXT))
+        return PUT_LITERAL(out, "null");
+    if (!writer.growing)
+        return put_scalar(writer.text, column->shape.kind, out, value_slice(value));
+    struct buffer *line = &writer.encoder->line;
+    line->length = (size_t)(out - line->data);
+    literal_append(&writer.encoder->literals, &column->shape, value_slice(value), line);
+    return buffer_reserve(line, writer.plan->fixed_bound);
+}
+
+INLINE uint8_t *put_row(struct writer writer, uint8_t *out, const struct value *row, bool *has_unchanged)
+{
+    if (row == NULL)
+        return PUT_LITERAL(out, "null");
+    const struct planned_column *column = writer.plan->columns.items;
+    bool first = true;
+    for (const struct value *end = row + writer.plan->columns.count; row < end; row++, column++) {
+        if (UNLIKELY(row->state == VALUE_UNCHANGED)) {
+            *has_unchanged = true;
+            continue;
+        }
+        uint8_t *label = out;
+        out = put_piece(out, &column->label);
+        if (first)
+            *label = '{';
+        first = false;
+        out = put_value(writer, out, column, row);
+    }
+    return first ? PUT_LITERAL(out, "{}") : PUT_LITERAL(out, "}");
+}
+
+INLINE uint8_t *put_key(struct writer writer, uint8_t *out, const struct value *row)
+{
+    *out++ = '[';
+    for (size_t place = 0; place < writer.plan->key.count; place++) {
+        uint32_t index = writer.plan->key.items[place];
+        if (place > 0)
+            *out++ = ',';
+        out = put_value(writer, out, &writer.plan->columns.items[index], &row[index]);
+    }
+    *out++ = ']';
+    return out;
+}
+
+static uint8_t *put_unchanged(const struct plan *plan, uint8_t *out, const struct value *row)
+{
+    out = PUT_LITERAL(out, ",\"unchanged\":");
+    uint8_t *opening = out;
+    for (size_t index = 0; index < plan->columns.count; index++)
+        if (row[index].state == VALUE_UNCHANGED)
+            out = put_piece(out, &plan->columns.items[index].label) - 1;
+    *opening = '[';
+    *out++ = ']';
+    return out;
+}
+
+INLINE uint8_t *put_updated(struct row_encoder *self, uint8_t *out, struct timestamp time)
+{
+    const uint64_t eight_digits = 100000000;
+    if (UNLIKELY(time.wall != self->wall)) {
+        uint8_t *end = decimal_put(PUT_LITERAL(self->wall_text, ",\"updated\":\""), (uint64_t)time.wall);
+        self->wall = time.wall;
+        self->wall_length = (size_t)(PUT_LITERAL(end, ".00") - self->wall_text);
+    }
+    memcpy(out, self->wall_text, sizeof self->wall_text);
+    out += self->wall_length;
+    if (UNLIKELY(time.logical >= eight_digits))
+        decimal_put_fixed(out - 2, (uint32_t)(time.logical / eight_digits), 2);
+    return decimal_put_fixed(out, (uint32_t)(time.logical % eight_digits), 8);
+}
+
+INLINE uint8_t *put_change(struct writer writer, uint8_t *out, const struct change *change)
+{
+    bool has_unchanged = false;
+    if (UNLIKELY(change->after == NULL && change->before == NULL)) {
+        out = PUT_LITERAL(out, "{\"after\":null,\"key\":null,\"truncate\":true");
+    } else {
+        out = put_row(writer, PUT_LITERAL(out, "{\"after\":"), change->after, &has_unchanged);
+        if (UNLIKELY(has_unchanged))
+            out = put_unchanged(writer.plan, out, change->after);
+        if (writer.plan->with_before)
+            out = put_row(writer, PUT_LITERAL(out, ",\"before\":"), change->before, &has_unchanged);
+        out = put_key(writer, PUT_LITERAL(out, ",\"key\":"),
+                      change->after != NULL ? change->after : change->before);
+        if (UNLIKELY(change->moved && change->before != NULL))
+            out = put_key(writer, PUT_LITERAL(out, ",\"moved_from\":"), change->before);
+    }
+    return put_piece(put_updated(writer.encoder, out, change->time), &writer.plan->ending);
+}
+
+uint8_t *row_json_write(struct row_encoder *self, const struct plan *plan, const struct change *change,
+                        uint8_t *out)
+{
+    return put_change((struct writer){self, self->literals.text, plan, false}, out, change);
+}
+
+struct slice row_json_build(struct row_encoder *self, const struct plan *plan, const struct change *change)
+{
+    self->line.length = 0;
+    uint8_t *end = put_change((struct writer){self, self->literals.text, plan, true},
+                              buffer_reserve(&self->line, plan->fixed_bound), change);
+    return slice_of(self->line.data, (size_t)(end - self->line.data));
+}

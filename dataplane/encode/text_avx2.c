@@ -1,0 +1,116 @@
+#include "dataplane/encode/text.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2,bmi,bmi2")))
+#define AVX2_INLINE static inline __attribute__((always_inline)) AVX2
+#define WIDTH 32
+
+AVX2_INLINE uint32_t bytes_equal(__m256i block, uint8_t byte)
+{
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8((char)byte)));
+}
+
+/* Bytes compare as signed, so that 0x80 and above are less than all ASCII. */
+AVX2_INLINE uint32_t bytes_less(__m256i block, uint8_t byte)
+{
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(_mm256_set1_epi8((char)byte), block));
+}
+
+AVX2_INLINE uint32_t first_bits(size_t count)
+{
+    return _bzhi_u32(UINT32_MAX, (unsigned)LESSER(count, WIDTH));
+}
+
+/* How many of the block's first `count` bytes are whole characters of valid UTF-8; 0 if any is invalid.
+ * With a bit for each byte, the continuation bytes must be exactly those that the lead bytes announce. */
+AVX2 static unsigned valid_utf8_prefix(__m256i block, unsigned count)
+{
+    uint32_t inside = first_bits(count);
+    uint32_t high = (uint32_t)_mm256_movemask_epi8(block) & inside;
+    uint32_t continuations = bytes_less(block, 0xc0) & inside;
+    uint64_t leads = high & ~continuations;
+    uint64_t leads_of_three = high & ~bytes_less(block, 0xe0);
+    uint64_t leads_of_four = high & ~bytes_less(block, 0xf0);
+    uint64_t announced = leads << 1 | leads_of_three << 2 | leads_of_four << 3;
+    uint32_t below_90 = bytes_less(block, 0x90);
+    uint32_t below_a0 = bytes_less(block, 0xa0);
+    uint32_t bad_leads = (uint32_t)leads & (bytes_less(block, 0xc2) | ~bytes_less(block, 0xf5));
+    uint32_t bad_seconds =
+        (bytes_equal(block, 0xe0) << 1 & below_a0) | (bytes_equal(block, 0xed) << 1 & ~below_a0) |
+        (bytes_equal(block, 0xf0) << 1 & below_90) | (bytes_equal(block, 0xf4) << 1 & ~below_90);
+    if (((announced & inside) != continuations) || bad_leads != 0 || (bad_seconds & inside) != 0)
+        return 0;
+    return announced >> count == 0 ? count : 63 - (unsigned)__builtin_clzll(leads);
+}
+
+/* Copies blocks whole, and steps back to the first character that needs the scalar form. */
+AVX2_INLINE uint8_t *copy_text(uint8_t *out, const uint8_t *text, size_t length, bool escaping)
+{
+    for (const uint8_t *end = text + length; text < end;) {
+        __m256i block = _mm256_loadu_si256((const __m256i *)text);
+        _mm256_storeu_si256((__m256i *)out, block);
+        unsigned count = (unsigned)LESSER(end - text, WIDTH);
+        uint32_t special = bytes_less(block, ' ');
+        if (escaping)
+            special |= bytes_equal(block, '"') | bytes_equal(block, '\\');
+        special &= first_bits(count);
+        if (UNLIKELY(special != 0)) {
+            uint32_t high = (uint32_t)_mm256_movemask_epi8(block);
+            count = LESSER(count, _tzcnt_u32(special & ~high));
+            if ((high & first_bits(count)) != 0)
+                count = GREATER(valid_utf8_prefix(block, count), _tzcnt_u32(high));
+            if (count == 0) {
+                out =
+                    escaping ? text_escape_character(out, &text, end) : text_embed_character(out, &text, end);
+                continue;
+            }
+        }
+        text += count;
+        out += count;
+    }
+    return out;
+}
+
+AVX2 static uint8_t *escape(uint8_t *out, const uint8_t *text, size_t length)
+{
+    return copy_text(out, text, length, true);
+}
+
+AVX2 static uint8_t *embed(uint8_t *out, const uint8_t *text, size_t length)
+{
+    return copy_text(out, text, length, false);
+}
+
+/* Takes -?DIGITS(.DIGITS)? of up to one block, and leaves the rest to the scalar form. */
+AVX2 static uint8_t *number(uint8_t *out, const uint8_t *text, size_t length)
+{
+    __m256i block = _mm256_loadu_si256((const __m256i *)text);
+    _mm256_storeu_si256((__m256i *)out, block);
+    uint32_t inside = first_bits(length);
+    uint32_t digits = bytes_less(block, '9' + 1) & ~bytes_less(block, '0') & inside;
+    uint32_t sign = text[0] == '-';
+    uint32_t point = inside & ~digits & ~sign;
+    uint32_t first_digit = sign + 1;
+    bool leading_zero = (text[sign] == '0') & ((digits & first_digit << 1) != 0);
+    bool point_fits = (point & ~(bytes_equal(block, '.') & digits >> 1)) == 0;
+    if (LIKELY((length <= WIDTH) & ((digits & first_digit) != 0) & !leading_zero & point_fits &
+               (_blsr_u32(point) == 0)))
+        return out + length;
+    return text_scalar.number(out, text, length);
+}
+
+const struct text_routines *text_avx2(void)
+{
+    static const struct text_routines routines = {"avx2", escape, embed, number};
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")
+               ? &routines
+               : NULL;
+}
+#else
+const struct text_routines *text_avx2(void)
+{
+    return NULL;
+}
+#endif

@@ -1,0 +1,299 @@
+#include "dataplane/relay/relay.h"
+
+#include "dataplane/relay/router.h"
+#include "drivers/system/clock.h"
+
+#define EVENTS_PER_TURN 512
+#define LINK_INTERVAL_NS \
+    (500 * MICROSECOND) /* reading the link is a system call, so a busy relay spaces them */
+#define STATUS_INTERVAL_NS SECOND
+#define PORT_RETRY_NS (100 * MICROSECOND)
+
+struct relay {
+    struct source_host host;
+    const struct source_driver *driver;
+    const char *url;
+    struct link *link;
+    struct port_queue *queue;
+
+    struct message start; /* of the current or last session */
+    struct source *source;
+    struct router *router;
+    struct message interruption; /* a START or CLOSE, kept until the driver has returned */
+    bool interrupted;
+    bool probe_asked;
+    bool pause_asked;
+    int64_t raise_to;
+    uint64_t releasable;
+    uint64_t released;
+    const struct error *failure; /* told once all before it is committed */
+    bool source_is_idle;
+    bool port_is_full;
+    int64_t next_link_ns;
+    int64_t next_mark_ns;
+    int64_t next_status_ns;
+};
+
+static void tell(struct relay *self, struct message message)
+{
+    message.session = self->start.session;
+    link_send(self->link, &message);
+}
+
+/* This also runs inside a driver's wait, so it leaves the source alone. */
+static void note_message(struct relay *self, struct message *message)
+{
+    if (message->kind == MESSAGE_START || message->kind == MESSAGE_CLOSE) {
+        self->interruption = *message;
+        self->interrupted = true;
+        return;
+    }
+    if (self->router != NULL && message->session == self->start.session) {
+        self->probe_asked |= message->kind == MESSAGE_PROBE;
+        self->pause_asked |= message->kind == MESSAGE_PAUSE;
+        if (message->kind == MESSAGE_RAISE)
+            self->raise_to = message->wall;
+        if (message->kind == MESSAGE_RELEASE)
+            self->releasable = message->position;
+        if (message->kind == MESSAGE_BARRIER_DONE && !router_pass_barrier(self->router, message))
+            self->link->broken = true;
+    }
+    message_free(message);
+}
+
+static unsigned read_link(struct relay *self)
+{
+    unsigned messages = 0;
+    for (struct message message; !self->interrupted && link_receive(self->link, &message); messages++)
+        note_message(self, &message);
+    return messages;
+}
+
+static unsigned receive_acks(struct relay *self, int64_t now_ns)
+{
+    struct datagram datagrams[PORT_BURST];
+    unsigned count = self->queue->receive(self->queue, datagrams);
+    for (unsigned index = 0; index < count && self->router != NULL; index++) {
+        struct packet ack;
+        if (packet_parse(&ack, slice_of(datagrams[index].data, datagrams[index].length)) &&
+            ack.kind == PACKET_ACK && ack.session == self->start.session &&
+            ack.core < self->router->outbox.cores)
+            sender_on_ack(&self->router->outbox.senders[ack.core], &ack, now_ns);
+    }
+    return count;
+}
+
+static unsigned transmit(struct relay *self, int64_t now_ns, bool push)
+{
+    const struct outbox *outbox = &self->router->outbox;
+    unsigned packets = 0;
+    for (unsigned core = 0; core < outbox->cores; core++)
+        packets += sender_transmit(&outbox->senders[core], self->queue, now_ns, push);
+    self->port_is_full = !self->queue->flush(self->queue) || self->queue->prepare(self->queue) == NULL;
+    return packets;
+}
+
+static bool host_keep_waiting(struct source_host *host)
+{
+    struct relay *self = (struct relay *)host;
+    read_link(self);
+    if (self->router != NULL) {
+        int64_t now_ns = clock_steady_ns();
+        receive_acks(self, now_ns);
+        transmit(self, now_ns, true);
+    }
+    return !self->interrupted && !self->link->broken;
+}
+
+static void host_notice(struct source_host *host, bool warning, const char *text)
+{
+    tell((struct relay *)host,
+         (struct message){.kind = MESSAGE_NOTICE, .flag = warning, .text = (char *)text});
+}
+
+static void end_session(struct relay *self)
+{
+    router_destroy(self->router);
+    self->router = NULL;
+    if (self->source != NULL)
+        self->source->close(self->source);
+    self->source = NULL;
+    self->failure = NULL;
+}
+
+static void start_session(struct relay *self, struct message start)
+{
+    end_session(self);
+    message_free(&self->start);
+    self->start = start;
+    self->probe_asked = self->pause_asked = self->source_is_idle = false;
+    self->raise_to = 0;
+    self->released = self->releasable = start.start.source.position;
+    self->router = router_create(self->link, &self->start, self->queue->payload_max);
+    if (self->router == NULL)
+        self->link->broken = true;
+    else
+        self->source = self->driver->open(self->url, &self->start.start.source, &self->host);
+}
+
+static void close_session(struct relay *self, struct message *close)
+{
+    if (self->source != NULL && close->session == self->start.session)
+        self->source->release(self->source, close->position);
+    end_session(self);
+    struct error error = {0};
+    if (close->flag && self->start.session != 0)
+        self->driver->drop(self->url, &self->start.start.source, &self->host, &error);
+    link_send(self->link, &(struct message){.kind = MESSAGE_CLOSED,
+                                            .session = close->session,
+                                            .failure = error.kind,
+                                            .text = error.text});
+    message_free(close);
+}
+
+static unsigned obey_control(struct relay *self, int64_t now_ns)
+{
+    unsigned work = 0;
+    if (now_ns >= self->next_link_ns) {
+        self->next_link_ns = now_ns + LINK_INTERVAL_NS;
+        work = read_link(self);
+    }
+    if (self->interrupted) {
+        struct message message = self->interruption;
+        self->interrupted = false;
+        if (message.kind == MESSAGE_START)
+            start_session(self, message);
+        else
+            close_session(self, &message);
+        work++;
+    }
+    return work;
+}
+
+static void tend_source(struct relay *self, int64_t now_ns)
+{
+    struct source *source = self->source;
+    if (self->releasable != self->released)
+        source->release(source, self->released = self->releasable);
+    if (self->probe_asked)
+        source->probe(source);
+    self->probe_asked = false;
+    source->tend(source, now_ns);
+    if (now_ns >= self->next_status_ns) {
+        self->next_status_ns = now_ns + STATUS_INTERVAL_NS;
+        tell(self, (struct message){.kind = MESSAGE_STATUS, .retained_bytes = source->retained_bytes});
+    }
+}
+
+static bool wants_events(const struct relay *self)
+{
+    return outbox_is_clear(&self->router->outbox) && !self->router->finished && self->failure == NULL;
+}
+
+static void put_what_is_owed(struct relay *self, int64_t now_ns)
+{
+    struct router *router = self->router;
+    if (self->pause_asked) {
+        self->pause_asked = false;
+        router_put_barrier(router, BARRIER_ORDER);
+    } else if (router->mark_owed && now_ns >= self->next_mark_ns) {
+        self->next_mark_ns = now_ns + self->start.start.mark_interval_ns;
+        router_put_mark(router);
+    }
+}
+
+static unsigned pump_source(struct relay *self, int64_t now_ns)
+{
+    if (wants_events(self))
+        put_what_is_owed(self, now_ns);
+    struct source_event event;
+    unsigned events = 0;
+    for (self->source_is_idle = false; events < EVENTS_PER_TURN && wants_events(self); events++) {
+        if (UNLIKELY(self->raise_to != 0) && router_raise(self->router, self->raise_to)) {
+            self->raise_to = 0;
+            continue;
+        }
+        enum source_event_kind kind = self->source->next(self->source, now_ns, &event);
+        if (kind == EVENT_NONE) {
+            self->source_is_idle = true;
+            break;
+        }
+        if (UNLIKELY(kind == EVENT_ERROR || !router_take(self->router, kind, &event))) {
+            self->failure = kind == EVENT_ERROR ? &self->source->error : &self->router->error;
+            router_put_barrier(self->router, BARRIER_ORDER);
+        }
+    }
+    return events;
+}
+
+unsigned relay_poll(struct relay *self, int64_t now_ns)
+{
+    unsigned work = obey_control(self, now_ns) + receive_acks(self, now_ns);
+    if (self->source == NULL)
+        return work;
+    struct outbox *outbox = &self->router->outbox;
+    if (self->failure != NULL && outbox_is_clear(outbox)) {
+        tell(self, (struct message){.kind = MESSAGE_FAILED,
+                                    .failure = self->failure->kind,
+                                    .text = (char *)self->failure->text});
+        end_session(self);
+        return work + 1;
+    }
+    tend_source(self, now_ns);
+    work += outbox_drain(outbox);
+    bool marks_now = self->router->mark_owed && now_ns >= self->next_mark_ns;
+    unsigned events = pump_source(self, now_ns);
+    return work + events + transmit(self, now_ns, events < EVENTS_PER_TURN || marks_now);
+}
+
+int64_t relay_prepare_sleep(struct relay *self, int64_t now_ns, struct wait_set *set)
+{
+    self->next_link_ns = 0;
+    link_prepare_sleep(self->link, set);
+    wait_set_add(set, self->queue->descriptor, POLLIN);
+    if (self->source == NULL)
+        return STATUS_INTERVAL_NS;
+    int64_t deadline = self->port_is_full ? now_ns + PORT_RETRY_NS : self->next_status_ns;
+    for (unsigned core = 0; core < self->router->outbox.cores && !self->port_is_full; core++)
+        deadline = LESSER(deadline, sender_deadline(&self->router->outbox.senders[core]));
+    if (!self->source_is_idle)
+        return deadline - now_ns;
+    if (self->router->mark_owed)
+        deadline = LESSER(deadline, self->next_mark_ns);
+    int64_t source_sleep = self->source->prepare_sleep(self->source, set);
+    return LESSER(deadline - now_ns, source_sleep);
+}
+
+struct relay *relay_create(const struct source_driver *driver, const char *url, struct link *link,
+                           struct port_queue *queue)
+{
+    struct relay *self = NEW(struct relay);
+    *self = (struct relay){
+        .host = {host_keep_waiting, host_notice}, .driver = driver, .url = url, .link = link, .queue = queue};
+    return self;
+}
+
+void relay_destroy(struct relay *self)
+{
+    end_session(self);
+    message_free(&self->start);
+    if (self->interrupted)
+        message_free(&self->interruption);
+    free(self);
+}
+
+void relay_run(struct relay *self, struct doorbell *bell)
+{
+    struct wait_set set = {0};
+    while (!self->link->broken) {
+        int64_t now_ns = clock_steady_ns();
+        if (relay_poll(self, now_ns) > 0)
+            continue;
+        doorbell_arm(bell);
+        if (receive_acks(self, now_ns) > 0 || self->link->broken)
+            doorbell_disarm(bell);
+        else
+            doorbell_wait(bell, &set, relay_prepare_sleep(self, now_ns, &set));
+    }
+    VECTOR_FREE(set);
+}

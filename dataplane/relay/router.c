@@ -1,0 +1,419 @@
+#include "dataplane/relay/router.h"
+
+#include <inttypes.h>
+
+#include "dataplane/relay/keys.h"
+
+static const struct slice nothing = {NULL, 0};
+
+static bool adopt_routes(struct router *self, struct message *message)
+{
+    VECTOR_EACH (route, message->routes)
+        if (route->core >= self->outbox.cores)
+            return false;
+    VECTOR_FREE(self->routes);
+    self->routes = message->routes;
+    message->routes = (struct placement){0};
+    self->routes_version++;
+    return true;
+}
+
+struct router *router_create(struct link *link, struct message *start, size_t datagram_max)
+{
+    struct router *self = NEW(struct router);
+    outbox_init(&self->outbox, link, start, datagram_max);
+    self->start = &start->start.source;
+    self->committed = start->start.committed;
+    self->replay_end = frontier_greatest_in(self->committed, source_span(self->start->source_id));
+    self->log = (struct log_mark){self->start->position, start->wall};
+    self->scanning = start->flag;
+    if (adopt_routes(self, start))
+        return self;
+    router_destroy(self);
+    return NULL;
+}
+
+void router_destroy(struct router *self)
+{
+    if (self == NULL)
+        return;
+    outbox_free(&self->outbox);
+    VECTOR_FREE(self->routes);
+    VECTOR_FREE(self->tables);
+    free(self);
+}
+
+static struct stream_mark take_mark(struct router *self)
+{
+    self->mark_owed = false;
+    return (struct stream_mark){.through = self->through, .log = self->log};
+}
+
+void router_put_mark(struct router *self)
+{
+    outbox_put_mark(&self->outbox, take_mark(self));
+}
+
+void router_put_barrier(struct router *self, enum barrier_reason reason)
+{
+    self->finished |= reason == BARRIER_END_TIME || reason == BARRIER_EXHAUSTED;
+    outbox_put_barrier(&self->outbox, take_mark(self), (struct message){.reason = reason});
+}
+
+/* The control core applies a state all at once. A clock that travelled in the streams instead could be
+ * committed by some cores only, and a replay would then stamp rows below the others' spans. */
+static void put_state(struct router *self, struct source_state state, bool has_catalog,
+                      enum barrier_reason reason)
+{
+    self->ticking = state.ticks;
+    self->tick_position = state.position;
+    outbox_put_barrier(&self->outbox, take_mark(self),
+                       (struct message){.reason = reason, .flag = has_catalog, .state = state});
+}
+
+static void put_tick(struct router *self, int64_t wall, enum barrier_reason reason)
+{
+    put_state(self, (struct source_state){.ticks = true, .time = wall, .position = self->log.position}, false,
+              reason);
+}
+
+bool router_raise(struct router *self, int64_t wall)
+{
+    if (self->through.wall >= wall) {
+        router_put_barrier(self, BARRIER_ORDER);
+        return true;
+    }
+    if (self->in_transaction || self->scanning || timestamp_less(self->through, self->replay_end))
+        return false;
+    put_tick(self, wall, BARRIER_ORDER);
+    return true;
+}
+
+bool router_pass_barrier(struct router *self, struct message *done)
+{
+    if (!self->outbox.at_barrier || !adopt_routes(self, done))
+        return false;
+    if (self->ticking) {
+        self->log = (struct log_mark){self->tick_position, done->wall};
+        self->through = timestamp_at(done->wall, 0);
+        self->ticking = false;
+    }
+    outbox_pass_barrier(&self->outbox);
+    return true;
+}
+
+static uint64_t key_of_range(const struct router *self, const struct layout *layout, unsigned range)
+{
+    return range_key(self->start->source_id, layout->table, range);
+}
+
+static struct routed_table *routed_table(struct router *self, const struct layout *layout)
+{
+    while (UNLIKELY(layout->table >= self->tables.count))
+        (void)VECTOR_PUSH(self->tables);
+    struct routed_table *table = &self->tables.items[layout->table];
+    if (UNLIKELY(table->routes_seen != self->routes_version)) {
+        const struct placed_span *first = placement_find(&self->routes, key_of_range(self, layout, 0));
+        table->routes_seen = self->routes_version;
+        table->first_owner = (uint8_t)first->core;
+        table->spread = first->span.end <= key_of_range(self, layout, TABLE_RANGES - 1);
+    }
+    if (UNLIKELY(table->serial != layout->serial)) {
+        table->serial = layout->serial;
+        table->bound_cores = 0;
+    }
+    return table;
+}
+
+static unsigned owner_of(const struct router *self, const struct layout *layout, unsigned range)
+{
+    return placement_find(&self->routes, key_of_range(self, layout, range))->core;
+}
+
+static bool is_replay(const struct router *self, struct timestamp time)
+{
+    return !timestamp_less(self->replay_end, time);
+}
+
+static bool is_wanted(const struct router *self, const struct layout *layout, unsigned range,
+                      struct timestamp time)
+{
+    return timestamp_less(self->start->settings.cursor, time) &&
+           (!is_replay(self, time) ||
+            timestamp_less(frontier_at(self->committed, key_of_range(self, layout, range)), time));
+}
+
+static void bind(struct router *self, unsigned core, const struct layout *layout)
+{
+    struct buffer body = {0};
+    struct codec codec = codec_writer(&body);
+    layout_code(&codec, (struct layout *)layout);
+    outbox_put_copy(&self->outbox, core, RECORD_BIND, TABLE_SLOT(layout->table), buffer_slice(&body));
+    buffer_free(&body);
+}
+
+static inline void put_change(struct router *self, struct routed_table *table, const struct layout *layout,
+                              enum record_kind kind, unsigned range, struct timestamp time,
+                              const struct source_event *rows)
+{
+    self->through = time;
+    if (UNLIKELY(!is_wanted(self, layout, range, time)))
+        return;
+    unsigned core = table->spread ? owner_of(self, layout, range) : table->first_owner;
+    if (UNLIKELY((table->bound_cores >> core & 1) == 0)) {
+        bind(self, core, layout);
+        table->bound_cores |= UINT64_C(1) << core;
+    }
+    uint8_t head[CHANGE_HEADER_SIZE];
+    record_write_header(head, sizeof head + rows->old_row.length + rows->new_row.length, kind,
+                        TABLE_SLOT(layout->table));
+    record_write_time(head, time);
+    outbox_put(&self->outbox, core, slice_of(head, sizeof head), rows->old_row, rows->new_row);
+}
+
+static bool refuse_size(struct router *self, const struct layout *layout, const struct value *row,
+                        size_t size)
+{
+    struct buffer key = {0};
+    key_describe(layout, row, &key);
+    error_set(&self->error, ERROR_FATAL,
+              "a row of %s with key %s has %zu bytes, more than max_row_size (%" PRIu64
+              "); raise it with --with "
+              "max_row_size=SIZE, or leave the table out",
+              layout->topic, buffer_text(&key), size, self->start->settings.max_row_bytes);
+    buffer_free(&key);
+    return false;
+}
+
+static bool refuse_malformed(struct router *self, const struct layout *layout)
+{
+    return error_set(&self->error, ERROR_TRANSIENT,
+                     "the source sent a row that does not fit the columns of %s", layout->topic);
+}
+
+/* The old key's delete has the timestamp just before. A reader takes unchanged values from the old row,
+ * so where there are some, it must see the two in order. */
+static void put_move(struct router *self, struct routed_table *table, const struct source_event *event,
+                     struct timestamp time, bool has_unchanged)
+{
+    const struct layout *layout = event->layout;
+    unsigned old_range = key_range(layout, self->old_values);
+    unsigned new_range = key_range(layout, self->new_values);
+    put_change(self, table, layout, RECORD_DELETE, old_range, timestamp_at(time.wall, time.logical - 1),
+               &(struct source_event){.old_row = event->old_row});
+    if (has_unchanged && table->spread && is_wanted(self, layout, new_range, time))
+        router_put_barrier(self, BARRIER_IN_CHANGE);
+    put_change(self, table, layout, RECORD_MOVE, new_range, time, event);
+}
+
+/* For a change whose values matter to where it goes. */
+static bool route_by_values(struct router *self, struct routed_table *table, const struct source_event *event,
+                            struct timestamp time)
+{
+    const struct layout *layout = event->layout;
+    size_t columns = layout->columns.count;
+    struct slice old_row = event->old_row;
+    struct slice new_row = event->new_row;
+    bool has_old = old_row.length > 0;
+    bool has_new = new_row.length > 0;
+    if ((!has_old && !has_new) || (has_old && !tuple_split(&old_row, self->old_values, columns)) ||
+        (has_new && !tuple_split(&new_row, self->new_values, columns)))
+        return refuse_malformed(self, layout);
+    bool has_unchanged =
+        has_old && has_new && row_fill_unchanged(columns, self->new_values, self->old_values);
+    const struct value *row = has_new ? self->new_values : self->old_values;
+    unsigned range = key_range(layout, row);
+    size_t size = GREATER(event->old_row.length, event->new_row.length);
+    if (size > self->start->settings.max_row_bytes && is_wanted(self, layout, range, time))
+        return refuse_size(self, layout, row, size);
+
+    if (has_old && has_new && !key_equal(layout, self->old_values, self->new_values))
+        put_move(self, table, event, time, has_unchanged);
+    else
+        put_change(self, table, layout,
+                   !has_old  ? RECORD_NEW_ROW
+                   : has_new ? RECORD_UPDATE
+                             : RECORD_DELETE,
+                   range, time, event);
+    return true;
+}
+
+static inline bool take_change(struct router *self, const struct source_event *event)
+{
+    struct timestamp time = timestamp_at(self->wall, 2 * ++self->changes);
+    struct routed_table *table = routed_table(self, event->layout);
+    if (table->spread || event->old_row.length > 0 || is_replay(self, time) ||
+        event->new_row.length > self->start->settings.max_row_bytes)
+        return route_by_values(self, table, event, time);
+    put_change(self, table, event->layout, RECORD_NEW_ROW, 0, time, event);
+    return true;
+}
+
+static void take_truncate(struct router *self, const struct layout *layout)
+{
+    struct timestamp time = timestamp_at(self->wall, 2 * ++self->changes);
+    struct routed_table *table = routed_table(self, layout);
+    bool crosses_cores = table->spread && is_wanted(self, layout, 0, time);
+    if (crosses_cores)
+        router_put_barrier(self, BARRIER_IN_CHANGE);
+    put_change(self, table, layout, RECORD_TRUNCATE, 0, time, &(struct source_event){0});
+    if (crosses_cores)
+        router_put_barrier(self, BARRIER_ORDER);
+}
+
+static bool refuse_end_in_scan(struct router *self)
+{
+    return error_set(
+        &self->error, ERROR_FATAL,
+        "a scan was interrupted, and cannot finish before the feed's end; give a later end_time or "
+        "--until");
+}
+
+static bool take_begin(struct router *self, int64_t commit_time)
+{
+    int64_t end_time = self->start->settings.end_time;
+    self->wall = GREATER(commit_time, self->log.clock + 1);
+    self->changes = 0;
+    self->in_transaction = self->wall < end_time;
+    if (self->in_transaction)
+        return true;
+    if (self->scanning)
+        return refuse_end_in_scan(self);
+    if (self->through.wall < end_time)
+        self->through = timestamp_at(end_time, 0);
+    router_put_barrier(self, BARRIER_END_TIME);
+    return true;
+}
+
+static void take_commit(struct router *self, uint64_t position)
+{
+    self->in_transaction = false;
+    self->log.position = position;
+    self->mark_owed = true;
+    if (self->changes > 0) {
+        self->log.clock = self->wall;
+        self->through = timestamp_at(self->wall + 1, 0);
+    }
+}
+
+static bool take_state(struct router *self, const struct source_state *state)
+{
+    int64_t end_time = self->start->settings.end_time;
+    INVARIANT(!state->ticks || !self->in_transaction);
+    if (state->ticks && state->time >= end_time) {
+        if (self->scanning)
+            return refuse_end_in_scan(self);
+        self->finished = true;
+        put_tick(self, end_time, BARRIER_END_TIME);
+        return true;
+    }
+    self->scanning = state->scanning;
+    put_state(self, *state, true, BARRIER_ORDER);
+    return true;
+}
+
+/* The core with the fewest open chunks, and of those the one with the least waiting. */
+static unsigned idlest_core(struct router *self)
+{
+    unsigned best = 0;
+    uint64_t least = UINT64_MAX;
+    for (unsigned turn = 1; turn <= self->outbox.cores; turn++) {
+        unsigned core = (self->last_chunk_core + turn) % self->outbox.cores;
+        const struct sender *sender = &self->outbox.senders[core];
+        uint64_t waiting = sender->written + sender->ring.size - sender->credit_limit;
+        uint64_t work = (uint64_t)self->open_chunks[core] << 32 | waiting / (sender->ring.size / 2);
+        if (work < least) {
+            least = work;
+            best = core;
+        }
+    }
+    return self->last_chunk_core = best;
+}
+
+static void take_chunk_begin(struct router *self, const struct source_event *event)
+{
+    unsigned core = self->lane_cores[event->lane] = (uint8_t)idlest_core(self);
+    self->open_chunks[core]++;
+    struct buffer body = {0};
+    struct codec codec = codec_writer(&body);
+    chunk_heading_code(&codec, &(struct chunk_heading){event->chunk, self->log.clock, *event->layout});
+    outbox_put_copy(&self->outbox, core, RECORD_CHUNK_BEGIN, event->lane, buffer_slice(&body));
+    buffer_free(&body);
+}
+
+static inline void put_in_chunk(struct router *self, unsigned lane, enum record_kind kind, struct slice body)
+{
+    uint8_t head[RECORD_HEADER_SIZE];
+    record_write_header(head, sizeof head + body.length, kind, lane);
+    outbox_put(&self->outbox, self->lane_cores[lane], slice_of(head, sizeof head), body, nothing);
+}
+
+/* A line may be twice as long as its values, by its escapes. The limit is on the values. */
+static bool check_long_line(struct router *self, const struct source_event *event)
+{
+    const struct layout *layout = event->layout;
+    struct buffer scratch = {0};
+    bool fits = line_split(event->new_row, self->new_values, layout->columns.count, &scratch) ||
+                refuse_malformed(self, layout);
+    size_t size = 0;
+    for (size_t index = 0; fits && index < layout->columns.count; index++)
+        size += self->new_values[index].length;
+    if (size > self->start->settings.max_row_bytes)
+        fits = refuse_size(self, layout, self->new_values, size);
+    buffer_free(&scratch);
+    return fits;
+}
+
+bool router_take(struct router *self, enum source_event_kind kind, const struct source_event *event)
+{
+    if (UNLIKELY(self->changes >= LOGICAL_MAX / 2))
+        return error_set(&self->error, ERROR_FATAL,
+                         "a transaction has more than %" PRIu64 " changes; start again with --rescan",
+                         LOGICAL_MAX / 2);
+    switch (kind) {
+    case EVENT_CHANGE:
+        return take_change(self, event);
+    case EVENT_CHUNK_ROW:
+        if (UNLIKELY(event->new_row.length > self->start->settings.max_row_bytes) &&
+            !check_long_line(self, event))
+            return false;
+        put_in_chunk(self, event->lane, RECORD_CHUNK_ROW, event->new_row);
+        break;
+    case EVENT_BEGIN:
+        return take_begin(self, event->time);
+    case EVENT_PASS:
+        self->changes++;
+        break;
+    case EVENT_TRUNCATE:
+        take_truncate(self, event->layout);
+        break;
+    case EVENT_COMMIT:
+        take_commit(self, event->position);
+        break;
+    case EVENT_STATE:
+        return take_state(self, event->state);
+    case EVENT_BARRIER:
+        router_put_barrier(self, BARRIER_ORDER);
+        break;
+    case EVENT_PROBED:
+        router_put_barrier(self, BARRIER_PROBED);
+        break;
+    case EVENT_END:
+        router_put_barrier(self, BARRIER_EXHAUSTED);
+        break;
+    case EVENT_CHUNK_BEGIN:
+        take_chunk_begin(self, event);
+        break;
+    case EVENT_CHUNK_TRUNCATE:
+        put_in_chunk(self, event->lane, RECORD_CHUNK_TRUNCATE, nothing);
+        break;
+    case EVENT_CHUNK_END:
+        put_in_chunk(self, event->lane, RECORD_CHUNK_END, nothing);
+        self->open_chunks[self->lane_cores[event->lane]]--;
+        break;
+    case EVENT_NONE:
+    case EVENT_ERROR:
+        break;
+    }
+    return true;
+}

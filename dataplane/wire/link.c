@@ -1,0 +1,84 @@
+#include "dataplane/wire/link.h"
+
+#include "dataplane/wire/packet.h"
+
+#define FRAME_HEADER_SIZE 5
+#define MESSAGE_SIZE_MAX (256 * MIB)
+#define READ_SIZE (16 * KIB)
+
+struct link *link_create(struct channel *channel)
+{
+    struct link *link = NEW(struct link);
+    link->channel = channel;
+    return link;
+}
+
+void link_destroy(struct link *link)
+{
+    if (link == NULL)
+        return;
+    link->channel->destroy(link->channel);
+    buffer_free(&link->incoming);
+    buffer_free(&link->outgoing);
+    free(link);
+}
+
+static void flush(struct link *link)
+{
+    if (link->broken || link->outgoing.length == 0)
+        return;
+    ssize_t written = link->channel->write(link->channel, link->outgoing.data, link->outgoing.length);
+    link->broken = written < 0;
+    buffer_drop_front(&link->outgoing, written < 0 ? link->outgoing.length : (size_t)written);
+}
+
+void link_send(struct link *link, struct message *message)
+{
+    if (link->broken)
+        return;
+    size_t start = link->outgoing.length;
+    buffer_append(&link->outgoing, (uint8_t[FRAME_HEADER_SIZE]){[4] = WIRE_VERSION}, FRAME_HEADER_SIZE);
+    struct codec codec = codec_writer(&link->outgoing);
+    message_code(&codec, message);
+    store_le32(link->outgoing.data + start, (uint32_t)(link->outgoing.length - start - FRAME_HEADER_SIZE));
+    flush(link);
+}
+
+static bool has_whole_frame(struct link *link)
+{
+    if (link->incoming.length < FRAME_HEADER_SIZE)
+        return false;
+    size_t length = load_le32(link->incoming.data);
+    link->broken |= length > MESSAGE_SIZE_MAX || link->incoming.data[4] != WIRE_VERSION;
+    return link->incoming.length - FRAME_HEADER_SIZE >= length;
+}
+
+bool link_receive(struct link *link, struct message *message)
+{
+    flush(link);
+    while (!has_whole_frame(link) && !link->broken) {
+        ssize_t length =
+            link->channel->read(link->channel, buffer_reserve(&link->incoming, READ_SIZE), READ_SIZE);
+        link->broken = length < 0;
+        if (length <= 0)
+            return false;
+        link->incoming.length += (size_t)length;
+    }
+    if (link->broken)
+        return false;
+    size_t length = load_le32(link->incoming.data);
+    struct codec codec = codec_reader(slice_of(link->incoming.data + FRAME_HEADER_SIZE, length));
+    *message = (struct message){0};
+    message_code(&codec, message);
+    buffer_drop_front(&link->incoming, FRAME_HEADER_SIZE + length);
+    link->broken = !codec_finished(&codec);
+    if (link->broken)
+        message_free(message);
+    return !link->broken;
+}
+
+void link_prepare_sleep(const struct link *link, struct wait_set *set)
+{
+    if (!link->broken)
+        wait_set_add(set, link->channel->descriptor, link->outgoing.length > 0 ? POLLIN | POLLOUT : POLLIN);
+}

@@ -1,0 +1,21 @@
+/* One end of a control link: messages over a channel, each after its length:32 and the wire's version:8. */
+#pragma once
+
+#include "dataplane/wire/message.h"
+#include "drivers/system/channel.h"
+
+struct link {
+    struct channel *channel;
+    struct buffer incoming;
+    struct buffer outgoing;
+    bool broken; /* the peer went away, or sent what is not a message */
+};
+
+/* Takes over the channel. */
+struct link *link_create(struct channel *channel);
+void link_destroy(struct link *link);
+
+void link_send(struct link *link, struct message *message);
+/* Also passes on what link_send had to leave waiting. The caller frees a message that it gets. */
+bool link_receive(struct link *link, struct message *message);
+void link_prepare_sleep(const struct link *link, struct wait_set *set);

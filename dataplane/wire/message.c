@@ -1,0 +1,83 @@
+#include "dataplane/wire/message.h"
+
+#define WINDOW_MAX (256 * MIB)
+
+static void code_start(struct codec *codec, struct session_start *start)
+{
+    source_start_code(codec, &start->source);
+    if (codec->output == NULL)
+        start->committed = frontier_create();
+    frontier_code(codec, start->committed, source_span(start->source.source_id));
+    CODEC_EACH (codec, endpoint, start->cores) {
+        uint32_t port = endpoint->port;
+        codec_u32(codec, &endpoint->address);
+        codec_u32(codec, &port);
+        endpoint->port = (uint16_t)port;
+        for (size_t index = 0; index < sizeof endpoint->mac; index++)
+            codec_u8(codec, &endpoint->mac[index]);
+    }
+    codec_u32(codec, &start->window);
+    codec_i64(codec, &start->mark_interval_ns);
+    codec->failed |= start->cores.count == 0 || start->cores.count > CORES_MAX ||
+                     __builtin_popcount(start->window) != 1 || start->window > WINDOW_MAX;
+}
+
+static void code_routes(struct codec *codec, struct placement *routes)
+{
+    CODEC_EACH (codec, route, *routes) {
+        codec_span(codec, &route->span);
+        codec_u32(codec, &route->core);
+        codec->failed |= route->core >= CORES_MAX;
+    }
+    codec->failed |= routes->count == 0;
+}
+
+void message_code(struct codec *codec, struct message *message)
+{
+    CODEC_ENUM(codec, message->kind, MESSAGE_CLOSED);
+    codec_u32(codec, &message->session);
+    codec_bool(codec, &message->flag);
+    switch (message->kind) {
+    case MESSAGE_START:
+        code_start(codec, &message->start);
+        __attribute__((fallthrough));
+    case MESSAGE_BARRIER_DONE:
+        code_routes(codec, &message->routes);
+        __attribute__((fallthrough));
+    case MESSAGE_RAISE:
+        codec_i64(codec, &message->wall);
+        break;
+    case MESSAGE_RELEASE:
+    case MESSAGE_CLOSE:
+        codec_u64(codec, &message->position);
+        break;
+    case MESSAGE_PROBE:
+    case MESSAGE_PAUSE:
+        break;
+    case MESSAGE_BARRIER:
+        codec_u32(codec, &message->barrier);
+        CODEC_ENUM(codec, message->reason, BARRIER_EXHAUSTED);
+        source_state_code(codec, &message->state);
+        break;
+    case MESSAGE_FAILED:
+    case MESSAGE_NOTICE:
+    case MESSAGE_CLOSED:
+        CODEC_ENUM(codec, message->failure, ERROR_USAGE);
+        codec_text(codec, &message->text);
+        break;
+    case MESSAGE_STATUS:
+        codec_u64(codec, &message->retained_bytes);
+        break;
+    }
+}
+
+void message_free(struct message *message)
+{
+    free(message->text);
+    VECTOR_FREE(message->routes);
+    source_state_free(&message->state);
+    source_start_free(&message->start.source);
+    frontier_destroy(message->start.committed);
+    VECTOR_FREE(message->start.cores);
+    *message = (struct message){0};
+}

@@ -1,0 +1,61 @@
+/* What the control core and a relay say to each other. A session runs from START until the control core
+ * fences it; a message that carries another session's number is ignored. */
+#pragma once
+
+#include "drivers/port/port.h"
+#include "drivers/source/source.h"
+#include "frontier/frontier.h"
+#include "frontier/placement.h"
+
+enum message_kind {
+    /* to the relay */
+    MESSAGE_START,        /* start, wall (the source's clock), routes, flag (a scan is owed) */
+    MESSAGE_BARRIER_DONE, /* wall (the source's clock, after a tick), routes */
+    MESSAGE_RELEASE,      /* position */
+    MESSAGE_PROBE,        /* send a marker through the log, and report it with a barrier */
+    MESSAGE_RAISE,        /* wall: tick up to this */
+    MESSAGE_PAUSE,        /* come to a barrier, so that routes can change */
+    MESSAGE_CLOSE,        /* position; flag (also release all that the feed holds in the source) */
+    /* to the control core */
+    MESSAGE_BARRIER, /* barrier, reason, state; flag (the state has a catalog) */
+    MESSAGE_FAILED,  /* failure, text */
+    MESSAGE_NOTICE,  /* text; flag (it is a warning) */
+    MESSAGE_STATUS,  /* retained_bytes */
+    MESSAGE_CLOSED,  /* failure, text */
+};
+
+enum barrier_reason {
+    BARRIER_ORDER,
+    BARRIER_IN_CHANGE, /* a record that is already routed waits behind it, so no range may move */
+    BARRIER_PROBED,
+    BARRIER_END_TIME,  /* the relay reads no further in this session */
+    BARRIER_EXHAUSTED, /* nor in any other */
+};
+
+struct session_start {
+    struct source_start source;
+    struct frontier *committed; /* the source's spans; a replay skips what they hold */
+    VECTOR(struct endpoint) cores;
+    uint32_t window;
+    int64_t mark_interval_ns;
+};
+
+struct message {
+    enum message_kind kind;
+    uint32_t session;
+    bool flag;
+    int64_t wall;
+    uint64_t position;
+    uint64_t retained_bytes;
+    uint32_t barrier;
+    enum barrier_reason reason;
+    enum error_kind failure;
+    char *text;
+    struct placement routes;
+    struct source_state state;
+    struct session_start start;
+};
+
+void message_code(struct codec *codec, struct message *message);
+/* For a message that was read. One that is written only borrows what it points to. */
+void message_free(struct message *message);

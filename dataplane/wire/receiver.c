@@ -1,0 +1,82 @@
+#include "dataplane/wire/receiver.h"
+
+/* Beyond this a packet that would open another gap is treated as lost. */
+#define GAPS_MAX 1024
+
+void receiver_init(struct receiver *self, uint32_t session, uint16_t core, size_t window)
+{
+    *self = (struct receiver){
+        .session = session, .core = core, .ring = ring_create(window), .credit_limit = window};
+}
+
+void receiver_free(struct receiver *self)
+{
+    free(self->ring.data);
+    VECTOR_FREE(self->received);
+}
+
+static uint64_t ordered_end(const struct receiver *self)
+{
+    return self->received.count > 0 && self->received.items[0].start == 0 ? self->received.items[0].end : 0;
+}
+
+enum arrival receiver_admit(struct receiver *self, const struct packet *packet, const struct endpoint *from)
+{
+    struct span bytes = span_of(packet->offset, packet->offset + packet->bytes.length);
+    uint64_t ordered = ordered_end(self);
+    if (bytes.end > self->credit_limit || (self->received.count >= GAPS_MAX && bytes.start > ordered))
+        return ARRIVAL_BEYOND_CREDIT;
+    if (packet->number > self->largest_number) {
+        self->largest_number = packet->number;
+        self->peer = *from;
+    }
+    self->ack_owed = true;
+    if (bytes.start == bytes.end || span_set_covers(&self->received, bytes))
+        return ARRIVAL_DUPLICATE;
+    span_set_add(&self->received, bytes);
+    return bytes.start == ordered && ordered == self->consumed ? ARRIVAL_NEXT : ARRIVAL_LATER;
+}
+
+void receiver_keep(struct receiver *self, const struct packet *packet)
+{
+    uint64_t start = GREATER(packet->offset, self->consumed);
+    if (start < packet->offset + packet->bytes.length)
+        ring_write(&self->ring, start, slice_after(packet->bytes, start - packet->offset));
+}
+
+struct slice receiver_peek(const struct receiver *self)
+{
+    return slice_of(ring_at(&self->ring, self->consumed),
+                    LESSER(ordered_end(self) - self->consumed, ring_run(&self->ring, self->consumed)));
+}
+
+void receiver_consume(struct receiver *self, size_t length)
+{
+    self->consumed += length;
+}
+
+bool receiver_send_ack(struct receiver *self, struct port_queue *queue)
+{
+    uint64_t credit_limit = self->consumed + self->ring.size;
+    if (!self->ack_owed && credit_limit - self->credit_limit < self->ring.size / 8)
+        return false;
+    uint8_t *datagram = queue->prepare(queue);
+    if (datagram == NULL)
+        return false;
+    struct packet ack = {
+        .kind = PACKET_ACK,
+        .core = self->core,
+        .session = self->session,
+        .number = ++self->acks_sent,
+        .largest = self->largest_number,
+        .credit_limit = self->credit_limit = credit_limit,
+        .span_count = LESSER(self->received.count, ACK_SPANS_MAX),
+    };
+    /* The first span frees the sender's memory. Of the others, the newest are those it does not know. */
+    for (size_t index = 0; index < ack.span_count; index++)
+        ack.spans[index] =
+            self->received.items[index == 0 ? 0 : self->received.count - ack.span_count + index];
+    queue->send(queue, &self->peer, packet_write(&ack, datagram));
+    self->ack_owed = false;
+    return true;
+}

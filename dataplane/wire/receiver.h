@@ -1,0 +1,42 @@
+/* The core's end of a stream. It puts bytes in order, and gives credit only for memory that it has. */
+#pragma once
+
+#include "dataplane/wire/packet.h"
+#include "dataplane/wire/ring.h"
+#include "drivers/port/port.h"
+
+struct receiver {
+    struct endpoint peer;
+    uint32_t session;
+    uint16_t core;
+
+    struct ring ring;
+    struct span_set received;
+    uint64_t consumed;
+    uint64_t credit_limit; /* as last told */
+    uint64_t largest_number;
+    uint64_t acks_sent;
+    bool ack_owed;
+};
+
+enum arrival {
+    ARRIVAL_NEXT,  /* its bytes are the next to be consumed, and none wait before them */
+    ARRIVAL_LATER, /* it has new bytes, which must wait */
+    ARRIVAL_DUPLICATE,
+    ARRIVAL_BEYOND_CREDIT,
+};
+
+void receiver_init(struct receiver *self, uint32_t session, uint16_t core, size_t window);
+void receiver_free(struct receiver *self);
+
+/* Notes a data packet. After ARRIVAL_NEXT or ARRIVAL_LATER the caller must call receiver_keep; after
+ * ARRIVAL_NEXT it may first consume bytes straight from the packet, which saves copying them. */
+enum arrival receiver_admit(struct receiver *self, const struct packet *packet, const struct endpoint *from);
+void receiver_keep(struct receiver *self, const struct packet *packet);
+
+/* The kept bytes that come next in the stream, or the first piece of them. */
+struct slice receiver_peek(const struct receiver *self);
+void receiver_consume(struct receiver *self, size_t length);
+
+/* Sends an ack if one is owed, or if there is enough new credit to tell. Returns whether it did. */
+bool receiver_send_ack(struct receiver *self, struct port_queue *queue);

@@ -1,0 +1,180 @@
+#include "dataplane/wire/sender.h"
+
+#define REORDERING_THRESHOLD 3
+#define PROBES_BEFORE_COLLAPSE 3
+
+void sender_init(struct sender *self, struct endpoint peer, uint32_t session, uint16_t core, size_t window,
+                 size_t datagram_max)
+{
+    *self = (struct sender){
+        .peer = peer,
+        .session = session,
+        .core = core,
+        .payload_max = LESSER(datagram_max - DATA_HEADER_SIZE, window),
+        .ring = ring_create(window),
+        .credit_limit = window,
+        .history_size = GREATER(window / KIB, 64),
+        .oldest_number = 1,
+        .next_number = 1,
+    };
+    self->history = memory_zeroed(self->history_size, sizeof *self->history);
+    congestion_init(&self->congestion, self->payload_max, window);
+}
+
+void sender_free(struct sender *self)
+{
+    free(self->ring.data);
+    free(self->history);
+    VECTOR_FREE(self->lost);
+}
+
+size_t sender_write(struct sender *self, struct slice bytes)
+{
+    bytes.length = LESSER(bytes.length, sender_room(self));
+    if (bytes.length > 0)
+        ring_write(&self->ring, self->written, bytes);
+    self->written += bytes.length;
+    return bytes.length;
+}
+
+static struct sent_packet *history_of(const struct sender *self, uint64_t number)
+{
+    return &self->history[number & (self->history_size - 1)];
+}
+
+static bool history_full(const struct sender *self)
+{
+    return self->next_number - self->oldest_number == self->history_size;
+}
+
+static void settle(struct sender *self, struct sent_packet *packet)
+{
+    packet->settled = true;
+    self->bytes_in_flight -= packet->length;
+    while (self->oldest_number < self->next_number && history_of(self, self->oldest_number)->settled)
+        self->oldest_number++;
+}
+
+static void declare_lost(struct sender *self, struct sent_packet *packet, int64_t now_ns)
+{
+    if (packet->length > 0)
+        congestion_on_lost(&self->congestion, packet->sent_ns, now_ns);
+    span_set_add(&self->lost, span_of(GREATER(packet->offset, self->acked), packet->offset + packet->length));
+    settle(self, packet);
+}
+
+static void detect_losses(struct sender *self, int64_t now_ns)
+{
+    while (self->oldest_number < self->largest_acked) {
+        struct sent_packet *oldest = history_of(self, self->oldest_number);
+        if (self->oldest_number + REORDERING_THRESHOLD > self->largest_acked &&
+            now_ns < oldest->sent_ns + congestion_loss_delay(&self->congestion))
+            return;
+        declare_lost(self, oldest, now_ns);
+    }
+}
+
+void sender_on_ack(struct sender *self, const struct packet *ack, int64_t now_ns)
+{
+    if (ack->number <= self->newest_ack || ack->largest >= self->next_number ||
+        (ack->span_count > 0 && ack->spans[ack->span_count - 1].end > self->sent))
+        return;
+    self->newest_ack = ack->number;
+    self->credit_limit = GREATER(self->credit_limit, ack->credit_limit);
+    if (ack->span_count > 0 && ack->spans[0].start == 0)
+        self->acked = GREATER(self->acked, ack->spans[0].end);
+    span_set_remove_below(&self->lost, self->acked);
+    if (ack->largest > self->largest_acked) {
+        if (ack->largest >= self->oldest_number)
+            congestion_sample_rtt(&self->congestion, now_ns - history_of(self, ack->largest)->sent_ns);
+        self->largest_acked = ack->largest;
+        self->probes_sent = 0;
+    }
+    const struct span_set received = {(struct span *)ack->spans, ack->span_count};
+    for (uint64_t number = self->oldest_number; number <= self->largest_acked; number++) {
+        struct sent_packet *packet = history_of(self, number);
+        struct span bytes = span_of(packet->offset, packet->offset + packet->length);
+        if (!packet->settled && (packet->length == 0 || span_set_covers(&received, bytes))) {
+            congestion_on_acked(&self->congestion, packet->length, packet->sent_ns);
+            settle(self, packet);
+        }
+    }
+    detect_losses(self, now_ns);
+}
+
+static bool send_packet(struct sender *self, struct port_queue *queue, uint64_t offset, size_t length,
+                        int64_t now_ns)
+{
+    uint8_t *datagram = queue->prepare(queue);
+    if (datagram == NULL)
+        return false;
+    struct packet packet; /* not zeroed: most of it is for acks */
+    packet.kind = PACKET_DATA;
+    packet.core = self->core;
+    packet.session = self->session;
+    packet.number = self->next_number++;
+    packet.offset = offset;
+    size_t header_size = packet_write(&packet, datagram);
+    ring_read(&self->ring, offset, datagram + header_size, length);
+    queue->send(queue, &self->peer, header_size + length);
+    *history_of(self, packet.number) = (struct sent_packet){offset, now_ns, (uint32_t)length, false};
+    self->bytes_in_flight += length;
+    self->last_sent_ns = now_ns;
+    return true;
+}
+
+/* Also while only credit is missing, since the ack that grants it may be lost. */
+static int64_t probe_time(const struct sender *self)
+{
+    bool waiting = self->oldest_number < self->next_number ||
+                   (self->sent == self->credit_limit && self->written > self->sent);
+    return waiting ? self->last_sent_ns + congestion_probe_timeout(&self->congestion, self->probes_sent)
+                   : NEVER;
+}
+
+static unsigned send_probe(struct sender *self, struct port_queue *queue, int64_t now_ns)
+{
+    if (history_full(self))
+        declare_lost(self, history_of(self, self->oldest_number), now_ns);
+    if (!send_packet(self, queue, self->acked, LESSER(self->sent - self->acked, self->payload_max), now_ns))
+        return 0;
+    if (++self->probes_sent == PROBES_BEFORE_COLLAPSE)
+        congestion_collapse(&self->congestion);
+    return 1;
+}
+
+static bool send_next(struct sender *self, struct port_queue *queue, int64_t now_ns, bool push)
+{
+    if (self->lost.count > 0) {
+        struct span lost = self->lost.items[0];
+        size_t length = LESSER(lost.end - lost.start, self->payload_max);
+        if (!send_packet(self, queue, lost.start, length, now_ns))
+            return false;
+        span_set_remove_below(&self->lost, lost.start + length);
+        self->retransmits++;
+        return true;
+    }
+    size_t length = LESSER(LESSER(self->written, self->credit_limit) - self->sent, self->payload_max);
+    if (length == 0 || (length < self->payload_max && !push) ||
+        !send_packet(self, queue, self->sent, length, now_ns))
+        return false;
+    self->sent += length;
+    return true;
+}
+
+unsigned sender_transmit(struct sender *self, struct port_queue *queue, int64_t now_ns, bool push)
+{
+    detect_losses(self, now_ns);
+    unsigned packets = 0;
+    while (self->bytes_in_flight < self->congestion.window && !history_full(self) &&
+           send_next(self, queue, now_ns, push))
+        packets++;
+    return packets + (now_ns >= probe_time(self) ? send_probe(self, queue, now_ns) : 0);
+}
+
+int64_t sender_deadline(const struct sender *self)
+{
+    if (self->oldest_number < self->largest_acked)
+        return history_of(self, self->oldest_number)->sent_ns + congestion_loss_delay(&self->congestion);
+    return probe_time(self);
+}
