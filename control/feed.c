@@ -1,0 +1,313 @@
+#include "control/feed.h"
+
+#include <inttypes.h>
+
+#include "drivers/system/log.h"
+
+/* Files that were sealed by size are published this often, unless someone waits for a commit. */
+#define LAZY_COMMIT_INTERVAL_NS (200 * MILLISECOND)
+#define CLOSE_PATIENCE_NS (3 * SECOND)
+#define DROP_PATIENCE_NS (60 * SECOND)
+
+#define EACH_SHARD(shard, feed) \
+    for (struct shard *shard = (feed)->shards; (shard) < (feed)->shards + (feed)->shard_count; (shard)++)
+
+static bool load(struct feed *self, struct store store, struct error *error)
+{
+    return ledger_open(&self->ledger, store, error) &&
+           ledger_adopt(&self->ledger, self->context.options, &self->source_names, error);
+}
+
+struct feed *feed_open(struct store store, const struct feed_options *options,
+                       const struct text_list *source_names, struct cores *cores, struct error *error)
+{
+    struct feed *self = NEW(struct feed);
+    self->context = (struct shard_context){&self->ledger, options, cores, 0};
+    VECTOR_EACH (name, *source_names)
+        text_list_add(&self->source_names, *name);
+    if (!load(self, store, error)) {
+        feed_destroy(self);
+        return NULL;
+    }
+    self->shards = memory_zeroed(source_names->count, sizeof *self->shards);
+    VECTOR_EACH (name, *source_names)
+        shard_init(&self->shards[self->shard_count++], &self->context,
+                   ledger_source(&self->ledger, *name)->id);
+    return self;
+}
+
+void feed_destroy(struct feed *self)
+{
+    if (self == NULL)
+        return;
+    for (size_t index = 0; index < self->shard_count; index++)
+        shard_free(&self->shards[index]);
+    free(self->shards);
+    ledger_close(&self->ledger);
+    text_list_free(&self->source_names);
+    free(self);
+}
+
+static void command_cores(const struct feed *self, struct command command)
+{
+    command.feed = self->context.feed_number;
+    cores_command(self->context.cores, command);
+}
+
+/* A little is kept in hand for the commit itself. */
+static int64_t cut_interval_ns(const struct feed *self)
+{
+    return self->context.options->checkpoint_interval_ns / 10 * 9;
+}
+
+void feed_start(struct feed *self, int64_t now_ns)
+{
+    const struct feed_options *options = self->context.options;
+    self->phase = FEED_RUNNING;
+    self->context.feed_number = ++self->context.cores->last_feed;
+    self->cores_open = self->context.cores->count;
+    self->cuts_awaited = 0;
+    self->final_commit_begun = false;
+    self->next_cut_ns = now_ns + cut_interval_ns(self);
+    /* A source names what it holds after the feed's id, so that is stored before any source is touched. */
+    self->start_commit = self->ledger.changed ? ledger_demand_commit(&self->ledger) : 0;
+    char *prefix =
+        text_format("%s/" STAGING_FOLDER "/%016" PRIx64, self->ledger.store.root, self->ledger.run_id);
+    command_cores(self, (struct command){.kind = COMMAND_OPEN_FEED,
+                                         .text = prefix,
+                                         .output = {options->file_size, options->source.max_row_bytes,
+                                                    options->async_flush, options->source.diff}});
+    free(prefix);
+}
+
+void feed_stop(struct feed *self)
+{
+    self->restarting = false;
+    if (self->phase == FEED_OPENED)
+        self->phase = FEED_STOPPED;
+    if (self->phase != FEED_RUNNING)
+        return;
+    self->phase = FEED_DRAINING;
+    EACH_SHARD (shard, self)
+        shard_fence(shard);
+}
+
+/* Nothing more is committed from here on. */
+static void begin_closing(struct feed *self, int64_t now_ns)
+{
+    if (self->phase >= FEED_CLOSING)
+        return;
+    bool drop = self->completed && self->error.kind == ERROR_NONE && self->ledger.checkpoint.is_export;
+    self->phase = FEED_CLOSING;
+    self->close_deadline_ns = now_ns + (drop ? DROP_PATIENCE_NS : CLOSE_PATIENCE_NS);
+    command_cores(self, (struct command){.kind = COMMAND_CLOSE_FEED});
+    EACH_SHARD (shard, self)
+        shard_close(shard, drop);
+}
+
+static void note_failure(struct feed *self, const char *text)
+{
+    if (self->error.kind == ERROR_NONE)
+        error_set(&self->error, ERROR_FATAL, "%s", text);
+    self->restarting = false;
+}
+
+static struct shard *shard_of_session(const struct feed *self, uint32_t session)
+{
+    EACH_SHARD (shard, self)
+        if (shard->session == session)
+            return shard;
+    return NULL;
+}
+
+static bool apply_cut(struct feed *self, const struct report *report)
+{
+    VECTOR_EACH (progress, report->streams) {
+        const struct shard *shard = shard_of_session(self, progress->session);
+        if (shard == NULL || !shard_continues(shard, report->core, progress))
+            return false;
+    }
+    VECTOR_EACH (progress, report->streams)
+        shard_apply_progress(shard_of_session(self, progress->session), report->core, progress);
+    if (report->was_asked_for && --self->cuts_awaited == 0)
+        self->ledger.urgent = self->ledger.changed;
+    return true;
+}
+
+void feed_take_report(struct feed *self, struct report *report, int64_t now_ns)
+{
+    struct shard *shard = shard_of_session(self, report->session);
+    if (report->kind == REPORT_FEED_CLOSED) {
+        self->cores_open--;
+    } else if (self->phase >= FEED_CLOSING) {
+        return;
+    } else if (report->kind == REPORT_FEED_FAILED) {
+        note_failure(self, report->text);
+        begin_closing(self, now_ns);
+    } else if (report->kind == REPORT_STREAM_FAILED) {
+        if (shard != NULL)
+            shard_fail(shard, ERROR_TRANSIENT, report->text, now_ns);
+    } else if (report->kind == REPORT_CUT ? apply_cut(self, report)
+                                          : shard != NULL && shard_apply_chunk(shard, report->chunk)) {
+        ledger_accept_files(&self->ledger, report);
+    } else {
+        log_warning("a report from core %u does not continue the checkpoint; restarting the feed from it",
+                    report->core);
+        self->refused_reports++;
+        self->restarting = self->phase == FEED_RUNNING;
+        if (!self->restarting)
+            note_failure(self, "the last commit was refused; start the feed again");
+        begin_closing(self, now_ns);
+    }
+}
+
+static void raise_exhausted_sources(struct feed *self)
+{
+    int64_t greatest = frontier_greatest_in(self->ledger.checkpoint.spans, span_of(0, UINT64_MAX)).wall;
+    EACH_SHARD (shard, self)
+        shard_follow(shard, greatest);
+}
+
+static bool all_shards_are(const struct feed *self, enum shard_state state)
+{
+    EACH_SHARD (shard, self)
+        if (shard->state != state)
+            return false;
+    return true;
+}
+
+static bool is_fenced(const struct feed *self)
+{
+    EACH_SHARD (shard, self)
+        if (shard->state != SHARD_WAITING && (shard->state != SHARD_FENCING || shard->awaited_commit == 0))
+            return false;
+    return true;
+}
+
+static unsigned drive_commits(struct feed *self, int64_t now_ns)
+{
+    struct ledger *ledger = &self->ledger;
+    bool is_final = self->phase == FEED_DRAINING && is_fenced(self);
+    bool is_due = self->phase == FEED_DRAINING ? is_final && !self->final_commit_begun
+                                               : self->phase == FEED_RUNNING && ledger->changed &&
+                                                     (ledger->urgent || now_ns >= self->next_commit_ns);
+    if (!ledger->committing && is_due) {
+        self->final_commit_begun = is_final;
+        self->next_commit_ns = now_ns + LESSER(cut_interval_ns(self), LAZY_COMMIT_INTERVAL_NS);
+        raise_exhausted_sources(self);
+        ledger_begin_commit(ledger, is_final ? 0 : self->context.options->resolved_interval_ns);
+        EACH_SHARD (shard, self)
+            shard_on_commit_begun(shard);
+    }
+    struct error error;
+    enum script_status status = ledger->committing ? ledger_poll(ledger, &error) : SCRIPT_RUNNING;
+    if (status == SCRIPT_FAILED)
+        note_failure(self, error.text);
+    if (status == SCRIPT_DONE)
+        EACH_SHARD (shard, self)
+            shard_on_commit_done(shard);
+    if (status == SCRIPT_FAILED || (status == SCRIPT_DONE && self->final_commit_begun))
+        begin_closing(self, now_ns);
+    return status != SCRIPT_RUNNING;
+}
+
+/* "Now" is the greatest stamp of one marker sent through each source. Slower clocks are raised to it. */
+static bool has_reached_now(struct feed *self)
+{
+    if (self->until_wall == 0) {
+        int64_t greatest = 0;
+        EACH_SHARD (shard, self) {
+            if (shard->probed_wall == 0)
+                return false;
+            greatest = GREATER(greatest, shard->probed_wall);
+        }
+        self->until_wall = LESSER(greatest, self->context.options->source.end_time);
+        raise_exhausted_sources(self);
+    }
+    EACH_SHARD (shard, self)
+        shard_raise(shard, self->until_wall);
+    const struct checkpoint *checkpoint = &self->ledger.checkpoint;
+    return checkpoint_resolvable(checkpoint) >= self->until_wall || self->until_wall <= checkpoint->start;
+}
+
+static unsigned keep_running(struct feed *self, int64_t now_ns)
+{
+    if (now_ns >= self->next_cut_ns && self->cuts_awaited == 0) {
+        self->next_cut_ns = now_ns + cut_interval_ns(self);
+        self->cuts_awaited = self->context.cores->count;
+        command_cores(self, (struct command){.kind = COMMAND_CUT});
+    }
+    self->completed =
+        all_shards_are(self, SHARD_FINISHED) ||
+        (self->context.options->until_now && !self->ledger.checkpoint.is_export && has_reached_now(self));
+    if (!self->completed && self->error.kind == ERROR_NONE)
+        return 0;
+    feed_stop(self);
+    return 1;
+}
+
+static void restart(struct feed *self, int64_t now_ns)
+{
+    struct store store = self->ledger.store;
+    struct ledger_totals published = self->ledger.published;
+    ledger_close(&self->ledger);
+    self->restarting = false;
+    if (!load(self, store, &self->error))
+        return;
+    self->ledger.published = published;
+    EACH_SHARD (shard, self) {
+        shard->state = SHARD_WAITING;
+        shard->awaited_commit = 0;
+        message_free(&shard->barrier);
+    }
+    feed_start(self, now_ns);
+}
+
+static unsigned finish_closing(struct feed *self, int64_t now_ns)
+{
+    bool relays_closed = all_shards_are(self, SHARD_CLOSED);
+    if (self->cores_open > 0 || self->ledger.committing ||
+        (!relays_closed && now_ns < self->close_deadline_ns))
+        return 0;
+    if (!relays_closed && self->completed && self->ledger.checkpoint.is_export)
+        note_failure(self, "the export is whole, but a source was not released; run `tidemark drop`");
+    self->phase = FEED_STOPPED;
+    if (self->restarting)
+        restart(self, now_ns);
+    return 1;
+}
+
+unsigned feed_poll(struct feed *self, int64_t now_ns)
+{
+    unsigned work = 0;
+    bool may_start = self->phase == FEED_RUNNING && self->ledger.durable_commit >= self->start_commit;
+    EACH_SHARD (shard, self) {
+        work += shard_poll(shard, now_ns, may_start);
+        if (shard->error.kind == ERROR_FATAL)
+            note_failure(self, shard->error.text);
+    }
+    if (self->phase == FEED_RUNNING)
+        work += keep_running(self, now_ns);
+    work += drive_commits(self, now_ns);
+    return work + (self->phase == FEED_CLOSING ? finish_closing(self, now_ns) : 0);
+}
+
+int64_t feed_prepare_sleep(const struct feed *self, int64_t now_ns, struct wait_set *set)
+{
+    int64_t deadline =
+        self->phase == FEED_CLOSING && now_ns < self->close_deadline_ns ? self->close_deadline_ns : NEVER;
+    bool running = self->phase == FEED_RUNNING;
+    if (running && self->cuts_awaited == 0)
+        deadline = self->next_cut_ns;
+    if (self->ledger.committing)
+        wait_set_add(set, self->ledger.store.disk->descriptor, POLLIN);
+    else if (running && self->ledger.changed)
+        deadline = LESSER(deadline, self->next_commit_ns);
+    EACH_SHARD (shard, self) {
+        if (shard->link != NULL)
+            link_prepare_sleep(shard->link, set);
+        if (running && shard->state == SHARD_WAITING && shard->retry_at_ns > now_ns)
+            deadline = LESSER(deadline, shard->retry_at_ns);
+    }
+    return deadline - now_ns;
+}

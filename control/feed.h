@@ -1,0 +1,51 @@
+/* A running feed: its sources, its sink, and the rhythm of cuts and commits between them. */
+#pragma once
+
+#include "control/shard.h"
+
+enum feed_phase {
+    FEED_OPENED,
+    FEED_RUNNING,
+    FEED_DRAINING, /* fencing its sources, to commit what is in hand under a last RESOLVED */
+    FEED_CLOSING,  /* waiting for its relays and cores to let go */
+    FEED_STOPPED,
+};
+
+struct feed {
+    struct shard_context context;
+    struct ledger ledger;
+    struct text_list source_names;
+    struct shard *shards; /* one for each name */
+    size_t shard_count;
+
+    enum feed_phase phase;
+    bool completed;  /* it stopped at its end, not before */
+    bool restarting; /* from the checkpoint, once it has closed */
+    bool final_commit_begun;
+    uint64_t start_commit; /* sessions wait for this one */
+    uint32_t cuts_awaited;
+    uint32_t cores_open;
+    int64_t next_cut_ns;
+    int64_t next_commit_ns;
+    int64_t close_deadline_ns;
+    int64_t until_wall; /* for --until now; 0 until every source's marker has come through */
+    uint64_t refused_reports;
+    struct error error;
+};
+
+/* Loads the sink's state, and changes nothing in any source. Borrows the store, the options and the cores. */
+struct feed *feed_open(struct store store, const struct feed_options *options,
+                       const struct text_list *source_names, struct cores *cores, struct error *error);
+/* Only before it is started, or once it has stopped. */
+void feed_destroy(struct feed *self);
+
+void feed_start(struct feed *self, int64_t now_ns);
+/* Commits what is in hand, and then stops. */
+void feed_stop(struct feed *self);
+
+/* For a report whose `feed` is this feed's number. The caller frees it. */
+void feed_take_report(struct feed *self, struct report *report, int64_t now_ns);
+/* One turn. Returns the work done. */
+unsigned feed_poll(struct feed *self, int64_t now_ns);
+/* Adds what to sleep on, besides reports, and returns the longest sleep. */
+int64_t feed_prepare_sleep(const struct feed *self, int64_t now_ns, struct wait_set *set);

@@ -1,0 +1,52 @@
+/* A feed's state as its next commit will record it, and that commit.
+ * Reports go on changing the checkpoint here while an earlier image of it is on its way to the disk. */
+#pragma once
+
+#include "control/options.h"
+#include "control/store.h"
+#include "dataplane/aggregator/mail.h"
+
+struct ledger_totals {
+    uint64_t rows;
+    uint64_t bytes;
+    uint64_t files;
+    uint64_t commits;
+};
+
+struct ledger {
+    struct store store;
+    struct checkpoint checkpoint;
+    struct catalog *catalogs;           /* one for each of the checkpoint's sources */
+    bool *catalog_changed;              /* likewise */
+    VECTOR(struct reported_file) files; /* accepted, and in no commit yet */
+    uint64_t run_id;                    /* makes staged names that were never used */
+    size_t stored_sources;              /* how many it had when it was opened */
+    bool changed;
+    bool urgent; /* someone waits for the next commit */
+
+    struct script script;
+    bool committing;
+    uint64_t durable_commit;
+    struct ledger_totals in_commit;
+    struct ledger_totals published; /* since it was opened */
+    int64_t published_resolved;
+};
+
+/* Loads and recovers the sink's feed, or starts one. It writes no new state. Close it either way. */
+bool ledger_open(struct ledger *ledger, struct store store, struct error *error);
+/* Fits it to this run: adds the sources that are new, and refuses what a feed cannot change. */
+bool ledger_adopt(struct ledger *ledger, const struct feed_options *options, const struct text_list *sources,
+                  struct error *error);
+void ledger_close(struct ledger *ledger);
+
+/* NULL if there is none. */
+struct source_checkpoint *ledger_source(const struct ledger *ledger, const char *name);
+/* Takes the files out of a report. */
+void ledger_accept_files(struct ledger *ledger, struct report *report);
+/* The number of the commit that will hold what was changed so far. Asks for it to come at once. */
+uint64_t ledger_demand_commit(struct ledger *ledger);
+
+/* Starts a commit. It ends in a RESOLVED if that has come `resolved_interval_ns` further. */
+void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns);
+/* While committing. After a failure, only ledger_close may follow. */
+enum script_status ledger_poll(struct ledger *ledger, struct error *error);

@@ -1,0 +1,18 @@
+control_sources = files(
+    'cores.c',
+    'feed.c',
+    'ledger.c',
+    'names.c',
+    'options.c',
+    'script.c',
+    'shard.c',
+    'shard_progress.c',
+    'sink_claim.c',
+    'store.c',
+    'units.c',
+)
+control = declare_dependency(
+    link_with: static_library('control', control_sources, include_directories: root, dependencies: dataplane),
+    include_directories: root,
+    dependencies: dataplane,
+)

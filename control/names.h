@@ -1,0 +1,8 @@
+/* The paths of published files, relative to the sink. Their order as text is the order to read them in. */
+#pragma once
+
+#include "frontier/checkpoint.h"
+
+/* For the file at `place` in the commit that the checkpoint is about to record. */
+char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const char *topic, uint64_t schema);
+char *resolved_file_path(const struct checkpoint *checkpoint, int64_t wall);

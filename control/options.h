@@ -1,0 +1,38 @@
+/* A feed's options: one table gives their parsing, their defaults and their help. */
+#pragma once
+
+#include <stdio.h>
+
+#include "drivers/source/source.h"
+#include "frontier/checkpoint.h"
+#include "frontier/placement.h"
+
+enum on_error {
+    ON_ERROR_PAUSE,
+    ON_ERROR_FAIL,
+};
+
+struct feed_options {
+    struct source_settings source;
+    int64_t checkpoint_interval_ns;
+    int64_t resolved_interval_ns;
+    uint64_t file_size;
+    enum partition_format partition_format;
+    enum distribution_strategy strategy;
+    enum on_error on_error;
+    bool async_flush;
+    bool until_now;
+    bool initial_scan_was_given;
+};
+
+void options_init(struct feed_options *options);
+void options_free(struct feed_options *options);
+/* Takes NAME=VALUE, or NAME alone for a switch. */
+bool options_set(struct feed_options *options, const char *assignment, struct error *error);
+/* Takes "now" or a time. */
+bool options_set_until(struct feed_options *options, const char *text, struct error *error);
+/* Checks the options against each other, and works out what follows from them. */
+bool options_finish(struct feed_options *options, struct error *error);
+void options_print_help(FILE *output);
+
+const char *partition_format_name(enum partition_format format);

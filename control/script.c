@@ -1,0 +1,153 @@
+#include "control/script.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#define FOLDER_RETRIES_MAX 100
+#define WRITE_LENGTH_MAX (256 * MIB)
+
+void script_init(struct script *script, struct disk *disk)
+{
+    *script = (struct script){.disk = disk, .descriptor = -1};
+}
+
+void script_clear(struct script *script)
+{
+    INVARIANT(!script->in_flight);
+    if (script->descriptor >= 0)
+        disk_run(script->disk, (struct disk_operation){.verb = DISK_CLOSE, .descriptor = script->descriptor});
+    VECTOR_EACH (step, script->steps) {
+        free((char *)step->operation.path);
+        free((char *)step->operation.new_path);
+        buffer_free(&step->contents);
+    }
+    VECTOR_FREE(script->steps);
+    script_init(script, script->disk);
+}
+
+static struct script_step *add(struct script *script, enum disk_verb verb, const char *path)
+{
+    struct script_step *step = VECTOR_PUSH(script->steps);
+    step->operation = (struct disk_operation){.verb = verb, .path = path};
+    return step;
+}
+
+void script_write_file(struct script *script, char *path, struct buffer contents)
+{
+    add(script, DISK_CREATE, text_copy(path));
+    add(script, DISK_WRITE, text_copy(path))->contents = contents;
+    add(script, DISK_SYNC, text_copy(path));
+    add(script, DISK_CLOSE, path);
+}
+
+void script_sync_folder(struct script *script, char *path)
+{
+    add(script, DISK_OPEN_FOLDER, text_copy(path));
+    add(script, DISK_SYNC_FOLDER, text_copy(path));
+    add(script, DISK_CLOSE, path);
+}
+
+void script_make_folder(struct script *script, char *path)
+{
+    add(script, DISK_MAKE_FOLDER, path);
+}
+
+void script_rename(struct script *script, char *path, char *new_path)
+{
+    add(script, DISK_RENAME, path)->operation.new_path = new_path;
+}
+
+void script_remove(struct script *script, char *path)
+{
+    add(script, DISK_REMOVE, path);
+}
+
+static bool is_a_made_folder(const struct script *script, const char *path)
+{
+    VECTOR_EACH (step, script->steps)
+        if (step->operation.verb == DISK_MAKE_FOLDER && strcmp(step->operation.path, path) == 0)
+            return true;
+    return false;
+}
+
+static void make_folders_again(struct script *script)
+{
+    VECTOR_EACH (step, script->steps)
+        step->done &= step->operation.verb != DISK_MAKE_FOLDER;
+    script->next = 0;
+}
+
+static void fail(struct script *script, const struct disk_operation *operation, int error_number)
+{
+    error_set(&script->error, ERROR_FATAL, "cannot %s %s: %s; %s",
+              operation->verb == DISK_RENAME   ? "publish"
+              : operation->verb == DISK_REMOVE ? "remove"
+                                               : "write",
+              operation->verb == DISK_RENAME ? operation->new_path : operation->path, strerror(error_number),
+              disk_remedy(error_number));
+}
+
+static void take_result(struct script *script, struct script_step *step)
+{
+    struct disk_operation *operation = &step->operation;
+    enum disk_verb verb = operation->verb;
+    int result = verb == DISK_WRITE && operation->result == 0 ? -EIO : operation->result;
+    if (verb == DISK_CREATE || verb == DISK_OPEN_FOLDER || verb == DISK_CLOSE)
+        script->descriptor = verb == DISK_CLOSE ? -1 : result;
+
+    if (verb == DISK_WRITE && result > 0)
+        step->done = (operation->offset += (uint64_t)result) == step->contents.length;
+    else if (result >= 0 || (verb == DISK_MAKE_FOLDER && result == -EEXIST) ||
+             (verb == DISK_REMOVE && result == -ENOENT))
+        step->done = true;
+    else if (result == -ENOENT && verb == DISK_OPEN_FOLDER && is_a_made_folder(script, operation->path))
+        step[0].done = step[1].done = step[2].done = true;
+    else if (result == -ENOENT && (verb == DISK_RENAME || verb == DISK_MAKE_FOLDER) &&
+             script->folder_retries++ < FOLDER_RETRIES_MAX)
+        make_folders_again(script);
+    else
+        fail(script, operation, -result);
+}
+
+static void start(struct script *script, struct script_step *step)
+{
+    struct disk_operation *operation = &step->operation;
+    operation->descriptor = script->descriptor;
+    if (operation->verb == DISK_WRITE) {
+        operation->data = step->contents.data + operation->offset;
+        operation->length = LESSER(step->contents.length - operation->offset, WRITE_LENGTH_MAX);
+    }
+    script->in_flight = true;
+    script->disk->submit(script->disk, operation);
+}
+
+enum script_status script_poll(struct script *script)
+{
+    while (script->error.kind == ERROR_NONE) {
+        if (script->in_flight) {
+            if (script->disk->reap(script->disk) == NULL)
+                return SCRIPT_RUNNING;
+            script->in_flight = false;
+            take_result(script, &script->steps.items[script->next]);
+        } else if (script->next == script->steps.count) {
+            return SCRIPT_DONE;
+        } else if (script->steps.items[script->next].done) {
+            script->next++;
+        } else {
+            start(script, &script->steps.items[script->next]);
+        }
+    }
+    return SCRIPT_FAILED;
+}
+
+bool script_finish(struct script *script, struct error *error)
+{
+    enum script_status status = SCRIPT_RUNNING;
+    while ((status = script_poll(script)) == SCRIPT_RUNNING)
+        if (script->disk->descriptor >= 0)
+            poll(&(struct pollfd){.fd = script->disk->descriptor, .events = POLLIN}, 1, 10);
+    if (status == SCRIPT_FAILED)
+        *error = script->error;
+    script_clear(script);
+    return status == SCRIPT_DONE;
+}

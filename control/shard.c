@@ -1,0 +1,232 @@
+#include "control/shard.h"
+
+#include "control/units.h"
+#include "drivers/system/log.h"
+
+#define RETRY_DELAY_MIN_NS (100 * MILLISECOND)
+#define RETRY_DELAY_MAX_NS (5 * SECOND)
+#define HEALTHY_AFTER_NS (30 * SECOND)
+#define MARK_INTERVAL_MAX_NS (20 * MILLISECOND)
+
+void shard_init(struct shard *self, const struct shard_context *context, uint32_t id)
+{
+    struct cores *cores = context->cores;
+    *self = (struct shard){.context = context, .id = id, .rescan_owed = context->options->source.rescan};
+    const struct source_checkpoint *source = shard_source(self);
+    self->label = source->name[0] != '\0' ? text_format("source %s: ", source->name) : text_copy("");
+    self->durable_position = source->mark.position;
+    self->home_core = placement_home_core(cores->sources_at_home, cores->count);
+    cores->sources_at_home[self->home_core]++;
+}
+
+void shard_free(struct shard *self)
+{
+    self->context->cores->sources_at_home[self->home_core]--;
+    link_destroy(self->link);
+    message_free(&self->barrier);
+    VECTOR_FREE(self->routes);
+    free(self->label);
+}
+
+struct timestamp shard_high_water(const struct shard *self)
+{
+    return frontier_least_in(self->context->ledger->checkpoint.spans, source_span(self->id));
+}
+
+struct source_start shard_source_start(const struct shard *self)
+{
+    const struct ledger *ledger = self->context->ledger;
+    struct source_start start = {
+        .feed_id = ledger->checkpoint.feed_id,
+        .source_id = self->id,
+        .settings = self->context->options->source,
+        .position = shard_source(self)->mark.position,
+        .catalog = ledger->catalogs[self->id].driver,
+        .chunks = shard_source(self)->chunks,
+    };
+    start.settings.rescan = self->rescan_owed;
+    start.settings.cursor = ledger->checkpoint.cursor;
+    return start;
+}
+
+static void tell(struct shard *self, struct message message)
+{
+    message.session = self->session;
+    if (self->link != NULL)
+        link_send(self->link, &message);
+}
+
+static void command_cores(const struct shard *self, enum command_kind kind)
+{
+    const struct shard_context *context = self->context;
+    cores_command(context->cores, (struct command){.kind = kind,
+                                                   .feed = context->feed_number,
+                                                   .session = self->session,
+                                                   .window = context->cores->window,
+                                                   .text = shard_source(self)->name});
+}
+
+static void start_session(struct shard *self, int64_t now_ns)
+{
+    const struct shard_context *context = self->context;
+    const struct source_checkpoint *source = shard_source(self);
+    self->state = SHARD_RUNNING;
+    self->session = ++context->cores->last_session;
+    self->started_ns = now_ns;
+    self->raise_sent = 0;
+    self->released_position = source->mark.position;
+    shard_place(self);
+    command_cores(self, COMMAND_OPEN_STREAM);
+
+    struct session_start start = {
+        .source = shard_source_start(self),
+        .committed = context->ledger->checkpoint.spans,
+        .window = context->cores->window,
+        .mark_interval_ns = LESSER(context->options->checkpoint_interval_ns / 8, MARK_INTERVAL_MAX_NS),
+    };
+    for (uint32_t core = 0; core < context->cores->count; core++) {
+        self->streams[core] = (struct stream_progress){.log = source->mark};
+        *VECTOR_PUSH(start.cores) = context->cores->handles[core]->endpoint;
+    }
+    tell(self, (struct message){.kind = MESSAGE_START,
+                                .start = start,
+                                .wall = source->mark.clock,
+                                .routes = self->routes,
+                                .flag = source->begun && source->scanning});
+    VECTOR_FREE(start.cores);
+    if (context->options->until_now && self->probed_wall == 0)
+        tell(self, (struct message){.kind = MESSAGE_PROBE});
+}
+
+void shard_raise(struct shard *self, int64_t wall)
+{
+    if (self->state != SHARD_RUNNING || self->raise_sent >= wall || shard_high_water(self).wall >= wall)
+        return;
+    self->raise_sent = wall;
+    tell(self, (struct message){.kind = MESSAGE_RAISE, .wall = wall});
+}
+
+void shard_fence(struct shard *self)
+{
+    if (self->state != SHARD_RUNNING && self->state != SHARD_FINISHED)
+        return;
+    self->state = SHARD_FENCING;
+    self->awaited_commit = 0;
+    message_free(&self->barrier);
+    command_cores(self, COMMAND_CLOSE_STREAM);
+}
+
+void shard_fail(struct shard *self, enum error_kind kind, const char *text, int64_t now_ns)
+{
+    if (self->state != SHARD_RUNNING && self->state != SHARD_FINISHED)
+        return;
+    shard_fence(self);
+    struct buffer lines = {0};
+    for (const char *line = text; *line != '\0'; line += *line == '\n') {
+        size_t length = strcspn(line, "\n");
+        buffer_printf(&lines, "%s%s%.*s", line == text ? "" : "\n", self->label, (int)length, line);
+        line += length;
+    }
+    error_set(&self->error, kind == ERROR_TRANSIENT ? ERROR_TRANSIENT : ERROR_FATAL, "%s",
+              buffer_text(&lines));
+    buffer_free(&lines);
+    if (kind != ERROR_TRANSIENT)
+        return;
+    bool was_healthy = now_ns - self->started_ns > HEALTHY_AFTER_NS;
+    self->retry_delay_ns =
+        CLAMPED(was_healthy ? 0 : 2 * self->retry_delay_ns, RETRY_DELAY_MIN_NS, RETRY_DELAY_MAX_NS);
+    self->retry_at_ns = now_ns + self->retry_delay_ns;
+    self->retries++;
+    char delay[UNITS_TEXT_SIZE];
+    log_warning("%s (trying again in %s)", self->error.text, format_duration(self->retry_delay_ns, delay));
+}
+
+void shard_attach(struct shard *self, struct link *link, int64_t now_ns)
+{
+    shard_fail(self, ERROR_TRANSIENT, "another relay took the source over", now_ns);
+    link_destroy(self->link);
+    self->link = link;
+    self->retry_at_ns = 0;
+}
+
+void shard_close(struct shard *self, bool drop)
+{
+    self->state = self->link != NULL && self->session != 0 ? SHARD_CLOSING : SHARD_CLOSED;
+    if (self->state == SHARD_CLOSING)
+        tell(self, (struct message){.kind = MESSAGE_CLOSE, .position = self->durable_position, .flag = drop});
+}
+
+static void take_message(struct shard *self, struct message *message, int64_t now_ns)
+{
+    if (message->kind == MESSAGE_BARRIER && self->state == SHARD_RUNNING) {
+        shard_announce_barrier(self, message);
+    } else if (message->kind == MESSAGE_FAILED) {
+        shard_fail(self, message->failure, message->text, now_ns);
+    } else if (message->kind == MESSAGE_NOTICE) {
+        (message->flag ? log_warning : log_info)("%s%s", self->label, message->text);
+    } else if (message->kind == MESSAGE_STATUS) {
+        self->retained_bytes = message->retained_bytes;
+    } else if (message->kind == MESSAGE_CLOSED && self->state == SHARD_CLOSING) {
+        self->state = SHARD_CLOSED;
+        if (message->failure != ERROR_NONE)
+            error_set(&self->error, ERROR_FATAL, "%s%s", self->label, message->text);
+    }
+}
+
+unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start)
+{
+    unsigned work = 0;
+    for (struct message message; self->link != NULL && link_receive(self->link, &message); work++) {
+        if (message.session == self->session)
+            take_message(self, &message, now_ns);
+        message_free(&message);
+    }
+    if (self->link != NULL && self->link->broken) {
+        link_destroy(self->link);
+        self->link = NULL;
+        shard_fail(self, ERROR_TRANSIENT, "the link to its relay broke", now_ns);
+        if (self->state == SHARD_CLOSING)
+            self->state = SHARD_CLOSED;
+        work++;
+    }
+    if (may_start && self->state == SHARD_WAITING && self->link != NULL && now_ns >= self->retry_at_ns &&
+        self->error.kind != ERROR_FATAL) {
+        start_session(self, now_ns);
+        work++;
+    }
+    return work;
+}
+
+void shard_on_commit_begun(struct shard *self)
+{
+    self->committing_position = shard_source(self)->mark.position;
+}
+
+static void pass_barrier(struct shard *self)
+{
+    tell(self, (struct message){.kind = MESSAGE_BARRIER_DONE,
+                                .wall = shard_source(self)->mark.clock,
+                                .routes = self->routes});
+    self->exhausted = self->reached == BARRIER_EXHAUSTED;
+    if (self->exhausted || self->reached == BARRIER_END_TIME)
+        self->state = SHARD_FINISHED;
+    if (self->state == SHARD_FINISHED || self->reached == BARRIER_PROBED)
+        self->probed_wall = shard_high_water(self).wall;
+}
+
+void shard_on_commit_done(struct shard *self)
+{
+    self->durable_position = self->committing_position;
+    if (self->state == SHARD_RUNNING && self->durable_position != self->released_position) {
+        self->released_position = self->durable_position;
+        tell(self, (struct message){.kind = MESSAGE_RELEASE, .position = self->durable_position});
+        self->error.kind = ERROR_NONE;
+    }
+    if (self->awaited_commit == 0 || self->awaited_commit > self->context->ledger->durable_commit)
+        return;
+    self->awaited_commit = 0;
+    if (self->state == SHARD_FENCING)
+        self->state = SHARD_WAITING;
+    else if (self->state == SHARD_RUNNING)
+        pass_barrier(self);
+}

@@ -1,0 +1,92 @@
+/* One source of one feed, as the control core sees it: its relay's sessions, its routes, and how reports
+ * and barriers move its part of the checkpoint. */
+#pragma once
+
+#include "control/cores.h"
+#include "control/ledger.h"
+#include "dataplane/wire/link.h"
+
+enum shard_state {
+    SHARD_WAITING, /* for a link, or for the time to try again */
+    SHARD_RUNNING,
+    SHARD_FINISHED, /* it reached its end, and its session is open but quiet */
+    SHARD_FENCING,  /* until every core has closed its stream, and all that they had is committed */
+    SHARD_CLOSING,  /* until the relay has released the log */
+    SHARD_CLOSED,
+};
+
+/* What a feed's shards have in common. */
+struct shard_context {
+    struct ledger *ledger;
+    const struct feed_options *options;
+    struct cores *cores;
+    uint32_t feed_number; /* on the cores */
+};
+
+struct shard {
+    const struct shard_context *context;
+    uint32_t id;
+    char *label; /* for log lines: "source NAME: ", or nothing */
+    struct link *link;
+    enum shard_state state;
+    uint32_t session;
+    uint32_t home_core;
+    struct placement routes;
+    struct stream_progress streams[CORES_MAX]; /* the last that each core reported */
+
+    struct message
+        barrier; /* announced, and not reached by every core yet; its number is 0 if there is none */
+    enum barrier_reason reached;
+    uint64_t awaited_commit; /* that ends the barrier or the fence; 0 for none */
+    uint64_t committing_position;
+    uint64_t durable_position;
+    uint64_t released_position;
+
+    bool rescan_owed;
+    bool exhausted;
+    int64_t probed_wall; /* for --until now; 0 until its marker has come through */
+    int64_t raise_sent;
+    int64_t retry_at_ns;
+    int64_t retry_delay_ns;
+    int64_t started_ns;
+    uint64_t retries;
+    uint64_t chunks_total;
+    uint64_t chunks_left;
+    uint64_t retained_bytes;
+    struct error error; /* the last; a fatal one is for the feed to act on */
+};
+
+void shard_init(struct shard *self, const struct shard_context *context, uint32_t id);
+void shard_free(struct shard *self);
+
+static inline struct source_checkpoint *shard_source(const struct shard *self)
+{
+    return &self->context->ledger->checkpoint.sources.items[self->id];
+}
+
+/* All of the source is committed up to here. Its wall is NEVER before the source has begun. */
+struct timestamp shard_high_water(const struct shard *self);
+/* Borrows from the ledger and the options. */
+struct source_start shard_source_start(const struct shard *self);
+
+/* Takes over a relay's link. An older link is dropped, and its session fenced. */
+void shard_attach(struct shard *self, struct link *link, int64_t now_ns);
+/* Reads the link, and starts a session when one is due and `may_start`. Returns the work done. */
+unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start);
+void shard_raise(struct shard *self, int64_t wall);
+void shard_fence(struct shard *self);
+void shard_fail(struct shard *self, enum error_kind kind, const char *text, int64_t now_ns);
+void shard_close(struct shard *self, bool drop);
+
+void shard_on_commit_begun(struct shard *self);
+void shard_on_commit_done(struct shard *self);
+
+/* In shard_progress.c. A report is applied only if all of it continues the checkpoint. */
+bool shard_continues(const struct shard *self, uint32_t core, const struct stream_progress *progress);
+void shard_apply_progress(struct shard *self, uint32_t core, const struct stream_progress *progress);
+bool shard_apply_chunk(struct shard *self, uint64_t chunk);
+/* Takes over the message. */
+void shard_announce_barrier(struct shard *self, struct message *message);
+/* Keeps a source that has nothing more from holding back the others. */
+void shard_follow(struct shard *self, int64_t wall);
+void shard_place(struct shard *self);

@@ -1,0 +1,76 @@
+#include "control/sink_claim.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "control/store.h"
+#include "drivers/disk/folder_lock.h"
+
+const char *sink_folder_of(const char *uri, struct error *error)
+{
+    size_t scheme_length = strspn(uri, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
+    if (strncmp(uri, "file://", strlen("file://")) == 0)
+        uri += strlen("file://");
+    else if (strcmp(uri, "-") == 0 || (scheme_length > 0 && strncmp(uri + scheme_length, "://", 3) == 0))
+        uri = "";
+    if (*uri != '\0')
+        return uri;
+    error_set(error, ERROR_USAGE, "this release writes only to a folder; give its path, as in --sink ./lake");
+    return NULL;
+}
+
+static int make_and_lock(struct sink_claim *claim, const char *folder)
+{
+    char *state = text_format("%s/" STATE_FOLDER, folder);
+    char *staging = text_format("%s/" STAGING_FOLDER, folder);
+    int result = folder_make_all(staging);
+    if (result == 0 && (claim->root = realpath(folder, NULL)) == NULL)
+        result = -errno;
+    if (result == 0 && (access(folder, W_OK) != 0 || access(state, W_OK) != 0 || access(staging, W_OK) != 0))
+        result = -errno;
+    if (result == 0)
+        result = claim->lock = folder_lock(state);
+    free(state);
+    free(staging);
+    return result;
+}
+
+bool sink_claim(struct sink_claim *claim, const char *uri, bool create, struct error *error)
+{
+    *claim = (struct sink_claim){.lock = -1};
+    const char *folder = sink_folder_of(uri, error);
+    if (folder == NULL)
+        return false;
+    char *state = text_format("%s/" STATE_FOLDER, folder);
+    bool is_missing = access(state, F_OK) != 0 && errno == ENOENT;
+    free(state);
+    if (is_missing && !create)
+        return error_set(error, ERROR_FATAL,
+                         "%s holds no feed; give the folder that was given to `tidemark run`", folder);
+    claim->made_root = access(folder, F_OK) != 0;
+    int result = make_and_lock(claim, folder);
+    if (result == -EWOULDBLOCK)
+        return error_set(
+            error, ERROR_FATAL,
+            "the sink %s is in use by another tidemark process; stop that one, or choose another sink",
+            folder);
+    return result >= 0 || error_set(error, ERROR_FATAL, "cannot write to the sink %s: %s; %s", folder,
+                                    strerror(-result), disk_remedy(-result));
+}
+
+void sink_release(struct sink_claim *claim)
+{
+    if (claim->lock >= 0) {
+        char *checkpoint = text_format("%s/" STATE_FOLDER "/checkpoint", claim->root);
+        char *staging = text_format("%s/" STAGING_FOLDER, claim->root);
+        char *state = text_format("%s/" STATE_FOLDER, claim->root);
+        if (access(checkpoint, F_OK) != 0 && rmdir(staging) == 0 && rmdir(state) == 0 && claim->made_root)
+            rmdir(claim->root);
+        free(checkpoint);
+        free(staging);
+        free(state);
+        close(claim->lock);
+    }
+    free(claim->root);
+    *claim = (struct sink_claim){.lock = -1};
+}

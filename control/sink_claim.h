@@ -1,0 +1,18 @@
+/* One process's hold on a sink folder. */
+#pragma once
+
+#include "frontier/error.h"
+
+struct sink_claim {
+    char *root; /* absolute */
+    int lock;
+    bool made_root;
+};
+
+/* The folder that a sink's URI names: a path, or file:// and a path. NULL, with an error, for any other. */
+const char *sink_folder_of(const char *uri, struct error *error);
+
+/* Locks the sink, and checks that it can be written. With `create` it makes the folders that are missing. */
+bool sink_claim(struct sink_claim *claim, const char *uri, bool create, struct error *error);
+/* Also removes the folders that it made, if no feed was stored in them. */
+void sink_release(struct sink_claim *claim);

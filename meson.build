@@ -1,0 +1,30 @@
+project(
+    'tidemark',
+    'c',
+    version: '0.1.0',
+    meson_version: '>=1.0',
+    default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'werror=true', 'optimization=2', 'debug=true'],
+)
+
+compiler = meson.get_compiler('c')
+add_project_arguments(
+    '-D_GNU_SOURCE',
+    '-DTIDEMARK_VERSION="@0@"'.format(meson.project_version()),
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    language: 'c',
+)
+root = include_directories('.')
+
+# The sanitizers bring a heap of their own.
+heap = get_option('b_sanitize') == 'none' ? [compiler.find_library('mimalloc')] : []
+base_libraries = heap + [compiler.find_library('m'), dependency('threads'), dependency('libxxhash')]
+
+subdir('frontier')
+subdir('drivers')
+subdir('dataplane')
+subdir('control')
+subdir('tools')
+
+executable('tidemark', tidemark_sources, dependencies: [control, dpdk_drivers], install: true)

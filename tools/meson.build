@@ -1,0 +1,9 @@
+tidemark_sources = files(
+    'command.c',
+    'drop_command.c',
+    'embedded.c',
+    'progress.c',
+    'run_command.c',
+    'source_flags.c',
+    'tidemark.c',
+)

@@ -1,0 +1,16 @@
+/* What `run` tells its user while it works: a live line on a terminal, log lines otherwise, and a summary. */
+#pragma once
+
+#include "control/feed.h"
+
+struct progress {
+    bool live;
+    int64_t started_ns;
+    int64_t shown_ns;
+    uint64_t rows_when_shown;
+    int64_t next_ns;
+};
+
+void progress_init(struct progress *self, int64_t now_ns);
+void progress_show(struct progress *self, const struct feed *feed, int64_t now_ns);
+void progress_summarise(const struct progress *self, const struct feed *feed, int64_t now_ns);

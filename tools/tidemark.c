@@ -1,0 +1,87 @@
+/* The `tidemark` program: picks a command, and turns its outcome into an exit code. */
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "drivers/system/log.h"
+#include "tools/command.h"
+
+static const struct subcommand *const commands[] = {&run_command, &drop_command};
+
+static void print_help(FILE *output)
+{
+    fputs("Usage: tidemark COMMAND [FLAG]...\n\n"
+          "Lands every change of your databases as files, exactly once.\n\n",
+          output);
+    for (size_t index = 0; index < COUNT_OF(commands); index++)
+        fprintf(output, "  %-10s%s\n", commands[index]->name, commands[index]->summary);
+    fputs("\n`tidemark COMMAND --help` lists a command's flags.\n", output);
+}
+
+static bool is_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static const struct subcommand *find_command(const char *name)
+{
+    for (size_t index = 0; index < COUNT_OF(commands); index++)
+        if (strcmp(commands[index]->name, name) == 0)
+            return commands[index];
+    return NULL;
+}
+
+static void prepare_process(void)
+{
+    /* Both then come as errors of the write, which name the file. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static int run(const struct subcommand *command, char **words)
+{
+    for (char **word = words; *word != NULL; word++)
+        if (is_help(*word)) {
+            subcommand_print_help(command, stdout);
+            return EXIT_OK;
+        }
+    prepare_process();
+    struct arguments arguments = {0};
+    struct error error = {0};
+    bool succeeded = arguments_parse(&arguments, command, words, &error) && command->run(&arguments, &error);
+    arguments_free(&arguments);
+    if (succeeded)
+        return EXIT_OK;
+    log_failure(error.text);
+    return error.kind == ERROR_USAGE ? EXIT_WRONG_CALL : EXIT_FAILED;
+}
+
+int main(int count, char **words)
+{
+    if (count < 2) {
+        print_help(stderr);
+        return EXIT_WRONG_CALL;
+    }
+    if (strcmp(words[1], "--version") == 0) {
+        puts("tidemark " TIDEMARK_VERSION);
+        return EXIT_OK;
+    }
+    if (is_help(words[1]) || strcmp(words[1], "help") == 0) {
+        const struct subcommand *about = count > 2 ? find_command(words[2]) : NULL;
+        if (about != NULL)
+            subcommand_print_help(about, stdout);
+        else
+            print_help(stdout);
+        return EXIT_OK;
+    }
+    const struct subcommand *command = find_command(words[1]);
+    if (command != NULL)
+        return run(command, words + 2);
+    fprintf(stderr, "tidemark: there is no command \"%.*s\"; `tidemark --help` lists them\n",
+            (int)strcspn(words[1], "=:@ "), words[1]);
+    return EXIT_WRONG_CALL;
+}
