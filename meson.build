@@ -27,4 +27,14 @@ subdir('dataplane')
 subdir('control')
 subdir('tools')
 
-executable('tidemark', tidemark_sources, dependencies: [control, dpdk_drivers], install: true)
+tidemark = executable('tidemark', tidemark_sources, dependencies: [control, dpdk_drivers, dependency('inih')], install: true)
+if tidemark_relay_sources.length() > 0
+    executable('tidemark-relay', tidemark_relay_sources, dependencies: [dataplane, dependency('inih')], install: true)
+endif
+
+subdir('tests')
+configure_file(
+    input: 'tests/CTestTestfile.cmake.in',
+    output: 'CTestTestfile.cmake',
+    configuration: {'build': meson.project_build_root(), 'source': meson.project_source_root()},
+)

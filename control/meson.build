@@ -1,4 +1,7 @@
-control_sources = files(
+subdir('relays')
+
+control_libraries = [dataplane, dependency('jansson')]
+control_sources = relays_sources + files(
     'cores.c',
     'feed.c',
     'ledger.c',
@@ -12,7 +15,7 @@ control_sources = files(
     'units.c',
 )
 control = declare_dependency(
-    link_with: static_library('control', control_sources, include_directories: root, dependencies: dataplane),
+    link_with: static_library('control', control_sources, include_directories: root, dependencies: control_libraries),
     include_directories: root,
-    dependencies: dataplane,
+    dependencies: control_libraries,
 )

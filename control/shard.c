@@ -59,11 +59,15 @@ static void tell(struct shard *self, struct message message)
 static void command_cores(const struct shard *self, enum command_kind kind)
 {
     const struct shard_context *context = self->context;
-    cores_command(context->cores, (struct command){.kind = kind,
-                                                   .feed = context->feed_number,
-                                                   .session = self->session,
-                                                   .window = context->cores->window,
-                                                   .text = shard_source(self)->name});
+    struct command command = {.kind = kind,
+                              .feed = context->feed_number,
+                              .session = self->session,
+                              .window = context->cores->window,
+                              .text = shard_source(self)->name};
+    command.has_secret = kind == COMMAND_OPEN_STREAM && self->link->channel->export_secret != NULL;
+    if (command.has_secret)
+        self->link->channel->export_secret(self->link->channel, self->session, command.secret);
+    cores_command(context->cores, command);
 }
 
 static void start_session(struct shard *self, int64_t now_ns)

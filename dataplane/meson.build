@@ -1,19 +1,11 @@
-dataplane_sources = files(
+subdir('relay')
+subdir('encode')
+dataplane_sources = relay_sources + encode_sources + files(
     'aggregator/aggregator.c',
     'aggregator/feed_writer.c',
     'aggregator/mail.c',
     'aggregator/stream.c',
     'aggregator/stream_records.c',
-    'encode/literal.c',
-    'encode/plan.c',
-    'encode/row_json.c',
-    'encode/shape.c',
-    'encode/text_avx2.c',
-    'encode/text_scalar.c',
-    'relay/keys.c',
-    'relay/outbox.c',
-    'relay/relay.c',
-    'relay/router.c',
     'sink/blocks.c',
     'sink/flusher.c',
     'sink/sink.c',

@@ -27,7 +27,7 @@ struct arguments {
 };
 
 struct subcommand {
-    const char *name;
+    const char *name; /* one word, or a noun and a verb */
     const char *usage;
     const char *summary;
     const struct flag *flags;
@@ -48,6 +48,10 @@ const char *arguments_require(const struct arguments *arguments, const char *nam
 void arguments_values(const struct arguments *arguments, const char *name, struct text_list *values);
 
 void subcommand_print_help(const struct subcommand *command, FILE *output);
+
+/* Each list ends with NULL. */
+extern const struct subcommand *const reader_commands[];
+extern const struct subcommand *const serve_commands[];
 
 extern const struct subcommand run_command;
 extern const struct subcommand drop_command;

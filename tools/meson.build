@@ -1,4 +1,8 @@
-tidemark_sources = files(
+subdir('reader')
+subdir('relay')
+subdir('serve')
+
+tidemark_sources = reader_sources + serve_sources + files(
     'command.c',
     'drop_command.c',
     'embedded.c',

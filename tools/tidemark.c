@@ -5,15 +5,27 @@
 #include "drivers/system/log.h"
 #include "tools/command.h"
 
-static const struct subcommand *const commands[] = {&run_command, &drop_command};
+static const struct subcommand *const run_commands[] = {&run_command, &drop_command, NULL};
+
+static const struct command_group {
+    const char *title;
+    const struct subcommand *const *commands;
+} groups[] = {
+    {"One feed in one process", run_commands},
+    {"Reading a sink", reader_commands},
+    {"The appliance", serve_commands},
+};
 
 static void print_help(FILE *output)
 {
     fputs("Usage: tidemark COMMAND [FLAG]...\n\n"
-          "Lands every change of your databases as files, exactly once.\n\n",
+          "Lands every change of your databases as files, exactly once.\n",
           output);
-    for (size_t index = 0; index < COUNT_OF(commands); index++)
-        fprintf(output, "  %-10s%s\n", commands[index]->name, commands[index]->summary);
+    for (const struct command_group *group = groups; group < groups + COUNT_OF(groups); group++) {
+        fprintf(output, "\n%s:\n", group->title);
+        for (const struct subcommand *const *command = group->commands; *command != NULL; command++)
+            fprintf(output, "  %-14s%s\n", (*command)->name, (*command)->summary);
+    }
     fputs("\n`tidemark COMMAND --help` lists a command's flags.\n", output);
 }
 
@@ -22,11 +34,21 @@ static bool is_help(const char *word)
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-static const struct subcommand *find_command(const char *name)
+static bool is_named(const struct subcommand *command, char **words)
 {
-    for (size_t index = 0; index < COUNT_OF(commands); index++)
-        if (strcmp(commands[index]->name, name) == 0)
-            return commands[index];
+    size_t length = strcspn(command->name, " ");
+    if (words[0] == NULL || strlen(words[0]) != length || strncmp(words[0], command->name, length) != 0)
+        return false;
+    return command->name[length] == '\0' ||
+           (words[1] != NULL && strcmp(words[1], command->name + length + 1) == 0);
+}
+
+static const struct subcommand *find_command(char **words)
+{
+    for (const struct command_group *group = groups; group < groups + COUNT_OF(groups); group++)
+        for (const struct subcommand *const *command = group->commands; *command != NULL; command++)
+            if (is_named(*command, words))
+                return *command;
     return NULL;
 }
 
@@ -71,16 +93,16 @@ int main(int count, char **words)
         return EXIT_OK;
     }
     if (is_help(words[1]) || strcmp(words[1], "help") == 0) {
-        const struct subcommand *about = count > 2 ? find_command(words[2]) : NULL;
+        const struct subcommand *about = find_command(words + 2);
         if (about != NULL)
             subcommand_print_help(about, stdout);
         else
             print_help(stdout);
         return EXIT_OK;
     }
-    const struct subcommand *command = find_command(words[1]);
+    const struct subcommand *command = find_command(words + 1);
     if (command != NULL)
-        return run(command, words + 2);
+        return run(command, words + (strchr(command->name, ' ') != NULL ? 3 : 2));
     fprintf(stderr, "tidemark: there is no command \"%.*s\"; `tidemark --help` lists them\n",
             (int)strcspn(words[1], "=:@ "), words[1]);
     return EXIT_WRONG_CALL;

@@ -21,6 +21,24 @@ struct aggregator {
     bool blocked;
 };
 
+const char *core_counter_name(enum core_counter counter)
+{
+    static const char *const names[CORE_COUNTERS] = {
+        [COUNTER_ROWS] = "rows",
+        [COUNTER_BYTES] = "bytes",
+        [COUNTER_PACKETS] = "packets",
+        [COUNTER_BUSY_NS] = "busy_ns",
+        [COUNTER_IDLE_NS] = "idle_ns",
+        [COUNTER_BLOCKED_NS] = "blocked_ns",
+        [COUNTER_DROPPED_BAD_FRAME] = "dropped_bad_frame",
+        [COUNTER_DROPPED_MALFORMED] = "dropped_malformed",
+        [COUNTER_DROPPED_UNKNOWN_STREAM] = "dropped_unknown_stream",
+        [COUNTER_DROPPED_DUPLICATE] = "dropped_duplicate",
+        [COUNTER_DROPPED_BEYOND_CREDIT] = "dropped_beyond_credit",
+    };
+    return names[counter];
+}
+
 struct aggregator *aggregator_create(struct aggregator_parts parts)
 {
     struct aggregator *self = NEW(struct aggregator);

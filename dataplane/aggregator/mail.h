@@ -1,12 +1,13 @@
 /* What the control core and the aggregators post to each other. */
 #pragma once
 
+#include "drivers/system/channel.h"
 #include "drivers/system/mailbox.h"
 #include "frontier/checkpoint.h"
 
 enum command_kind {
     COMMAND_OPEN_FEED,    /* text (the prefix of staged files' paths), output */
-    COMMAND_OPEN_STREAM,  /* session, text (the source's name), window */
+    COMMAND_OPEN_STREAM,  /* session, text (the source's name), window, secret */
     COMMAND_CUT,          /* seal and report all that the feed has */
     COMMAND_CLOSE_STREAM, /* session: the fence. Drop what is partial, then cut */
     COMMAND_CLOSE_FEED,   /* discard all that is not reported */
@@ -25,6 +26,8 @@ struct command {
     uint32_t feed;
     uint32_t session;
     uint32_t window;
+    bool has_secret; /* so the stream's packets are encrypted */
+    uint8_t secret[SESSION_SECRET_SIZE];
     char *text;
     struct output_settings output;
 };

@@ -30,7 +30,7 @@ static void socket_destroy(struct channel *self)
 struct channel *channel_from_socket(int descriptor)
 {
     struct channel *channel = NEW(struct channel);
-    *channel = (struct channel){socket_read, socket_write, socket_destroy, descriptor};
+    *channel = (struct channel){socket_read, socket_write, socket_destroy, descriptor, NULL};
     return channel;
 }
 

@@ -1,0 +1,1 @@
+relays_sources = []

@@ -1,0 +1,8 @@
+encode_sources = files(
+    'literal.c',
+    'plan.c',
+    'row_json.c',
+    'shape.c',
+    'text_avx2.c',
+    'text_scalar.c',
+)

@@ -1,0 +1,6 @@
+relay_sources = files(
+    'keys.c',
+    'outbox.c',
+    'relay.c',
+    'router.c',
+)

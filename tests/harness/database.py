@@ -1,0 +1,96 @@
+"""Real databases for tests: one cluster for a class of tests, and a fresh database for each."""
+
+import itertools
+import unittest
+
+import psycopg2
+
+from tests.harness.program import EXTRAS, ProgramTest, wait_until
+from tests.harness.sink import Sink
+from tools.throwaway_postgres import Cluster
+
+# A test that needs the server's own durability turns fsync back on.
+QUICK = {"fsync": "off", "wal_writer_delay": "10ms"}
+database_numbers = itertools.count(1)
+
+
+def newest_programs():
+    if not (EXTRAS / "bin/initdb").exists():
+        raise unittest.SkipTest(f"no second PostgreSQL: micromamba create -p {EXTRAS} -c conda-forge "
+                                "postgresql=18 duckdb-cli")
+    return EXTRAS / "bin"
+
+
+class Database:
+    def __init__(self, cluster, options=""):
+        self.cluster = cluster
+        self.name = f"db{next(database_numbers)}"
+        self.url = cluster.url(self.name)
+        cluster.psql(cluster.url(), f"CREATE DATABASE {self.name} {options}")
+
+    def connect(self):
+        connection = psycopg2.connect(self.url, client_encoding="UTF8")
+        connection.autocommit = True
+        return connection
+
+    def query(self, sql, parameters=None):
+        """The rows of the last statement. All the statements are one transaction."""
+        connection = self.connect()
+        try:
+            cursor = connection.cursor()
+            cursor.execute(sql, parameters)
+            return cursor.fetchall() if cursor.description else []
+        finally:
+            connection.close()
+
+    def value(self, sql, parameters=None):
+        return self.query(sql, parameters)[0][0]
+
+    def script(self, sql):
+        """Runs as psql would: each statement is its own transaction."""
+        return self.cluster.psql(self.url, sql)
+
+    def holdings(self):
+        """The names of its slots and publications."""
+        return [name for name, in self.query(
+            "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() "
+            "UNION ALL SELECT pubname FROM pg_publication")]
+
+    def drop_slots(self):
+        slots = "FROM pg_replication_slots WHERE database = current_database()"
+        wait_until(lambda: not self.query(f"SELECT {slots} AND active"), "the slots are free")
+        self.query(f"SELECT pg_drop_replication_slot(slot_name) {slots}")
+
+
+class DatabaseTest(ProgramTest):
+    settings = {}
+
+    @classmethod
+    def programs(cls):
+        """None for Debian's server."""
+        return None
+
+    @classmethod
+    def setUpClass(cls):
+        cls.cluster = Cluster(cls.programs(), **{**QUICK, **cls.settings})
+        cls.addClassCleanup(cls.cluster.remove)
+
+    def setUp(self):
+        self.databases = []
+        self.addCleanup(lambda: [database.drop_slots() for database in self.databases])
+        super().setUp()
+        self.database = self.new_database()
+
+    def new_database(self, options=""):
+        self.databases.append(Database(self.cluster, options))
+        return self.databases[-1]
+
+    def start_feed(self, *flags, **popen):
+        return self.start("run", "--source", self.database.url, "--sink", self.sink, *flags, **popen)
+
+    def catch_up(self, *flags, status=0):
+        return self.start_feed("--until", "now", *flags).wait(status)
+
+    def check(self, topics=None):
+        """Holds the sink to the guarantees and to the database, and returns it."""
+        return Sink(self.sink).compare({None: self.database.url}, topics)

@@ -1,0 +1,230 @@
+"""Reads a sink as a consumer would, and asserts the guarantees. It shares no code with the product."""
+
+import json
+import os
+import re
+import subprocess
+from collections import Counter, defaultdict, namedtuple
+from datetime import datetime, timezone
+from decimal import Decimal
+from pathlib import Path
+
+import psycopg2
+
+NAME = re.compile(r"(?P<time>\d{33})(\.RESOLVED|-[0-9a-f]{16}-1-1-[0-9a-f]{8}-(?P<topic>[^-]+)-"
+                  r"(?P<schema>[0-9a-f]+)\.ndjson)")
+DISPLAY = ("-c TimeZone=UTC -c DateStyle=ISO -c IntervalStyle=postgres -c bytea_output=hex "
+           "-c extra_float_digits=3 -c jit=off")
+TABLES = """SELECT c.oid, nspname, relname, relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p') AND relpersistence = 'p' AND NOT relispartition AND c.oid >= 16384"""
+COLUMNS = """SELECT attname, atttypid FROM pg_attribute
+    WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped AND (attgenerated = '' OR %s)"""
+
+Row = namedtuple("Row", "source topic time fields file")
+
+
+def refuse(word):
+    raise AssertionError(f"{word} is not JSON")
+
+
+decode = json.JSONDecoder(parse_float=Decimal, parse_int=lambda text: int(text) if len(text) < 40 else
+                          Decimal(text), parse_constant=refuse).decode
+
+
+def frozen(value):
+    """A hashable form, equal for equal JSON. Booleans are kept apart from 0 and 1."""
+    if isinstance(value, dict):
+        return frozenset((name, frozen(item)) for name, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(frozen, value))
+    return frozenset([value]) if isinstance(value, bool) else value
+
+
+def parse_time(text):
+    assert re.fullmatch(r"\d+\.\d{10}", text), f"{text} is not a timestamp"
+    return tuple(map(int, text.split(".")))
+
+
+def time_of_name(digits):
+    moment = datetime.strptime(digits[:14], "%Y%m%d%H%M%S").replace(tzinfo=timezone.utc)
+    return int(moment.timestamp()) * 10**9 + int(digits[14:23]), int(digits[23:])
+
+
+def published_files(root):
+    """In the order to read them in."""
+    paths = []
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name != ".tidemark"]
+        paths += [Path(folder, name) for name in names]
+    return sorted(paths, key=os.fsencode)
+
+
+def resolved_times(root):
+    return [time_of_name(path.stem) for path in published_files(root) if path.suffix == ".RESOLVED"]
+
+
+def topic_of(schema, table):
+    def escape(name):
+        return "".join(c if c.isalnum() or c == "_" or ord(c) > 127 else f"%{ord(c):02X}" for c in name)
+    return escape(table) if schema == "public" else f"{escape(schema)}.{escape(table)}"
+
+
+class Table:
+    """One source's table, rebuilt from its rows."""
+
+    def __init__(self):
+        self.keyed = {}
+        self.bag = Counter()
+        self.deleted = {}
+
+    def apply(self, row):
+        fields, key = row.fields, frozen(row.fields["key"])
+        if fields.get("truncate"):
+            self.__init__()
+        elif key == ():
+            for image, step in ((fields["before"], -1), (fields["after"], 1)):
+                if image is not None:
+                    self.bag[frozen(image)] += step
+        elif fields["after"] is None:
+            self.deleted = {(key, row.time): self.keyed.pop(key, {})}
+        else:
+            old = self.keyed.get(key, {})
+            if "moved_from" in fields:
+                delete = frozen(fields["moved_from"]), (row.time[0], row.time[1] - 1)
+                assert delete in self.deleted, f"no delete comes just before {row}"
+                old = self.deleted[delete]
+            kept = {name: old[name] for name in fields.get("unchanged", ()) if name in old}
+            self.keyed[key] = {**kept, **fields["after"]}
+
+    def contents(self):
+        contents = Counter(map(frozen, self.keyed.values()))
+        contents.update(self.bag)
+        return Counter({row: count for row, count in contents.items() if count != 0})
+
+
+class Sink:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.rows = []
+        self.resolved = []
+        self.files = published_files(root)
+        self.newest = {}
+        for path in self.files:
+            self.read(path)
+
+    def read(self, path):
+        name = NAME.fullmatch(path.name)
+        assert name, f"{path} has no name that the contract allows"
+        named_time = time_of_name(name["time"])
+        day = "{}-{}-{}".format(path.name[:4], path.name[4:6], path.name[6:8])
+        assert str(path.parent.relative_to(self.root)) in (".", day, f"{day}/{path.name[8:10]}"), path
+        text = path.read_bytes().decode()
+        if name["topic"] is None:
+            assert parse_time(decode(text)["resolved"]) == named_time and named_time[1] == 0, path
+            self.resolved.append(named_time)
+            return
+        assert text.endswith("\n"), f"{path} is cut short"
+        assert not self.resolved or named_time > self.resolved[-1], path
+        for fields in map(decode, text[:-1].split("\n")):
+            row = Row(fields.get("source"), name["topic"], parse_time(fields["updated"]), fields, path)
+            assert row.time >= named_time, f"{row} is older than its file's name"
+            self.check_order(row)
+            self.rows.append(row)
+
+    def check_order(self, row):
+        table = self.newest.setdefault((row.source, row.topic), {"keys": {}, "any": (0, 0), "emptied": (0, 0)})
+        if row.fields.get("truncate"):
+            assert row.time > table["any"], f"{row} comes after a row that is not older"
+            table["emptied"] = row.time
+        else:
+            key = frozen(row.fields["key"])
+            previous = table["keys"].get(key, (0, 0))
+            assert row.time > table["emptied"], f"{row} comes after a truncate that is not older"
+            is_scanned_bag = key == () and row.time[1] == 2 and row.fields["before"] is None
+            assert row.time > previous or (row.time == previous and is_scanned_bag), \
+                f"{row} is doubled or out of order"
+            table["keys"][key] = row.time
+        table["any"] = max(table["any"], row.time)
+
+    def of(self, topic):
+        return [row for row in self.rows if row.topic == topic]
+
+    def states(self):
+        """Yields each RESOLVED time with the tables as of then, by (source, topic). They change in place."""
+        tables = defaultdict(Table)
+        waiting = sorted(self.rows, key=lambda row: row.time, reverse=True)
+        for time in self.resolved:
+            while waiting and waiting[-1].time <= time:
+                row = waiting.pop()
+                tables[row.source, row.topic].apply(row)
+            yield time, tables
+
+    def tables(self):
+        assert self.resolved, "there is no RESOLVED"
+        return list(self.states())[-1][1]
+
+    def compare(self, urls, topics=None):
+        """Asserts that the last RESOLVED state equals the databases, given by source name."""
+        tables = self.tables()
+        for source, url in urls.items():
+            expected = database_contents(url, topics)
+            for topic in topics or {*expected, *(topic for owner, topic in tables if owner == source)}:
+                want, have = expected.get(topic, Counter()), tables[source, topic].contents()
+                assert want == have, (f"{topic}: the feed lacks {list(want - have)[:2]!s:.1500} "
+                                      f"and has {list(have - want)[:2]!s:.1500}")
+            self.ask_second_checker(source, url, topics or expected)
+        return self
+
+    def ask_second_checker(self, source, url, topics):
+        """TIDEMARK_SECOND_CHECKER may name an independent program that takes these flags."""
+        if (checker := os.environ.get("TIDEMARK_SECOND_CHECKER")) and topics:
+            flags = [f"--table={topic}" for topic in topics]
+            subprocess.run([checker, self.root, "--source", f"{source}={url}" if source else url, *flags],
+                           check=True)
+
+
+def zulu_rule(cursor, type_oid, rules):
+    """A function that puts Z for +00:00 wherever a value of this type holds a timestamptz."""
+    if type_oid not in rules:
+        cursor.execute("SELECT typname = 'timestamptz', typbasetype, typcategory = 'A', typelem, typrelid "
+                       "FROM pg_type WHERE oid = %s", [type_oid])
+        is_zoned, base, is_array, element, relation = cursor.fetchone()
+        if is_zoned:
+            rules[type_oid] = lambda value: value and value.replace("+00:00", "Z")
+        elif base:
+            rules[type_oid] = zulu_rule(cursor, base, rules)
+        elif is_array:
+            inner = zulu_rule(cursor, element, rules)
+
+            def each(value):
+                return list(map(each, value)) if isinstance(value, list) else inner(value)
+            rules[type_oid] = each
+        elif relation:
+            rules[type_oid] = row_rule(cursor, relation, rules, with_generated=True)
+        else:
+            rules[type_oid] = lambda value: value
+    return rules[type_oid]
+
+
+def row_rule(cursor, relation, rules, with_generated):
+    cursor.execute(COLUMNS, [relation, with_generated])
+    fields = {name: zulu_rule(cursor, type_oid, rules) for name, type_oid in cursor.fetchall()}
+    return lambda row: row and {name: rule(row[name]) for name, rule in fields.items()}
+
+
+def database_contents(url, topics=None):
+    """Each table's rows by topic, from the database's own to_json."""
+    connection = psycopg2.connect(url, options=DISPLAY, client_encoding="UTF8")
+    try:
+        cursor = connection.cursor()
+        cursor.execute(TABLES)
+        contents, rules = {}, {}
+        for oid, schema, name, kind in cursor.fetchall():
+            if topics is None or topic_of(schema, name) in topics:
+                rule = row_rule(cursor, oid, rules, with_generated=False)
+                quoted = ".".join(psycopg2.extensions.quote_ident(part, cursor) for part in (schema, name))
+                cursor.execute(f"SELECT to_json(entire.*)::text FROM {'ONLY' * (kind == 'r')} {quoted} entire")
+                contents[topic_of(schema, name)] = Counter(frozen(rule(decode(text))) for text, in cursor)
+        return contents
+    finally:
+        connection.close()

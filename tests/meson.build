@@ -1,0 +1,19 @@
+add_languages('cpp', native: false)
+# The product's headers are C, whose initialisers name only the fields that they need.
+googletest = declare_dependency(
+    compile_args: ['-Wno-missing-field-initializers'],
+    dependencies: dependency('gtest', main: true),
+)
+# Optimising the tests themselves would only slow the build.
+test_options = ['optimization=0']
+
+# Each folder adds its programs, which are not built by default.
+test_programs = []
+subdir('unit')
+subdir('reader')
+subdir('network')
+subdir('placement')
+subdir('simulation')
+subdir('faults')
+subdir('fuzz')
+alias_target('test-programs', tidemark, test_programs)

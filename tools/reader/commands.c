@@ -1,0 +1,3 @@
+#include "tools/command.h"
+
+const struct subcommand *const reader_commands[] = {NULL};

@@ -1,0 +1,1 @@
+tidemark_relay_sources = []

@@ -1,0 +1,3 @@
+#include "tools/command.h"
+
+const struct subcommand *const serve_commands[] = {NULL};
