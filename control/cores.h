@@ -11,7 +11,18 @@ struct cores {
     uint32_t window;    /* of each stream */
     uint32_t last_feed; /* numbers only rise, so that nothing stale is taken for new */
     uint32_t last_session;
+    uint64_t drained;   /* the set that is to own nothing; never all of them */
+    uint64_t near_port; /* the set on the port's NUMA node; empty if that is unknown */
+
+    uint32_t catch_ups_max; /* sources that may scan or catch up at once; 0 for any number */
+    uint32_t catching_up;
+    VECTOR(struct shard *) waiting_for_turn;
 };
+
+static inline uint64_t cores_enabled(const struct cores *cores)
+{
+    return core_set_first(cores->count) & ~cores->drained;
+}
 
 /* The largest window with which this many streams stay within their share of memory. */
 uint32_t cores_window_for(size_t streams);

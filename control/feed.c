@@ -9,9 +9,6 @@
 #define CLOSE_PATIENCE_NS (3 * SECOND)
 #define DROP_PATIENCE_NS (60 * SECOND)
 
-#define EACH_SHARD(shard, feed) \
-    for (struct shard *shard = (feed)->shards; (shard) < (feed)->shards + (feed)->shard_count; (shard)++)
-
 static bool load(struct feed *self, struct store store, struct error *error)
 {
     return ledger_open(&self->ledger, store, error) &&
@@ -22,7 +19,7 @@ struct feed *feed_open(struct store store, const struct feed_options *options,
                        const struct text_list *source_names, struct cores *cores, struct error *error)
 {
     struct feed *self = NEW(struct feed);
-    self->context = (struct shard_context){&self->ledger, options, cores, 0};
+    self->context = (struct shard_context){.ledger = &self->ledger, .options = options, .cores = cores};
     VECTOR_EACH (name, *source_names)
         text_list_add(&self->source_names, *name);
     if (!load(self, store, error)) {
@@ -60,9 +57,21 @@ static int64_t cut_interval_ns(const struct feed *self)
     return self->context.options->checkpoint_interval_ns / 10 * 9;
 }
 
+static struct output_settings output_of(const struct feed_options *options)
+{
+    return (struct output_settings){options->file_size, options->source.max_row_bytes, options->async_flush,
+                                    options->source.diff};
+}
+
+void feed_update_output(struct feed *self)
+{
+    if (self->phase == FEED_RUNNING)
+        command_cores(
+            self, (struct command){.kind = COMMAND_SET_OUTPUT, .output = output_of(self->context.options)});
+}
+
 void feed_start(struct feed *self, int64_t now_ns)
 {
-    const struct feed_options *options = self->context.options;
     self->phase = FEED_RUNNING;
     self->context.feed_number = ++self->context.cores->last_feed;
     self->cores_open = self->context.cores->count;
@@ -75,8 +84,7 @@ void feed_start(struct feed *self, int64_t now_ns)
         text_format("%s/" STAGING_FOLDER "/%016" PRIx64, self->ledger.store.root, self->ledger.run_id);
     command_cores(self, (struct command){.kind = COMMAND_OPEN_FEED,
                                          .text = prefix,
-                                         .output = {options->file_size, options->source.max_row_bytes,
-                                                    options->async_flush, options->source.diff}});
+                                         .output = output_of(self->context.options)});
     free(prefix);
 }
 
@@ -193,6 +201,7 @@ static unsigned drive_commits(struct feed *self, int64_t now_ns)
                                                      (ledger->urgent || now_ns >= self->next_commit_ns);
     if (!ledger->committing && is_due) {
         self->final_commit_begun = is_final;
+        self->commit_began_ns = now_ns;
         self->next_commit_ns = now_ns + LESSER(cut_interval_ns(self), LAZY_COMMIT_INTERVAL_NS);
         raise_exhausted_sources(self);
         ledger_begin_commit(ledger, is_final ? 0 : self->context.options->resolved_interval_ns);
@@ -203,9 +212,11 @@ static unsigned drive_commits(struct feed *self, int64_t now_ns)
     enum script_status status = ledger->committing ? ledger_poll(ledger, &error) : SCRIPT_RUNNING;
     if (status == SCRIPT_FAILED)
         note_failure(self, error.text);
-    if (status == SCRIPT_DONE)
+    if (status == SCRIPT_DONE) {
+        self->commit_duration_ns = now_ns - self->commit_began_ns;
         EACH_SHARD (shard, self)
             shard_on_commit_done(shard);
+    }
     if (status == SCRIPT_FAILED || (status == SCRIPT_DONE && self->final_commit_begun))
         begin_closing(self, now_ns);
     return status != SCRIPT_RUNNING;
@@ -306,6 +317,7 @@ int64_t feed_prepare_sleep(const struct feed *self, int64_t now_ns, struct wait_
     EACH_SHARD (shard, self) {
         if (shard->link != NULL)
             link_prepare_sleep(shard->link, set);
+        deadline = LESSER(deadline, shard_turn_deadline(shard));
         if (running && shard->state == SHARD_WAITING && shard->retry_at_ns > now_ns)
             deadline = LESSER(deadline, shard->retry_at_ns);
     }

@@ -30,8 +30,13 @@ struct feed {
     int64_t close_deadline_ns;
     int64_t until_wall; /* for --until now; 0 until every source's marker has come through */
     uint64_t refused_reports;
+    int64_t commit_began_ns;
+    int64_t commit_duration_ns; /* of the last */
     struct error error;
 };
+
+#define EACH_SHARD(shard, feed) \
+    for (struct shard *shard = (feed)->shards; (shard) < (feed)->shards + (feed)->shard_count; (shard)++)
 
 /* Loads the sink's state, and changes nothing in any source. Borrows the store, the options and the cores. */
 struct feed *feed_open(struct store store, const struct feed_options *options,
@@ -42,6 +47,8 @@ void feed_destroy(struct feed *self);
 void feed_start(struct feed *self, int64_t now_ns);
 /* Commits what is in hand, and then stops. */
 void feed_stop(struct feed *self);
+/* After async_flush has changed in its options. */
+void feed_update_output(struct feed *self);
 
 /* For a report whose `feed` is this feed's number. The caller frees it. */
 void feed_take_report(struct feed *self, struct report *report, int64_t now_ns);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "control/names.h"
-#include "drivers/system/clock.h"
 
 #define SOURCES_MAX 4096
 
@@ -20,7 +19,7 @@ static void make_room_for_sources(struct ledger *ledger, size_t known)
 
 bool ledger_open(struct ledger *ledger, struct store store, struct error *error)
 {
-    *ledger = (struct ledger){.store = store, .run_id = random_id()};
+    *ledger = (struct ledger){.store = store, .run_id = store.random_id()};
     struct checkpoint *checkpoint = &ledger->checkpoint;
     checkpoint_init(checkpoint);
     script_init(&ledger->script, store.disk);
@@ -30,7 +29,7 @@ bool ledger_open(struct ledger *ledger, struct store store, struct error *error)
         loaded =
             store_load_catalog(&store, &checkpoint->sources.items[index], &ledger->catalogs[index], error);
     if (checkpoint->commit == 0)
-        checkpoint->feed_id = random_id();
+        checkpoint->feed_id = store.random_id();
     ledger->durable_commit = checkpoint->commit;
     ledger->stored_sources = checkpoint->sources.count;
     ledger->published_resolved = checkpoint->resolved;
@@ -93,8 +92,9 @@ static bool adopt_options(struct checkpoint *checkpoint, const struct feed_optio
 }
 
 static bool adopt_known_source(struct checkpoint *checkpoint, struct source_checkpoint *source, bool wanted,
-                               bool rescan, struct error *error)
+                               const struct feed_options *options, struct error *error)
 {
+    source->dropped |= !wanted && text_list_has(&options->dropped_sources, source->name);
     const char *shown = source->name[0] != '\0' ? source->name : "without a name";
     if (!wanted && source->begun && !source->dropped)
         return error_set(
@@ -102,7 +102,7 @@ static bool adopt_known_source(struct checkpoint *checkpoint, struct source_chec
             "this sink's feed has a source %s, and no --source names it; give it again, or release it "
             "with `tidemark drop`",
             shown);
-    if (wanted && source->begun && source->dropped && !rescan)
+    if (wanted && source->begun && source->dropped && !options_rescan(options, source->name))
         return error_set(
             error, ERROR_FATAL,
             "the source %s was dropped from this feed, so changes since then are gone; add --rescan to "
@@ -135,8 +135,7 @@ bool ledger_adopt(struct ledger *ledger, const struct feed_options *options, con
         return error_set(error, ERROR_FATAL, "a feed takes at most %d sources; divide them among feeds",
                          SOURCES_MAX);
     VECTOR_EACH (source, checkpoint->sources)
-        if (!adopt_known_source(checkpoint, source, text_list_has(sources, source->name),
-                                options->source.rescan, error))
+        if (!adopt_known_source(checkpoint, source, text_list_has(sources, source->name), options, error))
             return false;
     return adopt_options(checkpoint, options, error);
 }

@@ -17,6 +17,8 @@ enum option_type {
     OPTION_TIMESTAMP,
     OPTION_END,
     OPTION_TEXT,
+    OPTION_FRACTION,
+    OPTION_CORES,
     OPTION_FIXED, /* only its default is built */
 };
 
@@ -55,6 +57,17 @@ static const struct option option_table[] = {
      "go on encoding while a sealed file is synced"},
     {"range_distribution_strategy", OPTION_CHOICE, FIELD(strategy), "default", "default|balanced_simple", 0,
      "keep a source on one core, or even out the ranges"},
+    {"balance_sensitivity", OPTION_FRACTION, FIELD(balance_sensitivity), "0.05", NULL, 0,
+     "how far above an even share balanced_simple lets a core be"},
+    {"rebalance", OPTION_SWITCH, FIELD(rebalance), "on", NULL, 0,
+     "move ranges between cores by measured load while running"},
+    {"cores", OPTION_CORES, FIELD(cores), "all", NULL, 0, "confine the feed to these cores, such as 0,2-3"},
+    {"lagging_threshold", OPTION_DURATION, FIELD(lagging_threshold_ns), "3m", NULL, 0,
+     "a span this far behind is lagging"},
+    {"concurrent_catch_ups", OPTION_COUNT, FIELD(concurrent_catch_ups), "16", NULL, 4096,
+     "under run, the sources that may scan or catch up at once"},
+    {"spool_size", OPTION_SIZE, FIELD(spool_size), "256MiB", NULL, FILE_SIZE_MAX,
+     "with --sink -, sources wait while this much is unread"},
     {"max_row_size", OPTION_SIZE, FIELD(source.max_row_bytes), "64MiB", NULL, ROW_SIZE_MAX,
      "a larger row stops its source"},
     {"scan_connections", OPTION_COUNT, FIELD(source.scan_connections), "2", NULL, SCAN_LANES_MAX,
@@ -64,7 +77,6 @@ static const struct option option_table[] = {
     {"format", OPTION_FIXED, 0, "json", NULL, 0, NULL},
     {"compression", OPTION_FIXED, 0, "none", NULL, 0, NULL},
     {"envelope", OPTION_FIXED, 0, "wrapped", NULL, 0, NULL},
-    {"rebalance", OPTION_FIXED, 0, "off", NULL, 0, NULL},
 };
 
 /* The place of `word` among choices separated by |, or -1. */
@@ -87,6 +99,34 @@ static bool parse_end(const char *text, int64_t *end_time)
     /* A transaction is never split, so an end inside one is moved to its start. */
     *end_time = LESSER(*end_time, time.wall);
     return true;
+}
+
+static bool parse_fraction(const char *text, double *fraction)
+{
+    char *end = NULL;
+    *fraction = strtod(text, &end);
+    return end != text && *end == '\0' && *fraction >= 0 && *fraction <= 1;
+}
+
+static bool parse_cores(const char *text, uint64_t *set)
+{
+    *set = strcasecmp(text, "all") == 0 ? UINT64_MAX : 0;
+    if (*set != 0)
+        return true;
+    char *copy = text_copy(text);
+    char *rest = copy;
+    bool valid = true;
+    for (char *item; valid && (item = strsep(&rest, ",")) != NULL;) {
+        uint64_t first = 0;
+        uint64_t last = 0;
+        const char *from = strsep(&item, "-");
+        valid = parse_count(from, 0, CORES_MAX - 1, &first) &&
+                parse_count(item != NULL ? item : from, first, CORES_MAX - 1, &last);
+        for (; valid && first <= last; first++)
+            *set |= UINT64_C(1) << first;
+    }
+    free(copy);
+    return valid;
 }
 
 static bool parse_value(const struct option *option, const char *value, void *field)
@@ -119,6 +159,10 @@ static bool parse_value(const struct option *option, const char *value, void *fi
         free(*(char **)field);
         *(char **)field = text_copy(value);
         return *value != '\0';
+    case OPTION_FRACTION:
+        return parse_fraction(value, field);
+    case OPTION_CORES:
+        return parse_cores(value, field);
     case OPTION_FIXED:
         return strcasecmp(value, option->initial) == 0;
     }
@@ -144,6 +188,10 @@ static const char *describe_values(const struct option *option, char text[96])
     case OPTION_TIMESTAMP:
     case OPTION_END:
         return TIME_FORMS;
+    case OPTION_FRACTION:
+        return "a number from 0 to 1";
+    case OPTION_CORES:
+        return "all, or cores counted from 0, such as 0,2-3";
     default:
         return "a name";
     }
@@ -175,6 +223,8 @@ void options_init(struct feed_options *options)
 void options_free(struct feed_options *options)
 {
     source_settings_free(&options->source);
+    text_list_free(&options->rescanned_sources);
+    text_list_free(&options->dropped_sources);
 }
 
 bool options_set(struct feed_options *options, const char *assignment, struct error *error)
@@ -220,12 +270,17 @@ bool options_finish(struct feed_options *options, struct error *error)
     return true;
 }
 
+bool options_rescan(const struct feed_options *options, const char *source)
+{
+    return options->source.rescan || text_list_has(&options->rescanned_sources, source);
+}
+
 void options_print_help(FILE *output)
 {
     static const char *const placeholders[] = {
         [OPTION_SWITCH] = "on|off", [OPTION_DURATION] = "DURATION", [OPTION_SIZE] = "SIZE",
         [OPTION_COUNT] = "N",       [OPTION_TIMESTAMP] = "TIME",    [OPTION_END] = "TIME",
-        [OPTION_TEXT] = "NAME"};
+        [OPTION_TEXT] = "NAME",     [OPTION_FRACTION] = "FRACTION", [OPTION_CORES] = "LIST"};
     for (const struct option *option = option_table; option < option_table + COUNT_OF(option_table);
          option++) {
         if (option->type == OPTION_FIXED)

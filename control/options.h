@@ -20,9 +20,17 @@ struct feed_options {
     enum partition_format partition_format;
     enum distribution_strategy strategy;
     enum on_error on_error;
+    double balance_sensitivity;
+    uint64_t cores; /* the set that it may use */
+    int64_t lagging_threshold_ns;
+    uint32_t concurrent_catch_ups;
+    uint64_t spool_size;
+    bool rebalance;
     bool async_flush;
     bool until_now;
     bool initial_scan_was_given;
+    struct text_list rescanned_sources; /* besides source.rescan, which means all */
+    struct text_list dropped_sources;   /* which the feed may go on without */
 };
 
 void options_init(struct feed_options *options);
@@ -33,6 +41,7 @@ bool options_set(struct feed_options *options, const char *assignment, struct er
 bool options_set_until(struct feed_options *options, const char *text, struct error *error);
 /* Checks the options against each other, and works out what follows from them. */
 bool options_finish(struct feed_options *options, struct error *error);
+bool options_rescan(const struct feed_options *options, const char *source);
 void options_print_help(FILE *output);
 
 const char *partition_format_name(enum partition_format format);

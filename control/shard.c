@@ -11,11 +11,12 @@
 void shard_init(struct shard *self, const struct shard_context *context, uint32_t id)
 {
     struct cores *cores = context->cores;
-    *self = (struct shard){.context = context, .id = id, .rescan_owed = context->options->source.rescan};
+    *self = (struct shard){.context = context, .id = id};
     const struct source_checkpoint *source = shard_source(self);
     self->label = source->name[0] != '\0' ? text_format("source %s: ", source->name) : text_copy("");
+    self->rescan_owed = options_rescan(context->options, source->name);
     self->durable_position = source->mark.position;
-    self->home_core = placement_home_core(cores->sources_at_home, cores->count);
+    self->home_core = placement_home_core(cores->sources_at_home, shard_usable_cores(self), cores->near_port);
     cores->sources_at_home[self->home_core]++;
 }
 
@@ -25,6 +26,9 @@ void shard_free(struct shard *self)
     link_destroy(self->link);
     message_free(&self->barrier);
     VECTOR_FREE(self->routes);
+    VECTOR_FREE(self->moves);
+    VECTOR_FREE(self->loads);
+    shard_end_turn(self);
     free(self->label);
 }
 
@@ -49,7 +53,7 @@ struct source_start shard_source_start(const struct shard *self)
     return start;
 }
 
-static void tell(struct shard *self, struct message message)
+void shard_tell(struct shard *self, struct message message)
 {
     message.session = self->session;
     if (self->link != NULL)
@@ -79,7 +83,9 @@ static void start_session(struct shard *self, int64_t now_ns)
     self->started_ns = now_ns;
     self->raise_sent = 0;
     self->released_position = source->mark.position;
-    shard_place(self);
+    self->has_caught_up = self->hold_asked = self->barrier_is_committed = self->scan_begins = false;
+    shard_take_routes(self);
+    self->move_taken_ns = 0;
     command_cores(self, COMMAND_OPEN_STREAM);
 
     struct session_start start = {
@@ -92,14 +98,15 @@ static void start_session(struct shard *self, int64_t now_ns)
         self->streams[core] = (struct stream_progress){.log = source->mark};
         *VECTOR_PUSH(start.cores) = context->cores->handles[core]->endpoint;
     }
-    tell(self, (struct message){.kind = MESSAGE_START,
-                                .start = start,
-                                .wall = source->mark.clock,
-                                .routes = self->routes,
-                                .flag = source->begun && source->scanning});
+    shard_tell(self, (struct message){.kind = MESSAGE_START,
+                                      .start = start,
+                                      .wall = source->mark.clock,
+                                      .routes = self->routes,
+                                      .chunk_cores = self->chunk_cores,
+                                      .flag = source->begun && source->scanning});
     VECTOR_FREE(start.cores);
-    if (context->options->until_now && self->probed_wall == 0)
-        tell(self, (struct message){.kind = MESSAGE_PROBE});
+    /* When its marker comes through, the source has caught up. */
+    shard_tell(self, (struct message){.kind = MESSAGE_PROBE});
 }
 
 void shard_raise(struct shard *self, int64_t wall)
@@ -107,11 +114,19 @@ void shard_raise(struct shard *self, int64_t wall)
     if (self->state != SHARD_RUNNING || self->raise_sent >= wall || shard_high_water(self).wall >= wall)
         return;
     self->raise_sent = wall;
-    tell(self, (struct message){.kind = MESSAGE_RAISE, .wall = wall});
+    shard_tell(self, (struct message){.kind = MESSAGE_RAISE, .wall = wall});
+}
+
+static void go_quiet(struct shard *self)
+{
+    shard_end_turn(self);
+    self->loads.count = 0;
+    self->rows_per_second = 0;
 }
 
 void shard_fence(struct shard *self)
 {
+    go_quiet(self);
     if (self->state != SHARD_RUNNING && self->state != SHARD_FINISHED)
         return;
     self->state = SHARD_FENCING;
@@ -155,9 +170,30 @@ void shard_attach(struct shard *self, struct link *link, int64_t now_ns)
 
 void shard_close(struct shard *self, bool drop)
 {
+    go_quiet(self);
     self->state = self->link != NULL && self->session != 0 ? SHARD_CLOSING : SHARD_CLOSED;
     if (self->state == SHARD_CLOSING)
-        tell(self, (struct message){.kind = MESSAGE_CLOSE, .position = self->durable_position, .flag = drop});
+        shard_tell(self,
+                   (struct message){.kind = MESSAGE_CLOSE, .position = self->durable_position, .flag = drop});
+}
+
+static uint64_t per_second(uint64_t count, int64_t duration_ns)
+{
+    return (uint64_t)LESSER((double)count * (double)SECOND / (double)GREATER(duration_ns, MILLISECOND), 1e15);
+}
+
+static void take_status(struct shard *self, struct message *status, int64_t now_ns)
+{
+    self->retained_bytes = status->retained_bytes;
+    self->rows_per_second = per_second(status->rows, status->wall);
+    if (status->rows > 0)
+        self->last_row_ns = now_ns;
+    self->loads.count = 0;
+    VECTOR_EACH (load, status->loads)
+        if (load->key >= source_span(self->id).start && load->key < source_span(self->id).end &&
+            (self->loads.count == 0 || load->key > self->loads.items[self->loads.count - 1].key))
+            *VECTOR_PUSH(self->loads) = (struct range_load){load->key, per_second(load->rows, status->wall),
+                                                            per_second(load->bytes, status->wall)};
 }
 
 static void take_message(struct shard *self, struct message *message, int64_t now_ns)
@@ -168,13 +204,61 @@ static void take_message(struct shard *self, struct message *message, int64_t no
         shard_fail(self, message->failure, message->text, now_ns);
     } else if (message->kind == MESSAGE_NOTICE) {
         (message->flag ? log_warning : log_info)("%s%s", self->label, message->text);
-    } else if (message->kind == MESSAGE_STATUS) {
-        self->retained_bytes = message->retained_bytes;
+    } else if (message->kind == MESSAGE_STATUS && self->state == SHARD_RUNNING) {
+        take_status(self, message, now_ns);
     } else if (message->kind == MESSAGE_CLOSED && self->state == SHARD_CLOSING) {
         self->state = SHARD_CLOSED;
         if (message->failure != ERROR_NONE)
             error_set(&self->error, ERROR_FATAL, "%s%s", self->label, message->text);
     }
+}
+
+static bool is_last_barrier(const struct shard *self)
+{
+    return self->reached == BARRIER_EXHAUSTED || self->reached == BARRIER_END_TIME;
+}
+
+static void pass_barrier(struct shard *self, int64_t now_ns)
+{
+    self->barrier_is_committed = self->scan_begins = self->hold_asked = false;
+    shard_tell(self, (struct message){.kind = MESSAGE_BARRIER_DONE,
+                                      .wall = shard_source(self)->mark.clock,
+                                      .routes = self->routes,
+                                      .chunk_cores = self->chunk_cores});
+    if (self->move_taken_ns != 0) {
+        self->move_pause_ns = now_ns - self->move_taken_ns;
+        self->move_taken_ns = 0;
+        self->moves_made++;
+    }
+    self->exhausted = self->reached == BARRIER_EXHAUSTED;
+    if (is_last_barrier(self)) {
+        self->state = SHARD_FINISHED;
+        go_quiet(self);
+    }
+    if (is_last_barrier(self) || self->reached == BARRIER_PROBED) {
+        self->probed_wall = shard_high_water(self).wall;
+        self->has_caught_up = true;
+        self->error.kind = ERROR_NONE;
+    }
+    if (self->has_caught_up && !shard_source(self)->scanning)
+        shard_end_turn(self);
+}
+
+/* A source can be kept waiting at a barrier: for room in the sink, or for its turn to scan. */
+static unsigned keep_flowing(struct shard *self, int64_t now_ns)
+{
+    bool is_held = self->context->is_held;
+    if (is_held && !self->hold_asked) {
+        self->hold_asked = true;
+        shard_tell(self, (struct message){.kind = MESSAGE_PAUSE});
+    }
+    if (is_held && self->waits_for_turn)
+        shard_end_turn(self);
+    if (!self->barrier_is_committed || (is_held && !is_last_barrier(self)) ||
+        (self->scan_begins && !shard_take_turn(self, now_ns)))
+        return 0;
+    pass_barrier(self, now_ns);
+    return 1;
 }
 
 unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start)
@@ -193,8 +277,17 @@ unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start)
             self->state = SHARD_CLOSED;
         work++;
     }
-    if (may_start && self->state == SHARD_WAITING && self->link != NULL && now_ns >= self->retry_at_ns &&
-        self->error.kind != ERROR_FATAL) {
+    if (now_ns >= shard_turn_deadline(self)) {
+        shard_end_turn(self);
+        work++;
+    }
+    if (self->state == SHARD_RUNNING)
+        return work + keep_flowing(self, now_ns);
+    if (!may_start || self->state != SHARD_WAITING || self->link == NULL || now_ns < self->retry_at_ns ||
+        self->error.kind == ERROR_FATAL) {
+        if (self->waits_for_turn)
+            shard_end_turn(self);
+    } else if (shard_take_turn(self, now_ns)) {
         start_session(self, now_ns);
         work++;
     }
@@ -206,24 +299,12 @@ void shard_on_commit_begun(struct shard *self)
     self->committing_position = shard_source(self)->mark.position;
 }
 
-static void pass_barrier(struct shard *self)
-{
-    tell(self, (struct message){.kind = MESSAGE_BARRIER_DONE,
-                                .wall = shard_source(self)->mark.clock,
-                                .routes = self->routes});
-    self->exhausted = self->reached == BARRIER_EXHAUSTED;
-    if (self->exhausted || self->reached == BARRIER_END_TIME)
-        self->state = SHARD_FINISHED;
-    if (self->state == SHARD_FINISHED || self->reached == BARRIER_PROBED)
-        self->probed_wall = shard_high_water(self).wall;
-}
-
 void shard_on_commit_done(struct shard *self)
 {
     self->durable_position = self->committing_position;
     if (self->state == SHARD_RUNNING && self->durable_position != self->released_position) {
         self->released_position = self->durable_position;
-        tell(self, (struct message){.kind = MESSAGE_RELEASE, .position = self->durable_position});
+        shard_tell(self, (struct message){.kind = MESSAGE_RELEASE, .position = self->durable_position});
         self->error.kind = ERROR_NONE;
     }
     if (self->awaited_commit == 0 || self->awaited_commit > self->context->ledger->durable_commit)
@@ -231,6 +312,5 @@ void shard_on_commit_done(struct shard *self)
     self->awaited_commit = 0;
     if (self->state == SHARD_FENCING)
         self->state = SHARD_WAITING;
-    else if (self->state == SHARD_RUNNING)
-        pass_barrier(self);
+    self->barrier_is_committed = self->state == SHARD_RUNNING;
 }

@@ -21,6 +21,7 @@ struct shard_context {
     const struct feed_options *options;
     struct cores *cores;
     uint32_t feed_number; /* on the cores */
+    bool is_held;         /* the sink is full, so sources wait at a barrier */
 };
 
 struct shard {
@@ -32,15 +33,29 @@ struct shard {
     uint32_t session;
     uint32_t home_core;
     struct placement routes;
+    uint64_t chunk_cores;
+    uint64_t placement_inputs;
+    struct placement moves; /* to lay over the routes at the next barrier */
+    int64_t move_asked_ns;  /* 0 unless a barrier was asked for, to change the routes */
+    int64_t move_taken_ns;  /* the same, once they have changed and until the relay is told */
     struct stream_progress streams[CORES_MAX]; /* the last that each core reported */
 
     struct message
         barrier; /* announced, and not reached by every core yet; its number is 0 if there is none */
     enum barrier_reason reached;
     uint64_t awaited_commit; /* that ends the barrier or the fence; 0 for none */
+    bool barrier_is_committed;
+    bool scan_begins; /* after this barrier */
+    bool hold_asked;
     uint64_t committing_position;
     uint64_t durable_position;
     uint64_t released_position;
+
+    bool has_turn; /* to scan or catch up */
+    bool waits_for_turn;
+    bool has_caught_up; /* in this session */
+    int64_t turn_began_ns;
+    int64_t last_row_ns;
 
     bool rescan_owed;
     bool exhausted;
@@ -53,7 +68,11 @@ struct shard {
     uint64_t chunks_total;
     uint64_t chunks_left;
     uint64_t retained_bytes;
-    struct error error; /* the last; a fatal one is for the feed to act on */
+    uint64_t rows_per_second;
+    struct range_loads loads; /* for each second, by rising key */
+    uint64_t moves_made;
+    int64_t move_pause_ns; /* from asking for the last move until the source was let go on */
+    struct error error;    /* the last; a fatal one is for the feed to act on */
 };
 
 void shard_init(struct shard *self, const struct shard_context *context, uint32_t id);
@@ -73,6 +92,7 @@ struct source_start shard_source_start(const struct shard *self);
 void shard_attach(struct shard *self, struct link *link, int64_t now_ns);
 /* Reads the link, and starts a session when one is due and `may_start`. Returns the work done. */
 unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start);
+void shard_tell(struct shard *self, struct message message);
 void shard_raise(struct shard *self, int64_t wall);
 void shard_fence(struct shard *self);
 void shard_fail(struct shard *self, enum error_kind kind, const char *text, int64_t now_ns);
@@ -89,4 +109,18 @@ bool shard_apply_chunk(struct shard *self, uint64_t chunk);
 void shard_announce_barrier(struct shard *self, struct message *message);
 /* Keeps a source that has nothing more from holding back the others. */
 void shard_follow(struct shard *self, int64_t wall);
-void shard_place(struct shard *self);
+
+/* In shard_routes.c. The cores that it may use: the feed's, or all if those are drained. */
+uint64_t shard_usable_cores(const struct shard *self);
+/* Gives these spans other owners at the next barrier, and asks for one. With no spans, it moves what has to
+ * move because cores were drained or enabled. */
+void shard_move(struct shard *self, const struct placement *moves, int64_t now_ns);
+/* Brings the routes up to date. Only while no core has anything of the source in hand. */
+void shard_take_routes(struct shard *self);
+
+/* In shard_turns.c. Joins the queue, and says whether its turn has come. */
+bool shard_take_turn(struct shard *self, int64_t now_ns);
+/* Gives up its turn, or its place in the queue. */
+void shard_end_turn(struct shard *self);
+/* When it loses its turn if nothing happens, or NEVER. */
+int64_t shard_turn_deadline(const struct shard *self);

@@ -3,18 +3,6 @@
  * progress belongs to exactly the spans that its core owns when it is accepted. */
 #include "control/shard.h"
 
-void shard_place(struct shard *self)
-{
-    const struct shard_context *context = self->context;
-    self->routes.count = 0;
-    VECTOR_EACH (table, context->ledger->catalogs[self->id].tables)
-        *VECTOR_PUSH(self->routes) =
-            (struct placed_span){table_span(self->id, table->id, table->keyed), self->home_core};
-    if (context->options->strategy == DISTRIBUTION_BALANCED_SIMPLE)
-        placement_balance_simple(&self->routes, context->cores->count, BALANCE_SENSITIVITY);
-    placement_cover(&self->routes, source_span(self->id), self->home_core);
-}
-
 static bool mark_less(struct log_mark a, struct log_mark b)
 {
     return a.clock != b.clock ? a.clock < b.clock : a.position < b.position;
@@ -75,8 +63,8 @@ static void apply_state(struct shard *self, struct source_state *state)
     catalog_free(&ledger->catalogs[self->id]);
     ledger->catalogs[self->id] = (struct catalog){state->catalog, state->tables};
     ledger->catalog_changed[self->id] = true;
+    self->scan_begins = state->ticks && state->scanning;
     *state = (struct source_state){0};
-    shard_place(self);
 }
 
 static void finish_barrier_if_reached(struct shard *self)
@@ -91,6 +79,8 @@ static void finish_barrier_if_reached(struct shard *self)
         apply_state(self, &barrier->state);
     else if (barrier->state.ticks)
         apply_tick(self, &barrier->state);
+    if (barrier->reason != BARRIER_IN_CHANGE && (barrier->flag || self->move_asked_ns != 0))
+        shard_take_routes(self);
     self->reached = barrier->reason;
     self->awaited_commit = ledger_demand_commit(self->context->ledger);
     message_free(barrier);

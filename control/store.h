@@ -15,6 +15,7 @@
 struct store {
     struct disk *disk;
     const char *root;
+    uint64_t (*random_id)(void);
 };
 
 /* What rarely changes about a source. */

@@ -1,4 +1,5 @@
 frontier_sources = files(
+    'balancer.c',
     'bytes.c',
     'checkpoint.c',
     'codec.c',

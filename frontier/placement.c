@@ -23,11 +23,12 @@ void placement_normalise(struct placement *placement)
     placement->count = kept;
 }
 
-uint32_t placement_home_core(const uint32_t *sources_on_core, uint32_t cores)
+uint32_t placement_home_core(const uint32_t *sources_on_core, uint64_t usable, uint64_t near_port)
 {
-    uint32_t home = 0;
-    for (uint32_t core = 1; core < cores; core++)
-        if (sources_on_core[core] < sources_on_core[home])
+    uint64_t choices = (usable & near_port) != 0 ? usable & near_port : usable;
+    uint32_t home = (uint32_t)__builtin_ctzll(choices);
+    for (uint32_t core = home; core < CORES_MAX; core++)
+        if (core_set_has(choices, core) && sources_on_core[core] < sources_on_core[home])
             home = core;
     return home;
 }
@@ -47,9 +48,9 @@ static void give_ranges(struct placement *placement, uint32_t giver, uint32_t ta
     placement_normalise(placement);
 }
 
-void placement_balance_simple(struct placement *placement, uint32_t cores, double sensitivity)
+void placement_balance_simple(struct placement *placement, uint64_t usable, double sensitivity)
 {
-    INVARIANT(cores > 0 && cores <= CORES_MAX && sensitivity >= 0);
+    INVARIANT(usable != 0 && sensitivity >= 0);
     placement_normalise(placement);
     uint64_t ranges[CORES_MAX] = {0};
     uint64_t total = 0;
@@ -57,11 +58,13 @@ void placement_balance_simple(struct placement *placement, uint32_t cores, doubl
         ranges[placed->core] += placed->span.end - placed->span.start;
         total += placed->span.end - placed->span.start;
     }
-    uint64_t target = (uint64_t)ceil((1 + sensitivity) * (double)total / cores);
+    uint64_t target = (uint64_t)ceil((1 + sensitivity) * (double)total / __builtin_popcountll(usable));
     for (;;) {
-        uint32_t fullest = 0;
-        uint32_t emptiest = 0;
-        for (uint32_t core = 1; core < cores; core++) {
+        uint32_t fullest = (uint32_t)__builtin_ctzll(usable);
+        uint32_t emptiest = fullest;
+        for (uint32_t core = fullest; core < CORES_MAX; core++) {
+            if (!core_set_has(usable, core))
+                continue;
             fullest = ranges[core] > ranges[fullest] ? core : fullest;
             emptiest = ranges[core] < ranges[emptiest] ? core : emptiest;
         }
@@ -83,6 +86,26 @@ void placement_cover(struct placement *placement, struct span whole, uint32_t co
     for (size_t index = 0; index < placement->count; index++)
         placement->items[index].span.end =
             index + 1 < placement->count ? placement->items[index + 1].span.start : whole.end;
+    placement_normalise(placement);
+}
+
+void placement_overlay(struct placement *placement, const struct placement *moves)
+{
+    struct placement result = {0};
+    size_t next = 0;
+    VECTOR_EACH (old, *placement)
+        for (uint64_t key = old->span.start; key < old->span.end;) {
+            while (next < moves->count && moves->items[next].span.end <= key)
+                next++;
+            struct placed_span move =
+                next < moves->count ? moves->items[next] : (struct placed_span){{UINT64_MAX, UINT64_MAX}, 0};
+            bool is_moved = move.span.start <= key;
+            uint64_t end = LESSER(old->span.end, is_moved ? move.span.end : move.span.start);
+            *VECTOR_PUSH(result) = (struct placed_span){{key, end}, is_moved ? move.core : old->core};
+            key = end;
+        }
+    VECTOR_FREE(*placement);
+    *placement = result;
     placement_normalise(placement);
 }
 

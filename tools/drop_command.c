@@ -1,6 +1,7 @@
 /* tidemark drop: releases what a feed holds in its sources. The published files stay. */
 #include "control/ledger.h"
 #include "control/sink_claim.h"
+#include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "tools/source_flags.h"
 
@@ -53,7 +54,7 @@ static bool drop_in_sink(const char *root, const struct source_flags *sources, s
 {
     struct disk *disk = disk_open_blocking();
     struct ledger ledger;
-    bool dropped = ledger_open(&ledger, (struct store){disk, root}, error);
+    bool dropped = ledger_open(&ledger, (struct store){disk, root, random_id}, error);
     for (size_t index = 0; dropped && index < sources->names.count; index++)
         dropped = drop_source(&ledger, sources, index, error);
     ledger_close(&ledger);

@@ -124,8 +124,8 @@ static void run_feed(struct run *self, struct error *error)
 static bool run_in_sink(struct run *self, const char *root, struct error *error)
 {
     struct disk *disk = disk_open(NULL);
-    self->feed =
-        feed_open((struct store){disk, root}, &self->options, &self->sources.names, &self->cores, error);
+    self->feed = feed_open((struct store){disk, root, random_id}, &self->options, &self->sources.names,
+                           &self->cores, error);
     if (self->feed != NULL && check_new_sources(self, error) && !self->interrupted)
         run_feed(self, error);
     feed_destroy(self->feed);

@@ -15,6 +15,11 @@ struct feed_writer *feed_writer_create(const struct command *open, uint32_t core
     return self;
 }
 
+void feed_writer_set_output(struct feed_writer *self, struct output_settings output)
+{
+    self->sink.async_flush = self->output.async_flush = output.async_flush;
+}
+
 void feed_writer_close(struct feed_writer *self)
 {
     for (size_t slot = 0; slot < self->outlet_slots; slot++) {

@@ -32,6 +32,7 @@ struct feed_writer {
 
 struct feed_writer *feed_writer_create(const struct command *open, uint32_t core, struct flusher *flusher,
                                        struct mailbox *control);
+void feed_writer_set_output(struct feed_writer *self, struct output_settings output);
 /* Discards all that is not reported. Its streams must be gone. */
 void feed_writer_close(struct feed_writer *self);
 /* Once closing, and once the disk is done with its files: reports that, frees it, and returns true. */

@@ -10,6 +10,7 @@ enum command_kind {
     COMMAND_OPEN_STREAM,  /* session, text (the source's name), window, secret */
     COMMAND_CUT,          /* seal and report all that the feed has */
     COMMAND_CLOSE_STREAM, /* session: the fence. Drop what is partial, then cut */
+    COMMAND_SET_OUTPUT,   /* output: only async_flush can change */
     COMMAND_CLOSE_FEED,   /* discard all that is not reported */
 };
 

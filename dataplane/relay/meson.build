@@ -1,5 +1,6 @@
 relay_sources = files(
     'keys.c',
+    'load_meter.c',
     'outbox.c',
     'relay.c',
     'router.c',

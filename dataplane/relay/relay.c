@@ -2,11 +2,13 @@
 
 #include "dataplane/relay/router.h"
 #include "drivers/system/clock.h"
+#include "frontier/balancer.h"
 
 #define EVENTS_PER_TURN 512
 #define LINK_INTERVAL_NS \
     (500 * MICROSECOND) /* reading the link is a system call, so a busy relay spaces them */
-#define STATUS_INTERVAL_NS SECOND
+#define STATUS_INTERVAL_NS BALANCE_ROUND_NS
+#define QUIET_STATUS_INTERVAL_NS SECOND
 #define PORT_RETRY_NS (100 * MICROSECOND)
 
 struct relay {
@@ -19,7 +21,7 @@ struct relay {
     struct message start; /* of the current or last session */
     struct source *source;
     struct router *router;
-    struct message interruption; /* a START or CLOSE, kept until the driver has returned */
+    struct message interruption; /* a START, CLOSE or DROP, kept until the driver has returned */
     bool interrupted;
     bool probe_asked;
     bool pause_asked;
@@ -32,6 +34,7 @@ struct relay {
     int64_t next_link_ns;
     int64_t next_mark_ns;
     int64_t next_status_ns;
+    int64_t last_status_ns;
 };
 
 static void tell(struct relay *self, struct message message)
@@ -43,7 +46,7 @@ static void tell(struct relay *self, struct message message)
 /* This also runs inside a driver's wait, so it leaves the source alone. */
 static void note_message(struct relay *self, struct message *message)
 {
-    if (message->kind == MESSAGE_START || message->kind == MESSAGE_CLOSE) {
+    if (message->kind == MESSAGE_START || message->kind == MESSAGE_CLOSE || message->kind == MESSAGE_DROP) {
         self->interruption = *message;
         self->interrupted = true;
         return;
@@ -138,11 +141,13 @@ static void start_session(struct relay *self, struct message start)
 
 static void close_session(struct relay *self, struct message *close)
 {
-    if (self->source != NULL && close->session == self->start.session)
+    if (self->source != NULL && close->kind == MESSAGE_CLOSE && close->session == self->start.session)
         self->source->release(self->source, close->position);
     end_session(self);
     struct error error = {0};
-    if (close->flag && self->start.session != 0)
+    if (close->kind == MESSAGE_DROP)
+        self->driver->drop(self->url, &close->start.source, &self->host, &error);
+    else if (close->flag && self->start.session != 0)
         self->driver->drop(self->url, &self->start.start.source, &self->host, &error);
     link_send(self->link, &(struct message){.kind = MESSAGE_CLOSED,
                                             .session = close->session,
@@ -170,6 +175,22 @@ static unsigned obey_control(struct relay *self, int64_t now_ns)
     return work;
 }
 
+static void tell_status(struct relay *self, int64_t now_ns)
+{
+    struct router *router = self->router;
+    struct range_loads loads = load_meter_take(&router->meter);
+    tell(self, (struct message){.kind = MESSAGE_STATUS,
+                                .retained_bytes = self->source->retained_bytes,
+                                .rows = router->rows,
+                                .loads = loads,
+                                .wall = now_ns - self->last_status_ns});
+    bool is_quiet = router->rows == 0 && self->source_is_idle;
+    self->last_status_ns = now_ns;
+    self->next_status_ns = now_ns + (is_quiet ? QUIET_STATUS_INTERVAL_NS : STATUS_INTERVAL_NS);
+    router->rows = 0;
+    VECTOR_FREE(loads);
+}
+
 static void tend_source(struct relay *self, int64_t now_ns)
 {
     struct source *source = self->source;
@@ -179,10 +200,8 @@ static void tend_source(struct relay *self, int64_t now_ns)
         source->probe(source);
     self->probe_asked = false;
     source->tend(source, now_ns);
-    if (now_ns >= self->next_status_ns) {
-        self->next_status_ns = now_ns + STATUS_INTERVAL_NS;
-        tell(self, (struct message){.kind = MESSAGE_STATUS, .retained_bytes = source->retained_bytes});
-    }
+    if (now_ns >= self->next_status_ns)
+        tell_status(self, now_ns);
 }
 
 static bool wants_events(const struct relay *self)
@@ -252,7 +271,7 @@ int64_t relay_prepare_sleep(struct relay *self, int64_t now_ns, struct wait_set 
     link_prepare_sleep(self->link, set);
     wait_set_add(set, self->queue->descriptor, POLLIN);
     if (self->source == NULL)
-        return STATUS_INTERVAL_NS;
+        return QUIET_STATUS_INTERVAL_NS;
     int64_t deadline = self->port_is_full ? now_ns + PORT_RETRY_NS : self->next_status_ns;
     for (unsigned core = 0; core < self->router->outbox.cores && !self->port_is_full; core++)
         deadline = LESSER(deadline, sender_deadline(&self->router->outbox.senders[core]));

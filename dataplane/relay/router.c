@@ -15,6 +15,7 @@ static bool adopt_routes(struct router *self, struct message *message)
     self->routes = message->routes;
     message->routes = (struct placement){0};
     self->routes_version++;
+    self->chunk_cores = message->chunk_cores;
     return true;
 }
 
@@ -40,6 +41,7 @@ void router_destroy(struct router *self)
     outbox_free(&self->outbox);
     VECTOR_FREE(self->routes);
     VECTOR_FREE(self->tables);
+    VECTOR_FREE(self->meter.samples);
     free(self);
 }
 
@@ -208,7 +210,7 @@ static void put_move(struct router *self, struct routed_table *table, const stru
 
 /* For a change whose values matter to where it goes. */
 static bool route_by_values(struct router *self, struct routed_table *table, const struct source_event *event,
-                            struct timestamp time)
+                            struct timestamp time, bool is_sampled)
 {
     const struct layout *layout = event->layout;
     size_t columns = layout->columns.count;
@@ -224,6 +226,8 @@ static bool route_by_values(struct router *self, struct routed_table *table, con
     const struct value *row = has_new ? self->new_values : self->old_values;
     unsigned range = key_range(layout, row);
     size_t size = GREATER(event->old_row.length, event->new_row.length);
+    if (is_sampled)
+        load_meter_sample(&self->meter, key_of_range(self, layout, range), size);
     if (size > self->start->settings.max_row_bytes && is_wanted(self, layout, range, time))
         return refuse_size(self, layout, row, size);
 
@@ -242,9 +246,11 @@ static inline bool take_change(struct router *self, const struct source_event *e
 {
     struct timestamp time = timestamp_at(self->wall, 2 * ++self->changes);
     struct routed_table *table = routed_table(self, event->layout);
-    if (table->spread || event->old_row.length > 0 || is_replay(self, time) ||
+    bool is_sampled = load_meter_is_due(&self->meter);
+    self->rows++;
+    if (table->spread || is_sampled || event->old_row.length > 0 || is_replay(self, time) ||
         event->new_row.length > self->start->settings.max_row_bytes)
-        return route_by_values(self, table, event, time);
+        return route_by_values(self, table, event, time, is_sampled);
     put_change(self, table, event->layout, RECORD_NEW_ROW, 0, time, event);
     return true;
 }
@@ -322,7 +328,7 @@ static unsigned idlest_core(struct router *self)
         const struct sender *sender = &self->outbox.senders[core];
         uint64_t waiting = sender->written + sender->ring.size - sender->credit_limit;
         uint64_t work = (uint64_t)self->open_chunks[core] << 32 | waiting / (sender->ring.size / 2);
-        if (work < least) {
+        if (work < least && core_set_has(self->chunk_cores, core)) {
             least = work;
             best = core;
         }
@@ -377,6 +383,7 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
         if (UNLIKELY(event->new_row.length > self->start->settings.max_row_bytes) &&
             !check_long_line(self, event))
             return false;
+        self->rows++;
         put_in_chunk(self, event->lane, RECORD_CHUNK_ROW, event->new_row);
         break;
     case EVENT_BEGIN:

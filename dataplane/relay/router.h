@@ -2,6 +2,7 @@
  * and puts barriers where order has to hold across cores. */
 #pragma once
 
+#include "dataplane/relay/load_meter.h"
 #include "dataplane/relay/outbox.h"
 #include "drivers/source/row.h"
 
@@ -21,6 +22,8 @@ struct router {
     struct placement routes;
     uint32_t routes_version;
     VECTOR(struct routed_table) tables;
+    struct load_meter meter;
+    uint64_t rows; /* changes and scanned rows, for whoever resets it */
 
     struct log_mark log;      /* after the last whole transaction */
     struct timestamp through; /* every change up to here has been put into the outbox, or skipped */
@@ -33,6 +36,7 @@ struct router {
     uint64_t tick_position;
     bool finished; /* no more events are wanted */
 
+    uint64_t chunk_cores;
     uint8_t lane_cores[SCAN_LANES_MAX];
     unsigned open_chunks[CORES_MAX];
     unsigned last_chunk_core;

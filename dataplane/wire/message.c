@@ -43,6 +43,7 @@ void message_code(struct codec *codec, struct message *message)
         __attribute__((fallthrough));
     case MESSAGE_BARRIER_DONE:
         code_routes(codec, &message->routes);
+        codec_u64(codec, &message->chunk_cores);
         __attribute__((fallthrough));
     case MESSAGE_RAISE:
         codec_i64(codec, &message->wall);
@@ -67,6 +68,16 @@ void message_code(struct codec *codec, struct message *message)
         break;
     case MESSAGE_STATUS:
         codec_u64(codec, &message->retained_bytes);
+        codec_u64(codec, &message->rows);
+        codec_i64(codec, &message->wall);
+        CODEC_EACH (codec, load, message->loads) {
+            codec_u64(codec, &load->key);
+            codec_u64(codec, &load->rows);
+            codec_u64(codec, &load->bytes);
+        }
+        break;
+    case MESSAGE_DROP:
+        source_start_code(codec, &message->start.source);
         break;
     }
 }
@@ -75,6 +86,7 @@ void message_free(struct message *message)
 {
     free(message->text);
     VECTOR_FREE(message->routes);
+    VECTOR_FREE(message->loads);
     source_state_free(&message->state);
     source_start_free(&message->start.source);
     frontier_destroy(message->start.committed);

@@ -9,19 +9,20 @@
 
 enum message_kind {
     /* to the relay */
-    MESSAGE_START,        /* start, wall (the source's clock), routes, flag (a scan is owed) */
-    MESSAGE_BARRIER_DONE, /* wall (the source's clock, after a tick), routes */
+    MESSAGE_START,        /* start, wall (the source's clock), routes, chunk_cores, flag (a scan is owed) */
+    MESSAGE_BARRIER_DONE, /* wall (the source's clock, after a tick), routes, chunk_cores */
     MESSAGE_RELEASE,      /* position */
     MESSAGE_PROBE,        /* send a marker through the log, and report it with a barrier */
     MESSAGE_RAISE,        /* wall: tick up to this */
     MESSAGE_PAUSE,        /* come to a barrier, so that routes can change */
     MESSAGE_CLOSE,        /* position; flag (also release all that the feed holds in the source) */
+    MESSAGE_DROP, /* start.source: release all that the feed holds in the source, outside any session */
     /* to the control core */
     MESSAGE_BARRIER, /* barrier, reason, state; flag (the state has a catalog) */
     MESSAGE_FAILED,  /* failure, text */
     MESSAGE_NOTICE,  /* text; flag (it is a warning) */
-    MESSAGE_STATUS,  /* retained_bytes */
-    MESSAGE_CLOSED,  /* failure, text */
+    MESSAGE_STATUS,  /* retained_bytes; rows, and loads, in the last `wall` nanoseconds */
+    MESSAGE_CLOSED,  /* failure, text: the answer to CLOSE and to DROP */
 };
 
 enum barrier_reason {
@@ -40,6 +41,17 @@ struct session_start {
     int64_t mark_interval_ns;
 };
 
+struct range_load {
+    uint64_t key;
+    uint64_t rows;
+    uint64_t bytes;
+};
+
+struct range_loads {
+    struct range_load *items;
+    size_t count;
+};
+
 struct message {
     enum message_kind kind;
     uint32_t session;
@@ -47,11 +59,14 @@ struct message {
     int64_t wall;
     uint64_t position;
     uint64_t retained_bytes;
+    uint64_t rows;
+    uint64_t chunk_cores; /* the set that may take a scan's chunks */
     uint32_t barrier;
     enum barrier_reason reason;
     enum error_kind failure;
     char *text;
     struct placement routes;
+    struct range_loads loads;
     struct source_state state;
     struct session_start start;
 };
