@@ -15,16 +15,20 @@ struct link_supply {
     json_t *(*describe)(struct link_supply *self);
 };
 
+struct feed;
+
 struct appliance_settings {
-    const char *state_folder;
-    const char *control_socket;
+    const char *state_folder;                /* NULL under `run`, whose one job is not stored */
+    const char *control_socket;              /* NULL for none */
     const struct text_list *default_options; /* NAME=VALUE, for every feed that does not set its own */
     uint32_t sources_max;                    /* of all running feeds; the cores' window allows for so many */
     uint32_t concurrent_catch_ups; /* sources that may scan or catch up at once; 0 for the default */
     struct cores *cores;
     struct mailbox *reports;
-    struct link_supply *links;
+    struct link_supply *links; /* NULL under `run`, whose job keeps the links that it starts with */
     struct verb_table more_verbs;
+    void (*on_feed_stopped)(void *observer, const struct feed *feed); /* may be NULL */
+    void *observer;
 };
 
 /* Locks the state folder, opens the socket, and resumes the feeds that were running. Borrows the settings'

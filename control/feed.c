@@ -20,8 +20,7 @@ struct feed *feed_open(struct store store, const struct feed_options *options,
 {
     struct feed *self = NEW(struct feed);
     self->context = (struct shard_context){.ledger = &self->ledger, .options = options, .cores = cores};
-    VECTOR_EACH (name, *source_names)
-        text_list_add(&self->source_names, *name);
+    self->source_names = text_list_copy(source_names);
     if (!load(self, store, error)) {
         feed_destroy(self);
         return NULL;
@@ -118,6 +117,20 @@ static void note_failure(struct feed *self, const char *text)
     if (self->error.kind == ERROR_NONE)
         error_set(&self->error, ERROR_FATAL, "%s", text);
     self->restarting = false;
+}
+
+const struct shard *feed_slowest_shard(const struct feed *self)
+{
+    const struct shard *slowest = self->shards;
+    int64_t least = NEVER;
+    EACH_SHARD (shard, self) {
+        int64_t wall = shard_source(shard)->begun ? shard_high_water(shard).wall : 0;
+        if (wall < least && !shard->exhausted) {
+            least = wall;
+            slowest = shard;
+        }
+    }
+    return slowest;
 }
 
 static struct shard *shard_of_session(const struct feed *self, uint32_t session)

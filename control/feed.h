@@ -49,6 +49,8 @@ void feed_start(struct feed *self, int64_t now_ns);
 void feed_stop(struct feed *self);
 /* After async_flush has changed in its options. */
 void feed_update_output(struct feed *self);
+/* The source that holds the high-water: one that has not begun, or else the one furthest behind. */
+const struct shard *feed_slowest_shard(const struct feed *self);
 
 /* For a report whose `feed` is this feed's number. The caller frees it. */
 void feed_take_report(struct feed *self, struct report *report, int64_t now_ns);

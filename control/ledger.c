@@ -4,8 +4,6 @@
 
 #include "control/names.h"
 
-#define SOURCES_MAX 4096
-
 static void make_room_for_sources(struct ledger *ledger, size_t known)
 {
     size_t count = ledger->checkpoint.sources.count;
@@ -33,6 +31,7 @@ bool ledger_open(struct ledger *ledger, struct store store, struct error *error)
     ledger->durable_commit = checkpoint->commit;
     ledger->stored_sources = checkpoint->sources.count;
     ledger->published_resolved = checkpoint->resolved;
+    ledger->published_high_water = frontier_minimum(checkpoint->spans);
     return loaded && store_recover(&store, checkpoint, error);
 }
 
@@ -186,6 +185,7 @@ void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns)
 {
     struct checkpoint *checkpoint = &ledger->checkpoint;
     checkpoint->commit++;
+    ledger->high_water_in_commit = frontier_minimum(checkpoint->spans);
     name_files(ledger);
     add_resolved(ledger, resolved_interval_ns);
     uint64_t *replaced = memory_zeroed(checkpoint->sources.count, sizeof *replaced);
@@ -216,6 +216,7 @@ enum script_status ledger_poll(struct ledger *ledger, struct error *error)
     } else {
         ledger->durable_commit = ledger->checkpoint.commit;
         ledger->published_resolved = ledger->checkpoint.resolved;
+        ledger->published_high_water = ledger->high_water_in_commit;
         ledger->published.rows += ledger->in_commit.rows;
         ledger->published.bytes += ledger->in_commit.bytes;
         ledger->published.files += ledger->in_commit.files;

@@ -30,6 +30,8 @@ struct ledger {
     struct ledger_totals in_commit;
     struct ledger_totals published; /* since it was opened */
     int64_t published_resolved;
+    struct timestamp high_water_in_commit;
+    struct timestamp published_high_water;
 };
 
 /* Loads and recovers the sink's feed, or starts one. It writes no new state. Close it either way. */

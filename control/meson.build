@@ -1,7 +1,8 @@
 subdir('relays')
+subdir('service')
 
 control_libraries = [dataplane, dependency('jansson')]
-control_sources = relays_sources + files(
+control_sources = relays_sources + service_sources + files(
     'cores.c',
     'feed.c',
     'ledger.c',

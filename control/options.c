@@ -270,6 +270,13 @@ bool options_finish(struct feed_options *options, struct error *error)
     return true;
 }
 
+bool options_check_cores(const struct feed_options *options, uint32_t cores, struct error *error)
+{
+    return options->cores == UINT64_MAX || (options->cores & ~core_set_first(cores)) == 0 ||
+           error_set(error, ERROR_USAGE,
+                     "the option cores names a core that does not exist; they run from 0 to %u", cores - 1);
+}
+
 bool options_rescan(const struct feed_options *options, const char *source)
 {
     return options->source.rescan || text_list_has(&options->rescanned_sources, source);
@@ -281,6 +288,7 @@ void options_print_help(FILE *output)
         [OPTION_SWITCH] = "on|off", [OPTION_DURATION] = "DURATION", [OPTION_SIZE] = "SIZE",
         [OPTION_COUNT] = "N",       [OPTION_TIMESTAMP] = "TIME",    [OPTION_END] = "TIME",
         [OPTION_TEXT] = "NAME",     [OPTION_FRACTION] = "FRACTION", [OPTION_CORES] = "LIST"};
+    fputs("\nOptions for --with:\n", output);
     for (const struct option *option = option_table; option < option_table + COUNT_OF(option_table);
          option++) {
         if (option->type == OPTION_FIXED)

@@ -7,6 +7,9 @@
 #include "frontier/checkpoint.h"
 #include "frontier/placement.h"
 
+#define SOURCES_MAX 4096
+#define SOURCE_NAME_MAX 128
+
 enum on_error {
     ON_ERROR_PAUSE,
     ON_ERROR_FAIL,
@@ -42,6 +45,7 @@ bool options_set_until(struct feed_options *options, const char *text, struct er
 /* Checks the options against each other, and works out what follows from them. */
 bool options_finish(struct feed_options *options, struct error *error);
 bool options_rescan(const struct feed_options *options, const char *source);
+bool options_check_cores(const struct feed_options *options, uint32_t cores, struct error *error);
 void options_print_help(FILE *output);
 
 const char *partition_format_name(enum partition_format format);

@@ -15,6 +15,7 @@ void shard_init(struct shard *self, const struct shard_context *context, uint32_
     const struct source_checkpoint *source = shard_source(self);
     self->label = source->name[0] != '\0' ? text_format("source %s: ", source->name) : text_copy("");
     self->rescan_owed = options_rescan(context->options, source->name);
+    self->feed_label = text_copy("");
     self->durable_position = source->mark.position;
     self->home_core = placement_home_core(cores->sources_at_home, shard_usable_cores(self), cores->near_port);
     cores->sources_at_home[self->home_core]++;
@@ -30,6 +31,13 @@ void shard_free(struct shard *self)
     VECTOR_FREE(self->loads);
     shard_end_turn(self);
     free(self->label);
+    free(self->feed_label);
+}
+
+void shard_set_label(struct shard *self, const char *feed_name)
+{
+    free(self->feed_label);
+    self->feed_label = text_format("feed %s: ", feed_name);
 }
 
 struct timestamp shard_high_water(const struct shard *self)
@@ -157,7 +165,8 @@ void shard_fail(struct shard *self, enum error_kind kind, const char *text, int6
     self->retry_at_ns = now_ns + self->retry_delay_ns;
     self->retries++;
     char delay[UNITS_TEXT_SIZE];
-    log_warning("%s (trying again in %s)", self->error.text, format_duration(self->retry_delay_ns, delay));
+    log_warning("%s%s (trying again in %s)", self->feed_label, self->error.text,
+                format_duration(self->retry_delay_ns, delay));
 }
 
 void shard_attach(struct shard *self, struct link *link, int64_t now_ns)
@@ -203,7 +212,7 @@ static void take_message(struct shard *self, struct message *message, int64_t no
     } else if (message->kind == MESSAGE_FAILED) {
         shard_fail(self, message->failure, message->text, now_ns);
     } else if (message->kind == MESSAGE_NOTICE) {
-        (message->flag ? log_warning : log_info)("%s%s", self->label, message->text);
+        (message->flag ? log_warning : log_info)("%s%s%s", self->feed_label, self->label, message->text);
     } else if (message->kind == MESSAGE_STATUS && self->state == SHARD_RUNNING) {
         take_status(self, message, now_ns);
     } else if (message->kind == MESSAGE_CLOSED && self->state == SHARD_CLOSING) {

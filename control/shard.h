@@ -27,7 +27,8 @@ struct shard_context {
 struct shard {
     const struct shard_context *context;
     uint32_t id;
-    char *label; /* for log lines: "source NAME: ", or nothing */
+    char *label;      /* for errors: "source NAME: ", or nothing */
+    char *feed_label; /* what log lines have before that */
     struct link *link;
     enum shard_state state;
     uint32_t session;
@@ -77,6 +78,8 @@ struct shard {
 
 void shard_init(struct shard *self, const struct shard_context *context, uint32_t id);
 void shard_free(struct shard *self);
+/* Where a process has several feeds, log lines name the feed too. */
+void shard_set_label(struct shard *self, const char *feed_name);
 
 static inline struct source_checkpoint *shard_source(const struct shard *self)
 {

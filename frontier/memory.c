@@ -85,6 +85,25 @@ bool text_list_has(const struct text_list *list, const char *text)
     return false;
 }
 
+bool text_list_remove(struct text_list *list, const char *text)
+{
+    for (size_t index = 0; index < list->count; index++)
+        if (strcmp(list->items[index], text) == 0) {
+            free(list->items[index]);
+            VECTOR_REMOVE(*list, index);
+            return true;
+        }
+    return false;
+}
+
+struct text_list text_list_copy(const struct text_list *list)
+{
+    struct text_list copy = {0};
+    VECTOR_EACH (item, *list)
+        text_list_add(&copy, *item);
+    return copy;
+}
+
 void text_list_free(struct text_list *list)
 {
     VECTOR_EACH (item, *list)

@@ -66,4 +66,7 @@ struct text_list {
 
 void text_list_add(struct text_list *list, const char *text);
 bool text_list_has(const struct text_list *list, const char *text);
+/* Removes the first that is equal, and returns whether there was one. */
+bool text_list_remove(struct text_list *list, const char *text);
+struct text_list text_list_copy(const struct text_list *list);
 void text_list_free(struct text_list *list);

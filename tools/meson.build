@@ -3,9 +3,13 @@ subdir('relay')
 subdir('serve')
 
 tidemark_sources = reader_sources + serve_sources + files(
+    'client.c',
     'command.c',
     'drop_command.c',
     'embedded.c',
+    'operate/columns.c',
+    'operate/core_commands.c',
+    'operate/feed_commands.c',
     'progress.c',
     'run_command.c',
     'source_flags.c',

@@ -4,14 +4,14 @@
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 
-#define LIVE_INTERVAL_NS (250 * MILLISECOND)
+#define LIVE_INTERVAL_NS (200 * MILLISECOND)
 #define FIRST_LOG_NS (2 * SECOND)
 #define LOG_INTERVAL_NS (10 * SECOND)
 
-void progress_init(struct progress *self, int64_t now_ns)
+void progress_init(struct progress *self, int64_t now_ns, enum progress_style style)
 {
-    *self = (struct progress){.live = log_is_terminal(), .started_ns = now_ns, .shown_ns = now_ns};
-    self->next_ns = now_ns + (self->live ? LIVE_INTERVAL_NS : FIRST_LOG_NS);
+    *self = (struct progress){.style = style, .started_ns = now_ns, .shown_ns = now_ns};
+    self->next_ns = now_ns + (self->style == PROGRESS_LIVE ? LIVE_INTERVAL_NS : FIRST_LOG_NS);
 }
 
 static uint64_t per_second(uint64_t count, int64_t duration_ns)
@@ -41,7 +41,7 @@ static void describe_activity(const struct feed *feed, struct buffer *line)
 
 void progress_show(struct progress *self, const struct feed *feed, int64_t now_ns)
 {
-    if (now_ns < self->next_ns)
+    if (now_ns < self->next_ns || self->style == PROGRESS_QUIET)
         return;
     char first[UNITS_TEXT_SIZE];
     char second[UNITS_TEXT_SIZE];
@@ -59,14 +59,14 @@ void progress_show(struct progress *self, const struct feed *feed, int64_t now_n
         retained += feed->shards[index].retained_bytes;
     if (retained > 0)
         buffer_printf(&line, ", retained WAL %s", format_size(retained, first));
-    if (self->live)
+    if (self->style == PROGRESS_LIVE)
         log_status(buffer_text(&line));
     else
         log_info("%s", buffer_text(&line));
     buffer_free(&line);
     self->shown_ns = now_ns;
     self->rows_when_shown = rows;
-    self->next_ns = now_ns + (self->live ? LIVE_INTERVAL_NS : LOG_INTERVAL_NS);
+    self->next_ns = now_ns + (self->style == PROGRESS_LIVE ? LIVE_INTERVAL_NS : LOG_INTERVAL_NS);
 }
 
 void progress_summarise(const struct progress *self, const struct feed *feed, int64_t now_ns)

@@ -1,7 +1,7 @@
-/* tidemark run: one feed, from its sources to a folder, in one process. */
+/* tidemark run: one feed, from its sources to a folder or to standard output, in one process. */
 #include <unistd.h>
 
-#include "control/sink_claim.h"
+#include "control/service/appliance_state.h"
 #include "control/units.h"
 #include "drivers/dpdk/eal.h"
 #include "drivers/system/clock.h"
@@ -11,38 +11,54 @@
 #include "tools/progress.h"
 
 #define DEFAULT_CORES_MAX 4
+#define FEED_NAME "default"
+#define RELEASE_PATIENCE_NS (10 * SECOND)
 
 struct run {
     struct source_host host; /* for the checks */
     struct source_flags sources;
-    struct feed_options options;
     struct cores cores;
     struct mailbox reports;
-    struct feed *feed;
+    struct appliance *appliance;
+    struct job *job;
+    struct progress progress;
+    struct error failure; /* of the feed's last run */
     int signals;
     bool interrupted;
+    int64_t release_deadline_ns;
 };
 
-static bool parse_call(struct run *self, const struct arguments *arguments, struct error *error)
+static bool parse_cores(struct run *self, const struct arguments *arguments, struct error *error)
 {
-    if (!source_flags_parse(&self->sources, arguments, error) ||
-        arguments_require(arguments, "sink", error) == NULL)
-        return false;
-    VECTOR_EACH (flag, arguments->flags)
-        if ((strcmp(flag->name, "with") == 0 && !options_set(&self->options, flag->value, error)) ||
-            (strcmp(flag->name, "until") == 0 && !options_set_until(&self->options, flag->value, error)))
-            return false;
-    arguments_values(arguments, "table", &self->options.source.tables);
-    arguments_values(arguments, "exclude", &self->options.source.excluded);
-    self->options.source.rescan = arguments_value(arguments, "rescan") != NULL;
-
-    const char *cores_text = arguments_value(arguments, "cores");
+    const char *text = arguments_value(arguments, "cores");
     uint64_t cores = CLAMPED(available_cpus() / 2, 1, DEFAULT_CORES_MAX);
-    if (cores_text != NULL && !parse_count(cores_text, 1, CORES_MAX, &cores))
-        return error_set(error, ERROR_USAGE, "--cores cannot be \"%s\"; it takes a number from 1 to %d",
-                         cores_text, CORES_MAX);
+    if (text != NULL && !parse_count(text, 1, CORES_MAX, &cores))
+        return error_set(error, ERROR_USAGE, "--cores cannot be \"%s\"; it takes a number from 1 to %d", text,
+                         CORES_MAX);
     self->cores.count = (uint32_t)cores;
-    return options_finish(&self->options, error);
+    return true;
+}
+
+static bool parse_call(struct run *self, const struct arguments *arguments, struct job_spec *spec,
+                       struct error *error)
+{
+    const char *until = arguments_value(arguments, "until");
+    if (!source_flags_parse(&self->sources, arguments, error) ||
+        arguments_require(arguments, "sink", error) == NULL || !parse_cores(self, arguments, error))
+        return false;
+    *spec = (struct job_spec){.name = text_copy(FEED_NAME),
+                              .sink = text_copy(arguments_value(arguments, "sink")),
+                              .sources = text_list_copy(&self->sources.names),
+                              .until = until != NULL ? text_copy(until) : NULL};
+    arguments_values(arguments, "table", &spec->tables);
+    arguments_values(arguments, "exclude", &spec->excluded);
+    arguments_values(arguments, "with", &spec->options);
+    struct feed_options options;
+    bool sound = job_spec_options(spec, NULL, &options, error) &&
+                 options_check_cores(&options, self->cores.count, error);
+    self->cores.catch_ups_max = options.concurrent_catch_ups;
+    options_free(&options);
+    return sound;
 }
 
 static bool is_uninterrupted(struct source_host *host)
@@ -52,16 +68,16 @@ static bool is_uninterrupted(struct source_host *host)
     return !self->interrupted;
 }
 
-/* Every new source is checked before any is changed. One that has run before is retried instead. */
+/* Every new source is checked before any is changed. One that the feed has run with is retried instead. */
 static bool check_new_sources(struct run *self, struct error *error)
 {
+    const struct feed *feed = self->job->feed;
     self->host = (struct source_host){is_uninterrupted, foreground_host.notice};
-    bool feed_has_run = self->feed->ledger.checkpoint.start != 0;
-    for (size_t index = 0; index < self->feed->shard_count && !self->interrupted; index++) {
-        const struct shard *shard = &self->feed->shards[index];
+    for (size_t index = 0; index < feed->shard_count && !self->interrupted; index++) {
+        const struct shard *shard = &feed->shards[index];
         struct source_start start = shard_source_start(shard);
-        bool is_known = shard->id < self->feed->ledger.stored_sources;
-        if (!shard_source(shard)->begun && !(feed_has_run && is_known) &&
+        bool has_run = feed->ledger.checkpoint.start != 0 && shard->id < feed->ledger.stored_sources;
+        if (!has_run &&
             !self->sources.drivers.items[index]->check(self->sources.urls.items[index], &start, &self->host,
                                                        error) &&
             !self->interrupted)
@@ -71,99 +87,120 @@ static bool check_new_sources(struct run *self, struct error *error)
     return true;
 }
 
-static unsigned take_reports(struct run *self, int64_t now_ns)
+static void on_feed_stopped(void *observer, const struct feed *feed)
 {
-    unsigned count = 0;
-    for (struct report *report; (report = (struct report *)mailbox_take(&self->reports)) != NULL; count++) {
-        feed_take_report(self->feed, report, now_ns);
-        report_free(report);
-    }
-    return count;
+    struct run *self = observer;
+    self->failure = feed->error;
+    progress_summarise(&self->progress, feed, clock_steady_ns());
+    progress_init(&self->progress, clock_steady_ns(), self->progress.style);
+    self->progress.rows_when_shown = cores_total(&self->cores, COUNTER_ROWS);
 }
 
-static void run_control_core(struct run *self, struct progress *progress)
+/* A feed that an operator has paused waits to be resumed. */
+static bool is_over(struct run *self, int64_t now_ns)
+{
+    struct job *job = self->job;
+    if (job->feed != NULL || (!self->interrupted && !job_has_ended(job) && job->error.kind == ERROR_NONE))
+        return false;
+    if (self->release_deadline_ns == 0)
+        self->release_deadline_ns = now_ns + RELEASE_PATIENCE_NS;
+    return !job_is_releasing(job) || now_ns >= self->release_deadline_ns;
+}
+
+static void run_control_core(struct run *self)
 {
     struct wait_set set = {0};
-    feed_start(self->feed, clock_steady_ns());
-    while (self->feed->phase != FEED_STOPPED) {
-        int64_t now_ns = clock_steady_ns();
-        if (stop_signals_came(self->signals))
-            feed_stop(self->feed);
+    for (int64_t now_ns; !is_over(self, now_ns = clock_steady_ns());) {
+        if (!is_uninterrupted(&self->host))
+            appliance_stop(self->appliance);
         doorbell_arm(self->reports.bell);
-        unsigned work = take_reports(self, now_ns);
-        work += feed_poll(self->feed, now_ns);
-        progress_show(progress, self->feed, now_ns);
-        if (work > 0)
+        unsigned work = appliance_poll(self->appliance, now_ns);
+        if (self->job->feed != NULL)
+            progress_show(&self->progress, self->job->feed, now_ns);
+        if (work > 0 || is_over(self, now_ns))
             continue;
         wait_set_add(&set, self->signals, POLLIN);
-        int64_t sleep_ns = feed_prepare_sleep(self->feed, now_ns, &set);
-        doorbell_wait(self->reports.bell, &set, LESSER(sleep_ns, progress->next_ns - now_ns));
+        doorbell_wait(self->reports.bell, &set, appliance_prepare_sleep(self->appliance, now_ns, &set));
     }
     VECTOR_FREE(set);
 }
 
-static void run_feed(struct run *self, struct error *error)
+static void conclude(const struct run *self, struct error *error)
 {
-    struct progress progress;
-    progress_init(&progress, clock_steady_ns());
-    struct embedded *embedded =
-        embedded_start(&self->cores, &self->reports, self->feed, &self->sources, error);
-    if (error->kind == ERROR_NONE) {
-        run_control_core(self, &progress);
-        progress_summarise(&progress, self->feed, clock_steady_ns());
-        *error = self->feed->error;
-    }
-    feed_destroy(self->feed);
-    self->feed = NULL;
-    if (!embedded_stop(embedded)) {
-        log_failure(error->text);
-        _exit(error->kind == ERROR_NONE ? EXIT_OK : EXIT_FAILED);
-    }
+    const struct job *job = self->job;
+    *error = job->error.kind != ERROR_NONE ? job->error : self->failure;
+    if (error->kind == ERROR_NONE && job_is_releasing(job))
+        error_set(
+            error, ERROR_FATAL,
+            "a source could not be released, and keeps its slot; run: tidemark drop --sink %s --source URL",
+            job->folder);
 }
 
-static bool run_in_sink(struct run *self, const char *root, struct error *error)
+static bool run_feed(struct run *self, struct error *error)
 {
-    struct disk *disk = disk_open(NULL);
-    self->feed = feed_open((struct store){disk, root, random_id}, &self->options, &self->sources.names,
-                           &self->cores, error);
-    if (self->feed != NULL && check_new_sources(self, error) && !self->interrupted)
-        run_feed(self, error);
-    feed_destroy(self->feed);
-    disk->destroy(disk);
+    progress_init(&self->progress, clock_steady_ns(), log_is_terminal() ? PROGRESS_LIVE : PROGRESS_LOGGED);
+    struct embedded *embedded =
+        embedded_start(&self->cores, &self->reports, self->job->feed, &self->sources, error);
+    if (error->kind == ERROR_NONE) {
+        run_control_core(self);
+        conclude(self, error);
+    }
+    appliance_close(self->appliance);
+    self->appliance = NULL;
+    if (!embedded_stop(embedded)) {
+        log_failure(error->kind != ERROR_NONE ? error->text : "");
+        _exit(error->kind == ERROR_NONE ? EXIT_OK : EXIT_FAILED);
+    }
     return error->kind == ERROR_NONE;
+}
+
+/* Takes over the spec. */
+static bool open_job(struct run *self, const struct arguments *arguments, struct job_spec *spec,
+                     struct error *error)
+{
+    self->appliance =
+        appliance_open((struct appliance_settings){.control_socket = arguments_value(arguments, "control"),
+                                                   .concurrent_catch_ups = self->cores.catch_ups_max,
+                                                   .cores = &self->cores,
+                                                   .reports = &self->reports,
+                                                   .on_feed_stopped = on_feed_stopped,
+                                                   .observer = self},
+                       error);
+    if (self->appliance == NULL)
+        return false;
+    self->job = job_create(&self->appliance->settings, *spec, "-");
+    *spec = (struct job_spec){0};
+    if (arguments_value(arguments, "rescan") != NULL)
+        self->job->rescans = text_list_copy(&self->sources.names);
+    appliance_add_job(self->appliance, self->job);
+    return job_open(self->job, error);
 }
 
 static bool run(const struct arguments *arguments, struct error *error)
 {
     struct run self = {0};
-    struct sink_claim sink = {.lock = -1};
-    options_init(&self.options);
-    bool succeeded = parse_call(&self, arguments, error) && (self.signals = stop_signals_catch(error)) >= 0 &&
-                     (self.reports.bell = doorbell_create(error)) != NULL &&
-                     sink_claim(&sink, arguments_value(arguments, "sink"), true, error) &&
-                     run_in_sink(&self, sink.root, error);
-    sink_release(&sink);
+    struct job_spec spec = {0};
+    bool succeeded =
+        parse_call(&self, arguments, &spec, error) && (self.signals = stop_signals_catch(error)) >= 0 &&
+        (self.reports.bell = doorbell_create(error)) != NULL && open_job(&self, arguments, &spec, error) &&
+        check_new_sources(&self, error) && (self.interrupted || run_feed(&self, error));
+    appliance_close(self.appliance);
+    job_spec_free(&spec);
     doorbell_destroy(self.reports.bell);
     source_flags_free(&self.sources);
-    options_free(&self.options);
     return succeeded;
-}
-
-static void print_options(FILE *output)
-{
-    fputs("\nOptions for --with:\n", output);
-    options_print_help(output);
 }
 
 static const struct flag flags[] = {
     {"source", "[NAME=]URL", true,
      "postgres://, postgresql:// or gen://; once for each shard, with a name each"},
-    {"sink", "FOLDER", false, "where the files go, and the feed's state; the same command again resumes"},
+    {"sink", "FOLDER", false, "for the files and the feed's state; the same command again resumes"},
     {"table", "T", true, "take this table, named as SQL writes it (default: every table)"},
     {"exclude", "T", true, "leave this table out"},
     {"with", "OPTION=VALUE", true, "set an option; see below"},
     {"until", "now|TIME", false, "exit once all up to then is published; the feed stays resumable"},
     {"cores", "N", false, "aggregator cores (default: half of the CPUs, at most 4)"},
+    {"control", "SOCKET", false, "serve the control socket here, with the feed named " FEED_NAME},
     {"rescan", NULL, false, "empty and scan every table again; the way on after a gap in a source's log"},
     {0},
 };
@@ -173,6 +210,6 @@ const struct subcommand run_command = {
     .usage = "--source [NAME=]URL... --sink FOLDER [FLAG]...",
     .summary = "Feed the changes of one or more databases to a folder.",
     .flags = flags,
-    .print_more_help = print_options,
+    .print_more_help = options_print_help,
     .run = run,
 };

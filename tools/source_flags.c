@@ -3,8 +3,6 @@
 #include "drivers/source/drivers.h"
 #include "drivers/system/log.h"
 
-#define SOURCE_NAME_MAX 128
-
 static bool add_source(struct source_flags *sources, const char *text, struct error *error)
 {
     size_t name_length = strcspn(text, "=");

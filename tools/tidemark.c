@@ -3,9 +3,16 @@
 #include <sys/resource.h>
 
 #include "drivers/system/log.h"
-#include "tools/command.h"
+#include "tools/operate/operate.h"
 
 static const struct subcommand *const run_commands[] = {&run_command, &drop_command, NULL};
+static const struct subcommand *const operate_commands[] = {&status_command,      &feed_create_command,
+                                                            &feed_list_command,   &feed_show_command,
+                                                            &feed_pause_command,  &feed_resume_command,
+                                                            &feed_alter_command,  &feed_rescan_command,
+                                                            &feed_cancel_command, &spans_command,
+                                                            &rebalance_command,   &core_drain_command,
+                                                            &core_enable_command, NULL};
 
 static const struct command_group {
     const char *title;
@@ -14,6 +21,7 @@ static const struct command_group {
     {"One feed in one process", run_commands},
     {"Reading a sink", reader_commands},
     {"The appliance", serve_commands},
+    {"Through the control socket of serve, or of run --control", operate_commands},
 };
 
 static void print_help(FILE *output)
@@ -50,6 +58,21 @@ static const struct subcommand *find_command(char **words)
             if (is_named(*command, words))
                 return *command;
     return NULL;
+}
+
+/* Returns whether it is a noun that has any. */
+static bool print_verbs_of(const char *noun, FILE *output)
+{
+    bool found = false;
+    for (const struct command_group *group = groups; group < groups + COUNT_OF(groups); group++)
+        for (const struct subcommand *const *command = group->commands; *command != NULL; command++)
+            if (strncmp((*command)->name, noun, strlen(noun)) == 0 && (*command)->name[strlen(noun)] == ' ') {
+                if (!found)
+                    fprintf(output, "`tidemark %s` takes one of these verbs:\n", noun);
+                fprintf(output, "  %-14s%s\n", (*command)->name, (*command)->summary);
+                found = true;
+            }
+    return found;
 }
 
 static void prepare_process(void)
@@ -103,6 +126,8 @@ int main(int count, char **words)
     const struct subcommand *command = find_command(words + 1);
     if (command != NULL)
         return run(command, words + (strchr(command->name, ' ') != NULL ? 3 : 2));
+    if (print_verbs_of(words[1], count > 2 && is_help(words[2]) ? stdout : stderr))
+        return count > 2 && is_help(words[2]) ? EXIT_OK : EXIT_WRONG_CALL;
     fprintf(stderr, "tidemark: there is no command \"%.*s\"; `tidemark --help` lists them\n",
             (int)strcspn(words[1], "=:@ "), words[1]);
     return EXIT_WRONG_CALL;

@@ -1,0 +1,93 @@
+/* A feed as a job: what was asked, its state, and the feed that runs while that state is `running`.
+ * Verbs change the state and store it; the poll then starts, stops or restarts the feed to match. */
+#pragma once
+
+#include "control/appliance.h"
+#include "control/feed.h"
+#include "control/service/job_spec.h"
+#include "control/sink_claim.h"
+
+enum job_state {
+    JOB_RUNNING,
+    JOB_PAUSED,
+    JOB_FAILED,
+    JOB_SUCCEEDED,
+    JOB_CANCELED,
+    JOB_STATES,
+};
+
+enum holding_state {
+    HOLDING_HELD,
+    HOLDING_RELEASING, /* as soon as its relay can be reached */
+    HOLDING_RELEASED,
+    HOLDING_STATES,
+};
+
+/* A source in which the feed has, or had, a slot. */
+struct holding {
+    char *source;
+    uint32_t id;
+    enum holding_state state;
+    struct link *link; /* while no shard has it */
+    bool drop_sent;
+    int64_t retry_at_ns;
+};
+
+struct job {
+    const struct appliance_settings *settings;
+    /* Stored. */
+    struct job_spec spec;
+    enum job_state state;
+    struct error error; /* that stopped it */
+    uint64_t feed_id;
+    VECTOR(struct holding) holdings;
+    struct text_list rescans; /* sources that owe one */
+    json_t *last_progress;    /* from when its feed last stopped, or NULL */
+    bool is_ephemeral;        /* it is canceled and forgotten when its reader goes */
+
+    uint64_t client; /* that reads an ephemeral job */
+    char *folder;    /* its sink's, or its spool */
+    struct sink_claim claim;
+    struct feed_options options;
+    struct feed *feed;
+    bool must_restart;
+    bool is_stopping; /* with the process */
+    int64_t next_spool_check_ns;
+    int64_t next_lag_warning_ns;
+};
+
+const char *job_state_name(enum job_state state);
+static inline bool job_has_ended(const struct job *job)
+{
+    return job->state >= JOB_FAILED;
+}
+
+/* Takes over the spec. A job without a sink spools in the state folder, or in `spool` if that is given. */
+struct job *job_create(const struct appliance_settings *settings, struct job_spec spec, const char *spool);
+/* Only while its feed does not run. */
+void job_destroy(struct job *self);
+/* Claims the sink and loads the feed, which the next poll starts. */
+bool job_open(struct job *self, struct error *error);
+
+unsigned job_poll(struct job *self, int64_t now_ns);
+int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_set *set);
+/* Its feed has yet to catch up with its state. */
+bool job_is_settling(const struct job *self);
+
+/* In holdings.c. */
+struct holding *job_holding(const struct job *self, const char *source);
+/* Marks for release the sources that the spec no longer has, or all of them. */
+void job_let_go(struct job *self, bool all);
+bool job_is_releasing(const struct job *self);
+unsigned job_poll_releases(struct job *self, int64_t now_ns);
+/* A link for this source: one that was kept, or a new one. NULL if there is none. */
+struct link *job_take_link(struct job *self, const char *source);
+
+/* In job_file.c. Without a state folder these do nothing. */
+bool job_store(const struct job *self, struct error *error);
+/* For changes that no one asked for, and that a restart would find out again. */
+void job_store_or_warn(const struct job *self);
+void job_remove_file(const struct job *self);
+struct job *job_load(const struct appliance_settings *settings, const char *file_name, struct error *error);
+#define JOBS_FOLDER "feeds"
+#define JOB_FILE_SUFFIX ".json"

@@ -1,0 +1,186 @@
+#include "control/service/job_spec.h"
+
+#include <strings.h>
+
+#include "control/service/json_fields.h"
+#include "control/sink_claim.h"
+
+#define FEED_NAME_MAX 64
+#define LISTED_MAX 20000
+
+static bool check_sources(const struct text_list *sources, struct error *error)
+{
+    if (sources->count == 0 || sources->count > SOURCES_MAX)
+        return error_set(error, ERROR_USAGE, "a feed has from 1 to %d sources; name each with --source",
+                         SOURCES_MAX);
+    VECTOR_EACH (source, *sources) {
+        if (strstr(*source, "://") != NULL || strlen(*source) > SOURCE_NAME_MAX)
+            return error_set(error, ERROR_USAGE,
+                             "a feed takes a source by the name that its relay claims, of at most %d bytes; "
+                             "the URL goes to tidemark-relay",
+                             SOURCE_NAME_MAX);
+        if (text_list_has(&(struct text_list){sources->items, (size_t)(source - sources->items)}, *source))
+            return error_set(error, ERROR_USAGE, "the source %s is named twice; name it once", *source);
+    }
+    return true;
+}
+
+static bool check_sink(const char *sink, struct error *error)
+{
+    if (strcmp(sink, NO_SINK) == 0)
+        return true;
+    const char *folder = sink_folder_of(sink, error);
+    return folder != NULL &&
+           (folder[0] == '/' ||
+            error_set(error, ERROR_USAGE, "the sink %s is a relative path; give it from the root", folder));
+}
+
+bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *error)
+{
+    *spec = (struct job_spec){0};
+    const char *name = json_require_text(object, "name", error);
+    const char *sink = name != NULL ? json_require_text(object, "sink", error) : NULL;
+    if (sink == NULL)
+        return false;
+    spec->name = text_copy(name);
+    spec->sink = text_copy(sink);
+    if (strlen(name) > FEED_NAME_MAX)
+        return error_set(error, ERROR_USAGE, "a feed's name has at most %d bytes; choose a shorter one",
+                         FEED_NAME_MAX);
+    return check_sink(sink, error) && json_read_texts(object, "sources", &spec->sources, error) &&
+           json_read_texts(object, "tables", &spec->tables, error) &&
+           json_read_texts(object, "excluded", &spec->excluded, error) &&
+           json_read_texts(object, "options", &spec->options, error) && check_sources(&spec->sources, error);
+}
+
+json_t *job_spec_json(const struct job_spec *spec)
+{
+    return json_pack("{so so so so so so}", "name", json_text(spec->name), "sink", json_text(spec->sink),
+                     "sources", json_texts(&spec->sources), "tables", json_texts(&spec->tables), "excluded",
+                     json_texts(&spec->excluded), "options", json_texts(&spec->options));
+}
+
+struct job_spec job_spec_copy(const struct job_spec *spec)
+{
+    return (struct job_spec){text_copy(spec->name),
+                             text_copy(spec->sink),
+                             text_list_copy(&spec->sources),
+                             text_list_copy(&spec->tables),
+                             text_list_copy(&spec->excluded),
+                             text_list_copy(&spec->options),
+                             spec->until != NULL ? text_copy(spec->until) : NULL};
+}
+
+void job_spec_free(struct job_spec *spec)
+{
+    free(spec->name);
+    free(spec->sink);
+    free(spec->until);
+    text_list_free(&spec->sources);
+    text_list_free(&spec->tables);
+    text_list_free(&spec->excluded);
+    text_list_free(&spec->options);
+    *spec = (struct job_spec){0};
+}
+
+/* A feed that takes every table gains and loses one through its exclusions. */
+static bool add_table(struct job_spec *spec, const char *table, struct error *error)
+{
+    bool was_excluded = text_list_remove(&spec->excluded, table);
+    if (spec->tables.count > 0 && !text_list_has(&spec->tables, table))
+        text_list_add(&spec->tables, table);
+    else if (!was_excluded)
+        return error_set(error, ERROR_FATAL,
+                         "the feed does not leave %s out; `feed show` has its tables as they were written",
+                         table);
+    return true;
+}
+
+static bool drop_table(struct job_spec *spec, const char *table, struct error *error)
+{
+    if (spec->tables.count == 0) {
+        if (!text_list_has(&spec->excluded, table))
+            text_list_add(&spec->excluded, table);
+        return true;
+    }
+    if (!text_list_remove(&spec->tables, table))
+        return error_set(error, ERROR_FATAL, "the feed has no table %s; write it as `feed show` has it",
+                         table);
+    return spec->tables.count > 0 ||
+           error_set(error, ERROR_FATAL, "%s is the feed's last table; cancel the feed instead", table);
+}
+
+static bool add_source(struct job_spec *spec, const char *source, struct error *error)
+{
+    if (text_list_has(&spec->sources, source))
+        return error_set(error, ERROR_FATAL, "the feed already has the source %s", source);
+    text_list_add(&spec->sources, source);
+    return true;
+}
+
+static bool drop_source(struct job_spec *spec, const char *source, struct error *error)
+{
+    if (!text_list_remove(&spec->sources, source))
+        return error_set(error, ERROR_FATAL, "the feed has no source %s; `feed show` lists its sources",
+                         source);
+    return spec->sources.count > 0 ||
+           error_set(error, ERROR_FATAL, "%s is the feed's last source; cancel the feed instead", source);
+}
+
+static bool set_option(struct job_spec *spec, const char *assignment, struct error *error)
+{
+    (void)error;
+    size_t length = strcspn(assignment, "=");
+    for (size_t index = spec->options.count; index-- > 0;) {
+        const char *old = spec->options.items[index];
+        if (strcspn(old, "=") == length && strncasecmp(old, assignment, length) == 0)
+            text_list_remove(&spec->options, old);
+    }
+    text_list_add(&spec->options, assignment);
+    return true;
+}
+
+bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *error)
+{
+    static const struct {
+        const char *field;
+        bool (*apply)(struct job_spec *spec, const char *text, struct error *error);
+    } alterations[] = {{"add_tables", add_table},
+                       {"drop_tables", drop_table},
+                       {"add_sources", add_source},
+                       {"drop_sources", drop_source},
+                       {"options", set_option}};
+    size_t changes = 0;
+    bool valid = true;
+    for (size_t index = 0; valid && index < COUNT_OF(alterations); index++) {
+        struct text_list texts = {0};
+        valid = json_read_texts(request, alterations[index].field, &texts, error) &&
+                ((changes += texts.count) <= LISTED_MAX ||
+                 error_set(error, ERROR_USAGE, "one alter makes at most %d changes; divide it", LISTED_MAX));
+        VECTOR_EACH (text, texts)
+            valid = valid && alterations[index].apply(spec, *text, error);
+        text_list_free(&texts);
+    }
+    if (valid && changes == 0)
+        return error_set(error, ERROR_USAGE,
+                         "nothing to alter; `tidemark feed alter --help` lists what can be");
+    return valid && check_sources(&spec->sources, error);
+}
+
+bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
+                      struct feed_options *options, struct error *error)
+{
+    options_init(options);
+    options->source.tables = text_list_copy(&spec->tables);
+    options->source.excluded = text_list_copy(&spec->excluded);
+    for (size_t index = 0; defaults != NULL && index < defaults->count; index++)
+        if (!options_set(options, defaults->items[index], error))
+            return false;
+    VECTOR_EACH (assignment, spec->options)
+        if (!options_set(options, *assignment, error))
+            return false;
+    if (!job_spec_has_sink(spec))
+        options->partition_format = PARTITION_FLAT;
+    return (spec->until == NULL || options_set_until(options, spec->until, error)) &&
+           options_finish(options, error);
+}

@@ -1,0 +1,15 @@
+service_sources = files(
+    '../../drivers/system/spool_folder.c',
+    '../../drivers/system/unix_socket.c',
+    'appliance.c',
+    'core_verbs.c',
+    'feed_verbs.c',
+    'holdings.c',
+    'job.c',
+    'job_file.c',
+    'job_spec.c',
+    'json_fields.c',
+    'requests.c',
+    'server.c',
+    'views.c',
+)

@@ -1,0 +1,265 @@
+/* tidemark feed create|list|show|pause|resume|alter|rescan|cancel */
+#include <unistd.h>
+
+#include "control/service/job_spec.h"
+#include "control/service/json_fields.h"
+#include "drivers/system/clock.h"
+#include "tools/operate/operate.h"
+
+#define SETTLE_POLL_NS (20 * MILLISECOND)
+#define SETTLE_PATIENCE_NS (60 * SECOND)
+#define RELEASE_PATIENCE_NS (3 * SECOND)
+
+void print_feeds(const json_t *feeds)
+{
+    if (json_array_size(feeds) == 0) {
+        puts("There are no feeds; `tidemark feed create` makes one.");
+        return;
+    }
+    struct columns table = columns_start(7, "FEED\tSTATE\tLAG\tROWS/S\tCOMPLETE UP TO\tSLOWEST SOURCE\tSINK");
+    EACH_ELEMENT (feed, feeds) {
+        const json_t *slowest = json_object_get(feed, "slowest_source");
+        const char *name = field_text(slowest, "name");
+        columns_add_text(&table, feed, "name");
+        columns_add_text(&table, feed, "state");
+        columns_add_seconds(&table, feed, "lag_seconds");
+        columns_add_count(&table, feed, "rows_per_second");
+        columns_add_time(&table, feed, "resolved");
+        if (slowest != NULL)
+            columns_add(&table, "%s%s(%s)", name, name[0] != '\0' ? " " : "",
+                        field_text(slowest, "activity"));
+        else
+            columns_add(&table, "-");
+        columns_add_text(&table, feed, "sink");
+    }
+    columns_print(&table);
+}
+
+static void print_sources(const json_t *sources)
+{
+    struct columns table = columns_start(7, "SOURCE\tACTIVITY\tLAG\tROWS/S\tRETAINED LOG\tRETRIES\tERROR");
+    EACH_ELEMENT (source, sources) {
+        const json_t *percent = json_object_get(source, "scan_percent");
+        columns_add_text(&table, source, "name");
+        if (json_is_integer(percent))
+            columns_add(&table, "%s, %d%%", field_text(source, "activity"), (int)json_integer_value(percent));
+        else
+            columns_add_text(&table, source, "activity");
+        columns_add_seconds(&table, source, "lag_seconds");
+        columns_add_count(&table, source, "rows_per_second");
+        columns_add_size(&table, source, "retained_log_bytes");
+        columns_add_count(&table, source, "retries");
+        columns_add_text(&table, source, "error");
+    }
+    columns_print(&table);
+}
+
+static void print_feed(const json_t *feed)
+{
+    static const struct {
+        const char *label;
+        const char *field;
+        void (*add)(struct columns *self, const json_t *object, const char *field);
+    } lines[] = {
+        {"Feed", "name", columns_add_text},           {"State", "state", columns_add_text},
+        {"Last error", "error", columns_add_text},    {"High-water", "high_water", columns_add_time},
+        {"Lag", "lag_seconds", columns_add_seconds},  {"Complete up to", "resolved", columns_add_time},
+        {"Sink", "sink", columns_add_text},           {"Sources", "sources", columns_add_list},
+        {"Only tables", "tables", columns_add_list},  {"Excluded", "excluded", columns_add_list},
+        {"Options", "options", columns_add_list},     {"Still to release", "releasing", columns_add_list},
+        {"Rows this run", "rows", columns_add_count}, {"Bytes this run", "bytes", columns_add_size},
+    };
+    struct columns table = columns_start(2, NULL);
+    for (size_t index = 0; index < COUNT_OF(lines); index++) {
+        columns_add(&table, "%s:", lines[index].label);
+        lines[index].add(&table, feed, lines[index].field);
+    }
+    columns_print(&table);
+    const json_t *sources = json_object_get(feed, "source_details");
+    if (json_array_size(sources) > 0) {
+        putchar('\n');
+        print_sources(sources);
+    }
+}
+
+static void print_outcome(const json_t *feed)
+{
+    print_line("Feed %s is %s.", field_text(feed, "name"), field_text(feed, "state"));
+    if (field_text(feed, "error")[0] != '\0')
+        print_line("Its last error: %s", field_text(feed, "error"));
+    EACH_ELEMENT (source, json_object_get(feed, "source_details"))
+        if (strcmp(field_text(source, "activity"), "no relay") == 0)
+            print_line("Source %s has no relay yet; it starts when one claims that name.",
+                       field_text(source, "name"));
+    EACH_ELEMENT (source, json_object_get(feed, "releasing"))
+        print_line("Source %s keeps its slot until its relay can be reached.", json_string_value(source));
+}
+
+const char *require_operand(const struct arguments *arguments, const char *what, struct error *error)
+{
+    if (arguments->operand == NULL)
+        error_set(error, ERROR_USAGE, "%s is missing; add --help to see how to give it", what);
+    return arguments->operand;
+}
+
+static json_t *flag_values(const struct arguments *arguments, const char *flag)
+{
+    struct text_list values = {0};
+    arguments_values(arguments, flag, &values);
+    json_t *array = json_texts(&values);
+    text_list_free(&values);
+    return array;
+}
+
+json_t *feed_request_from(const struct arguments *arguments)
+{
+    return json_pack("{so so so so}", "sources", flag_values(arguments, "source"), "tables",
+                     flag_values(arguments, "table"), "excluded", flag_values(arguments, "exclude"),
+                     "options", flag_values(arguments, "with"));
+}
+
+static bool is_unsettled(const json_t *feed, int64_t waited_ns)
+{
+    return (json_is_true(json_object_get(feed, "settling")) && waited_ns < SETTLE_PATIENCE_NS) ||
+           (json_array_size(json_object_get(feed, "releasing")) > 0 && waited_ns < RELEASE_PATIENCE_NS);
+}
+
+/* Returns once the feed has done what it was told, so that a script can rely on that. */
+static bool change_feed(const struct arguments *arguments, const char *verb, json_t *request,
+                        struct error *error)
+{
+    struct client client = {.socket = -1};
+    const char *name = require_operand(arguments, "the feed's name", error);
+    if (name == NULL || !client_open(&client, arguments, error)) {
+        json_decref(request);
+        return false;
+    }
+    json_object_set_new(request, "name", json_text(name));
+    json_t *feed = client_call(&client, verb, request, error);
+    int64_t started_ns = clock_steady_ns();
+    for (bool is_first = true;
+         feed != NULL && (is_first || is_unsettled(feed, clock_steady_ns() - started_ns)); is_first = false) {
+        struct error gone; /* `run` exits when its feed has ended */
+        clock_sleep_ns(is_first ? 0 : SETTLE_POLL_NS);
+        json_t *later = client_call(&client, "feed.show", json_pack("{so}", "name", json_text(name)), &gone);
+        if (later == NULL) {
+            json_array_clear(json_object_get(feed, "releasing"));
+            break;
+        }
+        json_decref(feed);
+        feed = later;
+    }
+    client_close(&client);
+    return client_print(&client, feed, print_outcome);
+}
+
+static bool create(const struct arguments *arguments, struct error *error)
+{
+    const char *sink = arguments_require(arguments, "sink", error);
+    if (sink == NULL || arguments_require(arguments, "source", error) == NULL)
+        return false;
+    char *here =
+        sink[0] != '/' && sink[0] != '\0' && strcmp(sink, NO_SINK) != 0 && strstr(sink, "://") == NULL
+            ? get_current_dir_name()
+            : NULL;
+    char *absolute = here != NULL ? text_format("%s/%s", here, sink) : text_copy(sink);
+    json_t *request = feed_request_from(arguments);
+    json_object_set_new(request, "sink", json_text(absolute));
+    free(absolute);
+    free(here);
+    return change_feed(arguments, "feed.create", request, error);
+}
+
+static bool list(const struct arguments *arguments, struct error *error)
+{
+    return client_ask(arguments, "feed.list", NULL, print_feeds, error);
+}
+
+static bool show(const struct arguments *arguments, struct error *error)
+{
+    const char *name = require_operand(arguments, "the feed's name", error);
+    return name != NULL &&
+           client_ask(arguments, "feed.show", json_pack("{so}", "name", json_text(name)), print_feed, error);
+}
+
+static bool pause_feed(const struct arguments *arguments, struct error *error)
+{
+    return change_feed(arguments, "feed.pause", json_object(), error);
+}
+
+static bool resume(const struct arguments *arguments, struct error *error)
+{
+    return change_feed(arguments, "feed.resume", json_object(), error);
+}
+
+static bool cancel(const struct arguments *arguments, struct error *error)
+{
+    return change_feed(arguments, "feed.cancel", json_object(), error);
+}
+
+static bool rescan(const struct arguments *arguments, struct error *error)
+{
+    return change_feed(arguments, "feed.rescan",
+                       json_pack("{so}", "sources", flag_values(arguments, "source")), error);
+}
+
+static bool alter(const struct arguments *arguments, struct error *error)
+{
+    return change_feed(arguments, "feed.alter",
+                       json_pack("{so so so so so}", "add_tables", flag_values(arguments, "add-table"),
+                                 "drop_tables", flag_values(arguments, "drop-table"), "add_sources",
+                                 flag_values(arguments, "add-source"), "drop_sources",
+                                 flag_values(arguments, "drop-source"), "options",
+                                 flag_values(arguments, "with")),
+                       error);
+}
+
+static const struct flag plain_flags[] = {CLIENT_FLAGS, {0}};
+static const struct flag create_flags[] = {
+    {"sink", "FOLDER", false, "a folder on the appliance; or - for a feed that `feed tail` reads"},
+    FEED_FLAGS,
+    CLIENT_FLAGS,
+    {0}};
+static const struct flag rescan_flags[] = {
+    {"source", "NAME", true, "only this source (default: all)"}, CLIENT_FLAGS, {0}};
+static const struct flag alter_flags[] = {
+    {"add-table", "T", true, "scan this table, and take it from then on"},
+    {"drop-table", "T", true, "stop taking this table; its files stay"},
+    {"add-source", "NAME", true, "scan this source, and take it from then on"},
+    {"drop-source", "NAME", true, "stop taking this source, and release its slot"},
+    {"with", "OPTION=VALUE", true, "set an option; see below"},
+    CLIENT_FLAGS,
+    {0},
+};
+
+const struct subcommand feed_create_command = {"feed create",
+                                               "NAME --source NAME... --sink FOLDER [FLAG]...",
+                                               "Make a feed, and start it.",
+                                               create_flags,
+                                               "NAME",
+                                               options_print_help,
+                                               create};
+const struct subcommand feed_list_command = {"feed list", "[FLAG]...", "List the feeds.", plain_flags, NULL,
+                                             NULL,        list};
+const struct subcommand feed_show_command = {
+    "feed show", "NAME [FLAG]...", "Show a feed's state, lag, last error and sources.",
+    plain_flags, "NAME",           NULL,
+    show};
+const struct subcommand feed_pause_command = {
+    "feed pause", "NAME [FLAG]...", "Commit what is in hand and stop; the sources keep their logs.",
+    plain_flags,  "NAME",           NULL,
+    pause_feed};
+const struct subcommand feed_resume_command = {
+    "feed resume", "NAME [FLAG]...", "Go on with a paused feed.", plain_flags, "NAME", NULL, resume};
+const struct subcommand feed_alter_command = {
+    "feed alter", "NAME [FLAG]...", "Add or drop tables and sources, or set options.",
+    alter_flags,  "NAME",           options_print_help,
+    alter};
+const struct subcommand feed_rescan_command = {
+    "feed rescan", "NAME [FLAG]...", "Empty and scan every table again, and run; the way on after a gap.",
+    rescan_flags,  "NAME",           NULL,
+    rescan};
+const struct subcommand feed_cancel_command = {
+    "feed cancel", "NAME [FLAG]...", "End a feed for good, and release its sources; its files stay.",
+    plain_flags,   "NAME",           NULL,
+    cancel};

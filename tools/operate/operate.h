@@ -1,0 +1,25 @@
+/* The commands that drive a running process through its control socket. */
+#pragma once
+
+#include "tools/client.h"
+#include "tools/operate/columns.h"
+
+/* One line for each feed of a list. */
+void print_feeds(const json_t *feeds);
+/* A request with the "sources", "tables", "excluded" and "options" that the flags give. */
+json_t *feed_request_from(const struct arguments *arguments);
+/* NULL, with an error, if the command was given no NAME. */
+const char *require_operand(const struct arguments *arguments, const char *what, struct error *error);
+
+#define FEED_FLAGS                                                                                \
+    {"source", "NAME", true, "a source, by the name that its relay claims; once for each shard"}, \
+        {"table", "T", true, "take this table, named as SQL writes it (default: every table)"},   \
+        {"exclude", "T", true, "leave this table out"},                                           \
+    {                                                                                             \
+        "with", "OPTION=VALUE", true, "set an option; see below"                                  \
+    }
+
+extern const struct subcommand feed_create_command, feed_list_command, feed_show_command, feed_pause_command,
+    feed_resume_command, feed_alter_command, feed_rescan_command, feed_cancel_command, feed_tail_command;
+extern const struct subcommand status_command, spans_command, rebalance_command, core_drain_command,
+    core_enable_command;
