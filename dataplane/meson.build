@@ -13,6 +13,8 @@ dataplane_sources = relay_sources + encode_sources + files(
     'wire/link.c',
     'wire/message.c',
     'wire/packet.c',
+    'wire/path.c',
+    'wire/protection.c',
     'wire/receiver.c',
     'wire/record.c',
     'wire/sender.c',

@@ -1,12 +1,19 @@
 subdir('postgres')
-driver_libraries = [frontier, dependency('liburing'), dependency('libpq')]
+driver_libraries = [frontier, dependency('liburing'), dependency('libpq'), dependency('openssl', version: '>=3')]
+# Faster than OpenSSL at AES-GCM, but made only for amd64.
+ipsec_mb = compiler.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', required: false)
+driver_libraries += ipsec_mb
+driver_flags = ipsec_mb.found() ? ['-DHAVE_IPSEC_MB'] : []
 drivers_sources = postgres_sources + files(
+    'cipher/ipsec_mb.c',
+    'cipher/openssl.c',
     'disk/folder_lock.c',
     'disk/posix.c',
     'disk/uring.c',
     'generator/generator.c',
     'generator/orders.c',
     'port/frame.c',
+    'port/port.c',
     'source/drivers.c',
     'source/layout.c',
     'source/row.c',
@@ -19,7 +26,7 @@ drivers_sources = postgres_sources + files(
     'system/signals.c',
 )
 drivers = declare_dependency(
-    link_with: static_library('drivers', drivers_sources, include_directories: root, dependencies: driver_libraries),
+    link_with: static_library('drivers', drivers_sources, c_args: driver_flags, include_directories: root, dependencies: driver_libraries),
     include_directories: root,
     dependencies: driver_libraries,
 )

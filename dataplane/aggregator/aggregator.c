@@ -27,6 +27,7 @@ const char *core_counter_name(enum core_counter counter)
         [COUNTER_ROWS] = "rows",
         [COUNTER_BYTES] = "bytes",
         [COUNTER_PACKETS] = "packets",
+        [COUNTER_HANDED_OVER] = "handed_over",
         [COUNTER_BUSY_NS] = "busy_ns",
         [COUNTER_IDLE_NS] = "idle_ns",
         [COUNTER_BLOCKED_NS] = "blocked_ns",
@@ -35,6 +36,10 @@ const char *core_counter_name(enum core_counter counter)
         [COUNTER_DROPPED_UNKNOWN_STREAM] = "dropped_unknown_stream",
         [COUNTER_DROPPED_DUPLICATE] = "dropped_duplicate",
         [COUNTER_DROPPED_BEYOND_CREDIT] = "dropped_beyond_credit",
+        [COUNTER_DROPPED_UNAUTHENTIC] = "dropped_unauthentic",
+        [COUNTER_DROPPED_REPLAYED] = "dropped_replayed",
+        [COUNTER_DROPPED_FOREIGN] = "dropped_foreign",
+        [COUNTER_DROPPED_OVERFLOW] = "dropped_overflow",
     };
     return names[counter];
 }
@@ -112,7 +117,10 @@ static void obey(struct aggregator *self, const struct command *command)
     struct feed_writer *writer = find_feed(self, command->feed);
     if (command->kind == COMMAND_OPEN_STREAM) {
         INVARIANT(self->streams.count == 0 || session_at(self, self->streams.count - 1) < command->session);
-        *VECTOR_PUSH(self->streams) = stream_create(command, writer, &self->bench);
+        struct stream *stream = stream_create(command, writer, &self->bench);
+        if (command->has_secret)
+            receiver_protect(&stream->receiver, command->secret, GENERATION_BITS);
+        *VECTOR_PUSH(self->streams) = stream;
     } else if (command->kind == COMMAND_CUT) {
         writer->cut_asked_for = true;
     } else if (command->kind == COMMAND_CLOSE_STREAM) {
@@ -133,6 +141,7 @@ static unsigned obey_control(struct aggregator *self)
          (command = (struct command *)mailbox_take(&self->parts.handle->commands)) != NULL; commands++) {
         obey(self, command);
         free(command->text);
+        explicit_bzero(command->secret, sizeof command->secret);
         free(command);
     }
     return commands;
@@ -150,8 +159,8 @@ static size_t consume(struct aggregator *self, struct stream *stream, struct sli
 static void take_datagram(struct aggregator *self, const struct datagram *datagram)
 {
     struct packet packet;
-    if (!packet_parse(&packet, slice_of(datagram->data, datagram->length)) || packet.kind != PACKET_DATA ||
-        packet.core != self->parts.core) {
+    if (!packet_parse_header(&packet, slice_of(datagram->data, datagram->length)) ||
+        packet.kind != PACKET_DATA || packet.core != self->parts.core) {
         self->counters[COUNTER_DROPPED_MALFORMED]++;
         return;
     }
@@ -161,6 +170,14 @@ static void take_datagram(struct aggregator *self, const struct datagram *datagr
         stream = find_stream(self, packet.session);
     if (stream == NULL) {
         self->counters[COUNTER_DROPPED_UNKNOWN_STREAM]++;
+        return;
+    }
+    enum opening opening =
+        protection_open(stream->receiver.data_protection, datagram->data, datagram->length, &packet);
+    if (opening != OPENING_DONE) {
+        self->counters[opening == OPENING_UNAUTHENTIC ? COUNTER_DROPPED_UNAUTHENTIC
+                       : opening == OPENING_REPLAYED  ? COUNTER_DROPPED_REPLAYED
+                                                      : COUNTER_DROPPED_MALFORMED]++;
         return;
     }
     enum arrival arrival = receiver_admit(&stream->receiver, &packet, &datagram->from);
@@ -241,6 +258,9 @@ static void keep_house(struct aggregator *self, int64_t now_ns, unsigned work)
     self->counters[COUNTER_ROWS] = self->bench.rows;
     self->counters[COUNTER_BYTES] = self->bench.bytes;
     self->counters[COUNTER_DROPPED_BAD_FRAME] = self->parts.queue->bad_frames;
+    self->counters[COUNTER_DROPPED_FOREIGN] = self->parts.queue->foreign_frames;
+    self->counters[COUNTER_DROPPED_OVERFLOW] = self->parts.queue->overflows;
+    self->counters[COUNTER_HANDED_OVER] = self->parts.queue->handed_over;
     for (size_t counter = 0; counter < CORE_COUNTERS; counter++)
         __atomic_store_n(&self->parts.handle->counters[counter], self->counters[counter], __ATOMIC_RELAXED);
 }

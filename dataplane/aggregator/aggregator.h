@@ -11,6 +11,7 @@ enum core_counter {
     COUNTER_ROWS,
     COUNTER_BYTES,
     COUNTER_PACKETS,
+    COUNTER_HANDED_OVER, /* packets that the port gave to this core, and were another's */
     COUNTER_BUSY_NS,
     COUNTER_IDLE_NS,
     COUNTER_BLOCKED_NS, /* with input at hand, waiting for the disk */
@@ -19,6 +20,10 @@ enum core_counter {
     COUNTER_DROPPED_UNKNOWN_STREAM,
     COUNTER_DROPPED_DUPLICATE,
     COUNTER_DROPPED_BEYOND_CREDIT,
+    COUNTER_DROPPED_UNAUTHENTIC,
+    COUNTER_DROPPED_REPLAYED,
+    COUNTER_DROPPED_FOREIGN,
+    COUNTER_DROPPED_OVERFLOW,
     CORE_COUNTERS,
 };
 

@@ -1,5 +1,9 @@
 #include "dataplane/relay/outbox.h"
 
+#include <inttypes.h>
+
+#include "drivers/system/log.h"
+
 void outbox_init(struct outbox *self, struct link *link, const struct message *start, size_t datagram_max)
 {
     *self =
@@ -8,6 +12,14 @@ void outbox_init(struct outbox *self, struct link *link, const struct message *s
     for (unsigned core = 0; core < self->cores; core++)
         sender_init(&self->senders[core], start->start.cores.items[core], start->session, (uint16_t)core,
                     start->start.window, datagram_max);
+    self->datagram_size = datagram_max;
+    if (link->channel->export_secret == NULL)
+        return;
+    uint8_t secret[SESSION_SECRET_SIZE];
+    link->channel->export_secret(link->channel, start->session, secret);
+    for (unsigned core = 0; core < self->cores; core++)
+        sender_protect(&self->senders[core], secret, GENERATION_BITS);
+    explicit_bzero(secret, sizeof secret);
 }
 
 static void forget_steps(struct outbox *self)
@@ -19,6 +31,11 @@ static void forget_steps(struct outbox *self)
 
 void outbox_free(struct outbox *self)
 {
+    if (self->acks[OPENING_MALFORMED] + self->acks[OPENING_UNAUTHENTIC] + self->acks[OPENING_REPLAYED] > 0)
+        log_info("session %" PRIu32 " dropped acks: %" PRIu64 " malformed, %" PRIu64 " unauthentic, %" PRIu64
+                 " replayed",
+                 self->session, self->acks[OPENING_MALFORMED], self->acks[OPENING_UNAUTHENTIC],
+                 self->acks[OPENING_REPLAYED]);
     forget_steps(self);
     VECTOR_FREE(self->steps);
     for (unsigned core = 0; core < self->cores; core++)
@@ -100,4 +117,39 @@ unsigned outbox_drain(struct outbox *self)
     if (self->next_step == self->steps.count)
         forget_steps(self);
     return finished;
+}
+
+void outbox_take_ack(struct outbox *self, const struct datagram *datagram, int64_t now_ns)
+{
+    struct packet ack;
+    if (!packet_parse_header(&ack, slice_of(datagram->data, datagram->length)) || ack.kind != PACKET_ACK) {
+        self->acks[OPENING_MALFORMED]++;
+        return;
+    }
+    if (ack.session != self->session || ack.core >= self->cores)
+        return;
+    struct sender *sender = &self->senders[ack.core];
+    enum opening opening = protection_open(sender->ack_protection, datagram->data, datagram->length, &ack);
+    self->acks[opening]++;
+    if (opening == OPENING_DONE)
+        sender_on_ack(sender, &ack, now_ns);
+}
+
+bool outbox_check_paths(struct outbox *self, struct error *error)
+{
+    for (const struct sender *sender = self->senders; sender < self->senders + self->cores; sender++) {
+        if (sender->data_protection == NULL) /* it crosses no network */
+            continue;
+        if (!path_check(&sender->path, &sender->peer, error)) {
+            log_warning("%s", error->text);
+            return false;
+        }
+        if (sender->path.datagram_size < self->datagram_size) {
+            log_warning("the path to the appliance drops packets that need an MTU of %zu; trying %zu",
+                        self->datagram_size + IP_UDP_HEADERS_SIZE,
+                        sender->path.datagram_size + IP_UDP_HEADERS_SIZE);
+            self->datagram_size = sender->path.datagram_size;
+        }
+    }
+    return true;
 }

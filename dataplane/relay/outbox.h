@@ -23,7 +23,9 @@ struct outbox {
     VECTOR(struct outbox_step) steps;
     size_t next_step;
     uint32_t barriers;
-    bool at_barrier; /* it was announced, and is not committed yet */
+    bool at_barrier;         /* it was announced, and is not committed yet */
+    uint64_t acks[OPENINGS]; /* by what came of opening them */
+    size_t datagram_size;    /* the least that the log has told of */
 };
 
 void outbox_init(struct outbox *self, struct link *link, const struct message *start, size_t datagram_max);
@@ -65,3 +67,8 @@ void outbox_pass_barrier(struct outbox *self);
 
 /* Moves waiting records into the streams. Returns the steps that it finished. */
 unsigned outbox_drain(struct outbox *self);
+
+/* Opens a datagram in place. If it is an authentic ack of this session, its stream learns from it. */
+void outbox_take_ack(struct outbox *self, const struct datagram *datagram, int64_t now_ns);
+/* False, with a transient error that is also logged, once the network has stopped carrying a stream. */
+bool outbox_check_paths(struct outbox *self, struct error *error);

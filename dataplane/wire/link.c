@@ -44,19 +44,24 @@ void link_send(struct link *link, struct message *message)
     flush(link);
 }
 
-static bool has_whole_frame(struct link *link)
+static bool has_whole_frame(const struct link *link)
 {
-    if (link->incoming.length < FRAME_HEADER_SIZE)
-        return false;
-    size_t length = load_le32(link->incoming.data);
-    link->broken |= length > MESSAGE_SIZE_MAX || link->incoming.data[4] != WIRE_VERSION;
-    return link->incoming.length - FRAME_HEADER_SIZE >= length;
+    return link->incoming.length >= FRAME_HEADER_SIZE &&
+           link->incoming.length - FRAME_HEADER_SIZE >= load_le32(link->incoming.data);
+}
+
+static bool needs_more_bytes(struct link *link)
+{
+    if (link->incoming.length >= FRAME_HEADER_SIZE)
+        link->broken |=
+            load_le32(link->incoming.data) > MESSAGE_SIZE_MAX || link->incoming.data[4] != WIRE_VERSION;
+    return !link->broken && !has_whole_frame(link);
 }
 
 bool link_receive(struct link *link, struct message *message)
 {
     flush(link);
-    while (!has_whole_frame(link) && !link->broken) {
+    while (needs_more_bytes(link)) {
         ssize_t length =
             link->channel->read(link->channel, buffer_reserve(&link->incoming, READ_SIZE), READ_SIZE);
         link->broken = length < 0;
@@ -79,6 +84,8 @@ bool link_receive(struct link *link, struct message *message)
 
 void link_prepare_sleep(const struct link *link, struct wait_set *set)
 {
+    /* A message that is already read makes no descriptor readable; being writable ends the sleep instead. */
+    bool has_work = link->outgoing.length > 0 || has_whole_frame(link);
     if (!link->broken)
-        wait_set_add(set, link->channel->descriptor, link->outgoing.length > 0 ? POLLIN | POLLOUT : POLLIN);
+        wait_set_add(set, link->channel->descriptor, has_work ? POLLIN | POLLOUT : POLLIN);
 }

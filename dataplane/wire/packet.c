@@ -10,7 +10,7 @@ size_t packet_write(const struct packet *packet, uint8_t *datagram)
     datagram[1] = (uint8_t)packet->kind;
     store_le16(datagram + 2, packet->core);
     store_le32(datagram + 4, packet->session);
-    store_le64(datagram + 8, packet->number);
+    store_le64(datagram + PACKET_NUMBER_OFFSET, packet->number);
     if (packet->kind == PACKET_DATA) {
         store_le64(datagram + PACKET_HEADER_SIZE, packet->offset);
         return DATA_HEADER_SIZE;
@@ -43,19 +43,25 @@ static bool parse_ack(struct packet *packet, struct slice datagram)
     return true;
 }
 
-bool packet_parse(struct packet *packet, struct slice datagram)
+bool packet_parse_header(struct packet *packet, struct slice datagram)
 {
-    if (datagram.length < DATA_HEADER_SIZE || datagram.data[0] != WIRE_VERSION)
+    if (datagram.length < DATA_HEADER_SIZE || datagram.data[0] != WIRE_VERSION ||
+        (datagram.data[1] != PACKET_DATA && datagram.data[1] != PACKET_ACK))
         return false;
+    packet->kind = (enum packet_kind)datagram.data[1];
     packet->core = load_le16(datagram.data + 2);
     packet->session = load_le32(datagram.data + 4);
-    packet->number = load_le64(datagram.data + 8);
-    if (datagram.data[1] == PACKET_ACK) {
-        packet->kind = PACKET_ACK;
+    packet->number = load_le64(datagram.data + PACKET_NUMBER_OFFSET);
+    return true;
+}
+
+bool packet_parse(struct packet *packet, struct slice datagram)
+{
+    if (!packet_parse_header(packet, datagram))
+        return false;
+    if (packet->kind == PACKET_ACK)
         return parse_ack(packet, datagram);
-    }
-    packet->kind = PACKET_DATA;
     packet->offset = load_le64(datagram.data + PACKET_HEADER_SIZE);
     packet->bytes = slice_after(datagram, DATA_HEADER_SIZE);
-    return datagram.data[1] == PACKET_DATA && packet->offset < OFFSET_MAX;
+    return packet->offset < OFFSET_MAX;
 }

@@ -12,8 +12,9 @@
 
 #define WIRE_VERSION 1
 #define PACKET_HEADER_SIZE 16
+#define PACKET_NUMBER_OFFSET 8
 #define DATA_HEADER_SIZE (PACKET_HEADER_SIZE + 8)
-#define ACK_SPANS_MAX 48
+#define ACK_SPANS_MAX 31 /* so that an ack fits the least MTU that a sender falls back to */
 
 enum packet_kind {
     PACKET_DATA = 1,
@@ -37,4 +38,6 @@ struct packet {
 
 /* Writes all but a data packet's bytes, and returns the length so far. */
 size_t packet_write(const struct packet *packet, uint8_t *datagram);
+/* Reads only what is never encrypted: kind, core, session and number. */
+bool packet_parse_header(struct packet *packet, struct slice datagram);
 bool packet_parse(struct packet *packet, struct slice datagram);

@@ -9,8 +9,17 @@ void receiver_init(struct receiver *self, uint32_t session, uint16_t core, size_
         .session = session, .core = core, .ring = ring_create(window), .credit_limit = window};
 }
 
+void receiver_protect(struct receiver *self, const uint8_t secret[SESSION_SECRET_SIZE],
+                      unsigned generation_bits)
+{
+    self->data_protection = protection_create(secret, self->core, PACKET_DATA, generation_bits);
+    self->ack_protection = protection_create(secret, self->core, PACKET_ACK, generation_bits);
+}
+
 void receiver_free(struct receiver *self)
 {
+    protection_destroy(self->data_protection);
+    protection_destroy(self->ack_protection);
     free(self->ring.data);
     VECTOR_FREE(self->received);
 }
@@ -76,7 +85,8 @@ bool receiver_send_ack(struct receiver *self, struct port_queue *queue)
     for (size_t index = 0; index < ack.span_count; index++)
         ack.spans[index] =
             self->received.items[index == 0 ? 0 : self->received.count - ack.span_count + index];
-    queue->send(queue, &self->peer, packet_write(&ack, datagram));
+    queue->send(queue, &self->peer,
+                protection_seal(self->ack_protection, datagram, packet_write(&ack, datagram)));
     self->ack_owed = false;
     return true;
 }

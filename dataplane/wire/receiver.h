@@ -1,7 +1,7 @@
 /* The core's end of a stream. It puts bytes in order, and gives credit only for memory that it has. */
 #pragma once
 
-#include "dataplane/wire/packet.h"
+#include "dataplane/wire/protection.h"
 #include "dataplane/wire/ring.h"
 #include "drivers/port/port.h"
 
@@ -9,6 +9,8 @@ struct receiver {
     struct endpoint peer;
     uint32_t session;
     uint16_t core;
+    struct protection *data_protection; /* both NULL where packets never leave the process */
+    struct protection *ack_protection;
 
     struct ring ring;
     struct span_set received;
@@ -27,6 +29,9 @@ enum arrival {
 };
 
 void receiver_init(struct receiver *self, uint32_t session, uint16_t core, size_t window);
+/* From now on packets are encrypted. */
+void receiver_protect(struct receiver *self, const uint8_t secret[SESSION_SECRET_SIZE],
+                      unsigned generation_bits);
 void receiver_free(struct receiver *self);
 
 /* Notes a data packet. After ARRIVAL_NEXT or ARRIVAL_LATER the caller must call receiver_keep; after

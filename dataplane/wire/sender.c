@@ -3,6 +3,16 @@
 #define REORDERING_THRESHOLD 3
 #define PROBES_BEFORE_COLLAPSE 3
 
+static size_t overhead(const struct sender *self)
+{
+    return DATA_HEADER_SIZE + (self->data_protection != NULL ? CIPHER_TAG_SIZE : 0);
+}
+
+static size_t payload_max(const struct sender *self)
+{
+    return LESSER(self->path.datagram_size - overhead(self), self->ring.size);
+}
+
 void sender_init(struct sender *self, struct endpoint peer, uint32_t session, uint16_t core, size_t window,
                  size_t datagram_max)
 {
@@ -10,7 +20,6 @@ void sender_init(struct sender *self, struct endpoint peer, uint32_t session, ui
         .peer = peer,
         .session = session,
         .core = core,
-        .payload_max = LESSER(datagram_max - DATA_HEADER_SIZE, window),
         .ring = ring_create(window),
         .credit_limit = window,
         .history_size = GREATER(window / KIB, 64),
@@ -18,11 +27,20 @@ void sender_init(struct sender *self, struct endpoint peer, uint32_t session, ui
         .next_number = 1,
     };
     self->history = memory_zeroed(self->history_size, sizeof *self->history);
-    congestion_init(&self->congestion, self->payload_max, window);
+    path_init(&self->path, datagram_max);
+    congestion_init(&self->congestion, payload_max(self), window);
+}
+
+void sender_protect(struct sender *self, const uint8_t secret[SESSION_SECRET_SIZE], unsigned generation_bits)
+{
+    self->data_protection = protection_create(secret, self->core, PACKET_DATA, generation_bits);
+    self->ack_protection = protection_create(secret, self->core, PACKET_ACK, generation_bits);
 }
 
 void sender_free(struct sender *self)
 {
+    protection_destroy(self->data_protection);
+    protection_destroy(self->ack_protection);
     free(self->ring.data);
     free(self->history);
     VECTOR_FREE(self->lost);
@@ -70,6 +88,8 @@ static void detect_losses(struct sender *self, int64_t now_ns)
         if (self->oldest_number + REORDERING_THRESHOLD > self->largest_acked &&
             now_ns < oldest->sent_ns + congestion_loss_delay(&self->congestion))
             return;
+        if (oldest->offset <= self->acked && self->acked < oldest->offset + oldest->length)
+            path_on_head_lost(&self->path, oldest->length + overhead(self), oldest->sent_ns, now_ns);
         declare_lost(self, oldest, now_ns);
     }
 }
@@ -81,14 +101,18 @@ void sender_on_ack(struct sender *self, const struct packet *ack, int64_t now_ns
         return;
     self->newest_ack = ack->number;
     self->credit_limit = GREATER(self->credit_limit, ack->credit_limit);
-    if (ack->span_count > 0 && ack->spans[0].start == 0)
-        self->acked = GREATER(self->acked, ack->spans[0].end);
+    if (ack->span_count > 0 && ack->spans[0].start == 0 && ack->spans[0].end > self->acked) {
+        self->acked = ack->spans[0].end;
+        path_on_progress(&self->path, now_ns);
+    }
+    self->congestion.packet_size = payload_max(self);
     span_set_remove_below(&self->lost, self->acked);
     if (ack->largest > self->largest_acked) {
         if (ack->largest >= self->oldest_number)
             congestion_sample_rtt(&self->congestion, now_ns - history_of(self, ack->largest)->sent_ns);
         self->largest_acked = ack->largest;
         self->probes_sent = 0;
+        path_on_answer(&self->path);
     }
     const struct span_set received = {(struct span *)ack->spans, ack->span_count};
     for (uint64_t number = self->oldest_number; number <= self->largest_acked; number++) {
@@ -116,7 +140,8 @@ static bool send_packet(struct sender *self, struct port_queue *queue, uint64_t 
     packet.offset = offset;
     size_t header_size = packet_write(&packet, datagram);
     ring_read(&self->ring, offset, datagram + header_size, length);
-    queue->send(queue, &self->peer, header_size + length);
+    queue->send(queue, &self->peer, protection_seal(self->data_protection, datagram, header_size + length));
+    path_on_sent(&self->path, now_ns);
     *history_of(self, packet.number) = (struct sent_packet){offset, now_ns, (uint32_t)length, false};
     self->bytes_in_flight += length;
     self->last_sent_ns = now_ns;
@@ -136,7 +161,9 @@ static unsigned send_probe(struct sender *self, struct port_queue *queue, int64_
 {
     if (history_full(self))
         declare_lost(self, history_of(self, self->oldest_number), now_ns);
-    if (!send_packet(self, queue, self->acked, LESSER(self->sent - self->acked, self->payload_max), now_ns))
+    /* Every other probe is empty, and so passes a path that drops large packets. */
+    size_t length = self->probes_sent % 2 == 0 ? LESSER(self->sent - self->acked, payload_max(self)) : 0;
+    if (!send_packet(self, queue, self->acked, length, now_ns))
         return 0;
     if (++self->probes_sent == PROBES_BEFORE_COLLAPSE)
         congestion_collapse(&self->congestion);
@@ -147,15 +174,15 @@ static bool send_next(struct sender *self, struct port_queue *queue, int64_t now
 {
     if (self->lost.count > 0) {
         struct span lost = self->lost.items[0];
-        size_t length = LESSER(lost.end - lost.start, self->payload_max);
+        size_t length = LESSER(lost.end - lost.start, payload_max(self));
         if (!send_packet(self, queue, lost.start, length, now_ns))
             return false;
         span_set_remove_below(&self->lost, lost.start + length);
         self->retransmits++;
         return true;
     }
-    size_t length = LESSER(LESSER(self->written, self->credit_limit) - self->sent, self->payload_max);
-    if (length == 0 || (length < self->payload_max && !push) ||
+    size_t length = LESSER(LESSER(self->written, self->credit_limit) - self->sent, payload_max(self));
+    if (length == 0 || (length < payload_max(self) && !push) ||
         !send_packet(self, queue, self->sent, length, now_ns))
         return false;
     self->sent += length;

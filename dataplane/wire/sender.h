@@ -3,7 +3,8 @@
 #pragma once
 
 #include "dataplane/wire/congestion.h"
-#include "dataplane/wire/packet.h"
+#include "dataplane/wire/path.h"
+#include "dataplane/wire/protection.h"
 #include "dataplane/wire/ring.h"
 #include "drivers/port/port.h"
 
@@ -18,7 +19,9 @@ struct sender {
     struct endpoint peer;
     uint32_t session;
     uint16_t core;
-    size_t payload_max;
+    struct protection *data_protection; /* both NULL where packets never leave the process */
+    struct protection *ack_protection;
+    struct path path;
 
     struct ring ring;
     uint64_t acked; /* acked <= sent <= written <= acked + the ring's size */
@@ -43,6 +46,8 @@ struct sender {
 /* `window` is a power of two, and the receiver's too. `datagram_max` includes the packet's header. */
 void sender_init(struct sender *self, struct endpoint peer, uint32_t session, uint16_t core, size_t window,
                  size_t datagram_max);
+/* From now on packets are encrypted. */
+void sender_protect(struct sender *self, const uint8_t secret[SESSION_SECRET_SIZE], unsigned generation_bits);
 void sender_free(struct sender *self);
 
 static inline size_t sender_room(const struct sender *self)

@@ -4,12 +4,17 @@
 #include "frontier/bytes.h"
 
 #define PORT_BURST 32
+#define IP_UDP_HEADERS_SIZE 28
+#define ENDPOINT_TEXT_SIZE 24
 
 struct endpoint {
     uint32_t address; /* IPv4, in host order */
     uint16_t port;
     uint8_t mac[6]; /* the next hop, where the port builds its own frames */
 };
+
+/* ADDRESS:PORT. Returns `text`. */
+char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_TEXT_SIZE]);
 
 struct datagram {
     struct endpoint from;
@@ -30,4 +35,7 @@ struct port_queue {
     int descriptor;    /* readable when datagrams wait, or -1 */
     bool wakes_reader; /* by that descriptor or by a doorbell; if not, an idle reader must keep looking */
     uint64_t bad_frames;
+    uint64_t foreign_frames; /* for another address, port or protocol */
+    uint64_t handed_over;    /* to the queue that they were meant for */
+    uint64_t overflows;      /* dropped because that queue, or the kernel's, was full */
 };
