@@ -30,6 +30,8 @@ static enum source_event_kind take_change(struct session *self, const struct pgo
     struct relation *relation = relations_find(&self->relations, message->relation);
     if (relation == NULL)
         return EVENT_ERROR;
+    if (UNLIKELY(relations_witness_partition(&self->relations, relation)))
+        return store_news(self, relation, NEWS_MEMBER, event);
     /* A table that is about to be emptied and scanned has no use for changes that it could not show rightly.
      */
     bool needs_old_row =

@@ -121,6 +121,9 @@ static void fail_to_connect(struct database *self, PGconn *connection, bool repl
         remedy = "check the user in the URL, and that pg_hba.conf lets it in";
     else if (is_class(state, "3D"))
         remedy = "check the database's name in the URL";
+    else if (is_class(state, "0A"))
+        remedy = "the server must be able to send its text as UTF-8, so move the data to a database of "
+                 "another encoding";
     else if (is_class(state, "42501"))
         remedy = replication ? "give the role the REPLICATION attribute"
                              : "grant the role CONNECT on the database";
@@ -153,6 +156,9 @@ bool database_fail(struct database *self, PGconn *connection, const PGresult *re
     bool is_fatal = is_class(state, "42501") || is_class(state, "22") || is_class(state, "0A") ||
                     is_class(state, "54") || is_class(state, "53400") || is_class(state, "42601");
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    if (is_class(state, "22P05"))
+        hint = "mend that value in the database; if the log holds it too, run `tidemark drop`, and then "
+               "`tidemark run` with --rescan";
     return error_set(self->error, is_fatal ? ERROR_FATAL : ERROR_TRANSIENT, "PostgreSQL says: %s%s%s",
                      PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
                      hint != NULL || is_fatal ? "; " : "",

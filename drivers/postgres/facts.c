@@ -71,31 +71,48 @@ bool facts_add(struct facts *facts, uint64_t fact)
     return true;
 }
 
-/* The log shows the labels that a plain enum column uses. It does not for one inside another value. */
-static void add_labels(struct facts *facts, const struct types *types, uint32_t oid, bool in_key, bool nested)
+static uint64_t fact_of_pair(enum fact_kind kind, const char *subject, uint32_t oid, uint32_t number)
+{
+    return fact_of(kind, subject, (uint64_t)oid << 32 | number, slice_of("", 0));
+}
+
+/* The log shows the labels that a plain enum column uses. It does not for one inside another value, where a
+ * new label may have been used under another name. */
+static void add_labels(struct facts *facts, const struct type *type, bool in_key, bool nested)
+{
+    enum fact_kind doubt = in_key ? FACT_ROWS : FACT_DOUBT;
+    VECTOR_EACH (part, type->parts) {
+        struct slice label = slice_of(part->name, strlen(part->name));
+        facts_add(facts, fact_of_label(type->oid, label, in_key));
+        facts_add(facts, fact_of_label(part->oid, label, in_key)); /* two labels may swap their names */
+        facts_add(facts, fact_of_pair(doubt, "naming", part->oid, part->version));
+    }
+    if (nested)
+        facts_add(facts, fact_of_pair(doubt, "labels", type->oid, (uint32_t)type->parts.count));
+}
+
+static void add_type(struct facts *facts, const struct types *types, uint32_t oid, bool in_key, bool nested)
 {
     const struct type *type = types_base(types, oid);
     if (type == NULL)
         return;
     if (type->category == 'a' || type->category == 'r' || type->category == 'm')
-        add_labels(facts, types, type->inner, in_key, true);
-    VECTOR_EACH (part, type->parts) {
-        struct slice label = slice_of(part->name, strlen(part->name));
-        if (type->category == 'c') {
-            add_labels(facts, types, part->oid, in_key, true);
-        } else {
-            facts_add(facts, fact_of_label(type->oid, label, in_key));
-            facts_add(facts, fact_of_label(part->oid, label, in_key)); /* two labels may swap their names */
-        }
-    }
-    if (type->category == 'e' && nested)
-        facts_add(facts, fact_of(in_key ? FACT_ROWS : FACT_DOUBT, "labels",
-                                 (uint64_t)type->oid << 32 | type->parts.count, slice_of("", 0)));
+        add_type(facts, types, type->inner, in_key, true);
+    if (type->category == 'e')
+        add_labels(facts, type, in_key, nested);
+    if (type->category != 'c')
+        return;
+    /* A field that is dropped and added again leaves the shape as it was, and the values not. */
+    enum fact_kind kind = in_key ? FACT_ROWS : FACT_VALUES;
+    facts_add(facts, fact_of_pair(kind, "fields ever", type->oid, type->fields_ever));
+    facts_add(facts, fact_of_pair(kind, "fields", type->oid, (uint32_t)type->parts.count));
+    VECTOR_EACH (field, type->parts)
+        add_type(facts, types, field->oid, in_key, true);
 }
 
-void facts_add_labels(struct facts *facts, const struct types *types, uint32_t oid, bool in_key)
+void facts_add_type(struct facts *facts, const struct types *types, uint32_t oid, bool in_key)
 {
-    add_labels(facts, types, oid, in_key, false);
+    add_type(facts, types, oid, in_key, false);
 }
 
 unsigned facts_lost(const struct facts *before, const struct facts *after)

@@ -12,7 +12,7 @@ enum fact_kind {
     FACT_VALUES,  /* rows have other columns or values */
     FACT_ROWS,    /* rows may be gone, or have other keys */
     FACT_STORAGE, /* the same, unless a TRUNCATE in the log explains it */
-    FACT_DOUBT,   /* probably nothing: a new enum label might have been renamed since it was used */
+    FACT_DOUBT,   /* probably nothing: something was changed and changed back, maybe with writes between */
 };
 
 /* Sorted. */
@@ -30,7 +30,7 @@ uint64_t fact_of_label(uint32_t enum_oid, struct slice label, bool in_key);
 bool facts_have(const struct facts *facts, uint64_t fact);
 /* Returns whether it was new. */
 bool facts_add(struct facts *facts, uint64_t fact);
-/* The labels of every enum in a column's type. */
-void facts_add_labels(struct facts *facts, const struct types *types, uint32_t oid, bool in_key);
+/* The labels of every enum in a column's type, and the history of every composite in it. */
+void facts_add_type(struct facts *facts, const struct types *types, uint32_t oid, bool in_key);
 /* A bit for each kind of fact that `before` has and `after` lacks. */
 unsigned facts_lost(const struct facts *before, const struct facts *after);

@@ -10,12 +10,14 @@
 #define LONG_WAIT_NS (5 * SECOND)
 #define NOW_SQL "(extract(epoch FROM clock_timestamp()) * 1000000)::int8 * 1000"
 
-#define SERVER_SQL                                                          \
-    "SELECT current_setting('wal_level'), pg_is_in_recovery(), "            \
-    "(SELECT count(*) FROM pg_replication_slots WHERE slot_name <> '%s'), " \
-    "current_setting('max_replication_slots'), "                            \
-    "has_database_privilege(current_database(), 'CREATE'), "                \
-    "(SELECT oid FROM pg_database WHERE datname = current_database()), " NOW_SQL
+#define SERVER_SQL                                                                      \
+    "SELECT current_setting('wal_level'), pg_is_in_recovery(), "                        \
+    "(SELECT count(*) FROM pg_replication_slots WHERE slot_name <> '%s'), "             \
+    "current_setting('max_replication_slots'), "                                        \
+    "has_database_privilege(current_database(), 'CREATE'), "                            \
+    "(SELECT oid FROM pg_database WHERE datname = current_database()), " NOW_SQL ", "   \
+    "(SELECT oid::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message' " \
+    "AND proargtypes[2] = 'text'::regtype AND NOT has_function_privilege(oid, 'EXECUTE'))"
 
 int64_t database_now(struct database *database)
 {
@@ -44,6 +46,10 @@ static bool check_settings(struct database *database, const PGresult *result, bo
                          "server: ALTER SYSTEM "
                          "SET max_replication_slots = %" PRIu64 ";",
                          result_number(result, 0, 3) + 4);
+    if (!PQgetisnull(result, 0, 7))
+        return error_set(error, ERROR_FATAL,
+                         "this role may not write heartbeats; run: GRANT EXECUTE ON FUNCTION %s TO %s;",
+                         PQgetvalue(result, 0, 7), database->role);
     if (needs_create && !result_flag(result, 0, 4))
         return error_set(error, ERROR_FATAL,
                          "this role may not make a publication; name one of the DBA's with --with "
@@ -137,7 +143,7 @@ static bool keep_waiting_for_slot(struct source_host *host)
         self->tell_at_ns = NEVER;
         self->outer->notice(self->outer, true,
                             "a scan is waiting for transactions that are still open; pg_stat_activity shows "
-                            "them by backend_xid");
+                            "them by backend_xid, and pg_prepared_xacts the prepared ones");
     }
     return self->outer->keep_waiting(self->outer);
 }
@@ -173,7 +179,7 @@ bool holdings_make_publication(struct database *database)
                             "CREATE PUBLICATION %s WITH (publish_via_partition_root)", database->held_name);
 }
 
-/* False if a table was locked, gone or renamed. */
+/* False if a table was locked, or is by now gone, renamed or unlogged. */
 static bool alter_publication(struct database *database, const char *verb, char *const *sql_names,
                               size_t count)
 {
@@ -184,8 +190,11 @@ static bool alter_publication(struct database *database, const char *verb, char 
                      "SET LOCAL lock_timeout = '1s'; ALTER PUBLICATION %s %s TABLE %s", database->held_name,
                      verb, buffer_text(&tables));
     buffer_free(&tables);
-    return !(database_forgive(database, "55P03") || database_forgive(database, "42P01") ||
-             database_forgive(database, "40P01"));
+    static const char *const races[] = {"55P03", "40P01", "42P01", "3F000", "22023"};
+    for (size_t index = 0; index < COUNT_OF(races); index++)
+        if (database_forgive(database, races[index]))
+            return false;
+    return true;
 }
 
 bool holdings_publish(struct database *database, const char *verb, const struct text_list *sql_names,

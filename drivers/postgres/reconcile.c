@@ -29,7 +29,10 @@ static enum need silent_change(const struct table *before, const struct table *a
     enum need need = NEED_NOTHING;
     VECTOR_EACH (leaf, after->leaves) {
         const struct leaf *was = table_leaf(before, leaf->oid);
-        if (is_attached(before, leaf))
+        if (is_attached(before, leaf) && facts_have(&before->facts, fact_of_leaf(leaf->oid)))
+            lost |=
+                1U << FACT_ROWS; /* the log gave rows of it, and it may have been detached or emptied since */
+        else if (is_attached(before, leaf))
             need = NEED_NEW_LEAVES;
         else if (was == NULL && leaf->filenode != leaf->oid)
             lost |= 1U << FACT_STORAGE;

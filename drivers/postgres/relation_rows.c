@@ -13,7 +13,8 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "coalesce(to_json(p)->>'pubgencols', 'n') <> 'n' FROM pg_publication p WHERE pubname = %s"
 
 /* CREATE TABLE ... PARTITION OF writes a table's own columns and its system columns in one command.
- * ATTACH PARTITION then writes each of its own columns again. */
+ * ATTACH PARTITION then writes each of its own columns again.
+ * A privilege is null if its object was dropped after the snapshot, which is no obstacle. */
 #define RELATIONS_SQL                                                                                        \
     "SELECT c.oid, inhparent, nspname, relname, format('%%I.%%I', nspname, relname), quote_ident(nspname), " \
     "relkind, relpersistence, relreplident, relfilenode, relnatts, "                                         \
@@ -21,9 +22,11 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "relispartition AND EXISTS (SELECT FROM pg_attribute own JOIN pg_attribute system USING (attrelid) "     \
     "  WHERE attrelid = c.oid AND own.attnum > 0 AND NOT own.attisdropped AND system.attnum = -1 "           \
     "  AND own.xmin = system.xmin AND own.cmin = system.cmin), "                                             \
-    "reltoastrelid <> 0, has_schema_privilege(n.oid, 'USAGE'), has_table_privilege(c.oid, 'SELECT'), "       \
+    "reltoastrelid <> 0, has_schema_privilege(n.oid, 'USAGE') IS NOT FALSE, "                                \
+    "has_table_privilege(c.oid, 'SELECT') IS NOT FALSE, "                                                    \
     "pg_has_role(relowner, 'USAGE'), row_security_active(c.oid), r.oid, %s, "                                \
-    "coalesce(to_json(r)->>'prqual', to_json(r)->>'prattrs') IS NOT NULL "                                   \
+    "coalesce(to_json(r)->>'prqual', to_json(r)->>'prattrs') IS NOT NULL, "                                  \
+    "(SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p') "                              \
     "FROM " USER_RELATIONS "LEFT JOIN pg_inherits i ON inhrelid = c.oid AND relispartition "                 \
     "LEFT JOIN pg_publication_rel r ON prrelid = c.oid AND prpubid = %u ORDER BY c.oid"
 
@@ -65,6 +68,7 @@ static struct relation_row relation_at(const PGresult *result, int row)
         .listing = (uint32_t)result_number(result, row, 19),
         .schema_listing = (uint32_t)result_number(result, row, 20),
         .is_filtered = result_flag(result, row, 21),
+        .primary_key = (uint32_t)result_number(result, row, 22),
     };
 }
 

@@ -23,6 +23,7 @@ struct relation_row {
     char persistence;
     char identity;
     uint32_t filenode;
+    uint32_t primary_key; /* its constraint, which a REINDEX keeps; 0 for none */
     uint32_t attributes_ever;
     uint64_t columns_version;
     uint64_t attached_by; /* the transaction */

@@ -31,6 +31,15 @@ void relations_refresh(struct relations *self, struct known *known)
     VECTOR_SORT(self->tables, compare_oids);
 }
 
+struct table *relations_table(const struct relations *self, uint32_t oid)
+{
+    const struct table_by_oid *entry =
+        self->tables.count > 0
+            ? bsearch(&oid, self->tables.items, self->tables.count, sizeof *entry, compare_oids)
+            : NULL;
+    return entry != NULL ? entry->table : NULL;
+}
+
 static struct relation *find(const struct relations *self, uint32_t oid)
 {
     return self->all.count > 0
@@ -128,13 +137,9 @@ static void resolve(struct relations *self, struct relation *relation)
 {
     forget_resolution(relation);
     relation->generation = self->generation;
-    const struct table_by_oid *entry =
-        self->tables.count > 0
-            ? bsearch(&relation->oid, self->tables.items, self->tables.count, sizeof *entry, compare_oids)
-            : NULL;
-    if (entry == NULL)
+    struct table *table = relation->table = relations_table(self, relation->oid);
+    if (table == NULL)
         return;
-    struct table *table = relation->table = entry->table;
     struct pgoutput_message message = {0};
     INVARIANT(pgoutput_parse(buffer_slice(&relation->description), &message));
     relation->logs_whole_rows = message.identity == 'f';
@@ -168,6 +173,17 @@ struct relation *relations_find(struct relations *self, uint32_t oid)
     return database_failed(self->database) ? NULL : relation;
 }
 
+bool relations_witness_partition(struct relations *self, const struct relation *relation)
+{
+    uint32_t leaf = self->described_last;
+    if (LIKELY(leaf == 0 || leaf == relation->oid))
+        return false;
+    bool has_news = relation->table != NULL && facts_add(&relation->table->facts, fact_of_leaf(leaf));
+    /* A table of the feed that is a partition for a while has its changes logged under the root's name. */
+    struct table *attached = relations_table(self, leaf);
+    return (attached != NULL && facts_add(&attached->facts, fact_of_leaf(leaf))) || has_news;
+}
+
 enum news relations_witness(struct relations *self, struct relation *relation, struct slice new_row,
                             bool take_layout)
 {
@@ -183,9 +199,7 @@ enum news relations_witness(struct relations *self, struct relation *relation, s
         if (is_new)
             return NEWS_LAYOUT;
     }
-    bool has_news = relation->table->is_partitioned && self->described_last != 0 &&
-                    self->described_last != relation->oid &&
-                    facts_add(facts, fact_of_leaf(self->described_last));
+    bool has_news = false;
     if (UNLIKELY(relation->enums.count > 0) &&
         tuple_split(&new_row, self->values, relation->layout.columns.count))
         VECTOR_EACH (column, relation->enums)

@@ -41,6 +41,8 @@ struct relations {
 void relations_free(struct relations *self);
 /* After the known tables or the types have changed. */
 void relations_refresh(struct relations *self, struct known *known);
+/* The table of the feed that has this oid, whatever it is called by now; or NULL. */
+struct table *relations_table(const struct relations *self, uint32_t oid);
 void relations_describe(struct relations *self, uint32_t oid, struct slice message);
 /* NULL, with an error, if the log has not described it. */
 struct relation *relations_find(struct relations *self, uint32_t oid);
@@ -51,7 +53,9 @@ enum news {
     NEWS_LAYOUT, /* other columns, or another key */
 };
 
-/* Adds to the table's facts what this change shows. With `take_layout` false a new layout is only reported.
- */
+/* Notes which partition a change is from, also where the feed does not take its root. Returns whether that
+ * was news. */
+bool relations_witness_partition(struct relations *self, const struct relation *relation);
+/* Adds to the table's facts what this change shows. Without `take_layout` a new layout is only reported. */
 enum news relations_witness(struct relations *self, struct relation *relation, struct slice new_row,
                             bool take_layout);

@@ -8,11 +8,12 @@
  * snapshot would see an empty table, and after a rename the names would mean other things. */
 #define CHUNK_PREAMBLE_SQL                                                                              \
     "SAVEPOINT chunk; LOCK TABLE ONLY %s IN ACCESS SHARE MODE; "                                        \
-    "SELECT %s::pg_catalog.regclass::pg_catalog.oid = %u AND pg_catalog.pg_relation_filenode(%u) = %u " \
-    "AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = %u AND attnum > 0 AND NOT "   \
-    "attisdropped "                                                                                     \
-    "AND (pg_catalog.pg_identify_object_as_address(1259, attrelid, attnum)).object_names[3] "           \
-    "IS DISTINCT FROM attname::pg_catalog.text); "
+    "SELECT %s::regclass::oid = %u AND pg_relation_filenode(%u) = %u "                                  \
+    "AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = %u AND attnum > 0 AND NOT attisdropped " \
+    "AND (pg_identify_object_as_address(1259, attrelid, attnum)).object_names[3] "                      \
+    "IS DISTINCT FROM attname::text); "
+/* Values such as a regclass are shown by the role's search path, as they are in the log. */
+#define CHUNK_SETTINGS_SQL "SET LOCAL search_path TO DEFAULT; SET LOCAL enable_seqscan = off; "
 
 bool scan_open(struct scan *self, struct database *database, const char *snapshot, unsigned connections)
 {
@@ -21,7 +22,8 @@ bool scan_open(struct scan *self, struct database *database, const char *snapsho
     for (; self->lane_count < connections && !database_failed(database); self->lane_count++) {
         PGconn *connection = self->lanes[self->lane_count].connection = database_connect(database, false);
         database_execute(database, connection,
-                         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT %s",
+                         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT %s; "
+                         "SET LOCAL search_path = pg_catalog",
                          literal);
     }
     free(literal);
@@ -41,7 +43,7 @@ static bool is_done(const struct scan *self, uint64_t chunk)
     return span_set_covers(self->done, span_of(chunk, chunk + 1));
 }
 
-/* Each truncate is a chunk of its own, and all are committed before any row. */
+/* Each truncate is a chunk of its own. */
 static enum source_event_kind next_truncate(struct scan *self, struct source_event *event)
 {
     static const enum source_event_kind steps[] = {EVENT_CHUNK_BEGIN, EVENT_CHUNK_TRUNCATE, EVENT_CHUNK_END};
@@ -54,9 +56,7 @@ static enum source_event_kind next_truncate(struct scan *self, struct source_eve
             return steps[self->truncate_step++];
         }
     }
-    self->truncating = false;
-    self->table_index = 0;
-    return self->needs_barrier ? EVENT_BARRIER : EVENT_NONE;
+    return EVENT_END;
 }
 
 /* A finished chunk is read again only for rows that have changed since the scan began: an update can have
@@ -66,8 +66,8 @@ static void send_chunk_query(struct scan *self, struct lane *lane, uint64_t inde
     const struct leaf *leaf = lane->leaf;
     struct buffer sql = {0};
     char *literal = sql_literal(leaf->sql_name);
-    buffer_printf(&sql, CHUNK_PREAMBLE_SQL "SET LOCAL enable_seqscan = off; COPY (SELECT ", leaf->sql_name,
-                  literal, leaf->oid, leaf->oid, leaf->filenode, leaf->oid);
+    buffer_printf(&sql, CHUNK_PREAMBLE_SQL CHUNK_SETTINGS_SQL "COPY (SELECT ", leaf->sql_name, literal,
+                  leaf->oid, leaf->oid, leaf->filenode, leaf->oid);
     VECTOR_EACH (column, lane->table->layout.columns) {
         char *name = sql_identifier(column->name);
         buffer_printf(&sql, "%s%s", column == lane->table->layout.columns.items ? "" : ", ", name);
@@ -97,8 +97,9 @@ static bool start_chunk(struct scan *self, struct lane *lane, struct source_even
             while (self->chunk_index < leaf->chunks) {
                 uint64_t index = self->chunk_index++;
                 bool was_done = is_done(self, leaf->first_chunk + index);
-                if (was_done && !leaf->has_toast)
+                if (self->stage == STAGE_REREADS ? !was_done || !leaf->has_toast : was_done)
                     continue;
+                self->needs_barrier = true;
                 lane->table = table;
                 lane->leaf = leaf;
                 send_chunk_query(self, lane, index, was_done);
@@ -155,13 +156,8 @@ static enum source_event_kind step_lane(struct scan *self, struct lane *lane, st
     return EVENT_ERROR;
 }
 
-enum source_event_kind scan_next(struct scan *self, struct source_event *event)
+static enum source_event_kind next_in_lanes(struct scan *self, struct source_event *event)
 {
-    PQfreemem(self->line);
-    self->line = NULL;
-    enum source_event_kind kind = UNLIKELY(self->truncating) ? next_truncate(self, event) : EVENT_NONE;
-    if (kind != EVENT_NONE)
-        return kind;
     bool all_ended = true;
     for (unsigned tried = 0; tried <= self->lane_count && self->lane_count > 0; tried++) {
         if (tried > 0 || ++self->rows_in_a_row == ROWS_BEFORE_NEXT_LANE) {
@@ -169,7 +165,7 @@ enum source_event_kind scan_next(struct scan *self, struct source_event *event)
             self->rows_in_a_row = 0;
         }
         struct lane *lane = &self->lanes[self->current];
-        kind = step_lane(self, lane, event);
+        enum source_event_kind kind = step_lane(self, lane, event);
         if (kind != EVENT_NONE && kind != EVENT_END) {
             event->lane = self->current;
             event->layout = &lane->table->layout;
@@ -178,6 +174,24 @@ enum source_event_kind scan_next(struct scan *self, struct source_event *event)
         all_ended &= kind == EVENT_END;
     }
     return all_ended ? EVENT_END : EVENT_NONE;
+}
+
+enum source_event_kind scan_next(struct scan *self, struct source_event *event)
+{
+    PQfreemem(self->line);
+    self->line = NULL;
+    for (;;) {
+        enum source_event_kind kind = UNLIKELY(self->stage == STAGE_TRUNCATES) ? next_truncate(self, event)
+                                                                               : next_in_lanes(self, event);
+        if (LIKELY(kind != EVENT_END) || self->stage == STAGE_CHUNKS)
+            return kind;
+        self->stage++;
+        self->table_index = 0;
+        if (self->needs_barrier) {
+            self->needs_barrier = false;
+            return EVENT_BARRIER;
+        }
+    }
 }
 
 void scan_prepare_sleep(const struct scan *self, struct wait_set *set)

@@ -18,6 +18,13 @@ struct lane {
     const struct leaf *leaf;
 };
 
+/* Each stage is committed before the next begins. */
+enum scan_stage {
+    STAGE_TRUNCATES,
+    STAGE_REREADS, /* of finished chunks; nothing records these, so they must not come after the last chunk */
+    STAGE_CHUNKS,
+};
+
 struct scan {
     struct database *database;
     struct lane lanes[SCAN_LANES_MAX];
@@ -28,9 +35,9 @@ struct scan {
 
     const struct known *known;
     const struct span_set *done;
-    bool truncating;
+    enum scan_stage stage;
     unsigned truncate_step;
-    bool needs_barrier;
+    bool needs_barrier; /* the stage has given something */
     size_t table_index;
     size_t leaf_index;
     uint64_t chunk_index;
@@ -42,6 +49,6 @@ void scan_close(struct scan *self);
 
 /* Gives chunks to the scans that have none yet, and returns how many are not done. */
 uint64_t scan_plan(struct scan *self, struct known *known, const struct span_set *done, uint64_t chunk_bytes);
-/* Chunk events and a barrier, EVENT_NONE, EVENT_ERROR, and at last EVENT_END. */
+/* Chunk events and barriers, EVENT_NONE, EVENT_ERROR, and at last EVENT_END. */
 enum source_event_kind scan_next(struct scan *self, struct source_event *event);
 void scan_prepare_sleep(const struct scan *self, struct wait_set *set);

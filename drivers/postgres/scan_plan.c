@@ -6,12 +6,11 @@
 #define TOAST_EXPANSION 2
 #define CHUNK_FILL 0.85 /* a chunk just over file_size would leave a tiny second file */
 
-#define SIZES_SQL                                                                                           \
-    "SELECT oid, pg_catalog.pg_relation_size(oid), pg_catalog.pg_relation_size(nullif(reltoastrelid, 0)), " \
-    "CASE WHEN relpages > 0 AND reltuples > 0 THEN (reltuples / relpages + 1)::int8 END, "                  \
-    "pg_catalog.current_setting('block_size'), "                                                            \
-    "pg_catalog.pg_snapshot_xmin(pg_catalog.pg_current_snapshot()) "                                        \
-    "FROM pg_catalog.pg_class WHERE oid = ANY ('{0%s}') ORDER BY oid"
+#define SIZES_SQL                                                                          \
+    "SELECT oid, pg_relation_size(oid), pg_relation_size(nullif(reltoastrelid, 0)), "      \
+    "CASE WHEN relpages > 0 AND reltuples > 0 THEN (reltuples / relpages + 1)::int8 END, " \
+    "current_setting('block_size'), pg_snapshot_xmin(pg_current_snapshot()) "              \
+    "FROM pg_class WHERE oid = ANY ('{0%s}') ORDER BY oid"
 
 struct leaf_size {
     uint32_t oid;
@@ -93,7 +92,6 @@ uint64_t scan_plan(struct scan *self, struct known *known, const struct span_set
     plan_rows(self, known, chunk_bytes);
     self->known = known;
     self->done = done;
-    self->truncating = true;
 
     uint64_t undone = 0;
     VECTOR_EACH (table, known->tables) {

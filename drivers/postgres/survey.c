@@ -38,13 +38,15 @@ static void add_columns(struct table *table, const struct relation_row *root, co
         if (attribute->key_place != 0) {
             key[attribute->key_place - 1] = (uint32_t)table->layout.columns.count;
             key_length++;
+            /* Another column may take the name of the key's. */
+            facts_add(&table->facts, fact_of(FACT_ROWS, "key column", attribute->number, slice_of("", 0)));
         }
         char *shape = types_shape(types, attribute->type, NULL);
         layout_add_column(&table->layout, attribute->name, shape,
                           attribute->type < FIRST_USER_OID ? attribute->type : 0);
         *VECTOR_PUSH(table->type_oids) = attribute->type;
         structure = bytes_hash(shape, strlen(shape), structure + attribute->number);
-        facts_add_labels(&table->facts, types, attribute->type, attribute->key_place != 0);
+        facts_add_type(&table->facts, types, attribute->type, attribute->key_place != 0);
         free(shape);
     }
     for (size_t place = 0; key_is_whole && place < key_length; place++)
@@ -52,6 +54,10 @@ static void add_columns(struct table *table, const struct relation_row *root, co
     facts_add(&table->facts, fact_of(FACT_VALUES, "structure", structure, slice_of("", 0)));
     facts_add(&table->facts, fact_of_columns(&table->layout, table->type_oids.items));
     facts_add(&table->facts, fact_of_key(&table->layout));
+    /* Under REPLICA IDENTITY FULL the log does not show that the key was gone, and rows shared it, for a
+     * while. */
+    if (root->primary_key != 0)
+        facts_add(&table->facts, fact_of(FACT_DOUBT, "constraint", root->primary_key, slice_of("", 0)));
 }
 
 /* A plain table that the publication lists cannot become unlogged, and its TRUNCATE is in the log. For any

@@ -30,12 +30,13 @@ enum builtin_oid {
     "rngmultitypid)),"                                                                                      \
     "    typelem), typdelim, format_type(t.oid, NULL),"                                                     \
     "  (SELECT proname FROM pg_cast JOIN pg_proc p ON p.oid = castfunc"                                     \
-    "    WHERE castsource = id AND casttarget = 'json'::regtype AND id >= 16384), part.name, part.oid "     \
+    "    WHERE castsource = id AND casttarget = 'json'::regtype AND id >= 16384), part.name, part.oid, "    \
+    "  part.version, (SELECT relnatts FROM pg_class WHERE oid = typrelid) "                                 \
     "FROM used JOIN pg_type t ON t.oid = id LEFT JOIN LATERAL ("                                            \
-    "  SELECT attname, atttypid, attnum::int8 FROM pg_attribute"                                            \
+    "  SELECT attname, atttypid, attnum::int8, NULL FROM pg_attribute"                                      \
     "    WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped"                                     \
-    "  UNION ALL SELECT enumlabel, e.oid, e.oid::int8 FROM pg_enum e WHERE enumtypid = id"                  \
-    ") part(name, oid, place) ON true ORDER BY t.oid, place"
+    "  UNION ALL SELECT enumlabel, e.oid, e.oid::int8, e.xmin FROM pg_enum e WHERE enumtypid = id"          \
+    ") part(name, oid, place, version) ON true ORDER BY t.oid, place"
 
 int compare_oids(const void *a, const void *b)
 {
@@ -72,12 +73,14 @@ bool types_load(struct types *types, struct database *database, PGconn *connecti
                 .category = PQgetvalue(result, row, 1)[0],
                 .inner = (uint32_t)result_number(result, row, 2),
                 .delimiter = PQgetvalue(result, row, 3)[0],
+                .fields_ever = (uint32_t)result_number(result, row, 9),
                 .name = text_copy(PQgetvalue(result, row, 4)),
                 .json_cast = text_copy(PQgetvalue(result, row, 5)),
             };
         if (!PQgetisnull(result, row, 6))
             *VECTOR_PUSH(types->items[types->count - 1].parts) = (struct type_part){
-                text_copy(PQgetvalue(result, row, 6)), (uint32_t)result_number(result, row, 7)};
+                text_copy(PQgetvalue(result, row, 6)), (uint32_t)result_number(result, row, 7),
+                (uint32_t)result_number(result, row, 8)};
     }
     PQclear(result);
     VECTOR_SORT(*types, compare_oids);

@@ -7,7 +7,8 @@
 
 struct type_part {
     char *name;
-    uint32_t oid; /* a field's type, or a label's own id */
+    uint32_t oid;     /* a field's type, or a label's own id */
+    uint32_t version; /* the transaction that last named a label */
 };
 
 struct type {
@@ -15,6 +16,7 @@ struct type {
     char category;  /* pg_type.typtype, or 'a' for an array */
     uint32_t inner; /* an array's element, a domain's base, a range's subtype */
     char delimiter;
+    uint32_t fields_ever; /* of a composite, the dropped ones included */
     char *name;
     char *json_cast;                /* the function through which to_json passes it; empty for none */
     VECTOR(struct type_part) parts; /* a composite's fields, or an enum's labels */

@@ -113,11 +113,14 @@ static bool note_lapsed_tables(struct session *self, const struct survey *survey
     return found;
 }
 
+/* A table that the feed still has, or is about to, stays until its end is stored: it may yet get its name
+ * back, and would then have a gap. */
 static bool unpublish_tables(struct session *self, const struct survey *survey, bool *complete)
 {
     struct text_list names = {0};
     VECTOR_EACH (surveyed, survey->tables) {
-        bool is_wanted = active_twin(self, surveyed) != NULL ||
+        bool is_wanted = self->pending.exists ||
+                         relations_table(&self->relations, surveyed->table.oid) != NULL ||
                          (selection_wants(&self->selection, surveyed) && surveyed->is_candidate);
         if (surveyed->is_listed && (!is_wanted || (surveyed->obstacles & OBSTACLE_UPDATES) != 0))
             text_list_add(&names, surveyed->table.sql_name);
@@ -234,11 +237,7 @@ bool session_survey_in_snapshot(struct session *self, bool temporary_slot)
     survey_free(&pending->survey);
     *pending = (struct pending){
         .exists = true, .position = snapshot.position, .has_snapshot = true, .time = database_now(database)};
-    /* Values such as a regclass are shown by the search path, so it is put back for the scan. */
-    PGconn *connection = self->scan.lanes[0].connection;
-    return database_execute(database, connection, "SAVEPOINT survey; SET LOCAL search_path = pg_catalog") &&
-           survey_take(&pending->survey, database, connection, self->request) &&
-           database_execute(database, connection, "ROLLBACK TO survey; RELEASE survey");
+    return survey_take(&pending->survey, database, self->scan.lanes[0].connection, self->request);
 }
 
 enum source_event_kind session_give_state(struct session *self, bool ticks, int64_t time,
@@ -268,8 +267,7 @@ static enum source_event_kind adopt(struct session *self, struct reconciliation 
     self->pending = (struct pending){0};
     self->has_begun = self->must_survey = true;
     self->has_witnessed = false;
-    if (self->probe == PROBE_ASKED)
-        self->next_look_ns = 0;
+    self->next_look_ns = 0;
 
     uint64_t chunks =
         scan_plan(&self->scan, &self->known, &self->chunks_done, self->start->settings.chunk_bytes);

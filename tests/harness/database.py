@@ -6,7 +6,7 @@ import unittest
 import psycopg2
 
 from tests.harness.program import EXTRAS, ProgramTest, wait_until
-from tests.harness.sink import Sink
+from tests.harness.sink import Sink, resolved_times
 from tools.throwaway_postgres import Cluster
 
 # A test that needs the server's own durability turns fsync back on.
@@ -45,6 +45,9 @@ class Database:
 
     def value(self, sql, parameters=None):
         return self.query(sql, parameters)[0][0]
+
+    def now_ns(self):
+        return self.value("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::int8 * 1000")
 
     def script(self, sql):
         """Runs as psql would: each statement is its own transaction."""
@@ -85,11 +88,16 @@ class DatabaseTest(ProgramTest):
         self.databases.append(Database(self.cluster, options))
         return self.databases[-1]
 
-    def start_feed(self, *flags, **popen):
-        return self.start("run", "--source", self.database.url, "--sink", self.sink, *flags, **popen)
+    def start_feed(self, *flags, url=None, **popen):
+        return self.start("run", "--source", url or self.database.url, "--sink", self.sink, *flags, **popen)
 
-    def catch_up(self, *flags, status=0):
-        return self.start_feed("--until", "now", *flags).wait(status)
+    def catch_up(self, *flags, status=0, url=None):
+        return self.start_feed("--until", "now", *flags, url=url).wait(status)
+
+    def wait_for_feed(self, feed):
+        """Until a running feed has published all that is committed by now."""
+        now = self.database.now_ns()
+        feed.wait_until(lambda: resolved_times(self.sink)[-1:] > [(now, 0)], "it has caught up")
 
     def check(self, topics=None):
         """Holds the sink to the guarantees and to the database, and returns it."""

@@ -19,6 +19,11 @@ TABLES = """SELECT c.oid, nspname, relname, relkind FROM pg_class c JOIN pg_name
     WHERE relkind IN ('r', 'p') AND relpersistence = 'p' AND NOT relispartition AND c.oid >= 16384"""
 COLUMNS = """SELECT attname, atttypid FROM pg_attribute
     WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped AND (attgenerated = '' OR %s)"""
+KEY = """SELECT attname FROM pg_index JOIN pg_class c ON c.oid = indrelid
+    CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY part(number, place)
+    JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+    WHERE indrelid = %s AND indimmediate AND place <= indnkeyatts
+    AND CASE WHEN relreplident = 'i' THEN indisreplident ELSE indisprimary END ORDER BY place"""
 
 Row = namedtuple("Row", "source topic time fields file")
 
@@ -96,6 +101,11 @@ class Table:
             kept = {name: old[name] for name in fields.get("unchanged", ()) if name in old}
             self.keyed[key] = {**kept, **fields["after"]}
 
+    def check_keys(self, topic, columns):
+        assert not (columns and +self.bag), f"{topic} has rows without their key"
+        for key, row in self.keyed.items():
+            assert key == frozen([row[column] for column in columns]), f"{topic} has {key} for {row}"
+
     def contents(self):
         contents = Counter(map(frozen, self.keyed.values()))
         contents.update(self.bag)
@@ -109,6 +119,7 @@ class Sink:
         self.resolved = []
         self.files = published_files(root)
         self.newest = {}
+        self.columns = {}
         for path in self.files:
             self.read(path)
 
@@ -129,10 +140,18 @@ class Sink:
             row = Row(fields.get("source"), name["topic"], parse_time(fields["updated"]), fields, path)
             assert row.time >= named_time, f"{row} is older than its file's name"
             self.check_order(row)
+            self.check_columns(row, name["schema"])
             self.rows.append(row)
 
+    def check_columns(self, row, schema):
+        if row.fields["after"] is not None:
+            columns = sorted([*row.fields["after"], *row.fields.get("unchanged", ())])
+            assert columns == self.columns.setdefault((row.topic, schema), columns), \
+                f"{row} has other columns than earlier rows of its schema"
+
     def check_order(self, row):
-        table = self.newest.setdefault((row.source, row.topic), {"keys": {}, "any": (0, 0), "emptied": (0, 0)})
+        table = self.newest.setdefault((row.source, row.topic),
+                                       {"keys": {}, "any": (0, 0), "emptied": (0, 0)})
         if row.fields.get("truncate"):
             assert row.time > table["any"], f"{row} comes after a row that is not older"
             table["emptied"] = row.time
@@ -167,11 +186,13 @@ class Sink:
         """Asserts that the last RESOLVED state equals the databases, given by source name."""
         tables = self.tables()
         for source, url in urls.items():
-            expected = database_contents(url, topics)
+            keys = {}
+            expected = database_contents(url, topics, keys)
             for topic in topics or {*expected, *(topic for owner, topic in tables if owner == source)}:
                 want, have = expected.get(topic, Counter()), tables[source, topic].contents()
                 assert want == have, (f"{topic}: the feed lacks {list(want - have)[:2]!s:.1500} "
                                       f"and has {list(have - want)[:2]!s:.1500}")
+                tables[source, topic].check_keys(topic, keys.get(topic))
             self.ask_second_checker(source, url, topics or expected)
         return self
 
@@ -212,8 +233,8 @@ def row_rule(cursor, relation, rules, with_generated):
     return lambda row: row and {name: rule(row[name]) for name, rule in fields.items()}
 
 
-def database_contents(url, topics=None):
-    """Each table's rows by topic, from the database's own to_json."""
+def database_contents(url, topics=None, keys=None):
+    """Each table's rows by topic, from the database's own to_json. Puts its key's columns into `keys`."""
     connection = psycopg2.connect(url, options=DISPLAY, client_encoding="UTF8")
     try:
         cursor = connection.cursor()
@@ -223,8 +244,12 @@ def database_contents(url, topics=None):
             if topics is None or topic_of(schema, name) in topics:
                 rule = row_rule(cursor, oid, rules, with_generated=False)
                 quoted = ".".join(psycopg2.extensions.quote_ident(part, cursor) for part in (schema, name))
-                cursor.execute(f"SELECT to_json(entire.*)::text FROM {'ONLY' * (kind == 'r')} {quoted} entire")
+                only = "ONLY" if kind == "r" else ""
+                cursor.execute(f"SELECT to_json(entire.*)::text FROM {only} {quoted} entire")
                 contents[topic_of(schema, name)] = Counter(frozen(rule(decode(text))) for text, in cursor)
+                if keys is not None:
+                    cursor.execute(KEY, [oid])
+                    keys[topic_of(schema, name)] = [column for column, in cursor]
         return contents
     finally:
         connection.close()
