@@ -129,6 +129,8 @@ static void obey(struct aggregator *self, const struct command *command)
         stream->progress.closed = true;
         cut(self, writer);
         destroy_closed_streams(self);
+    } else if (command->kind == COMMAND_SET_OUTPUT) {
+        feed_writer_set_output(writer, command->output);
     } else {
         close_feed(self, writer);
     }

@@ -76,13 +76,8 @@ static unsigned receive_acks(struct relay *self, int64_t now_ns)
 {
     struct datagram datagrams[PORT_BURST];
     unsigned count = self->queue->receive(self->queue, datagrams);
-    for (unsigned index = 0; index < count && self->router != NULL; index++) {
-        struct packet ack;
-        if (packet_parse(&ack, slice_of(datagrams[index].data, datagrams[index].length)) &&
-            ack.kind == PACKET_ACK && ack.session == self->start.session &&
-            ack.core < self->router->outbox.cores)
-            sender_on_ack(&self->router->outbox.senders[ack.core], &ack, now_ns);
-    }
+    for (unsigned index = 0; index < count && self->router != NULL; index++)
+        outbox_take_ack(&self->router->outbox, &datagrams[index], now_ns);
     return count;
 }
 
@@ -251,7 +246,10 @@ unsigned relay_poll(struct relay *self, int64_t now_ns)
     if (self->source == NULL)
         return work;
     struct outbox *outbox = &self->router->outbox;
-    if (self->failure != NULL && outbox_is_clear(outbox)) {
+    bool is_cut_off = !outbox_check_paths(outbox, &self->router->error);
+    if (is_cut_off)
+        self->failure = &self->router->error;
+    if (is_cut_off || (self->failure != NULL && outbox_is_clear(outbox))) {
         tell(self, (struct message){.kind = MESSAGE_FAILED,
                                     .failure = self->failure->kind,
                                     .text = (char *)self->failure->text});
