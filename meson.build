@@ -32,6 +32,7 @@ if tidemark_relay_sources.length() > 0
     executable('tidemark-relay', tidemark_relay_sources, dependencies: [dataplane, dependency('inih')], install: true)
 endif
 
+subdir('perf')
 subdir('tests')
 configure_file(
     input: 'tests/CTestTestfile.cmake.in',

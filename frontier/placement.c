@@ -66,7 +66,7 @@ void placement_balance_simple(struct placement *placement, uint64_t usable, doub
             if (!core_set_has(usable, core))
                 continue;
             fullest = ranges[core] > ranges[fullest] ? core : fullest;
-            emptiest = ranges[core] < ranges[emptiest] ? core : emptiest;
+            emptiest = ranges[core] <= ranges[emptiest] ? core : emptiest;
         }
         if (ranges[fullest] <= target)
             return;

@@ -20,6 +20,11 @@ static void hide_passwords(char *word)
         blank(colon + 1, at);
 }
 
+static char joint(const struct subcommand *command)
+{
+    return command->is_program ? '-' : ' ';
+}
+
 static const struct flag *find_flag(const struct subcommand *command, const char *name, size_t length)
 {
     for (const struct flag *flag = command->flags; flag->name != NULL; flag++)
@@ -37,8 +42,9 @@ static bool take_operand(struct arguments *arguments, const struct subcommand *c
     }
     /* It may be a connection string that lost its flag, so only a plain word is quoted. */
     size_t plain = strcspn(word, "=:@ ");
-    return error_set(error, ERROR_USAGE, "`tidemark %s` does not take \"%.*s%s\"; see `tidemark %s --help`",
-                     command->name, (int)plain, word, word[plain] != '\0' ? "..." : "", command->name);
+    return error_set(error, ERROR_USAGE, "`tidemark%c%s` does not take \"%.*s%s\"; see `tidemark%c%s --help`",
+                     joint(command), command->name, (int)plain, word, word[plain] != '\0' ? "..." : "",
+                     joint(command), command->name);
 }
 
 bool arguments_parse(struct arguments *arguments, const struct subcommand *command, char **words,
@@ -55,8 +61,8 @@ bool arguments_parse(struct arguments *arguments, const struct subcommand *comma
         }
         char *value = (*words)[length] == '=' ? *words + length + 1 : flag->value != NULL ? *++words : NULL;
         if ((value == NULL) != (flag->value == NULL))
-            return error_set(error, ERROR_USAGE, "--%s takes %s; see `tidemark %s --help`", flag->name,
-                             flag->value != NULL ? "a value" : "no value", command->name);
+            return error_set(error, ERROR_USAGE, "--%s takes %s; see `tidemark%c%s --help`", flag->name,
+                             flag->value != NULL ? "a value" : "no value", joint(command), command->name);
         if (!flag->repeats && arguments_value(arguments, flag->name) != NULL)
             return error_set(error, ERROR_USAGE, "--%s is given twice; give it once", flag->name);
         *VECTOR_PUSH(arguments->flags) =
@@ -101,7 +107,8 @@ void arguments_values(const struct arguments *arguments, const char *name, struc
 
 void subcommand_print_help(const struct subcommand *command, FILE *output)
 {
-    fprintf(output, "Usage: tidemark %s %s\n\n%s\n\n", command->name, command->usage, command->summary);
+    fprintf(output, "Usage: tidemark%c%s %s\n\n%s\n\n", joint(command), command->name, command->usage,
+            command->summary);
     for (const struct flag *flag = command->flags; flag->name != NULL; flag++) {
         int width = fprintf(output, "  --%s %s", flag->name, flag->value != NULL ? flag->value : "");
         fprintf(output, "%*s%s\n", GREATER(24 - width, 2), "", flag->help);

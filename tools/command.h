@@ -28,6 +28,7 @@ struct arguments {
 
 struct subcommand {
     const char *name; /* one word, or a noun and a verb */
+    bool is_program;  /* it is tidemark-NAME, not tidemark NAME */
     const char *usage;
     const char *summary;
     const struct flag *flags;

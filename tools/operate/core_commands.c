@@ -233,14 +233,43 @@ static const struct flag rebalance_flags[] = {
     {"dry-run", NULL, false, "show the plan, and move nothing"}, CLIENT_FLAGS, {0}};
 
 const struct subcommand status_command = {
-    "status",    "[FLAG]...", "Say whether all is well, how far behind, and which source is to blame.",
-    plain_flags, NULL,        NULL,
-    status};
+    .name = "status",
+    .usage = "[FLAG]...",
+    .summary = "Say whether all is well, how far behind, and which source is to blame.",
+    .flags = plain_flags,
+    .run = status,
+};
+
 const struct subcommand spans_command = {
-    "spans", "[FLAG]...", "Show each span's core, timestamp, lag and rate.", spans_flags, NULL, NULL, spans};
+    .name = "spans",
+    .usage = "[FLAG]...",
+    .summary = "Show each span's core, timestamp, lag and rate.",
+    .flags = spans_flags,
+    .run = spans,
+};
+
 const struct subcommand rebalance_command = {
-    "rebalance", "[FLAG]...", "Even out the cores' load now.", rebalance_flags, NULL, NULL, rebalance};
+    .name = "rebalance",
+    .usage = "[FLAG]...",
+    .summary = "Even out the cores' load now.",
+    .flags = rebalance_flags,
+    .run = rebalance,
+};
+
 const struct subcommand core_drain_command = {
-    "core drain", "N [FLAG]...", "Move all work off a core.", plain_flags, "N", NULL, drain};
+    .name = "core drain",
+    .usage = "N [FLAG]...",
+    .summary = "Move all work off a core.",
+    .flags = plain_flags,
+    .operand = "N",
+    .run = drain,
+};
+
 const struct subcommand core_enable_command = {
-    "core enable", "N [FLAG]...", "Let a drained core take work again.", plain_flags, "N", NULL, enable};
+    .name = "core enable",
+    .usage = "N [FLAG]...",
+    .summary = "Let a drained core take work again.",
+    .flags = plain_flags,
+    .operand = "N",
+    .run = enable,
+};

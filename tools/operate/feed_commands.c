@@ -232,34 +232,75 @@ static const struct flag alter_flags[] = {
     {0},
 };
 
-const struct subcommand feed_create_command = {"feed create",
-                                               "NAME --source NAME... --sink FOLDER [FLAG]...",
-                                               "Make a feed, and start it.",
-                                               create_flags,
-                                               "NAME",
-                                               options_print_help,
-                                               create};
-const struct subcommand feed_list_command = {"feed list", "[FLAG]...", "List the feeds.", plain_flags, NULL,
-                                             NULL,        list};
+const struct subcommand feed_create_command = {
+    .name = "feed create",
+    .usage = "NAME --source NAME... --sink FOLDER [FLAG]...",
+    .summary = "Make a feed, and start it.",
+    .flags = create_flags,
+    .operand = "NAME",
+    .print_more_help = options_print_help,
+    .run = create,
+};
+
+const struct subcommand feed_list_command = {
+    .name = "feed list",
+    .usage = "[FLAG]...",
+    .summary = "List the feeds.",
+    .flags = plain_flags,
+    .run = list,
+};
+
 const struct subcommand feed_show_command = {
-    "feed show", "NAME [FLAG]...", "Show a feed's state, lag, last error and sources.",
-    plain_flags, "NAME",           NULL,
-    show};
+    .name = "feed show",
+    .usage = "NAME [FLAG]...",
+    .summary = "Show a feed's state, lag, last error and sources.",
+    .flags = plain_flags,
+    .operand = "NAME",
+    .run = show,
+};
+
 const struct subcommand feed_pause_command = {
-    "feed pause", "NAME [FLAG]...", "Commit what is in hand and stop; the sources keep their logs.",
-    plain_flags,  "NAME",           NULL,
-    pause_feed};
+    .name = "feed pause",
+    .usage = "NAME [FLAG]...",
+    .summary = "Commit what is in hand and stop; the sources keep their logs.",
+    .flags = plain_flags,
+    .operand = "NAME",
+    .run = pause_feed,
+};
+
 const struct subcommand feed_resume_command = {
-    "feed resume", "NAME [FLAG]...", "Go on with a paused feed.", plain_flags, "NAME", NULL, resume};
+    .name = "feed resume",
+    .usage = "NAME [FLAG]...",
+    .summary = "Go on with a paused feed.",
+    .flags = plain_flags,
+    .operand = "NAME",
+    .run = resume,
+};
+
 const struct subcommand feed_alter_command = {
-    "feed alter", "NAME [FLAG]...", "Add or drop tables and sources, or set options.",
-    alter_flags,  "NAME",           options_print_help,
-    alter};
+    .name = "feed alter",
+    .usage = "NAME [FLAG]...",
+    .summary = "Add or drop tables and sources, or set options.",
+    .flags = alter_flags,
+    .operand = "NAME",
+    .print_more_help = options_print_help,
+    .run = alter,
+};
+
 const struct subcommand feed_rescan_command = {
-    "feed rescan", "NAME [FLAG]...", "Empty and scan every table again, and run; the way on after a gap.",
-    rescan_flags,  "NAME",           NULL,
-    rescan};
+    .name = "feed rescan",
+    .usage = "NAME [FLAG]...",
+    .summary = "Empty and scan every table again, and run; the way on after a gap.",
+    .flags = rescan_flags,
+    .operand = "NAME",
+    .run = rescan,
+};
+
 const struct subcommand feed_cancel_command = {
-    "feed cancel", "NAME [FLAG]...", "End a feed for good, and release its sources; its files stay.",
-    plain_flags,   "NAME",           NULL,
-    cancel};
+    .name = "feed cancel",
+    .usage = "NAME [FLAG]...",
+    .summary = "End a feed for good, and release its sources; its files stay.",
+    .flags = plain_flags,
+    .operand = "NAME",
+    .run = cancel,
+};

@@ -1,0 +1,10 @@
+fleet_model = declare_dependency(
+    link_with: static_library('fleet_model', 'fleet_model.c', dependencies: frontier, build_by_default: false),
+    dependencies: frontier,
+)
+
+alias_target(
+    'bench-programs',
+    executable('placement_bench', 'placement_bench.c', dependencies: fleet_model, build_by_default: false),
+    executable('frontier_bench', 'frontier_bench.c', dependencies: drivers, build_by_default: false),
+)
