@@ -1,0 +1,16 @@
+unit_sources = files(
+    'checkpoint_test.cc',
+    'encode_test.cc',
+    'frame_test.cc',
+    'frontier_test.cc',
+    'options_test.cc',
+    'sink_test.cc',
+    'text_test.cc',
+)
+test_programs += executable(
+    'unit_tests',
+    unit_sources,
+    dependencies: [googletest, control],
+    override_options: test_options,
+    build_by_default: false,
+)
