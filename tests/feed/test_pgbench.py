@@ -9,6 +9,7 @@ from tests.harness.program import FAST, spread_over
 from tests.harness.sink import resolved_times
 
 BALANCES = {"pgbench_accounts": "abalance", "pgbench_tellers": "tbalance", "pgbench_branches": "bbalance"}
+LOGICALS = {"pgbench_tellers": 4, "pgbench_branches": 6, "pgbench_history": 8}
 
 
 class PgbenchTest(DatabaseTest):
@@ -49,7 +50,7 @@ class PgbenchTest(DatabaseTest):
             sums.add(sum(dict(row)["delta"] * count for row, count in history.items()))
             self.assertEqual(len(sums), 1, f"at {resolved}")
         streamed = [[row.time[0] for row in sink.of(topic) if row.time[1] == logical]
-                    for topic, logical in (("pgbench_tellers", 4), ("pgbench_branches", 6), ("pgbench_history", 8))]
+                    for topic, logical in LOGICALS.items()]
         self.assertGreater(len(streamed[0]), 100)
         self.assertEqual(sorted(streamed[0]), streamed[1])
         self.assertEqual(streamed[1], streamed[2])
@@ -80,7 +81,7 @@ class PgbenchTest(DatabaseTest):
         moments = random.Random(1)
         for round_number in range(30):
             before = len(resolved_times(self.sink))
-            feed = self.start_feed(*FAST, *spread_over(moments.choice([1, 2, 3])), "--with", "file_size=64KiB")
+            feed = self.start_feed(*FAST, *spread_over(moments.choice([1, 2, 3])), "--with=file_size=64KiB")
             if round_number > 5 and round_number % 3 != 0:
                 feed.wait_until(lambda: len(resolved_times(self.sink)) > before, "it makes progress")
             time.sleep(moments.uniform(0, 0.6))
