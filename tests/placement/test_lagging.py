@@ -8,18 +8,25 @@ from tests.harness.program import FAST, ProgramTest
 from tests.harness.sink import Sink, published_files, resolved_times
 from tools.throwaway_postgres import Cluster
 
-SLOT_POSITION = "SELECT confirmed_flush_lsn - '0/0' FROM pg_replication_slots WHERE database = current_database()"
+SLOT_POSITION = """SELECT confirmed_flush_lsn - '0/0' FROM pg_replication_slots
+    WHERE database = current_database()"""
+
+
+def lagging_sources(control):
+    return {span["source"] for span in control.ask("spans", lagging=True)["spans"]}
 
 
 class StoppedShardTest(DatabaseTest):
     def run_shards(self, *flags):
-        return self.start("run", *(f"--source={name}={url}" for name, url in self.urls.items()), "--sink", self.sink,
+        return self.start("run", *(f"--source={name}={url}" for name, url in self.urls.items()), "--sink",
+                          self.sink,
                           "--cores", "2", "--control", self.folder / "control", *FAST, *flags)
 
     def write_and_see_it_published(self, feed, first):
         self.database.query("INSERT INTO item SELECT generate_series(%s, %s)", [first, first + 499])
         written_to = self.database.value("SELECT pg_current_wal_lsn() - '0/0'")
-        feed.wait_until(lambda: self.database.value(SLOT_POSITION) >= written_to, "the live shard's slot advances")
+        feed.wait_until(lambda: self.database.value(SLOT_POSITION) >= written_to,
+                        "the live shard's slot advances")
         self.assertEqual(sorted(row.fields["key"][0] for row in Sink(self.sink).rows if row.source == "live"),
                          list(range(first + 500)))
 
@@ -38,10 +45,11 @@ class StoppedShardTest(DatabaseTest):
         self.write_and_see_it_published(feed, 1)
         held_at = resolved_times(self.sink)[-1]
         feed.wait_until(lambda: "source down holds the high-water" in feed.log, "the log names the shard")
-        feed.wait_until(lambda: {span["source"] for span in control.ask("spans", lagging=True)["spans"]} == {"down"},
-                        "only its spans lag")
+        feed.wait_until(lambda: lagging_sources(control) == {"down"},
+                        "only its span lags")
         cli = ("--control", self.folder / "control")
-        self.assertRegex(self.tidemark("spans", "--lagging", *cli).output, r"default +down +item +\[0,256\) +\d")
+        self.assertRegex(self.tidemark("spans", "--lagging", *cli).output,
+                         r"default +down +item +\[0,256\) +\d")
         self.assertRegex(self.tidemark("status", *cli).output, r"Not healthy:\n.*source down: ")
         self.assertFalse(json.loads(self.tidemark("status", "--json", *cli).output)["healthy"])
 
@@ -62,9 +70,11 @@ class StoppedShardTest(DatabaseTest):
 class CatchUpLimitTest(ProgramTest):
     def test_sources_with_a_backlog_take_turns(self):
         sources = [f"--source=s{number}=gen://?rows=3000" for number in range(8)]
-        self.tidemark("run", *sources, "--sink", self.sink, "--cores", "2", "--with", "concurrent_catch_ups=1")
+        self.tidemark("run", *sources, "--sink", self.sink, "--cores", "2", "--with",
+                      "concurrent_catch_ups=1")
         rows = Sink(self.sink).rows
-        self.assertEqual([row.source for row in rows], [f"s{number}" for number in range(8) for _ in range(3000)])
+        self.assertEqual([row.source for row in rows],
+                         [f"s{number}" for number in range(8) for _ in range(3000)])
         sources_by_commit = {}
         for row in rows:
             sources_by_commit.setdefault(row.file.name.split("-")[1], set()).add(row.source)

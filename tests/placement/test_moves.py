@@ -85,7 +85,8 @@ class PlacementTest(ProgramTest):
         return self.tidemark(*words, "--control", self.path).output
 
     def test_default_keeps_each_source_on_one_core(self):
-        self.run_feed("--cores", "3", *(f"--source={name}=gen://?rows=100000&rate=100&tables=2" for name in "abc"))
+        self.run_feed("--cores", "3",
+                      *(f"--source={name}=gen://?rows=100000&rate=100&tables=2" for name in "abc"))
         owners = {(span["source"], span["core"]) for span in self.control.ask("spans")["spans"]}
         self.assertEqual(owners, {("a", 0), ("b", 1), ("c", 2)})
 
@@ -98,7 +99,8 @@ class PlacementTest(ProgramTest):
                          [False, True, False, True])
 
     def test_drain_empties_a_core_and_enable_gives_it_work_again(self):
-        self.run_feed("--source", "gen://?rows=100000&rate=1000", *spread_over(2), "--with", "balance_sensitivity=0")
+        self.run_feed("--source", "gen://?rows=100000&rate=1000", *spread_over(2), "--with",
+                      "balance_sensitivity=0")
         self.assertEqual(self.ranges(), [128, 128])
         self.assertIn("owns 0 ranges", self.cli("core", "drain", "0"))
         self.assertEqual(self.ranges(), [0, 256])
@@ -110,7 +112,8 @@ class PlacementTest(ProgramTest):
         self.run_feed("--source", "gen://?rows=1000000&rate=2000", "--cores", "2")
         self.feed.wait_until(lambda: self.control.feed()["rows"] > 4000, "several rounds have passed")
         plan = json.loads(self.cli("rebalance", "--dry-run", "--json"))
-        self.assertEqual({(move["table"], move["from"], move["to"]) for move in plan["moves"]}, {("orders", 0, 1)})
+        self.assertEqual({(move["table"], move["from"], move["to"]) for move in plan["moves"]},
+                         {("orders", 0, 1)})
         self.assertEqual((self.ranges(), self.control.source("")["moves"]), ([256, 0], 0))
         self.feed.wait_until(lambda: "Moving" in self.cli("rebalance"), "a plan is applied")
         self.feed.wait_until(lambda: min(self.ranges()) > 0, "both cores own ranges")
@@ -121,9 +124,11 @@ class PlacementTest(ProgramTest):
 
 class ExportTest(DatabaseTest):
     def test_every_core_takes_chunks_of_one_table(self):
-        self.database.query("CREATE TABLE big (id int PRIMARY KEY); INSERT INTO big SELECT generate_series(1, 60000)")
-        log = self.start_feed("--cores", "3", "--with", "initial_scan=only", "--with", "file_size=64KiB").wait().log
-        rows = [int(count.replace(",", "")) for count in log.split("rows by core:")[1].split("\n")[0].split()]
+        self.database.query("CREATE TABLE big (id int PRIMARY KEY);"
+                            "INSERT INTO big SELECT generate_series(1, 60000)")
+        export = self.start_feed("--cores", "3", "--with", "initial_scan=only", "--with", "file_size=64KiB")
+        counts = export.wait().log.split("rows by core:")[1].split("\n")[0].split()
+        rows = [int(count.replace(",", "")) for count in counts]
         self.assertEqual(sum(rows), 60000)
         self.assertGreater(min(rows), 0)
         self.check()

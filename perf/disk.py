@@ -1,0 +1,44 @@
+"""gen:// through one aggregator into synced, published files, in turns with fio on the same disk."""
+
+import json
+import os
+import subprocess
+
+from perf.measure import Figures, count_rows, data_files, require, run_feed, scratch_folder, spread
+
+ROWS = 16_000_000
+TURNS = 5
+
+
+def tidemark_turn() -> tuple[int, float]:
+    with scratch_folder() as sink:
+        seconds = run_feed("--source", f"gen://?rows={ROWS}", "--sink", sink, "--cores", "1")
+        require(count_rows(sink) == ROWS, "rows are missing")
+        return sum(path.stat().st_size for path in data_files(sink)), seconds
+
+
+def fio_bytes_per_second(size: int) -> float:
+    with scratch_folder() as folder:
+        report = subprocess.run(
+            ["fio", "--name=peer", f"--directory={folder}", "--rw=write", "--ioengine=io_uring", "--direct=1",
+             "--bs=1M", "--iodepth=8", "--fixedbufs", "--fallocate=native", "--end_fsync=1",
+             f"--size={size >> 20}M", "--output-format=json"], stdout=subprocess.PIPE, check=True)
+    return float(json.loads(report.stdout)["jobs"][0]["write"]["bw_bytes"])
+
+
+def measure() -> Figures:
+    ours, theirs, row_rates = [], [], []
+    for _ in range(TURNS):
+        os.sync()
+        size, seconds = tidemark_turn()
+        ours.append(size / seconds)
+        row_rates.append(ROWS / seconds)
+        os.sync()
+        theirs.append(fio_bytes_per_second(size))
+    return {
+        "ratio_to_fio": spread([mine / peer for mine, peer in zip(ours, theirs)]),
+        "tidemark_mb_per_s": spread([rate / 1e6 for rate in ours], 0),
+        "fio_mb_per_s": spread([rate / 1e6 for rate in theirs], 0),
+        "rows_per_s": spread(row_rates, 0),
+        "bytes_per_row": round(size / ROWS),
+    }
