@@ -152,12 +152,20 @@ bool flusher_can_keep_open(const struct flusher *self, const struct staged_file 
     return file->size > 0 || self->unsealed_on_disk < self->descriptors_max / 2;
 }
 
+uint64_t staged_checksum(uint64_t checksum, struct slice bytes)
+{
+    for (size_t done = 0; done < bytes.length; done += BLOCK_SIZE)
+        checksum = bytes_hash(bytes.data + done, LESSER(bytes.length - done, BLOCK_SIZE), checksum);
+    return checksum;
+}
+
 void flusher_write(struct flusher *self, struct staged_file *file, struct block *block, bool last)
 {
     if (file->size == 0)
         file->direct = block->used >= BLOCK_SIZE;
     self->unsealed_on_disk += (file->size == 0) - last;
     file->size += block->used;
+    file->checksum = staged_checksum(file->checksum, slice_of(block->data, block->used));
     file->sealed = last;
     file->account->sealed_waiting += last;
     file->account->bytes_waiting += block->capacity;

@@ -37,6 +37,7 @@ struct staged_file {
     bool queued; /* for a descriptor */
     int descriptor;
     uint64_t size;      /* of the blocks handed over */
+    uint64_t checksum;  /* likewise */
     uint64_t submitted; /* of those given to the disk */
     uint64_t allocated;
     unsigned in_flight;
@@ -71,6 +72,9 @@ struct staged_file *staged_file_create(char *path, uint64_t expected_size, struc
 bool flusher_can_keep_open(const struct flusher *self, const struct staged_file *file);
 /* Hands over a block. Only the last, which seals the file, may hold less than BLOCK_SIZE. */
 void flusher_write(struct flusher *self, struct staged_file *file, struct block *block, bool last);
+
+/* Continues a file's checksum, which starts at 0, over bytes that start at a multiple of BLOCK_SIZE. */
+uint64_t staged_checksum(uint64_t checksum, struct slice bytes);
 
 static inline bool staged_file_is_durable(const struct staged_file *file)
 {
