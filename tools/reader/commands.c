@@ -1,3 +1,3 @@
-#include "tools/command.h"
+#include "tools/reader/commands.h"
 
-const struct subcommand *const reader_commands[] = {NULL};
+const struct subcommand *const reader_commands[] = {&cat_command, &verify_command, NULL};

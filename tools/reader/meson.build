@@ -1,1 +1,20 @@
-reader_sources = files('commands.c')
+reader_sources = files(
+    'audit.c',
+    'audit_compare.c',
+    'audit_database.c',
+    'audit_files.c',
+    'audit_replay.c',
+    'cat_command.c',
+    'commands.c',
+    'expected_row.c',
+    'file_name.c',
+    'listing.c',
+    'parser.c',
+    'row_reader.c',
+    'scratch.c',
+    'sorter.c',
+    'stored_feed.c',
+    'table_filter.c',
+    'verify_command.c',
+    'version.c',
+)

@@ -1,0 +1,10 @@
+/* The database's side of a comparison. */
+#pragma once
+
+#include "drivers/postgres/connection.h"
+#include "tools/reader/audit.h"
+
+/* Marks the source's tables that are to be compared, and adds their rows in the database to the states.
+ * `catalog` is the source's stored one, or NULL if the sink has no state. */
+bool audit_add_database(struct audit *self, struct database *database, const char *source,
+                        const struct catalog *catalog);

@@ -1,0 +1,164 @@
+/* tidemark cat: prints a sink's rows in order. listing.c has the rules that make it a right reader. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "control/sink_claim.h"
+#include "drivers/system/clock.h"
+#include "drivers/system/log.h"
+#include "tools/reader/commands.h"
+#include "tools/reader/listing.h"
+#include "tools/reader/table_filter.h"
+
+#define PAUSE_MIN_MS 50
+#define PAUSE_MAX_MS 2000
+#define STOP_GRACE_S 2
+
+static volatile sig_atomic_t stopping;
+
+struct output {
+    bool in_row; /* the last byte written did not end a line */
+    bool is_closed;
+    struct error *error;
+};
+
+/* A stop lets the row in hand go out whole, unless nobody takes it. */
+static void on_signal(int number)
+{
+    if (number == SIGALRM)
+        _exit(EXIT_OK);
+    if (!stopping)
+        alarm(STOP_GRACE_S);
+    stopping = 1;
+}
+
+static void catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = on_signal};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGALRM, &action, NULL);
+}
+
+static bool is_over(const struct output *output)
+{
+    return output->is_closed || has_failed(output->error) || (stopping && !output->in_row);
+}
+
+static void await_output(struct output *output, short events, int timeout_ms)
+{
+    struct pollfd descriptor = {.fd = STDOUT_FILENO, .events = events};
+    if (poll(&descriptor, 1, timeout_ms) > 0 && (descriptor.revents & (POLLERR | POLLHUP | POLLNVAL)) != 0)
+        output->is_closed = true;
+}
+
+static void print(struct output *output, struct slice bytes)
+{
+    while (bytes.length > 0 && !is_over(output)) {
+        const uint8_t *last = stopping ? memchr(bytes.data, '\n', bytes.length) : NULL;
+        ssize_t count =
+            write(STDOUT_FILENO, bytes.data, last != NULL ? (size_t)(last + 1 - bytes.data) : bytes.length);
+        if (count > 0) {
+            output->in_row = bytes.data[count - 1] != '\n';
+            bytes = slice_after(bytes, (size_t)count);
+        } else if (errno == EPIPE) {
+            output->is_closed = true;
+        } else if (errno == EAGAIN) {
+            await_output(output, POLLOUT, -1);
+        } else if (errno != EINTR) {
+            error_set(output->error, ERROR_FATAL, "cannot write to standard output: %s; send it elsewhere",
+                      strerror(errno));
+        }
+    }
+}
+
+static void print_file(struct output *output, struct listing *listing)
+{
+    FILE *file = listing_open(listing);
+    if (file == NULL) {
+        if (!has_failed(output->error))
+            log_warning("%s was deleted before it could be read", listing->path);
+        return;
+    }
+    uint8_t block[64 * KIB];
+    for (size_t count; !is_over(output) && (count = fread(block, 1, sizeof block, file)) > 0;)
+        print(output, slice_of(block, count));
+    listing_close(listing, file);
+    if (output->in_row && !is_over(output))
+        error_set(output->error, ERROR_FATAL,
+                  "%s/%s ends in the middle of a row; restore it from a backup, and check the rest with "
+                  "`tidemark verify`",
+                  listing->root, listing->path);
+}
+
+static void warn_of_stray(void *context, const char *path, const char *fault)
+{
+    (void)context;
+    log_warning("passing over %s: %s", path, fault);
+}
+
+static bool print_sink(const char *root, struct table_filter *filter, bool follow, struct error *error)
+{
+    struct output output = {.error = error};
+    struct listing listing = {.root = root, .error = error, .on_stray = warn_of_stray};
+    if (follow && access(root, F_OK) != 0 && errno == ENOENT)
+        log_info("waiting for %s to appear", root);
+    while (follow && !is_over(&output) && access(root, F_OK) != 0 && errno == ENOENT)
+        await_output(&output, 0, PAUSE_MIN_MS);
+    while (!is_over(&output)) {
+        int64_t began_ns = clock_steady_ns();
+        listing_refresh(&listing);
+        /* However large a folder grows, listing it takes about a tenth of an idle follower's time. */
+        int64_t pause_ms = 10 * (clock_steady_ns() - began_ns) / MILLISECOND;
+        while (!is_over(&output) && listing_next(&listing))
+            if (!listing.name.is_resolved && table_filter_takes(filter, listing.name.topic_id))
+                print_file(&output, &listing);
+        if (!follow || is_over(&output))
+            break;
+        struct error unknown = {0};
+        if (listing.rounds == 1 && listing.path[0] != '\0' && !table_filter_check_found(filter, &unknown))
+            log_warning("so far %s", unknown.text);
+        await_output(&output, 0, (int)CLAMPED(pause_ms, PAUSE_MIN_MS, PAUSE_MAX_MS));
+    }
+    listing_free(&listing);
+    if (is_over(&output))
+        return !has_failed(error);
+    return (listing.path[0] != '\0' || stored_feed_expect(root, error)) &&
+           table_filter_check_found(filter, error);
+}
+
+static bool cat(const struct arguments *arguments, struct error *error)
+{
+    catch_signals();
+    if (arguments->operand == NULL)
+        return error_set(error, ERROR_USAGE, "name the sink's folder, as in `tidemark cat ./lake`");
+    const char *root = sink_folder_of(arguments->operand, error);
+    if (root == NULL)
+        return false;
+    /* The state only helps to find a table by its name, so rows can be read when it is damaged. */
+    struct stored_feed feed;
+    struct error ignored = {0};
+    stored_feed_load(&feed, root, &ignored);
+    struct table_filter filter;
+    bool parsed = table_filter_parse(&filter, arguments, &feed, error);
+    stored_feed_free(&feed);
+    bool printed = parsed && print_sink(root, &filter, arguments_value(arguments, "follow") != NULL, error);
+    table_filter_free(&filter);
+    return printed;
+}
+
+static const struct flag flags[] = {
+    {"table", "TABLE", true, "print only this table, named as SQL writes it"},
+    {"follow", NULL, false, "go on printing as the feed publishes more"},
+    {0},
+};
+
+const struct subcommand cat_command = {
+    .name = "cat",
+    .usage = "FOLDER [--table TABLE]... [--follow]",
+    .summary = "Print a sink's rows in order.",
+    .flags = flags,
+    .operand = "FOLDER",
+    .run = cat,
+};

@@ -1,0 +1,137 @@
+#include "tools/reader/listing.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define PATHS_BUDGET (4 * MIB)
+#define FOLDER_DEPTH_MAX 2
+
+/* A folder's listing is not atomic: it may show a new file and miss an older one. But files appear in name
+ * order, so all up to the greatest that the first pass saw were there before the second pass began. */
+struct pass {
+    struct listing *listing;
+    bool is_second;
+    char greatest[PATH_MAX];
+};
+
+static void fail(struct listing *self, const char *verb, const char *path)
+{
+    if (!has_failed(self->error))
+        error_set(self->error, ERROR_FATAL, "cannot %s %s/%s: %s; check the path and its permissions", verb,
+                  self->root, path, strerror(errno));
+}
+
+static void report_stray(const struct pass *pass, const char *path, const char *fault)
+{
+    if (!pass->is_second && pass->listing->rounds == 0)
+        pass->listing->on_stray(pass->listing->context, path, fault);
+}
+
+static void visit_file(struct pass *pass, const char *path)
+{
+    struct file_name name;
+    if (strcmp(path, pass->listing->path) <= 0)
+        return;
+    const char *fault = file_name_parse(path, &name);
+    bool is_beyond = strcmp(path, pass->greatest) > 0;
+    size_t size = strlen(path) + 1;
+    if (fault != NULL)
+        report_stray(pass, path, fault);
+    else if (!pass->is_second && is_beyond)
+        memcpy(pass->greatest, path, size);
+    else if (pass->is_second && !is_beyond)
+        memcpy(sorter_add(pass->listing->paths, size), path, size);
+}
+
+/* DT_UNKNOWN if it is gone. */
+static unsigned type_of(DIR *folder, const struct dirent *entry)
+{
+    struct stat status;
+    if (entry->d_type != DT_UNKNOWN && entry->d_type != DT_LNK)
+        return entry->d_type;
+    return fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 ? IFTODT(status.st_mode) : DT_UNKNOWN;
+}
+
+/* `prefix` is empty or ends with a slash. */
+static void visit_folder(struct pass *pass, const char *prefix, unsigned depth)
+{
+    struct listing *listing = pass->listing;
+    if (strncmp(prefix, listing->path, strlen(prefix)) < 0)
+        return;
+    char *location = text_format("%s/%s", listing->root, prefix);
+    DIR *folder = opendir(location);
+    for (const struct dirent *entry; folder != NULL && (errno = 0, entry = readdir(folder)) != NULL;) {
+        /* A sink may be the root of a file system. */
+        if (entry->d_name[0] == '.' || strcmp(entry->d_name, "lost+found") == 0)
+            continue;
+        unsigned type = type_of(folder, entry);
+        char *path = text_format("%s%s%s", prefix, entry->d_name, type == DT_DIR ? "/" : "");
+        if (type == DT_REG)
+            visit_file(pass, path);
+        else if (type == DT_DIR && depth < FOLDER_DEPTH_MAX)
+            visit_folder(pass, path, depth + 1);
+        else if (type != DT_UNKNOWN)
+            report_stray(pass, path, "neither a plain file nor a folder that a feed makes");
+        free(path);
+    }
+    if (errno != 0 && (errno != ENOENT || depth == 0))
+        fail(listing, "list", prefix);
+    if (folder != NULL)
+        closedir(folder);
+    free(location);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+void listing_refresh(struct listing *self)
+{
+    struct pass pass = {.listing = self};
+    sorter_free(self->paths);
+    self->paths = sorter_new(compare_paths, PATHS_BUDGET, self->error);
+    visit_folder(&pass, "", 0);
+    pass.is_second = true;
+    if (pass.greatest[0] != '\0')
+        visit_folder(&pass, "", 0);
+    self->rounds++;
+}
+
+bool listing_next(struct listing *self)
+{
+    const char *path = NULL;
+    do
+        path = sorter_next(self->paths);
+    while (path != NULL && strcmp(path, self->path) == 0);
+    if (path == NULL)
+        return false;
+    memcpy(self->path, path, strlen(path) + 1);
+    file_name_parse(self->path, &self->name);
+    return true;
+}
+
+FILE *listing_open(struct listing *self)
+{
+    char *location = text_format("%s/%s", self->root, self->path);
+    FILE *file = fopen(location, "re");
+    if (file == NULL && errno != ENOENT)
+        fail(self, "open", self->path);
+    free(location);
+    return file;
+}
+
+void listing_close(struct listing *self, FILE *file)
+{
+    if (ferror(file))
+        fail(self, "read", self->path);
+    fclose(file);
+}
+
+void listing_free(struct listing *self)
+{
+    sorter_free(self->paths);
+    self->paths = NULL;
+}

@@ -1,0 +1,56 @@
+#include "tools/reader/stored_feed.h"
+
+#include <unistd.h>
+
+static bool state_has(const char *root, const char *name)
+{
+    char *path = text_format("%s/" STATE_FOLDER "/%s", root, name);
+    bool found = access(path, R_OK) == 0;
+    free(path);
+    return found;
+}
+
+static bool load_once(struct stored_feed *self, const struct store *store, struct error *error)
+{
+    *self = (struct stored_feed){.exists = state_has(store->root, "checkpoint")};
+    checkpoint_init(&self->checkpoint);
+    if (self->exists && !store_load(store, &self->checkpoint, error))
+        return false;
+    VECTOR_EACH (source, self->checkpoint.sources)
+        if (!store_load_catalog(store, source, VECTOR_PUSH(self->catalogs), error))
+            return false;
+    return true;
+}
+
+/* A running feed removes a catalog once a newer checkpoint names another. So a failure counts only if it
+ * comes twice at one commit. */
+bool stored_feed_load(struct stored_feed *self, const char *root, struct error *error)
+{
+    struct store store = {.disk = disk_open_blocking(), .root = root};
+    bool loaded = false;
+    for (uint64_t failed_at = UINT64_MAX;
+         !(loaded = load_once(self, &store, error)) && self->checkpoint.commit != failed_at;) {
+        failed_at = self->checkpoint.commit;
+        error->kind = ERROR_NONE;
+        stored_feed_free(self);
+    }
+    store.disk->destroy(store.disk);
+    return loaded;
+}
+
+void stored_feed_free(struct stored_feed *self)
+{
+    VECTOR_EACH (catalog, self->catalogs)
+        catalog_free(catalog);
+    VECTOR_FREE(self->catalogs);
+    checkpoint_free(&self->checkpoint);
+}
+
+bool stored_feed_expect(const char *root, struct error *error)
+{
+    char *path = text_format("%s/" STATE_FOLDER, root);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found || error_set(error, ERROR_FATAL,
+                              "%s holds no feed; give the folder that was given to `tidemark run`", root);
+}

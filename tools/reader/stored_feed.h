@@ -1,0 +1,16 @@
+/* What a sink's own state says of its feed, read without the feed's lock and without a change. */
+#pragma once
+
+#include "control/store.h"
+
+struct stored_feed {
+    bool exists; /* a copy of the published files alone has no state */
+    struct checkpoint checkpoint;
+    VECTOR(struct catalog) catalogs; /* one for each of the checkpoint's sources */
+};
+
+/* Free it either way. */
+bool stored_feed_load(struct stored_feed *self, const char *root, struct error *error);
+void stored_feed_free(struct stored_feed *self);
+/* For a folder in which no published file was found. */
+bool stored_feed_expect(const char *root, struct error *error);

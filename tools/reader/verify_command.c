@@ -1,0 +1,225 @@
+/* tidemark verify: holds a sink to the guarantees, and to the databases that fed it. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "control/sink_claim.h"
+#include "control/units.h"
+#include "drivers/postgres/postgres.h"
+#include "drivers/system/clock.h"
+#include "drivers/system/log.h"
+#include "tools/reader/audit_database.h"
+#include "tools/reader/commands.h"
+#include "tools/source_flags.h"
+
+#define MEMORY_DEFAULT "64MiB"
+#define MEMORY_MIN (2 * SORTER_BUDGET_MIN)
+#define MEMORY_MAX (64 * (1024 * MIB))
+
+struct verification {
+    struct audit audit;
+    struct source_flags sources;
+    VECTOR(struct database) databases;
+    struct stored_feed feed;
+    struct text_list feed_sources; /* from the sink's state, or else from its rows */
+};
+
+static bool parse_sources(struct source_flags *sources, const struct arguments *arguments,
+                          struct error *error)
+{
+    if (arguments_value(arguments, "source") != NULL && !source_flags_parse(sources, arguments, error))
+        return false;
+    VECTOR_EACH (driver, sources->drivers)
+        if (*driver != &postgres_driver)
+            return error_set(
+                error, ERROR_USAGE,
+                "only a PostgreSQL source can be compared; leave the other out, and its rows are "
+                "still held to the guarantees");
+    return true;
+}
+
+/* A URL without a name stands for the feed's only source, whatever that is called. */
+static bool match_sources(struct verification *self)
+{
+    const struct text_list *known = &self->feed_sources;
+    VECTOR_EACH (name, self->sources.names) {
+        if (**name == '\0' && known->count == 1) {
+            free(*name);
+            *name = text_copy(known->items[0]);
+        }
+        if (known->count == 0 || text_list_has(known, *name) || (!self->feed.exists && **name != '\0'))
+            continue;
+        struct buffer flags = {0};
+        VECTOR_EACH (other, *known)
+            buffer_printf(&flags, " --source %s%sURL", *other, **other != '\0' ? "=" : "");
+        error_set(self->audit.error, ERROR_USAGE, "the feed has no source named \"%s\"; give any of:%s",
+                  *name, buffer_text(&flags));
+        buffer_free(&flags);
+        return false;
+    }
+    return true;
+}
+
+/* All that can fail quickly, before the long read. */
+static bool prepare(struct verification *self, const struct arguments *arguments)
+{
+    struct audit *audit = &self->audit;
+    if (!parse_sources(&self->sources, arguments, audit->error) ||
+        !stored_feed_load(&self->feed, audit->root, audit->error) ||
+        !table_filter_parse(&audit->filter, arguments, &self->feed, audit->error))
+        return false;
+    VECTOR_EACH (source, self->feed.checkpoint.sources)
+        text_list_add(&self->feed_sources, source->name);
+    if (!match_sources(self))
+        return false;
+    audit->compares = self->sources.urls.count > 0;
+    for (size_t index = 0; index < self->sources.urls.count; index++)
+        if (!database_open(VECTOR_PUSH(self->databases), self->sources.urls.items[index],
+                           &(struct source_start){0}, &foreground_host, audit->error))
+            return source_flags_blame(&self->sources, index, audit->error);
+    return true;
+}
+
+static const struct catalog *catalog_of(const struct stored_feed *feed, const char *name)
+{
+    for (size_t index = 0; index < feed->catalogs.count; index++)
+        if (strcmp(feed->checkpoint.sources.items[index].name, name) == 0)
+            return &feed->catalogs.items[index];
+    return NULL;
+}
+
+static void add_databases(struct verification *self)
+{
+    struct audit *audit = &self->audit;
+    VECTOR_EACH (table, audit->tables)
+        if (!self->feed.exists && !text_list_has(&self->feed_sources, (*table)->source))
+            text_list_add(&self->feed_sources, (*table)->source);
+    if (!match_sources(self))
+        return;
+    for (size_t index = 0; index < self->databases.count; index++) {
+        const char *name = self->sources.names.items[index];
+        if (!audit_add_database(audit, &self->databases.items[index], name, catalog_of(&self->feed, name))) {
+            source_flags_blame(&self->sources, index, audit->error);
+            return;
+        }
+    }
+    VECTOR_EACH (name, self->feed_sources)
+        if (!text_list_has(&self->sources.names, *name))
+            log_info("not compared, since no --source names it: source \"%s\"", *name);
+}
+
+static void explain_differences(const struct audit *audit, struct buffer *text)
+{
+    char resolved[TIMESTAMP_TEXT_SIZE];
+    char age[UNITS_TEXT_SIZE];
+    buffer_printf(text, "the feed and the database differ in %" PRIu64 " row%s\n", audit->differences,
+                  audit->differences == 1 ? "" : "s");
+    if (audit->later_differences > 0)
+        buffer_printf(
+            text,
+            "the database has changed since the last RESOLVED: later rows in the sink touch %" PRIu64
+            " of them\n",
+            audit->later_differences);
+    buffer_printf(
+        text,
+        "the feed was replayed to its last RESOLVED, %s, %s ago, so any write since then shows as a "
+        "difference; to rule that out, stop the writes, let the feed catch up (`tidemark run --until "
+        "now`) and verify again\n"
+        "deleted files, initial_scan=no and schema_change_policy=nobackfill also leave differences",
+        timestamp_format_iso(audit->resolved.wall, resolved),
+        format_duration(GREATER(clock_wall_ns() - audit->resolved.wall, 0), age));
+}
+
+static bool refuse(const struct audit *audit)
+{
+    struct buffer text = {0};
+    if (audit->violations > 0)
+        buffer_printf(&text, "%s has %" PRIu64 " violation%s of the guarantees%s", audit->root,
+                      audit->violations, audit->violations == 1 ? "" : "s",
+                      audit->differences > 0 ? "\n" : "");
+    if (audit->differences > 0)
+        explain_differences(audit, &text);
+    error_set(audit->error, ERROR_FATAL, "%s", buffer_text(&text));
+    buffer_free(&text);
+    return false;
+}
+
+static bool print_summary(const struct audit *audit)
+{
+    char time[TIMESTAMP_TEXT_SIZE];
+    printf("ok: %" PRIu64 " rows in %" PRIu64 " files, %" PRIu64 " RESOLVED", audit->rows, audit->files,
+           audit->resolved_files);
+    if (audit->resolved_files > 0)
+        printf(" up to %s", timestamp_format_iso(audit->resolved.wall, time));
+    size_t tables = 0;
+    VECTOR_EACH (table, audit->tables)
+        tables += (*table)->is_compared && (*table)->is_in_database;
+    if (audit->compares)
+        printf("; %" PRIu64 " rows of %zu tables equal the database", audit->compared_rows, tables);
+    return (puts("") >= 0 && fflush(stdout) == 0) || errno == EPIPE ||
+           error_set(audit->error, ERROR_FATAL, "the sink is right, but the summary cannot be written: %s",
+                     strerror(errno));
+}
+
+static bool examine(struct verification *self)
+{
+    struct audit *audit = &self->audit;
+    audit_read_files(audit);
+    if (audit->compares && audit->resolved_files > 0 && !has_failed(audit->error))
+        add_databases(self);
+    if (has_failed(audit->error) || !table_filter_check_found(&audit->filter, audit->error))
+        return false;
+    audit_replay(audit);
+    audit_compare(audit);
+    if (has_failed(audit->error))
+        return false;
+    if (audit->violations > 0 || audit->differences > 0)
+        return refuse(audit);
+    if (audit->compares && audit->resolved_files == 0)
+        return error_set(audit->error, ERROR_FATAL,
+                         "%s has no RESOLVED file, so it has no state to compare; let the feed finish its "
+                         "initial scan (`tidemark run --until now`)",
+                         audit->root);
+    return print_summary(audit);
+}
+
+static bool verify(const struct arguments *arguments, struct error *error)
+{
+    const char *sink = arguments_require(arguments, "sink", error);
+    const char *root = sink != NULL ? sink_folder_of(sink, error) : NULL;
+    const char *size = arguments_value(arguments, "memory");
+    uint64_t memory = 0;
+    if (root == NULL)
+        return false;
+    if (!parse_size(size != NULL ? size : MEMORY_DEFAULT, &memory) || memory < MEMORY_MIN ||
+        memory > MEMORY_MAX)
+        return error_set(error, ERROR_USAGE, "--memory takes a size from 512KiB to 64GiB, such as 256MiB");
+    struct verification self = {0};
+    audit_init(&self.audit, root, memory, error);
+    bool is_right = prepare(&self, arguments) && examine(&self);
+    VECTOR_EACH (database, self.databases)
+        database_close(database);
+    VECTOR_FREE(self.databases);
+    text_list_free(&self.feed_sources);
+    stored_feed_free(&self.feed);
+    source_flags_free(&self.sources);
+    audit_free(&self.audit);
+    return is_right;
+}
+
+static const struct flag flags[] = {
+    {"sink", "FOLDER", false, "the feed's folder"},
+    {"source", "[NAME=]URL", true, "also compare with this database, which must be at rest"},
+    {"table", "TABLE", true, "look only at this table, named as SQL writes it"},
+    {"exclude", "TABLE", true, "leave this table out"},
+    {"memory", "SIZE", false,
+     "sort in this much memory, and beyond it in TMPDIR (default " MEMORY_DEFAULT ")"},
+    {0},
+};
+
+const struct subcommand verify_command = {
+    .name = "verify",
+    .usage = "--sink FOLDER [--source [NAME=]URL]... [--table TABLE]... [--exclude TABLE]...",
+    .summary = "Check a sink against the guarantees, and against its databases.",
+    .flags = flags,
+    .run = verify,
+};
