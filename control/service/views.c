@@ -22,8 +22,8 @@ const char *view_activity(const struct shard *shard)
 
 static json_t *lag_of(int64_t wall, int64_t now)
 {
-    return wall == 0 || wall == NEVER ? json_null()
-                                      : json_real((double)(GREATER(now - wall, 0) / MILLISECOND) / 1000);
+    int64_t milliseconds = GREATER(now - wall, 0) / MILLISECOND;
+return wall == 0 || wall == NEVER ? json_null() : json_real((double)milliseconds / 1000);
 }
 
 static json_t *error_of(const struct error *error)
