@@ -160,7 +160,8 @@ static void name_files(struct ledger *ledger)
     uint32_t place = 0;
     VECTOR_EACH (file, ledger->files) {
         char *path = data_file_path(checkpoint, place++, file->topic, file->schema);
-        *VECTOR_PUSH(checkpoint->files) = (struct committed_file){text_copy(file->staged_name), path};
+        *VECTOR_PUSH(checkpoint->files) =
+            (struct committed_file){text_copy(file->staged_name), path, file->bytes, file->checksum};
         ledger->in_commit.rows += file->rows;
         ledger->in_commit.bytes += file->bytes;
     }
@@ -176,8 +177,9 @@ static void add_resolved(struct ledger *ledger, int64_t interval_ns)
         return;
     char *name = text_format("%016" PRIx64 "-resolved-%" PRIu64, ledger->run_id, checkpoint->commit);
     char *path = resolved_file_path(checkpoint, wall);
-    store_script_resolved(&ledger->store, &ledger->script, name, wall);
-    *VECTOR_PUSH(checkpoint->files) = (struct committed_file){name, path};
+    struct committed_file *file = VECTOR_PUSH(checkpoint->files);
+    *file = (struct committed_file){.staged_name = name, .final_path = path};
+    store_script_resolved(&ledger->store, &ledger->script, file, wall);
     checkpoint_resolve(checkpoint, wall);
 }
 

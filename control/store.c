@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "dataplane/sink/flusher.h"
 #include "frontier/envelope.h"
 
 #define CHECKPOINT_PATH STATE_FOLDER "/checkpoint"
 #define CATALOG_TAG "TIDEMCAT"
 #define CATALOG_PREFIX "catalog-"
+/* A staged file is read whole to be checked, which a larger one could not be within the memory budget. */
+#define CHECKED_BYTES_MAX (256 * MIB)
 #define RESTORE_REMEDY "restore the whole sink from a backup, or start a new feed in an empty folder"
 
 void catalog_free(struct catalog *catalog)
@@ -137,13 +140,15 @@ void store_script_old_catalog(const struct store *store, struct script *script, 
     script_remove(script, catalog_path(store, source, commit));
 }
 
-void store_script_resolved(const struct store *store, struct script *script, const char *staged_name,
+void store_script_resolved(const struct store *store, struct script *script, struct committed_file *file,
                            int64_t wall)
 {
     char time[TIMESTAMP_TEXT_SIZE];
     struct buffer contents = {0};
     buffer_printf(&contents, "{\"resolved\":\"%s\"}\n", timestamp_format(timestamp_at(wall, 0), time));
-    script_write_file(script, staged_path(store, staged_name), contents);
+    file->bytes = contents.length;
+    file->checksum = staged_checksum(0, buffer_slice(&contents));
+    script_write_file(script, staged_path(store, file->staged_name), contents);
 }
 
 static int by_text(const void *a, const void *b)
@@ -221,6 +226,21 @@ static void script_unused_catalogs(const struct store *store, struct script *scr
     text_list_free(&used);
 }
 
+static bool check_staged(const struct store *store, const struct committed_file *file, struct error *error)
+{
+    char *path = staged_path(store, file->staged_name);
+    struct buffer contents = {0};
+    buffer_reserve(&contents, file->bytes + 128 * KIB);
+    int result = store->disk->read_file(store->disk, path, &contents);
+    bool intact = result == 0 && staged_checksum(0, buffer_slice(&contents)) == file->checksum;
+    if (!intact)
+        error_set(error, ERROR_FATAL, "%s is committed, but %s; " RESTORE_REMEDY, path,
+                  result < 0 ? "cannot be read" : "damaged: its checksum does not match");
+    buffer_free(&contents);
+    free(path);
+    return intact;
+}
+
 bool store_recover(const struct store *store, struct checkpoint *checkpoint, struct error *error)
 {
     struct text_list staged = {0};
@@ -228,8 +248,11 @@ bool store_recover(const struct store *store, struct checkpoint *checkpoint, str
     struct script script;
     script_init(&script, store->disk);
     bool recovered = list(store, STAGING_FOLDER, &staged, error) && list(store, STATE_FOLDER, &state, error);
+    VECTOR_SORT(staged, by_text);
+    VECTOR_EACH (file, checkpoint->files)
+        if (recovered && file->bytes <= CHECKED_BYTES_MAX && has_sorted(&staged, file->staged_name))
+            recovered = check_staged(store, file, error);
     if (recovered) {
-        VECTOR_SORT(staged, by_text);
         /* The process that replaced the checkpoint may have died before it made that durable. */
         script_sync_folder(&script, path_in(store, STATE_FOLDER));
         script_publication(store, &script, checkpoint, &staged);

@@ -36,7 +36,7 @@ bool store_recover(const struct store *store, struct checkpoint *checkpoint, str
 /* The steps of a commit, to be scripted in this order. */
 void store_script_catalog(const struct store *store, struct script *script, struct source_checkpoint *source,
                           uint64_t commit, struct catalog *catalog);
-void store_script_resolved(const struct store *store, struct script *script, const char *staged_name,
+void store_script_resolved(const struct store *store, struct script *script, struct committed_file *file,
                            int64_t wall);
 /* Syncs what the checkpoint names, replaces it, and publishes its files. */
 void store_script_checkpoint(const struct store *store, struct script *script, struct checkpoint *checkpoint);

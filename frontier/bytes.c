@@ -3,6 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <xxhash.h>
+#if defined(__x86_64__)
+#define XXH_DISPATCH_DISABLE_REPLACE
+#include <xxh_x86dispatch.h>
+#endif
 
 uint8_t *buffer_reserve(struct buffer *buffer, size_t extra)
 {
@@ -72,5 +76,10 @@ void buffer_free(struct buffer *buffer)
 
 uint64_t bytes_hash(const void *data, size_t length, uint64_t seed)
 {
+#if defined(__x86_64__)
+    /* The same hash, with the widest vectors that the processor has. */
+    if (length >= KIB)
+        return XXH3_64bits_withSeed_dispatch(data, length, seed);
+#endif
     return XXH3_64bits_withSeed(data, length, seed);
 }

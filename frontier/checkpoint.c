@@ -67,6 +67,8 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint)
     CODEC_EACH (codec, file, checkpoint->files) {
         codec_text(codec, &file->staged_name);
         codec_text(codec, &file->final_path);
+        codec_u64(codec, &file->bytes);
+        codec_u64(codec, &file->checksum);
     }
 }
 

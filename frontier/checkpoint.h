@@ -38,6 +38,8 @@ struct hole {
 struct committed_file {
     char *staged_name;
     char *final_path; /* relative to the sink */
+    uint64_t bytes;
+    uint64_t checksum;
 };
 
 struct checkpoint {

@@ -118,8 +118,12 @@ unsigned feed_writer_post(struct feed_writer *self)
         VECTOR_REMOVE(self->waiting, 0);
         VECTOR_EACH (batched, first.batch) {
             *VECTOR_PUSH(first.report->files) =
-                (struct reported_file){text_copy(strrchr(batched->file->path, '/') + 1), batched->topic,
-                                       batched->schema, batched->rows, batched->file->size};
+                (struct reported_file){text_copy(strrchr(batched->file->path, '/') + 1),
+                                       batched->topic,
+                                       batched->schema,
+                                       batched->rows,
+                                       batched->file->size,
+                                       batched->file->checksum};
             staged_file_forget(batched->file);
         }
         VECTOR_FREE(first.batch);

@@ -39,6 +39,7 @@ struct reported_file {
     uint64_t schema;
     uint64_t rows;
     uint64_t bytes;
+    uint64_t checksum;
 };
 
 /* The report's files hold exactly the rows of these bytes of the stream, besides those of chunks. */

@@ -41,7 +41,7 @@ static inline bool apply_change(struct stream *self, const struct slot *slot, co
         if (!tuple_split(&rest, bench->after, columns))
             return false;
         change.after = bench->after;
-        if (change.before != NULL)
+        if (kind != RECORD_NEW_ROW)
             row_fill_unchanged(columns, bench->after, bench->before);
     }
     if (rest.length > 0 || !timestamp_less(self->progress.through, change.time) ||
