@@ -18,11 +18,12 @@ class DuckdbTest(DatabaseTest):
     def documented_state(self, topic):
         page = (ROOT / "docs/consuming.md").read_text()
         changes, keyed, keyless = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
-        sql = changes.replace("-orders-", f"-{topic}-") + (keyed if topic == "orders" else keyless)
-        result = subprocess.run([DUCKDB, "-jsonlines", "-bail"], input=sql, cwd=self.folder, text=True,
-                                capture_output=True)
+        query = (keyed if topic == "orders" else keyless).rstrip(";\n")
+        sql = changes.replace("-orders-", f"-{topic}-") + f"SELECT to_json(state) FROM ({query}) state;"
+        result = subprocess.run([DUCKDB, "-list", "-noheader", "-bail"], input=sql, cwd=self.folder,
+                                text=True, capture_output=True)
         self.assertEqual((result.returncode, result.stderr), (0, ""))
-        rows = map(decode, filter(None, result.stdout.splitlines()))
+        rows = map(decode, result.stdout.splitlines())
         return Counter((found["source"], frozen(found["fields"])) for found in rows)
 
     def assert_state(self, contents):
