@@ -15,7 +15,7 @@ const char *sink_folder_of(const char *uri, struct error *error)
         uri = "";
     if (*uri != '\0')
         return uri;
-    error_set(error, ERROR_USAGE, "this release writes only to a folder; give its path, as in --sink ./lake");
+    error_set(error, ERROR_USAGE, "the sink must be a folder; give its path, as in --sink ./lake");
     return NULL;
 }
 

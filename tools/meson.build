@@ -10,6 +10,8 @@ tidemark_sources = reader_sources + serve_sources + files(
     'operate/columns.c',
     'operate/core_commands.c',
     'operate/feed_commands.c',
+    'operate/tail.c',
+    'operate/tail_command.c',
     'progress.c',
     'run_command.c',
     'source_flags.c',

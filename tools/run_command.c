@@ -1,4 +1,5 @@
 /* tidemark run: one feed, from its sources to a folder or to standard output, in one process. */
+#include <errno.h>
 #include <unistd.h>
 
 #include "control/service/appliance_state.h"
@@ -7,7 +8,9 @@
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"
+#include "drivers/system/spool_folder.h"
 #include "tools/embedded.h"
+#include "tools/operate/tail.h"
 #include "tools/progress.h"
 
 #define DEFAULT_CORES_MAX 4
@@ -22,6 +25,8 @@ struct run {
     struct appliance *appliance;
     struct job *job;
     struct progress progress;
+    char *spool; /* under --sink - */
+    struct tail *tail;
     struct error failure; /* of the feed's last run */
     int signals;
     bool interrupted;
@@ -96,10 +101,22 @@ static void on_feed_stopped(void *observer, const struct feed *feed)
     self->progress.rows_when_shown = cores_total(&self->cores, COUNTER_ROWS);
 }
 
+/* Nothing can resume a feed without a sink, so when it ends for any reason it releases its sources. */
+static void end_passing_feed(struct run *self)
+{
+    struct job *job = self->job;
+    if (tail_has_ended(self->tail) && !job_has_ended(job))
+        job->state = JOB_CANCELED;
+    if (self->interrupted || job_has_ended(job) || job->error.kind != ERROR_NONE)
+        job_let_go(job, true);
+}
+
 /* A feed that an operator has paused waits to be resumed. */
 static bool is_over(struct run *self, int64_t now_ns)
 {
     struct job *job = self->job;
+    if (self->tail != NULL)
+        end_passing_feed(self);
     if (job->feed != NULL || (!self->interrupted && !job_has_ended(job) && job->error.kind == ERROR_NONE))
         return false;
     if (self->release_deadline_ns == 0)
@@ -138,20 +155,41 @@ static void conclude(const struct run *self, struct error *error)
 
 static bool run_feed(struct run *self, struct error *error)
 {
-    progress_init(&self->progress, clock_steady_ns(), log_is_terminal() ? PROGRESS_LIVE : PROGRESS_LOGGED);
+    progress_init(&self->progress, clock_steady_ns(),
+                  self->spool != NULL && isatty(STDOUT_FILENO) ? PROGRESS_QUIET
+                  : log_is_terminal()                          ? PROGRESS_LIVE
+                                                               : PROGRESS_LOGGED);
+    if (self->spool != NULL && (self->tail = tail_start(self->spool, true, error)) == NULL)
+        return false;
     struct embedded *embedded =
         embedded_start(&self->cores, &self->reports, self->job->feed, &self->sources, error);
     if (error->kind == ERROR_NONE) {
         run_control_core(self);
         conclude(self, error);
     }
+    bool holds_a_slot = job_is_releasing(self->job);
     appliance_close(self->appliance);
     self->appliance = NULL;
+    if (self->tail != NULL)
+        tail_finish(self->tail, self->interrupted ? TAIL_DRAIN_SOON : TAIL_DRAIN, self->signals, error);
+    if (self->spool != NULL && !holds_a_slot)
+        spool_folder_remove(self->spool);
     if (!embedded_stop(embedded)) {
         log_failure(error->kind != ERROR_NONE ? error->text : "");
         _exit(error->kind == ERROR_NONE ? EXIT_OK : EXIT_FAILED);
     }
     return error->kind == ERROR_NONE;
+}
+
+static bool make_spool(struct run *self, struct error *error)
+{
+    self->spool =
+        text_format("%s/tidemark-spool-XXXXXX", getenv("TMPDIR") != NULL ? getenv("TMPDIR") : "/tmp");
+    return mkdtemp(self->spool) != NULL ||
+           error_set(
+               error, ERROR_FATAL,
+               "cannot make a spool for standard output: %s; set TMPDIR to a folder that this user can write",
+               strerror(errno));
 }
 
 /* Takes over the spec. */
@@ -166,9 +204,9 @@ static bool open_job(struct run *self, const struct arguments *arguments, struct
                                                    .on_feed_stopped = on_feed_stopped,
                                                    .observer = self},
                        error);
-    if (self->appliance == NULL)
+    if (self->appliance == NULL || (!job_spec_has_sink(spec) && !make_spool(self, error)))
         return false;
-    self->job = job_create(&self->appliance->settings, *spec, "-");
+    self->job = job_create(&self->appliance->settings, *spec, self->spool);
     *spec = (struct job_spec){0};
     if (arguments_value(arguments, "rescan") != NULL)
         self->job->rescans = text_list_copy(&self->sources.names);
@@ -185,6 +223,9 @@ static bool run(const struct arguments *arguments, struct error *error)
         (self.reports.bell = doorbell_create(error)) != NULL && open_job(&self, arguments, &spec, error) &&
         check_new_sources(&self, error) && (self.interrupted || run_feed(&self, error));
     appliance_close(self.appliance);
+    if (self.spool != NULL)
+        rmdir(self.spool);
+    free(self.spool);
     job_spec_free(&spec);
     doorbell_destroy(self.reports.bell);
     source_flags_free(&self.sources);
@@ -194,7 +235,8 @@ static bool run(const struct arguments *arguments, struct error *error)
 static const struct flag flags[] = {
     {"source", "[NAME=]URL", true,
      "postgres://, postgresql:// or gen://; once for each shard, with a name each"},
-    {"sink", "FOLDER", false, "for the files and the feed's state; the same command again resumes"},
+    {"sink", "FOLDER", false,
+     "for the files and the feed's state, so the same command resumes; - for standard output"},
     {"table", "T", true, "take this table, named as SQL writes it (default: every table)"},
     {"exclude", "T", true, "leave this table out"},
     {"with", "OPTION=VALUE", true, "set an option; see below"},
@@ -208,7 +250,7 @@ static const struct flag flags[] = {
 const struct subcommand run_command = {
     .name = "run",
     .usage = "--source [NAME=]URL... --sink FOLDER [FLAG]...",
-    .summary = "Feed the changes of one or more databases to a folder.",
+    .summary = "Feed the changes of one or more databases to a folder, or to standard output.",
     .flags = flags,
     .print_more_help = options_print_help,
     .run = run,

@@ -1,0 +1,177 @@
+#include "tools/operate/tail.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "dataplane/encode/shape.h"
+#include "drivers/disk/folder_lock.h"
+#include "drivers/system/clock.h"
+#include "drivers/system/signals.h"
+#include "tools/reader/listing.h"
+
+#define PAUSE_MIN_MS 10
+#define PAUSE_MAX_MS 1000
+#define WRITE_SIZE (32 * KIB)
+#define STALL_PATIENCE_NS (2 * SECOND)
+
+struct tail {
+    char *folder;
+    int lock; /* -1 unless it consumes */
+    struct listing listing;
+    struct buffer lines;
+    struct error error;
+    bool is_closed;
+    pthread_t thread;
+    atomic_bool no_more_files; /* the caller writes these two */
+    atomic_bool must_stop;
+    atomic_bool has_ended; /* and the thread these */
+    atomic_uint writes;
+};
+
+static bool is_over(const struct tail *self)
+{
+    return self->is_closed || self->error.kind != ERROR_NONE;
+}
+
+static void await_output(struct tail *self, short events, int timeout_ms)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO, .events = events};
+    self->is_closed |=
+        poll(&output, 1, timeout_ms) > 0 && (output.revents & (POLLERR | POLLHUP | POLLNVAL)) != 0;
+}
+
+static void write_lines(struct tail *self)
+{
+    for (size_t done = 0; done < self->lines.length && !is_over(self); self->writes++) {
+        ssize_t count =
+            write(STDOUT_FILENO, self->lines.data + done, LESSER(self->lines.length - done, 2 * WRITE_SIZE));
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno == EAGAIN)
+            await_output(self, POLLOUT, -1);
+        else if (!(self->is_closed = errno == EPIPE) && errno != EINTR)
+            error_set(&self->error, ERROR_FATAL, "cannot write to standard output: %s; send it elsewhere",
+                      strerror(errno));
+    }
+    self->lines.length = 0;
+}
+
+static void write_file(struct tail *self, FILE *file)
+{
+    struct buffer opening = {0};
+    buffer_append_byte(&opening, '{');
+    if (!self->listing.name.is_resolved) {
+        buffer_append_text(&opening, "\"topic\":");
+        append_json_name(&opening, self->listing.name.topic);
+        buffer_append_byte(&opening, ',');
+    }
+    char *line = NULL;
+    size_t capacity = 0;
+    for (ssize_t length; !is_over(self) && (length = getline(&line, &capacity, file)) > 0;) {
+        buffer_append(&self->lines, opening.data, opening.length);
+        buffer_append(&self->lines, line + 1, (size_t)length - 1);
+        if (self->lines.length >= WRITE_SIZE)
+            write_lines(self);
+    }
+    write_lines(self);
+    free(line);
+    buffer_free(&opening);
+}
+
+static void take_file(struct tail *self)
+{
+    FILE *file = listing_open(&self->listing);
+    if (file == NULL)
+        return;
+    write_file(self, file);
+    listing_close(&self->listing, file);
+    char *path = text_format("%s/%s", self->folder, self->listing.path);
+    if (self->lock >= 0 && !is_over(self) && unlink(path) != 0)
+        error_set(&self->error, ERROR_FATAL,
+                  "cannot remove %s: %s; run this as the user that tidemark runs as", path, strerror(errno));
+    free(path);
+}
+
+static void *follow(void *argument)
+{
+    struct tail *self = argument;
+    for (bool is_last_round = false; !is_last_round && !is_over(self) && !self->must_stop;) {
+        is_last_round = self->no_more_files;
+        int64_t began_ns = clock_steady_ns();
+        listing_refresh(&self->listing);
+        int64_t pause_ms = 10 * (clock_steady_ns() - began_ns) / MILLISECOND;
+        while (!is_over(self) && !self->must_stop && listing_next(&self->listing))
+            take_file(self);
+        await_output(self, 0, is_last_round ? 0 : (int)CLAMPED(pause_ms, PAUSE_MIN_MS, PAUSE_MAX_MS));
+    }
+    self->has_ended = true;
+    return NULL;
+}
+
+static void ignore_stray(void *context, const char *path, const char *fault)
+{
+    (void)context, (void)path, (void)fault;
+}
+
+static void destroy(struct tail *self)
+{
+    if (self->lock >= 0)
+        close(self->lock);
+    listing_free(&self->listing);
+    buffer_free(&self->lines);
+    free(self->folder);
+    free(self);
+}
+
+struct tail *tail_start(const char *folder, bool consume, struct error *error)
+{
+    struct tail *self = NEW(struct tail);
+    self->folder = text_copy(folder);
+    self->listing = (struct listing){.root = self->folder, .error = &self->error, .on_stray = ignore_stray};
+    self->lock = consume ? folder_lock(folder) : -1;
+    if (!consume)
+        for (listing_refresh(&self->listing); listing_next(&self->listing);)
+            continue;
+    if (consume && self->lock == -EWOULDBLOCK)
+        error_set(
+            error, ERROR_FATAL,
+            "another `feed tail` is reading this feed, and each row goes to one reader; stop that one first");
+    else if (consume && self->lock < 0)
+        error_set(error, ERROR_FATAL, "cannot read %s: %s; run this as the user that tidemark runs as",
+                  folder, strerror(-self->lock));
+    else if (pthread_create(&self->thread, NULL, follow, self) != 0)
+        error_set(error, ERROR_FATAL, "cannot start a thread; raise `ulimit -u`");
+    else
+        return self;
+    destroy(self);
+    return NULL;
+}
+
+bool tail_has_ended(const struct tail *self)
+{
+    return self->has_ended;
+}
+
+void tail_finish(struct tail *self, enum tail_ending ending, int signals, struct error *error)
+{
+    self->no_more_files = true;
+    unsigned writes = self->writes;
+    for (int64_t moved_ns = clock_steady_ns(); !self->has_ended; clock_sleep_ns(MILLISECOND)) {
+        if (stop_signals_came(signals))
+            ending = TAIL_STOP;
+        self->must_stop = ending == TAIL_STOP;
+        if (writes != self->writes || ending == TAIL_DRAIN)
+            moved_ns = clock_steady_ns();
+        writes = self->writes;
+        /* It is stuck in a write, and ends with the process. */
+        if (clock_steady_ns() - moved_ns > STALL_PATIENCE_NS)
+            return;
+    }
+    pthread_join(self->thread, NULL);
+    if (error->kind == ERROR_NONE)
+        *error = self->error;
+    destroy(self);
+}

@@ -1,0 +1,93 @@
+/* tidemark feed tail: a feed's rows on standard output. */
+#include <inttypes.h>
+
+#include "control/service/job_spec.h"
+#include "control/service/json_fields.h"
+#include "drivers/system/clock.h"
+#include "drivers/system/log.h"
+#include "drivers/system/signals.h"
+#include "tools/operate/operate.h"
+#include "tools/operate/tail.h"
+
+#define WATCH_INTERVAL_MS 100
+
+/* A feed made here lives only as long as this connection. */
+static json_t *find_or_make_feed(struct client *client, const struct arguments *arguments,
+                                 struct error *error)
+{
+    if (arguments->operand != NULL)
+        return client_call(client, "feed.show", json_pack("{so}", "name", json_text(arguments->operand)),
+                           error);
+    char name[32];
+    snprintf(name, sizeof name, "tail_%08" PRIx32, (uint32_t)random_id());
+    json_t *request = feed_request_from(arguments);
+    json_object_update_new(request,
+                           json_pack("{ss ss sb}", "name", name, "sink", NO_SINK, "ephemeral", true));
+    return client_call(client, "feed.create", request, error);
+}
+
+/* Whether more files can come. If an error is why not, it is set. */
+static bool is_alive(const json_t *feed, struct error *error)
+{
+    const char *state = field_text(feed, "state");
+    if (feed == NULL)
+        return false;
+    if (json_is_true(json_object_get(feed, "settling")) || strcmp(state, "running") == 0)
+        return true;
+    if (field_text(feed, "error")[0] != '\0')
+        return error_set(error, ERROR_FATAL, "%s", field_text(feed, "error"));
+    return strcmp(state, "paused") == 0;
+}
+
+static void follow_feed(struct client *client, json_t **feed, int signals, struct error *error)
+{
+    struct tail *tail =
+        tail_start(field_text(*feed, "folder"), strcmp(field_text(*feed, "sink"), NO_SINK) == 0, error);
+    if (tail == NULL)
+        return;
+    bool is_interrupted = false;
+    while (is_alive(*feed, error) && !tail_has_ended(tail) &&
+           !(is_interrupted = stop_signals_came(signals))) {
+        poll(&(struct pollfd){.fd = signals, .events = POLLIN}, 1, WATCH_INTERVAL_MS);
+        json_t *request = json_pack("{sO}", "name", json_object_get(*feed, "name"));
+        json_decref(*feed);
+        *feed = client_call(client, "feed.show", request, error);
+    }
+    tail_finish(tail, is_interrupted ? TAIL_STOP : TAIL_DRAIN, signals, error);
+}
+
+static bool tail(const struct arguments *arguments, struct error *error)
+{
+    bool describes_feed = false;
+    VECTOR_EACH (flag, arguments->flags)
+        describes_feed |= strcmp(flag->name, "control") != 0 && strcmp(flag->name, "json") != 0;
+    if (arguments->operand != NULL ? describes_feed : arguments_value(arguments, "source") == NULL)
+        return error_set(
+            error, ERROR_USAGE,
+            "give either a feed's name, or --source for a feed that lasts as long as this command");
+    struct client client;
+    int signals = stop_signals_catch(error);
+    if (signals < 0 || !client_open(&client, arguments, error))
+        return false;
+    json_t *feed = find_or_make_feed(&client, arguments, error);
+    EACH_ELEMENT (source, json_object_get(feed, "source_details"))
+        if (arguments->operand != NULL && strcmp(field_text(source, "activity"), "no relay") == 0)
+            log_warning("source %s has no relay", field_text(source, "name"));
+    if (feed != NULL)
+        follow_feed(&client, &feed, signals, error);
+    json_decref(feed);
+    client_close(&client);
+    return error->kind == ERROR_NONE;
+}
+
+static const struct flag flags[] = {FEED_FLAGS, CLIENT_FLAGS, {0}};
+
+const struct subcommand feed_tail_command = {
+    .name = "feed tail",
+    .usage = "NAME | --source NAME... [FLAG]...",
+    .summary = "Write a feed's rows to standard output; without a name, those of a passing feed.",
+    .flags = flags,
+    .operand = "NAME",
+    .print_more_help = options_print_help,
+    .run = tail,
+};
