@@ -6,6 +6,7 @@
 
 /* Files that were sealed by size are published this often, unless someone waits for a commit. */
 #define LAZY_COMMIT_INTERVAL_NS (200 * MILLISECOND)
+#define DRAIN_PATIENCE_NS (500 * MILLISECOND)
 #define CLOSE_PATIENCE_NS (3 * SECOND)
 #define DROP_PATIENCE_NS (60 * SECOND)
 
@@ -72,6 +73,7 @@ void feed_update_output(struct feed *self)
 void feed_start(struct feed *self, int64_t now_ns)
 {
     self->phase = FEED_RUNNING;
+    self->context.is_held = false;
     self->context.feed_number = ++self->context.cores->last_feed;
     self->cores_open = self->context.cores->count;
     self->cuts_awaited = 0;
@@ -95,8 +97,20 @@ void feed_stop(struct feed *self)
     if (self->phase != FEED_RUNNING)
         return;
     self->phase = FEED_DRAINING;
+    self->context.is_held = true;
+    self->deadline_ns = 0;
+}
+
+/* A source is fenced at its next barrier, so that the last RESOLVED covers every whole transaction that was
+ * read. One whose relay is waiting for its database is fenced where it is. */
+static void fence_sources(struct feed *self, int64_t now_ns)
+{
+    if (self->deadline_ns == 0)
+        self->deadline_ns = now_ns + DRAIN_PATIENCE_NS;
     EACH_SHARD (shard, self)
-        shard_fence(shard);
+        if (self->completed || shard->state == SHARD_FINISHED || shard->awaited_commit != 0 ||
+            shard->barrier_is_committed || now_ns >= self->deadline_ns)
+            shard_fence(shard);
 }
 
 /* Nothing more is committed from here on. */
@@ -106,7 +120,7 @@ static void begin_closing(struct feed *self, int64_t now_ns)
         return;
     bool drop = self->completed && self->error.kind == ERROR_NONE && self->ledger.checkpoint.is_export;
     self->phase = FEED_CLOSING;
-    self->close_deadline_ns = now_ns + (drop ? DROP_PATIENCE_NS : CLOSE_PATIENCE_NS);
+    self->deadline_ns = now_ns + (drop ? DROP_PATIENCE_NS : CLOSE_PATIENCE_NS);
     command_cores(self, (struct command){.kind = COMMAND_CLOSE_FEED});
     EACH_SHARD (shard, self)
         shard_close(shard, drop);
@@ -290,8 +304,7 @@ static void restart(struct feed *self, int64_t now_ns)
 static unsigned finish_closing(struct feed *self, int64_t now_ns)
 {
     bool relays_closed = all_shards_are(self, SHARD_CLOSED);
-    if (self->cores_open > 0 || self->ledger.committing ||
-        (!relays_closed && now_ns < self->close_deadline_ns))
+    if (self->cores_open > 0 || self->ledger.committing || (!relays_closed && now_ns < self->deadline_ns))
         return 0;
     if (!relays_closed && self->completed && self->ledger.checkpoint.is_export)
         note_failure(self, "the export is whole, but a source was not released; run `tidemark drop`");
@@ -312,14 +325,15 @@ unsigned feed_poll(struct feed *self, int64_t now_ns)
     }
     if (self->phase == FEED_RUNNING)
         work += keep_running(self, now_ns);
+    if (self->phase == FEED_DRAINING)
+        fence_sources(self, now_ns);
     work += drive_commits(self, now_ns);
     return work + (self->phase == FEED_CLOSING ? finish_closing(self, now_ns) : 0);
 }
 
 int64_t feed_prepare_sleep(const struct feed *self, int64_t now_ns, struct wait_set *set)
 {
-    int64_t deadline =
-        self->phase == FEED_CLOSING && now_ns < self->close_deadline_ns ? self->close_deadline_ns : NEVER;
+    int64_t deadline = self->phase >= FEED_DRAINING && now_ns < self->deadline_ns ? self->deadline_ns : NEVER;
     bool running = self->phase == FEED_RUNNING;
     if (running && self->cuts_awaited == 0)
         deadline = self->next_cut_ns;

@@ -27,8 +27,8 @@ struct feed {
     uint32_t cores_open;
     int64_t next_cut_ns;
     int64_t next_commit_ns;
-    int64_t close_deadline_ns;
-    int64_t until_wall; /* for --until now; 0 until every source's marker has come through */
+    int64_t deadline_ns; /* of draining, and then of closing */
+    int64_t until_wall;  /* for --until now; 0 until every source's marker has come through */
     uint64_t refused_reports;
     int64_t commit_began_ns;
     int64_t commit_duration_ns; /* of the last */

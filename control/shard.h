@@ -21,7 +21,7 @@ struct shard_context {
     const struct feed_options *options;
     struct cores *cores;
     uint32_t feed_number; /* on the cores */
-    bool is_held;         /* the sink is full, so sources wait at a barrier */
+    bool is_held;         /* the sink is full or the feed is stopping, so sources wait at a barrier */
 };
 
 struct shard {

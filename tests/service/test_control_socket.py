@@ -76,6 +76,14 @@ class ControlSocketTest(ProgramTest):
         self.feed.wait()
         self.assert_each_row_once()
 
+    def test_a_stop_resolves_every_row_that_it_published(self):
+        for _ in range(5):
+            self.control.ask("feed.resume", name="default")
+            self.wait_for_more_rows()
+            self.cli("feed", "pause", "default")
+            sink = Sink(self.sink)
+            self.assertLess(max(row.time for row in sink.rows), sink.resolved[-1])
+
     def test_async_flush_changes_without_a_restart(self):
         for value in ("off", "on"):
             commits = self.control.feed()["commits"]
