@@ -1,0 +1,39 @@
+# libFuzzer and the sanitizers' run time come with clang, whichever compiler builds the rest.
+clang = find_program('clang', required: false)
+fuzz_sources = files('main.c', 'network_targets.c', 'request_targets.c', 'state_targets.c', 'value_targets.c')
+
+# The usual compiler sees these too, for its warnings and for clang-tidy's sake.
+test_programs += static_library('fuzz_targets', fuzz_sources, dependencies: control, build_by_default: false)
+
+if clang.found()
+    clang_flags = [
+        '-std=c11', '-O1', '-g', '-D_GNU_SOURCE', '-DTIDEMARK_VERSION="fuzz"', '-I' + meson.project_source_root(),
+        '-I' + dependency('libpq').get_variable('includedir'), '-fno-sanitize-recover=all',
+    ]
+    instrumented = generator(
+        clang,
+        output: '@BASENAME@.o',
+        depfile: '@BASENAME@.d',
+        arguments: clang_flags + ['-fsanitize=fuzzer-no-link,address,undefined', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+    # From an archive the linker takes only what the targets reach.
+    fuzzed = custom_target(
+        output: 'libfuzzed.a',
+        input: instrumented.process(
+            frontier_sources + drivers_sources + dataplane_sources + control_sources + fuzz_sources,
+            preserve_path_from: meson.project_source_root(),
+        ),
+        command: ['sh', '-c', 'rm -f "$0" && ar qcs "$0" "$@"', '@OUTPUT@', '@INPUT@'],
+    )
+    test_programs += custom_target(
+        output: 'fuzzer',
+        input: fuzzed,
+        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lssl', '-luring', '-lxxhash'],
+    )
+    test_programs += custom_target(
+        output: 'mailbox_race',
+        input: files('mailbox_race.c', '../../drivers/system/doorbell.c', '../../drivers/system/mailbox.c', '../../frontier/error.c', '../../frontier/memory.c'),
+        command: [clang, clang_flags, '-fsanitize=thread', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+endif
+test_programs += static_library('mailbox_race', 'mailbox_race.c', dependencies: drivers, build_by_default: false)

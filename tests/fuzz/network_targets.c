@@ -1,0 +1,197 @@
+/* What a relay sends: frames, packets, records and link messages. */
+#include "dataplane/aggregator/stream.h"
+#include "dataplane/wire/link.h"
+#include "drivers/port/frame.h"
+#include "tests/fuzz/targets.h"
+
+#define WINDOW 1024
+#define IP_START 14
+
+static void parse_frame(uint8_t *frame, size_t length)
+{
+    struct datagram datagram;
+    struct endpoint to;
+    if (frame_parse(frame, length, &datagram, &to))
+        INVARIANT(datagram.data >= frame + FRAME_HEADERS_SIZE &&
+                  datagram.length <= (size_t)(frame + length - datagram.data));
+}
+
+/* A second try has a right checksum, which mutation would rarely find. */
+void fuzz_frame(struct slice input)
+{
+    uint8_t *frame = padded_copy(input, 0);
+    parse_frame(frame, input.length);
+    size_t header_size = input.length >= FRAME_HEADERS_SIZE ? 4 * (size_t)(frame[IP_START] & 0xf) : 0;
+    if (header_size > 0 && IP_START + header_size <= input.length) {
+        store_be16(frame + IP_START + 10, 0);
+        store_be16(frame + IP_START + 10, internet_checksum(frame + IP_START, header_size));
+        parse_frame(frame, input.length);
+    }
+    free(frame);
+}
+
+/* A disk on which every operation succeeds and stores nothing. */
+static struct disk_operation *finished_operations;
+
+static void swallow(struct disk *disk, struct disk_operation *operation)
+{
+    (void)disk;
+    operation->result = operation->verb == DISK_WRITE ? (int)operation->length : 0;
+    operation->next = finished_operations;
+    finished_operations = operation;
+}
+
+static struct disk_operation *reap_swallowed(struct disk *disk)
+{
+    (void)disk;
+    struct disk_operation *operation = finished_operations;
+    if (operation != NULL)
+        finished_operations = operation->next;
+    return operation;
+}
+
+static void pin_nothing(struct disk *disk, void *memory, size_t length)
+{
+    (void)disk, (void)memory, (void)length;
+}
+
+static struct disk disk = {.submit = swallow, .reap = reap_swallowed, .pin = pin_nothing};
+static struct flusher flusher;
+static struct workbench bench;
+static struct mailbox reports;
+
+static struct stream *open_stream(void)
+{
+    if (flusher.disk == NULL)
+        flusher_init(&flusher, &disk, 4);
+    row_encoder_init(&bench.encoder, text_fastest());
+    bench.rows = 0;
+    struct command open = {.text = "staged/fuzz", .window = WINDOW};
+    open.output = (struct output_settings){.file_size = 300, .max_row_bytes = 4 * KIB, .async_flush = true};
+    return stream_create(&open, feed_writer_create(&open, 0, &flusher, &reports), &bench);
+}
+
+/* Everything that the stream made must be reported or discarded. */
+static void close_stream(struct stream *stream)
+{
+    struct feed_writer *writer = stream->writer;
+    struct report *cut = feed_writer_new_report(writer, REPORT_CUT);
+    stream_report(stream, cut);
+    stream_destroy(stream);
+    feed_writer_queue(writer, cut, &writer->batch);
+    flusher_poll(&flusher);
+    INVARIANT(feed_writer_post(writer) > 0);
+    feed_writer_close(writer);
+    flusher_poll(&flusher);
+    INVARIANT(feed_writer_finish_closing(writer) && flusher.descriptors == 0 && bench.assembling == NULL);
+    uint64_t rows = 0;
+    for (struct report *report; (report = (struct report *)mailbox_take(&reports)) != NULL;) {
+        VECTOR_EACH (file, report->files) {
+            INVARIANT(file->rows > 0 && strchr(file->topic, '/') == NULL);
+            rows += file->rows;
+        }
+        report_free(report);
+    }
+    INVARIANT(rows <= bench.rows);
+    row_encoder_trim(&bench.encoder);
+    buffer_free(&bench.unescaped);
+}
+
+/* The first byte is the size of the pieces in which the records come. */
+void fuzz_records(struct slice input)
+{
+    if (input.length == 0)
+        return;
+    size_t piece_size = input.data[0] == 0 ? input.length : input.data[0];
+    struct stream *stream = open_stream();
+    for (struct slice rest = slice_after(input, 1); rest.length > 0 && !stream->failed;) {
+        size_t length = LESSER(rest.length, piece_size);
+        uint8_t *piece = padded_copy(slice_of(rest.data, length), BYTES_PADDING);
+        size_t taken = stream_consume(stream, slice_of(piece, length));
+        free(piece);
+        INVARIANT(flusher_poll(&flusher) > 0 || taken > 0 || stream->failed);
+        rest = slice_after(rest, taken);
+    }
+    close_stream(stream);
+}
+
+static void take_data(struct stream *stream, const struct packet *packet)
+{
+    struct receiver *receiver = &stream->receiver;
+    enum arrival arrival = receiver_admit(receiver, packet, &(struct endpoint){0});
+    if (arrival == ARRIVAL_NEXT)
+        receiver_consume(receiver, stream_consume(stream, packet->bytes));
+    if (arrival == ARRIVAL_NEXT || arrival == ARRIVAL_LATER)
+        receiver_keep(receiver, packet);
+    for (struct slice kept; !stream->failed && (kept = receiver_peek(receiver)).length > 0;) {
+        receiver_consume(receiver, stream_consume(stream, kept));
+        flusher_poll(&flusher);
+    }
+    INVARIANT(receiver->consumed <= receiver->credit_limit);
+    receiver->credit_limit = receiver->consumed + WINDOW;
+}
+
+void fuzz_packets(struct slice input)
+{
+    struct stream *stream = open_stream();
+    for (struct slice piece; next_piece(&input, &piece);) {
+        uint8_t *datagram = padded_copy(piece, BYTES_PADDING);
+        struct packet packet = {0};
+        if (packet_parse(&packet, slice_of(datagram, piece.length))) {
+            uint8_t written[KIB];
+            size_t length = packet_write(&packet, written);
+            INVARIANT(length + packet.bytes.length == piece.length && memcmp(written, datagram, length) == 0);
+            if (packet.kind == PACKET_DATA)
+                take_data(stream, &packet);
+        }
+        free(datagram);
+    }
+    close_stream(stream);
+}
+
+struct scripted_channel {
+    struct channel channel;
+    struct slice rest;
+};
+
+static ssize_t read_scripted(struct channel *channel, void *data, size_t length)
+{
+    struct scripted_channel *self = (struct scripted_channel *)channel;
+    length = LESSER(LESSER(length, 61), self->rest.length);
+    memcpy(data, self->rest.data, length);
+    self->rest = slice_after(self->rest, length);
+    return (ssize_t)length;
+}
+
+static void keep_channel(struct channel *channel)
+{
+    (void)channel;
+}
+
+static void check_message(struct message *message)
+{
+    struct buffer written = {0};
+    struct codec writer = codec_writer(&written);
+    message_code(&writer, message);
+    message_free(message);
+    struct codec reader = codec_reader(buffer_slice(&written));
+    message_code(&reader, message);
+    INVARIANT(codec_finished(&reader));
+    buffer_free(&written);
+}
+
+/* The input is taken both for a link's bytes and for one message, whose length then need not be right. */
+void fuzz_link(struct slice input)
+{
+    struct scripted_channel script = {{.read = read_scripted, .destroy = keep_channel}, input};
+    struct link *link = link_create(&script.channel);
+    struct message message = {0};
+    for (; link_receive(link, &message); message_free(&message))
+        check_message(&message);
+    link_destroy(link);
+    struct codec codec = codec_reader(input);
+    message_code(&codec, &message);
+    if (!codec.failed)
+        check_message(&message);
+    message_free(&message);
+}

@@ -1,0 +1,97 @@
+"""Valid inputs for each fuzz target to start from. `python3 -m tests.fuzz.seeds FOLDER` writes them out."""
+
+import json
+import sys
+from pathlib import Path
+from struct import pack
+
+FIXTURES = Path(__file__).parents[1] / "faults/fixtures"
+BIND, MARK, CHUNK_BEGIN, CHUNK_ROW, CHUNK_TRUNCATE, CHUNK_END = range(6, 12)
+
+
+def text(value):
+    return pack("<I", len(value)) + value
+
+
+def row(*values):
+    """None is a null, and ... an unchanged value."""
+    return pack(">H", len(values)) + b"".join(
+        b"n" if value is None else b"u" if value is ... else b"t" + pack(">I", len(value)) + value
+        for value in values)
+
+
+def layout(shape, keyed):
+    columns = text(b"id") + text(b"n") + pack("<I", 23) + text(b"v") + text(shape) + pack("<I", 25)
+    return text(b"orders") + pack("<I", 2) + columns + (pack("<II", 1, 0) if keyed else pack("<I", 0))
+
+
+def record(kind, slot, body=b""):
+    return pack("<II", 8 + len(body), slot << 8 | kind) + body
+
+
+def changes(shape, keyed, value):
+    old, new = row(b"1", value), row(b"2", ...)
+    bodies = {1: old, 2: old + new, 3: old + new, 4: row(b"1", None), 5: b""}
+    return (record(BIND, 16, layout(shape, keyed)) +
+            b"".join(record(kind, 16, pack("<qQ", 9, kind) + body) for kind, body in bodies.items()) +
+            record(MARK, 0, pack("<qQQqI", 10, 0, 5, 9, 1)))
+
+
+def packet(offset, data):
+    return pack("<HBBHIQQ", 24 + len(data), 1, 1, 0, 1, offset + 1, offset) + data
+
+
+def request(**fields):
+    return json.dumps({"version": 1, "verb": "feed", **fields}).encode()
+
+
+def state_bodies(pattern):
+    return [path.read_bytes()[12:-8] for path in sorted(FIXTURES.glob(f"*/*/.tidemark/{pattern}"))]
+
+
+def driver_part(catalog):
+    """It comes last, after its length."""
+    return next(catalog[place:] for place in range(4, len(catalog))
+                if catalog[place - 4:place] == pack("<I", len(catalog) - place))
+
+
+CHUNK = (record(CHUNK_BEGIN, 0, pack("<Qq", 1, 8) + layout(b"t", True)) + record(CHUNK_TRUNCATE, 0) +
+         record(CHUNK_ROW, 0, b"1\ta\\nb\n") + record(CHUNK_END, 0))
+STREAMS = [changes(b"t", True, b"caf\xc3\xa9"), changes(b"a,z", False, b'{"2021-03-04 05:06:07+00"}'), CHUNK]
+ROUTES = pack("<IQQI", 1, 0, 256, 0)
+MESSAGES = [pack("<BIB", 1, 1, 0) + ROUTES + pack("<q", 9), pack("<BIB", 8, 1, 0) + b"\1" + text(b"cause"),
+            *(pack("<BIB", kind, 1, 1) + bytes(160) for kind in range(12))]
+OPTIONS = ["file_size=1.5MiB", "resolved=1h30m", "cursor=2030-01-31T12:00:00.5+01:00", "diff", "publication=p",
+           "end_time=1900000000000000000.0000000001", "partition_format=flat", "scan_connections=3"]
+
+SEEDS = {
+    "frame": [bytes(12) + pack(">HBBHHHBBHIIHHHH", 0x800, 0x45, 0, 32, 0, 0, 64, 17, 0, 1, 2, 3, 4, 12, 0) + b"data"],
+    "packets": [*(packet(40, data[40:]) + packet(0, data[:50]) + packet(0, data) for data in STREAMS),
+                pack("<HBBHIQQQQQ", 48, 1, 2, 0, 1, 1, 5, 4096, 0, 100)],
+    "records": [piece + data for data in STREAMS for piece in (b"\0", b"\7")],
+    "link": [*MESSAGES, b"".join(pack("<IB", len(body), 1) + body for body in MESSAGES[:2])],
+    "pgoutput": [b"B" + pack(">QqI", 1, 2, 3), b"C" + pack(">BQQq", 0, 1, 2, 3), b"T" + pack(">IBI", 1, 0, 7),
+                 b"I\0\0\0\7N" + row(b"1", None), b"U\0\0\0\7O" + row(b"1", b"x") + b"N" + row(b"2", ...),
+                 b"D\0\0\0\7K" + row(b"1"), b"R\0\0\0\7public\0t\0d\0\1\1id\0" + pack(">Ii", 23, -1), b"M\1"],
+    "line": [b"1\t\\N\ta\\tb\\\\\t\n"],
+    "literal": [b"z\0" b"0044-03-15 12:00:00+00 BC", b"n\0-1.5e+7", b"vn\0" b"1 2", b'h\0"k"=>"v", "l"=>NULL',
+                b'a,t\0[0:1]={{"a\\"b",NULL},{\xe2\x82\xac,c}}', b'ec1:xb)c1:xs1:ya;j)\0(infinity,"{1;2}")'],
+    "checkpoint": [bytes(66), *state_bodies("checkpoint")],
+    "catalog": [bytes(100), *state_bodies("catalog-*"), *map(driver_part, state_bodies("catalog-*"))],
+    "options": ["\n".join(OPTIONS).encode(), *map(str.encode, OPTIONS)],
+    "request": [request(name="orders", sink="/lake", sources=["eu", "us"], tables=["a", "b"], excluded=["c"],
+                        options=OPTIONS[:2], alter=alter)
+                for alter in ({}, {"add_tables": ["c"], "drop_tables": ["a"], "options": ["resolved=1s"]},
+                              {"add_sources": ["ap"], "drop_sources": ["eu"]})],
+}
+
+
+def write_seeds(folder):
+    for target, seeds in SEEDS.items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (folder / target / f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]))

@@ -1,0 +1,24 @@
+/* The fuzz targets: one for each parser. Besides the sanitizers' checks, each asserts what must hold of
+ * whatever it accepts. An input has no padding after it, so ASan sees a read of one byte too many. */
+#pragma once
+
+#include "frontier/bytes.h"
+
+void fuzz_frame(struct slice input);
+void fuzz_packets(struct slice input);
+void fuzz_records(struct slice input);
+void fuzz_link(struct slice input);
+void fuzz_pgoutput(struct slice input);
+void fuzz_line(struct slice input);
+void fuzz_literal(struct slice input);
+void fuzz_checkpoint(struct slice input);
+void fuzz_catalog(struct slice input);
+void fuzz_options(struct slice input);
+void fuzz_request(struct slice input);
+
+/* A copy with exactly `padding` zeros after it. The caller frees it. */
+uint8_t *padded_copy(struct slice bytes, size_t padding);
+/* Takes a 16-bit length and up to that many bytes from the front of `*rest`. */
+bool next_piece(struct slice *rest, struct slice *piece);
+/* One line of JSON, with or without its newline. */
+void expect_json_line(struct slice line);
