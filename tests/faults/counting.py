@@ -45,7 +45,8 @@ class CountingTest(DatabaseTest):
         self.catch_up()
         sink = self.check()
         counted, inserted = ([(row.time[0], row.fields["after"]["n"]) for row in sink.of(topic)
-                              if row.time[1] == logical] for topic, logical in (("counter", 4), ("events", 6)))
+                              if row.time[1] == logical]
+                             for topic, logical in (("counter", 4), ("events", 6)))
         self.assertTrue(counted == sorted(inserted))
         last = self.database.value("SELECT n FROM counter")
         self.assertTrue([n for _, n in counted] == list(range(counted[0][1], last + 1)))

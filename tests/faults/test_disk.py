@@ -45,7 +45,8 @@ class FullDiskTest(GeneratedTest):
         self.sink = disk.path / "lake"
         for leaving in (0, 3 << 20, 5 << 20):
             disk.fill(leaving)
-            self.assertIn("make room", failure_line(self.generate("rows=60000", "--with=file_size=2MB", status=1)))
+            feed = self.generate("rows=60000", "--with=file_size=2MB", status=1)
+            self.assertIn("make room", failure_line(feed))
             Sink(self.sink)
             disk.make_room()
         self.generate("rows=60000")
@@ -54,7 +55,8 @@ class FullDiskTest(GeneratedTest):
 
 class SystemCallTest(GeneratedTest):
     def test_without_io_uring_it_warns_once_and_works(self):
-        feed = self.tidemark(*self.run_arguments("rows=30000", *spread_over(2)), preexec_fn=without_io_uring())
+        feed = self.tidemark(*self.run_arguments("rows=30000", *spread_over(2)),
+                             preexec_fn=without_io_uring())
         self.assertEqual(feed.log.count("warning: io_uring is not available"), 1)
         self.check_rows(30000)
 

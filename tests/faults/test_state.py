@@ -39,7 +39,7 @@ class DamageTest(GeneratedTest):
         return files
 
     def check_refused(self, path, forms, remedy="restore the whole sink"):
-        """None stands for a missing file. The refusals change nothing, so the feed goes on once it is back."""
+        """None stands for a missing file. The refusals must change nothing. It puts the file back."""
         whole, published = path.read_bytes(), contents(self.sink)
         for form in forms:
             path.unlink(missing_ok=True)

@@ -61,11 +61,13 @@ STREAMS = [changes(b"t", True, b"caf\xc3\xa9"), changes(b"a,z", False, b'{"2021-
 ROUTES = pack("<IQQI", 1, 0, 256, 0)
 MESSAGES = [pack("<BIB", 1, 1, 0) + ROUTES + pack("<q", 9), pack("<BIB", 8, 1, 0) + b"\1" + text(b"cause"),
             *(pack("<BIB", kind, 1, 1) + bytes(160) for kind in range(12))]
-OPTIONS = ["file_size=1.5MiB", "resolved=1h30m", "cursor=2030-01-31T12:00:00.5+01:00", "diff", "publication=p",
-           "end_time=1900000000000000000.0000000001", "partition_format=flat", "scan_connections=3"]
+OPTIONS = ["file_size=1.5MiB", "resolved=1h30m", "cursor=2030-01-31T12:00:00.5+01:00", "diff",
+           "end_time=1900000000000000000.0000000001", "partition_format=flat", "scan_connections=3",
+           "publication=p"]
 
 SEEDS = {
-    "frame": [bytes(12) + pack(">HBBHHHBBHIIHHHH", 0x800, 0x45, 0, 32, 0, 0, 64, 17, 0, 1, 2, 3, 4, 12, 0) + b"data"],
+    "frame": [bytes(12) + pack(">HBBHHHBBHIIHHHH", 0x800, 0x45, 0, 32, 0, 0, 64, 17, 0, 1, 2, 3, 4, 12, 0) +
+              b"data"],
     "packets": [*(packet(40, data[40:]) + packet(0, data[:50]) + packet(0, data) for data in STREAMS),
                 pack("<HBBHIQQQQQ", 48, 1, 2, 0, 1, 1, 5, 4096, 0, 100)],
     "records": [piece + data for data in STREAMS for piece in (b"\0", b"\7")],

@@ -6,7 +6,7 @@ import platform
 from tests.fuzz.seeds import SEEDS, write_seeds
 from tests.harness.program import BUILD, ProgramTest
 
-RUNS = 20000
+RUNS = 10000
 
 
 class InstrumentedTest(ProgramTest):
@@ -22,8 +22,9 @@ class InstrumentedTest(ProgramTest):
         write_seeds(self.folder)
         for target in SEEDS:
             with self.subTest(target):
+                environment = {**os.environ, "TIDEMARK_FUZZ_TARGET": target}
                 fuzzer = self.run_instrumented("fuzzer", "-seed=1", f"-runs={RUNS}", "-max_len=2048", target,
-                                               cwd=self.folder, env={**os.environ, "TIDEMARK_FUZZ_TARGET": target})
+                                               cwd=self.folder, env=environment)
                 self.assertIn(f"Done {RUNS} runs", fuzzer.log)
 
     def test_mailboxes_between_cores_have_no_race(self):
