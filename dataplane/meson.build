@@ -9,6 +9,7 @@ dataplane_sources = relay_sources + encode_sources + files(
     'sink/blocks.c',
     'sink/flusher.c',
     'sink/sink.c',
+    'wire/claim.c',
     'wire/congestion.c',
     'wire/link.c',
     'wire/message.c',

@@ -13,7 +13,10 @@ drivers_sources = postgres_sources + files(
     'generator/generator.c',
     'generator/orders.c',
     'port/frame.c',
+    'port/neighbour.c',
     'port/port.c',
+    'port/tcp.c',
+    'port/udp_queue.c',
     'source/drivers.c',
     'source/layout.c',
     'source/row.c',
@@ -24,6 +27,9 @@ drivers_sources = postgres_sources + files(
     'system/log.c',
     'system/mailbox.c',
     'system/signals.c',
+    'tls/credential.c',
+    'tls/secret_file.c',
+    'tls/tls.c',
 )
 drivers = declare_dependency(
     link_with: static_library('drivers', drivers_sources, c_args: driver_flags, include_directories: root, dependencies: driver_libraries),
@@ -37,6 +43,8 @@ dpdk_links = [drivers, dpdk.partial_dependency(link_args: true, links: true), co
 dpdk_drivers_sources = files(
     'dpdk/eal.c',
     'dpdk/mbuf_queue.c',
+    'dpdk/nic_port.c',
+    'dpdk/nic_queue.c',
     'dpdk/ring_port.c',
 )
 dpdk_drivers = declare_dependency(

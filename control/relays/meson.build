@@ -1,1 +1,1 @@
-relays_sources = []
+relays_sources = files('holders.c', 'key_store.c', 'listener.c', 'verbs.c')

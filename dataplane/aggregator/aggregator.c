@@ -210,11 +210,12 @@ static unsigned consume_kept_bytes(struct aggregator *self, struct stream *strea
 static unsigned receive_packets(struct aggregator *self)
 {
     struct datagram datagrams[PORT_BURST];
+    uint64_t frames_seen = self->parts.queue->frames_seen;
     unsigned count = self->parts.queue->receive(self->parts.queue, datagrams);
     for (unsigned index = 0; index < count; index++)
         take_datagram(self, &datagrams[index]);
     self->counters[COUNTER_PACKETS] += count;
-    return count;
+    return count + (self->parts.queue->frames_seen != frames_seen);
 }
 
 /* Streams take turns to be first, so that none starves while the disk is the limit. */

@@ -5,8 +5,19 @@
 
 #include "frontier/error.h"
 
-/* Needs no root, hugepages or NIC, and probes no device. With more cores than CPUs, cores share. */
-bool eal_start(unsigned cores, size_t memory_bytes, struct error *error);
+#define EAL_BASE_MEMORY (24 * MIB)
+
+struct eal_settings {
+    size_t memory_bytes;
+    const char *device; /* a PCI address or a virtual device, with its arguments; NULL for none */
+    bool hugepages;
+    const cpu_set_t *cpus; /* one for each core; NULL to leave the choice */
+};
+
+/* It probes no device but the one named. Without that and hugepages it needs no root.
+ * With more cores than CPUs, cores share. */
+bool eal_start(unsigned cores, struct eal_settings settings, struct error *error);
+bool eal_device_is_virtual(const char *device);
 void eal_launch(unsigned core, int (*function)(void *), void *argument);
 void eal_join(void);
 void eal_stop(void);

@@ -1,5 +1,9 @@
 #include "drivers/dpdk/mbuf_queue.h"
 
+#include <rte_ether.h>
+#include <rte_ip.h>
+#include <rte_udp.h>
+
 #include "drivers/port/frame.h"
 
 uint16_t mbuf_room_for(size_t payload_max)
@@ -49,12 +53,26 @@ static uint8_t *queue_prepare(struct port_queue *queue)
     return rte_pktmbuf_mtod_offset(self->prepared, uint8_t *, FRAME_HEADERS_SIZE);
 }
 
+static void leave_checksums_to_device(struct rte_mbuf *frame, uint64_t flags)
+{
+    struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, struct rte_ipv4_hdr *, RTE_ETHER_HDR_LEN);
+    frame->ol_flags = RTE_MBUF_F_TX_IPV4 | flags;
+    frame->l2_len = RTE_ETHER_HDR_LEN;
+    frame->l3_len = sizeof *ip;
+    if ((flags & RTE_MBUF_F_TX_IP_CKSUM) != 0)
+        ip->hdr_checksum = 0;
+    if ((flags & RTE_MBUF_F_TX_UDP_CKSUM) != 0)
+        ((struct rte_udp_hdr *)(ip + 1))->dgram_cksum = rte_ipv4_phdr_cksum(ip, frame->ol_flags);
+}
+
 static void queue_send(struct port_queue *queue, const struct endpoint *to, size_t length)
 {
     struct mbuf_queue *self = (struct mbuf_queue *)queue;
     struct rte_mbuf *frame = self->prepared;
     frame_build(rte_pktmbuf_mtod(frame, uint8_t *), &self->local, to, length);
     frame->pkt_len = frame->data_len = (uint16_t)(FRAME_HEADERS_SIZE + length);
+    if (self->checksum_flags != 0)
+        leave_checksums_to_device(frame, self->checksum_flags);
     self->outgoing[self->outgoing_count++] = frame;
     self->prepared = NULL;
 }

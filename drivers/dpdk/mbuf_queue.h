@@ -9,6 +9,7 @@ struct mbuf_queue {
     struct port_queue queue;
     struct endpoint local;
     struct rte_mempool *pool; /* for sending */
+    uint64_t checksum_flags;  /* the RTE_MBUF_F_TX_ checksums that the device fills in */
     unsigned (*pull)(struct mbuf_queue *self, struct rte_mbuf **frames, unsigned most);
     /* Takes over the first so many frames, and returns that count. */
     unsigned (*push)(struct mbuf_queue *self, struct rte_mbuf **frames, unsigned count);

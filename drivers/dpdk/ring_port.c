@@ -5,6 +5,7 @@
 #include <rte_ring.h>
 #include <stdio.h>
 
+#include "drivers/dpdk/eal.h"
 #include "drivers/dpdk/mbuf_queue.h"
 #include "drivers/port/frame.h"
 
@@ -48,7 +49,7 @@ static unsigned ack_frames(unsigned cores, unsigned relays)
 
 size_t ring_port_memory(unsigned cores, unsigned relays)
 {
-    return 24 * MIB + 10 * KIB * data_frames(cores) + 2 * KIB * ack_frames(cores, relays);
+    return EAL_BASE_MEMORY + 10 * KIB * data_frames(cores) + 2 * KIB * ack_frames(cores, relays);
 }
 
 /* Delivers frames until one finds its ring full. */

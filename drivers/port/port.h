@@ -5,6 +5,8 @@
 
 #define PORT_BURST 32
 #define IP_UDP_HEADERS_SIZE 28
+#define MTU_MIN 576
+#define MTU_MAX 9000
 #define ENDPOINT_TEXT_SIZE 24
 
 struct endpoint {
@@ -32,8 +34,9 @@ struct port_queue {
     /* Passes queued payloads on. Returns false if some have to wait for another call. */
     bool (*flush)(struct port_queue *self);
     size_t payload_max;
-    int descriptor;    /* readable when datagrams wait, or -1 */
-    bool wakes_reader; /* by that descriptor or by a doorbell; if not, an idle reader must keep looking */
+    int descriptor;       /* readable when datagrams wait, or -1 */
+    bool wakes_reader;    /* by that descriptor or by a doorbell; if not, an idle reader must keep looking */
+    uint64_t frames_seen; /* by a port that takes frames which it does not return; that is work too */
     uint64_t bad_frames;
     uint64_t foreign_frames; /* for another address, port or protocol */
     uint64_t handed_over;    /* to the queue that they were meant for */

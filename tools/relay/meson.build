@@ -1,1 +1,1 @@
-tidemark_relay_sources = []
+tidemark_relay_sources = files('../command.c', '../source_flags.c', 'dialer.c', 'keeper.c', 'main.c')

@@ -1,1 +1,9 @@
-serve_sources = files('commands.c')
+serve_sources = files(
+    'commands.c',
+    'config.c',
+    'config_values.c',
+    'core_threads.c',
+    'ini_file.c',
+    'key_commands.c',
+    'serve_command.c',
+)

@@ -1,0 +1,161 @@
+#include "control/relays/holders.h"
+
+#include <sys/socket.h>
+
+#include "drivers/system/log.h"
+#include "frontier/timestamp.h"
+
+/* A living relay that has lost its links is back sooner than this. */
+#define ABSENCE_MAX_NS (5 * SECOND)
+#define FENCED_MAX 64
+
+static ssize_t held_read(struct channel *channel, void *data, size_t capacity)
+{
+    const struct held_link *self = (struct held_link *)channel;
+    return self->holder != NULL ? self->inner->read(self->inner, data, capacity) : -1;
+}
+
+static ssize_t held_write(struct channel *channel, const void *data, size_t length)
+{
+    const struct held_link *self = (struct held_link *)channel;
+    return self->holder != NULL ? self->inner->write(self->inner, data, length) : -1;
+}
+
+static void held_export_secret(struct channel *channel, uint32_t session, uint8_t secret[SESSION_SECRET_SIZE])
+{
+    struct channel *inner = ((struct held_link *)channel)->inner;
+    inner->export_secret(inner, session, secret);
+}
+
+static void held_destroy(struct channel *channel)
+{
+    struct held_link *self = (struct held_link *)channel;
+    struct holder *holder = self->holder;
+    for (size_t index = holder != NULL ? holder->links.count : 0; index-- > 0;)
+        if (holder->links.items[index] == self)
+            VECTOR_REMOVE(holder->links, index);
+    self->inner->destroy(self->inner);
+    free(self);
+}
+
+void holder_drop_spare(struct holder *self)
+{
+    if (self->spare != NULL)
+        held_destroy(&self->spare->channel);
+    self->spare = NULL;
+}
+
+void holder_add_spare(struct holder *self, struct channel *channel)
+{
+    holder_drop_spare(self);
+    self->spare = NEW(struct held_link);
+    *self->spare = (struct held_link){
+        {held_read, held_write, held_destroy, channel->descriptor, held_export_secret}, channel, self};
+    *VECTOR_PUSH(self->links) = self->spare;
+}
+
+/* The shutdown wakes the feed that has the link, which then fences its session. */
+static void break_links(struct holder *self)
+{
+    holder_drop_spare(self);
+    VECTOR_EACH (link, self->links) {
+        (*link)->holder = NULL;
+        shutdown((*link)->channel.descriptor, SHUT_RDWR);
+    }
+    VECTOR_FREE(self->links);
+}
+
+static void remove_holder(struct holders *self, size_t index)
+{
+    struct holder *holder = self->items[index];
+    break_links(holder);
+    VECTOR_FREE(holder->fenced);
+    free(holder->source);
+    free(holder);
+    VECTOR_REMOVE(*self, index);
+}
+
+void holders_free(struct holders *self)
+{
+    while (self->count > 0)
+        remove_holder(self, self->count - 1);
+    VECTOR_FREE(*self);
+}
+
+struct holder *holders_find(const struct holders *self, const char *source)
+{
+    VECTOR_EACH (holder, *self)
+        if (strcmp((*holder)->source, source) == 0)
+            return *holder;
+    return NULL;
+}
+
+void holders_note_living(struct holders *self, int64_t now_ns)
+{
+    for (size_t index = self->count; index-- > 0;) {
+        struct holder *holder = self->items[index];
+        if (holder->links.count > 0) {
+            holder->last_seen_ns = now_ns;
+        } else if (now_ns - holder->last_seen_ns > ABSENCE_MAX_NS) {
+            log_warning("source %s: its relay is gone", holder->source);
+            remove_holder(self, index);
+        }
+    }
+}
+
+void holders_revoke(struct holders *self, const struct relay_key *key)
+{
+    for (size_t index = self->count; index-- > 0;)
+        if (memcmp(self->items[index]->key_identity, key->tls.identity, TLS_IDENTITY_SIZE) == 0)
+            remove_holder(self, index);
+}
+
+/* A start is known only to within a claim's delay, so who lost once is remembered. */
+static bool is_fenced(const struct holder *self, uint64_t instance)
+{
+    VECTOR_EACH (fenced, self->fenced)
+        if (*fenced == instance)
+            return true;
+    return false;
+}
+
+static void fence(struct holder *self, uint64_t instance)
+{
+    if (self->fenced.count == FENCED_MAX)
+        VECTOR_REMOVE(self->fenced, 0);
+    *VECTOR_PUSH(self->fenced) = instance;
+}
+
+struct holder *holders_judge(struct holders *self, const struct claim *claim, const struct relay_key *key,
+                             const struct endpoint *peer, int64_t now_ns)
+{
+    struct holder *holder = holders_find(self, claim->source);
+    int64_t started_ns = now_ns - claim->age_ns;
+    if (holder == NULL) {
+        holder = *VECTOR_PUSH(*self) = NEW(struct holder);
+        holder->source = text_copy(claim->source);
+    } else if (holder->instance == claim->instance &&
+               memcmp(holder->key_identity, key->tls.identity, TLS_IDENTITY_SIZE) == 0) {
+        holder->last_seen_ns = now_ns;
+        return holder;
+    } else if (is_fenced(holder, claim->instance)) {
+        return holder;
+    } else if (started_ns < holder->started_ns) {
+        fence(holder, claim->instance);
+        return holder;
+    } else {
+        if (holder->links.count > 0)
+            log_warning("source %s: a newer relay claims it, so the older is fenced", holder->source);
+        fence(holder, holder->instance);
+        break_links(holder);
+    }
+    holder->instance = claim->instance;
+    holder->started_ns = started_ns;
+    holder->last_seen_ns = now_ns;
+    holder->peer = *peer;
+    memcpy(holder->key_identity, key->tls.identity, TLS_IDENTITY_SIZE);
+    char place[ENDPOINT_TEXT_SIZE];
+    log_info("source %s: its relay connected from %s with key %s", holder->source,
+             endpoint_format(peer, place), key->name);
+    return holder;
+}

@@ -1,0 +1,30 @@
+/* The relays' keys, in keys.json in the state folder, which only its owner can read.
+ * A revoked key keeps its identity, so that its use is recognised, and loses its secret. */
+#pragma once
+
+#include "drivers/tls/tls.h"
+
+struct relay_key {
+    char *name;
+    struct tls_key tls;
+    struct text_list sources; /* that its holder may claim */
+    int64_t created_wall;
+    bool revoked;
+};
+
+struct key_store {
+    char *path;
+    VECTOR(struct relay_key) keys;
+};
+
+/* Free it either way. */
+bool key_store_load(struct key_store *self, const char *state_folder, struct error *error);
+void key_store_free(struct key_store *self);
+
+/* A key's address holds until the next key is made. */
+const struct relay_key *key_store_find(const struct key_store *self,
+                                       const uint8_t identity[TLS_IDENTITY_SIZE]);
+/* Both are durable when they return the key, and change nothing when they return NULL. */
+const struct relay_key *key_store_create(struct key_store *self, const char *name,
+                                         const struct text_list *sources, int64_t wall, struct error *error);
+const struct relay_key *key_store_revoke(struct key_store *self, const char *name, struct error *error);

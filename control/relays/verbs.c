@@ -1,0 +1,92 @@
+#include "control/relays/listener.h"
+#include "control/service/json_fields.h"
+#include "drivers/system/clock.h"
+#include "drivers/system/log.h"
+#include "drivers/tls/credential.h"
+
+const char *refusal_name(enum refusal refusal)
+{
+    static const char *const names[REFUSALS] = {
+        [REFUSED_UNKNOWN_KEY] = "unknown_key", [REFUSED_WRONG_KEY] = "wrong_key",
+        [REFUSED_REVOKED_KEY] = "revoked_key", [REFUSED_FOREIGN_SOURCE] = "foreign_source",
+        [REFUSED_FENCED] = "fenced",           [REFUSED_BAD_HANDSHAKE] = "bad_handshake",
+        [REFUSED_BAD_CLAIM] = "bad_claim",     [REFUSED_TIMED_OUT] = "timed_out",
+        [REFUSED_CROWDED_OUT] = "crowded_out",
+    };
+    return names[refusal];
+}
+
+json_t *relay_listener_describe(struct link_supply *supply)
+{
+    const struct relay_listener *self = (struct relay_listener *)supply;
+    json_t *connected = json_array();
+    VECTOR_EACH (holder, self->holders) {
+        char place[ENDPOINT_TEXT_SIZE];
+        if ((*holder)->links.count > 0)
+            json_array_append_new(connected,
+                                  json_pack("{s:s, s:s, s:s}", "source", (*holder)->source, "key",
+                                            key_store_find(&self->keys, (*holder)->key_identity)->name,
+                                            "address", endpoint_format(&(*holder)->peer, place)));
+    }
+    json_t *refused = json_object();
+    for (enum refusal refusal = 0; refusal < REFUSALS; refusal++)
+        json_object_set_new(refused, refusal_name(refusal), json_count(self->refused[refusal]));
+    return json_pack("{s:o, s:o}", "connected", connected, "refused", refused);
+}
+
+static json_t *describe_key(const struct relay_key *key)
+{
+    char created[TIMESTAMP_TEXT_SIZE];
+    return json_pack("{s:s, s:s, s:o, s:s}", "name", key->name, "state", key->revoked ? "revoked" : "valid",
+                     "sources", json_texts(&key->sources), "created",
+                     timestamp_format_iso(key->created_wall, created));
+}
+
+static json_t *create_key(void *context, const json_t *request, struct error *error)
+{
+    struct relay_listener *self = context;
+    struct text_list sources = {0};
+    const char *name = json_require_text(request, "name", error);
+    const struct relay_key *key = name != NULL && json_read_texts(request, "sources", &sources, error)
+                                      ? key_store_create(&self->keys, name, &sources, clock_wall_ns(), error)
+                                      : NULL;
+    text_list_free(&sources);
+    if (key == NULL)
+        return NULL;
+    log_info("key %s is made", key->name);
+    json_t *result = describe_key(key);
+    char *credential = credential_format(&key->tls, self->settings.advertised);
+    json_object_set_new(result, "credential", json_text(credential));
+    free(credential);
+    return result;
+}
+
+static json_t *list_keys(void *context, const json_t *request, struct error *error)
+{
+    (void)request;
+    (void)error;
+    const struct relay_listener *self = context;
+    json_t *keys = json_array();
+    VECTOR_EACH (key, self->keys.keys)
+        json_array_append_new(keys, describe_key(key));
+    return json_pack("{s:o}", "keys", keys);
+}
+
+static json_t *revoke_key(void *context, const json_t *request, struct error *error)
+{
+    struct relay_listener *self = context;
+    const char *name = json_require_text(request, "name", error);
+    const struct relay_key *key = name != NULL ? key_store_revoke(&self->keys, name, error) : NULL;
+    if (key == NULL)
+        return NULL;
+    log_info("key %s is revoked", key->name);
+    holders_revoke(&self->holders, key);
+    return describe_key(key);
+}
+
+struct verb_table relay_listener_verbs(struct relay_listener *self)
+{
+    static const struct verb verbs[] = {
+        {"key.create", create_key}, {"key.list", list_keys}, {"key.revoke", revoke_key}, {0}};
+    return (struct verb_table){verbs, self};
+}

@@ -1,0 +1,51 @@
+/* What opens a control link, after TLS and before any message: the relay claims a source, and the appliance
+ * answers. An accepted link is a spare until a second answer says that a feed has taken it.
+ * Both frames have a fixed size and start with the wire's version, so no reader takes a byte too many. */
+#pragma once
+
+#include "drivers/port/port.h"
+#include "drivers/system/channel.h"
+
+#define CLAIMED_NAME_MAX 128
+#define CLAIM_SIZE (17 + CLAIMED_NAME_MAX)
+#define ANSWER_SIZE 10
+
+struct claim {
+    uint64_t instance; /* random, for each start of a relay */
+    int64_t age_ns;    /* since that start; no two clocks have to agree */
+    char source[CLAIMED_NAME_MAX + 1];
+};
+
+enum verdict {
+    VERDICT_ACCEPTED, /* endpoint: the appliance's port; datagram_max */
+    VERDICT_TAKEN,
+    VERDICT_FOREIGN_SOURCE,
+    VERDICT_FENCED, /* endpoint: the newer relay */
+    VERDICT_OTHER_VERSION,
+};
+
+struct answer {
+    enum verdict verdict;
+    struct endpoint endpoint;
+    uint16_t datagram_max;
+};
+
+/* A frame that is being read. All zeros is an empty one. */
+struct greeting {
+    uint8_t bytes[CLAIM_SIZE];
+    size_t length;
+};
+
+enum greeting_state {
+    GREETING_PARTIAL,
+    GREETING_WHOLE,
+    GREETING_CUT_OFF,
+    GREETING_FOREIGN, /* malformed, or of another version */
+};
+
+/* Nothing else waits to be written at that time, so a frame goes out whole or the link is broken. */
+bool claim_send(struct channel *channel, const struct claim *claim);
+bool answer_send(struct channel *channel, struct answer answer);
+
+enum greeting_state claim_receive(struct channel *channel, struct greeting *greeting, struct claim *claim);
+enum greeting_state answer_receive(struct channel *channel, struct greeting *greeting, struct answer *answer);

@@ -1,0 +1,93 @@
+"""`tidemark serve` and its relays as processes. With no namespaces given, all of it is on loopback."""
+
+import json
+import os
+import socket
+from collections import Counter
+from contextlib import ExitStack
+
+from tests.harness.program import BUILD
+
+QUICK_FEEDS = {"min_checkpoint_frequency": "50ms", "resolved": "50ms"}
+
+
+def free_ports(count):
+    """The first of so many neighbouring ports, below those that the kernel hands out by itself."""
+    while True:
+        first = 10000 + int.from_bytes(os.urandom(2), "big") % 20000
+        try:
+            with ExitStack() as sockets:
+                for port in range(first, first + count):
+                    for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+                        sockets.enter_context(socket.socket(type=kind)).bind(("127.0.0.1", port))
+            return first
+        except OSError:
+            continue
+
+
+class Appliance:
+    """Belongs to a ProgramTest. Each keyword is a section of the configuration, laid over the defaults.
+    `inside` and `relays_inside` are words to put before the programs' commands."""
+
+    def __init__(self, test, inside=(), relays_inside=(), **sections):
+        self.test, self.inside, self.relays_inside = test, inside, relays_inside
+        self.state = test.folder / "state"
+        self.control = test.folder / "control.sock"
+        self.config = test.folder / "tidemark.ini"
+        self.port = free_ports(1 + sections.get("appliance", {}).get("cores", 2))
+        defaults = {"appliance": {"cores": 2, "state": self.state, "control": self.control},
+                    "port": {"udp_port": self.port + 1},
+                    "relays": {"listen": f"127.0.0.1:{self.port}"},
+                    "feeds": QUICK_FEEDS}
+        self.config.write_text("".join(
+            f"[{section}]\n" + "".join(f"{name} = {value}\n"
+                                       for name, value in {**settings, **sections.get(section, {})}.items())
+            for section, settings in defaults.items()))
+        self.process = None
+
+    def start(self, **popen):
+        self.process = self.test.spawn(*self.inside, BUILD / "tidemark", "serve", "--config", self.config, **popen)
+        self.wait_until(lambda: "serving:" in self.process.log, "it serves")
+        return self
+
+    def wait_until(self, condition, what):
+        return self.process.wait_until(condition, what)
+
+    def command(self, *words, status=0):
+        return self.test.tidemark(*words, "--control", self.control, status=status)
+
+    def ask(self, *words):
+        return json.loads(self.command(*words, "--json").output)
+
+    def create_key(self, name, *sources):
+        """Returns the key file."""
+        path = self.test.folder / f"{name}.key"
+        path.touch(0o600)
+        path.write_text(self.command("key", "create", name, *(f"--source={source}" for source in sources)).output)
+        return path
+
+    def start_relay(self, key_file, urls, *flags):
+        """`urls` is by source name."""
+        return self.test.spawn(*self.relays_inside, BUILD / "tidemark-relay", "--key-file", key_file, *flags,
+                               *(f"--source={name}={url}" for name, url in urls.items()))
+
+    def join(self, name, urls):
+        """A new key, and a relay that uses it."""
+        return self.start_relay(self.create_key(name, *urls), urls)
+
+    def create_feed(self, name, sources, sink, *flags):
+        return self.command("feed", "create", name, *(f"--source={source}" for source in sources), "--sink", sink,
+                            *flags)
+
+    def feed(self, name):
+        return self.ask("feed", "show", name)
+
+    def counters(self):
+        """Summed over the cores."""
+        totals = Counter()
+        for core in self.ask("status")["cores"]:
+            totals.update({name: value for name, value in core.items() if isinstance(value, int)})
+        return totals
+
+    def relays(self):
+        return self.ask("status")["relays"]

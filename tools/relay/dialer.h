@@ -1,0 +1,29 @@
+/* Opens a control link to the appliance, claims a source on it, and waits until a feed takes it. */
+#pragma once
+
+#include "dataplane/wire/claim.h"
+#include "drivers/tls/tls.h"
+
+/* What all the sources of a relay share. Nothing changes it once threads run. */
+struct dialer {
+    char *host;
+    uint16_t port;
+    struct tls_key key;
+    uint64_t instance;
+    int64_t started_ns;
+    int stopping; /* a descriptor that becomes readable, which ends every wait */
+};
+
+struct spare_link {
+    struct channel *channel;
+    struct endpoint data; /* the appliance's port */
+    size_t datagram_max;
+};
+
+/* Both block. On failure no channel is left, and the error is fatal if trying again cannot help. */
+bool dialer_claim(const struct dialer *self, const char *source, struct spare_link *link,
+                  struct error *error);
+bool dialer_await_feed(const struct dialer *self, struct spare_link *link, struct error *error);
+
+/* Sleeps, and returns false if the relay is stopping. */
+bool dialer_pause(const struct dialer *self, int64_t duration_ns);

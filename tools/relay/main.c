@@ -1,0 +1,151 @@
+/* tidemark-relay: runs beside databases, and sends their changes to an appliance. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "drivers/port/tcp.h"
+#include "drivers/system/clock.h"
+#include "drivers/system/log.h"
+#include "drivers/system/signals.h"
+#include "drivers/tls/credential.h"
+#include "tools/relay/keeper.h"
+#include "tools/source_flags.h"
+
+#define STOP_PATIENCE_NS (5 * SECOND)
+
+static bool read_credential(const char *path, struct tls_key *key, char **appliance, struct error *error)
+{
+    if (strstr(path, "tidemark1:") != NULL)
+        return error_set(error, ERROR_USAGE,
+                         "--key-file takes a file's path, not the credential; other users may have seen this "
+                         "one, so revoke it");
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return error_set(error, ERROR_USAGE, "cannot read the key file %s: %s", path, strerror(errno));
+    char text[1024] = {0};
+    bool is_sound = fread(text, 1, sizeof text - 1, file) > 0 && credential_parse(text, key, appliance);
+    explicit_bzero(text, sizeof text);
+    struct stat status;
+    if (is_sound && fstat(fileno(file), &status) == 0 && (status.st_mode & S_IROTH) != 0)
+        log_warning("every user can read the key file; run `chmod 600 %s`", path);
+    fclose(file);
+    return is_sound ||
+           error_set(error, ERROR_USAGE,
+                     "%s is not a key file; it must hold the one line that `tidemark key create` printed",
+                     path);
+}
+
+static bool configure(struct dialer *dialer, const struct arguments *arguments, struct error *error)
+{
+    const char *path = arguments_require(arguments, "key-file", error);
+    char *named = NULL;
+    if (path == NULL || !read_credential(path, &dialer->key, &named, error))
+        return false;
+    const char *given = arguments_value(arguments, "appliance");
+    dialer->host = host_and_port_parse(given != NULL ? given : named, &dialer->port);
+    free(named);
+    return dialer->host != NULL ||
+           error_set(error, ERROR_USAGE,
+                     "the appliance's address must be HOST:PORT, as in --appliance 10.0.0.1:7400");
+}
+
+/* Returns false if the appliance has refused every source. */
+static bool await_stop(int signals, int given_up, size_t sources)
+{
+    for (eventfd_t refused = 0, more = 0; refused < sources;) {
+        struct pollfd set[] = {{.fd = signals, .events = POLLIN}, {.fd = given_up, .events = POLLIN}};
+        poll(set, COUNT_OF(set), -1);
+        if (stop_signals_came(signals))
+            return true;
+        if (eventfd_read(given_up, &more) == 0)
+            refused += more;
+    }
+    return false;
+}
+
+static bool relay_sources(struct dialer *dialer, const struct source_flags *sources, struct error *error)
+{
+    int signals = stop_signals_catch(error);
+    int given_up = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    dialer->stopping = eventfd(0, EFD_CLOEXEC);
+    if (signals < 0 || given_up < 0 || dialer->stopping < 0)
+        return error_set(error, ERROR_FATAL, "cannot start: %s; raise `ulimit -n`", strerror(errno));
+    size_t count = sources->names.count;
+    struct keeper *keepers = memory_zeroed(count, sizeof *keepers);
+    size_t started = 0;
+    for (; started < count; started++) {
+        keepers[started] = (struct keeper){.dialer = dialer,
+                                           .source = sources->names.items[started],
+                                           .url = sources->urls.items[started],
+                                           .driver = sources->drivers.items[started],
+                                           .given_up = given_up};
+        if (!keeper_start(&keepers[started], error))
+            break;
+    }
+    if (started == count && !await_stop(signals, given_up, count))
+        error_set(error, ERROR_FATAL,
+                  "the key may claim none of these sources; `tidemark key list` shows which it may");
+    eventfd_write(dialer->stopping, 1);
+    int64_t deadline_wall = clock_wall_ns() + STOP_PATIENCE_NS;
+    for (size_t index = 0; index < started; index++)
+        if (!keeper_join(&keepers[index], deadline_wall))
+            _exit(error->kind == ERROR_NONE ? EXIT_OK
+                                            : EXIT_FAILED); /* a relay keeps nothing that could be lost */
+    free(keepers);
+    return error->kind == ERROR_NONE;
+}
+
+static bool run(const struct arguments *arguments, struct error *error)
+{
+    struct dialer dialer = {.instance = random_id(), .started_ns = clock_steady_ns()};
+    struct source_flags sources;
+    bool succeeded = source_flags_parse(&sources, arguments, error) &&
+                     (!text_list_has(&sources.names, "") ||
+                      error_set(error, ERROR_USAGE,
+                                "a source needs the name that its key has for it, as in --source eu=URL")) &&
+                     configure(&dialer, arguments, error) && relay_sources(&dialer, &sources, error);
+    source_flags_free(&sources);
+    free(dialer.host);
+    return succeeded;
+}
+
+static const struct flag flags[] = {
+    {"key-file", "FILE", false, "holds the line that `tidemark key create` printed"},
+    {"source", "NAME=URL", true, "postgres://, postgresql:// or gen://; keep passwords in ~/.pgpass"},
+    {"appliance", "HOST:PORT", false, "where to connect (default: the address in the key file)"},
+    {0},
+};
+
+static const struct subcommand relay_command = {
+    .name = "relay",
+    .is_program = true,
+    .usage = "--key-file FILE --source NAME=URL... [FLAG]...",
+    .summary = "Send the changes of databases to an appliance that runs `tidemark serve`.",
+    .flags = flags,
+    .run = run,
+};
+
+int main(int count, char **words)
+{
+    for (int index = 1; index < count; index++) {
+        if (strcmp(words[index], "--version") == 0)
+            return puts("tidemark-relay " TIDEMARK_VERSION) < 0;
+        if (strcmp(words[index], "--help") == 0 || strcmp(words[index], "-h") == 0) {
+            subcommand_print_help(&relay_command, stdout);
+            return EXIT_OK;
+        }
+    }
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    struct arguments arguments = {0};
+    struct error error = {0};
+    if (!arguments_parse(&arguments, &relay_command, words + 1, &error) || !run(&arguments, &error))
+        log_failure(error.text);
+    arguments_free(&arguments);
+    return error.kind == ERROR_NONE ? EXIT_OK : error.kind == ERROR_USAGE ? EXIT_WRONG_CALL : EXIT_FAILED;
+}

@@ -1,0 +1,37 @@
+/* The configuration file of `tidemark serve`. */
+#pragma once
+
+#include <sched.h>
+
+#include "drivers/port/port.h"
+#include "frontier/error.h"
+
+struct config {
+    uint64_t cores;
+    cpu_set_t cpus; /* empty for any */
+    uint64_t memory;
+    uint64_t max_sources;
+    uint64_t concurrent_catch_ups;
+    char *state_folder;
+    char *control_socket;
+
+    char *device; /* NULL for the kernel's UDP sockets */
+    uint32_t address;
+    uint64_t udp_port; /* core 0's */
+    uint64_t mtu;
+    bool hugepages;
+
+    struct endpoint listen;
+    char *advertise;
+
+    struct text_list feed_options;
+
+    size_t dpdk_memory; /* how `memory` is spent */
+    uint32_t window;
+};
+
+/* Touches nothing but the file. Free it either way. An error names the file and the line. */
+bool config_load(struct config *self, const char *path, struct error *error);
+void config_free(struct config *self);
+/* Every setting, defaults too, as a file that would give the same. */
+char *config_format(const struct config *self);

@@ -1,0 +1,14 @@
+/* The kinds of value that the configuration has. Each parser fills a field of its type, or returns false. */
+#pragma once
+
+#include "frontier/memory.h"
+
+bool value_size(const char *text, void *bytes);
+bool value_switch(const char *text, void *flag);
+bool value_text(const char *text, void *copy);
+bool value_cpus(const char *text, void *set);
+bool value_address(const char *text, void *address);
+bool value_endpoint(const char *text, void *endpoint);
+bool value_host_and_port(const char *text, void *copy);
+/* NULL for "socket". */
+bool value_device(const char *text, void *copy);
