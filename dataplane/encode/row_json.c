@@ -3,7 +3,7 @@
 #include "dataplane/encode/scalar.h"
 #include "frontier/decimal.h"
 
-#define INLINE static inline __attribute__((always_inline))
+#define SHORT_PIECE 32
 
 /* The code below is compiled twice. With `growing` it writes into the encoder's buffer and makes room for
  * each value; without, the caller has made room for all, and no check is left. */
@@ -26,17 +26,18 @@ void row_encoder_trim(struct row_encoder *self)
 }
 
 /* A short piece goes in one fixed-size move, which buffers have the padding for. */
-INLINE uint8_t *put_piece(uint8_t *out, const struct buffer *piece)
+ALWAYS_INLINE uint8_t *put_piece(uint8_t *out, const struct buffer *piece)
 {
-    if (LIKELY(piece->length <= 32))
-        memcpy(out, piece->data, 32);
-    else
-        memcpy(out, piece->data, piece->length);
-    return out + piece->length;
+    const uint8_t *data = piece->data;
+    size_t length = piece->length;
+    memcpy(out, data, SHORT_PIECE);
+    if (UNLIKELY(length > SHORT_PIECE))
+        memcpy(out, data, length);
+    return out + length;
 }
 
-INLINE uint8_t *put_value(struct writer writer, uint8_t *out, const struct planned_column *column,
-                          const struct value *value)
+ALWAYS_INLINE uint8_t *put_value(struct writer writer, uint8_t *out, const struct planned_column *column,
+                                 const struct value *value)
 {
     if (UNLIKELY(value->state != VALUE_TEXT))
         return PUT_LITERAL(out, "null");
@@ -48,28 +49,29 @@ INLINE uint8_t *put_value(struct writer writer, uint8_t *out, const struct plann
     return buffer_reserve(line, writer.plan->fixed_bound);
 }
 
-INLINE uint8_t *put_row(struct writer writer, uint8_t *out, const struct value *row, bool *has_unchanged)
+ALWAYS_INLINE uint8_t *put_row(struct writer writer, uint8_t *out, const struct value *row,
+                               bool *has_unchanged)
 {
     if (row == NULL)
         return PUT_LITERAL(out, "null");
     const struct planned_column *column = writer.plan->columns.items;
-    bool first = true;
+    size_t opening = writer.growing ? (size_t)(out - writer.encoder->line.data) : 0;
+    uint8_t *start = out;
     for (const struct value *end = row + writer.plan->columns.count; row < end; row++, column++) {
-        if (UNLIKELY(row->state == VALUE_UNCHANGED)) {
+        if (UNLIKELY(row->state == VALUE_UNCHANGED))
             *has_unchanged = true;
-            continue;
-        }
-        uint8_t *label = out;
-        out = put_piece(out, &column->label);
-        if (first)
-            *label = '{';
-        first = false;
-        out = put_value(writer, out, column, row);
+        else
+            out = put_value(writer, put_piece(out, &column->label), column, row);
     }
-    return first ? PUT_LITERAL(out, "{}") : PUT_LITERAL(out, "}");
+    if (writer.growing)
+        start = writer.encoder->line.data + opening;
+    /* The first label's comma becomes the brace. */
+    out += out == start;
+    *start = '{';
+    return PUT_LITERAL(out, "}");
 }
 
-INLINE uint8_t *put_key(struct writer writer, uint8_t *out, const struct value *row)
+ALWAYS_INLINE uint8_t *put_key(struct writer writer, uint8_t *out, const struct value *row)
 {
     *out++ = '[';
     for (size_t place = 0; place < writer.plan->key.count; place++) {
@@ -94,7 +96,7 @@ static uint8_t *put_unchanged(const struct plan *plan, uint8_t *out, const struc
     return out;
 }
 
-INLINE uint8_t *put_updated(struct row_encoder *self, uint8_t *out, struct timestamp time)
+ALWAYS_INLINE uint8_t *put_updated(struct row_encoder *self, uint8_t *out, struct timestamp time)
 {
     const uint64_t eight_digits = 100000000;
     if (UNLIKELY(time.wall != self->wall)) {
@@ -109,7 +111,7 @@ INLINE uint8_t *put_updated(struct row_encoder *self, uint8_t *out, struct times
     return decimal_put_fixed(out, (uint32_t)(time.logical % eight_digits), 8);
 }
 
-INLINE uint8_t *put_change(struct writer writer, uint8_t *out, const struct change *change)
+ALWAYS_INLINE uint8_t *put_change(struct writer writer, uint8_t *out, const struct change *change)
 {
     bool has_unchanged = false;
     if (UNLIKELY(change->after == NULL && change->before == NULL)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dataplane/encode/text.h"
+#include "dataplane/encode/text_quick.h"
 #include "drivers/source/layout.h"
 
 /* A value takes at most this, and TEXT_EXPANSION_MAX for each of its bytes. */
@@ -17,12 +18,21 @@ static inline uint8_t *put_string(const struct text_routines *text, uint8_t *out
     return out;
 }
 
+/* From here on a value needs BYTES_PADDING after it, whatever the routines. */
+ALWAYS_INLINE uint8_t *put_text(const struct text_routines *text, uint8_t *out, struct slice value)
+{
+    if (UNLIKELY(!quick_copy_plain(out + 1, value)))
+        return put_string(text, out, value);
+    out[0] = out[value.length + 1] = '"';
+    return out + value.length + 2;
+}
+
 /* 2021-03-04 05:06:07.8+00 BC becomes 2021-03-04T05:06:07.8Z BC. The infinities stay as they are. */
-static inline uint8_t *put_timestamp(const struct text_routines *text, uint8_t *out, struct slice value)
+ALWAYS_INLINE uint8_t *put_timestamp(const struct text_routines *text, uint8_t *out, struct slice value)
 {
     const size_t date_length = sizeof "2021-03-04" - 1;
     uint8_t *start = out + 1;
-    uint8_t *end = put_string(text, out, value) - 1;
+    uint8_t *end = put_text(text, out, value) - 1;
     if (UNLIKELY(value.length < sizeof "2021-03-04 05:06:07" - 1))
         return end + 1;
     /* Years after 9999 are longer. The tests read the input: the output is still on its way to the cache. */
@@ -39,13 +49,14 @@ static inline uint8_t *put_timestamp(const struct text_routines *text, uint8_t *
     return end + 1;
 }
 
-static inline uint8_t *put_scalar(const struct text_routines *text, char kind, uint8_t *out,
+ALWAYS_INLINE uint8_t *put_scalar(const struct text_routines *text, char kind, uint8_t *out,
                                   struct slice value)
 {
     if (kind == SHAPE_NUMBER)
-        return text->number(out, value.data, value.length);
+        return LIKELY(quick_copy_digits(out, value)) ? out + value.length
+                                                     : text->number(out, value.data, value.length);
     if (kind == SHAPE_TEXT)
-        return put_string(text, out, value);
+        return put_text(text, out, value);
     if (kind == SHAPE_TIMESTAMP || kind == SHAPE_TIMESTAMPTZ)
         return put_timestamp(text, out, value);
     if (kind == SHAPE_BOOLEAN && value.length == 1)
