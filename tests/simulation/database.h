@@ -1,0 +1,107 @@
+/* A source database, and the model that the sink is checked against: its whole log, and its state after each
+ * transaction. A position is the index of a transaction. */
+#pragma once
+
+#include "drivers/source/layout.h"
+#include "tests/simulation/scenario.h"
+
+#define TABLES 3
+#define SLOTS 16 /* of a table; like pages, they are what a scan divides */
+#define KEYS 24
+#define VALUE_LENGTH_MAX (1300 * KIB)
+
+struct row {
+    uint32_t version; /* new at each write; 0 for no row */
+    uint32_t key;
+    uint32_t body_start; /* in the text that all bodies are cut from */
+    uint32_t body_length;
+    uint64_t body_hash;
+};
+
+struct table_state {
+    bool exists;
+    uint32_t schema;
+    uint32_t rewrites; /* times that its rows changed with nothing in the log */
+    uint32_t removals; /* times that some of them also went */
+    struct row rows[SLOTS];
+};
+
+struct database_state {
+    uint32_t last_version;
+    struct table_state tables[TABLES];
+};
+
+enum change_kind {
+    CHANGE_INSERT,
+    CHANGE_UPDATE,
+    CHANGE_DELETE,
+    CHANGE_TRUNCATE,
+    CHANGE_MOVE_OUT, /* the two rows that the sink gets for one change of a key */
+    CHANGE_MOVE_IN,
+};
+
+struct logged_change {
+    enum change_kind kind;
+    uint32_t position;
+    uint32_t logical;
+    uint32_t table;
+    uint32_t schema;
+    bool keeps_body;
+    bool follows_rewrite;
+    struct row before;
+    struct row after;
+};
+
+struct transaction {
+    int64_t commit_time;
+    size_t changes_end; /* a heartbeat has no changes */
+    size_t state;
+};
+
+/* Where a table entered the feed. */
+struct joining {
+    bool joined;
+    bool is_first; /* with the source itself */
+    bool scanned;
+    uint64_t position;
+};
+
+struct database {
+    const struct scenario *scenario;
+    unsigned shard;
+    VECTOR(struct transaction) log;
+    VECTOR(struct logged_change) changes;
+    VECTOR(struct database_state) states;
+    int64_t clock_offset_ns;
+    int64_t down_until_ns;
+    uint64_t released;
+    bool dropped;
+    struct joining joinings[TABLES]; /* known once the feed has committed them */
+};
+
+void database_init(struct database *self, const struct scenario *scenario, unsigned shard);
+void database_free(struct database *self);
+
+int64_t database_clock(const struct database *self);
+/* Both add a transaction, and return its position. */
+uint64_t database_write(struct database *self);
+uint64_t database_heartbeat(struct database *self);
+
+static inline uint64_t database_head(const struct database *self)
+{
+    return self->log.count - 1;
+}
+
+static inline const struct database_state *database_state_at(const struct database *self, uint64_t position)
+{
+    return &self->states.items[self->log.items[position].state];
+}
+
+static inline bool table_is_keyed(const struct scenario *scenario, unsigned table)
+{
+    return (scenario->keyless_tables >> table & 1) == 0;
+}
+
+struct slice row_body(const struct row *row);
+/* Fills an empty layout: id, version, body, origin, and a column that is named after the schema. */
+void table_describe(const struct scenario *scenario, unsigned table, uint32_t schema, struct layout *layout);

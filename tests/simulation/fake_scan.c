@@ -1,0 +1,169 @@
+#include "tests/simulation/fake_scan.h"
+
+void fake_catalog_code(struct codec *codec, struct fake_catalog *catalog)
+{
+    codec_u64(codec, &catalog->last_chunk);
+    for (struct table_note *note = catalog->tables; note < catalog->tables + TABLES; note++) {
+        codec_bool(codec, &note->joining.joined);
+        codec_bool(codec, &note->joining.is_first);
+        codec_bool(codec, &note->joining.scanned);
+        codec_u64(codec, &note->joining.position);
+        codec_u32(codec, &note->rewrites);
+        codec_u32(codec, &note->removals);
+        codec_u32(codec, &note->scan_version);
+        codec_u32(codec, &note->chunk_slots);
+        codec_u64(codec, &note->truncate_chunk);
+        codec_u64(codec, &note->first_chunk);
+    }
+}
+
+bool fake_catalog_owes_scan(const struct fake_catalog *catalog)
+{
+    for (unsigned table = 0; table < TABLES; table++)
+        if (catalog->tables[table].first_chunk != 0)
+            return true;
+    return false;
+}
+
+bool fake_catalog_is_behind(const struct fake_catalog *catalog, const struct database_state *state)
+{
+    for (unsigned table = 0; table < TABLES; table++)
+        if (state->tables[table].exists != catalog->tables[table].joining.joined ||
+            state->tables[table].rewrites != catalog->tables[table].rewrites)
+            return true;
+    return false;
+}
+
+static bool is_owed(const struct fake_scan *self, uint64_t first_chunk, uint64_t count)
+{
+    return first_chunk != 0 && !span_set_covers(&self->done, span_of(first_chunk, first_chunk + count));
+}
+
+static void owe_rows(struct fake_scan *self, struct table_note *note, bool truncates)
+{
+    note->truncate_chunk = truncates ? ++self->catalog.last_chunk : 0;
+    note->scan_version = self->snapshot.last_version;
+    note->chunk_slots = SLOTS >> draw_below(4);
+    note->first_chunk = self->catalog.last_chunk + 1;
+    self->catalog.last_chunk += SLOTS / note->chunk_slots;
+    world.tallies[SEEN_SCANS]++;
+}
+
+static void continue_table(struct fake_scan *self, unsigned table, bool keyed, bool rescan)
+{
+    struct table_note *note = &self->catalog.tables[table];
+    const struct table_state *state = &self->snapshot.tables[table];
+    bool unfinished = note->first_chunk != 0 && is_owed(self, note->first_chunk, SLOTS / note->chunk_slots);
+    bool truncates = rescan || !keyed || state->removals != note->removals;
+    if (rescan || state->rewrites != note->rewrites || (unfinished && !keyed))
+        owe_rows(self, note, truncates || is_owed(self, note->truncate_chunk, 1));
+    else if (unfinished)
+        world.tallies[SEEN_RESUMED_SCANS]++;
+    else
+        note->first_chunk = note->truncate_chunk = 0;
+}
+
+static void plan_tasks(struct fake_scan *self)
+{
+    for (unsigned table = 0; table < TABLES; table++)
+        if (is_owed(self, self->catalog.tables[table].truncate_chunk, 1))
+            *VECTOR_PUSH(self->tasks) = (struct scan_task){
+                .table = table, .chunk = self->catalog.tables[table].truncate_chunk, .truncates = true};
+    self->barrier_owed = self->tasks.count > 0;
+    for (unsigned table = 0; table < TABLES; table++) {
+        const struct table_note *note = &self->catalog.tables[table];
+        for (unsigned slot = 0; note->first_chunk != 0 && slot < SLOTS; slot += note->chunk_slots) {
+            uint64_t chunk = note->first_chunk + slot / note->chunk_slots;
+            *VECTOR_PUSH(self->tasks) = (struct scan_task){table, is_owed(self, chunk, 1) ? chunk : 0, false,
+                                                           slot, slot + note->chunk_slots};
+        }
+    }
+}
+
+void fake_scan_begin(struct fake_scan *self, const struct database *database, uint64_t position,
+                     const struct source_settings *settings)
+{
+    bool is_first = !self->catalog.tables[0].joining.joined;
+    self->snapshot = *database_state_at(database, position);
+    for (unsigned table = 0; table < TABLES; table++) {
+        struct table_note *note = &self->catalog.tables[table];
+        const struct table_state *state = &self->snapshot.tables[table];
+        if (note->joining.joined) {
+            continue_table(self, table, table_is_keyed(database->scenario, table), settings->rescan);
+        } else if (state->exists) {
+            note->joining = (struct joining){
+                true, is_first, !is_first || settings->initial_scan != INITIAL_SCAN_NO, position};
+            if (note->joining.scanned)
+                owe_rows(self, note, false);
+        }
+        note->rewrites = state->rewrites;
+        note->removals = state->removals;
+        layout_free(&self->layouts[table]);
+        table_describe(database->scenario, table, state->schema, &self->layouts[table]);
+    }
+    plan_tasks(self);
+}
+
+static enum source_event_kind continue_task(struct fake_scan *self, struct source_event *event)
+{
+    struct scan_task *task = self->lanes[event->lane];
+    event->layout = &self->layouts[task->table];
+    if (task->truncates) {
+        task->truncates = false;
+        return EVENT_CHUNK_TRUNCATE;
+    }
+    while (task->next_slot < task->end_slot) {
+        const struct row *row = &self->snapshot.tables[task->table].rows[task->next_slot++];
+        if (row->version <= (task->chunk != 0 ? 0 : self->catalog.tables[task->table].scan_version))
+            continue;
+        self->line.length = 0;
+        buffer_printf(&self->line, "%u\t%u\t", row->key, row->version);
+        buffer_append(&self->line, row_body(row).data, row->body_length);
+        buffer_printf(&self->line, "\t%c\t\\N\n", task->chunk != 0 ? ORIGIN_SCAN : ORIGIN_SECOND_LOOK);
+        event->new_row = buffer_slice(&self->line);
+        return EVENT_CHUNK_ROW;
+    }
+    self->lanes[event->lane] = NULL;
+    return EVENT_CHUNK_END;
+}
+
+static void finish(struct fake_scan *self)
+{
+    for (struct table_note *note = self->catalog.tables; note < self->catalog.tables + TABLES; note++)
+        note->first_chunk = note->truncate_chunk = 0;
+    VECTOR_FREE(self->done);
+    VECTOR_FREE(self->tasks);
+    self->next_task = 0;
+}
+
+enum source_event_kind fake_scan_next(struct fake_scan *self, unsigned lanes, struct source_event *event)
+{
+    struct scan_task *next = self->next_task < self->tasks.count ? &self->tasks.items[self->next_task] : NULL;
+    bool may_begin = next != NULL && (next->truncates || !self->barrier_owed);
+    for (unsigned tried = 0, first = draw_below(lanes); tried < lanes; tried++) {
+        *event = (struct source_event){.lane = (first + tried) % lanes};
+        if (self->lanes[event->lane] != NULL)
+            return continue_task(self, event);
+        if (may_begin) {
+            self->lanes[event->lane] = next;
+            self->next_task++;
+            event->layout = &self->layouts[next->table];
+            event->chunk = next->chunk;
+            return EVENT_CHUNK_BEGIN;
+        }
+    }
+    if (self->barrier_owed) {
+        self->barrier_owed = false;
+        return EVENT_BARRIER;
+    }
+    finish(self);
+    return EVENT_END;
+}
+
+void fake_scan_free(struct fake_scan *self)
+{
+    finish(self);
+    for (unsigned table = 0; table < TABLES; table++)
+        layout_free(&self->layouts[table]);
+    buffer_free(&self->line);
+}

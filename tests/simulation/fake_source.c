@@ -1,0 +1,301 @@
+#include "tests/simulation/fake_source.h"
+
+#include <inttypes.h>
+
+#include "drivers/source/row.h"
+#include "frontier/decimal.h"
+#include "tests/simulation/fake_scan.h"
+
+enum phase {
+    PHASE_UNOPENED,
+    PHASE_STREAMING,
+    PHASE_SCANNING,
+    PHASE_EXPORTED,
+};
+
+struct fake_source {
+    struct source source;
+    const struct source_access *access;
+    struct database *database;
+    struct source_settings settings;
+    enum phase phase;
+    struct fake_scan scan;
+    struct source_state state;
+
+    uint64_t position;
+    bool in_transaction;
+    bool has_counted; /* a heartbeat's message */
+    size_t next_change;
+    uint64_t snapshot_position; /* where the catalog is brought up to date; 0 for nowhere */
+    uint64_t probe_position;    /* likewise */
+    bool probe_asked;
+    int64_t next_look_ns;
+    int64_t waiting_until_ns;
+
+    struct layout layouts[TABLES];
+    struct buffer old_row;
+    struct buffer new_row;
+};
+
+static enum source_event_kind give_state(struct fake_source *self, bool ticks, int64_t time,
+                                         struct source_event *event)
+{
+    struct source_state *state = event->state = &self->state;
+    source_state_free(state);
+    *state = (struct source_state){.scanning = fake_catalog_owes_scan(&self->scan.catalog),
+                                   .chunks_owed = self->scan.tasks.count,
+                                   .ticks = ticks,
+                                   .time = time,
+                                   .position = self->position};
+    struct codec codec = codec_writer(&state->catalog);
+    fake_catalog_code(&codec, &self->scan.catalog);
+    for (unsigned table = 0; table < TABLES; table++)
+        if (self->scan.catalog.tables[table].joining.joined)
+            *VECTOR_PUSH(state->tables) = (struct table_summary){
+                table, table_is_keyed(self->database->scenario, table), text_format("t%u", table)};
+    NARRATE("shard %u: state at %" PRIu64 "%s%s", self->database->shard, self->position,
+            ticks ? ", with a tick" : "", state->scanning ? ", scanning" : "");
+    return EVENT_STATE;
+}
+
+static enum source_event_kind take_snapshot(struct fake_source *self, struct source_event *event)
+{
+    fake_scan_begin(&self->scan, self->database, self->position, &self->settings);
+    self->settings.rescan = false;
+    self->snapshot_position = 0;
+    bool scans =
+        fake_catalog_owes_scan(&self->scan.catalog) || self->settings.initial_scan == INITIAL_SCAN_ONLY;
+    self->phase = scans ? PHASE_SCANNING : PHASE_STREAMING;
+    return give_state(self, true, database_clock(self->database), event);
+}
+
+static void put_value(struct buffer *tuple, struct slice text)
+{
+    uint8_t head[5] = {VALUE_TEXT};
+    store_be32(head + 1, (uint32_t)text.length);
+    buffer_append(tuple, head, sizeof head);
+    buffer_append(tuple, text.data, text.length);
+}
+
+static void put_number(struct buffer *tuple, uint32_t number)
+{
+    uint8_t digits[32];
+    put_value(tuple, slice_of(digits, (size_t)(decimal_put(digits, number) - digits)));
+}
+
+static struct slice write_tuple(struct buffer *tuple, const struct row *row, bool key_only, bool keeps_body)
+{
+    buffer_assign(tuple, slice_of("\0\5", 2));
+    put_number(tuple, row->key);
+    if (key_only) {
+        buffer_append_text(tuple, "nnnn");
+        return buffer_slice(tuple);
+    }
+    put_number(tuple, row->version);
+    if (keeps_body)
+        buffer_append_byte(tuple, VALUE_UNCHANGED);
+    else
+        put_value(tuple, row_body(row));
+    put_value(tuple, slice_of(&(char){ORIGIN_LOG}, 1));
+    buffer_append_byte(tuple, VALUE_NULL);
+    return buffer_slice(tuple);
+}
+
+static enum source_event_kind give_change(struct fake_source *self, struct source_event *event)
+{
+    const struct logged_change *change = &self->database->changes.items[self->next_change++];
+    if (change->kind == CHANGE_MOVE_OUT)
+        change = &self->database->changes.items[self->next_change++];
+    if (!self->scan.catalog.tables[change->table].joining.joined)
+        return EVENT_PASS;
+    struct layout *layout = &self->layouts[change->table];
+    if (layout->serial != change->schema + 1) {
+        layout_free(layout);
+        table_describe(self->database->scenario, change->table, change->schema, layout);
+    }
+    *event = (struct source_event){.layout = layout};
+    bool is_full = self->settings.diff || layout->key.count == 0;
+    if (change->before.version != 0 && (is_full || change->kind != CHANGE_UPDATE))
+        event->old_row = write_tuple(&self->old_row, &change->before, !is_full, false);
+    if (change->after.version != 0)
+        event->new_row = write_tuple(&self->new_row, &change->after, false, change->keeps_body);
+    return change->kind == CHANGE_TRUNCATE ? EVENT_TRUNCATE : EVENT_CHANGE;
+}
+
+static enum source_event_kind continue_transaction(struct fake_source *self, struct source_event *event)
+{
+    if (self->next_change < self->database->log.items[self->position + 1].changes_end) {
+        self->has_counted = true;
+        /* As when a driver has looked something up in the catalog. */
+        return one_in(100) ? give_state(self, false, 0, event) : give_change(self, event);
+    }
+    if (!self->has_counted) {
+        self->has_counted = true;
+        return EVENT_PASS;
+    }
+    self->in_transaction = false;
+    event->position = ++self->position;
+    return EVENT_COMMIT;
+}
+
+static void look(struct fake_source *self, bool must_snapshot)
+{
+    uint64_t head = database_heartbeat(self->database);
+    self->next_look_ns = world.now_ns + self->settings.heartbeat_ns;
+    if (must_snapshot || fake_catalog_is_behind(&self->scan.catalog, database_state_at(self->database, head)))
+        self->snapshot_position =
+            self->snapshot_position == 0 || self->probe_asked ? head : self->snapshot_position;
+    if (self->probe_asked)
+        self->probe_position = head;
+    self->probe_asked = false;
+}
+
+static enum source_event_kind between_transactions(struct fake_source *self, struct source_event *event)
+{
+    if (self->probe_asked || world.now_ns >= self->next_look_ns)
+        look(self, false);
+    if (self->snapshot_position != 0 && self->position == self->snapshot_position)
+        return take_snapshot(self, event);
+    if (self->probe_position != 0 && self->position >= self->probe_position) {
+        self->probe_position = 0;
+        return EVENT_PROBED;
+    }
+    if (self->position == database_head(self->database))
+        return EVENT_NONE;
+    self->in_transaction = true;
+    self->has_counted = false;
+    self->next_change = self->database->log.items[self->position].changes_end;
+    event->time = self->database->log.items[self->position + 1].commit_time;
+    return EVENT_BEGIN;
+}
+
+static enum source_event_kind begin(struct fake_source *self, struct source_event *event)
+{
+    bool owes_scan = fake_catalog_owes_scan(&self->scan.catalog);
+    if (!self->scan.catalog.tables[0].joining.joined) {
+        self->position = database_heartbeat(self->database);
+        return take_snapshot(self, event);
+    }
+    if (self->settings.initial_scan == INITIAL_SCAN_ONLY && !owes_scan)
+        return EVENT_END;
+    REQUIRE(self->access->superseded ||
+                (self->position >= self->database->released && !self->database->dropped),
+            "guarantee 5: shard %u resumes from %" PRIu64 ", but its log was released up to %" PRIu64 "%s",
+            self->database->shard, self->position, self->database->released,
+            self->database->dropped ? " and dropped" : "");
+    self->phase = PHASE_STREAMING;
+    look(self, owes_scan || self->settings.rescan);
+    return between_transactions(self, event);
+}
+
+static enum source_event_kind continue_scan(struct fake_source *self, struct source_event *event)
+{
+    enum source_event_kind kind = fake_scan_next(&self->scan, self->settings.scan_connections, event);
+    if (kind != EVENT_END)
+        return kind;
+    self->phase = self->settings.initial_scan == INITIAL_SCAN_ONLY ? PHASE_EXPORTED : PHASE_STREAMING;
+    return give_state(self, true, 0, event);
+}
+
+/* Being asked for an event shows that the last state is committed. */
+static void confirm_joinings(const struct fake_source *self)
+{
+    for (unsigned table = 0; table < TABLES; table++) {
+        const struct joining *joining = &self->scan.catalog.tables[table].joining;
+        struct joining *known = &self->database->joinings[table];
+        if (joining->joined && !known->joined)
+            *known = *joining;
+        REQUIRE(!joining->joined || joining->position == known->position,
+                "shard %u: a state was used before it was committed", self->database->shard);
+    }
+}
+
+static enum source_event_kind next_event(struct source *source, int64_t now_ns, struct source_event *event)
+{
+    (void)now_ns;
+    struct fake_source *self = (struct fake_source *)source;
+    confirm_joinings(self);
+    if (world.now_ns < self->database->down_until_ns) {
+        error_set(&source->error, ERROR_TRANSIENT, "the database is down");
+        return EVENT_ERROR;
+    }
+    if (one_in(self->phase == PHASE_SCANNING ? 6 : 40))
+        self->waiting_until_ns = world.now_ns + draw_scaled(10 * MICROSECOND, 20 * MILLISECOND);
+    if (world.now_ns < self->waiting_until_ns)
+        return EVENT_NONE;
+    if (self->phase == PHASE_STREAMING)
+        return self->in_transaction ? continue_transaction(self, event) : between_transactions(self, event);
+    return self->phase == PHASE_UNOPENED   ? begin(self, event)
+           : self->phase == PHASE_SCANNING ? continue_scan(self, event)
+                                           : EVENT_END;
+}
+
+static void tend(struct source *source, int64_t now_ns)
+{
+    (void)source, (void)now_ns;
+}
+
+static void probe(struct source *source)
+{
+    ((struct fake_source *)source)->probe_asked = true;
+}
+
+static void release(struct source *source, uint64_t position)
+{
+    struct fake_source *self = (struct fake_source *)source;
+    NARRATE("shard %u: log released up to %" PRIu64, self->database->shard, position);
+    self->database->released = GREATER(self->database->released, position);
+    checker_on_released(self->access->checker, self->database->shard);
+}
+
+static int64_t prepare_sleep(struct source *source, struct wait_set *set)
+{
+    (void)set;
+    const struct fake_source *self = (struct fake_source *)source;
+    return (self->waiting_until_ns > world.now_ns ? self->waiting_until_ns : self->next_look_ns) -
+           world.now_ns;
+}
+
+static void close_source(struct source *source)
+{
+    struct fake_source *self = (struct fake_source *)source;
+    fake_scan_free(&self->scan);
+    source_state_free(&self->state);
+    for (unsigned table = 0; table < TABLES; table++)
+        layout_free(&self->layouts[table]);
+    buffer_free(&self->old_row);
+    buffer_free(&self->new_row);
+    free(self);
+}
+
+static struct source *open_source(const char *url, const struct source_start *start, struct source_host *host)
+{
+    (void)host;
+    struct fake_source *self = NEW(struct fake_source);
+    self->source.next = next_event;
+    self->source.tend = tend;
+    self->source.probe = probe;
+    self->source.release = release;
+    self->source.prepare_sleep = prepare_sleep;
+    self->source.close = close_source;
+    self->access = (const struct source_access *)url;
+    self->database = self->access->database;
+    self->settings = start->settings;
+    self->position = start->position;
+    VECTOR_COPY(self->scan.done, start->chunks);
+    struct codec codec = codec_reader(buffer_slice(&start->catalog));
+    fake_catalog_code(&codec, &self->scan.catalog);
+    REQUIRE(start->catalog.length == 0 || codec_finished(&codec), "a catalog came back damaged");
+    NARRATE("shard %u: session starts at %" PRIu64, self->database->shard, self->position);
+    return &self->source;
+}
+
+static bool drop(const char *url, const struct source_start *start, struct source_host *host,
+                 struct error *error)
+{
+    (void)start, (void)host, (void)error;
+    ((const struct source_access *)url)->database->dropped = true;
+    return true;
+}
+
+const struct source_driver fake_source_driver = {.open = open_source, .drop = drop};

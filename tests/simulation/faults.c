@@ -1,0 +1,144 @@
+/* The faults that strike at a time of their own. */
+#include "tests/simulation/simulation.h"
+
+static int64_t some_time_from_now(void)
+{
+    return world.now_ns + draw_scaled(MILLISECOND, 400 * MILLISECOND);
+}
+
+void doom(struct simulation *self, bool loses_power)
+{
+    self->machine.storage.operations_left = (unsigned)draw_scaled(1, 100);
+    self->death_is_power_loss = loses_power;
+}
+
+static void stall(struct simulation *self, struct simulated_relay *relay)
+{
+    struct machine *machine = &self->machine;
+    struct thread *thread = one_in(3)   ? &machine->control
+                            : one_in(2) ? &relay->thread
+                                        : &machine->simulated[draw_below(machine->cores.count)].thread;
+    thread->stalled_until_ns = some_time_from_now();
+}
+
+static void partition(struct simulation *self, const struct simulated_relay *relay)
+{
+    struct fake_port *port =
+        one_in(2) ? port_of_relay(self, relay) : &self->network.ports[draw_below(self->machine.cores.count)];
+    *(one_in(2) ? &port->deaf_until_ns : &port->mute_until_ns) = some_time_from_now();
+}
+
+static void move_some_ranges(struct shard *shard, const struct machine *machine)
+{
+    struct placement moves = {0};
+    for (unsigned table = 0; table < machine->scenario->tables; table++)
+        for (unsigned range = one_in(2) ? 0 : draw_below(TABLE_RANGES); range < TABLE_RANGES;) {
+            unsigned end = range + 1 + draw_below(TABLE_RANGES - range);
+            *VECTOR_PUSH(moves) = (struct placed_span){
+                span_of(range_key(shard->id, table, range), range_key(shard->id, table, 0) + end),
+                draw_below(machine->cores.count)};
+            range = end + draw_below(64);
+        }
+    shard_move(shard, &moves, thread_clock(&machine->control));
+    VECTOR_FREE(moves);
+}
+
+/* By hand, by the rebalancer's plan, or by draining cores. */
+static void move(struct machine *machine, unsigned index)
+{
+    int64_t now_ns = thread_clock(&machine->control);
+    if (!one_in(3)) {
+        move_some_ranges(&machine->feed->shards[index], machine);
+    } else if (one_in(2)) {
+        struct rebalance_plan plan = {0};
+        rebalancer_force_plan(&machine->rebalancer, &machine->cores, (struct feed_list){&machine->feed, 1},
+                              &plan);
+        rebalance_plan_apply(&plan, now_ns);
+        rebalance_plan_free(&plan);
+    } else {
+        machine->cores.drained = draw_below(core_set_first(machine->cores.count));
+        EACH_SHARD (shard, machine->feed)
+            shard_move(shard, &(struct placement){0}, now_ns);
+    }
+}
+
+static void strike_control(struct simulation *self, enum tally fault, unsigned shard)
+{
+    struct machine *machine = &self->machine;
+    machine->control.next_turn_ns = 0;
+    if (fault == FAULT_MOVE) {
+        move(machine, shard);
+    } else if (fault == FAULT_HOLD) {
+        machine->feed->context.is_held = true;
+        self->hold_ends_ns = some_time_from_now();
+    } else {
+        feed_stop(machine->feed);
+    }
+}
+
+static void strike(struct simulation *self, enum tally fault, unsigned shard)
+{
+    struct simulated_relay *relay = self->shards[shard].relay;
+    int64_t spread_ns = self->scenario.clock_spread_ns;
+    switch (fault) {
+    case FAULT_PARTITION:
+        partition(self, relay);
+        break;
+    case FAULT_LINK_BROKEN:
+        connection_cut(relay->connection);
+        break;
+    case FAULT_RELAY_CRASH:
+        kill_relay(self, relay);
+        break;
+    case FAULT_RELAY_TAKEOVER:
+        self->shards[shard].connect_ns = world.now_ns;
+        break;
+    case FAULT_SOURCE_DOWN:
+        self->databases[shard].down_until_ns = some_time_from_now();
+        break;
+    case FAULT_CRASH:
+    case FAULT_POWER_LOSS:
+        (one_in(3) ? crash : doom)(self, fault == FAULT_POWER_LOSS);
+        break;
+    case FAULT_DISK_FULL:
+        self->filesystem.full_until_ns = world.now_ns + draw_scaled(MILLISECOND, 100 * MILLISECOND);
+        break;
+    case FAULT_STALL:
+        stall(self, relay);
+        break;
+    case FAULT_CLOCK_JUMP:
+        self->databases[shard].clock_offset_ns = draw_between(-4 * spread_ns, 4 * spread_ns);
+        break;
+    default:
+        strike_control(self, fault, shard);
+    }
+}
+
+void inject_fault(struct simulation *self)
+{
+    self->next_fault_ns =
+        world.now_ns + draw_scaled(self->scenario.fault_gap_ns / 16, 3 * self->scenario.fault_gap_ns);
+    unsigned total = 0;
+    for (unsigned fault = FAULT_PARTITION; fault < FAULT_KINDS; fault++)
+        total += world.rates[fault];
+    unsigned shard = draw_below(self->shard_count);
+    if (total == 0 || self->machine.feed == NULL || self->shards[shard].relay == NULL)
+        return;
+    enum tally fault = FAULT_PARTITION;
+    for (unsigned lot = draw_below(total); lot >= world.rates[fault]; fault++)
+        lot -= world.rates[fault];
+    NARRATE("fault: %s, shard %u", tally_name(fault), shard);
+    world.tallies[fault] += fault != FAULT_CRASH && fault != FAULT_POWER_LOSS;
+    strike(self, fault, shard);
+}
+
+void end_faults(struct simulation *self)
+{
+    NARRATE("the faults end");
+    memset(world.rates, 0, sizeof world.rates);
+    self->next_fault_ns = NEVER;
+    self->stage = STAGE_DRAINING;
+    if (self->machine.feed != NULL && self->machine.options.source.end_time != NEVER)
+        feed_stop(self->machine.feed);
+    self->machine.control.next_turn_ns = 0;
+}

@@ -1,0 +1,154 @@
+#include "tests/simulation/machine.h"
+
+#include <inttypes.h>
+
+#define CORE_SLEEP_NS SECOND
+
+void thread_rest(struct thread *thread, const struct scenario *scenario, int64_t sleep_ns)
+{
+    thread->stalled_until_ns = world.now_ns + draw_between(1, scenario->turn_ns);
+    thread->next_turn_ns = world.now_ns + CLAMPED(sleep_ns, 0, 3600 * SECOND);
+}
+
+static void start_core(struct machine *self, unsigned index)
+{
+    struct simulated_core *core = &self->simulated[index];
+    struct fake_port *port = &self->network->ports[index];
+    core->handle = (struct core_handle){.endpoint = fake_port_endpoint(port)};
+    core->thread = self->control;
+    core->descriptors_max = (unsigned)draw_scaled(2, 64);
+    fake_disk_init(&core->disk, &self->storage);
+    self->cores.handles[index] = &core->handle;
+    core->aggregator = aggregator_create((struct aggregator_parts){.core = index,
+                                                                   .handle = &core->handle,
+                                                                   .control = &self->reports,
+                                                                   .queue = fake_port_open(port),
+                                                                   .disk = &core->disk.disk,
+                                                                   .descriptors_max = core->descriptors_max});
+}
+
+void machine_boot(struct machine *self)
+{
+    self->is_up = true;
+    self->storage.dead = false;
+    self->storage.operations_left = 0;
+    self->control = (struct thread){.steady_offset_ns = draw_scaled(SECOND, 1000000 * SECOND)};
+    self->rebalancer = (struct rebalancer){0};
+    self->cores = (struct cores){.count = 1 + draw_below(SIMULATED_CORES_MAX)};
+    self->cores.window = self->network->window = scenario_draw_window(self->scenario);
+    self->cores.catch_ups_max = draw_below(SHARDS_MAX);
+    fake_disk_init(&self->control_disk, &self->storage);
+    for (unsigned core = 0; core < self->cores.count; core++)
+        start_core(self, core);
+    NARRATE("boot: %u cores, window %u", self->cores.count, self->cores.window);
+}
+
+void machine_close_feed(struct machine *self)
+{
+    if (self->feed == NULL)
+        return;
+    EACH_SHARD (shard, self->feed)
+        world.tallies[SEEN_MOVES] += shard->moves_made;
+    feed_destroy(self->feed);
+    self->feed = NULL;
+    options_free(&self->options);
+    REQUIRE(self->cores.catching_up == 0, "a turn to catch up was not given back");
+}
+
+/* The parts are taken down in order, to give their memory back, but behind a disk that no longer works. */
+void machine_kill(struct machine *self)
+{
+    if (!self->storage.dead) {
+        fake_disk_abandon(&self->control_disk);
+        for (unsigned core = 0; core < self->cores.count; core++)
+            fake_disk_abandon(&self->simulated[core].disk);
+    }
+    self->storage.dead = true;
+    for (struct error error; self->feed != NULL && self->feed->ledger.committing;)
+        ledger_poll(&self->feed->ledger, &error);
+    machine_close_feed(self);
+    for (struct simulated_core *core = self->simulated; core < self->simulated + self->cores.count; core++) {
+        aggregator_destroy(core->aggregator);
+        fake_disk_free(&core->disk);
+    }
+    for (struct letter *letter; (letter = mailbox_take(&self->reports)) != NULL;)
+        report_free((struct report *)letter);
+    fake_disk_free(&self->control_disk);
+    VECTOR_FREE(self->wait_set);
+    self->is_up = false;
+}
+
+bool machine_open_feed(struct machine *self, unsigned shards, struct error *error)
+{
+    struct text_list names = {0};
+    for (unsigned shard = 0; shard < shards; shard++)
+        *VECTOR_PUSH(names) = text_format("s%u", shard);
+    struct store store = {.disk = &self->control_disk.disk, .root = SINK_ROOT, .random_id = draw};
+    self->feed = feed_open(store, &self->options, &names, &self->cores, error);
+    text_list_free(&names);
+    self->bad_reports = 0;
+    self->control.next_turn_ns = 0;
+    if (self->feed == NULL) {
+        options_free(&self->options);
+        return false;
+    }
+    feed_start(self->feed, thread_clock(&self->control));
+    return true;
+}
+
+void machine_turn_core(struct machine *self, unsigned index)
+{
+    struct simulated_core *core = &self->simulated[index];
+    unsigned work = aggregator_poll(core->aggregator, thread_clock(&core->thread));
+    thread_rest(&core->thread, self->scenario, work > 0 ? 0 : CORE_SLEEP_NS);
+    REQUIRE(core_counter(&core->handle, COUNTER_DROPPED_BEYOND_CREDIT) == 0,
+            "core %u was sent bytes beyond its credit", index);
+    REQUIRE(fake_disk_open_descriptors(&core->disk) <= core->descriptors_max,
+            "core %u holds more descriptors than it may", index);
+}
+
+/* A gap, as if an earlier report had been lost, or an overlap, as if this one had come before. */
+static void give_bad_report(struct machine *self, struct report *report)
+{
+    struct feed *feed = self->feed;
+    int64_t now_ns = thread_clock(&self->control);
+    if (report->kind == REPORT_CUT && one_in(2))
+        report->streams.items[0].from_offset++;
+    else
+        feed_take_report(feed, report, now_ns);
+    feed_take_report(feed, report, now_ns);
+    NARRATE("fault: a bad report from core %u", report->core);
+    REQUIRE(feed->refused_reports == ++self->bad_reports && feed->phase == FEED_CLOSING,
+            "a report that does not continue the checkpoint is accepted");
+}
+
+static unsigned take_reports(struct machine *self)
+{
+    unsigned count = 0;
+    for (struct report *report; (report = (struct report *)mailbox_take(&self->reports)) != NULL; count++) {
+        bool makes_progress = (report->kind == REPORT_CUT && report->streams.count > 0) ||
+                              (report->kind == REPORT_CHUNK && report->chunk != 0);
+        REQUIRE(report->kind != REPORT_STREAM_FAILED, "core %u gives up on a stream: %s", report->core,
+                report->text);
+        NARRATE("report %u from core %u: %zu files", report->kind, report->core, report->files.count);
+        if (makes_progress && self->feed->phase == FEED_RUNNING && strikes(FAULT_BAD_REPORT))
+            give_bad_report(self, report);
+        else
+            feed_take_report(self->feed, report, thread_clock(&self->control));
+        REQUIRE(self->feed->refused_reports == self->bad_reports, "a core's report is refused");
+        report_free(report);
+    }
+    return count;
+}
+
+void machine_turn_control(struct machine *self)
+{
+    int64_t now_ns = thread_clock(&self->control);
+    unsigned work = take_reports(self);
+    work += feed_poll(self->feed, now_ns);
+    int64_t round_ns =
+        rebalancer_poll(&self->rebalancer, &self->cores, (struct feed_list){&self->feed, 1}, now_ns);
+    int64_t sleep_ns = work > 0 ? 0 : feed_prepare_sleep(self->feed, now_ns, &self->wait_set);
+    self->wait_set.count = 0;
+    thread_rest(&self->control, self->scenario, LESSER(sleep_ns, round_ns - now_ns));
+}

@@ -1,0 +1,70 @@
+/* The appliance's process: the real control core and aggregators, each with a simulated disk and port. */
+#pragma once
+
+#include "control/rebalancer.h"
+#include "tests/simulation/fake_disk.h"
+#include "tests/simulation/network.h"
+
+/* A thread, which is polled when it has work, when its sleep ends or when something wakes it. */
+struct thread {
+    int64_t steady_offset_ns; /* its machine's clock less the world's */
+    int64_t next_turn_ns;
+    int64_t stalled_until_ns;
+};
+
+struct simulated_core {
+    struct core_handle handle;
+    struct thread thread;
+    struct fake_disk disk;
+    struct aggregator *aggregator;
+    unsigned descriptors_max;
+};
+
+struct machine {
+    struct simulated_core simulated[SIMULATED_CORES_MAX];
+    const struct scenario *scenario;
+    struct network *network;
+    struct storage storage;
+    bool is_up;
+
+    struct cores cores;
+    struct mailbox reports;
+    struct thread control;
+    struct fake_disk control_disk;
+    struct rebalancer rebalancer;
+    struct wait_set wait_set;
+    struct feed_options options;
+    struct feed *feed; /* NULL between two runs of it */
+    uint64_t bad_reports;
+};
+
+void machine_boot(struct machine *self);
+/* As by SIGKILL, or an exit. */
+void machine_kill(struct machine *self);
+
+/* Recovers the feed under `self->options`, which it takes over, and starts it. */
+bool machine_open_feed(struct machine *self, unsigned shards, struct error *error);
+/* Once it has stopped. */
+void machine_close_feed(struct machine *self);
+
+void machine_turn_core(struct machine *self, unsigned core);
+void machine_turn_control(struct machine *self);
+
+static inline int64_t thread_clock(const struct thread *thread)
+{
+    return world.now_ns + thread->steady_offset_ns;
+}
+
+/* When it next runs, if `woken_ns` is the first time that something wakes it. */
+static inline int64_t thread_due(const struct thread *thread, int64_t woken_ns)
+{
+    return GREATER(LESSER(thread->next_turn_ns, woken_ns), thread->stalled_until_ns);
+}
+
+/* After a turn. A thread that found work turns again without sleeping. */
+void thread_rest(struct thread *thread, const struct scenario *scenario, int64_t sleep_ns);
+
+static inline int64_t mailbox_due(const struct mailbox *mailbox)
+{
+    return mailbox->posted != NULL || mailbox->taken != NULL ? 0 : NEVER;
+}

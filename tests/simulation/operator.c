@@ -1,0 +1,162 @@
+/* Starts and restarts the processes, as a person or systemd would, and judges how each run of the feed ends.
+ */
+#include "tests/simulation/simulation.h"
+
+static int64_t a_little_later(void)
+{
+    return world.now_ns + draw_scaled(100 * MICROSECOND, 50 * MILLISECOND);
+}
+
+void kill_relay(struct simulation *self, struct simulated_relay *relay)
+{
+    if (relay->relay == NULL)
+        return;
+    relay_destroy(relay->relay);
+    link_destroy(relay->link);
+    relay->relay = NULL;
+    if (!relay->access.superseded)
+        self->shards[relay->access.database->shard].connect_ns = a_little_later();
+}
+
+void connect_relay(struct simulation *self, unsigned index)
+{
+    struct simulated_shard *shard = &self->shards[index];
+    struct simulated_relay *relay = &self->relays[2 * index + (shard->relay == &self->relays[2 * index])];
+    NARRATE("shard %u: a relay connects", index);
+    kill_relay(self, relay);
+    if (shard->relay != NULL)
+        shard->relay->access.superseded = true;
+    shard->relay = relay;
+    shard->connect_ns = NEVER;
+    relay->access = (struct source_access){"sim://", &self->databases[index], &self->checker, false};
+    relay->thread = (struct thread){.steady_offset_ns = draw_scaled(SECOND, 1000000 * SECOND)};
+    relay->connection = *VECTOR_PUSH(self->connections) = connection_create(&self->scenario);
+    relay->link = link_create(&relay->connection->relay.channel);
+    relay->relay = relay_create(&fake_source_driver, relay->access.url, relay->link,
+                                fake_port_open(port_of_relay(self, relay)));
+    struct machine *machine = &self->machine;
+    shard_attach(&machine->feed->shards[index], link_create(&relay->connection->control.channel),
+                 thread_clock(&machine->control));
+    machine->control.next_turn_ns = 0;
+}
+
+/* Remote relays and their packets outlive the appliance. Those of `run` go with it. */
+static void end_process(struct simulation *self)
+{
+    NARRATE("the process ends");
+    if (self->machine.is_up)
+        machine_kill(&self->machine);
+    for (unsigned index = 0; index < RELAYS_MAX && !self->scenario.remote; index++)
+        kill_relay(self, &self->relays[index]);
+    if (!self->scenario.remote)
+        network_clear(&self->network);
+    self->start_ns = a_little_later();
+}
+
+void crash(struct simulation *self, bool loses_power)
+{
+    NARRATE(loses_power ? "the power fails" : "the process is killed");
+    world.tallies[loses_power ? FAULT_POWER_LOSS : FAULT_CRASH]++;
+    end_process(self);
+    if (loses_power)
+        filesystem_lose_power(&self->filesystem);
+}
+
+static bool all_have_begun(const struct simulation *self)
+{
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
+        if (!self->databases[shard].joinings[0].joined)
+            return false;
+    return true;
+}
+
+static void alter(struct simulation *self, struct feed_options *options)
+{
+    bool is_free = self->stage == STAGE_FAULTS && self->scenario.initial_scan != INITIAL_SCAN_ONLY;
+    if (self->shard_count < self->scenario.shards && self->checker.shard_count > 0 && one_in(2))
+        self->shard_count++;
+    self->is_last_run = self->stage == STAGE_FINISHING;
+    scenario_draw_options(&self->scenario, options);
+    options->until_now = self->is_last_run || (is_free && one_in(8));
+    options->source.rescan = is_free && one_in(12);
+    if (is_free && all_have_begun(self) && one_in(8))
+        options->source.end_time = database_clock(&self->databases[0]) + draw_between(0, 200 * MILLISECOND);
+    struct error error = {0};
+    REQUIRE(options_finish(options, &error), "the options are refused: %s", error.text);
+    NARRATE("the feed starts: %u shards%s%s%s", self->shard_count, options->until_now ? ", until now" : "",
+            options->source.rescan ? ", rescan" : "", options->source.end_time != NEVER ? ", end_time" : "");
+}
+
+void start_feed(struct simulation *self)
+{
+    struct machine *machine = &self->machine;
+    if (!machine->is_up)
+        machine_boot(machine);
+    if (world.rates[FAULT_CRASH] + world.rates[FAULT_POWER_LOSS] > 0 && one_in(5))
+        doom(self, world.rates[FAULT_POWER_LOSS] > 0 && one_in(2));
+    alter(self, &machine->options);
+    self->start_ns = self->hold_ends_ns = self->checker.end_time = NEVER;
+    self->errors_at_start = machine->storage.errors;
+    struct error error;
+    if (!machine_open_feed(machine, self->shard_count, &error)) {
+        REQUIRE(machine->storage.dead || machine->storage.errors > self->errors_at_start,
+                "the feed cannot be resumed: %s", error.text);
+        if (machine->storage.dead)
+            crash(self, self->death_is_power_loss);
+        else
+            end_process(self);
+        return;
+    }
+    self->checker.shard_count = self->shard_count;
+    self->checker.end_time = machine->options.source.end_time;
+    for (unsigned shard = 0; shard < self->shard_count; shard++) {
+        self->shards[shard].head_at_start = database_head(&self->databases[shard]);
+        self->shards[shard].connect_ns = one_in(4) ? a_little_later() : world.now_ns;
+    }
+}
+
+static bool failure_has_a_cause(const struct simulation *self)
+{
+    const struct machine *machine = &self->machine;
+    const char *text = machine->feed->error.text;
+    return (machine->storage.errors > self->errors_at_start &&
+            strncmp(text, "cannot ", strlen("cannot ")) == 0) ||
+           (machine->options.source.end_time != NEVER && strstr(text, "before the feed's end") != NULL) ||
+           (machine->feed->completed && strstr(text, "a source was not released") != NULL);
+}
+
+static void check_completion(struct simulation *self)
+{
+    const struct feed_options *options = &self->machine.options;
+    bool is_export = self->scenario.initial_scan == INITIAL_SCAN_ONLY;
+    if (options->source.end_time != NEVER)
+        return;
+    REQUIRE(is_export || options->until_now, "the feed completes, though it has no end");
+    REQUIRE(!is_export || self->checker.resolved != 0, "the export ends without a RESOLVED");
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
+        replica_require_caught_up(&self->checker.shards[shard].replica,
+                                  is_export ? 0 : self->shards[shard].head_at_start,
+                                  is_export || self->is_last_run);
+    if (is_export || self->is_last_run)
+        self->stage = STAGE_DONE;
+    world.tallies[SEEN_EXPORTS] += is_export;
+}
+
+/* Half of the time the cores stay, as under `serve`. */
+void on_feed_stopped(struct simulation *self)
+{
+    struct machine *machine = &self->machine;
+    const struct feed *feed = machine->feed;
+    NARRATE("the feed has stopped: %s", feed->error.kind != ERROR_NONE ? feed->error.text : "no error");
+    REQUIRE(feed->error.kind == ERROR_NONE || failure_has_a_cause(self), "the feed fails: %s",
+            feed->error.text);
+    if (feed->completed && feed->error.kind == ERROR_NONE)
+        check_completion(self);
+    for (unsigned core = 0; core < machine->cores.count; core++)
+        REQUIRE(fake_disk_open_descriptors(&machine->simulated[core].disk) == 0, "core %u leaks a descriptor",
+                core);
+    machine_close_feed(machine);
+    self->start_ns = a_little_later();
+    if (one_in(2))
+        end_process(self);
+}

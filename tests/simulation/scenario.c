@@ -1,0 +1,71 @@
+#include "tests/simulation/scenario.h"
+
+#include "tests/simulation/database.h"
+
+/* Each seed leaves about half of the faults out, so that the others get far enough to meet. */
+static void draw_rates(void)
+{
+    static const unsigned most_in_a_thousand[FAULT_PARTITION] = {
+        [FAULT_PACKET_LOST] = 300,   [FAULT_PACKET_DOUBLED] = 200, [FAULT_PACKET_DELAYED] = 300,
+        [FAULT_PACKET_DAMAGED] = 50, [FAULT_PORT_FULL] = 100,      [FAULT_DISK_FAILED] = 4,
+        [FAULT_SHORT_WRITE] = 500,   [FAULT_SLOW_DISK] = 20,       [FAULT_BAD_REPORT] = 10,
+    };
+    for (unsigned fault = 0; fault < FAULT_KINDS; fault++)
+        if (one_in(2))
+            world.rates[fault] =
+                (unsigned)draw_scaled(1, fault < FAULT_PARTITION ? most_in_a_thousand[fault] : 8);
+    world.rates[FAULT_MOVE] *= 4;
+}
+
+static void draw_sizes(struct scenario *self)
+{
+    bool has_huge_rows = one_in(100);
+    self->datagram_max = (size_t)(has_huge_rows ? 9000 : draw_scaled(100, 1500));
+    self->window_least = has_huge_rows ? 64 * KIB : 256;
+    self->value_length_most = has_huge_rows ? VALUE_LENGTH_MAX : (size_t)draw_scaled(8, 3000);
+    self->changes_most = has_huge_rows ? 2 : (unsigned)draw_scaled(2, 24);
+}
+
+void scenario_draw(struct scenario *self)
+{
+    *self = (struct scenario){0};
+    self->shards = 1 + draw_below(SHARDS_MAX);
+    self->initial_scan = one_in(12) ? INITIAL_SCAN_ONLY : one_in(5) ? INITIAL_SCAN_NO : INITIAL_SCAN_YES;
+    self->first_shards =
+        self->initial_scan != INITIAL_SCAN_ONLY && one_in(4) ? 1 + draw_below(self->shards) : self->shards;
+    self->tables = 1 + draw_below(TABLES);
+    self->keyless_tables = one_in(2) ? 1U << draw_below(TABLES) : 0;
+    self->remote = one_in(2);
+    self->partition_format = (enum partition_format)draw_below(PARTITION_FLAT + 1);
+    draw_sizes(self);
+    self->calm_from_ns = draw_between(200 * MILLISECOND, 1200 * MILLISECOND);
+    self->transaction_gap_ns = self->calm_from_ns / draw_between(4, 30);
+    self->fault_gap_ns = self->calm_from_ns / draw_between(2, 12);
+    self->clock_spread_ns = draw_scaled(MILLISECOND, one_in(4) ? 7200 * SECOND : 100 * MILLISECOND);
+    self->network_latency_ns = draw_scaled(10 * MICROSECOND, 2 * MILLISECOND);
+    self->link_latency_ns = draw_scaled(10 * MICROSECOND, 2 * MILLISECOND);
+    self->disk_latency_ns = draw_scaled(20 * MICROSECOND, 2 * MILLISECOND);
+    self->turn_ns = draw_scaled(5 * MICROSECOND, 200 * MICROSECOND);
+    draw_rates();
+}
+
+void scenario_draw_options(const struct scenario *self, struct feed_options *options)
+{
+    options_init(options);
+    options->source.initial_scan = self->initial_scan;
+    options->source.diff = one_in(4);
+    options->source.scan_connections = 1 + draw_below(3);
+    options->partition_format = self->partition_format;
+    options->checkpoint_interval_ns = draw_scaled(10 * MILLISECOND, 200 * MILLISECOND);
+    options->resolved_interval_ns = one_in(2) ? 0 : draw_scaled(MILLISECOND, 200 * MILLISECOND);
+    options->file_size =
+        (uint64_t)(self->value_length_most == VALUE_LENGTH_MAX ? draw_scaled(MIB / 2, 4 * MIB)
+                                                               : draw_scaled(100, 32 * KIB));
+    options->strategy = one_in(3) ? DISTRIBUTION_DEFAULT : DISTRIBUTION_BALANCED_SIMPLE;
+    options->async_flush = !one_in(4);
+}
+
+uint32_t scenario_draw_window(const struct scenario *self)
+{
+    return (uint32_t)self->window_least << draw_below(7);
+}

@@ -1,0 +1,41 @@
+/* What a seed decides before its run starts, and each time that the feed is altered. */
+#pragma once
+
+#include "control/options.h"
+#include "tests/simulation/world.h"
+
+#define SIMULATED_CORES_MAX 4
+#define SHARDS_MAX 3
+#define RELAYS_MAX (2 * SHARDS_MAX) /* each may have a predecessor that still runs */
+#define SINK_ROOT "/sink"
+/* A table's last column is this and the number of its schema. */
+#define TAG_COLUMN "tag_of_schema_"
+
+struct scenario {
+    unsigned shards;
+    unsigned first_shards; /* the others are added when the feed is altered */
+    unsigned tables;
+    unsigned keyless_tables; /* a bit for each */
+    bool remote;             /* relays are processes of their own, and packets are encrypted */
+    enum initial_scan initial_scan;
+    enum partition_format partition_format;
+
+    size_t datagram_max;
+    size_t window_least;
+    size_t value_length_most;
+    unsigned changes_most; /* in a transaction */
+    int64_t transaction_gap_ns;
+    int64_t clock_spread_ns;
+    int64_t network_latency_ns;
+    int64_t link_latency_ns;
+    int64_t disk_latency_ns;
+    int64_t turn_ns;
+    int64_t fault_gap_ns;
+    int64_t calm_from_ns; /* faults and writes end here */
+};
+
+/* Also sets the world's rates of faults. */
+void scenario_draw(struct scenario *self);
+/* Fills options that are not initialised, but leaves options_finish to the caller. */
+void scenario_draw_options(const struct scenario *self, struct feed_options *options);
+uint32_t scenario_draw_window(const struct scenario *self);

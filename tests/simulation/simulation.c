@@ -1,0 +1,238 @@
+#include "tests/simulation/simulation.h"
+
+#include <inttypes.h>
+
+#define DRAIN_PATIENCE_NS (120 * SECOND)
+
+enum actor {
+    ACTOR_CORE,
+    ACTOR_RELAY,
+    ACTOR_CONTROL,
+    ACTOR_WRITER,
+    ACTOR_CONNECT,
+    ACTOR_START,
+    ACTOR_FAULT,
+    ACTOR_HOLD,
+    ACTOR_READER,
+    ACTOR_CALM,
+};
+
+struct step {
+    int64_t due_ns;
+    enum actor actor;
+    unsigned index;
+};
+
+static inline void consider(struct step *best, int64_t due_ns, enum actor actor, unsigned index)
+{
+    if (due_ns < best->due_ns)
+        *best = (struct step){due_ns, actor, index};
+}
+
+static inline int64_t earlier(int64_t a, int64_t b)
+{
+    return LESSER(a, b);
+}
+
+static void consider_machine(const struct simulation *self, struct step *best)
+{
+    const struct machine *machine = &self->machine;
+    for (unsigned index = 0; machine->is_up && index < machine->cores.count; index++) {
+        const struct simulated_core *core = &machine->simulated[index];
+        int64_t woken_ns =
+            earlier(mailbox_due(&core->handle.commands),
+                    earlier(fake_disk_due(&core->disk), fake_port_due(&self->network.ports[index])));
+        consider(best, thread_due(&core->thread, woken_ns), ACTOR_CORE, index);
+    }
+    if (machine->feed == NULL) {
+        consider(best, self->start_ns, ACTOR_START, 0);
+        return;
+    }
+    int64_t woken_ns = earlier(mailbox_due(&machine->reports), fake_disk_due(&machine->control_disk));
+    for (unsigned index = 0; index < machine->feed->shard_count; index++) {
+        const struct link *link = machine->feed->shards[index].link;
+        if (link != NULL)
+            woken_ns = earlier(woken_ns, connection_end_due((const struct connection_end *)link->channel));
+        consider(best, self->shards[index].connect_ns, ACTOR_CONNECT, index);
+    }
+    consider(best, thread_due(&machine->control, woken_ns), ACTOR_CONTROL, 0);
+    consider(best, self->hold_ends_ns, ACTOR_HOLD, 0);
+}
+
+static struct step next_step(struct simulation *self)
+{
+    struct step best = {self->next_read_ns, ACTOR_READER, 0};
+    consider_machine(self, &best);
+    for (unsigned index = 0; index < 2 * self->scenario.shards; index++) {
+        const struct simulated_relay *relay = &self->relays[index];
+        if (relay->relay == NULL)
+            continue;
+        int64_t woken_ns =
+            earlier(connection_end_due(&relay->connection->relay), fake_port_due(port_of_relay(self, relay)));
+        consider(&best, thread_due(&relay->thread, woken_ns), ACTOR_RELAY, index);
+    }
+    if (self->stage == STAGE_FAULTS) {
+        for (unsigned shard = 0; shard < self->scenario.shards; shard++)
+            consider(&best, self->shards[shard].next_write_ns, ACTOR_WRITER, shard);
+        consider(&best, self->next_fault_ns, ACTOR_FAULT, 0);
+        consider(&best, self->scenario.calm_from_ns, ACTOR_CALM, 0);
+    }
+    return best;
+}
+
+static void turn_relay(struct simulation *self, struct simulated_relay *relay)
+{
+    int64_t now_ns = thread_clock(&relay->thread);
+    struct wait_set set = {0};
+    int64_t sleep_ns =
+        relay_poll(relay->relay, now_ns) > 0 ? 0 : relay_prepare_sleep(relay->relay, now_ns, &set);
+    VECTOR_FREE(set);
+    thread_rest(&relay->thread, &self->scenario, sleep_ns);
+    if (relay->link->broken)
+        kill_relay(self, relay);
+}
+
+static void write_to(struct simulation *self, unsigned shard)
+{
+    uint64_t position = database_write(&self->databases[shard]);
+    NARRATE("shard %u: transaction %" PRIu64, shard, position);
+    int64_t gap_ns = self->scenario.transaction_gap_ns;
+    self->shards[shard].next_write_ns = world.now_ns + draw_scaled(gap_ns / 16, 3 * gap_ns);
+    if (self->shards[shard].relay != NULL)
+        self->shards[shard].relay->thread.next_turn_ns = 0;
+}
+
+static void read_sink(struct simulation *self)
+{
+    reader_poll(&self->reader);
+    self->next_read_ns =
+        world.now_ns + (self->reader.deletes ? draw_scaled(5 * MILLISECOND, 100 * MILLISECOND)
+                                             : draw_scaled(50 * MILLISECOND, SECOND));
+}
+
+static void take_step(struct simulation *self, struct step step)
+{
+    switch (step.actor) {
+    case ACTOR_CORE:
+        machine_turn_core(&self->machine, step.index);
+        break;
+    case ACTOR_RELAY:
+        turn_relay(self, &self->relays[step.index]);
+        break;
+    case ACTOR_CONTROL:
+        machine_turn_control(&self->machine);
+        break;
+    case ACTOR_WRITER:
+        write_to(self, step.index);
+        break;
+    case ACTOR_CONNECT:
+        connect_relay(self, step.index);
+        break;
+    case ACTOR_START:
+        start_feed(self);
+        break;
+    case ACTOR_FAULT:
+        inject_fault(self);
+        break;
+    case ACTOR_HOLD:
+        self->machine.feed->context.is_held = false;
+        self->machine.control.next_turn_ns = 0;
+        self->hold_ends_ns = NEVER;
+        break;
+    case ACTOR_READER:
+        read_sink(self);
+        break;
+    case ACTOR_CALM:
+        end_faults(self);
+        break;
+    }
+}
+
+static void supervise(struct simulation *self)
+{
+    struct machine *machine = &self->machine;
+    if (machine->is_up && machine->storage.dead)
+        crash(self, self->death_is_power_loss);
+    if (machine->feed != NULL && machine->feed->phase == FEED_STOPPED)
+        on_feed_stopped(self);
+    if (self->stage == STAGE_DRAINING && self->scenario.initial_scan != INITIAL_SCAN_ONLY &&
+        machine->feed != NULL && checker_is_drained(&self->checker)) {
+        NARRATE("drained");
+        self->stage = STAGE_FINISHING;
+        feed_stop(machine->feed);
+        machine->control.next_turn_ns = 0;
+    }
+    REQUIRE(world.now_ns < self->scenario.calm_from_ns + DRAIN_PATIENCE_NS,
+            "the feed does not %s once the faults stop",
+            self->stage == STAGE_DRAINING ? "drain" : "stop and then complete");
+}
+
+/* As sink_claim leaves it. */
+static struct node *make_sink(struct filesystem *filesystem)
+{
+    filesystem_make(filesystem, SINK_ROOT, true);
+    filesystem_make(filesystem, SINK_ROOT "/" STATE_FOLDER, true);
+    filesystem_make(filesystem, SINK_ROOT "/" STAGING_FOLDER, true);
+    struct node *staging = filesystem_find(filesystem, SINK_ROOT "/" STAGING_FOLDER);
+    filesystem_sync_folder(filesystem, staging);
+    return staging;
+}
+
+static void set_up(struct simulation *self)
+{
+    struct scenario *scenario = &self->scenario;
+    scenario_draw(scenario);
+    filesystem_init(&self->filesystem);
+    network_init(&self->network, scenario);
+    for (unsigned shard = 0; shard < scenario->shards; shard++)
+        database_init(&self->databases[shard], scenario, shard);
+    checker_init(&self->checker, self->databases, make_sink(&self->filesystem));
+    self->reader = (struct reader){&self->filesystem, &self->checker, 0, !one_in(3)};
+    self->machine.scenario = scenario;
+    self->machine.network = &self->network;
+    self->machine.storage = (struct storage){.filesystem = &self->filesystem,
+                                             .checker = &self->checker,
+                                             .latency_ns = scenario->disk_latency_ns,
+                                             .has_direct = !one_in(4)};
+    self->shard_count = scenario->first_shards;
+    NARRATE("%u shards, %u tables, %s relays, initial_scan %u", scenario->shards, scenario->tables,
+            scenario->remote ? "remote" : "embedded", scenario->initial_scan);
+}
+
+static void tear_down(struct simulation *self)
+{
+    if (self->machine.is_up)
+        machine_kill(&self->machine);
+    for (unsigned index = 0; index < RELAYS_MAX; index++)
+        kill_relay(self, &self->relays[index]);
+    VECTOR_EACH (connection, self->connections)
+        connection_destroy(*connection);
+    VECTOR_FREE(self->connections);
+    checker_free(&self->checker);
+    for (unsigned shard = 0; shard < self->scenario.shards; shard++)
+        database_free(&self->databases[shard]);
+    network_free(&self->network);
+    filesystem_free(&self->filesystem);
+}
+
+void simulate(uint64_t seed)
+{
+    world_begin(seed);
+    struct simulation *self = memory_aligned(_Alignof(struct simulation), sizeof *self);
+    memset(self, 0, sizeof *self);
+    set_up(self);
+    while (self->stage != STAGE_DONE) {
+        struct step step = next_step(self);
+        world.now_ns = GREATER(world.now_ns + 1, step.due_ns);
+        trace(step.actor << 8 | step.index);
+        take_step(self, step);
+        supervise(self);
+    }
+    /* What a feed has called complete must outlast the power. */
+    filesystem_lose_power(&self->filesystem);
+    reader_poll(&self->reader);
+    REQUIRE(self->reader.files_read == self->checker.files.count, "guarantee 4: %s has vanished",
+            self->checker.files.items[self->reader.files_read].path);
+    tear_down(self);
+    free(self);
+}

@@ -1,0 +1,75 @@
+/* One run: the parts, an operator who keeps the feed going, and faults until the calm. */
+#pragma once
+
+#include "dataplane/relay/relay.h"
+#include "tests/simulation/connection.h"
+#include "tests/simulation/fake_source.h"
+#include "tests/simulation/machine.h"
+#include "tests/simulation/reader.h"
+
+struct simulated_relay {
+    struct source_access access;
+    struct thread thread;
+    struct relay *relay; /* NULL while it is not running */
+    struct link *link;
+    struct connection *connection;
+};
+
+struct simulated_shard {
+    struct simulated_relay *relay; /* the newer of its two */
+    int64_t next_write_ns;
+    int64_t connect_ns;
+    uint64_t head_at_start; /* of this run of the feed */
+};
+
+enum stage {
+    STAGE_FAULTS,
+    STAGE_DRAINING,  /* the feed is left alone, and has to catch up */
+    STAGE_FINISHING, /* a last run, with --until now */
+    STAGE_DONE,
+};
+
+struct simulation {
+    struct machine machine;
+    struct scenario scenario;
+    struct filesystem filesystem;
+    struct network network;
+    struct database databases[SHARDS_MAX];
+    struct simulated_shard shards[SHARDS_MAX];
+    struct simulated_relay relays[RELAYS_MAX];
+    VECTOR(struct connection *) connections;
+    struct checker checker;
+    struct reader reader;
+
+    enum stage stage;
+    unsigned shard_count; /* that the operator asks for */
+    bool is_last_run;     /* of the feed */
+    bool death_is_power_loss;
+    uint64_t errors_at_start;
+    int64_t start_ns; /* of the feed's next run */
+    int64_t next_fault_ns;
+    int64_t next_read_ns;
+    int64_t hold_ends_ns;
+};
+
+/* Runs one seed to its end, or ends the program. */
+void simulate(uint64_t seed);
+
+/* In operator.c. */
+void start_feed(struct simulation *self);
+void on_feed_stopped(struct simulation *self);
+/* The appliance dies, and is started again a little later. */
+void crash(struct simulation *self, bool loses_power);
+void connect_relay(struct simulation *self, unsigned shard);
+void kill_relay(struct simulation *self, struct simulated_relay *relay);
+
+static inline struct fake_port *port_of_relay(struct simulation *self, const struct simulated_relay *relay)
+{
+    return &self->network.ports[SIMULATED_CORES_MAX + (relay - self->relays)];
+}
+
+/* In faults.c. */
+void inject_fault(struct simulation *self);
+/* The process will die after a few more operations on the disk, so in the midst of something. */
+void doom(struct simulation *self, bool loses_power);
+void end_faults(struct simulation *self);
