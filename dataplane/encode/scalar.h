@@ -33,7 +33,8 @@ ALWAYS_INLINE uint8_t *put_timestamp(const struct text_routines *text, uint8_t *
     const size_t date_length = sizeof "2021-03-04" - 1;
     uint8_t *start = out + 1;
     uint8_t *end = put_text(text, out, value) - 1;
-    if (UNLIKELY(value.length < sizeof "2021-03-04 05:06:07" - 1))
+    bool has_escapes = (size_t)(end - start) != value.length;
+    if (UNLIKELY(value.length < sizeof "2021-03-04 05:06:07" - 1 || has_escapes))
         return end + 1;
     /* Years after 9999 are longer. The tests read the input: the output is still on its way to the cache. */
     for (size_t index = date_length; index < date_length + 3; index++)
