@@ -38,7 +38,7 @@ ALWAYS_INLINE uint8_t *put_timestamp(const struct text_routines *text, uint8_t *
         return end + 1;
     /* Years after 9999 are longer. The tests read the input: the output is still on its way to the cache. */
     for (size_t index = date_length; index < date_length + 3; index++)
-        if (value.data[index] == ' ') {
+        if (value.data[index] == ' ' && (size_t)(end - start) == value.length) {
             start[index] = 'T';
             break;
         }

@@ -36,7 +36,9 @@ static enum source_event_kind take_change(struct session *self, const struct pgo
      */
     bool needs_old_row =
         message->kind != PGOUTPUT_INSERT && (settings->diff || relation->layout.key.count == 0);
-    bool lacks_old_row = needs_old_row && (!relation->logs_whole_rows || message->old_row.length == 0);
+    bool lacks_old_row =
+        needs_old_row && (!relation->logs_whole_rows || message->old_row.length == 0 ||
+                          relations_doubt_old_row(&self->relations, relation, message->old_row));
     bool is_taken = relation->table != NULL && !(lacks_old_row && relation->table->membership == 0);
     if (is_taken) {
         enum news news = relations_witness(&self->relations, relation, message->new_row,
@@ -109,7 +111,7 @@ static enum source_event_kind take_message(struct session *self, struct source_e
         event->position = self->position = message.lsn;
         return EVENT_COMMIT;
     case PGOUTPUT_RELATION:
-        relations_describe(&self->relations, message.relation, bytes);
+        relations_describe(&self->relations, &message, bytes);
         return EVENT_NONE;
     case PGOUTPUT_MESSAGE:
         /* Anyone can write one, so it counts for its place in the log and its contents are not read. */

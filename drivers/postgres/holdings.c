@@ -148,6 +148,16 @@ static bool keep_waiting_for_slot(struct source_host *host)
     return self->outer->keep_waiting(self->outer);
 }
 
+/* The server does not notice that a client has gone while it waits to make a slot, and keeps the slot. */
+static void cancel_if_running(PGconn *connection)
+{
+    char ignored[256];
+    PGcancel *request = PQtransactionStatus(connection) == PQTRANS_ACTIVE ? PQgetCancel(connection) : NULL;
+    if (request != NULL)
+        PQcancel(request, ignored, sizeof ignored);
+    PQfreeCancel(request);
+}
+
 bool holdings_make_slot(struct database *database, bool temporary, struct exported_snapshot *snapshot)
 {
     *snapshot = (struct exported_snapshot){.exporter = database_connect(database, true)};
@@ -161,6 +171,7 @@ bool holdings_make_slot(struct database *database, bool temporary, struct export
                                       "CREATE_REPLICATION_SLOT %s%s LOGICAL pgoutput EXPORT_SNAPSHOT",
                                       database->held_name, suffix);
     database->host = patient.outer;
+    cancel_if_running(snapshot->exporter);
     if (database_forgive(database, "53400"))
         error_set(
             database->error, temporary ? ERROR_TRANSIENT : ERROR_FATAL,

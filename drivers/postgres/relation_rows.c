@@ -26,7 +26,9 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "has_table_privilege(c.oid, 'SELECT') IS NOT FALSE, "                                                    \
     "pg_has_role(relowner, 'USAGE'), row_security_active(c.oid), r.oid, %s, "                                \
     "coalesce(to_json(r)->>'prqual', to_json(r)->>'prattrs') IS NOT NULL, "                                  \
-    "(SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p') "                              \
+    "(SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), "                             \
+    "(SELECT xmin FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid "                    \
+    "  AND refclassid = 'pg_namespace'::regclass LIMIT 1) "                                                  \
     "FROM " USER_RELATIONS "LEFT JOIN pg_inherits i ON inhrelid = c.oid AND relispartition "                 \
     "LEFT JOIN pg_publication_rel r ON prrelid = c.oid AND prpubid = %u ORDER BY c.oid"
 
@@ -69,6 +71,7 @@ static struct relation_row relation_at(const PGresult *result, int row)
         .schema_listing = (uint32_t)result_number(result, row, 20),
         .is_filtered = result_flag(result, row, 21),
         .primary_key = (uint32_t)result_number(result, row, 22),
+        .moved_by = (uint32_t)result_number(result, row, 23),
     };
 }
 

@@ -27,6 +27,7 @@ struct relation_row {
     uint32_t attributes_ever;
     uint64_t columns_version;
     uint64_t attached_by; /* the transaction */
+    uint32_t moved_by;    /* the transaction that put it into its schema */
     bool is_born_partition;
     bool has_toast;
     bool may_use_schema;

@@ -47,8 +47,9 @@ static struct relation *find(const struct relations *self, uint32_t oid)
                : NULL;
 }
 
-void relations_describe(struct relations *self, uint32_t oid, struct slice message)
+void relations_describe(struct relations *self, const struct pgoutput_message *message, struct slice bytes)
 {
+    uint32_t oid = message->relation;
     struct relation *relation = find(self, oid);
     if (relation == NULL) {
         relation = VECTOR_PUSH(self->all);
@@ -57,9 +58,10 @@ void relations_describe(struct relations *self, uint32_t oid, struct slice messa
         *relation = (struct relation){.oid = oid};
     }
     self->described_last = oid;
-    if (slice_equal(buffer_slice(&relation->description), message))
+    if (slice_equal(buffer_slice(&relation->description), bytes))
         return;
-    buffer_assign(&relation->description, message);
+    buffer_assign(&relation->description, bytes);
+    relation->identity = message->identity;
     forget_resolution(relation);
 }
 
@@ -173,11 +175,29 @@ struct relation *relations_find(struct relations *self, uint32_t oid)
     return database_failed(self->database) ? NULL : relation;
 }
 
+bool relations_doubt_old_row(struct relations *self, const struct relation *relation, struct slice old_row)
+{
+    size_t columns = relation->layout.columns.count;
+    if (relation->table == NULL || !relation->table->is_partitioned || relation->layout.key.count == 0 ||
+        !tuple_split(&old_row, self->values, columns))
+        return false;
+    size_t filled = 0;
+    for (size_t index = 0; index < columns; index++)
+        filled += self->values[index].state != VALUE_NULL;
+    if (filled == columns || filled > relation->layout.key.count)
+        return false;
+    VECTOR_EACH (leaf, self->all)
+        if (leaf->root == relation->oid && leaf->identity != 'f')
+            return true;
+    return false;
+}
+
 bool relations_witness_partition(struct relations *self, const struct relation *relation)
 {
     uint32_t leaf = self->described_last;
     if (LIKELY(leaf == 0 || leaf == relation->oid))
         return false;
+    find(self, leaf)->root = relation->oid;
     bool has_news = relation->table != NULL && facts_add(&relation->table->facts, fact_of_leaf(leaf));
     /* A table of the feed that is a partition for a while has its changes logged under the root's name. */
     struct table *attached = relations_table(self, leaf);

@@ -14,6 +14,8 @@ struct enum_column {
 struct relation {
     uint32_t oid;
     struct buffer description; /* its Relation message */
+    uint8_t identity;          /* as that has it */
+    uint32_t root;             /* under which its changes came, if it is a partition */
     uint64_t generation;       /* what follows is as of this one */
     struct table *table;       /* NULL if the feed does not take it */
     struct layout layout;
@@ -43,9 +45,13 @@ void relations_free(struct relations *self);
 void relations_refresh(struct relations *self, struct known *known);
 /* The table of the feed that has this oid, whatever it is called by now; or NULL. */
 struct table *relations_table(const struct relations *self, uint32_t oid);
-void relations_describe(struct relations *self, uint32_t oid, struct slice message);
+void relations_describe(struct relations *self, const struct pgoutput_message *message, struct slice bytes);
 /* NULL, with an error, if the log has not described it. */
 struct relation *relations_find(struct relations *self, uint32_t oid);
+
+/* Whether an old row that claims to be whole may be only a key: the log labels it by the root's identity,
+ * and fills it by the partition's. */
+bool relations_doubt_old_row(struct relations *self, const struct relation *relation, struct slice old_row);
 
 enum news {
     NEWS_NONE,

@@ -106,6 +106,9 @@ static struct surveyed survey_table(const struct examination *examination, const
         add_columns(&surveyed.table, root, examination->types);
         add_leaves(&surveyed.table, root, true, 0);
         VECTOR_SORT(surveyed.table.leaves, compare_oids);
+        /* A table that is published with its schema is not while it is in another. */
+        if (root->listing == 0)
+            facts_add(&surveyed.table.facts, fact_of(FACT_ROWS, "moved", root->moved_by, slice_of("", 0)));
     }
     obstacles_find(examination, root, &surveyed);
     return surveyed;

@@ -39,7 +39,7 @@ class Database:
         try:
             cursor = connection.cursor()
             cursor.execute(sql, parameters)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
         finally:
             connection.close()
 

@@ -15,7 +15,8 @@ NAME = re.compile(r"(?P<time>\d{33})(\.RESOLVED|-[0-9a-f]{16}-1-1-[0-9a-f]{8}-(?
                   r"(?P<schema>[0-9a-f]+)\.ndjson)")
 DISPLAY = ("-c TimeZone=UTC -c DateStyle=ISO -c IntervalStyle=postgres -c bytea_output=hex "
            "-c extra_float_digits=3 -c jit=off")
-TABLES = """SELECT c.oid, nspname, relname, relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+TABLES = """SELECT c.oid, nspname, relname, relkind FROM pg_class c
+    JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p') AND relpersistence = 'p' AND NOT relispartition AND c.oid >= 16384"""
 COLUMNS = """SELECT attname, atttypid FROM pg_attribute
     WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped AND (attgenerated = '' OR %s)"""

@@ -1,0 +1,177 @@
+"""What is refused before the source is changed, the SQL that mends it, and roles with few rights."""
+
+import re
+
+from tests.harness.database import DatabaseTest
+from tests.harness.program import FAST
+from tests.harness.sink import Sink
+
+KEYED = "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (2, 2)"
+PARTED = """CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id);
+    CREATE TABLE leaf PARTITION OF p DEFAULT;
+    INSERT INTO p VALUES (1)"""
+
+
+class ChecksTest(DatabaseTest):
+    def new_role(self, attributes=""):
+        """Its name, and a URL that logs in as it."""
+        name = f"reader_{self.database.name}"
+        self.database.query(f"CREATE ROLE {name} LOGIN {attributes}")
+        return name, self.cluster.url(self.database.name, name)
+
+    def apply_remedies(self, log):
+        remedies = re.findall(r"run: (.*;)$", log, re.MULTILINE)
+        self.assertTrue(remedies, log)
+        self.database.script("\n".join(remedies))
+        return remedies
+
+    def mend_until_it_runs(self, *flags, url=None):
+        """Returns the SQL that the errors gave. No refusal may leave anything behind."""
+        remedies, holdings = [], self.database.holdings()
+        while (run := self.start_feed("--until", "now", *flags, url=url)).child.wait() != 0:
+            self.assertEqual(self.database.holdings(), holdings)
+            new = self.apply_remedies(run.wait(1).log)
+            self.assertFalse(set(new) & set(remedies), "a remedy did not work")
+            remedies += new
+        return remedies
+
+    def test_identities(self):
+        self.database.script('''CREATE TABLE "No Key" (v int);
+            CREATE TABLE deferred (id int PRIMARY KEY DEFERRABLE);
+            CREATE TABLE nothing (id int PRIMARY KEY); ALTER TABLE nothing REPLICA IDENTITY NOTHING;
+            CREATE TABLE lost (id int NOT NULL); CREATE UNIQUE INDEX i ON lost (id);
+            ALTER TABLE lost REPLICA IDENTITY USING INDEX i; DROP INDEX i;
+            CREATE TABLE p (id int) PARTITION BY LIST (id);
+            CREATE UNLOGGED TABLE leaf PARTITION OF p DEFAULT''')
+        self.assertEqual(self.mend_until_it_runs(), [
+            'ALTER TABLE public."No Key" REPLICA IDENTITY FULL;',
+            "ALTER TABLE public.deferred REPLICA IDENTITY FULL;",
+            "ALTER TABLE public.lost REPLICA IDENTITY FULL;",
+            "ALTER TABLE public.nothing REPLICA IDENTITY DEFAULT;",
+            "ALTER TABLE public.leaf SET LOGGED;",
+            "ALTER TABLE public.p REPLICA IDENTITY FULL; ALTER TABLE public.leaf REPLICA IDENTITY FULL;"])
+        for table in ('"No Key"', "deferred", "nothing", "lost", "p"):
+            self.database.query(f"INSERT INTO {table} VALUES (1); DELETE FROM {table}; "
+                                f"INSERT INTO {table} VALUES (2)")
+        self.catch_up()
+        self.assertEqual(len(self.check().rows), 15)
+
+    def test_diff_needs_whole_rows(self):
+        self.database.query(KEYED)
+        self.assertEqual(self.mend_until_it_runs("--with", "diff"),
+                         ["ALTER TABLE public.t REPLICA IDENTITY FULL;"])
+
+    def test_what_no_sql_mends(self):
+        self.database.script(f"""{PARTED}; CREATE VIEW a_view AS SELECT;
+            CREATE TABLE "Mixed" (id int PRIMARY KEY);
+            CREATE TABLE made (n int, id int GENERATED ALWAYS AS (n) STORED PRIMARY KEY);
+            CREATE TYPE e AS ENUM (); CREATE FUNCTION f(e) RETURNS json RETURN '1'::json;
+            CREATE CAST (e AS json) WITH FUNCTION f; CREATE TABLE own_cast (id int PRIMARY KEY, v e[])""")
+        log = self.catch_up(*[f"--table={name}" for name in ("leaf", "a_view", "made", "own_cast")],
+                            status=1).log
+        for finding in ("public.leaf is a partition; name public.p", "public.a_view is a view",
+                        'public.made has the generated column "id" in its key',
+                        "public.own_cast .* cast to json"):
+            self.assertRegex(log, finding)
+        self.assertIn('to mean public."Mixed"', self.catch_up("--table", "Mixed", status=1).log)
+        self.assertIn("not a table's name", self.catch_up("--table", "p; DROP TABLE p", status=2).log)
+        self.assertEqual(self.database.holdings(), [])
+        self.catch_up("--exclude", "made", "--exclude", "own_cast")
+        self.check(["p"])
+
+    def test_generated_column_under_full_never_breaks_updates(self):
+        self.database.query("""CREATE TABLE t (n int, g int GENERATED ALWAYS AS (n) STORED);
+            ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)""")
+        is_refused = self.database.value("SHOW server_version_num") >= "180000"
+        self.catch_up(status=int(is_refused))
+        self.assertEqual(self.database.value("UPDATE t SET n = 2 RETURNING g"), 2)
+
+    def test_own_publication_from_a_role_with_no_rights(self):
+        self.database.script(f"""CREATE SCHEMA s; SET search_path = s; {KEYED};
+            ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON t USING (id = 1);
+            REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA s FROM PUBLIC;
+            SELECT format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', oid::regprocedure) FROM pg_proc
+                WHERE proname = 'pg_logical_emit_message' \\gexec""")
+        role, url = self.new_role()
+        remedies = self.mend_until_it_runs(url=url)
+        self.assertRegex(remedies[0], "GRANT EXECUTE ON FUNCTION pg_logical_emit_message")
+        self.assertEqual(remedies[1:], [
+            f"GRANT CREATE ON DATABASE {self.database.name} TO {role};", f"ALTER ROLE {role} REPLICATION;",
+            f"GRANT USAGE ON SCHEMA s TO {role};", f"GRANT SELECT ON s.t TO {role};",
+            f"ALTER ROLE {role} BYPASSRLS;",
+            f"ALTER TABLE s.t OWNER TO {role};"])
+        self.assertEqual(len(self.check().rows), 2)
+        self.tidemark("drop", "--sink", self.sink, "--source", url)
+        self.assertEqual(self.database.holdings(), [])
+
+    def test_least_privilege_with_the_publication_of_a_dba(self):
+        role, url = self.new_role("REPLICATION")
+        self.database.query(f"""{KEYED}; {PARTED}; CREATE TABLE private (v int);
+            GRANT SELECT ON t, p, leaf TO {role}; ALTER ROLE {role} SET default_transaction_read_only = on;
+            CREATE PUBLICATION "The DBA's" FOR TABLE t, p WITH (publish_via_partition_root)""")
+        flags = ("--with", "publication=The DBA's")
+        self.catch_up(*flags, url=url)
+        self.database.script(f"""DELETE FROM t WHERE id = 1; INSERT INTO p VALUES (2);
+            CREATE TABLE later AS SELECT 1 id; ALTER TABLE later ADD PRIMARY KEY (id);
+            GRANT SELECT ON later TO {role}; ALTER PUBLICATION "The DBA's" ADD TABLE later""")
+        self.catch_up(*flags, url=url)
+        self.assertEqual(len(self.check(["t", "p", "later"]).rows), 6)
+        self.tidemark("drop", "--sink", self.sink, "--source", url)
+        self.assertEqual(self.database.holdings(), ["The DBA's"])
+
+    def test_a_publication_that_would_lose_changes(self):
+        self.database.query(f"{KEYED}; {PARTED}; CREATE TABLE unlisted (id int PRIMARY KEY)")
+        flags = ("--with", "publication=pub", "--table=t", "--table=p", "--table=unlisted")
+        self.assertIn('CREATE PUBLICATION "pub"', self.catch_up(*flags, status=1).log)
+        self.database.query("CREATE PUBLICATION pub FOR TABLE t WHERE (id > 1), p WITH (publish = 'insert')")
+        self.assertEqual(len(self.mend_until_it_runs(*flags)), 4)
+        self.database.query("DELETE FROM t; DELETE FROM p; INSERT INTO unlisted VALUES (1)")
+        self.catch_up(*flags)
+        self.assertEqual(len(self.check().rows), 7)
+
+    def test_publications_of_all_tables_and_of_a_schema(self):
+        self.database.query(f"{KEYED}; CREATE SCHEMA outside")
+        for name, scope, hide, show in (
+                ("whole", "ALL TABLES", "t SET UNLOGGED", "t SET LOGGED"),
+                ("part", "TABLES IN SCHEMA public", "t SET SCHEMA outside", "outside.t SET SCHEMA public")):
+            self.sink = self.folder / name
+            self.database.query(f"CREATE PUBLICATION {name} FOR {scope}")
+            self.catch_up("--with", f"publication={name}")
+            self.database.script(f"""SET search_path = public, outside;
+                ALTER TABLE {hide}; UPDATE t SET id = id + 10; ALTER TABLE {show};
+                CREATE TABLE {name} (id int PRIMARY KEY); INSERT INTO {name} VALUES (1)""")
+            self.catch_up("--with", f"publication={name}")
+            self.check()
+
+    def test_a_later_table_without_a_key_is_left_out(self):
+        self.database.query(KEYED)
+        self.catch_up()
+        self.database.query("CREATE TABLE later AS SELECT 1 v")
+        log = self.catch_up().log
+        self.assertIn("left out of the feed: table public.later", log)
+        self.database.query("UPDATE later SET v = 2")
+        self.assertEqual(Sink(self.sink).of("later"), [])
+        self.apply_remedies(log)
+        self.catch_up()
+        self.assertEqual(self.check().of("later")[0].fields["after"], {"v": 2})
+
+    def test_a_table_that_loses_its_key_is_unpublished(self):
+        self.database.query(KEYED)
+        feed = self.start_feed(*FAST)
+        self.wait_for_feed(feed)
+        self.database.query("ALTER TABLE t DROP CONSTRAINT t_pkey")
+        log = feed.wait(1).log
+        self.database.query("UPDATE t SET id = 5")
+        self.assertEqual(self.apply_remedies(log), ["ALTER TABLE public.t REPLICA IDENTITY FULL;"])
+        self.database.query("UPDATE t SET v = 5")
+        self.catch_up()
+        self.check()
+
+    def test_a_new_partition_of_a_table_without_a_key(self):
+        self.database.query("CREATE TABLE p (id int) PARTITION BY LIST (id); "
+                            "ALTER TABLE p REPLICA IDENTITY FULL")
+        self.catch_up()
+        self.database.query("CREATE TABLE leaf PARTITION OF p DEFAULT; INSERT INTO p VALUES (1), (1)")
+        self.apply_remedies(self.catch_up(status=1).log)
+        self.catch_up()
+        self.check()

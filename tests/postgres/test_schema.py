@@ -1,0 +1,146 @@
+"""DDL that changes rows with nothing in the log, also DDL that is undone before the feed looks."""
+
+from tests.harness.database import DatabaseTest
+from tests.postgres.cases import TRUNCATE, CaseRunner, Cases
+
+case = Cases()
+PLAIN = """CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL, w text);
+    INSERT INTO t SELECT n, 100 - n, 'w' || n FROM generate_series(1, 20) n"""
+FULL = f"{PLAIN}; ALTER TABLE t REPLICA IDENTITY FULL"
+BAG = "CREATE TABLE t (v int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1), (1), (2)"
+PARTED = """CREATE TABLE t (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
+    CREATE TABLE mid PARTITION OF t FOR VALUES FROM (10) TO (20);
+    INSERT INTO t VALUES (1, 1), (2, 2), (11, 11);
+    CREATE TABLE spare (id int PRIMARY KEY, v int); INSERT INTO spare VALUES (21, 21), (22, 22)"""
+ATTACH = "ALTER TABLE t ATTACH PARTITION spare FOR VALUES FROM (20) TO (30)"
+ENUM = """CREATE TYPE e AS ENUM ('a', 'b'); CREATE TABLE t (id int PRIMARY KEY, v e);
+    CREATE TABLE nested (id int PRIMARY KEY, v e[]); CREATE TABLE keyed (id e PRIMARY KEY);
+    INSERT INTO t VALUES (1, 'a'), (2, 'b'); INSERT INTO nested VALUES (1, '{a,b}');
+    INSERT INTO keyed VALUES ('a')"""
+SWAP_LABELS = """ALTER TYPE e RENAME VALUE 'a' TO 'x'; ALTER TYPE e RENAME VALUE 'b' TO 'a';
+    ALTER TYPE e RENAME VALUE 'x' TO 'b'"""
+COMPOSITE = """CREATE TYPE c AS (a int, b text); CREATE TABLE t (id int PRIMARY KEY, v c, vs c[]);
+    CREATE TABLE keyed (id c PRIMARY KEY);
+    INSERT INTO t VALUES (1, '(1,x)', '{"(2,y)"}'); INSERT INTO keyed VALUES ('(1,x)')"""
+TOUCH = "UPDATE t SET id = id WHERE id < 3"
+
+
+def holds(name, values):
+    return lambda test, outcome: test.assertEqual(outcome.column(name), values)
+
+
+def ends(test, outcome):
+    test.assertEqual(outcome.later()[-1], TRUNCATE)
+
+
+case.add("with_default", PLAIN,
+         f"{TOUCH}; ALTER TABLE t ADD x text DEFAULT 'old'; ALTER TABLE t ALTER x SET DEFAULT "
+         "'new'; INSERT INTO t VALUES (21, 0)", holds("x", ["old"] * 20 + ["new"]), alone=True)
+case.add("no_later_write", PLAIN, "ALTER TABLE t ADD x int", holds("x", [None] * 20))
+case.add("volatile_default", PLAIN, "ALTER TABLE t ADD x serial", holds("x", list(range(1, 21))))
+case.add("drop_column", PLAIN, f"{TOUCH}; ALTER TABLE t DROP w; {TOUCH}")
+case.add("drop_and_add", PLAIN, "ALTER TABLE t DROP w, ADD w text", holds("w", [None] * 20))
+case.add("add_and_drop", PLAIN, f"ALTER TABLE t ADD x int; {TOUCH}; ALTER TABLE t DROP x")
+case.add("rename_column", PLAIN, f"ALTER TABLE t RENAME w TO x; {TOUCH}")
+case.add("rename_and_back", PLAIN, f"ALTER TABLE t RENAME w TO x; {TOUCH}; ALTER TABLE t RENAME x TO w")
+case.add("rename_key", FULL, "ALTER TABLE t RENAME id TO k; DELETE FROM t WHERE k = 1")
+case.add("swap_columns", FULL, "ALTER TABLE t RENAME id TO x; ALTER TABLE t RENAME v TO id; "
+         "ALTER TABLE t RENAME x TO v; DELETE FROM t WHERE v = 1; UPDATE t SET w = 'x'", alone=True)
+case.add("retype", PLAIN, f"ALTER TABLE t ALTER v TYPE text; {TOUCH}")
+case.add("rewrite", PLAIN, "ALTER TABLE t ALTER v TYPE int USING 7", holds("v", [7] * 20))
+case.add("rewrite_key", PLAIN, "ALTER TABLE t ALTER id TYPE int USING id + 5",
+         holds("id", list(range(6, 26))))
+case.add("retype_and_back", PLAIN, "ALTER TABLE t ALTER v TYPE bool USING true; "
+         "ALTER TABLE t ALTER v TYPE int USING v::int", holds("v", [1] * 20))
+case.add("rescale", "CREATE TABLE t (id int PRIMARY KEY, v numeric(5, 2)); INSERT INTO t VALUES (1, 1.75)",
+         "ALTER TABLE t ALTER v TYPE numeric(5, 0)", holds("v", [2]))
+case.add("zone", "CREATE TABLE t (id timestamp PRIMARY KEY); INSERT INTO t VALUES ('2030-01-01')",
+         "SET TimeZone = UTC; ALTER TABLE t ALTER id TYPE timestamptz", holds("id", ["2030-01-01T00:00:00Z"]))
+case.add("drop_expression", f"{PLAIN}; ALTER TABLE t ADD g int GENERATED ALWAYS AS (7) STORED",
+         "ALTER TABLE t ALTER g DROP EXPRESSION", holds("g", [7] * 20))
+case.add("other_key", PLAIN, f"{TOUCH}; ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (w, v); "
+         "UPDATE t SET id = 0; DELETE FROM t WHERE v > 90", alone=True)
+case.add("key_and_back", PLAIN,
+         "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (v); DELETE FROM t WHERE "
+         "id = 1; ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id)")
+case.add("key_gone_a_while", FULL, "ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 0); "
+         "DELETE FROM t WHERE v = 0; ALTER TABLE t ADD PRIMARY KEY (id)", holds("id", list(range(1, 21))))
+case.add("key_replaced", FULL, "ALTER TABLE t DROP id; ALTER TABLE t RENAME v TO id; "
+         "ALTER TABLE t ADD PRIMARY KEY (id)", holds("id", list(range(80, 100))))
+case.add("identity_index", PLAIN,
+         "CREATE UNIQUE INDEX i ON t (v); ALTER TABLE t REPLICA IDENTITY USING INDEX i; "
+         "DELETE FROM t WHERE id = 1")
+case.add("becomes_bag", FULL, "ALTER TABLE t DROP CONSTRAINT t_pkey; UPDATE t SET id = 1", alone=True)
+case.add("gains_key", BAG, "DELETE FROM t WHERE ctid = '(0,1)'; ALTER TABLE t ADD PRIMARY KEY (v); "
+         "ALTER TABLE t REPLICA IDENTITY DEFAULT; UPDATE t SET v = v + 10", holds("v", [11, 12]), alone=True)
+case.add("bag_column", BAG, "ALTER TABLE t ADD x int DEFAULT 5; DELETE FROM t WHERE v = 2")
+case.add("parent_column", f"{PLAIN}; CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (t); "
+         "INSERT INTO heir VALUES (1, 1)", "ALTER TABLE t ADD x int DEFAULT 5")
+
+case.add("label", ENUM, "ALTER TYPE e RENAME VALUE 'a' TO 'z'", holds("v", ["z", "b"]))
+case.add("labels_swapped", ENUM, SWAP_LABELS, holds("v", ["b", "a"]))
+case.add("labels_swapped_twice", ENUM, f"{SWAP_LABELS}; {TOUCH}; UPDATE nested SET id = 2; {SWAP_LABELS}",
+         holds("v", ["a", "b"]))
+case.add("new_label_renamed", ENUM, "ALTER TYPE e ADD VALUE 'c'; INSERT INTO t VALUES (3, 'c'); INSERT INTO "
+         "nested VALUES (3, '{c}'); INSERT INTO keyed VALUES ('c'); ALTER TYPE e RENAME VALUE 'c' TO 'd'")
+case.add("field", COMPOSITE,
+         f"{TOUCH}; ALTER TYPE c ADD ATTRIBUTE n int; INSERT INTO t VALUES (2, '(3,z,4)')",
+         holds("v", [{"a": 1, "b": "x", "n": None}, {"a": 3, "b": "z", "n": 4}]))
+case.add("field_renamed", COMPOSITE, "ALTER TYPE c RENAME ATTRIBUTE a TO z", holds("v", [{"z": 1, "b": "x"}]))
+case.add("field_replaced", COMPOSITE, "ALTER TYPE c DROP ATTRIBUTE b, ADD ATTRIBUTE b text",
+         holds("v", [{"a": 1, "b": None}]))
+case.add("field_a_while", COMPOSITE,
+         f"ALTER TYPE c ADD ATTRIBUTE n int; {TOUCH}; ALTER TYPE c DROP ATTRIBUTE n",
+         holds("v", [{"a": 1, "b": "x"}]))
+case.add("type_dropped", COMPOSITE, f"DROP TABLE keyed; {TOUCH}; DROP TYPE c CASCADE")
+case.add("type_made_later", PLAIN, "CREATE DOMAIN d AS int; CREATE TYPE c AS (n d); ALTER TABLE t ADD x c; "
+         "UPDATE t SET x = ROW(7)", holds("x", [{"n": 7}] * 20))
+
+case.add("attach", PARTED, ATTACH, holds("id", [1, 2, 11, 21, 22]))
+case.add("detach", PARTED, "ALTER TABLE t DETACH PARTITION low", holds("id", [11]))
+case.add("detach_concurrently", PARTED, "ALTER TABLE t DETACH PARTITION low CONCURRENTLY", holds("id", [11]))
+case.add("drop_leaf", PARTED, "DROP TABLE mid", holds("id", [1, 2]))
+case.add("truncate_leaf", PARTED, "TRUNCATE low; INSERT INTO t VALUES (3)", holds("id", [3, 11]))
+case.add("truncate_root", PARTED, "TRUNCATE t; INSERT INTO t VALUES (3)", holds("id", [3]))
+case.add("detached_a_while", PARTED, "ALTER TABLE t DETACH PARTITION low; DELETE FROM low WHERE id = 1; "
+         "ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (10)", holds("id", [2, 11]))
+case.add("attached_a_while", PARTED, f"{ATTACH}; UPDATE t SET v = 0; ALTER TABLE t DETACH PARTITION spare",
+         lambda test, outcome: test.assertEqual(outcome.column("v", "spare"), [0, 0]))
+case.add("attached_and_emptied", PARTED, f"{ATTACH}; INSERT INTO t VALUES (23); TRUNCATE spare",
+         holds("id", [1, 2, 11]))
+case.add("leaf_a_while", PARTED, "CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (50); "
+         "DROP TABLE rest", holds("id", [1, 2, 11]))
+case.add("new_leaf_emptied", PARTED, "CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (50); "
+         "TRUNCATE rest", holds("id", [1, 2, 11]))
+case.add("unlogged_a_while", PARTED, "BEGIN; ALTER TABLE low SET UNLOGGED; DELETE FROM low WHERE id = 1; "
+         "ALTER TABLE low SET LOGGED; COMMIT", holds("id", [2, 11]))
+case.add("root_column", PARTED, f"ALTER TABLE t ADD x int DEFAULT 5; {TOUCH}", holds("x", [5, 5, 5]))
+
+case.add("made_later", "", f"{PLAIN}; DELETE FROM t WHERE id > 2", holds("id", [1, 2]))
+case.add("dropped", PLAIN, f"{TOUCH}; DROP TABLE t", ends)
+case.add("renamed", PLAIN, f"{TOUCH}; ALTER TABLE t RENAME TO u; DELETE FROM u WHERE id = 1", ends)
+case.add("moved", PLAIN, "CREATE SCHEMA elsewhere; ALTER TABLE t SET SCHEMA elsewhere", ends)
+case.add("schema_renamed", PLAIN, "ALTER SCHEMA schema_renamed RENAME TO other_name", ends)
+case.add("recreated", PLAIN, "DROP TABLE t; CREATE TABLE t (k text PRIMARY KEY); INSERT INTO t VALUES ('x')",
+         holds("k", ["x"]), alone=True)
+case.add("swapped", f"{PLAIN}; CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (50)",
+         f"ALTER TABLE t RENAME TO x; ALTER TABLE u RENAME TO t; ALTER TABLE x RENAME TO u; {TOUCH}; "
+         "INSERT INTO t VALUES (51); DELETE FROM u WHERE id = 1", holds("id", [50, 51]))
+
+
+@case(PARTED, f"{ATTACH}; UPDATE t SET v = 0 WHERE id = 1")
+def only_the_attached_rows_are_scanned(test, outcome):
+    test.assertEqual([row["key"] for row in outcome.later()], [[1], [21], [22]])
+    test.assertEqual(outcome.later("spare"), [TRUNCATE])
+
+
+class SchemaTest(CaseRunner, DatabaseTest):
+    cases = case
+    may_rescan = True
+
+    def test_tables_divided_between_aggregators(self):
+        self.run_each_alone()
+
+    def test_beside_a_running_feed(self):
+        self.run_beside_a_feed()
