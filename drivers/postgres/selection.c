@@ -116,5 +116,5 @@ bool selection_wants(const struct selection *selection, const struct surveyed *s
 {
     return selection_covers(selection, &surveyed->table) &&
            (selection->included.count > 0 ||
-            (surveyed->is_candidate && (!selection->only_published || surveyed->table.membership != 0)));
+            (surveyed->is_candidate && (!selection->only_published || surveyed->is_partly_published)));
 }

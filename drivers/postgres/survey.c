@@ -87,6 +87,14 @@ static void add_leaves(struct table *table, const struct relation_row *relation,
                   fact_of(FACT_STORAGE, "storage", relation->filenode, slice_of(oid, sizeof oid)));
 }
 
+static bool is_partly_published(const struct relation_row *relation)
+{
+    VECTOR_EACH (partition, relation->partitions)
+        if (is_partly_published(*partition))
+            return true;
+    return relation->listing != 0 || relation->schema_listing != 0;
+}
+
 static struct surveyed survey_table(const struct examination *examination, const struct relation_row *root)
 {
     struct surveyed surveyed = {
@@ -101,6 +109,7 @@ static struct surveyed survey_table(const struct examination *examination, const
         .is_candidate =
             (root->kind == 'r' || root->kind == 'p') && root->parent == 0 && root->persistence == 'p',
         .is_listed = root->listing != 0,
+        .is_partly_published = is_partly_published(root),
     };
     if (surveyed.is_candidate) {
         add_columns(&surveyed.table, root, examination->types);

@@ -12,8 +12,9 @@ enum obstacle {
 
 struct surveyed {
     struct table table;
-    bool is_candidate; /* a logged ordinary or partitioned table, and no partition */
-    bool is_listed;    /* the publication names it, even if it is now a partition */
+    bool is_candidate;        /* a logged ordinary or partitioned table, and no partition */
+    bool is_listed;           /* the publication names it, even if it is now a partition */
+    bool is_partly_published; /* it, or one of its partitions, is in the publication in any way */
     unsigned obstacles;
     struct buffer findings; /* a line for each, with its remedy */
 };

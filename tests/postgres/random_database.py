@@ -191,9 +191,8 @@ class RandomDatabase:
     def swap_tables(self, table):
         other = self.random.choice([other for other in self.tables
                                     if not other.is_steady and other is not table])
-        self.run("ddl",
-                 f"ALTER TABLE {table.name} RENAME TO swap; ALTER TABLE {other.name} RENAME TO {table.name};"
-                        f"ALTER TABLE swap RENAME TO {other.name}")
+        renames = (table.name, "swap"), (other.name, table.name), ("swap", other.name)
+        self.run("ddl", ";".join(f"ALTER TABLE {old} RENAME TO {new}" for old, new in renames))
         table.name, other.name = other.name, table.name
 
     def replace_table(self, table):

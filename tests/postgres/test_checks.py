@@ -89,7 +89,6 @@ class ChecksTest(DatabaseTest):
     def test_own_publication_from_a_role_with_no_rights(self):
         self.database.script(f"""CREATE SCHEMA s; SET search_path = s; {KEYED};
             ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON t USING (id = 1);
-            REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA s FROM PUBLIC;
             SELECT format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', oid::regprocedure) FROM pg_proc
                 WHERE proname = 'pg_logical_emit_message' \\gexec""")
         role, url = self.new_role()
@@ -128,6 +127,20 @@ class ChecksTest(DatabaseTest):
         self.database.query("DELETE FROM t; DELETE FROM p; INSERT INTO unlisted VALUES (1)")
         self.catch_up(*flags)
         self.assertEqual(len(self.check().rows), 7)
+
+    def test_a_published_partition_is_not_passed_over(self):
+        self.database.query(f"{PARTED}; CREATE PUBLICATION pub FOR TABLE leaf")
+        self.assertIn('ALTER PUBLICATION "pub" ADD TABLE ONLY public.p;',
+                      self.mend_until_it_runs("--with", "publication=pub"))
+        self.assertEqual(len(self.check().rows), 1)
+
+    def test_a_member_of_the_owning_role(self):
+        owner = f"owner_{self.database.name}"
+        self.database.query(f"{KEYED}; CREATE ROLE {owner}; ALTER TABLE t OWNER TO {owner}")
+        role, url = self.new_role(f"REPLICATION IN ROLE {owner}")
+        self.database.query(f"GRANT CREATE ON DATABASE {self.database.name} TO {role}")
+        self.catch_up(url=url)
+        self.assertEqual(len(self.check().rows), 2)
 
     def test_publications_of_all_tables_and_of_a_schema(self):
         self.database.query(f"{KEYED}; CREATE SCHEMA outside")

@@ -23,8 +23,10 @@ class EncodingsTest(DatabaseTest):
 
     def test_bytes_that_are_not_utf8_are_read_as_latin1(self):
         self.use("SQL_ASCII")
-        insert = r"INSERT INTO t SELECT {}, v, ARRAY[v], to_json(v) FROM (VALUES (E'\xe9 \xc3\xa9 \xed\xa0')) s(v)"
-        self.database.query("CREATE TABLE t (id int PRIMARY KEY, v text, l text[], j json);" + insert.format(1))
+        insert = r"""INSERT INTO t SELECT {}, v, ARRAY[v], to_json(v)
+            FROM (VALUES (E'\xe9 \xc3\xa9 \xed\xa0')) given(v)"""
+        self.database.query("CREATE TABLE t (id int PRIMARY KEY, v text, l text[], j json)")
+        self.database.query(insert.format(1))
         self.catch_up()
         self.database.query(insert.format(2))
         self.catch_up()

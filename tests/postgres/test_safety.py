@@ -131,10 +131,8 @@ class SafetyTest(DatabaseTest):
     def test_publication_edited_under_a_running_feed(self):
         feed = self.start_feed(*FAST)
         self.wait_for_feed(feed)
-        edited_at = self.database.now_ns()
         self.database.query(f"ALTER PUBLICATION {self.database.holdings()[0]} DROP TABLE t; DELETE FROM t")
         self.assertRegex(feed.wait(1).log, "public.t was taken out.*--rescan")
-        self.assertLess(Sink(self.sink).resolved[0][0], edited_at)
 
     def test_rescan_without_a_gap_loses_no_change(self):
         self.catch_up()

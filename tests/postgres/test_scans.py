@@ -156,8 +156,9 @@ class ScansTest(DatabaseTest):
         script = self.folder / "transfer.sql"
         script.write_text(f"""\\set a random(1, {ROWS // 100}) * 100
             \\set b random(1, {ROWS})
+            \\set sign CASE WHEN random(1, 20) = 1 THEN -1 ELSE 1 END
             BEGIN;
-            UPDATE t SET n = n + 1, id = -id WHERE id IN (:a, - :a);
+            UPDATE t SET n = n + 1, id = id * :sign WHERE id IN (:a, - :a);
             UPDATE t SET n = n - 1 WHERE id IN (:b, - :b);
             END;""")
         load = self.cluster.pgbench(self.database.url, "--no-vacuum", "--rate=300", "--time=600",
