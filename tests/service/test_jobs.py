@@ -1,0 +1,226 @@
+"""Feeds as durable jobs, on `serve` with a real relay and real databases."""
+
+import json
+import subprocess
+import time
+import unittest
+
+from tests.harness.database import DatabaseTest
+from tests.harness.sink import Sink, parse_time, resolved_times
+from tests.network.appliance import Appliance
+
+SHOP = """CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1);
+    CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (1)"""
+
+
+class JobTest(DatabaseTest):
+    def setUp(self):
+        super().setUp()
+        self.shards = {"eu": self.database, "us": self.new_database()}
+        for database in self.shards.values():
+            database.query(SHOP)
+        self.urls = {name: database.url for name, database in self.shards.items()}
+        self.appliance = Appliance(self, inside=self.wrapper()).start()
+        self.key = self.appliance.create_key("both", *self.urls)
+        self.relay = self.appliance.start_relay(self.key, self.urls)
+
+    def wrapper(self):
+        return ()
+
+    def feed_command(self, *words, status=0):
+        return self.appliance.command("feed", *words, status=status)
+
+    def wait_for_state(self, name, state):
+        def reached():
+            feed = self.appliance.feed(name)
+            return feed["state"] == state and not feed["settling"] and feed
+        return self.appliance.wait_until(reached, f"{name} is {state}")
+
+    def wait_until_current(self, name):
+        now = time.time_ns(), 0
+
+        def is_current():
+            resolved = self.appliance.feed(name)["resolved"]
+            return resolved and parse_time(resolved) > now
+        self.appliance.wait_until(is_current, f"{name} is resolved up to now")
+
+    def compare(self, sink, *sources, topics=None):
+        return Sink(sink).compare({name: self.urls[name] for name in sources}, topics)
+
+
+class LifeCycleTest(JobTest):
+    def test_every_state_survives_a_restart(self):
+        names = {"running": "live/../ü", "paused": "p", "failed": "f", "succeeded": "s", "canceled": "c"}
+        flags = {"failed": ("--table", "nothing", "--with", "on_error=fail"),
+                 "succeeded": ("--with", "initial_scan=only")}
+        for state, name in names.items():
+            self.appliance.create_feed(name, ["eu"], self.folder / state, *flags.get(state, ()))
+        for state in ("paused", "canceled"):
+            self.wait_until_current(names[state])
+        self.feed_command("pause", "p")
+        self.feed_command("cancel", "c")
+        for state, name in names.items():
+            self.wait_for_state(name, state)
+        paused_at = self.appliance.feed("p")["high_water"]
+
+        self.appliance.process.kill()
+        self.database.query("INSERT INTO item VALUES (2)")
+        self.appliance.start()
+        self.assertEqual({feed["state"]: feed["name"] for feed in self.appliance.ask("feed", "list")}, names)
+        self.assertEqual(self.appliance.feed("p")["high_water"], paused_at)
+        self.assertIn("there is no table nothing", self.appliance.feed("f")["error"])
+        for name in "fsc":
+            self.assertIn("final", self.feed_command("resume", name, status=1).log)
+        self.feed_command("resume", "p")
+        for state in ("running", "paused"):
+            self.wait_until_current(names[state])
+            self.compare(self.folder / state, "eu")
+        self.assertEqual(len(Sink(self.folder / "succeeded").rows), 2)
+        self.appliance.wait_until(lambda: len(self.database.holdings()) == 4, "only two feeds hold anything")
+
+    def test_alter_adds_and_drops_tables_and_sources(self):
+        self.appliance.create_feed("shop", ["eu"], self.sink, "--table", "item")
+        self.wait_until_current("shop")
+        self.feed_command("alter", "shop", "--add-table", "other", "--add-source", "us")
+        self.wait_until_current("shop")
+        self.compare(self.sink, "eu", "us")
+
+        self.feed_command("alter", "shop", "--drop-table", "item", "--drop-source", "eu")
+        self.appliance.wait_until(lambda: not self.appliance.feed("shop")["releasing"], "eu is released")
+        self.assertEqual(self.database.holdings(), [])
+        for database in self.shards.values():
+            database.query("INSERT INTO item VALUES (2); UPDATE other SET id = 2")
+        self.wait_until_current("shop")
+        sink = self.compare(self.sink, "us", topics=["other"])
+        self.assertEqual({(row.source, row.topic) for row in sink.rows if row.fields["key"] == [2]},
+                         {("us", "other")})
+
+        self.feed_command("alter", "shop", "--add-source", "eu", "--add-table", "item")
+        self.wait_until_current("shop")
+        self.compare(self.sink, "eu", "us")
+
+    def test_a_gap_pauses_one_feed_until_it_is_rescanned(self):
+        self.appliance.create_feed("shop", ["eu", "us"], self.sink)
+        self.appliance.create_feed("bystander", ["us"], self.folder / "bystander")
+        self.wait_until_current("shop")
+        self.feed_command("pause", "shop")
+        self.database.drop_slots()
+        self.database.query("UPDATE item SET id = 5")
+        self.feed_command("resume", "shop")
+        self.assertRegex(self.wait_for_state("shop", "paused")["error"], "source eu: .*slot .* is missing")
+        self.assertIn("feed shop (paused): source eu", self.appliance.command("status").output)
+        self.wait_until_current("bystander")
+
+        self.feed_command("rescan", "shop", "--source", "eu")
+        self.wait_until_current("shop")
+        self.appliance.process.stop()
+        self.appliance.start()
+        self.wait_until_current("shop")
+        truncated = [row.source for row in self.compare(self.sink, "eu", "us").rows
+                     if row.fields.get("truncate")]
+        self.assertEqual(truncated, ["eu", "eu"])
+
+    def test_a_cancel_reaches_a_relay_that_was_away(self):
+        self.appliance.create_feed("shop", ["eu"], self.sink)
+        self.wait_until_current("shop")
+        self.relay.stop()
+        self.appliance.wait_until(lambda: "(no relay)" in self.feed_command("list").output,
+                                  "the relay is missed")
+        self.assertIn("keeps its slot", self.feed_command("cancel", "shop").output)
+        self.appliance.process.stop()
+        self.appliance.start()
+        self.assertEqual(len(self.database.holdings()), 2)
+        self.appliance.start_relay(self.key, self.urls)
+        self.appliance.wait_until(lambda: self.database.holdings() == [], "the source is released")
+
+    def test_wrong_feeds_are_refused_and_leave_nothing(self):
+        self.appliance.create_feed("shop", ["eu"], self.sink)
+        for words, status, text in [
+            (("shop", "--source=eu", "--sink", self.folder / "new"), 1, "already a feed shop"),
+            (("new", "--source=eu", "--sink", f"{self.sink}/."), 1, "belongs to the feed shop"),
+            (("new", "--source=eu", "--sink", self.appliance.config / "x"), 1, "cannot write to the sink"),
+            (("new", "--source=postgres://u:hush@h/d", "--sink", self.folder / "new"), 2,
+             "goes to tidemark-relay"),
+            (("new", "--source=eu", "--sink", self.folder / "new", "--with=speed=11"), 2,
+             'no option "speed"'),
+        ]:
+            log = self.feed_command("create", *words, status=status).log
+            self.assertIn(text, log)
+            self.assertNotIn("hush", log)
+        self.assertEqual([feed["name"] for feed in self.appliance.ask("feed", "list")], ["shop"])
+        self.assertFalse((self.folder / "new").exists())
+
+    def test_a_damaged_or_newer_job_file_is_refused_by_name(self):
+        self.appliance.create_feed("shop", ["eu"], self.sink)
+        self.appliance.process.stop()
+        path = self.appliance.state / "feeds/shop.json"
+        stored = path.read_text()
+        for text, finding in ((stored[:-20], "is damaged"),
+                              (stored.replace('"version":1', '"version":2'), "has format 2")):
+            path.write_text(text)
+            self.assertIn(f"{path} {finding}",
+                          self.tidemark("serve", "--config", self.appliance.config, status=1).log)
+
+
+class TailTest(JobTest):
+    def tail(self, *words):
+        return self.start("feed", "tail", *words, "--control", self.appliance.control)
+
+    def rows_of(self, tail):
+        lines = map(json.loads, tail.output.splitlines())
+        return [(line["source"], line["topic"], *line["key"]) for line in lines if "resolved" not in line]
+
+    def test_a_feed_without_a_sink_keeps_its_rows_for_the_next_tail(self):
+        self.appliance.create_feed("pipe", ["eu"], "-", "--table", "item")
+        first = self.tail("pipe")
+        first.wait_until(lambda: "resolved" in first.output, "the scan is out")
+        self.assertIn("another `feed tail`", self.tail("pipe").wait(1).log)
+        first.stop()
+        self.database.query("INSERT INTO item VALUES (2)")
+        self.wait_until_current("pipe")
+        second = self.tail("pipe")
+        self.feed_command("cancel", "pipe")
+        second.wait()
+        self.assertEqual((self.rows_of(first), self.rows_of(second)),
+                         ([("eu", "item", 1)], [("eu", "item", 2)]))
+
+    def test_a_passing_feed_goes_when_its_reader_is_killed(self):
+        tail = self.tail("--source", "us", "--table", "other")
+        tail.wait_until(lambda: "resolved" in tail.output, "the scan is out")
+        self.assertEqual(self.rows_of(tail.kill()), [("us", "other", 1)])
+        self.appliance.wait_until(lambda: self.appliance.ask("feed", "list") == [], "the feed is gone")
+        self.assertEqual(self.shards["us"].holdings(), [])
+        self.assertEqual(list((self.appliance.state / "spool").iterdir()), [])
+
+    def test_a_passing_feed_reports_its_error(self):
+        self.assertIn("there is no table nothing",
+                      self.tail("--source", "us", "--table", "nothing").wait(1).log)
+
+
+class FullDiskTest(JobTest):
+    def wrapper(self):
+        if subprocess.run(["unshare", "-Urm", "true"], stderr=subprocess.DEVNULL).returncode != 0:
+            raise unittest.SkipTest("this machine allows no mount namespace")
+        self.small = self.folder / "small"
+        self.small.mkdir()
+        return "unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=4m tmpfs "$0" && exec "$@"', self.small
+
+    def test_a_full_disk_pauses_its_feed_alone(self):
+        small = f"/proc/{self.appliance.process.child.pid}/root{self.small}"
+        self.appliance.create_feed("tight", ["eu"], self.small / "lake")
+        self.appliance.create_feed("roomy", ["eu"], self.sink)
+        self.wait_until_current("tight")
+        with open(f"{small}/ballast", "wb") as ballast:
+            ballast.write(bytes(3 << 20))
+            ballast.flush()
+            self.database.query("INSERT INTO item SELECT generate_series(2, 20000)")
+            self.assertIn("No space left", self.wait_for_state("tight", "paused")["error"])
+            self.database.query("INSERT INTO other VALUES (2)")
+            self.wait_until_current("roomy")
+            self.compare(self.sink, "eu")
+            ballast.truncate(0)
+        before = len(resolved_times(f"{small}/lake"))
+        self.feed_command("resume", "tight")
+        self.wait_until_current("tight")
+        self.feed_command("pause", "tight")
+        self.assertGreater(len(self.compare(f"{small}/lake", "eu").resolved), before)
