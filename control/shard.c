@@ -208,7 +208,9 @@ static void take_status(struct shard *self, struct message *status, int64_t now_
 static void take_message(struct shard *self, struct message *message, int64_t now_ns)
 {
     if (message->kind == MESSAGE_BARRIER && self->state == SHARD_RUNNING) {
-        shard_announce_barrier(self, message);
+        if (!shard_announce_barrier(self, message))
+            shard_fail(self, ERROR_TRANSIENT, "its relay announced a barrier that does not fit its state",
+                       now_ns);
     } else if (message->kind == MESSAGE_FAILED) {
         shard_fail(self, message->failure, message->text, now_ns);
     } else if (message->kind == MESSAGE_NOTICE) {

@@ -108,8 +108,8 @@ void shard_on_commit_done(struct shard *self);
 bool shard_continues(const struct shard *self, uint32_t core, const struct stream_progress *progress);
 void shard_apply_progress(struct shard *self, uint32_t core, const struct stream_progress *progress);
 bool shard_apply_chunk(struct shard *self, uint64_t chunk);
-/* Takes over the message. */
-void shard_announce_barrier(struct shard *self, struct message *message);
+/* Takes over the message, unless it makes no sense. */
+bool shard_announce_barrier(struct shard *self, struct message *message);
 /* Keeps a source that has nothing more from holding back the others. */
 void shard_follow(struct shard *self, int64_t wall);
 

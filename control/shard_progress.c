@@ -86,12 +86,17 @@ static void finish_barrier_if_reached(struct shard *self)
     message_free(barrier);
 }
 
-void shard_announce_barrier(struct shard *self, struct message *message)
+bool shard_announce_barrier(struct shard *self, struct message *message)
 {
-    message_free(&self->barrier);
+    /* A source gets its spans and its first catalog together. */
+
+    if (self->barrier.barrier != 0 || self->awaited_commit != 0 || self->barrier_is_committed ||
+        (!shard_source(self)->begun && message->flag != message->state.ticks))
+        return false;
     self->barrier = *message;
     *message = (struct message){0};
     finish_barrier_if_reached(self);
+    return true;
 }
 
 bool shard_continues(const struct shard *self, uint32_t core, const struct stream_progress *progress)

@@ -8,6 +8,8 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 #define NEVER INT64_MAX
+/* The latest wall that a source may give. Ticks go on from there, and never reach NEVER. */
+#define WALL_MAX (INT64_C(9000000000) * SECOND)
 
 #define LOGICAL_MAX UINT64_C(9999999999)
 #define TIMESTAMP_TEXT_SIZE 48

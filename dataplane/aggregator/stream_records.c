@@ -45,7 +45,7 @@ static inline bool apply_change(struct stream *self, const struct slot *slot, co
             row_fill_unchanged(columns, bench->after, bench->before);
     }
     if (rest.length > 0 || !timestamp_less(self->progress.through, change.time) ||
-        change.time.wall == NEVER || change.time.logical > LOGICAL_MAX)
+        change.time.wall > WALL_MAX || change.time.logical > LOGICAL_MAX)
         return false;
     write_change(bench, slot, &change);
     self->progress.through = change.time;

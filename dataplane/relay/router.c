@@ -203,7 +203,8 @@ static void put_move(struct router *self, struct routed_table *table, const stru
     unsigned new_range = key_range(layout, self->new_values);
     put_change(self, table, layout, RECORD_DELETE, old_range, timestamp_at(time.wall, time.logical - 1),
                &(struct source_event){.old_row = event->old_row});
-    if (has_unchanged && table->spread && is_wanted(self, layout, new_range, time))
+    if (has_unchanged && owner_of(self, layout, old_range) != owner_of(self, layout, new_range) &&
+        is_wanted(self, layout, new_range, time))
         router_put_barrier(self, BARRIER_IN_CHANGE);
     put_change(self, table, layout, RECORD_MOVE, new_range, time, event);
 }

@@ -6,7 +6,7 @@ void stream_mark_code(struct codec *codec, struct stream_mark *mark)
     codec_u64(codec, &mark->log.position);
     codec_i64(codec, &mark->log.clock);
     codec_u32(codec, &mark->barrier);
-    codec->failed |= mark->through.wall == NEVER || mark->log.clock >= NEVER - 1;
+    codec->failed |= mark->through.wall > WALL_MAX || mark->log.clock > WALL_MAX;
 }
 
 void chunk_heading_code(struct codec *codec, struct chunk_heading *heading)

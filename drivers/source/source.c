@@ -69,7 +69,7 @@ void source_state_code(struct codec *codec, struct source_state *state)
     codec_bool(codec, &state->ticks);
     codec_i64(codec, &state->time);
     codec_u64(codec, &state->position);
-    codec->failed |= state->time == NEVER;
+    codec->failed |= state->time > WALL_MAX;
 }
 
 void source_state_free(struct source_state *state)
