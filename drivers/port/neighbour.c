@@ -24,7 +24,7 @@ static bool answer_arp(uint8_t *frame, size_t length, const struct endpoint *loc
 {
     if (length < ARP_FRAME_SIZE || memcmp(frame + 12, arp_request, sizeof arp_request) != 0 ||
         load_be32(frame + ARP_TARGET + ETHER_ADDR_LEN) != local->address ||
-        memcmp(frame + ARP_SENDER, local->mac, ETHER_ADDR_LEN) == 0)
+        load_be32(frame + ARP_SENDER + ETHER_ADDR_LEN) == local->address) /* an announcement */
         return false;
     store_be16(frame + ARP_OPERATION, ARPOP_REPLY);
     memcpy(frame + ARP_TARGET, frame + ARP_SENDER, ARP_PARTY_SIZE);

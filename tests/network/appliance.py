@@ -46,7 +46,8 @@ class Appliance:
         self.process = None
 
     def start(self, **popen):
-        self.process = self.test.spawn(*self.inside, BUILD / "tidemark", "serve", "--config", self.config, **popen)
+        self.process = self.test.spawn(*self.inside, BUILD / "tidemark", "serve", "--config", self.config,
+                                       **popen)
         self.wait_until(lambda: "serving:" in self.process.log, "it serves")
         return self
 
@@ -63,7 +64,8 @@ class Appliance:
         """Returns the key file."""
         path = self.test.folder / f"{name}.key"
         path.touch(0o600)
-        path.write_text(self.command("key", "create", name, *(f"--source={source}" for source in sources)).output)
+        made = self.command("key", "create", name, *(f"--source={source}" for source in sources))
+        path.write_text(made.output)
         return path
 
     def start_relay(self, key_file, urls, *flags):
@@ -76,8 +78,8 @@ class Appliance:
         return self.start_relay(self.create_key(name, *urls), urls)
 
     def create_feed(self, name, sources, sink, *flags):
-        return self.command("feed", "create", name, *(f"--source={source}" for source in sources), "--sink", sink,
-                            *flags)
+        return self.command("feed", "create", name, *(f"--source={source}" for source in sources),
+                            "--sink", sink, *flags)
 
     def feed(self, name):
         return self.ask("feed", "show", name)

@@ -1,6 +1,7 @@
-"""A bad network between two interfaces of a test's own namespace: forwarder.py RELAY_SIDE APPLIANCE_SIDE CAPTURE.
+"""A bad network between two interfaces of a test's own namespace.
 
-Each line on standard input is a JSON object that replaces its faults, and is answered with what it has done so far.
+Usage: forwarder.py RELAY_SIDE APPLIANCE_SIDE CAPTURE. Each line on standard input is a JSON object that
+replaces its faults, and is answered with what it has done so far.
 """
 
 import json
@@ -67,7 +68,8 @@ class Forwarder:
         if self.happens("random"):
             yield with_payload(frame, self.random.randbytes(place))
         if self.happens("random_body"):
-            yield with_payload(frame, payload[:PACKET_HEADER] + self.random.randbytes(len(payload) - PACKET_HEADER))
+            yield with_payload(frame,
+                               payload[:PACKET_HEADER] + self.random.randbytes(len(payload) - PACKET_HEADER))
         if self.happens("other_session"):
             yield with_payload(frame, payload[:4] + b"\xff\xff\xff\x7f" + payload[8:])
         if self.earlier[target] and self.happens("replay"):

@@ -53,14 +53,15 @@ class Network:
         self.relay_side, self.appliance_side = Namespace(test, self.middle), Namespace(test, self.middle)
         for name, side, address in (("relay", self.relay_side, RELAY_ADDRESS),
                                     ("appliance", self.appliance_side, KERNEL_ADDRESS)):
-            self.middle.run(f"ip link add to-{name} mtu {mtu} type veth peer name {name} mtu {mtu} netns {side.pid};"
-                            f"ip link set to-{name} up")
+            self.middle.run(f"ip link add to-{name} mtu {mtu} type veth peer name {name} mtu {mtu} "
+                            f"netns {side.pid}; ip link set to-{name} up")
             # With offloads on, a veth passes frames that have no checksum yet and are not yet cut to size.
-            side.run(f"ethtool -K {name} tx off; ip address add {address}/24 dev {name}; ip link set {name} up")
+            side.run(f"ethtool -K {name} tx off; ip address add {address}/24 dev {name};"
+                     f"ip link set {name} up")
         self.capture = test.folder / "capture"
-        self.forwarder = test.spawn(*self.middle.inside, sys.executable, Path(__file__).with_name("forwarder.py"),
-                                    "to-relay", "to-appliance", self.capture,
-                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.forwarder = test.spawn(*self.middle.inside, sys.executable,
+                                    Path(__file__).with_name("forwarder.py"), "to-relay", "to-appliance",
+                                    self.capture, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         test.addCleanup(self.forwarder.child.stdout.close)
         test.addCleanup(self.forwarder.child.stdin.close)
         self.set_faults()

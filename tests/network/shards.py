@@ -38,15 +38,15 @@ class ShardsTest(DatabaseTest):
 
     def source(self, name):
         """By the server's Unix socket, which every network namespace can reach."""
-        return {name: f"postgres:///{self.shards[name].name}?host={self.cluster.folder}&port={self.cluster.port}"
-                      "&user=postgres"}
+        return {name: f"postgres:///{self.shards[name].name}?host={self.cluster.folder}"
+                      f"&port={self.cluster.port}&user=postgres"}
 
     def catch_up_with(self, appliance, ahead_s=0.0):
         moment = time.time_ns() + int(ahead_s * 1e9)
         appliance.wait_until(lambda: resolved_times(self.sink)[-1:] > [(moment, 0)], "the feed has caught up")
 
     def finish(self, appliance):
-        """Holds the sink to the guarantees, to the shards, and to every transfer being whole and there once."""
+        """Holds the sink to the guarantees and the shards. Every transfer is whole, and there once."""
         self.stop_load()
         self.catch_up_with(appliance)
         appliance.process.stop()
@@ -54,9 +54,11 @@ class ShardsTest(DatabaseTest):
         for resolved, tables in sink.states():
             for name in self.shards:
                 self.assertEqual(sum(row["balance"] for row in tables[name, "accounts"].keyed.values()),
-                                 sum(row["amount"] for row in tables[name, "transfers"].keyed.values()), resolved)
+                                 sum(row["amount"] for row in tables[name, "transfers"].keyed.values()),
+                                 resolved)
         for name, shard in self.shards.items():
-            streamed = [row.fields["key"][0] for row in sink.of("transfers") if row.source == name and row.time[1] > 2]
+            streamed = [row.fields["key"][0] for row in sink.of("transfers")
+                        if row.source == name and row.time[1] > 2]
             self.assertGreater(len(streamed), 10)
             self.assertEqual(len(streamed), len(set(streamed)))
         return sink

@@ -17,14 +17,16 @@ class FencingTest(ShardsTest):
 
         newer = appliance.join("newer", self.source("eu"))
         older.wait_until(lambda: "fenced, because a newer relay holds it" in older.log, "it is told why")
-        appliance.wait_until(lambda: appliance.relays()["refused"]["fenced"] >= 4, "the older has tried again")
+        appliance.wait_until(lambda: appliance.relays()["refused"]["fenced"] >= 4,
+                             "the older has tried again")
         self.catch_up_with(appliance)
         self.assertEqual(holder(), ["newer"])
         self.assertEqual(appliance.process.log.count("its relay connected"), 2)
 
         appliance.process.kill()
         appliance.start()
-        appliance.wait_until(lambda: appliance.relays()["refused"]["fenced"] >= 1, "the older is fenced again")
+        appliance.wait_until(lambda: appliance.relays()["refused"]["fenced"] >= 1,
+                             "the older is fenced again")
         self.assertEqual(holder(), ["newer"])
         self.catch_up_with(appliance)
 

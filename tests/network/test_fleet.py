@@ -70,6 +70,8 @@ class FleetTest(ShardsTest):
         counters = self.appliance.counters()
         for reason in ("unauthentic", "replayed", "malformed", "unknown_stream", "bad_frame"):
             self.assertGreater(counters[f"dropped_{reason}"], 10, reason)
-        self.assertEqual([source["retries"] for source in self.appliance.feed("shop")["source_details"]], [0] * 3)
+        self.assertEqual([source["retries"] for source in self.appliance.feed("shop")["source_details"]],
+                         [0] * 3)
         self.finish(self.appliance)
-        self.assertRegex(self.relays["eu"].stop().log, r"dropped acks: \d+ malformed, [1-9]\d* unauthentic, [1-9]")
+        self.assertRegex(self.relays["eu"].stop().log,
+                         r"dropped acks: \d+ malformed, [1-9]\d* unauthentic, [1-9]")

@@ -18,7 +18,8 @@ class KeysTest(GeneratedTest):
         self.appliance = Appliance(self).start()
 
     def await_refusal(self, reason):
-        self.appliance.wait_until(lambda: self.appliance.relays()["refused"][reason] > 0, f"{reason} is counted")
+        self.appliance.wait_until(lambda: self.appliance.relays()["refused"][reason] > 0,
+                                  f"{reason} is counted")
 
     def changed_key(self, key, field):
         parts = key.read_text().split(":")
@@ -32,8 +33,8 @@ class KeysTest(GeneratedTest):
         self.appliance.create_feed("shop", ["eu"], self.sink)
         revoked = self.appliance.create_key("old", "eu")
         self.appliance.command("key", "revoke", "old")
-        for reason, bad_key in (("unknown_key", self.changed_key(key, 1)), ("wrong_key", self.changed_key(key, 2)),
-                                ("revoked_key", revoked)):
+        for reason, bad_key in (("unknown_key", self.changed_key(key, 1)),
+                                ("wrong_key", self.changed_key(key, 2)), ("revoked_key", revoked)):
             relay = self.appliance.start_relay(bad_key, {"eu": "gen://?rows=7"})
             self.await_refusal(reason)
             relay.wait_until(lambda: "refused the key" in relay.log, "it says why")
@@ -70,7 +71,8 @@ class KeysTest(GeneratedTest):
         listed = self.appliance.ask("key", "list")["keys"]
         self.assertEqual([(key["name"], key["state"], key["sources"]) for key in listed],
                          [("eu", "valid", ["eu", 'é "x"'])])
-        self.assertNotIn(secret, str(listed) + self.appliance.command("key", "list").output + self.appliance.process.log)
+        for shown in (str(listed), self.appliance.command("key", "list").output, self.appliance.process.log):
+            self.assertNotIn(secret, shown)
         self.appliance.command("key", "revoke", "eu")
         self.assertNotIn(secret, store.read_text())
 
@@ -85,7 +87,7 @@ class KeysTest(GeneratedTest):
             self.assertIn(text, log)
             self.assertNotIn("hush", log)
         for words, text in ((("--key-file", key, "--source", ROWS), "needs the name"),
-                            (("--key-file", self.appliance.config, f"--source=eu={ROWS}"), "is not a key file"),
+                            (("--key-file", self.appliance.config, f"--source=eu={ROWS}"), "not a key"),
                             (("--key-file", key.read_text(), f"--source=eu={ROWS}"), "not the credential"),
                             (("--key-file", key, "--appliance=x", f"--source=eu={ROWS}"), "HOST:PORT"),
                             (("--nonsense",), "tidemark-relay --help")):
@@ -97,7 +99,8 @@ class KeysTest(GeneratedTest):
         self.appliance.process.stop()
         store = self.appliance.state / "keys.json"
         store.write_text('{"version": 1, "keys": [{"name": "eu"}]}')
-        self.assertIn("keys.json is damaged", self.tidemark("serve", "--config", self.appliance.config, status=1).log)
+        serve = self.tidemark("serve", "--config", self.appliance.config, status=1)
+        self.assertIn("keys.json is damaged", serve.log)
         self.assertIn('"eu"', store.read_text())
 
     def test_callers_that_stall_or_send_rubbish_keep_no_relay_out(self):

@@ -64,7 +64,8 @@ class PortTest(GeneratedTest):
         network.set_faults(**faults)
         appliance = network.appliance(SOCKET)
         relay = self.start_feed(appliance)
-        appliance.wait_until(lambda: text in (appliance.feed("shop")["error"] or ""), "the feed names the cause")
+        appliance.wait_until(lambda: text in (appliance.feed("shop")["error"] or ""),
+                             "the feed names the cause")
         self.assertIn(text, relay.log)
         network.set_faults()
         self.expect_feed(appliance)
@@ -88,15 +89,18 @@ class PortTest(GeneratedTest):
         self.expect_feed(appliance, "before")
         for state in ("down", "up"):
             host.run(f"ip link set wire {state}")
-            appliance.wait_until(lambda: f"link is {state}" in appliance.process.log, f"the link is seen {state}")
+            appliance.wait_until(lambda: f"link is {state}" in appliance.process.log,
+                                 f"the link is seen {state}")
         self.start_feed(appliance, "after")
         self.expect_feed(appliance, "after")
         appliance.process.stop()
 
     def test_a_device_that_does_not_fit_is_named(self):
         network = Network(self)
+        network.appliance_side.run("ip link set lo up")
         for device, text in (("net_af_packet0,iface=appliance", "has 1 queues for 2 cores"),
                              ("net_af_packet0,iface=absent", "device")):
             config = Appliance(self, port={**AF_PACKET, "device": device}).config
-            serve = self.spawn(*network.appliance_side.inside, BUILD / "tidemark", "serve", "--config", config)
+            serve = self.spawn(*network.appliance_side.inside, BUILD / "tidemark", "serve", "--config",
+                               config)
             self.assertIn(text, serve.wait(1).log.splitlines()[-1])

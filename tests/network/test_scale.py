@@ -16,7 +16,8 @@ class ScaleTest(GeneratedTest):
                                      "min_checkpoint_frequency": "500ms"}).start()
         counts = {f"shard{number}": 1000 + number for number in range(200)}
         for first in range(4):
-            appliance.join(f"host{first}", {name: f"gen://?rows={counts[name]}" for name in list(counts)[first::4]})
+            appliance.join(f"host{first}",
+                           {name: f"gen://?rows={counts[name]}" for name in list(counts)[first::4]})
         appliance.wait_until(lambda: len(appliance.relays()["connected"]) == 200, "every source is claimed")
         appliance.create_feed("all", counts, self.sink)
         self.expect_rows(appliance, "all", self.sink, counts)
