@@ -27,6 +27,8 @@ drivers_sources = postgres_sources + files(
     'system/log.c',
     'system/mailbox.c',
     'system/signals.c',
+    'system/spool_folder.c',
+    'system/unix_socket.c',
     'tls/credential.c',
     'tls/secret_file.c',
     'tls/tls.c',

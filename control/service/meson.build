@@ -1,6 +1,4 @@
 service_sources = files(
-    '../../drivers/system/spool_folder.c',
-    '../../drivers/system/unix_socket.c',
     'appliance.c',
     'core_verbs.c',
     'feed_verbs.c',

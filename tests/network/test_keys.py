@@ -1,10 +1,13 @@
 """Who may connect, and what they may claim."""
 
+import shutil
 import socket
+import ssl
 import stat
+import unittest
 from contextlib import ExitStack
 
-from tests.harness.program import BUILD
+from tests.harness.program import BUILD, PATIENCE_S
 from tests.harness.sink import published_files
 from tests.network.appliance import Appliance
 from tests.network.generated import GeneratedTest
@@ -62,6 +65,21 @@ class KeysTest(GeneratedTest):
         self.appliance.start()
         self.await_refusal("revoked_key")
         self.assertEqual(self.appliance.counters()["rows"], 0)
+
+    @unittest.skipUnless(shutil.which("openssl"), "the openssl command is not installed")
+    def test_a_relay_refuses_a_server_that_has_only_a_certificate(self):
+        pair = self.folder / "certificate.pem"
+        self.spawn("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=127.0.0.1",
+                   "-keyout", pair, "-out", pair).wait()
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(pair)
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            server.settimeout(PATIENCE_S)
+            relay = self.appliance.start_relay(self.appliance.create_key("eu", "eu"), {"eu": ROWS},
+                                               f"--appliance=127.0.0.1:{server.getsockname()[1]}")
+            with server.accept()[0] as caller, self.assertRaisesRegex(ssl.SSLError, "UNKNOWN_CA"):
+                context.wrap_socket(caller, server_side=True)
+        self.assertNotIn("connected", relay.stop().log)
 
     def test_a_secret_is_shown_once_and_kept_from_other_users(self):
         secret = self.appliance.create_key("eu", "eu", 'é "x"').read_text().split(":")[2][:64]
