@@ -276,14 +276,18 @@ static bool refuse_end_in_scan(struct router *self)
         "--until");
 }
 
-static bool take_begin(struct router *self, int64_t commit_time)
+static void take_begin(struct router *self, int64_t commit_time)
 {
-    int64_t end_time = self->start->settings.end_time;
     self->wall = GREATER(commit_time, self->log.clock + 1);
     self->changes = 0;
-    self->in_transaction = self->wall < end_time;
-    if (self->in_transaction)
-        return true;
+    self->in_transaction = true;
+}
+
+/* At a transaction's first change, not at its start: an empty one takes no tick, so the next can still be
+ * stamped before the end. */
+static bool reach_end(struct router *self)
+{
+    int64_t end_time = self->start->settings.end_time;
     if (self->scanning)
         return refuse_end_in_scan(self);
     if (self->through.wall < end_time)
@@ -377,6 +381,9 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
         return error_set(&self->error, ERROR_FATAL,
                          "a transaction has more than %" PRIu64 " changes; start again with --rescan",
                          LOGICAL_MAX / 2);
+    if (UNLIKELY(self->wall >= self->start->settings.end_time) &&
+        (kind == EVENT_CHANGE || kind == EVENT_TRUNCATE || kind == EVENT_PASS))
+        return reach_end(self);
     switch (kind) {
     case EVENT_CHANGE:
         return take_change(self, event);
@@ -388,7 +395,8 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
         put_in_chunk(self, event->lane, RECORD_CHUNK_ROW, event->new_row);
         break;
     case EVENT_BEGIN:
-        return take_begin(self, event->time);
+        take_begin(self, event->time);
+        break;
     case EVENT_PASS:
         self->changes++;
         break;
