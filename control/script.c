@@ -70,10 +70,15 @@ static bool is_a_made_folder(const struct script *script, const char *path)
     return false;
 }
 
+/* With the syncs that made them durable, each of which is three steps. */
 static void make_folders_again(struct script *script)
 {
-    VECTOR_EACH (step, script->steps)
-        step->done &= step->operation.verb != DISK_MAKE_FOLDER;
+    VECTOR_EACH (step, script->steps) {
+        if (step->operation.verb == DISK_MAKE_FOLDER)
+            step->done = false;
+        if (step->operation.verb == DISK_OPEN_FOLDER)
+            step[0].done = step[1].done = step[2].done = false;
+    }
     script->next = 0;
 }
 

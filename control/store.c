@@ -161,14 +161,10 @@ static bool has_sorted(const struct text_list *list, const char *text)
     return list->count > 0 && bsearch(&text, list->items, list->count, sizeof text, by_text) != NULL;
 }
 
-static void add_folders_of(const struct store *store, const char *final_path, struct text_list *folders)
+static void add_once(struct text_list *list, const char *text)
 {
-    for (const char *slash = final_path; (slash = strchr(slash, '/')) != NULL; slash++) {
-        char *folder = text_format("%s/%.*s", store->root, (int)(slash - final_path), final_path);
-        if (!text_list_has(folders, folder))
-            text_list_add(folders, folder);
-        free(folder);
-    }
+    if (!text_list_has(list, text))
+        text_list_add(list, text);
 }
 
 /* `staged` is NULL if every file is there. A folder is durable before a file leaves the staging folder for
@@ -179,19 +175,32 @@ static void script_publication(const struct store *store, struct script *script,
     if (checkpoint->files.count == 0)
         return;
     struct text_list folders = {0};
-    VECTOR_EACH (file, checkpoint->files)
-        if (staged == NULL || has_sorted(staged, file->staged_name))
-            add_folders_of(store, file->final_path, &folders);
+    struct text_list parents = {0};
+    struct text_list targets = {0};
+    VECTOR_EACH (file, checkpoint->files) {
+        char *folder = text_copy(store->root);
+        for (const char *slash = file->final_path; (slash = strchr(slash, '/')) != NULL; slash++) {
+            add_once(&parents, folder);
+            free(folder);
+            folder = text_format("%s/%.*s", store->root, (int)(slash - file->final_path), file->final_path);
+            add_once(&folders, folder);
+        }
+        add_once(&targets, folder);
+        free(folder);
+    }
     VECTOR_EACH (folder, folders)
         script_make_folder(script, text_copy(*folder));
+    VECTOR_EACH (parent, parents)
+        script_sync_folder(script, text_copy(*parent));
     VECTOR_EACH (file, checkpoint->files)
         if (staged == NULL || has_sorted(staged, file->staged_name))
             script_rename(script, staged_path(store, file->staged_name), path_in(store, file->final_path));
-    for (size_t index = folders.count; index-- > 0;)
-        script_sync_folder(script, text_copy(folders.items[index]));
-    script_sync_folder(script, text_copy(store->root));
+    VECTOR_EACH (target, targets)
+        script_sync_folder(script, text_copy(*target));
     script_sync_folder(script, path_in(store, STAGING_FOLDER));
     text_list_free(&folders);
+    text_list_free(&parents);
+    text_list_free(&targets);
 }
 
 void store_script_checkpoint(const struct store *store, struct script *script, struct checkpoint *checkpoint)
