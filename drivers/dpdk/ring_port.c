@@ -118,7 +118,9 @@ static bool create_station(struct ring_port *port, unsigned index, struct doorbe
     struct station *station = &port->stations[index];
     uint8_t host = is_core ? 1 : 2;
     *station = (struct station){
-        .mbufs.local = {RTE_IPV4(192, 0, 2, host), (uint16_t)(FIRST_UDP_PORT + index), {2, 0, 0, 0, 0, host}},
+        .mbufs.local = {RTE_IPV4(192U, 0, 2, host),
+                        (uint16_t)(FIRST_UDP_PORT + index),
+                        {2, 0, 0, 0, 0, host}},
         .mbufs.pool = is_core ? port->ack_pool : port->data_pool,
         .mbufs.pull = is_core ? core_pull : relay_pull,
         .mbufs.push = is_core ? core_push : relay_push,

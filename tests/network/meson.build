@@ -1,6 +1,6 @@
 test_programs += executable(
     'network_tests',
-    files('protection_test.cpp', 'transport_test.cpp', 'udp_queue_test.cpp'),
+    files('protection_test.cc', 'transport_test.cc', 'udp_queue_test.cc'),
     dependencies: [googletest, dataplane],
     override_options: test_options,
     build_by_default: false,
