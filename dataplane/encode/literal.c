@@ -1,5 +1,6 @@
 #include "dataplane/encode/literal.h"
 
+#include "dataplane/encode/json_syntax.h"
 #include "dataplane/encode/scalar.h"
 
 /* One level of one literal, being read. */
@@ -9,6 +10,7 @@ struct parser {
     unsigned depth;
     const uint8_t *at;
     const uint8_t *end;
+    bool in_composite; /* whose fields may have been others when the literal was written */
 };
 
 static bool append_value(const struct parser *outer, const struct shape *shape, struct slice literal);
@@ -130,8 +132,12 @@ static void append_scalar(const struct parser *self, char kind, struct slice lit
 /* Appends nothing if the literal does not fit. */
 static bool append_value(const struct parser *outer, const struct shape *shape, struct slice literal)
 {
-    struct parser inner = {outer->encoder, outer->json, outer->depth + 1, literal.data,
-                           literal.data + literal.length};
+    struct parser inner = {outer->encoder,
+                           outer->json,
+                           outer->depth + 1,
+                           literal.data,
+                           literal.data + literal.length,
+                           outer->in_composite || shape->kind == SHAPE_COMPOSITE};
     size_t length_before = outer->json->length;
     bool fits = false;
     switch (shape->kind) {
@@ -151,6 +157,9 @@ static bool append_value(const struct parser *outer, const struct shape *shape, 
         return append_value(outer, &shape->parts.items[0], literal) ||
                append_value(outer, &shape->parts.items[1], literal);
     default:
+        if (shape->kind == SHAPE_JSON && outer->in_composite &&
+            !json_is_well_formed(literal, &outer->encoder->unquoted[inner.depth]))
+            return false;
         append_scalar(outer, shape->kind, literal);
         return true;
     }

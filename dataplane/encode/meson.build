@@ -1,4 +1,5 @@
 encode_sources = files(
+    'json_syntax.c',
     'literal.c',
     'plan.c',
     'row_json.c',

@@ -13,11 +13,12 @@
 /* Values must not depend on how the database likes to show them, and no time-out may cut a scan short.
  * A heartbeat has to reach the log, not a standby. Settings that a version lacks are passed over. */
 static const char session_settings[] =
+    "SET statement_timeout = 0; "
     "SELECT pg_catalog.set_config(name, value, false) FROM (VALUES ('TimeZone', 'UTC'), ('DateStyle', "
     "'ISO'), "
     "('IntervalStyle', 'postgres'), ('bytea_output', 'hex'), ('extra_float_digits', '3'), ('row_security', "
     "'off'), "
-    "('statement_timeout', '0'), ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), "
+    "('enable_tidscan', 'on'), ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), "
     "('idle_session_timeout', '0'), ('transaction_timeout', '0'), ('default_transaction_read_only', 'off'), "
     "('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local'), ('jit', 'off'), "
     "('max_parallel_workers_per_gather', '0'), ('standard_conforming_strings', 'on'), "

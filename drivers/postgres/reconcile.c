@@ -22,23 +22,30 @@ static bool is_attached(const struct table *before, const struct leaf *leaf)
     return table_leaf(before, leaf->oid) == NULL && !leaf->is_born_empty;
 }
 
+/* Whether rows that the sink has of this leaf may be gone, or have other keys. */
+static bool may_have_lost_rows(const struct table *before, const struct table *after, const struct leaf *leaf)
+{
+    /* If the log gave rows of it, it may have been emptied since, or detached for a while. */
+    if (is_attached(before, leaf))
+        return facts_have(&before->facts, fact_of_leaf(leaf->oid));
+    /* ALTER TYPE ... USING; VACUUM FULL leaves the columns alone. */
+    const struct leaf *was = table_leaf(before, leaf->oid);
+    return was != NULL && was->filenode != leaf->filenode &&
+           before->columns_version != after->columns_version;
+}
+
 /* `certain_only` leaves out what is probably harmless, which is worth a scan but not a stop. */
 static enum need silent_change(const struct table *before, const struct table *after, bool certain_only)
 {
     unsigned lost = facts_lost(&before->facts, &after->facts);
     enum need need = NEED_NOTHING;
     VECTOR_EACH (leaf, after->leaves) {
-        const struct leaf *was = table_leaf(before, leaf->oid);
-        if (is_attached(before, leaf) && facts_have(&before->facts, fact_of_leaf(leaf->oid)))
-            lost |=
-                1U << FACT_ROWS; /* the log gave rows of it, and it may have been detached or emptied since */
+        if (may_have_lost_rows(before, after, leaf))
+            lost |= 1U << FACT_ROWS;
         else if (is_attached(before, leaf))
             need = NEED_NEW_LEAVES;
-        else if (was == NULL && leaf->filenode != leaf->oid)
+        else if (table_leaf(before, leaf->oid) == NULL && leaf->filenode != leaf->oid)
             lost |= 1U << FACT_STORAGE;
-        else if (was != NULL && was->filenode != leaf->filenode &&
-                 before->columns_version != after->columns_version)
-            lost |= 1U << FACT_ROWS; /* ALTER TYPE ... USING; VACUUM FULL leaves the columns alone */
     }
     if (certain_only)
         lost &= ~(1U << FACT_DOUBT | (before->truncated_in_log ? 1U << FACT_STORAGE : 0));

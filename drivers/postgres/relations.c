@@ -109,6 +109,7 @@ static void choose_key(struct relation *relation, const bool *flagged)
     VECTOR_EACH (stored_index, stored->key) {
         size_t index = index_of_column(layout, stored->columns.items[*stored_index].name);
         if (index == layout->columns.count && layout->columns.count == stored->columns.count &&
+            *stored_index < layout->columns.count &&
             index_of_column(stored, layout->columns.items[*stored_index].name) == stored->columns.count)
             index = *stored_index; /* renamed */
         fits &= index < layout->columns.count && flagged[index];

@@ -26,6 +26,8 @@ bool scan_open(struct scan *self, struct database *database, const char *snapsho
                          "SET LOCAL search_path = pg_catalog",
                          literal);
     }
+    if (database_forgive(database, "22023"))
+        error_set(database->error, ERROR_TRANSIENT, "the connection that held a scan's snapshot was closed");
     free(literal);
     return !database_failed(database);
 }

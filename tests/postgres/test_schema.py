@@ -74,6 +74,8 @@ case.add("identity_index", PLAIN,
 case.add("becomes_bag", FULL, "ALTER TABLE t DROP CONSTRAINT t_pkey; UPDATE t SET id = 1", alone=True)
 case.add("gains_key", BAG, "DELETE FROM t WHERE ctid = '(0,1)'; ALTER TABLE t ADD PRIMARY KEY (v); "
          "ALTER TABLE t REPLICA IDENTITY DEFAULT; UPDATE t SET v = v + 10", holds("v", [11, 12]), alone=True)
+case.add("no_identity_a_while", PLAIN, """BEGIN; ALTER TABLE t REPLICA IDENTITY NOTHING;
+    INSERT INTO t VALUES (21, 0); ALTER TABLE t REPLICA IDENTITY DEFAULT; COMMIT""")
 case.add("bag_column", BAG, "ALTER TABLE t ADD x int DEFAULT 5; DELETE FROM t WHERE v = 2")
 case.add("parent_column", f"{PLAIN}; CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (t); "
          "INSERT INTO heir VALUES (1, 1)", "ALTER TABLE t ADD x int DEFAULT 5")
@@ -93,11 +95,27 @@ case.add("field_replaced", COMPOSITE, "ALTER TYPE c DROP ATTRIBUTE b, ADD ATTRIB
 case.add("field_a_while", COMPOSITE,
          f"ALTER TYPE c ADD ATTRIBUTE n int; {TOUCH}; ALTER TYPE c DROP ATTRIBUTE n",
          holds("v", [{"a": 1, "b": "x"}]))
+case.add("json_field_replaced", "CREATE TYPE c AS (a int, j json); CREATE TABLE t (id int PRIMARY KEY, v c)",
+         """ALTER TYPE c DROP ATTRIBUTE j, ADD ATTRIBUTE s text;
+    INSERT INTO t SELECT n, ROW(1, s)::c FROM unnest(ARRAY['NaN', '1, "x": 2', '[1,]', '{"a"}', '[}', '01',
+        '1.', '"\\x"', '"\\u12"', E'"\\n"', '"', '{1:2}', '[] x', ' ']) WITH ORDINALITY given(s, n)""",
+         lambda test, outcome: test.assertEqual({tuple(row["after"]["v"]) for row in outcome.later()},
+                                                {("a", "s")}))
+case.add("row_type",
+         f"{PLAIN}; CREATE TABLE holder AS SELECT id, t FROM t; ALTER TABLE holder ADD PRIMARY KEY (id)",
+         "ALTER TABLE t RENAME w TO x; ALTER TABLE t ADD y int")
 case.add("type_dropped", COMPOSITE, f"DROP TABLE keyed; {TOUCH}; DROP TYPE c CASCADE")
 case.add("type_made_later", PLAIN, "CREATE DOMAIN d AS int; CREATE TYPE c AS (n d); ALTER TABLE t ADD x c; "
          "UPDATE t SET x = ROW(7)", holds("x", [{"n": 7}] * 20))
 
 case.add("attach", PARTED, ATTACH, holds("id", [1, 2, 11, 21, 22]))
+case.add("made_and_attached", PARTED, """BEGIN; CREATE TABLE rest (LIKE t); INSERT INTO rest VALUES (50);
+    ALTER TABLE t ATTACH PARTITION rest DEFAULT; COMMIT""", holds("id", [1, 2, 11, 50]))
+case.add("subtree_attached", PARTED, """CREATE TABLE rest (LIKE t INCLUDING ALL) PARTITION BY LIST (id);
+    CREATE TABLE leaf PARTITION OF rest DEFAULT; INSERT INTO rest VALUES (50);
+    ALTER TABLE t ATTACH PARTITION rest DEFAULT""", holds("id", [1, 2, 11, 50]))
+case.add("born_unlogged", PARTED, """BEGIN; CREATE UNLOGGED TABLE rest PARTITION OF t DEFAULT;
+    INSERT INTO t VALUES (50); ALTER TABLE rest SET LOGGED; COMMIT""", holds("id", [1, 2, 11, 50]))
 case.add("detach", PARTED, "ALTER TABLE t DETACH PARTITION low", holds("id", [11]))
 case.add("detach_concurrently", PARTED, "ALTER TABLE t DETACH PARTITION low CONCURRENTLY", holds("id", [11]))
 case.add("drop_leaf", PARTED, "DROP TABLE mid", holds("id", [1, 2]))
@@ -118,6 +136,8 @@ case.add("unlogged_a_while", PARTED, "BEGIN; ALTER TABLE low SET UNLOGGED; DELET
 case.add("root_column", PARTED, f"ALTER TABLE t ADD x int DEFAULT 5; {TOUCH}", holds("x", [5, 5, 5]))
 
 case.add("made_later", "", f"{PLAIN}; DELETE FROM t WHERE id > 2", holds("id", [1, 2]))
+case.add("logged_later", PLAIN.replace("CREATE", "CREATE UNLOGGED"), "ALTER TABLE t SET LOGGED",
+         holds("id", list(range(1, 21))))
 case.add("dropped", PLAIN, f"{TOUCH}; DROP TABLE t", ends)
 case.add("renamed", PLAIN, f"{TOUCH}; ALTER TABLE t RENAME TO u; DELETE FROM u WHERE id = 1", ends)
 case.add("moved", PLAIN, "CREATE SCHEMA elsewhere; ALTER TABLE t SET SCHEMA elsewhere", ends)

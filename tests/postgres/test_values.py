@@ -119,5 +119,5 @@ class ValuesTest(CaseRunner, DatabaseTest):
         SELECT format('ALTER DATABASE %I SET %s', current_database(), setting) FROM unnest(ARRAY[
             'DateStyle = German', 'TimeZone = ''Pacific/Chatham''', 'IntervalStyle = iso_8601',
             'extra_float_digits = -9', 'bytea_output = escape', 'standard_conforming_strings = off',
-            'default_transaction_isolation = serializable', 'idle_in_transaction_session_timeout = 5000'
+            'default_transaction_isolation = serializable', 'search_path = public, pg_catalog'
         ]) setting \\gexec"""
