@@ -14,9 +14,9 @@ void block_pool_init(struct block_pool *pool, struct disk *disk)
     madvise(pool->memory, (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE, MADV_HUGEPAGE);
     disk->pin(disk, pool->memory, size);
     for (size_t index = POOLED_BLOCKS; index-- > 0;) {
-        pool->pooled[index] =
-            (struct block){.data = pool->memory + index * BLOCK_STRIDE, .capacity = BLOCK_CAPACITY};
-        block_release(pool, &pool->pooled[index]);
+        pool->pooled[index] = (struct block){
+            .data = pool->memory + index * BLOCK_STRIDE, .capacity = BLOCK_CAPACITY, .next = pool->spare};
+        pool->spare = &pool->pooled[index];
     }
 }
 

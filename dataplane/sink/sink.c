@@ -20,16 +20,25 @@ void sink_free(struct sink *sink)
     free(sink->path_prefix);
 }
 
-/* Sealing moves the last open outlet into the gap, so these loops run backwards. */
-static void seal_fuller_half(struct sink *sink)
+static int by_bytes_held(const void *a, const void *b)
 {
-    size_t mean = sink->bytes_filling / sink->open.count;
-    size_t goal = sink->bytes_filling * 3 / 4;
-    for (size_t place = sink->open.count; place-- > 0 && sink->bytes_filling > goal;)
-        if (sink->open.items[place]->block->capacity >= mean)
-            outlet_seal(sink->open.items[place]);
+    size_t first = (*(struct outlet *const *)a)->block->used;
+    size_t second = (*(struct outlet *const *)b)->block->used;
+    return (first > second) - (first < second);
 }
 
+/* Each file costs a sync, so those go first that take the most rows with them. */
+static void seal_fullest(struct sink *sink)
+{
+    size_t goal = sink->bytes_filling / 8 * 7;
+    qsort(sink->open.items, sink->open.count, sizeof(struct outlet *), by_bytes_held);
+    for (size_t place = 0; place < sink->open.count; place++)
+        sink->open.items[place]->place = place;
+    while (sink->bytes_filling > goal)
+        outlet_seal(sink->open.items[sink->open.count - 1]);
+}
+
+/* Sealing moves the last open outlet into the gap, so this runs backwards. */
 void sink_seal_batch(struct sink *sink, const struct batch *batch)
 {
     for (size_t place = sink->open.count; place-- > 0;)
@@ -40,7 +49,7 @@ void sink_seal_batch(struct sink *sink, const struct batch *batch)
 bool sink_has_room(struct sink *sink)
 {
     if (UNLIKELY(sink->bytes_filling > BYTES_FILLING_MAX))
-        seal_fuller_half(sink);
+        seal_fullest(sink);
     return sink->account.bytes_waiting < BYTES_WAITING_MAX && sink->account.error.kind == ERROR_NONE &&
            (sink->async_flush || sink->account.sealed_waiting == 0);
 }
@@ -108,9 +117,9 @@ void outlet_make_room(struct outlet *outlet, size_t length)
 {
     struct block_pool *pool = &outlet->sink->flusher->blocks;
     size_t used = outlet->block != NULL ? outlet->block->used : 0;
-    size_t capacity = outlet->was_busy ? BLOCK_CAPACITY : FIRST_CAPACITY;
-    while (capacity < used + length)
-        capacity *= 2;
+    /* Small steps, as capacity that stays empty counts against the sink's budget too. */
+    size_t capacity =
+        outlet->was_busy ? BLOCK_CAPACITY : GREATER(used + used / 4 + length + KIB, FIRST_CAPACITY);
     struct block *old = swap_block(outlet, block_acquire(pool, LESSER(capacity, BLOCK_CAPACITY)));
     if (old == NULL) {
         open_file(outlet);

@@ -146,6 +146,7 @@ class Sink : public testing::TestWithParam<bool>
             EXPECT_TRUE(staged_file_is_durable(batched->file));
             EXPECT_EQ(watched.read_file(watched.real, batched->file->path, &contents), 0);
             EXPECT_TRUE(contents.length == batched->file->size && contents.data[contents.length - 1] == '\n');
+            EXPECT_EQ(staged_checksum(0, buffer_slice(&contents)), batched->file->checksum);
             found[batched->schema] += text_of(buffer_slice(&contents));
             rows += batched->rows;
         }
@@ -237,6 +238,8 @@ TEST_P(Sink, ThousandsOfOutletsKeepToTheMemoryBudget)
             write_row(index, 12000);
     check_files();
     EXPECT_LT(most_held, 96 * MIB);
+    /* The rows are half again the budget, so most outlets need only one file. */
+    EXPECT_LT(sealed.count, 3000U);
 }
 
 TEST_P(Sink, WithoutAsyncFlushASealedFileIsDurableBeforeTheNextRow)
