@@ -44,8 +44,8 @@ class GeneratedTest(ProgramTest):
     def generate(self, recipe, *flags, sink=None, status=0):
         return self.tidemark(*self.run_arguments(recipe, *flags, sink=sink), status=status)
 
-    def check_rows(self, counts, sink=None, finished=True):
-        """Asserts that each row came once. `counts` is a number, or one for each source."""
+    def check_rows(self, counts, sink=None):
+        """Asserts that each row came once, under a RESOLVED. `counts` is a number, or one by source."""
         sink = Sink(sink or self.sink)
         ids = defaultdict(list)
         for row in sink.rows:
@@ -54,7 +54,6 @@ class GeneratedTest(ProgramTest):
         self.assertEqual({source: len(found) for source, found in ids.items()}, expected)
         for source, found in ids.items():
             self.assertTrue(sorted(found) == list(range(1, len(found) + 1)), f"rows of {source} are doubled")
-        if finished:
-            self.assertLessEqual(max(row.time for row in sink.rows), sink.resolved[-1])
+        self.assertLessEqual(max(row.time for row in sink.rows), sink.resolved[-1])
         self.assertEqual(list((sink.root / ".tidemark/staged").iterdir()), [])
         return sink

@@ -85,7 +85,7 @@ class RunningTest(GeneratedTest):
         before = len(resolved_times(self.sink))
         first.wait_until(lambda: len(resolved_times(self.sink)) > before + 1, "it goes on")
         first.stop()
-        self.check_rows(len(Sink(self.sink).rows), finished=False)
+        self.check_rows(len(Sink(self.sink).rows))
 
     def test_a_stop_signal_commits_what_is_in_hand(self):
         for stop in (signal.SIGINT, signal.SIGTERM):
@@ -96,7 +96,7 @@ class RunningTest(GeneratedTest):
             feed.child.send_signal(stop)
             feed.wait(0)
             added = len(Sink(self.sink).rows)
-            self.check_rows(added, finished=False)
+            self.check_rows(added)
             self.assertGreaterEqual(added, int(in_hand[1].replace(",", "")))
             self.assertIn(f"published {added:,} rows", feed.log)
             self.assertTrue(all(map(LOG_LINE.fullmatch, feed.log.splitlines())), feed.log)

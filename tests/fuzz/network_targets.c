@@ -1,10 +1,11 @@
 /* What a relay sends: frames, packets, records and link messages. */
 #include "dataplane/aggregator/stream.h"
 #include "dataplane/wire/link.h"
+#include "dataplane/wire/record.h"
 #include "drivers/port/frame.h"
 #include "tests/fuzz/targets.h"
 
-#define WINDOW 1024
+#define WINDOW 256
 #define IP_START 14
 
 static void parse_frame(uint8_t *frame, size_t length)
@@ -97,10 +98,21 @@ static void close_stream(struct stream *stream)
     buffer_free(&bench.unescaped);
 }
 
+/* A high slot is valid, but making the million below it would take most of the fuzzer's time. */
+static bool has_high_slot(struct slice rest)
+{
+    while (rest.length >= RECORD_HEADER_SIZE) {
+        if (record_slot(rest.data) > 256 && record_slot(rest.data) < TABLE_SLOT(TABLES_MAX))
+            return true;
+        rest = slice_after(rest, CLAMPED(record_length(rest.data), RECORD_HEADER_SIZE, rest.length));
+    }
+    return false;
+}
+
 /* The first byte is the size of the pieces in which the records come. */
 void fuzz_records(struct slice input)
 {
-    if (input.length == 0)
+    if (input.length == 0 || has_high_slot(slice_after(input, 1)))
         return;
     size_t piece_size = input.data[0] == 0 ? input.length : input.data[0];
     struct stream *stream = open_stream();
@@ -115,38 +127,46 @@ void fuzz_records(struct slice input)
     close_stream(stream);
 }
 
-static void take_data(struct stream *stream, const struct packet *packet)
+static uint8_t stream_byte(uint64_t offset)
 {
-    struct receiver *receiver = &stream->receiver;
+    return (uint8_t)(offset % 251);
+}
+
+/* Whatever the order and overlap of its packets, the stream must come out in order. */
+static void take_data(struct receiver *receiver, const struct packet *packet, uint8_t *bytes)
+{
+    for (size_t index = 0; index < packet->bytes.length; index++)
+        bytes[index] = stream_byte(packet->offset + index);
     enum arrival arrival = receiver_admit(receiver, packet, &(struct endpoint){0});
-    if (arrival == ARRIVAL_NEXT)
-        receiver_consume(receiver, stream_consume(stream, packet->bytes));
+    if (arrival == ARRIVAL_NEXT) {
+        INVARIANT(packet->offset == receiver->consumed);
+        receiver_consume(receiver, packet->bytes.length / 2);
+    }
     if (arrival == ARRIVAL_NEXT || arrival == ARRIVAL_LATER)
         receiver_keep(receiver, packet);
-    for (struct slice kept; !stream->failed && (kept = receiver_peek(receiver)).length > 0;) {
-        receiver_consume(receiver, stream_consume(stream, kept));
-        flusher_poll(&flusher);
-    }
+    for (struct slice kept; (kept = receiver_peek(receiver)).length > 0; receiver_consume(receiver, 1))
+        INVARIANT(kept.data[0] == stream_byte(receiver->consumed));
     INVARIANT(receiver->consumed <= receiver->credit_limit);
     receiver->credit_limit = receiver->consumed + WINDOW;
 }
 
 void fuzz_packets(struct slice input)
 {
-    struct stream *stream = open_stream();
+    struct receiver receiver;
+    receiver_init(&receiver, 1, 0, WINDOW);
     for (struct slice piece; next_piece(&input, &piece);) {
-        uint8_t *datagram = padded_copy(piece, BYTES_PADDING);
+        uint8_t *datagram = padded_copy(piece, 0);
         struct packet packet = {0};
         if (packet_parse(&packet, slice_of(datagram, piece.length))) {
             uint8_t written[KIB];
             size_t length = packet_write(&packet, written);
             INVARIANT(length + packet.bytes.length == piece.length && memcmp(written, datagram, length) == 0);
             if (packet.kind == PACKET_DATA)
-                take_data(stream, &packet);
+                take_data(&receiver, &packet, datagram + length);
         }
         free(datagram);
     }
-    close_stream(stream);
+    receiver_free(&receiver);
 }
 
 struct scripted_channel {

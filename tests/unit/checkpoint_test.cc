@@ -79,6 +79,8 @@ std::string sample_file()
     committed_file *file = VECTOR_PUSH(sample.files);
     file->staged_name = text_copy("staged");
     file->final_path = text_copy("day/final");
+    file->bytes = 12;
+    file->checksum = 34;
     return sample.encode();
 }
 
@@ -108,6 +110,7 @@ TEST(CheckpointFile, KeepsEveryField)
     EXPECT_TRUE(read.holes.items[0].start == 170 && read.holes.items[0].end == 180);
     EXPECT_STREQ(read.files.items[0].staged_name, "staged");
     EXPECT_STREQ(read.files.items[0].final_path, "day/final");
+    EXPECT_TRUE(read.files.items[0].bytes == 12 && read.files.items[0].checksum == 34);
 }
 
 TEST(CheckpointFile, IsRefusedWithAnyBitFlippedOrByteMissing)

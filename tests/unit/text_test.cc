@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "dataplane/encode/text.h"
+#include "dataplane/encode/text_quick.h"
 #include "frontier/decimal.h"
 }
 
@@ -155,6 +156,36 @@ TEST_F(VectorText, EqualsScalarOnEveryShortNumberAndOnLongOnes)
         for (size_t place = 0; place < length; place++)
             for (char odd : alphabet + '\xb0')
                 compare(&text_routines::number, std::string(length, '5').replace(place, 1, 1, odd));
+}
+
+/* Whether it took the text. What it takes must need no change. */
+bool quick_takes(bool (*quick)(uint8_t *, slice), Routine twin, const std::string &text, char padding)
+{
+    Padded input(text, padding);
+    std::vector<uint8_t> output(text.size() + BYTES_PADDING);
+    bool taken = quick(output.data(), input.bytes());
+    if (taken) {
+        EXPECT_EQ(text_of(slice_of(output.data(), text.size())), run(twin, text));
+    }
+    return taken;
+}
+
+TEST(QuickText, TakesOnlyWhatTheScalarFormLeavesAlone)
+{
+    auto digits = [](uint8_t *out, slice value) { return quick_copy_digits(out, value); };
+    auto plain = [](uint8_t *out, slice value) { return quick_copy_plain(out, value); };
+    for (size_t length = 0; length <= 50; length++)
+        for (size_t place = 0; place <= length; place++)
+            for (int byte = 0; byte < 0x100 && !HasFailure(); byte++) {
+                std::string text(length + 1, '5');
+                text[place] = static_cast<char>(byte);
+                quick_takes(digits, text_scalar.number, text.substr(0, length), text.back());
+                quick_takes(plain, text_scalar.escape, text.substr(0, length), text.back());
+            }
+#if defined(__x86_64__)
+    EXPECT_TRUE(quick_takes(digits, text_scalar.number, "123", '"'));
+    EXPECT_TRUE(quick_takes(plain, text_scalar.escape, std::string(46, 'a') + " !", '"'));
+#endif
 }
 
 TEST(Decimal, EqualsPrintf)
