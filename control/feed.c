@@ -262,9 +262,13 @@ static bool has_reached_now(struct feed *self)
         self->until_wall = LESSER(greatest, self->context.options->source.end_time);
         raise_exhausted_sources(self);
     }
+    /* No RESOLVED can fall inside a hole, whose end may be far ahead of these sources' clocks. */
+    const struct checkpoint *checkpoint = &self->ledger.checkpoint;
+    VECTOR_EACH (hole, checkpoint->holes)
+        if (hole->start < self->until_wall && self->until_wall < hole->end)
+            self->until_wall = LESSER(hole->end, self->context.options->source.end_time);
     EACH_SHARD (shard, self)
         shard_raise(shard, self->until_wall);
-    const struct checkpoint *checkpoint = &self->ledger.checkpoint;
     return checkpoint_resolvable(checkpoint) >= self->until_wall || self->until_wall <= checkpoint->start;
 }
 

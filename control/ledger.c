@@ -107,8 +107,12 @@ static bool adopt_known_source(struct checkpoint *checkpoint, struct source_chec
             "the source %s was dropped from this feed, so changes since then are gone; add --rescan to "
             "go on from a fresh scan, or use an empty folder",
             shown);
-    if (!wanted)
+    if (!wanted) {
+        /* Its rows may be ahead of its mark, and a rescan must be stamped above them all. */
+        struct timestamp newest = frontier_greatest_in(checkpoint->spans, source_span(source->id));
+        source->mark.clock = GREATER(source->mark.clock, newest.wall);
         frontier_forget(checkpoint->spans, source_span(source->id));
+    }
     /* A source without spans holds back every RESOLVED, as a hole that starts before all time. */
     if (frontier_least_in(checkpoint->spans, source_span(source->id)).wall == NEVER) {
         source->scanning = wanted;
