@@ -126,12 +126,17 @@ static void make_change(struct database *self, struct logged_change change)
 uint64_t database_heartbeat(struct database *self)
 {
     int64_t commit_time = database_clock(self) - (one_in(4) ? draw_scaled(1, 20 * MILLISECOND) : 0);
-    *VECTOR_PUSH(self->log) = (struct transaction){commit_time, self->changes.count, self->states.count - 1};
+    *VECTOR_PUSH(self->log) =
+        (struct transaction){commit_time, self->changes.count, self->states.count - 1, false};
     return database_head(self);
 }
 
 uint64_t database_write(struct database *self)
 {
+    if (one_in(4)) {
+        uint64_t position = database_heartbeat(self);
+        self->log.items[position].is_empty = true;
+    }
     struct database_state state = *current(self);
     *VECTOR_PUSH(self->states) = state;
     uint32_t count = (uint32_t)draw_scaled(1, self->scenario->changes_most);

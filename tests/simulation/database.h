@@ -56,6 +56,7 @@ struct transaction {
     int64_t commit_time;
     size_t changes_end; /* a heartbeat has no changes */
     size_t state;
+    bool is_empty; /* not even a heartbeat: it wrote only to tables that are not published */
 };
 
 /* Where a table entered the feed. */

@@ -163,7 +163,7 @@ static enum source_event_kind between_transactions(struct fake_source *self, str
     if (self->position == database_head(self->database))
         return EVENT_NONE;
     self->in_transaction = true;
-    self->has_counted = false;
+    self->has_counted = self->database->log.items[self->position + 1].is_empty;
     self->next_change = self->database->log.items[self->position].changes_end;
     event->time = self->database->log.items[self->position + 1].commit_time;
     return EVENT_BEGIN;

@@ -84,6 +84,9 @@ static void strike(struct simulation *self, enum tally fault, unsigned shard)
     case FAULT_PARTITION:
         partition(self, relay);
         break;
+    case FAULT_NARROW_PATH:
+        port_of_relay(self, relay)->longest_carried = (size_t)draw_between(PAYLOAD_LEAST, 1500);
+        break;
     case FAULT_LINK_BROKEN:
         connection_cut(relay->connection);
         break;
@@ -130,6 +133,11 @@ void inject_fault(struct simulation *self)
     NARRATE("fault: %s, shard %u", tally_name(fault), shard);
     world.tallies[fault] += fault != FAULT_CRASH && fault != FAULT_POWER_LOSS;
     strike(self, fault, shard);
+    /* An idle feed has little to lose, and the worst moment for a fault is just after another. */
+    if (one_in(2))
+        self->shards[shard].next_write_ns = world.now_ns;
+    if (one_in(3))
+        self->next_fault_ns = world.now_ns + draw_scaled(50 * MICROSECOND, 10 * MILLISECOND);
 }
 
 void end_faults(struct simulation *self)

@@ -6,7 +6,6 @@
 
 #define LOOPBACK 0x7f000001
 #define FIRST_PORT 7000
-#define PAYLOAD_LEAST (576 - IP_UDP_HEADERS_SIZE)
 
 static struct stream_watch *watch_of(struct fake_port *self, const uint8_t *datagram)
 {
@@ -85,7 +84,7 @@ static void launch(struct fake_port *self, struct fake_port *target, size_t leng
                             .length = length};
     if (strikes(FAULT_PACKET_DELAYED))
         flight.due_ns += draw_scaled(10 * MICROSECOND, 500 * MILLISECOND);
-    if (scenario->remote && strikes(FAULT_PACKET_DAMAGED)) {
+    if (strikes(FAULT_PACKET_DAMAGED)) {
         size_t bit = draw_below(8 * length);
         flight.data[bit / 8] ^= 1U << bit % 8;
     }
@@ -108,7 +107,7 @@ static void send_prepared(struct port_queue *queue, const struct endpoint *to, s
     if (strikes(FAULT_PORT_FULL))
         self->full_until_ns = world.now_ns + draw_scaled(MICROSECOND, MILLISECOND);
     if (world.now_ns < self->mute_until_ns || world.now_ns < target->deaf_until_ns ||
-        strikes(FAULT_PACKET_LOST))
+        length > self->longest_carried || strikes(FAULT_PACKET_LOST))
         return;
     launch(self, target, length);
     if (strikes(FAULT_PACKET_DOUBLED))
@@ -136,6 +135,7 @@ void network_init(struct network *self, const struct scenario *scenario)
                                           .descriptor = -1,
                                           .wakes_reader = true};
         port->network = self;
+        port->longest_carried = payload_max;
         port->prepared = memory_resize(NULL, payload_max);
     }
 }

@@ -5,6 +5,9 @@
 #include "drivers/port/port.h"
 #include "tests/simulation/scenario.h"
 
+/* What every IPv4 path carries. */
+#define PAYLOAD_LEAST (576 - IP_UDP_HEADERS_SIZE)
+
 struct flight {
     int64_t due_ns;
     struct endpoint from;
@@ -30,6 +33,7 @@ struct fake_port {
     int64_t full_until_ns;
     int64_t deaf_until_ns;
     int64_t mute_until_ns;
+    size_t longest_carried; /* from it, for the rest of the run */
 };
 
 struct network {

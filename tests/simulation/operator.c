@@ -70,6 +70,15 @@ static bool all_have_begun(const struct simulation *self)
     return true;
 }
 
+/* Soon, or just at a commit whose log is still held. */
+static int64_t draw_end_time(const struct database *database)
+{
+    if (one_in(3))
+        return database_clock(database) + draw_between(0, 200 * MILLISECOND);
+    int64_t position = draw_between((int64_t)database->released, (int64_t)database_head(database));
+    return database->log.items[position].commit_time + draw_between(0, 1);
+}
+
 static void alter(struct simulation *self, struct feed_options *options)
 {
     bool is_free = self->stage == STAGE_FAULTS && self->scenario.initial_scan != INITIAL_SCAN_ONLY;
@@ -79,8 +88,10 @@ static void alter(struct simulation *self, struct feed_options *options)
     scenario_draw_options(&self->scenario, options);
     options->until_now = self->is_last_run || (is_free && one_in(8));
     options->source.rescan = is_free && one_in(12);
-    if (is_free && all_have_begun(self) && one_in(8))
-        options->source.end_time = database_clock(&self->databases[0]) + draw_between(0, 200 * MILLISECOND);
+    if (is_free && all_have_begun(self) && one_in(6))
+        options->source.end_time = draw_end_time(&self->databases[draw_below(self->shard_count)]);
+    if (is_free && one_in(10))
+        options->source.max_row_bytes = 40 + self->scenario.value_length_most / 2;
     struct error error = {0};
     REQUIRE(options_finish(options, &error), "the options are refused: %s", error.text);
     NARRATE("the feed starts: %u shards%s%s%s", self->shard_count, options->until_now ? ", until now" : "",
@@ -122,6 +133,8 @@ static bool failure_has_a_cause(const struct simulation *self)
     return (machine->storage.errors > self->errors_at_start &&
             strncmp(text, "cannot ", strlen("cannot ")) == 0) ||
            (machine->options.source.end_time != NEVER && strstr(text, "before the feed's end") != NULL) ||
+           (machine->options.source.max_row_bytes < VALUE_LENGTH_MAX &&
+            strstr(text, "max_row_size") != NULL) ||
            (machine->feed->completed && strstr(text, "a source was not released") != NULL);
 }
 

@@ -20,7 +20,7 @@ static void draw_rates(void)
 static void draw_sizes(struct scenario *self)
 {
     bool has_huge_rows = one_in(100);
-    self->datagram_max = (size_t)(has_huge_rows ? 9000 : draw_scaled(100, 1500));
+    self->datagram_max = (size_t)(has_huge_rows ? 9000 : draw_scaled(100, 3000));
     self->window_least = has_huge_rows ? 64 * KIB : 256;
     self->value_length_most = has_huge_rows ? VALUE_LENGTH_MAX : (size_t)draw_scaled(8, 3000);
     self->changes_most = has_huge_rows ? 2 : (unsigned)draw_scaled(2, 24);
@@ -47,6 +47,8 @@ void scenario_draw(struct scenario *self)
     self->disk_latency_ns = draw_scaled(20 * MICROSECOND, 2 * MILLISECOND);
     self->turn_ns = draw_scaled(5 * MICROSECOND, 200 * MICROSECOND);
     draw_rates();
+    if (!self->remote)
+        world.rates[FAULT_NARROW_PATH] = world.rates[FAULT_PACKET_DAMAGED] = 0;
 }
 
 void scenario_draw_options(const struct scenario *self, struct feed_options *options)

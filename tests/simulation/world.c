@@ -37,6 +37,7 @@ const char *tally_name(enum tally tally)
         [FAULT_SLOW_DISK] = "slow_operations",
         [FAULT_BAD_REPORT] = "bad_reports",
         [FAULT_PARTITION] = "partitions",
+        [FAULT_NARROW_PATH] = "narrowed_paths",
         [FAULT_LINK_BROKEN] = "broken_links",
         [FAULT_RELAY_CRASH] = "relay_crashes",
         [FAULT_RELAY_TAKEOVER] = "takeovers",

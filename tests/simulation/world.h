@@ -17,6 +17,7 @@ enum tally {
     FAULT_BAD_REPORT,
     /* These strike at a time of their own; those above, at an operation. */
     FAULT_PARTITION,
+    FAULT_NARROW_PATH,
     FAULT_LINK_BROKEN,
     FAULT_RELAY_CRASH,
     FAULT_RELAY_TAKEOVER,
