@@ -146,7 +146,7 @@ static const char *check_row(struct checker *self, struct sink_row *row, const s
     if (!is_scanned && row->time.wall >= self->end_time)
         return "a change appears at or after end_time";
     const char *finding = check_order(table, key, row, is_scanned);
-    if (finding == NULL && !is_scanned)
+    if (finding == NULL && !is_scanned && !shard->database->has_gap)
         finding = match_change(shard, key, row, file);
     *VECTOR_PUSH(shard->replica.unresolved) = *row;
     world.tallies[SEEN_ROWS]++;

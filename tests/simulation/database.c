@@ -96,7 +96,9 @@ static void update(struct database *self, struct table_state *table, struct row 
     }
     struct row *other = &table->rows[draw_below(SLOTS)];
     *row = (struct row){0};
-    *(other->version == 0 ? other : row) = change->after;
+    row = other->version == 0 ? other : row;
+    *row = change->after;
+    table->last_slot = (uint32_t)(row - table->rows);
 }
 
 static void make_change(struct database *self, struct logged_change change)
@@ -105,7 +107,9 @@ static void make_change(struct database *self, struct logged_change change)
     table->exists = true;
     if (one_in(60))
         change_schema(self, table, &change);
-    struct row *row = &table->rows[draw_below(SLOTS)];
+    if (!one_in(3))
+        table->last_slot = draw_below(SLOTS);
+    struct row *row = &table->rows[table->last_slot];
     change.schema = table->schema;
     if (one_in(50)) {
         change.kind = CHANGE_TRUNCATE;

@@ -21,8 +21,9 @@ struct row {
 struct table_state {
     bool exists;
     uint32_t schema;
-    uint32_t rewrites; /* times that its rows changed with nothing in the log */
-    uint32_t removals; /* times that some of them also went */
+    uint32_t rewrites;  /* times that its rows changed with nothing in the log */
+    uint32_t removals;  /* times that some of them also went */
+    uint32_t last_slot; /* that was written; it is likely to be written again */
     struct row rows[SLOTS];
 };
 
@@ -77,6 +78,7 @@ struct database {
     int64_t down_until_ns;
     uint64_t released;
     bool dropped;
+    bool has_gap; /* it has left the feed once, so only a rescan is owed, and not each change */
     struct joining joinings[TABLES]; /* known once the feed has committed them */
 };
 

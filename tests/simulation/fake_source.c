@@ -172,7 +172,7 @@ static enum source_event_kind between_transactions(struct fake_source *self, str
 static enum source_event_kind begin(struct fake_source *self, struct source_event *event)
 {
     bool owes_scan = fake_catalog_owes_scan(&self->scan.catalog);
-    if (!self->scan.catalog.tables[0].joining.joined) {
+    if (!self->scan.catalog.tables[0].joining.joined || (self->database->has_gap && self->settings.rescan)) {
         self->position = database_heartbeat(self->database);
         return take_snapshot(self, event);
     }

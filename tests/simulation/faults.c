@@ -140,6 +140,15 @@ void inject_fault(struct simulation *self)
         self->next_fault_ns = world.now_ns + draw_scaled(50 * MICROSECOND, 10 * MILLISECOND);
 }
 
+void maybe_move(struct simulation *self, unsigned shard)
+{
+    if (self->machine.feed == NULL || shard >= self->shard_count || draw_below(16) >= world.rates[FAULT_MOVE])
+        return;
+    NARRATE("fault: a move, shard %u", shard);
+    world.tallies[FAULT_MOVE]++;
+    strike_control(self, FAULT_MOVE, shard);
+}
+
 void end_faults(struct simulation *self)
 {
     NARRATE("the faults end");

@@ -79,13 +79,28 @@ static int64_t draw_end_time(const struct database *database)
     return database->log.items[position].commit_time + draw_between(0, 1);
 }
 
+/* A source that was dropped has lost its place in the log, and comes back with a rescan. */
+static void alter_sources(struct simulation *self, struct feed_options *options, bool may_drop)
+{
+    if (self->shard_count < self->scenario.shards && self->checker.shard_count > 0 && one_in(2)) {
+        self->shard_count++;
+    } else if (may_drop && self->shard_count > 1 && one_in(30)) {
+        self->databases[--self->shard_count].has_gap = true;
+        world.tallies[SEEN_DROPPED_SOURCES]++;
+    }
+    for (unsigned shard = 0; shard < self->scenario.shards; shard++)
+        if (self->databases[shard].has_gap)
+            *VECTOR_PUSH(
+                *(shard < self->shard_count ? &options->rescanned_sources : &options->dropped_sources)) =
+                text_format("s%u", shard);
+}
+
 static void alter(struct simulation *self, struct feed_options *options)
 {
     bool is_free = self->stage == STAGE_FAULTS && self->scenario.initial_scan != INITIAL_SCAN_ONLY;
-    if (self->shard_count < self->scenario.shards && self->checker.shard_count > 0 && one_in(2))
-        self->shard_count++;
     self->is_last_run = self->stage == STAGE_FINISHING;
     scenario_draw_options(&self->scenario, options);
+    alter_sources(self, options, is_free);
     options->until_now = self->is_last_run || (is_free && one_in(8));
     options->source.rescan = is_free && one_in(12);
     if (is_free && all_have_begun(self) && one_in(6))

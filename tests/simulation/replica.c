@@ -65,7 +65,7 @@ static void replay(struct replica *self, const struct sink_row *row)
 {
     struct replica_table *table = &self->tables[row->table];
     table->has_shown = true;
-    if (row->change >= 0)
+    if (row->change >= 0 && !self->database->has_gap)
         follow_log(self, row);
     else
         table->awaits_scan = false;
@@ -128,7 +128,7 @@ void replica_resolve(struct replica *self, int64_t wall)
     const struct logged_change *next = next_owed(self);
     REQUIRE(next == NULL || next->position != self->position,
             "guarantee 3: shard %u: a RESOLVED splits transaction %" PRIu64, database->shard, self->position);
-    for (unsigned index = 0; index < TABLES; index++) {
+    for (unsigned index = 0; index < TABLES && !database->has_gap; index++) {
         const struct joining *joining = &database->joinings[index];
         const struct replica_table *table = &self->tables[index];
         if (joining->joined && (joining->is_first || table->has_shown) && !table->awaits_scan)

@@ -14,7 +14,6 @@ static void draw_rates(void)
         if (one_in(2))
             world.rates[fault] =
                 (unsigned)draw_scaled(1, fault < FAULT_PARTITION ? most_in_a_thousand[fault] : 8);
-    world.rates[FAULT_MOVE] *= 4;
 }
 
 static void draw_sizes(struct scenario *self)

@@ -100,6 +100,7 @@ static void write_to(struct simulation *self, unsigned shard)
     self->shards[shard].next_write_ns = world.now_ns + draw_scaled(gap_ns / 16, 3 * gap_ns);
     if (self->shards[shard].relay != NULL)
         self->shards[shard].relay->thread.next_turn_ns = 0;
+    maybe_move(self, shard);
 }
 
 static void read_sink(struct simulation *self)

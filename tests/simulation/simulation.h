@@ -72,4 +72,6 @@ static inline struct fake_port *port_of_relay(struct simulation *self, const str
 void inject_fault(struct simulation *self);
 /* The process will die after a few more operations on the disk, so in the midst of something. */
 void doom(struct simulation *self, bool loses_power);
+/* After a write, since a move is at its most dangerous in the midst of a transaction. */
+void maybe_move(struct simulation *self, unsigned shard);
 void end_faults(struct simulation *self);

@@ -50,6 +50,7 @@ const char *tally_name(enum tally tally)
         [FAULT_PAUSE] = "pauses",
         [FAULT_HOLD] = "holds",
         [FAULT_MOVE] = "moves_asked",
+        [SEEN_DROPPED_SOURCES] = "dropped_sources",
         [SEEN_MOVES] = "moves_made",
         [SEEN_ROWS] = "rows",
         [SEEN_RESOLVED] = "resolved",
