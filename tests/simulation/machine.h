@@ -47,7 +47,7 @@ bool machine_open_feed(struct machine *self, unsigned shards, struct error *erro
 /* Once it has stopped. */
 void machine_close_feed(struct machine *self);
 
-void machine_turn_core(struct machine *self, unsigned core);
+void machine_turn_core(struct machine *self, unsigned index);
 void machine_turn_control(struct machine *self);
 
 static inline int64_t thread_clock(const struct thread *thread)

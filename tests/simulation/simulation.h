@@ -60,7 +60,7 @@ void start_feed(struct simulation *self);
 void on_feed_stopped(struct simulation *self);
 /* The appliance dies, and is started again a little later. */
 void crash(struct simulation *self, bool loses_power);
-void connect_relay(struct simulation *self, unsigned shard);
+void connect_relay(struct simulation *self, unsigned index);
 void kill_relay(struct simulation *self, struct simulated_relay *relay);
 
 static inline struct fake_port *port_of_relay(struct simulation *self, const struct simulated_relay *relay)
