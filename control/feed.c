@@ -300,6 +300,8 @@ static void restart(struct feed *self, int64_t now_ns)
     EACH_SHARD (shard, self) {
         shard->state = SHARD_WAITING;
         shard->awaited_commit = 0;
+        /* The commit that began its rescan may be the one that was lost. */
+        shard->rescan_owed = options_rescan(self->context.options, shard_source(shard)->name);
         message_free(&shard->barrier);
     }
     feed_start(self, now_ns);
