@@ -50,7 +50,7 @@ static void share_out(struct source *source)
 {
     unsigned tables = source->given->tables;
     double total = 0;
-INVARIANT(tables > 0);
+    INVARIANT(tables > 0);
     for (unsigned rank = 0; rank < tables; rank++)
         total += pow(rank + 1, -source->given->table_skew);
     for (size_t range = 0; range < source->ranges; range++) {

@@ -23,7 +23,7 @@ const char *view_activity(const struct shard *shard)
 static json_t *lag_of(int64_t wall, int64_t now)
 {
     int64_t milliseconds = GREATER(now - wall, 0) / MILLISECOND;
-return wall == 0 || wall == NEVER ? json_null() : json_real((double)milliseconds / 1000);
+    return wall == 0 || wall == NEVER ? json_null() : json_real((double)milliseconds / 1000);
 }
 
 static json_t *error_of(const struct error *error)
