@@ -1,0 +1,1 @@
+"""The benchmarks. As a regular package it is found before the perf module that Linux installs."""
