@@ -33,13 +33,16 @@ struct timestamp frontier_at(const struct frontier *frontier, uint64_t key)
 static void assign(struct frontier *frontier, struct time_entry entry, struct span part,
                    struct timestamp time)
 {
+    bool joins_previous =
+        part.start == entry.key && part.start > 0 &&
+        timestamp_equal(entry.before != NULL ? *entry.before : frontier_at(frontier, part.start - 1), time);
     if (part.end < entry.next_key)
         time_tree_put(&frontier->tree, part.end, entry.time);
-    else if (part.end != UINT64_MAX && timestamp_equal(frontier_at(frontier, part.end), time))
+    else if (part.end != UINT64_MAX &&
+             timestamp_equal(entry.after != NULL ? *entry.after : frontier_at(frontier, part.end), time))
         time_tree_erase(&frontier->tree, part.end);
 
-    if (part.start == entry.key && part.start > 0 &&
-        timestamp_equal(frontier_at(frontier, part.start - 1), time))
+    if (joins_previous)
         time_tree_erase(&frontier->tree, part.start);
     else
         time_tree_put(&frontier->tree, part.start, time);

@@ -139,7 +139,9 @@ struct time_entry time_tree_floor(const struct time_tree *tree, uint64_t key)
         /* A node is split when it fills, so its last key is always unused. */
         next_key = LESSER(next_key, node->keys[slot + 1]);
         if (level == 0)
-            return (struct time_entry){node->keys[slot], next_key, node->times[slot]};
+            return (struct time_entry){node->keys[slot], next_key, node->times[slot],
+                                       slot > 0 ? &node->times[slot - 1] : NULL,
+                                       slot + 1 < node->count ? &node->times[slot + 1] : NULL};
         node = node->children[slot];
     }
 }
@@ -149,10 +151,15 @@ void time_tree_put(struct time_tree *tree, uint64_t key, struct timestamp time)
     struct path path;
     descend(tree, key, &path);
     struct time_node *leaf = path.nodes[0];
-    if (leaf->keys[path.slots[0]] == key)
+    if (leaf->keys[path.slots[0]] == key) {
+        struct timestamp least = tree->height > 0 ? path.nodes[1]->times[path.slots[1]] : tree->least;
+        bool least_stays = timestamp_less(least, leaf->times[path.slots[0]]) && timestamp_less(least, time);
         leaf->times[path.slots[0]] = time;
-    else
+        if (least_stays)
+            return;
+    } else {
         node_insert(leaf, path.slots[0] + 1, key, time, NULL);
+    }
     unsigned level = 0;
     while (path.nodes[level]->count == FANOUT)
         split(tree, &path, level++);

@@ -14,6 +14,9 @@ struct time_entry {
     uint64_t key;
     uint64_t next_key; /* UINT64_MAX after the last entry */
     struct timestamp time;
+    /* Its neighbours' times, where they are at hand, and otherwise NULL. Valid until the tree changes. */
+    const struct timestamp *before;
+    const struct timestamp *after;
 };
 
 void time_tree_init(struct time_tree *tree, struct timestamp at_zero);
