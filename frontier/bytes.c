@@ -83,3 +83,22 @@ uint64_t bytes_hash(const void *data, size_t length, uint64_t seed)
 #endif
     return XXH3_64bits_withSeed(data, length, seed);
 }
+
+struct hasher *hasher_start(uint64_t seed)
+{
+    XXH3_state_t *state = XXH3_createState();
+    INVARIANT(state != NULL && XXH3_64bits_reset_withSeed(state, seed) == XXH_OK);
+    return (struct hasher *)state;
+}
+
+void hasher_add(struct hasher *hasher, struct slice bytes)
+{
+    XXH3_64bits_update((XXH3_state_t *)hasher, bytes.data, bytes.length);
+}
+
+uint64_t hasher_finish(struct hasher *hasher)
+{
+    uint64_t hash = XXH3_64bits_digest((XXH3_state_t *)hasher);
+    XXH3_freeState((XXH3_state_t *)hasher);
+    return hash;
+}

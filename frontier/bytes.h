@@ -33,6 +33,11 @@ char *buffer_text(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
 uint64_t bytes_hash(const void *data, size_t length, uint64_t seed);
+/* The same hash of bytes that come in pieces. */
+struct hasher *hasher_start(uint64_t seed);
+void hasher_add(struct hasher *hasher, struct slice bytes);
+/* Frees it. */
+uint64_t hasher_finish(struct hasher *hasher);
 
 static inline struct slice slice_of(const void *data, size_t length)
 {

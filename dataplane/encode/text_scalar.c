@@ -84,7 +84,7 @@ static bool skip_digits(const uint8_t **at, const uint8_t *end)
     return *at > start;
 }
 
-static bool skip_either(const uint8_t **at, const uint8_t *end, char one, char other)
+static bool skip_either(const uint8_t **at, const uint8_t *end, uint8_t one, uint8_t other)
 {
     bool found = *at < end && (**at == one || **at == other);
     *at += found;

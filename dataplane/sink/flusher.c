@@ -147,9 +147,15 @@ static void advance(struct flusher *self, struct staged_file *file)
     }
 }
 
+int flusher_spare_descriptors(const struct flusher *self)
+{
+    unsigned kept = LESSER((self->descriptors_max + 1) / 2, DISK_DEPTH);
+    return (int)(self->descriptors_max - kept) - (int)self->unsealed_on_disk;
+}
+
 bool flusher_can_keep_open(const struct flusher *self, const struct staged_file *file)
 {
-    return file->size > 0 || self->unsealed_on_disk < self->descriptors_max / 2;
+    return file->size > 0 || flusher_spare_descriptors(self) > 0;
 }
 
 uint64_t staged_checksum(uint64_t checksum, struct slice bytes)
@@ -159,13 +165,41 @@ uint64_t staged_checksum(uint64_t checksum, struct slice bytes)
     return checksum;
 }
 
+static void finish_hashing(struct staged_file *file)
+{
+    if (file->hasher != NULL)
+        file->checksum = hasher_finish(file->hasher);
+    file->hasher = NULL;
+}
+
+/* Gives what staged_checksum would, however the file is divided into blocks. */
+static void add_to_checksum(struct staged_file *file, struct slice bytes, bool last)
+{
+    for (uint64_t offset = file->size; bytes.length > 0;) {
+        struct slice piece = slice_of(bytes.data, LESSER(bytes.length, BLOCK_SIZE - offset % BLOCK_SIZE));
+        bytes = slice_after(bytes, piece.length);
+        offset += piece.length;
+        if (file->hasher == NULL && (last || offset % BLOCK_SIZE == 0)) {
+            file->checksum = staged_checksum(file->checksum, piece);
+            continue;
+        }
+        if (file->hasher == NULL)
+            file->hasher = hasher_start(file->checksum);
+        hasher_add(file->hasher, piece);
+        if (offset % BLOCK_SIZE == 0)
+            finish_hashing(file);
+    }
+    if (last)
+        finish_hashing(file);
+}
+
 void flusher_write(struct flusher *self, struct staged_file *file, struct block *block, bool last)
 {
     if (file->size == 0)
         file->direct = block->used >= BLOCK_SIZE;
     self->unsealed_on_disk += (file->size == 0) - last;
+    add_to_checksum(file, slice_of(block->data, block->used), last);
     file->size += block->used;
-    file->checksum = staged_checksum(file->checksum, slice_of(block->data, block->used));
     file->sealed = last;
     file->account->sealed_waiting += last;
     file->account->bytes_waiting += block->capacity;
@@ -180,6 +214,7 @@ void flusher_discard(struct flusher *self, struct staged_file *file)
     self->unsealed_on_disk -= !file->sealed && file->size > 0;
     file->account->sealed_waiting -= file->sealed && !staged_file_is_durable(file);
     file->discarded = true;
+    finish_hashing(file);
     advance(self, file);
 }
 

@@ -1,8 +1,8 @@
 /* Takes staged files to the disk for one core, without ever waiting for it.
  *
  * A file that fills a block is written with O_DIRECT into space allocated ahead, and cut to length at the
- * end. A smaller one takes one buffered write. Either is then synced and closed. A failed operation is
- * never tried again: the file and its sink have failed. */
+ * end. One that starts with less takes buffered writes. Either is then synced and closed. A failed operation
+ * is never tried again: the file and its sink have failed. */
 #pragma once
 
 #include "dataplane/sink/blocks.h"
@@ -36,9 +36,10 @@ struct staged_file {
     bool direct;
     bool queued; /* for a descriptor */
     int descriptor;
-    uint64_t size;      /* of the blocks handed over */
-    uint64_t checksum;  /* likewise */
-    uint64_t submitted; /* of those given to the disk */
+    uint64_t size;         /* of the blocks handed over */
+    uint64_t checksum;     /* likewise */
+    struct hasher *hasher; /* of what follows the last multiple of BLOCK_SIZE, until that is whole */
+    uint64_t submitted;    /* of those given to the disk */
     uint64_t allocated;
     unsigned in_flight;
     bool stepping; /* `step` is in flight */
@@ -68,9 +69,11 @@ unsigned flusher_poll(struct flusher *self);
 
 /* Takes over the path. Nothing happens on disk until the first block. */
 struct staged_file *staged_file_create(char *path, uint64_t expected_size, struct flush_account *account);
-/* Half of the descriptors are kept for sealed files, which are sure to give them back. */
+/* How many more files may stay open on disk, which can be negative. Some descriptors are kept for sealed
+ * files, which are sure to give them back. */
+int flusher_spare_descriptors(const struct flusher *self);
 bool flusher_can_keep_open(const struct flusher *self, const struct staged_file *file);
-/* Hands over a block. Only the last, which seals the file, may hold less than BLOCK_SIZE. */
+/* Hands over a block. Once a file is direct, only the last, which seals it, may hold less than BLOCK_SIZE. */
 void flusher_write(struct flusher *self, struct staged_file *file, struct block *block, bool last);
 
 /* Continues a file's checksum, which starts at 0, over bytes that start at a multiple of BLOCK_SIZE. */

@@ -20,38 +20,12 @@ void sink_free(struct sink *sink)
     free(sink->path_prefix);
 }
 
-static int by_bytes_held(const void *a, const void *b)
-{
-    size_t first = (*(struct outlet *const *)a)->block->used;
-    size_t second = (*(struct outlet *const *)b)->block->used;
-    return (first > second) - (first < second);
-}
-
-/* Each file costs a sync, so those go first that take the most rows with them. */
-static void seal_fullest(struct sink *sink)
-{
-    size_t goal = sink->bytes_filling / 8 * 7;
-    qsort(sink->open.items, sink->open.count, sizeof(struct outlet *), by_bytes_held);
-    for (size_t place = 0; place < sink->open.count; place++)
-        sink->open.items[place]->place = place;
-    while (sink->bytes_filling > goal)
-        outlet_seal(sink->open.items[sink->open.count - 1]);
-}
-
 /* Sealing moves the last open outlet into the gap, so this runs backwards. */
 void sink_seal_batch(struct sink *sink, const struct batch *batch)
 {
     for (size_t place = sink->open.count; place-- > 0;)
         if (sink->open.items[place]->batch == batch)
             outlet_seal(sink->open.items[place]);
-}
-
-bool sink_has_room(struct sink *sink)
-{
-    if (UNLIKELY(sink->bytes_filling > BYTES_FILLING_MAX))
-        seal_fullest(sink);
-    return sink->account.bytes_waiting < BYTES_WAITING_MAX && sink->account.error.kind == ERROR_NONE &&
-           (sink->async_flush || sink->account.sealed_waiting == 0);
 }
 
 void sink_discard_batch(struct sink *sink, struct batch *batch)
@@ -174,7 +148,45 @@ void outlet_append(struct outlet *outlet, struct slice row)
     memcpy(outlet_reserve(outlet, row.length), row.data, row.length);
     outlet_commit(outlet, row.length);
     /* A long row may have taken a descriptor that could not be spared. */
-    const struct flusher *flusher = outlet->sink->flusher;
-    if (flusher->unsealed_on_disk > flusher->descriptors_max / 2)
+    if (flusher_spare_descriptors(outlet->sink->flusher) < 0)
         outlet_seal(outlet);
+}
+
+/* Frees an outlet's block. If a descriptor can be had its file stays open, since each file costs a sync. */
+static void spill(struct outlet *outlet)
+{
+    struct flusher *flusher = outlet->sink->flusher;
+    if (outlet->file->direct || !flusher_can_keep_open(flusher, outlet->file)) {
+        outlet_seal(outlet);
+    } else {
+        flusher_write(flusher, outlet->file, swap_block(outlet, block_acquire(&flusher->blocks, 0)), false);
+        set_block_limit(outlet);
+    }
+    outlet->was_busy = false;
+}
+
+static int by_bytes_held(const void *a, const void *b)
+{
+    size_t first = (*(struct outlet *const *)a)->block->used;
+    size_t second = (*(struct outlet *const *)b)->block->used;
+    return (first > second) - (first < second);
+}
+
+/* Sealing moves the last open outlet into the gap, which is one that has had its turn. */
+static void spill_fullest(struct sink *sink)
+{
+    size_t goal = sink->bytes_filling / 8 * 7;
+    qsort(sink->open.items, sink->open.count, sizeof(struct outlet *), by_bytes_held);
+    for (size_t place = 0; place < sink->open.count; place++)
+        sink->open.items[place]->place = place;
+    for (size_t place = sink->open.count; place-- > 0 && sink->bytes_filling > goal;)
+        spill(sink->open.items[place]);
+}
+
+bool sink_has_room(struct sink *sink)
+{
+    if (UNLIKELY(sink->bytes_filling > BYTES_FILLING_MAX))
+        spill_fullest(sink);
+    return sink->account.bytes_waiting < BYTES_WAITING_MAX && sink->account.error.kind == ERROR_NONE &&
+           (sink->async_flush || sink->account.sealed_waiting == 0);
 }

@@ -48,7 +48,7 @@ void sink_init(struct sink *sink, struct flusher *flusher, char *path_prefix, ui
                bool async_flush);
 /* Once its outlets are freed and its account has no files. */
 void sink_free(struct sink *sink);
-/* False is back-pressure. When open files hold too much memory, this seals the fullest. */
+/* False is back-pressure. When open files hold too much memory, this writes the fullest out. */
 bool sink_has_room(struct sink *sink);
 /* Seals the open files that belong in `batch`. */
 void sink_seal_batch(struct sink *sink, const struct batch *batch);

@@ -242,6 +242,20 @@ TEST_P(Sink, ThousandsOfOutletsKeepToTheMemoryBudget)
     EXPECT_LT(sealed.count, 3000U);
 }
 
+TEST_P(Sink, WithEnoughDescriptorsTheMemoryBudgetMakesNoMoreFiles)
+{
+    open(600, 16 * MIB, 900);
+    for (int round = 0; round < 12; round++)
+        for (size_t index = 0; index < outlets.size(); index++)
+            write_row(index, 12000);
+    write_rows(0, 3 * MIB, 5000);
+    write_rows(599, 3 * MIB, 5000);
+    EXPECT_GT(flushing.unsealed_on_disk, 100U);
+    check_files();
+    EXPECT_LT(most_held, 96 * MIB);
+    EXPECT_EQ(sealed.count, outlets.size());
+}
+
 TEST_P(Sink, WithoutAsyncFlushASealedFileIsDurableBeforeTheNextRow)
 {
     open(1, 1000, 64, false);

@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#define DESCRIPTORS_PER_CORE_MAX 256
+#define DESCRIPTORS_PER_CORE_MAX 65536
 
 static int run_aggregator(void *argument)
 {
@@ -15,13 +15,13 @@ static int run_aggregator(void *argument)
     return 0;
 }
 
-/* Staged files get half of what is left once each source has its bell, link and connections. */
+/* Staged files get two thirds of what is left once each source has its bell, link and connections. */
 static unsigned descriptors_per_core(unsigned cores, size_t sources)
 {
     struct rlimit limit = {.rlim_cur = 1024};
     getrlimit(RLIMIT_NOFILE, &limit);
     size_t taken = 24 + 6 * (size_t)cores + 8 * sources;
-    return (unsigned)LESSER((limit.rlim_cur - LESSER(limit.rlim_cur, taken)) / 2 / cores,
+    return (unsigned)LESSER((limit.rlim_cur - LESSER(limit.rlim_cur, taken)) * 2 / 3 / cores,
                             DESCRIPTORS_PER_CORE_MAX);
 }
 
