@@ -272,9 +272,15 @@ static bool has_reached_now(struct feed *self)
     return checkpoint_resolvable(checkpoint) >= self->until_wall || self->until_wall <= checkpoint->start;
 }
 
+/* Not during a commit, so that files are never sealed faster than they can be published. */
+static bool may_cut(const struct feed *self)
+{
+    return self->cuts_awaited == 0 && !self->ledger.committing;
+}
+
 static unsigned keep_running(struct feed *self, int64_t now_ns)
 {
-    if (now_ns >= self->next_cut_ns && self->cuts_awaited == 0) {
+    if (now_ns >= self->next_cut_ns && may_cut(self)) {
         self->next_cut_ns = now_ns + cut_interval_ns(self);
         self->cuts_awaited = self->context.cores->count;
         command_cores(self, (struct command){.kind = COMMAND_CUT});
@@ -341,7 +347,7 @@ int64_t feed_prepare_sleep(const struct feed *self, int64_t now_ns, struct wait_
 {
     int64_t deadline = self->phase >= FEED_DRAINING && now_ns < self->deadline_ns ? self->deadline_ns : NEVER;
     bool running = self->phase == FEED_RUNNING;
-    if (running && self->cuts_awaited == 0)
+    if (running && may_cut(self))
         deadline = self->next_cut_ns;
     if (self->ledger.committing)
         wait_set_add(set, self->ledger.store.disk->descriptor, POLLIN);
