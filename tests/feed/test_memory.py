@@ -93,10 +93,11 @@ class DatabaseMemoryTest(MeasuredTest, DatabaseTest):
 
 
 class GeneratedMemoryTest(MeasuredTest, GeneratedTest):
-    def feed(self, rows, tables, sources):
+    def feed(self, rows, tables, sources, *options):
         sink = self.folder / f"{rows}-{tables}-{sources}"
         flags = [f"--source=s{n}=gen://?rows={rows // sources}&tables={tables}" for n in range(sources)]
-        self.within_budget(f"{rows} rows, {tables} tables, {sources} sources", "run", *flags, "--sink", sink)
+        self.within_budget(f"{rows} rows, {tables} tables, {sources} sources", "run", *flags, *options,
+                           "--sink", sink)
         self.assertEqual(sum(1 for _ in lines_of(sink)), rows)
 
     def test_rows(self):
@@ -105,7 +106,7 @@ class GeneratedMemoryTest(MeasuredTest, GeneratedTest):
 
     def test_tables(self):
         for scale in SCALES:
-            self.feed(200_000 * scale, 1000 * scale, 1)
+            self.feed(200_000 * scale, 1000 * scale, 1, "--with", "min_checkpoint_frequency=10m")
 
     def test_sources(self):
         for scale in SCALES:
