@@ -12,11 +12,12 @@ uint64_t shard_usable_cores(const struct shard *self)
 static void choose_home(struct shard *self, uint64_t usable)
 {
     struct cores *cores = self->context->cores;
-    if (core_set_has(usable, self->home_core))
-        return;
-    cores->sources_at_home[self->home_core]--;
-    self->home_core = placement_home_core(cores->sources_at_home, usable, cores->near_port);
-    cores->sources_at_home[self->home_core]++;
+    uint32_t *sources = cores->sources_at_home;
+    sources[self->home_core]--;
+    uint32_t best = placement_home_core(sources, usable, cores->near_port);
+    if (!core_set_has(usable, self->home_core) || sources[best] < sources[self->home_core])
+        self->home_core = best;
+    sources[self->home_core]++;
 }
 
 /* What the strategy's result depends on. While that stays the same, ranges stay where moves have put them. */

@@ -44,6 +44,12 @@ static bool check_new_job(const struct appliance *self, const struct job_spec *s
                          "the failed feed %s still holds its sources; cancel it first, or give its sink to "
                          "go on from there",
                          spec->name);
+    if (old != NULL && old->state == JOB_SUCCEEDED && !job_spec_has_sink(&old->spec) &&
+        spool_folder_size(old->folder, 1) > 0)
+        return error_set(
+            error, ERROR_FATAL,
+            "the feed %s has rows that nobody has read; read them with `feed tail`, or remove %s", spec->name,
+            old->folder);
     if (old == NULL && self->jobs.count >= FEEDS_MAX)
         return error_set(error, ERROR_FATAL,
                          "an appliance has at most %d feeds; reuse the name of one that has ended",
@@ -116,7 +122,7 @@ static struct job *require_live_job(void *context, const json_t *request, struct
     error_set(error, ERROR_FATAL, "the feed %s has the state %s, which is final; %s", job->spec.name,
               job_state_name(job->state),
               job->state == JOB_FAILED
-                  ? "create it again with the same sink to go on from its checkpoint, or cancel it"
+                  ? "create it again with the same name and sink to go on from its checkpoint, or cancel it"
                   : "create a new one");
     return NULL;
 }
@@ -165,6 +171,8 @@ static json_t *cancel(void *context, const json_t *request, struct error *error)
     if (job->state != JOB_SUCCEEDED)
         set_state(job, JOB_CANCELED);
     job_let_go(job, true);
+    if (json_is_true(json_object_get(request, "abandon")))
+        job_abandon(job);
     return store_and_show(job, error);
 }
 
@@ -253,7 +261,8 @@ static json_t *alter(void *context, const json_t *request, struct error *error)
     job->spec = altered;
     job_let_go(job, false);
     VECTOR_EACH (holding, job->holdings)
-        if (holding->state == HOLDING_RELEASED && text_list_has(&altered.sources, holding->source))
+        if (holding->state == HOLDING_RELEASED && holding->is_used &&
+            text_list_has(&altered.sources, holding->source))
             owe_rescan(job, holding->source);
     if (job->feed != NULL && changes_only_flushing(request)) {
         options_set(&job->options, altered.options.items[altered.options.count - 1], error);

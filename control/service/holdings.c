@@ -17,7 +17,34 @@ void job_let_go(struct job *self, bool all)
 {
     VECTOR_EACH (holding, self->holdings)
         if (holding->state == HOLDING_HELD && (all || !text_list_has(&self->spec.sources, holding->source)))
-            holding->state = HOLDING_RELEASING;
+            holding->state = holding->is_used ? HOLDING_RELEASING : HOLDING_RELEASED;
+}
+
+void job_abandon(struct job *self)
+{
+    VECTOR_EACH (holding, self->holdings)
+        if (holding->state == HOLDING_RELEASING) {
+            holding->state = HOLDING_RELEASED;
+            holding->drop_sent = false;
+            link_destroy(holding->link);
+            holding->link = NULL;
+        }
+}
+
+void job_note_use(struct job *self)
+{
+    const struct feed *feed = self->feed;
+    bool changed = false;
+    EACH_SHARD (shard, feed) {
+        if (shard->state != SHARD_WAITING || shard->link == NULL ||
+            feed->ledger.durable_commit < feed->start_commit)
+            continue;
+        struct holding *holding = job_holding(self, shard_source(shard)->name);
+        changed |= !holding->is_used;
+        holding->is_used = true;
+    }
+    if (changed)
+        job_store_or_warn(self);
 }
 
 bool job_is_releasing(const struct job *self)
@@ -70,14 +97,36 @@ static unsigned await_answer(struct job *self, struct holding *holding, int64_t 
     return work;
 }
 
+/* It lets the relay check that it has the right database. Empty if the sink no longer has it. */
+static struct catalog read_catalog(const struct job *self, const struct holding *holding)
+{
+    struct error ignored;
+    struct catalog catalog = {0};
+    struct checkpoint checkpoint;
+    struct store store = {.disk = disk_open_blocking(), .root = sink_folder_of(self->folder, &ignored)};
+    checkpoint_init(&checkpoint);
+    if (store_load(&store, &checkpoint, &ignored) && checkpoint.feed_id == self->feed_id &&
+        holding->id < checkpoint.sources.count &&
+        !store_load_catalog(&store, &checkpoint.sources.items[holding->id], &catalog, &ignored))
+        catalog_free(&catalog);
+    checkpoint_free(&checkpoint);
+    store.disk->destroy(store.disk);
+    return catalog;
+}
+
 static void ask(struct job *self, struct holding *holding)
 {
     holding->link = job_take_link(self, holding->source);
     holding->drop_sent = holding->link != NULL;
-    struct source_start start = {
-        .feed_id = self->feed_id, .source_id = holding->id, .settings.scan_connections = 1};
-    if (holding->drop_sent)
-        link_send(holding->link, &(struct message){.kind = MESSAGE_DROP, .start.source = start});
+    if (!holding->drop_sent)
+        return;
+    struct catalog catalog = read_catalog(self, holding);
+    struct source_start start = {.feed_id = self->feed_id,
+                                 .source_id = holding->id,
+                                 .settings.scan_connections = 1,
+                                 .catalog = catalog.driver};
+    link_send(holding->link, &(struct message){.kind = MESSAGE_DROP, .start.source = start});
+    catalog_free(&catalog);
 }
 
 unsigned job_poll_releases(struct job *self, int64_t now_ns)

@@ -68,9 +68,22 @@ static void note_holdings(struct job *self)
                 (struct holding){.source = text_copy(shard_source(shard)->name)};
         holding->id = shard->id;
         holding->state = HOLDING_HELD;
+        holding->is_used |= shard_source(shard)->begun;
         if (self->settings->state_folder != NULL)
             shard_set_label(shard, self->spec.name);
     }
+}
+
+/* A sink whose disk is not mounted looks like a new one, and starting over would double every row. */
+static bool check_same_feed(const struct job *self, struct error *error)
+{
+    VECTOR_EACH (holding, self->holdings)
+        if (holding->is_used && self->feed->ledger.checkpoint.feed_id != self->feed_id)
+            return error_set(error, ERROR_FATAL,
+                             "%s no longer holds this feed's state; mount or restore it and resume the feed, "
+                             "or cancel the feed",
+                             self->folder);
+    return true;
 }
 
 bool job_open(struct job *self, struct error *error)
@@ -89,10 +102,12 @@ bool job_open(struct job *self, struct error *error)
         if (self->feed == NULL)
             disk->destroy(disk);
     }
-    if (self->feed != NULL)
+    if (self->feed != NULL && check_same_feed(self, error)) {
+        self->opened_wall = clock_wall_ns();
         note_holdings(self);
-    if (self->feed != NULL && job_store(self, error))
-        return true;
+        if (job_store(self, error))
+            return true;
+    }
     close_feed(self);
     sink_release(&self->claim);
     return false;
@@ -187,6 +202,7 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
             feed->context.is_held =
                 spool_folder_size(self->folder, SPOOLED_FILE_COST) >= self->options.spool_size;
         }
+        job_note_use(self);
         forget_finished_rescans(self);
         warn_of_lag(self, now_ns);
     }

@@ -28,6 +28,7 @@ struct holding {
     char *source;
     uint32_t id;
     enum holding_state state;
+    bool is_used;      /* a relay was told to start, so the source may have a slot */
     struct link *link; /* while no shard has it */
     bool drop_sent;
     int64_t retry_at_ns;
@@ -50,6 +51,7 @@ struct job {
     struct sink_claim claim;
     struct feed_options options;
     struct feed *feed;
+    int64_t opened_wall;
     bool must_restart;
     bool is_stopping; /* with the process */
     int64_t next_spool_check_ns;
@@ -78,6 +80,10 @@ bool job_is_settling(const struct job *self);
 struct holding *job_holding(const struct job *self, const char *source);
 /* Marks for release the sources that the spec no longer has, or all of them. */
 void job_let_go(struct job *self, bool all);
+/* Stops trying to release them. */
+void job_abandon(struct job *self);
+/* Before its feed is polled: stores which sources are about to be used. */
+void job_note_use(struct job *self);
 bool job_is_releasing(const struct job *self);
 unsigned job_poll_releases(struct job *self, int64_t now_ns);
 /* A link for this source: one that was kept, or a new one. NULL if there is none. */

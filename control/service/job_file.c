@@ -27,8 +27,9 @@ static json_t *encode(const struct job *self)
 {
     json_t *holdings = json_array();
     VECTOR_EACH (holding, self->holdings)
-        json_array_append_new(holdings, json_pack("{so si ss}", "source", json_text(holding->source), "id",
-                                                  (int)holding->id, "state", holding_names[holding->state]));
+        json_array_append_new(holdings, json_pack("{sb so si ss}", "used", holding->is_used, "source",
+                                                  json_text(holding->source), "id", (int)holding->id, "state",
+                                                  holding_names[holding->state]));
     char feed_id[24];
     snprintf(feed_id, sizeof feed_id, "%016" PRIx64, self->feed_id);
     return json_pack("{si so ss so ss so so sO? sb}", "version", JOB_FILE_VERSION, "feed",
@@ -82,12 +83,14 @@ static bool decode_holding(struct job *self, json_t *object)
     const char *source = NULL;
     const char *state_name = NULL;
     int id = 0;
-    if (json_unpack(object, "{ss si ss}", "source", &source, "id", &id, "state", &state_name) != 0)
+    int used = 0;
+    if (json_unpack(object, "{sb ss si ss}", "used", &used, "source", &source, "id", &id, "state",
+                    &state_name) != 0)
         return false;
     for (enum holding_state state = 0; state < HOLDING_STATES; state++)
         if (strcmp(holding_names[state], state_name) == 0) {
-            *VECTOR_PUSH(self->holdings) =
-                (struct holding){.source = text_copy(source), .id = (uint32_t)id, .state = state};
+            *VECTOR_PUSH(self->holdings) = (struct holding){
+                .source = text_copy(source), .id = (uint32_t)id, .state = state, .is_used = used};
             return true;
         }
     return false;

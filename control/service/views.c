@@ -75,7 +75,7 @@ static void add_live_fields(json_t *view, const struct job *job, bool in_full, i
             json_array_append_new(sources, view_source(shard, now));
     }
     int64_t wall = shard_high_water(slowest).wall;
-    bool is_lagging = wall != NEVER && now - wall >= job->options.lagging_threshold_ns;
+    bool is_lagging = now - (wall != NEVER ? wall : job->opened_wall) >= job->options.lagging_threshold_ns;
     if (troubled != NULL && job->error.kind == ERROR_NONE)
         json_object_set_new(view, "error", error_of(&troubled->error));
     json_object_set_new(view, "healthy", json_boolean(troubled == NULL && !is_lagging));

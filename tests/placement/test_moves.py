@@ -89,6 +89,9 @@ class PlacementTest(ProgramTest):
                       *(f"--source={name}=gen://?rows=100000&rate=100&tables=2" for name in "abc"))
         owners = {(span["source"], span["core"]) for span in self.control.ask("spans")["spans"]}
         self.assertEqual(owners, {("a", 0), ("b", 1), ("c", 2)})
+        self.cli("core", "drain", "1")
+        self.cli("core", "enable", "1")
+        self.feed.wait_until(lambda: self.ranges() == [512] * 3, "the core has a source again")
 
     def test_balanced_simple_keeps_to_its_cores_and_its_sensitivity(self):
         self.run_feed("--source", "gen://?rows=100000&rate=1000&tables=3", *spread_over(4),

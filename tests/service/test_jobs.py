@@ -5,6 +5,7 @@ import subprocess
 import time
 import unittest
 
+from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
 from tests.harness.sink import Sink, parse_time, resolved_times
 from tests.network.appliance import Appliance
@@ -21,6 +22,7 @@ class JobTest(DatabaseTest):
             database.query(SHOP)
         self.urls = {name: database.url for name, database in self.shards.items()}
         self.appliance = Appliance(self, inside=self.wrapper()).start()
+        self.control = connect(self, self.appliance.process, self.appliance.control)
         self.key = self.appliance.create_key("both", *self.urls)
         self.relay = self.appliance.start_relay(self.key, self.urls)
 
@@ -44,6 +46,13 @@ class JobTest(DatabaseTest):
             return resolved and parse_time(resolved) > now
         self.appliance.wait_until(is_current, f"{name} is resolved up to now")
 
+    def wait_until_scanned(self, source, topic, after=(0, 0)):
+        """A table that is added joins with its scan, which a RESOLVED can still precede."""
+        def is_there():
+            return any((row.source, row.topic) == (source, topic) and row.time > after
+                       for row in Sink(self.sink).rows)
+        self.appliance.wait_until(is_there, f"{topic} of {source} is scanned")
+
     def compare(self, sink, *sources, topics=None):
         return Sink(sink).compare({name: self.urls[name] for name in sources}, topics)
 
@@ -51,10 +60,11 @@ class JobTest(DatabaseTest):
 class LifeCycleTest(JobTest):
     def test_every_state_survives_a_restart(self):
         names = {"running": "live/../ü", "paused": "p", "failed": "f", "succeeded": "s", "canceled": "c"}
-        flags = {"failed": ("--table", "nothing", "--with", "on_error=fail"),
-                 "succeeded": ("--with", "initial_scan=only")}
+        fields = {"failed": {"tables": ["nothing"], "options": ["on_error=fail"]},
+                  "succeeded": {"options": ["initial_scan=only"]}}
         for state, name in names.items():
-            self.appliance.create_feed(name, ["eu"], self.folder / state, *flags.get(state, ()))
+            self.control.ask("feed.create", name=name, sources=["eu"], sink=str(self.folder / state),
+                             **fields.get(state, {}))
         for state in ("paused", "canceled"):
             self.wait_until_current(names[state])
         self.feed_command("pause", "p")
@@ -82,6 +92,7 @@ class LifeCycleTest(JobTest):
         self.appliance.create_feed("shop", ["eu"], self.sink, "--table", "item")
         self.wait_until_current("shop")
         self.feed_command("alter", "shop", "--add-table", "other", "--add-source", "us")
+        self.wait_until_scanned("eu", "other")
         self.wait_until_current("shop")
         self.compare(self.sink, "eu", "us")
 
@@ -96,6 +107,7 @@ class LifeCycleTest(JobTest):
                          {("us", "other")})
 
         self.feed_command("alter", "shop", "--add-source", "eu", "--add-table", "item")
+        self.wait_until_scanned("us", "item", after=sink.resolved[-1])
         self.wait_until_current("shop")
         self.compare(self.sink, "eu", "us")
 
@@ -106,7 +118,7 @@ class LifeCycleTest(JobTest):
         self.feed_command("pause", "shop")
         self.database.drop_slots()
         self.database.query("UPDATE item SET id = 5")
-        self.feed_command("resume", "shop")
+        self.control.ask("feed.resume", name="shop")
         self.assertRegex(self.wait_for_state("shop", "paused")["error"], "source eu: .*slot .* is missing")
         self.assertIn("feed shop (paused): source eu", self.appliance.command("status").output)
         self.wait_until_current("bystander")
@@ -132,6 +144,47 @@ class LifeCycleTest(JobTest):
         self.assertEqual(len(self.database.holdings()), 2)
         self.appliance.start_relay(self.key, self.urls)
         self.appliance.wait_until(lambda: self.database.holdings() == [], "the source is released")
+
+    def test_a_sink_that_has_vanished_is_not_started_over(self):
+        self.appliance.create_feed("shop", ["eu"], self.sink)
+        self.wait_until_current("shop")
+        self.appliance.process.stop()
+        self.sink.rename(self.folder / "unmounted")
+        self.appliance.start()
+        self.assertIn("no longer holds", self.wait_for_state("shop", "paused")["error"])
+        self.assertIn("no longer holds", self.feed_command("resume", "shop", status=1).log)
+        (self.folder / "unmounted").rename(self.sink)
+        self.feed_command("resume", "shop")
+        self.wait_until_current("shop")
+        self.assertEqual(len(self.compare(self.sink, "eu").rows), 2)
+
+    def test_a_source_that_never_had_a_relay_needs_no_release(self):
+        self.appliance.create_feed("shop", ["typo"], self.sink)
+        self.feed_command("cancel", "shop")
+        self.appliance.create_feed("shop", ["eu"], self.sink)
+        self.wait_until_current("shop")
+
+    def test_a_relay_at_another_database_cannot_confirm_a_release(self):
+        self.appliance.create_feed("shop", ["eu"], self.sink)
+        self.wait_until_current("shop")
+        self.feed_command("pause", "shop")
+        self.relay.stop()
+        self.appliance.start_relay(self.key, {"eu": self.urls["us"]})
+        self.control.ask("feed.cancel", name="shop")
+        self.appliance.wait_until(lambda: "not the database" in self.appliance.process.log, "it is refused")
+        self.assertEqual(self.appliance.feed("shop")["releasing"], ["eu"])
+        self.feed_command("cancel", "shop", "--abandon")
+        self.assertEqual((self.appliance.feed("shop")["releasing"], len(self.database.holdings())), ([], 2))
+
+    def test_a_source_that_cannot_begin_is_not_healthy(self):
+        blocker = self.database.connect()
+        self.addCleanup(blocker.close)
+        blocker.cursor().execute("BEGIN; SELECT txid_current()")
+        self.appliance.create_feed("shop", ["eu"], self.sink, "--with", "lagging_threshold=500ms")
+        self.appliance.wait_until(lambda: self.control.source("eu", "shop")["activity"] == "starting",
+                                  "it starts")
+        self.appliance.wait_until(lambda: not self.control.ask("status")["healthy"], "it is unhealthy")
+        self.assertIn("source eu has not begun", self.appliance.command("status").output)
 
     def test_wrong_feeds_are_refused_and_leave_nothing(self):
         self.appliance.create_feed("shop", ["eu"], self.sink)
@@ -183,6 +236,14 @@ class TailTest(JobTest):
         second.wait()
         self.assertEqual((self.rows_of(first), self.rows_of(second)),
                          ([("eu", "item", 1)], [("eu", "item", 2)]))
+
+    def test_unread_rows_are_not_replaced_by_a_new_feed(self):
+        self.appliance.create_feed("pipe", ["eu"], "-", "--table", "item", "--with", "initial_scan=only")
+        self.wait_for_state("pipe", "succeeded")
+        self.appliance.wait_until(lambda: not self.appliance.feed("pipe")["releasing"], "it is released")
+        refusal = self.feed_command("create", "pipe", "--source=eu", "--sink=-", status=1)
+        self.assertIn("nobody has read", refusal.log)
+        self.assertEqual(self.rows_of(self.tail("pipe").wait()), [("eu", "item", 1)])
 
     def test_a_passing_feed_goes_when_its_reader_is_killed(self):
         tail = self.tail("--source", "us", "--table", "other")

@@ -208,7 +208,11 @@ static bool set_core(const struct arguments *arguments, bool drained, struct err
             break;
     }
     client_close(&client);
-    return client_print(&client, core, print_core);
+    bool is_done =
+        !drained || json_integer_value(json_object_get(core, "ranges")) == 0 ||
+        error_set(error, ERROR_FATAL,
+                  "the core keeps some ranges until their sources flow again; `tidemark spans` shows them");
+    return client_print(&client, core, print_core) && is_done;
 }
 
 static bool drain(const struct arguments *arguments, struct error *error)

@@ -124,6 +124,17 @@ static bool is_unsettled(const json_t *feed, int64_t waited_ns)
            (json_array_size(json_object_get(feed, "releasing")) > 0 && waited_ns < RELEASE_PATIENCE_NS);
 }
 
+static bool check_obeyed(const json_t *feed, bool should_run, bool is_gone, struct error *error)
+{
+    if (!is_gone && json_is_true(json_object_get(feed, "settling")))
+        return error_set(error, ERROR_FATAL,
+                         "the change is stored, but the feed has not followed it yet; watch `feed show`");
+    if (should_run && strcmp(field_text(feed, "state"), "running") != 0 &&
+        field_text(feed, "error")[0] != '\0')
+        return error_set(error, ERROR_FATAL, "%s", field_text(feed, "error"));
+    return true;
+}
+
 /* Returns once the feed has done what it was told, so that a script can rely on that. */
 static bool change_feed(const struct arguments *arguments, const char *verb, json_t *request,
                         struct error *error)
@@ -136,13 +147,15 @@ static bool change_feed(const struct arguments *arguments, const char *verb, jso
     }
     json_object_set_new(request, "name", json_text(name));
     json_t *feed = client_call(&client, verb, request, error);
+    bool was_running = strcmp(field_text(feed, "state"), "running") == 0;
+    bool is_gone = false;
     int64_t started_ns = clock_steady_ns();
     for (bool is_first = true;
          feed != NULL && (is_first || is_unsettled(feed, clock_steady_ns() - started_ns)); is_first = false) {
         struct error gone; /* `run` exits when its feed has ended */
         clock_sleep_ns(is_first ? 0 : SETTLE_POLL_NS);
         json_t *later = client_call(&client, "feed.show", json_pack("{so}", "name", json_text(name)), &gone);
-        if (later == NULL) {
+        if ((is_gone = later == NULL)) {
             json_array_clear(json_object_get(feed, "releasing"));
             break;
         }
@@ -150,7 +163,8 @@ static bool change_feed(const struct arguments *arguments, const char *verb, jso
         feed = later;
     }
     client_close(&client);
-    return client_print(&client, feed, print_outcome);
+    bool obeyed = feed != NULL && check_obeyed(feed, was_running, is_gone, error);
+    return client_print(&client, feed, print_outcome) && obeyed;
 }
 
 static bool create(const struct arguments *arguments, struct error *error)
@@ -194,7 +208,8 @@ static bool resume(const struct arguments *arguments, struct error *error)
 
 static bool cancel(const struct arguments *arguments, struct error *error)
 {
-    return change_feed(arguments, "feed.cancel", json_object(), error);
+    return change_feed(arguments, "feed.cancel",
+                       json_pack("{sb}", "abandon", arguments_value(arguments, "abandon") != NULL), error);
 }
 
 static bool rescan(const struct arguments *arguments, struct error *error)
@@ -222,6 +237,8 @@ static const struct flag create_flags[] = {
     {0}};
 static const struct flag rescan_flags[] = {
     {"source", "NAME", true, "only this source (default: all)"}, CLIENT_FLAGS, {0}};
+static const struct flag cancel_flags[] = {
+    {"abandon", NULL, false, "release nothing more: for sources that are gone for good"}, CLIENT_FLAGS, {0}};
 static const struct flag alter_flags[] = {
     {"add-table", "T", true, "scan this table, and take it from then on"},
     {"drop-table", "T", true, "stop taking this table; its files stay"},
@@ -300,7 +317,7 @@ const struct subcommand feed_cancel_command = {
     .name = "feed cancel",
     .usage = "NAME [FLAG]...",
     .summary = "End a feed for good, and release its sources; its files stay.",
-    .flags = plain_flags,
+    .flags = cancel_flags,
     .operand = "NAME",
     .run = cancel,
 };
