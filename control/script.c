@@ -105,7 +105,8 @@ static void take_result(struct script *script, struct script_step *step)
     else if (result >= 0 || (verb == DISK_MAKE_FOLDER && result == -EEXIST) ||
              (verb == DISK_REMOVE && result == -ENOENT))
         step->done = true;
-    else if (result == -ENOENT && verb == DISK_OPEN_FOLDER && is_a_made_folder(script, operation->path))
+    else if ((result == -ENOENT || result == -ENOTDIR) && verb == DISK_OPEN_FOLDER &&
+             is_a_made_folder(script, operation->path))
         step[0].done = step[1].done = step[2].done = true;
     else if (result == -ENOENT && (verb == DISK_RENAME || verb == DISK_MAKE_FOLDER) &&
              script->folder_retries++ < FOLDER_RETRIES_MAX)

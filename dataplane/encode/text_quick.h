@@ -21,9 +21,9 @@ ALWAYS_INLINE __m128i quick_copy(uint8_t *out, const uint8_t *text, size_t offse
 
 ALWAYS_INLINE bool quick_copy_digits(uint8_t *out, struct slice value)
 {
-    /* Shifted so that the digits are the ten least signed bytes. */
-    __m128i shifted = _mm_add_epi8(quick_copy(out, value.data, 0), _mm_set1_epi8(0x80 - '0'));
-    unsigned others = (unsigned)_mm_movemask_epi8(_mm_cmpgt_epi8(shifted, _mm_set1_epi8(-128 + 9)));
+    __m128i block = quick_copy(out, value.data, 0);
+    unsigned others = (unsigned)_mm_movemask_epi8(
+        _mm_or_si128(_mm_cmplt_epi8(block, _mm_set1_epi8('0')), _mm_cmpgt_epi8(block, _mm_set1_epi8('9'))));
     size_t leading_digits = (size_t)__builtin_ctz(others | 1U << QUICK_WIDTH);
     return value.length - 1 < leading_digits && (value.data[0] != '0' || value.length == 1);
 }

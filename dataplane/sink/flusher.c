@@ -238,6 +238,9 @@ static void finish_write(struct flusher *self, struct staged_file *file, struct 
         start(self, file, write);
         return;
     }
+    /* The kernel cuts a write off at the limit, and O_DIRECT then finds it misaligned. */
+    if (write->result == -EINVAL && file->nears_size_limit)
+        write->result = -EFBIG;
     if (write->result <= 0)
         fail(file, write->result < 0 ? -write->result : EIO);
     release_block(self, file, (struct block *)((char *)write - offsetof(struct block, write)));
@@ -259,6 +262,7 @@ static void finish_step(struct flusher *self, struct staged_file *file, int resu
     case DISK_ALLOCATE:
         /* It only saves time. If there is no room, the write says so. */
         file->allocated += file->step.length;
+        file->nears_size_limit |= result == -EFBIG;
         return;
     case DISK_TRUNCATE:
         file->stage = FILE_CUT;

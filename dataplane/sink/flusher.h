@@ -34,6 +34,7 @@ struct staged_file {
     bool discarded;
     bool failed;
     bool direct;
+    bool nears_size_limit;
     bool queued; /* for a descriptor */
     int descriptor;
     uint64_t size;         /* of the blocks handed over */

@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "drivers/system/log.h"
 #include "frontier/bytes.h"
 
 static cpu_set_t spare_cpus;
@@ -76,6 +77,18 @@ bool eal_device_is_virtual(const char *device)
     return memchr(device, ':', strcspn(device, ",")) == NULL;
 }
 
+static ssize_t log_line(void *cookie, const char *text, size_t length)
+{
+    (void)cookie;
+    log_warning("DPDK: %.*s", (int)length, text);
+    return (ssize_t)length;
+}
+
+static void pass_log_on(void)
+{
+    rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){.write = log_line}));
+}
+
 static int init(const struct eal_settings *settings, char *lcores)
 {
     bool is_pci = settings->device != NULL && !eal_device_is_virtual(settings->device);
@@ -97,7 +110,7 @@ static int init(const struct eal_settings *settings, char *lcores)
         for (size_t index = 0; index < COUNT_OF(plain); index++)
             arguments[count++] = plain[index];
     }
-    rte_openlog_stream(stderr);
+    pass_log_on();
     return init_in_scratch_folder(count, arguments);
 }
 
