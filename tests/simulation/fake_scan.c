@@ -63,21 +63,33 @@ static void continue_table(struct fake_scan *self, unsigned table, bool keyed, b
         note->first_chunk = note->truncate_chunk = 0;
 }
 
+/* Second looks are not recorded as done, so they are committed before any chunk that could finish a table. */
+static void plan_rows(struct fake_scan *self, bool second_looks)
+{
+    size_t first = self->tasks.count;
+    for (unsigned table = 0; table < TABLES; table++) {
+        const struct table_note *note = &self->catalog.tables[table];
+        for (unsigned slot = 0; note->first_chunk != 0 && slot < SLOTS; slot += note->chunk_slots) {
+            uint64_t chunk = note->first_chunk + slot / note->chunk_slots;
+            if (is_owed(self, chunk, 1) != second_looks)
+                *VECTOR_PUSH(self->tasks) = (struct scan_task){.table = table,
+                                                               .chunk = second_looks ? 0 : chunk,
+                                                               .next_slot = slot,
+                                                               .end_slot = slot + note->chunk_slots};
+        }
+    }
+    if (first > 0 && first < self->tasks.count)
+        self->tasks.items[first].follows_barrier = true;
+}
+
 static void plan_tasks(struct fake_scan *self)
 {
     for (unsigned table = 0; table < TABLES; table++)
         if (is_owed(self, self->catalog.tables[table].truncate_chunk, 1))
             *VECTOR_PUSH(self->tasks) = (struct scan_task){
                 .table = table, .chunk = self->catalog.tables[table].truncate_chunk, .truncates = true};
-    self->barrier_owed = self->tasks.count > 0;
-    for (unsigned table = 0; table < TABLES; table++) {
-        const struct table_note *note = &self->catalog.tables[table];
-        for (unsigned slot = 0; note->first_chunk != 0 && slot < SLOTS; slot += note->chunk_slots) {
-            uint64_t chunk = note->first_chunk + slot / note->chunk_slots;
-            *VECTOR_PUSH(self->tasks) = (struct scan_task){table, is_owed(self, chunk, 1) ? chunk : 0, false,
-                                                           slot, slot + note->chunk_slots};
-        }
-    }
+    plan_rows(self, true);
+    plan_rows(self, false);
 }
 
 void fake_scan_begin(struct fake_scan *self, const struct database *database, uint64_t position,
@@ -139,7 +151,7 @@ static void finish(struct fake_scan *self)
 enum source_event_kind fake_scan_next(struct fake_scan *self, unsigned lanes, struct source_event *event)
 {
     struct scan_task *next = self->next_task < self->tasks.count ? &self->tasks.items[self->next_task] : NULL;
-    bool may_begin = next != NULL && (next->truncates || !self->barrier_owed);
+    bool may_begin = next != NULL && !next->follows_barrier;
     for (unsigned tried = 0, first = draw_below(lanes); tried < lanes; tried++) {
         *event = (struct source_event){.lane = (first + tried) % lanes};
         if (self->lanes[event->lane] != NULL)
@@ -152,8 +164,8 @@ enum source_event_kind fake_scan_next(struct fake_scan *self, unsigned lanes, st
             return EVENT_CHUNK_BEGIN;
         }
     }
-    if (self->barrier_owed) {
-        self->barrier_owed = false;
+    if (next != NULL) {
+        next->follows_barrier = false;
         return EVENT_BARRIER;
     }
     finish(self);

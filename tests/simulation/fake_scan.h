@@ -31,6 +31,7 @@ struct scan_task {
     bool truncates;
     unsigned next_slot;
     unsigned end_slot;
+    bool follows_barrier;
 };
 
 struct fake_scan {
@@ -38,9 +39,8 @@ struct fake_scan {
     struct span_set done;
     struct database_state snapshot;
     struct layout layouts[TABLES];
-    VECTOR(struct scan_task) tasks; /* truncates first */
+    VECTOR(struct scan_task) tasks; /* truncates, second looks, then missing chunks, with barriers between */
     size_t next_task;
-    bool barrier_owed;
     struct scan_task *lanes[SCAN_LANES_MAX];
     struct buffer line;
 };
