@@ -28,9 +28,7 @@ subdir('control')
 subdir('tools')
 
 tidemark = executable('tidemark', tidemark_sources, dependencies: [control, dpdk_drivers, dependency('inih')], install: true)
-if tidemark_relay_sources.length() > 0
-    executable('tidemark-relay', tidemark_relay_sources, dependencies: [dataplane, dependency('inih')], install: true)
-endif
+executable('tidemark-relay', tidemark_relay_sources, dependencies: [dataplane, dependency('inih')], install: true)
 
 subdir('perf')
 subdir('tests')
