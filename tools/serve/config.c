@@ -45,6 +45,7 @@ static const struct setting {
     {"appliance", "concurrent_catch_ups", FIELD(concurrent_catch_ups), .least = 1, .most = 65536},
     {"appliance", "state", FIELD(state_folder), value_text, .form = "a folder's path"},
     {"appliance", "control", FIELD(control_socket), value_text, .form = "a socket's path"},
+    {"appliance", "http", FIELD(http), value_http_address, .form = HTTP_ADDRESS_FORM},
     {"port", "device", FIELD(device), value_device,
      .form =
          "socket, a PCI address such as 0000:3b:00.0, or a virtual device such as net_af_packet0,iface=eth1"},
@@ -271,6 +272,8 @@ char *config_format(const struct config *self)
     buffer_printf(&text, "max_sources = %" PRIu64 "\nstate = %s\ncontrol = %s\n", self->max_sources,
                   self->state_folder, self->control_socket);
     char place[ENDPOINT_TEXT_SIZE];
+    if (self->http.port != 0)
+        buffer_printf(&text, "http = %s\n", endpoint_format(&self->http, place));
     endpoint_format(&(struct endpoint){.address = self->address}, place);
     buffer_printf(&text,
                   "\n[port]\ndevice = %s\naddress = %.*s\nudp_port = %" PRIu64 "\nmtu = %" PRIu64

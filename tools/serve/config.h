@@ -14,6 +14,7 @@ struct config {
     uint64_t concurrent_catch_ups;
     char *state_folder;
     char *control_socket;
+    struct endpoint http; /* its port is 0 for none */
 
     char *device; /* NULL for the kernel's UDP sockets */
     uint32_t address;

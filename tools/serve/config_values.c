@@ -91,6 +91,15 @@ bool value_endpoint(const char *text, void *endpoint)
     return is_sound;
 }
 
+bool value_http_address(const char *text, void *endpoint)
+{
+    struct endpoint *parsed = endpoint;
+    uint64_t port = 0;
+    bool is_bare_port = parse_count(text, 1, UINT16_MAX, &port);
+    *parsed = (struct endpoint){.address = INADDR_LOOPBACK, .port = is_bare_port ? (uint16_t)port : 0};
+    return is_bare_port || (value_endpoint(text, parsed) && parsed->port != 0);
+}
+
 bool value_host_and_port(const char *text, void *copy)
 {
     uint16_t port = 0;

@@ -9,6 +9,9 @@ bool value_text(const char *text, void *copy);
 bool value_cpus(const char *text, void *set);
 bool value_address(const char *text, void *address);
 bool value_endpoint(const char *text, void *endpoint);
+#define HTTP_ADDRESS_FORM \
+    "a port on loopback, such as 7480, or an IPv4 address and a port, such as 0.0.0.0:7480"
+bool value_http_address(const char *text, void *endpoint);
 bool value_host_and_port(const char *text, void *copy);
 /* NULL for "socket". */
 bool value_device(const char *text, void *copy);
