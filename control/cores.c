@@ -29,3 +29,12 @@ uint64_t cores_total(const struct cores *cores, enum core_counter counter)
         total += core_counter(cores->handles[core], counter);
     return total;
 }
+
+uint64_t cores_stalled(const struct cores *cores, int64_t now_ns)
+{
+    uint64_t stalled = 0;
+    for (uint32_t core = 0; core < cores->count; core++)
+        if (now_ns - core_heartbeat_ns(cores->handles[core]) > CORE_SILENCE_MAX_NS)
+            stalled |= UINT64_C(1) << core;
+    return stalled;
+}

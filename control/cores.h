@@ -4,6 +4,8 @@
 #include "dataplane/aggregator/aggregator.h"
 #include "frontier/placement.h"
 
+#define CORE_SILENCE_MAX_NS (5 * SECOND)
+
 struct cores {
     uint32_t count;
     struct core_handle *handles[CORES_MAX];
@@ -29,3 +31,5 @@ uint32_t cores_window_for(size_t streams);
 /* Sends a copy to each core. */
 void cores_command(const struct cores *cores, struct command command);
 uint64_t cores_total(const struct cores *cores, enum core_counter counter);
+/* The set whose heartbeat has stood still for longer than CORE_SILENCE_MAX_NS; empty when all is well. */
+uint64_t cores_stalled(const struct cores *cores, int64_t now_ns);

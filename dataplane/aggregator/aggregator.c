@@ -266,6 +266,7 @@ static void keep_house(struct aggregator *self, int64_t now_ns, unsigned work)
     self->counters[COUNTER_HANDED_OVER] = self->parts.queue->handed_over;
     for (size_t counter = 0; counter < CORE_COUNTERS; counter++)
         __atomic_store_n(&self->parts.handle->counters[counter], self->counters[counter], __ATOMIC_RELAXED);
+    __atomic_store_n(&self->parts.handle->heartbeat_ns, now_ns, __ATOMIC_RELAXED);
 }
 
 unsigned aggregator_poll(struct aggregator *self, int64_t now_ns)

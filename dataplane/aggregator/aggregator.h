@@ -36,11 +36,18 @@ struct core_handle {
     struct endpoint endpoint;
     bool stopping;                                                 /* the control core writes it */
     __attribute__((aligned(64))) uint64_t counters[CORE_COUNTERS]; /* the aggregator writes them */
+    int64_t heartbeat_ns;                                          /* and this: when its last turn began */
 };
 
 static inline uint64_t core_counter(const struct core_handle *core, enum core_counter counter)
 {
     return __atomic_load_n(&core->counters[counter], __ATOMIC_RELAXED);
+}
+
+/* On the steady clock. Even an idle core takes a turn each second. */
+static inline int64_t core_heartbeat_ns(const struct core_handle *core)
+{
+    return __atomic_load_n(&core->heartbeat_ns, __ATOMIC_RELAXED);
 }
 
 struct aggregator_parts {

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include "drivers/system/clock.h"
+
 #define DESCRIPTORS_PER_CORE_MAX 65536
 
 static int run_aggregator(void *argument)
@@ -40,7 +42,8 @@ void core_threads_launch(struct core_threads *self, uint32_t core, struct port_q
                          struct endpoint endpoint, struct mailbox *reports, size_t sources)
 {
     struct core_handle *handle = memory_aligned(_Alignof(struct core_handle), sizeof *handle);
-    *handle = (struct core_handle){.commands.bell = self->bells[core], .endpoint = endpoint};
+    *handle = (struct core_handle){
+        .commands.bell = self->bells[core], .endpoint = endpoint, .heartbeat_ns = clock_steady_ns()};
     self->cores->handles[core] = handle;
     self->parts[core] = (struct aggregator_parts){
         .core = core,
