@@ -3,6 +3,7 @@
 #pragma once
 
 #include "control/appliance.h"
+#include "control/delivery/status.h"
 #include "control/feed.h"
 #include "control/service/job_spec.h"
 #include "control/sink_claim.h"
@@ -51,6 +52,7 @@ struct job {
     struct sink_claim claim;
     struct feed_options options;
     struct feed *feed;
+    struct delivery_status *delivery_status; /* NULL unless its sink is a bucket or Kafka */
     int64_t opened_wall;
     bool must_restart;
     bool is_stopping; /* with the process */
