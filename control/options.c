@@ -19,7 +19,6 @@ enum option_type {
     OPTION_TEXT,
     OPTION_FRACTION,
     OPTION_CORES,
-    OPTION_FIXED, /* only its default is built */
 };
 
 struct option {
@@ -44,9 +43,16 @@ static const struct option option_table[] = {
     {"cursor", OPTION_TIMESTAMP, FIELD(source.cursor), NULL, NULL, 0, "take only changes after this time"},
     {"end_time", OPTION_END, FIELD(source.end_time), NULL, NULL, 0,
      "take only changes before this time, then exit"},
-    {"file_size", OPTION_SIZE, FIELD(file_size), "16MiB", NULL, FILE_SIZE_MAX, "seal a file at this size"},
+    {"file_size", OPTION_SIZE, FIELD(file_size), "16MiB", NULL, FILE_SIZE_MAX,
+     "seal a file when its rows take this much, before compression"},
     {"partition_format", OPTION_CHOICE, FIELD(partition_format), "daily", "daily|hourly|flat", 0,
      "the folders that files go in"},
+    {"compression", OPTION_CHOICE, FIELD(compression), "none", "none|gzip|zstd", 0, "compress the files"},
+    {"format", OPTION_CHOICE, FIELD(format), "json", "json|csv", 0, "csv is for initial_scan=only"},
+    {"csv_header", OPTION_SWITCH, FIELD(csv_header), "off", NULL, 0,
+     "start each CSV file with the names of its columns"},
+    {"envelope", OPTION_CHOICE, FIELD(envelope), "wrapped", "wrapped|bare|row|key_only", 0,
+     "what surrounds a row; row and key_only are for Kafka and standard output"},
     {"diff", OPTION_SWITCH, FIELD(source.diff), "off", NULL, 0,
      "add the old row; needs REPLICA IDENTITY FULL"},
     {"schema_change_policy", OPTION_CHOICE, FIELD(source.schema_change_policy), "backfill",
@@ -74,9 +80,6 @@ static const struct option option_table[] = {
      "connections that scan each source"},
     {"publication", OPTION_TEXT, FIELD(source.publication), NULL, NULL, 0,
      "read this existing publication instead of making one"},
-    {"format", OPTION_FIXED, 0, "json", NULL, 0, NULL},
-    {"compression", OPTION_FIXED, 0, "none", NULL, 0, NULL},
-    {"envelope", OPTION_FIXED, 0, "wrapped", NULL, 0, NULL},
 };
 
 /* The place of `word` among choices separated by |, or -1. */
@@ -163,8 +166,6 @@ static bool parse_value(const struct option *option, const char *value, void *fi
         return parse_fraction(value, field);
     case OPTION_CORES:
         return parse_cores(value, field);
-    case OPTION_FIXED:
-        return strcasecmp(value, option->initial) == 0;
     }
     return false;
 }
@@ -205,9 +206,6 @@ static bool set_option(struct feed_options *options, const struct option *option
         value = option->type == OPTION_SWITCH ? "on" : option->initial;
     if (value != NULL && parse_value(option, value, (char *)options + option->offset))
         return true;
-    if (option->type == OPTION_FIXED)
-        return error_set(error, ERROR_USAGE, "this release has only %s=%s; leave the option out",
-                         option->name, option->initial);
     return error_set(error, ERROR_USAGE, "%s cannot be \"%s\"; it takes %s", option->name,
                      value != NULL ? value : "", describe_values(option, values));
 }
@@ -248,9 +246,47 @@ bool options_set_until(struct feed_options *options, const char *text, struct er
            error_set(error, ERROR_USAGE, "--until cannot be \"%s\"; it takes now, " TIME_FORMS, text);
 }
 
+static bool check_csv(const struct feed_options *options, struct error *error)
+{
+    if (options->sends_messages)
+        return error_set(error, ERROR_USAGE,
+                         "format=csv is for files; leave it out, or export to a folder and print that with "
+                         "`tidemark cat`");
+    if (options->source.initial_scan != INITIAL_SCAN_ONLY)
+        return error_set(error, ERROR_USAGE,
+                         "CSV cannot tell of an update or a delete, so format=csv needs initial_scan=only");
+    return (options->envelope == ENVELOPE_WRAPPED && !options->source.diff) ||
+           error_set(error, ERROR_USAGE, "a CSV row has its columns alone; leave out envelope and diff");
+}
+
+static bool check_form(const struct feed_options *options, struct error *error)
+{
+    if (options->format == FORMAT_CSV)
+        return check_csv(options, error);
+    if (options->csv_header)
+        return error_set(error, ERROR_USAGE, "csv_header needs format=csv; give that, or leave it out");
+    if (options->envelope == ENVELOPE_WRAPPED || options->envelope == ENVELOPE_BARE)
+        return true;
+    if (!options->sends_messages)
+        return error_set(error, ERROR_USAGE,
+                         "envelope=%s is for Kafka and standard output, where a key stands beside its "
+                         "value; files take wrapped or bare",
+                         envelope_name(options->envelope));
+    return !options->source.diff ||
+           error_set(error, ERROR_USAGE, "envelope=%s has no place for diff's old row; use wrapped or bare",
+                     envelope_name(options->envelope));
+}
+
 bool options_finish(struct feed_options *options, struct error *error)
 {
     struct source_settings *source = &options->source;
+    if (!check_form(options, error))
+        return false;
+    if (!options->sends_messages &&
+        (options->format != FORMAT_JSON || options->envelope != ENVELOPE_WRAPPED ||
+         options->compression != COMPRESSION_NONE))
+        return error_set(error, ERROR_USAGE,
+                         "this release has only plain wrapped JSON files; leave the option out");
     if (source->cursor.wall != 0) {
         if (options->initial_scan_was_given && source->initial_scan != INITIAL_SCAN_NO)
             return error_set(error, ERROR_USAGE,
@@ -291,8 +327,6 @@ void options_print_help(FILE *output)
     fputs("\nOptions for --with:\n", output);
     for (const struct option *option = option_table; option < option_table + COUNT_OF(option_table);
          option++) {
-        if (option->type == OPTION_FIXED)
-            continue;
         fprintf(output, "  %s=%s", option->name,
                 option->choices != NULL ? option->choices : placeholders[option->type]);
         if (option->initial != NULL)

@@ -5,6 +5,7 @@
 
 #include "drivers/source/source.h"
 #include "frontier/checkpoint.h"
+#include "frontier/form.h"
 #include "frontier/placement.h"
 
 #define SOURCES_MAX 4096
@@ -21,6 +22,11 @@ struct feed_options {
     int64_t resolved_interval_ns;
     uint64_t file_size;
     enum partition_format partition_format;
+    enum format format;
+    enum row_envelope envelope;
+    enum compression compression;
+    bool csv_header;
+    bool sends_messages; /* its files are a spool of plain wrapped rows, whatever the options above say */
     enum distribution_strategy strategy;
     enum on_error on_error;
     double balance_sensitivity;

@@ -12,6 +12,7 @@ tidemark_sources = reader_sources + serve_sources + files(
     'operate/feed_commands.c',
     'operate/tail.c',
     'operate/tail_command.c',
+    'operate/tail_line.c',
     'progress.c',
     'run_command.c',
     'source_flags.c',

@@ -159,7 +159,8 @@ static bool run_feed(struct run *self, struct error *error)
                   self->spool != NULL && isatty(STDOUT_FILENO) ? PROGRESS_QUIET
                   : log_is_terminal()                          ? PROGRESS_LIVE
                                                                : PROGRESS_LOGGED);
-    if (self->spool != NULL && (self->tail = tail_start(self->spool, true, error)) == NULL)
+    if (self->spool != NULL &&
+        (self->tail = tail_start(self->spool, true, self->job->options.envelope, error)) == NULL)
         return false;
     struct embedded *embedded =
         embedded_start(&self->cores, &self->reports, self->job->feed, &self->sources, error);

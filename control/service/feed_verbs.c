@@ -27,6 +27,18 @@ static bool check_options(const struct appliance *self, const struct job_spec *s
            options_check_cores(options, self->settings.cores->count, error);
 }
 
+/* `feed tail` needs the envelope, which may come from the appliance's defaults. */
+static json_t *view_for_reader(const struct job *job)
+{
+    struct feed_options options;
+    struct error ignored;
+    json_t *view = view_job(job, true);
+    job_spec_options(&job->spec, job->settings->default_options, &options, &ignored);
+    json_object_set_new(view, "envelope", json_string(envelope_name(options.envelope)));
+    options_free(&options);
+    return view;
+}
+
 static bool check_new_job(const struct appliance *self, const struct job_spec *spec, struct error *error)
 {
     const struct job *old = appliance_find_job(self, spec->name);
@@ -96,7 +108,7 @@ static json_t *create(void *context, const json_t *request, struct error *error)
     }
     appliance_add_job(self, job);
     log_info("feed %s is created", spec.name);
-    return view_job(job, true);
+    return view_for_reader(job);
 }
 
 static json_t *list(void *context, const json_t *request, struct error *error)
@@ -111,7 +123,7 @@ static json_t *list(void *context, const json_t *request, struct error *error)
 static json_t *show(void *context, const json_t *request, struct error *error)
 {
     const struct job *job = appliance_require_job(context, request, "name", error);
-    return job != NULL ? view_job(job, true) : NULL;
+    return job != NULL ? view_for_reader(job) : NULL;
 }
 
 static struct job *require_live_job(void *context, const json_t *request, struct error *error)

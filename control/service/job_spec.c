@@ -176,10 +176,19 @@ bool job_spec_options(const struct job_spec *spec, const struct text_list *defau
     for (size_t index = 0; defaults != NULL && index < defaults->count; index++)
         if (!options_set(options, defaults->items[index], error))
             return false;
+    /* The appliance's default is meant for its files. */
+    if (!job_spec_has_sink(spec))
+        options->compression = COMPRESSION_NONE;
     VECTOR_EACH (assignment, spec->options)
         if (!options_set(options, *assignment, error))
             return false;
-    if (!job_spec_has_sink(spec))
+    if (!job_spec_has_sink(spec) && options->compression != COMPRESSION_NONE)
+        return error_set(
+            error, ERROR_USAGE,
+            "standard output is not compressed; leave out compression, and pipe the rows through "
+            "gzip or zstd");
+    options->sends_messages = !job_spec_has_sink(spec);
+    if (options->sends_messages)
         options->partition_format = PARTITION_FLAT;
     return (spec->until == NULL || options_set_until(options, spec->until, error)) &&
            options_finish(options, error);

@@ -2,6 +2,7 @@ encode_sources = files(
     'json_syntax.c',
     'literal.c',
     'plan.c',
+    'reshape.c',
     'row_json.c',
     'shape.c',
     'text_avx2.c',

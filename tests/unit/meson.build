@@ -4,6 +4,7 @@ unit_sources = files(
     'frame_test.cc',
     'frontier_test.cc',
     'options_test.cc',
+    'reshape_test.cc',
     'sink_test.cc',
     'text_test.cc',
 )

@@ -6,10 +6,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "dataplane/encode/shape.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/signals.h"
+#include "tools/operate/tail_line.h"
 #include "tools/reader/listing.h"
 
 #define PAUSE_MIN_MS 10
@@ -21,6 +21,7 @@ struct tail {
     char *folder;
     int lock; /* -1 unless it consumes */
     struct listing listing;
+    struct tail_shaper shaper;
     struct buffer lines;
     struct error error;
     bool is_closed;
@@ -61,24 +62,18 @@ static void write_lines(struct tail *self)
 
 static void write_file(struct tail *self, FILE *file)
 {
-    struct buffer opening = {0};
-    buffer_append_byte(&opening, '{');
-    if (!self->listing.name.is_resolved) {
-        buffer_append_text(&opening, "\"topic\":");
-        append_json_name(&opening, self->listing.name.topic);
-        buffer_append_byte(&opening, ',');
-    }
+    tail_shaper_begin(&self->shaper, self->listing.name.topic);
     char *line = NULL;
     size_t capacity = 0;
     for (ssize_t length; !is_over(self) && (length = getline(&line, &capacity, file)) > 0;) {
-        buffer_append(&self->lines, opening.data, opening.length);
-        buffer_append(&self->lines, line + 1, (size_t)length - 1);
+        if (!tail_shaper_append(&self->shaper, slice_of(line, (size_t)length), &self->lines) && !ferror(file))
+            error_set(&self->error, ERROR_FATAL, "%s/%s has a line that is no row; restore it from a backup",
+                      self->folder, self->listing.path);
         if (self->lines.length >= WRITE_SIZE)
             write_lines(self);
     }
     write_lines(self);
     free(line);
-    buffer_free(&opening);
 }
 
 static void take_file(struct tail *self)
@@ -121,15 +116,17 @@ static void destroy(struct tail *self)
     if (self->lock >= 0)
         close(self->lock);
     listing_free(&self->listing);
+    tail_shaper_free(&self->shaper);
     buffer_free(&self->lines);
     free(self->folder);
     free(self);
 }
 
-struct tail *tail_start(const char *folder, bool consume, struct error *error)
+struct tail *tail_start(const char *folder, bool consume, enum row_envelope envelope, struct error *error)
 {
     struct tail *self = NEW(struct tail);
     self->folder = text_copy(folder);
+    self->shaper.envelope = envelope;
     self->listing = (struct listing){.root = self->folder, .error = &self->error, .on_stray = ignore_stray};
     self->lock = consume ? folder_lock(folder) : -1;
     if (!consume)

@@ -39,10 +39,19 @@ static bool is_alive(const json_t *feed, struct error *error)
     return strcmp(state, "paused") == 0;
 }
 
+static enum row_envelope envelope_of(const json_t *feed)
+{
+    enum row_envelope envelope = ENVELOPE_KEY_ONLY;
+    while (envelope != ENVELOPE_WRAPPED && strcmp(field_text(feed, "envelope"), envelope_name(envelope)) != 0)
+        envelope--;
+    return envelope;
+}
+
 static void follow_feed(struct client *client, json_t **feed, int signals, struct error *error)
 {
     struct tail *tail =
-        tail_start(field_text(*feed, "folder"), strcmp(field_text(*feed, "sink"), NO_SINK) == 0, error);
+        tail_start(field_text(*feed, "folder"), strcmp(field_text(*feed, "sink"), NO_SINK) == 0,
+                   envelope_of(*feed), error);
     if (tail == NULL)
         return;
     bool is_interrupted = false;
