@@ -28,8 +28,9 @@ subdir('control')
 subdir('tools')
 
 tidemark = executable('tidemark', tidemark_sources, dependencies: [control, dpdk_drivers, dependency('inih')], install: true)
-executable('tidemark-relay', tidemark_relay_sources, dependencies: [dataplane, dependency('inih')], install: true)
+tidemark_relay = executable('tidemark-relay', tidemark_relay_sources, dependencies: [dataplane, dependency('inih')], install: true)
 
+subdir('tools/install')
 subdir('perf')
 subdir('tests')
 configure_file(

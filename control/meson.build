@@ -17,6 +17,7 @@ control_sources = relays_sources + service_sources + files(
     'sink_claim.c',
     'store.c',
     'units.c',
+    'watchdog.c',
 )
 control = declare_dependency(
     link_with: static_library('control', control_sources, include_directories: root, dependencies: control_libraries),

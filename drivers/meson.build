@@ -3,6 +3,7 @@ driver_libraries = [frontier, dependency('liburing'), dependency('libpq'), depen
 # Faster than OpenSSL at AES-GCM, but made only for amd64.
 ipsec_mb = compiler.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', required: false)
 driver_libraries += ipsec_mb
+driver_libraries += dependency('libsystemd')
 driver_flags = ipsec_mb.found() ? ['-DHAVE_IPSEC_MB'] : []
 drivers_sources = postgres_sources + files(
     'cipher/ipsec_mb.c',
@@ -28,6 +29,7 @@ drivers_sources = postgres_sources + files(
     'system/mailbox.c',
     'system/signals.c',
     'system/spool_folder.c',
+    'system/supervisor.c',
     'system/unix_socket.c',
     'tls/credential.c',
     'tls/secret_file.c',

@@ -38,6 +38,11 @@ struct subcommand {
     bool (*run)(const struct arguments *arguments, struct error *error);
 };
 
+struct command_group {
+    const char *title;
+    const struct subcommand *const *commands;
+};
+
 /* Copies the values, and hides passwords in the originals, which other users can list. */
 bool arguments_parse(struct arguments *arguments, const struct subcommand *command, char **words,
                      struct error *error);

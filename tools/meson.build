@@ -1,8 +1,9 @@
+subdir('manual')
 subdir('reader')
 subdir('relay')
 subdir('serve')
 
-tidemark_sources = reader_sources + serve_sources + files(
+tidemark_sources = manual_sources + reader_sources + serve_sources + files(
     'client.c',
     'command.c',
     'drop_command.c',

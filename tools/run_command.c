@@ -4,11 +4,13 @@
 
 #include "control/service/appliance_state.h"
 #include "control/units.h"
+#include "control/watchdog.h"
 #include "drivers/dpdk/eal.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"
 #include "drivers/system/spool_folder.h"
+#include "drivers/system/supervisor.h"
 #include "tools/embedded.h"
 #include "tools/operate/tail.h"
 #include "tools/progress.h"
@@ -127,9 +129,11 @@ static bool is_over(struct run *self, int64_t now_ns)
 static void run_control_core(struct run *self)
 {
     struct wait_set set = {0};
+    struct watchdog watchdog = watchdog_start(&self->cores);
     for (int64_t now_ns; !is_over(self, now_ns = clock_steady_ns());) {
         if (!is_uninterrupted(&self->host))
             appliance_stop(self->appliance);
+        watchdog_poll(&watchdog, now_ns);
         doorbell_arm(self->reports.bell);
         unsigned work = appliance_poll(self->appliance, now_ns);
         if (self->job->feed != NULL)
@@ -165,6 +169,7 @@ static bool run_feed(struct run *self, struct error *error)
     struct embedded *embedded =
         embedded_start(&self->cores, &self->reports, self->job->feed, &self->sources, error);
     if (error->kind == ERROR_NONE) {
+        supervisor_tell_ready();
         run_control_core(self);
         conclude(self, error);
     }

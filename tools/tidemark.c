@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "drivers/system/log.h"
+#include "tools/manual/manual.h"
 #include "tools/operate/operate.h"
 
 static const struct subcommand *const run_commands[] = {&run_command, &drop_command, NULL};
@@ -13,14 +14,23 @@ static const struct subcommand *const operate_commands[] = {
     &feed_tail_command,  &spans_command,       &rebalance_command,
     &core_drain_command, &core_enable_command, NULL};
 
-static const struct command_group {
-    const char *title;
-    const struct subcommand *const *commands;
-} groups[] = {
+static const struct command_group groups[] = {
     {"One feed in one process", run_commands},
     {"Reading a sink", reader_commands},
     {"The appliance", serve_commands},
     {"Through the control socket of serve, or of run --control", operate_commands},
+};
+
+static const struct manual manual = {
+    .program = "tidemark",
+    .purpose = "land every change of your databases as files, exactly once",
+    .groups = groups,
+    .group_count = COUNT_OF(groups),
+    .closing = ".SH FILES\n"
+               ".TP\n/etc/tidemark/tidemark.ini\nThe configuration of tidemark.service.\n"
+               ".TP\n/var/lib/tidemark\nIts feeds and keys.\n"
+               ".TP\n/usr/share/doc/tidemark\nThe manual, and an example configuration.\n"
+               ".SH SEE ALSO\n.BR tidemark\\-relay (1)\n",
 };
 
 static void print_help(FILE *output)
@@ -114,6 +124,8 @@ int main(int count, char **words)
         puts("tidemark " TIDEMARK_VERSION);
         return EXIT_OK;
     }
+    if (manual_print(&manual, words[1]))
+        return EXIT_OK;
     if (is_help(words[1]) || strcmp(words[1], "help") == 0) {
         const struct subcommand *about = find_command(words + 2);
         if (about != NULL)

@@ -10,7 +10,9 @@
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"
+#include "drivers/system/supervisor.h"
 #include "drivers/tls/credential.h"
+#include "tools/manual/manual.h"
 #include "tools/relay/keeper.h"
 #include "tools/source_flags.h"
 
@@ -85,6 +87,8 @@ static bool relay_sources(struct dialer *dialer, const struct source_flags *sour
         if (!keeper_start(&keepers[started], error))
             break;
     }
+    if (started == count)
+        supervisor_tell_ready();
     if (started == count && !await_stop(signals, given_up, count))
         error_set(error, ERROR_FATAL,
                   "the key may claim none of these sources; `tidemark key list` shows which it may");
@@ -128,11 +132,26 @@ static const struct subcommand relay_command = {
     .run = run,
 };
 
+static const struct manual manual = {
+    .program = "tidemark-relay",
+    .purpose = "send the changes of databases to a Tidemark appliance",
+    .groups = &(const struct command_group){.commands = (const struct subcommand *[]){&relay_command, NULL}},
+    .group_count = 1,
+    .closing = ".SH FILES\n"
+               ".TP\n/etc/tidemark\\-relay/\\fINAME\\fR.conf\n"
+               "Sets RELAY_FLAGS, and any of libpq's variables, for tidemark\\-relay@\\fINAME\\fR.service.\n"
+               ".TP\n/etc/tidemark\\-relay/\\fINAME\\fR.key\nThat service's key file.\n"
+               ".TP\n/usr/share/doc/tidemark\\-relay/examples/relay.conf\nAn example of the first.\n"
+               ".SH SEE ALSO\n.BR tidemark (1)\n",
+};
+
 int main(int count, char **words)
 {
     for (int index = 1; index < count; index++) {
         if (strcmp(words[index], "--version") == 0)
             return puts("tidemark-relay " TIDEMARK_VERSION) < 0;
+        if (manual_print(&manual, words[index]))
+            return EXIT_OK;
         if (strcmp(words[index], "--help") == 0 || strcmp(words[index], "-h") == 0) {
             subcommand_print_help(&relay_command, stdout);
             return EXIT_OK;

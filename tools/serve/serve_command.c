@@ -1,10 +1,12 @@
 /* tidemark serve: the appliance, for relays on other hosts. */
 #include "control/relays/listener.h"
+#include "control/watchdog.h"
 #include "drivers/dpdk/nic_port.h"
 #include "drivers/port/udp_queue.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"
+#include "drivers/system/supervisor.h"
 #include "tools/serve/commands.h"
 #include "tools/serve/config.h"
 #include "tools/serve/core_threads.h"
@@ -96,6 +98,7 @@ static bool open_appliance(struct server *self, struct error *error)
 static void run_control_core(struct server *self)
 {
     struct wait_set set = {0};
+    struct watchdog watchdog = watchdog_start(&self->cores);
     for (int64_t next_watch_ns = 0; !appliance_has_stopped(self->appliance);) {
         int64_t now_ns = clock_steady_ns();
         if (stop_signals_came(self->signals))
@@ -104,6 +107,7 @@ static void run_control_core(struct server *self)
             next_watch_ns = now_ns + LINK_WATCH_INTERVAL_NS;
             nic_port_watch_link(self->nic);
         }
+        watchdog_poll(&watchdog, now_ns);
         doorbell_arm(self->reports.bell);
         unsigned work = relay_listener_poll(self->listener, now_ns);
         work += appliance_poll(self->appliance, now_ns);
@@ -126,6 +130,7 @@ static void announce(const struct config *config)
              endpoint_format(&config->listen, control), endpoint_format(&first, data),
              (unsigned)(first.port + config->cores - 1),
              config->device != NULL ? config->device : "the kernel", config->control_socket);
+    supervisor_tell_ready();
 }
 
 /* The listener comes first, so that a second start with the same file fails before it touches the device. */
