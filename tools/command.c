@@ -1,5 +1,7 @@
 #include "tools/command.h"
 
+#include <strings.h>
+
 static void blank(char *from, const char *to)
 {
     memset(from, 'x', (size_t)(to - from));
@@ -18,6 +20,10 @@ static void hide_passwords(char *word)
     const char *at = strrchr(authority, '@');
     if (colon != NULL && at != NULL && colon < at)
         blank(colon + 1, at);
+    /* Too many of a sink's settings can be secret to list them. */
+    char *query = strchr(authority, '?');
+    if (query != NULL && (strncasecmp(word, "kafka://", 8) == 0 || strncasecmp(word, "s3://", 5) == 0))
+        blank(query + 1, query + strlen(query));
 }
 
 static char joint(const struct subcommand *command)
