@@ -1,0 +1,68 @@
+"""The image's root folder: Debian's packages and Tidemark's, installed by mmdebstrap."""
+
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+NIC_DRIVERS = ("bnxt", "cxgbe", "e1000-", "ena", "enic", "i40e", "iavf", "ice", "igc", "ixgbe", "qede", "sfc",
+               "virtio", "vmxnet3-")
+PACKAGES = ("linux-image-amd64", "busybox-static", "kmod", "udev", "systemd-sysv", "systemd-resolved",
+            "systemd-timesyncd", "dbus", "openssh-server", "ca-certificates", "e2fsprogs", "iproute2",
+            "iputils-ping", "ethtool", "pciutils", "procps", "less", "nano", "rsync", "python3",
+            *(f"?name(^librte-net-{driver}[0-9]+$)" for driver in NIC_DRIVERS))
+# What a server with no screen, sound or radio does not need. The root is held in memory.
+UNUSED_MODULES = ("sound", "net/wireless", "net/mac80211", "net/bluetooth", "drivers/net/wireless",
+                  "drivers/bluetooth", "drivers/media", "drivers/gpu", "drivers/staging", "drivers/iio",
+                  "drivers/comedi", "drivers/isdn")
+UNUSED_PATHS = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/info/*", "/usr/share/locale/*",
+                *(f"/lib/modules/*/kernel/{folder}/*" for folder in UNUSED_MODULES))
+COPIED_APT_SETTINGS = ("Acquire::http", "Acquire::https", "Acquire::Check-Valid-Until", "Acquire::Check-Date")
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def debian_sources() -> list[str]:
+    """Those of this machine's apt sources that are Debian's."""
+    lines = output_of("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) $(COMPONENT)",
+                      "Created-By: Packages", "Origin: Debian").splitlines()
+    if not lines:
+        raise SystemExit("apt knows no source of Debian's packages; run `apt-get update`")
+    return sorted(set(lines))
+
+
+def mmdebstrap(target: Path, *flags: str) -> None:
+    suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    settings = output_of("apt-config", "dump", "--no-empty", *COPIED_APT_SETTINGS).splitlines()
+    # INITRD=No keeps the kernel's package from making an initramfs that nothing would use.
+    subprocess.run(["mmdebstrap", "--mode=unshare", *(f"--aptopt={setting}" for setting in settings),
+                    *(f"--dpkgopt=path-exclude={path}" for path in UNUSED_PATHS), *flags, suite, target,
+                    *debian_sources()], check=True, env={**os.environ, "INITRD": "No"})
+
+
+def cached_base(cache: Path) -> Path:
+    """An archive of Debian's part. It is made anew each day, so that an image has the security updates."""
+    recipe = repr((date.today(), PACKAGES, UNUSED_PATHS, debian_sources()))
+    archive = cache / f"base-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.tar"
+    if not archive.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        for outdated in cache.glob("base-*.tar"):
+            outdated.unlink()
+        partial = cache / "base-partial.tar"
+        mmdebstrap(partial, "--variant=apt", *(f"--include={package}" for package in PACKAGES))
+        partial.rename(archive)
+    return archive
+
+
+def install(root: Path, cache: Path, packages: Sequence[str]) -> None:
+    """Each of `packages` is a name, or the absolute path of a .deb file."""
+    unpack = f'tar -C "$1" --exclude=./dev -xf {shlex.quote(str(cached_base(cache)))}'
+    mmdebstrap(root, "--variant=custom", f"--setup-hook={unpack}",
+               "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount",
+               *(f"--include={package}" for package in packages))
