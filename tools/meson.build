@@ -1,9 +1,10 @@
+subdir('host')
 subdir('manual')
 subdir('reader')
 subdir('relay')
 subdir('serve')
 
-tidemark_sources = manual_sources + reader_sources + serve_sources + files(
+tidemark_sources = host_sources + manual_sources + reader_sources + serve_sources + files(
     'client.c',
     'command.c',
     'drop_command.c',

@@ -3,10 +3,12 @@
 #include <sys/resource.h>
 
 #include "drivers/system/log.h"
+#include "tools/host/commands.h"
 #include "tools/manual/manual.h"
 #include "tools/operate/operate.h"
 
 static const struct subcommand *const run_commands[] = {&run_command, &drop_command, NULL};
+static const struct subcommand *const host_commands[] = {&doctor_command, &setup_command, NULL};
 static const struct subcommand *const operate_commands[] = {
     &status_command,     &feed_create_command, &feed_list_command,
     &feed_show_command,  &feed_pause_command,  &feed_resume_command,
@@ -18,6 +20,7 @@ static const struct command_group groups[] = {
     {"One feed in one process", run_commands},
     {"Reading a sink", reader_commands},
     {"The appliance", serve_commands},
+    {"Readying a host", host_commands},
     {"Through the control socket of serve, or of run --control", operate_commands},
 };
 

@@ -51,7 +51,7 @@ static bool find_device(struct nic_port *port, struct rte_eth_dev_info *facts, s
     if (port->device >= RTE_MAX_ETHPORTS || rte_eth_dev_info_get(port->device, facts) != 0)
         return error_set(error, ERROR_FATAL, "DPDK cannot use device %s; %s", settings->device,
                          is_virtual ? "check its arguments, and run with the rights that its driver needs"
-                                    : "check the address, and bind it to vfio-pci with dpdk-devbind.py");
+                                    : "see `tidemark doctor`, and install its librte-net driver");
     unsigned queues = LESSER(facts->max_rx_queues, facts->max_tx_queues);
     /* af_packet spreads frames over all the queues that it was made with, whether or not they are read. */
     bool needs_all = strcmp(facts->driver_name, "net_af_packet") == 0;

@@ -9,12 +9,9 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-NIC_DRIVERS = ("bnxt", "cxgbe", "e1000-", "ena", "enic", "i40e", "iavf", "ice", "igc", "ixgbe", "qede", "sfc",
-               "virtio", "vmxnet3-")
 PACKAGES = ("linux-image-amd64", "busybox-static", "kmod", "udev", "systemd-sysv", "systemd-resolved",
             "systemd-timesyncd", "dbus", "openssh-server", "ca-certificates", "e2fsprogs", "iproute2",
-            "iputils-ping", "ethtool", "pciutils", "procps", "less", "nano", "rsync", "python3",
-            *(f"?name(^librte-net-{driver}[0-9]+$)" for driver in NIC_DRIVERS))
+            "iputils-ping", "ethtool", "pciutils", "procps", "less", "nano", "rsync", "python3")
 # What a server with no screen, sound or radio does not need. The root is held in memory.
 UNUSED_MODULES = ("sound", "net/wireless", "net/mac80211", "net/bluetooth", "drivers/net/wireless",
                   "drivers/bluetooth", "drivers/media", "drivers/gpu", "drivers/staging", "drivers/iio",

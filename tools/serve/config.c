@@ -12,7 +12,7 @@
 #include "drivers/dpdk/nic_port.h"
 #include "tools/client.h"
 #include "tools/serve/config_values.h"
-#include "tools/serve/ini_file.h"
+#include "tools/serve/image_settings.h"
 
 #define DEFAULT_STATE_FOLDER "/var/lib/tidemark"
 #define DEFAULT_LISTEN_PORT 7400
@@ -69,7 +69,7 @@ struct loader {
 static const struct ini_entry *entry_named(const struct loader *self, const char *name)
 {
     VECTOR_EACH (entry, self->entries)
-        if (strcmp(entry->name, name) == 0)
+        if (strcmp(entry->name, name) == 0 && strcmp(entry->section, IMAGE_SECTION) != 0)
             return entry;
     return NULL;
 }
@@ -98,7 +98,7 @@ static bool refuse_unknown(const struct loader *self, const struct ini_entry *en
                buffer_text(&names));
     else
         refuse(self, entry,
-               "\"%s\" is under [%s]; the sections are [appliance], [port], [relays] and [feeds]",
+               "\"%s\" is under [%s]; the sections are [appliance], [port], [relays], [feeds] and [image]",
                entry->name, entry->section);
     buffer_free(&names);
     return false;
@@ -129,6 +129,8 @@ static bool take_entries(const struct loader *self)
     bool is_sound = true;
     for (size_t index = 0; is_sound && index < self->entries.count; index++) {
         const struct ini_entry *entry = &self->entries.items[index];
+        if (strcmp(entry->section, IMAGE_SECTION) == 0)
+            continue;
         const struct ini_entry *first = entry_named(self, entry->name);
         if (first != entry) {
             is_sound =
@@ -240,6 +242,7 @@ bool config_load(struct config *self, const char *path, struct error *error)
                             .listen = {.address = INADDR_LOOPBACK, .port = DEFAULT_LISTEN_PORT}};
     struct loader loader = {.config = self, .path = path, .error = error};
     bool is_sound = ini_file_read(path, &loader.entries, error) && take_entries(&loader) &&
+                    image_settings_take(&loader.entries, path, &self->image_lines, error) &&
                     settle_appliance(&loader) && settle_network(&loader) && settle_memory(&loader);
     ini_entries_free(&loader.entries);
     return is_sound;
@@ -252,17 +255,17 @@ void config_free(struct config *self)
     free(self->device);
     free(self->advertise);
     text_list_free(&self->feed_options);
+    text_list_free(&self->image_lines);
 }
 
 char *config_format(const struct config *self)
 {
     struct buffer text = {0};
     buffer_printf(&text, "[appliance]\ncores = %" PRIu64 "\n", self->cores);
-    for (int cpu = 0, left = CPU_COUNT(&self->cpus), all = left; left > 0; cpu++)
-        if (CPU_ISSET(cpu, &self->cpus)) {
-            buffer_printf(&text, "%s%d%s", left == all ? "cpus = " : "", cpu, left > 1 ? "," : "\n");
-            left--;
-        }
+    char *cpus = cpus_format(&self->cpus);
+    if (*cpus != '\0')
+        buffer_printf(&text, "cpus = %s\n", cpus);
+    free(cpus);
     buffer_printf(&text,
                   "memory = %" PRIu64
                   "MiB  # %zuMiB for DPDK, and a window of %zuKiB for each source on each core\n",
@@ -284,5 +287,8 @@ char *config_format(const struct config *self)
                   endpoint_format(&self->listen, place), self->advertise);
     VECTOR_EACH (option, self->feed_options)
         buffer_printf(&text, "%.*s = %s\n", (int)strcspn(*option, "="), *option, strchr(*option, '=') + 1);
+    VECTOR_EACH (line, self->image_lines)
+        buffer_printf(&text, "%s%s\n", line == self->image_lines.items ? "\n[" IMAGE_SECTION "]\n" : "",
+                      *line);
     return buffer_text(&text);
 }

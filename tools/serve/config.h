@@ -26,6 +26,7 @@ struct config {
     char *advertise;
 
     struct text_list feed_options;
+    struct text_list image_lines;
 
     size_t dpdk_memory; /* how `memory` is spent */
     uint32_t window;

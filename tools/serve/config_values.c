@@ -3,13 +3,12 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <regex.h>
-#include <sched.h>
 #include <strings.h>
 
 #include "control/units.h"
 #include "drivers/port/tcp.h"
 
-#define DEVICE_FORM "^(([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]|(net|virtio)_[a-z0-9_]+)(,|$)"
+#define DEVICE_FORM "(([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]|(net|virtio)_[a-z0-9_]+)(,.*)?"
 
 /* Drops the spaces around commas and equals signs, and at both ends. */
 static char *tightened(const char *text)
@@ -121,9 +120,25 @@ bool value_device(const char *text, void *copy)
         if (!in_value)
             *at = (char)tolower((uint8_t)*at);
     }
+    return text_matches(device, DEVICE_FORM);
+}
+
+bool text_matches(const char *text, const char *pattern)
+{
+    char *whole = text_format("^(%s)$", pattern);
     regex_t form;
-    INVARIANT(regcomp(&form, DEVICE_FORM, REG_EXTENDED | REG_NOSUB) == 0);
-    bool is_sound = regexec(&form, device, 0, NULL, 0) == 0;
+    INVARIANT(regcomp(&form, whole, REG_EXTENDED | REG_ICASE | REG_NOSUB) == 0);
+    bool matches = regexec(&form, text, 0, NULL, 0) == 0;
     regfree(&form);
-    return is_sound;
+    free(whole);
+    return matches;
+}
+
+char *cpus_format(const cpu_set_t *cpus)
+{
+    struct buffer text = {0};
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, cpus))
+            buffer_printf(&text, "%s%d", text.length > 0 ? "," : "", cpu);
+    return buffer_text(&text);
 }

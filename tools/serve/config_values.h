@@ -1,6 +1,8 @@
 /* The kinds of value that the configuration has. Each parser fills a field of its type, or returns false. */
 #pragma once
 
+#include <sched.h>
+
 #include "frontier/memory.h"
 
 bool value_size(const char *text, void *bytes);
@@ -15,3 +17,8 @@ bool value_http_address(const char *text, void *endpoint);
 bool value_host_and_port(const char *text, void *copy);
 /* NULL for "socket". */
 bool value_device(const char *text, void *copy);
+
+/* Whether all of the text fits an extended regular expression, in either letter case. */
+bool text_matches(const char *text, const char *pattern);
+/* As value_cpus takes it; "" for none. The caller frees it. */
+char *cpus_format(const cpu_set_t *cpus);

@@ -3,6 +3,7 @@ serve_sources = files(
     'config.c',
     'config_values.c',
     'core_threads.c',
+    'image_settings.c',
     'ini_file.c',
     'key_commands.c',
     'serve_command.c',

@@ -1,0 +1,139 @@
+#include "drivers/host/pci_device.h"
+
+#include <net/if.h>
+#include <stdio.h>
+
+#include "drivers/host/system_files.h"
+#include "frontier/bytes.h"
+
+#define DEVICES "/sys/bus/pci/devices/"
+#define CLASS_NETWORK 0x02
+#define CLASS_BRIDGE 0x06
+#define STACKED_INTERFACES_MAX 8
+
+static int64_t class_of(const char *root, const char *address)
+{
+    return system_number(root, 0, DEVICES "%s/class", address) >> 16;
+}
+
+static void list_interfaces(const char *root, const char *address, struct text_list *names)
+{
+    system_names(root, names, DEVICES "%s/net/*", address);
+    system_names(root, names, DEVICES "%s/virtio*/net/*", address);
+}
+
+/* `format` finds a line's interface and the length or mask of its prefix. */
+static bool has_default_route_in(const char *root, const char *table, const char *format,
+                                 const char *interface)
+{
+    char *text = system_text(root, "%s", table);
+    char *rest = text;
+    bool found = false;
+    for (const char *line; !found && (line = strsep(&rest, "\n")) != NULL;) {
+        char name[64];
+        char prefix[64];
+        found = sscanf(line, format, name, prefix) == 2 && strcmp(name, interface) == 0 &&
+                prefix[strspn(prefix, "0")] == '\0';
+    }
+    free(text);
+    return found;
+}
+
+/* Also through a bond, a bridge or a VLAN on top of it. */
+static bool carries_default_route(const char *root, const char *interface, unsigned depth)
+{
+    bool carries =
+        has_default_route_in(root, "/proc/net/route", "%1$63s %*s %*s %*s %*s %*s %*s %2$63s", interface) ||
+        has_default_route_in(root, "/proc/net/ipv6_route", "%*s %2$63s %*s %*s %*s %*s %*s %*s %*s %1$63s",
+                             interface);
+    struct text_list uppers = {0};
+    if (depth < STACKED_INTERFACES_MAX)
+        system_names(root, &uppers, "/sys/class/net/%s/upper_*", interface);
+    VECTOR_EACH (upper, uppers)
+        carries = carries || carries_default_route(root, *upper + strlen("upper_"), depth + 1);
+    text_list_free(&uppers);
+    return carries;
+}
+
+static void read_interfaces(struct pci_device *self, const char *root)
+{
+    struct text_list names = {0};
+    list_interfaces(root, self->address, &names);
+    VECTOR_EACH (name, names) {
+        if (self->default_route_interface == NULL && carries_default_route(root, *name, 0))
+            self->default_route_interface = text_copy(*name);
+        if (self->raised_interface == NULL &&
+            (system_number(root, IFF_UP, "/sys/class/net/%s/flags", *name) & IFF_UP) != 0)
+            self->raised_interface = text_copy(*name);
+    }
+    text_list_free(&names);
+}
+
+static void find_blocker(struct pci_device *self, const char *root)
+{
+    struct text_list members = {0};
+    system_names(root, &members, DEVICES "%s/iommu_group/devices/*", self->address);
+    VECTOR_EACH (member, members) {
+        char *driver = system_link(root, DEVICES "%s/driver", *member);
+        bool is_harmless = *driver == '\0' || strcmp(driver, VFIO_DRIVER) == 0 ||
+                           strcmp(driver, "pci-stub") == 0 || class_of(root, *member) == CLASS_BRIDGE;
+        if (self->blocker == NULL && !is_harmless && strcmp(*member, self->address) != 0)
+            self->blocker = text_copy(*member);
+        free(driver);
+    }
+    text_list_free(&members);
+}
+
+void pci_device_read(struct pci_device *self, const char *root, const char *device)
+{
+    int length = (int)strcspn(device, ",");
+    char *address = text_format("%s%.*s", length == strlen("00:00.0") ? "0000:" : "", length, device);
+    *self = (struct pci_device){
+        .address = address,
+        .exists = system_has(root, DEVICES "%s", address),
+        .is_nic = class_of(root, address) == CLASS_NETWORK,
+        .driver = system_link(root, DEVICES "%s/driver", address),
+        .iommu_group = system_link(root, DEVICES "%s/iommu_group", address),
+        .node = (int)system_number(root, -1, DEVICES "%s/numa_node", address),
+        .near_cpus = system_text(root, DEVICES "%s/local_cpulist", address),
+    };
+    read_interfaces(self, root);
+    find_blocker(self, root);
+}
+
+void pci_device_free(struct pci_device *self)
+{
+    free(self->address);
+    free(self->driver);
+    free(self->iommu_group);
+    free(self->near_cpus);
+    free(self->blocker);
+    free(self->default_route_interface);
+    free(self->raised_interface);
+}
+
+bool pci_device_keeps_driver(const struct pci_device *self)
+{
+    return strcmp(self->driver, "mlx5_core") == 0 || strcmp(self->driver, "mlx4_core") == 0;
+}
+
+char *pci_describe_nics(const char *root)
+{
+    struct buffer text = {0};
+    struct text_list addresses = {0};
+    system_names(root, &addresses, DEVICES "*");
+    VECTOR_EACH (address, addresses) {
+        if (class_of(root, *address) != CLASS_NETWORK)
+            continue;
+        struct text_list labels = {0};
+        list_interfaces(root, *address, &labels);
+        *VECTOR_PUSH(labels) = system_link(root, DEVICES "%s/driver", *address);
+        buffer_printf(&text, "%s%s (%s)", text.length > 0 ? ", " : "", *address,
+                      *labels.items[0] != '\0' ? labels.items[0] : "no driver");
+        text_list_free(&labels);
+    }
+    text_list_free(&addresses);
+    if (text.length == 0)
+        buffer_append_text(&text, "none");
+    return buffer_text(&text);
+}

@@ -1,0 +1,110 @@
+/* tidemark doctor: what stands between this host, or a database, and a feed. */
+#include <unistd.h>
+
+#include "control/service/job_spec.h"
+#include "tools/host/commands.h"
+#include "tools/host/host_checks.h"
+#include "tools/source_flags.h"
+
+struct source_visit {
+    struct source_host host;
+    struct findings *findings;
+    char *prefix; /* the source's name, for its findings */
+};
+
+static void note_warning(struct source_host *host, bool warning, const char *text)
+{
+    struct source_visit *visit = (struct source_visit *)host;
+    if (warning)
+        findings_add(visit->findings, VERDICT_WARNING, "source", "%s%s", visit->prefix, text);
+}
+
+static void check_source(const struct source_flags *sources, size_t index,
+                         const struct source_settings *settings, struct findings *findings)
+{
+    const char *name = sources->names.items[index];
+    struct source_visit visit = {{foreground_host.keep_waiting, note_warning},
+                                 findings,
+                                 text_format("%s%s", name, *name != '\0' ? ": " : "")};
+    struct error error = {0};
+    if (sources->drivers.items[index]->check(
+            sources->urls.items[index], &(struct source_start){.settings = *settings}, &visit.host, &error))
+        findings_add(findings, VERDICT_OK, "source", "%sready for a new feed", visit.prefix);
+    else
+        for (char *rest = error.text, *line; (line = strtok_r(rest, "\n", &rest)) != NULL;)
+            findings_add(findings, VERDICT_FAILURE, "source", "%s%s", visit.prefix, line);
+    free(visit.prefix);
+}
+
+static bool check_sources(const struct needs *needs, const struct arguments *arguments,
+                          struct findings *findings, struct error *error)
+{
+    if (arguments_value(arguments, "source") == NULL)
+        return true;
+    struct job_spec spec = {.sink = text_copy(".")}; /* any folder: nothing is written */
+    arguments_values(arguments, "table", &spec.tables);
+    arguments_values(arguments, "exclude", &spec.excluded);
+    arguments_values(arguments, "with", &spec.options);
+    struct source_flags sources = {0};
+    struct feed_options options;
+    bool is_sound = job_spec_options(&spec, &needs->config.feed_options, &options, error) &&
+                    source_flags_parse(&sources, arguments, error);
+    for (size_t index = 0; is_sound && index < sources.urls.count; index++)
+        check_source(&sources, index, &options.source, findings);
+    source_flags_free(&sources);
+    options_free(&options);
+    job_spec_free(&spec);
+    return is_sound;
+}
+
+static bool examine(const struct needs *needs, const struct arguments *arguments, struct findings *findings,
+                    struct error *error)
+{
+    check_host(needs, findings);
+    const char *folder = arguments_value(arguments, "sink");
+    if (folder != NULL && strstr(folder, "://") != NULL)
+        return error_set(error, ERROR_USAGE,
+                         "--sink takes a folder here; a bucket's or a topic's files pass "
+                         "through the state folder, which is tried without the flag");
+    const char *state = needs->config.state_folder;
+    if (folder == NULL)
+        folder = needs->config_path != NULL && access(state, W_OK) == 0 ? state : ".";
+    check_sink_folder(folder, findings);
+    return check_sources(needs, arguments, findings, error);
+}
+
+static bool run(const struct arguments *arguments, struct error *error)
+{
+    struct needs needs;
+    struct findings findings = {0};
+    if (needs_read(&needs, arguments, error) && examine(&needs, arguments, &findings, error)) {
+        findings_print(&findings, arguments_value(arguments, "json") != NULL);
+        fflush(stdout);
+        size_t failures = findings_failures(&findings);
+        if (failures > 0)
+            error_set(error, ERROR_FATAL, "%zu of %zu checks failed", failures, findings.count);
+    }
+    findings_free(&findings);
+    needs_free(&needs);
+    return error->kind == ERROR_NONE;
+}
+
+static const struct flag flags[] = {
+    {"config", "FILE", false, "serve's configuration; by default " INSTALLED_CONFIG ", if it exists"},
+    {"sink", "FOLDER", false, "where to try O_DIRECT; by default the state folder, or else the current one"},
+    {"source", "[NAME=]URL", true, "also check that this database is ready for a new feed"},
+    {"table", "T", true, "as the feed would have it"},
+    {"exclude", "T", true, "as the feed would have it"},
+    {"with", "OPTION=VALUE", true, "as the feed would have it"},
+    {"root", "FOLDER", false, "read another host's sys and proc from this folder"},
+    {"json", NULL, false, "print the findings as JSON"},
+    {0},
+};
+
+const struct subcommand doctor_command = {
+    .name = "doctor",
+    .usage = "[--config FILE] [--sink FOLDER] [--source [NAME=]URL]... [FLAG]...",
+    .summary = "Check this host and any source, change nothing, and name each remedy.",
+    .flags = flags,
+    .run = run,
+};

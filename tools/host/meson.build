@@ -1,0 +1,7 @@
+host_sources = files(
+    'doctor_command.c',
+    'findings.c',
+    'host_checks.c',
+    'needs.c',
+    'setup_command.c',
+)
