@@ -1,28 +1,10 @@
 #include "dataplane/encode/text.h"
 
-static bool is_continuation(uint8_t byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
-/* The length of the well-formed multi-byte sequence at `at`, or 0 (RFC 3629, section 4). */
-static size_t sequence_length(const uint8_t *at, const uint8_t *end)
-{
-    uint8_t lead = at[0];
-    size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
-    if (length == 0 || (size_t)(end - at) < length)
-        return 0;
-    for (size_t index = 1; index < length; index++)
-        if (!is_continuation(at[index]))
-            return 0;
-    bool overlong = (lead == 0xe0 && at[1] < 0xa0) || (lead == 0xf0 && at[1] < 0x90);
-    bool no_character = (lead == 0xed && at[1] >= 0xa0) || (lead == 0xf4 && at[1] >= 0x90);
-    return overlong || no_character ? 0 : length;
-}
+#include "frontier/utf8.h"
 
 static uint8_t *put_non_ascii(uint8_t *out, const uint8_t **text, const uint8_t *end)
 {
-    size_t length = sequence_length(*text, end);
+    size_t length = utf8_sequence_length(*text, end);
     if (length == 0) {
         uint8_t byte = *(*text)++;
         *out++ = 0xc0 | byte >> 6;

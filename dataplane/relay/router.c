@@ -109,11 +109,16 @@ static uint64_t key_of_range(const struct router *self, const struct layout *lay
     return range_key(self->start->source_id, layout->table, range);
 }
 
+static inline uint32_t place_of(const struct layout *layout)
+{
+    return layout->table + layout->variant;
+}
+
 static struct routed_table *routed_table(struct router *self, const struct layout *layout)
 {
-    while (UNLIKELY(layout->table >= self->tables.count))
+    while (UNLIKELY(place_of(layout) >= self->tables.count))
         (void)VECTOR_PUSH(self->tables);
-    struct routed_table *table = &self->tables.items[layout->table];
+    struct routed_table *table = &self->tables.items[place_of(layout)];
     if (UNLIKELY(table->routes_seen != self->routes_version)) {
         const struct placed_span *first = placement_find(&self->routes, key_of_range(self, layout, 0));
         table->routes_seen = self->routes_version;
@@ -150,7 +155,7 @@ static void bind(struct router *self, unsigned core, const struct layout *layout
     struct buffer body = {0};
     struct codec codec = codec_writer(&body);
     layout_code(&codec, (struct layout *)layout);
-    outbox_put_copy(&self->outbox, core, RECORD_BIND, TABLE_SLOT(layout->table), buffer_slice(&body));
+    outbox_put_copy(&self->outbox, core, RECORD_BIND, TABLE_SLOT(place_of(layout)), buffer_slice(&body));
     buffer_free(&body);
 }
 
@@ -168,7 +173,7 @@ static inline void put_change(struct router *self, struct routed_table *table, c
     }
     uint8_t head[CHANGE_HEADER_SIZE];
     record_write_header(head, sizeof head + rows->old_row.length + rows->new_row.length, kind,
-                        TABLE_SLOT(layout->table));
+                        TABLE_SLOT(place_of(layout)));
     record_write_time(head, time);
     outbox_put(&self->outbox, core, slice_of(head, sizeof head), rows->old_row, rows->new_row);
 }
@@ -319,7 +324,7 @@ static bool take_state(struct router *self, const struct source_state *state)
         return true;
     }
     self->scanning = state->scanning;
-    put_state(self, *state, true, BARRIER_ORDER);
+    put_state(self, *state, state->catalog.length > 0, BARRIER_ORDER);
     return true;
 }
 

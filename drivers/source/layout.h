@@ -30,6 +30,9 @@ struct column {
 struct layout {
     uint64_t serial; /* not 0, and new whenever the source gives a table another layout */
     uint32_t table;  /* small, and stable for as long as the table is in the feed */
+    /* Not 0 only in a source of one table that uses several layouts by turns. Their files stay open side by
+     * side, so the source puts a barrier before a key goes from one variant to another. */
+    uint32_t variant;
     char *topic;
     VECTOR(struct column) columns;
     VECTOR(uint32_t) key; /* indexes of columns, in key order; none for a bag of rows */

@@ -47,6 +47,7 @@ struct source_start {
     uint64_t position;
     struct buffer catalog;  /* empty if the source has not begun */
     struct span_set chunks; /* those of its unfinished scan that are committed */
+    bool owes_scan;         /* one is unfinished, or the feed has forgotten the source; the relay sets it */
 };
 
 struct table_summary {
@@ -61,7 +62,7 @@ struct table_summaries {
 };
 
 struct source_state {
-    struct buffer catalog; /* the driver's own encoding */
+    struct buffer catalog; /* the driver's own encoding; empty in a state that only ticks */
     struct table_summaries tables;
     bool scanning;        /* a scan is owed, and no RESOLVED may pass until a state says otherwise */
     uint64_t chunks_owed; /* for showing progress */
