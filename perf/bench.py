@@ -5,11 +5,17 @@ import json
 import signal
 from collections.abc import Callable
 
-from perf import disk, footprint, frontier, placement
+from perf import core, disk, export, flush, footprint, frontier, latency, network, placement, stream
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "disk": disk.measure,
+    "core": core.measure,
+    "stream": stream.measure,
+    "export": export.measure,
+    "flush": flush.measure,
+    "latency": latency.measure,
+    "network": network.measure,
     "footprint": footprint.measure,
     "frontier": frontier.measure,
     "placement": placement.measure,

@@ -4,20 +4,22 @@ import json
 import os
 import subprocess
 
-from perf.measure import Figures, count_rows, data_files, require, run_feed, scratch_folder, spread
+from perf.measure import (Cost, Figures, count_rows, cycles_per_second, data_files, ratios, require, run_feed,
+                          scratch_folder, spread)
 
 ROWS = 16_000_000
 TURNS = 5
 
 
-def tidemark_turn() -> tuple[int, float]:
+def tidemark_turn() -> tuple[int, Cost]:
     with scratch_folder() as sink:
-        seconds = run_feed("--source", f"gen://?rows={ROWS}", "--sink", sink, "--cores", "1")
+        cost = run_feed("--source", f"gen://?rows={ROWS}", "--sink", sink, "--cores", "1")
         require(count_rows(sink) == ROWS, "rows are missing")
-        return sum(path.stat().st_size for path in data_files(sink)), seconds
+        return sum(path.stat().st_size for path in data_files(sink)), cost
 
 
 def fio_bytes_per_second(size: int) -> float:
+    os.sync()
     with scratch_folder() as folder:
         report = subprocess.run(
             ["fio", "--name=peer", f"--directory={folder}", "--rw=write", "--ioengine=io_uring", "--direct=1",
@@ -27,18 +29,17 @@ def fio_bytes_per_second(size: int) -> float:
 
 
 def measure() -> Figures:
-    ours, theirs, row_rates = [], [], []
+    costs, theirs = [], []
     for _ in range(TURNS):
-        os.sync()
-        size, seconds = tidemark_turn()
-        ours.append(size / seconds)
-        row_rates.append(ROWS / seconds)
-        os.sync()
+        size, cost = tidemark_turn()
+        costs.append(cost)
         theirs.append(fio_bytes_per_second(size))
+    ours = [size / cost.seconds for cost in costs]
     return {
-        "ratio_to_fio": spread([mine / peer for mine, peer in zip(ours, theirs)]),
+        "ratio_to_fio": ratios(ours, theirs),
         "tidemark_mb_per_s": spread([rate / 1e6 for rate in ours], 0),
         "fio_mb_per_s": spread([rate / 1e6 for rate in theirs], 0),
-        "rows_per_s": spread(row_rates, 0),
+        "rows_per_s": spread([ROWS / cost.seconds for cost in costs], 0),
+        "process_cycles_per_row": spread([cost.cpu_seconds * cycles_per_second() / ROWS for cost in costs], 0),
         "bytes_per_row": round(size / ROWS),
     }

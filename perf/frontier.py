@@ -1,12 +1,10 @@
 """The frontier's cost: one forward among many spans, and a commit among many idle tables."""
 
-import json
-import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from perf.measure import BUILD, Figures, running_feed, scratch_folder, spread, wait_until
+from perf.measure import Figures, figures_of, running_feed, scratch_folder, spread, wait_until
 from tools.control_client import Control
 
 TURNS = 3
@@ -15,9 +13,7 @@ TABLE_COUNTS = (100, 1000, 10_000)
 
 
 def forward_times() -> Figures:
-    program = BUILD / "perf/frontier_bench"
-    turns = [json.loads(subprocess.run([program], stdout=subprocess.PIPE, check=True).stdout)
-             for _ in range(TURNS)]
+    turns = [figures_of("frontier_bench") for _ in range(TURNS)]
     return {spans: spread([turn[spans] for turn in turns], 0) for spans in turns[0]}
 
 

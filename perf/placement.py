@@ -1,12 +1,11 @@
 """Placement: many cores in virtual time; and on the real binary a move's pause and a stopped shard."""
 
 import json
-import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from perf.measure import BUILD, Figures, data_files, require, run_feed, running_feed, scratch_folder
+from perf.measure import Figures, data_files, figures_of, require, run_feed, running_feed, scratch_folder
 from perf.measure import spread, wait_until
 from tools.control_client import Control
 from tools.throwaway_postgres import Cluster
@@ -64,5 +63,5 @@ def stopped_shard() -> Figures:
 
 
 def measure() -> Figures:
-    model = subprocess.run([BUILD / "perf/placement_bench"], stdout=subprocess.PIPE, check=True)
-    return {"simulated": json.loads(model.stdout), "moves": move_pauses(), "stopped_shard": stopped_shard()}
+    model = figures_of("placement_bench")
+    return {"simulated": model, "moves": move_pauses(), "stopped_shard": stopped_shard()}

@@ -85,6 +85,9 @@ class Cluster:
     def url(self, database: str = "postgres", user: str = "postgres") -> str:
         return f"postgres://{user}@127.0.0.1:{self.port}/{database}"
 
+    def socket_url(self) -> str:
+        return f"postgres://postgres@:{self.port}/postgres?host={self.folder}"
+
     def start(self) -> None:
         flags = [f"--{name}={value}" for name, value in self.settings.items()]
         command = self.command_as_server("postgres", "-D", str(self.data), "-p", str(self.port), *flags)

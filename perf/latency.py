@@ -1,0 +1,72 @@
+"""From a commit in PostgreSQL until a reader sees the row's file appear, under a steady load."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from perf.measure import Figures, require, running_feed, scratch_folder, spread, wait_until
+from tools.throwaway_postgres import Cluster
+
+RATE = 5000
+SECONDS = 10
+TURNS = 3
+CLIENTS = 4
+CHANGE = "\\set aid random(1, 100000)\nUPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = :aid\n"
+
+
+def watch_load(cluster: Cluster, sink: Path, script: Path) -> dict[str, int]:
+    """When each file appeared, up to a RESOLVED that covers the whole load."""
+    appeared = {}
+    watch = ["inotifywait", "--monitor", "--event", "moved_to", "--format", "%f", str(sink)]
+    with subprocess.Popen(watch, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as watcher:
+        assert watcher.stdout is not None and watcher.stderr is not None
+        while "established" not in watcher.stderr.readline():
+            require(watcher.poll() is None, "inotifywait did not start")
+        load = cluster.pgbench(cluster.socket_url(), "--no-vacuum", f"--file={script}", "--protocol=prepared",
+                               f"--client={CLIENTS}", f"--rate={RATE}",
+                               f"--transactions={RATE * SECONDS // CLIENTS}")
+        ended_ns = 0
+        for line in watcher.stdout:
+            now_ns = appeared[line.strip()] = time.time_ns()
+            if ended_ns == 0 and load.poll() is not None:
+                ended_ns = now_ns
+            if ended_ns and line.endswith("RESOLVED\n") and resolved_ns(sink / line.strip()) > ended_ns:
+                break
+        watcher.terminate()
+    return appeared
+
+
+def resolved_ns(path: Path) -> int:
+    return int(json.loads(path.read_bytes())["resolved"].partition(".")[0])
+
+
+def one_turn(cluster: Cluster) -> tuple[list[float], float]:
+    """Each row's delay in milliseconds, and the rate that the load reached. A row's stamp is its commit time."""
+    with scratch_folder() as folder:
+        sink, script = folder / "sink", folder / "change.sql"
+        script.write_text(CHANGE)
+        with running_feed("--source", cluster.socket_url(), "--sink", sink, "--table", "pgbench_accounts",
+                          "--with", "initial_scan=no", "--with", "partition_format=flat",
+                          "--with", "min_checkpoint_frequency=10ms"):
+            wait_until(lambda: list(sink.glob("*.RESOLVED")))
+            os.sync()
+            appeared = watch_load(cluster, sink, script)
+        times = [(int(json.loads(line)["updated"].partition(".")[0]), appeared[path.name])
+                 for path in sorted(sink.glob("*.ndjson")) for line in path.read_bytes().splitlines()]
+    require(len(times) == RATE * SECONDS, "rows are missing")
+    return [(seen - committed) / 1e6 for committed, seen in times], len(times) * 1e9 / (times[-1][0] - times[0][0])
+
+
+def measure() -> Figures:
+    with Cluster(fsync="off") as cluster:
+        cluster.load_pgbench(cluster.socket_url())
+        turns = [one_turn(cluster) for _ in range(TURNS)]
+    return {
+        "p50_ms": spread([statistics.median(delays) for delays, _ in turns], 1),
+        "p99_ms": spread([statistics.quantiles(delays, n=100)[-1] for delays, _ in turns], 1),
+        "greatest_ms": spread([max(delays) for delays, _ in turns], 1),
+        "changes_per_s": spread([rate for _, rate in turns], 0),
+    }
