@@ -27,7 +27,8 @@ static void disk_submit(struct disk *disk, struct disk_operation *operation)
     if (operation->verb == DISK_WRITE)
         inspect(self, slice_of(operation->data, operation->length));
     operation->result = operation->verb == DISK_WRITE ? (int)operation->length : 0;
-    queue->due_ns[queue->added % DISK_DEPTH] = is_sync ? stopwatch_read_ns(self->stopwatch) + self->sync_ns : 0;
+    queue->due_ns[queue->added % DISK_DEPTH] =
+        is_sync ? stopwatch_read_ns(self->stopwatch) + self->sync_ns : 0;
     queue->items[queue->added++ % DISK_DEPTH] = operation;
 }
 
@@ -36,7 +37,8 @@ static struct disk_operation *disk_reap(struct disk *disk)
     struct checking_disk *self = (struct checking_disk *)disk;
     struct operation_queue *queue = self->others.taken < self->others.added ? &self->others : &self->syncs;
     if (queue->taken == queue->added ||
-        (queue == &self->syncs && stopwatch_read_ns(self->stopwatch) < queue->due_ns[queue->taken % DISK_DEPTH]))
+        (queue == &self->syncs &&
+         stopwatch_read_ns(self->stopwatch) < queue->due_ns[queue->taken % DISK_DEPTH]))
         return NULL;
     return queue->items[queue->taken++ % DISK_DEPTH];
 }

@@ -82,7 +82,8 @@ int main(int count, char **words)
 
     double seconds = run(&self, input.rows);
     INVARIANT(self.disk.lines == input.rows && self.disk.lines_checked > 0 && self.disk.lines_wrong == 0);
-    printf("{\"seconds\":%f,\"rows\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"packets\":%" PRIu64 ",\"files\":%" PRIu64 "}\n",
+    printf("{\"seconds\":%f,\"rows\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"packets\":%" PRIu64
+           ",\"files\":%" PRIu64 "}\n",
            seconds, input.rows, core_counter(&self.handle, COUNTER_BYTES),
            core_counter(&self.handle, COUNTER_PACKETS), self.files_reported);
     aggregator_destroy(self.aggregator);

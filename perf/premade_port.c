@@ -60,9 +60,11 @@ static void make_rows(struct premade_port *self)
     while (self->stream.length < ROUND_BYTES && self->rows_made < self->settings.rows) {
         uint64_t number = self->rows_made++;
         uint8_t head[CHANGE_HEADER_SIZE];
-        record_write_time(head, timestamp_at(FIRST_WALL + (int64_t)(number / TRANSACTION_ROWS) * COMMIT_SPACING_NS,
-                                             2 + 2 * (number % TRANSACTION_ROWS)));
-        put_record(self, head, sizeof head, RECORD_NEW_ROW, (uint32_t)(scramble(~number) % self->settings.tables),
+        record_write_time(head,
+                          timestamp_at(FIRST_WALL + (int64_t)(number / TRANSACTION_ROWS) * COMMIT_SPACING_NS,
+                                       2 + 2 * (number % TRANSACTION_ROWS)));
+        put_record(self, head, sizeof head, RECORD_NEW_ROW,
+                   (uint32_t)(scramble(~number) % self->settings.tables),
                    workload_row(self->settings.workload, number));
     }
 }

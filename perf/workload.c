@@ -134,7 +134,8 @@ bool workload_check(struct workload *self, struct slice line)
     json_int_t key = json_integer_value(json_array_get(json_object_get(row, "key"), 0));
     struct slice tuple = workload_row(self, (uint64_t)key - 1);
     size_t columns = self->layout.columns.count;
-    bool is_right = key > 0 && json_object_size(after) == columns && tuple_split(&tuple, self->values, columns);
+    bool is_right =
+        key > 0 && json_object_size(after) == columns && tuple_split(&tuple, self->values, columns);
     for (size_t index = 0; is_right && index < columns; index++) {
         const struct column *column = &self->layout.columns.items[index];
         json_t *expected = expected_value(column->shape[0], value_slice(&self->values[index]));

@@ -7,6 +7,12 @@ static enum source_event_kind refuse(struct session *self, const char *what)
     return EVENT_ERROR;
 }
 
+static void count_message(struct session *self)
+{
+    self->messages_taken++;
+    replication_consume(&self->replication);
+}
+
 /* The message stays unread meanwhile, so that what it showed is stored before any row that relies on it. */
 static enum source_event_kind store_news(struct session *self, const struct relation *relation,
                                          enum news news, struct source_event *event)
@@ -56,7 +62,7 @@ static enum source_event_kind take_change(struct session *self, const struct pgo
         return EVENT_ERROR;
     }
     self->relations.described_last = 0;
-    replication_consume(&self->replication);
+    count_message(self);
     event->layout = &relation->layout;
     event->old_row = message->old_row;
     event->new_row = message->new_row;
@@ -69,7 +75,7 @@ static enum source_event_kind take_truncate(struct session *self, const struct p
     self->relations.described_last = 0;
     if (self->truncates_given == message->count) {
         self->truncates_given = 0;
-        replication_consume(&self->replication);
+        count_message(self);
         return EVENT_NONE;
     }
     struct relation *relation =
@@ -81,6 +87,21 @@ static enum source_event_kind take_truncate(struct session *self, const struct p
     return EVENT_TRUNCATE;
 }
 
+/* The stream starts again at the transaction that a batch left unfinished. */
+static enum source_event_kind pass_repeat(struct session *self, const struct pgoutput_message *message)
+{
+    bool is_first = self->repeats_left == self->messages_taken;
+    if (!is_first || message->kind != PGOUTPUT_MESSAGE || message->is_transactional) {
+        if (is_first ? message->kind != PGOUTPUT_BEGIN || message->lsn != self->commit_position
+                     : message->kind == PGOUTPUT_COMMIT)
+            return refuse(self, "another transaction than before");
+        self->repeats_left--;
+    }
+    self->relations.described_last = 0;
+    replication_consume(&self->replication);
+    return EVENT_NONE;
+}
+
 /* EVENT_NONE if the message gives no event. */
 static enum source_event_kind take_message(struct session *self, struct source_event *event)
 {
@@ -88,6 +109,9 @@ static enum source_event_kind take_message(struct session *self, struct source_e
     struct pgoutput_message message;
     if (!pgoutput_parse(bytes, &message))
         return refuse(self, "a malformed message");
+    bool is_description = message.kind == PGOUTPUT_RELATION || message.kind == PGOUTPUT_TYPE;
+    if (UNLIKELY(self->repeats_left > 0) && !is_description)
+        return pass_repeat(self, &message);
     bool belongs_inside =
         message.kind != PGOUTPUT_BEGIN && (message.kind != PGOUTPUT_MESSAGE || message.is_transactional);
     if (belongs_inside != self->in_transaction)
@@ -99,10 +123,13 @@ static enum source_event_kind take_message(struct session *self, struct source_e
     if (message.kind == PGOUTPUT_BEGIN && self->pending.exists && message.lsn >= self->pending.position)
         return session_apply_pending(self, event);
 
+    self->messages_taken += !is_description;
     replication_consume(&self->replication);
     switch (message.kind) {
     case PGOUTPUT_BEGIN:
         self->in_transaction = true;
+        self->commit_position = message.lsn;
+        self->messages_taken = 1;
         event->time = message.commit_time;
         return message.lsn >= self->position ? EVENT_BEGIN
                                              : refuse(self, "a transaction that was already read");
@@ -139,15 +166,22 @@ static enum source_event_kind keep_house(struct session *self, int64_t now_ns, s
     }
     if (now_ns >= self->next_heartbeat_ns)
         session_heartbeat(self);
-    if (self->replication.connection == NULL)
-        replication_start(&self->replication, &self->database, self->request.publication, self->position);
     return EVENT_NONE;
+}
+
+static bool read_message(struct session *self)
+{
+    return self->batch.state == BATCH_CLOSED ? replication_read(&self->replication)
+                                             : session_read_batch(self);
 }
 
 enum source_event_kind session_next_in_log(struct session *self, int64_t now_ns, struct source_event *event)
 {
     enum source_event_kind kind = self->in_transaction ? EVENT_NONE : keep_house(self, now_ns, event);
-    while (kind == EVENT_NONE && !database_failed(&self->database) && replication_read(&self->replication))
+    if (UNLIKELY(kind == EVENT_NONE && self->replication.connection == NULL &&
+                 self->batch.state == BATCH_CLOSED))
+        kind = session_open_log(self);
+    while (kind == EVENT_NONE && !database_failed(&self->database) && read_message(self))
         kind = take_message(self, event);
     return kind;
 }

@@ -256,6 +256,15 @@ PGconn *database_connect(struct database *self, bool replication)
     return NULL;
 }
 
+void connection_cancel(PGconn *connection)
+{
+    char ignored[256];
+    PGcancel *request = PQtransactionStatus(connection) == PQTRANS_ACTIVE ? PQgetCancel(connection) : NULL;
+    if (request != NULL)
+        PQcancel(request, ignored, sizeof ignored);
+    PQfreeCancel(request);
+}
+
 static PGresult *run(struct database *self, PGconn *connection, const char *format, va_list arguments)
 {
     char *sql = NULL;

@@ -83,32 +83,40 @@ bool holdings_check_server(struct database *database, const struct survey_reques
     return !database_failed(database);
 }
 
-static PGresult *read_slot(struct database *database)
+bool holdings_read_slot(struct database *database, struct slot_status *slot)
 {
-    return database_query(
+    PGresult *result = database_query(
         database, database->catalog,
-        "SELECT active_pid, confirmed_flush_lsn, wal_status = 'lost' OR restart_lsn IS NULL "
-        "FROM pg_replication_slots WHERE slot_name = '%s' AND database = current_database()",
+        "SELECT active_pid, confirmed_flush_lsn, wal_status = 'lost' OR restart_lsn IS NULL, restart_lsn, "
+        "pg_current_wal_flush_lsn() FROM pg_replication_slots WHERE slot_name = '%s' AND database = "
+        "current_database()",
         database->held_name);
+    *slot = (struct slot_status){.exists = PQntuples(result) > 0,
+                                 .reader = (uint32_t)result_number(result, 0, 0),
+                                 .confirmed = result_lsn(result, 0, 1),
+                                 .is_lost = result_flag(result, 0, 2),
+                                 .restart = result_lsn(result, 0, 3),
+                                 .log_end = result_lsn(result, 0, 4)};
+    PQclear(result);
+    return !database_failed(database);
 }
 
 bool holdings_check_slot(struct database *database, const struct known *known, const struct server *server,
                          uint64_t position, struct error *gap)
 {
-    PGresult *slot = read_slot(database);
     const char *name = database->held_name;
-    uint64_t confirmed = result_lsn(slot, 0, 1);
-    if (slot == NULL)
+    struct slot_status slot;
+    if (!holdings_read_slot(database, &slot))
         return false;
     if (server->system_identifier != known->system_identifier || server->database_oid != known->database_oid)
         error_set(
             gap, ERROR_FATAL, "this is another %s than the feed began on; check the URL, or " GAP_REMEDY,
             server->system_identifier != known->system_identifier ? "cluster (its system identifier differs)"
                                                                   : "database");
-    else if (PQntuples(slot) == 0)
+    else if (!slot.exists)
         error_set(gap, ERROR_FATAL, "the replication slot %s is missing, so changes may be lost; " GAP_REMEDY,
                   name);
-    else if (result_flag(slot, 0, 2))
+    else if (slot.is_lost)
         error_set(gap, ERROR_FATAL,
                   "the replication slot %s was invalidated, and its log is gone; raise "
                   "max_slot_wal_keep_size, and " GAP_REMEDY,
@@ -117,15 +125,14 @@ bool holdings_check_slot(struct database *database, const struct known *known, c
         error_set(
             gap, ERROR_FATAL,
             "the server was restored or promoted, so its log is not the one that was read; " GAP_REMEDY);
-    else if (confirmed > position)
+    else if (slot.confirmed > position)
         error_set(gap, ERROR_FATAL,
                   "the replication slot %s is at " LSN_FORMAT ", ahead of this sink at " LSN_FORMAT
                   ", so changes were skipped; " GAP_REMEDY,
-                  name, LSN_PARTS(confirmed), LSN_PARTS(position));
-    else if (!PQgetisnull(slot, 0, 0))
-        error_set(database->error, ERROR_TRANSIENT, "the replication slot %s is busy with process %s", name,
-                  PQgetvalue(slot, 0, 0));
-    PQclear(slot);
+                  name, LSN_PARTS(slot.confirmed), LSN_PARTS(position));
+    else if (slot.reader != 0)
+        error_set(database->error, ERROR_TRANSIENT, "the replication slot %s is busy with process %u", name,
+                  slot.reader);
     return !database_failed(database);
 }
 
@@ -148,16 +155,6 @@ static bool keep_waiting_for_slot(struct source_host *host)
     return self->outer->keep_waiting(self->outer);
 }
 
-/* The server does not notice that a client has gone while it waits to make a slot, and keeps the slot. */
-static void cancel_if_running(PGconn *connection)
-{
-    char ignored[256];
-    PGcancel *request = PQtransactionStatus(connection) == PQTRANS_ACTIVE ? PQgetCancel(connection) : NULL;
-    if (request != NULL)
-        PQcancel(request, ignored, sizeof ignored);
-    PQfreeCancel(request);
-}
-
 bool holdings_make_slot(struct database *database, bool temporary, struct exported_snapshot *snapshot)
 {
     *snapshot = (struct exported_snapshot){.exporter = database_connect(database, true)};
@@ -171,7 +168,8 @@ bool holdings_make_slot(struct database *database, bool temporary, struct export
                                       "CREATE_REPLICATION_SLOT %s%s LOGICAL pgoutput EXPORT_SNAPSHOT",
                                       database->held_name, suffix);
     database->host = patient.outer;
-    cancel_if_running(snapshot->exporter);
+    /* The server does not notice that a client has gone while it waits to make a slot, and keeps the slot. */
+    connection_cancel(snapshot->exporter);
     if (database_forgive(database, "53400"))
         error_set(
             database->error, temporary ? ERROR_TRANSIENT : ERROR_FATAL,

@@ -16,6 +16,17 @@ struct server {
 /* Checks the server's settings and the role, and says which server it is. A new source needs a free slot. */
 bool holdings_check_server(struct database *database, const struct survey_request *request, bool is_new,
                            struct server *server);
+
+struct slot_status {
+    bool exists;
+    bool is_lost;
+    uint32_t reader; /* its process, or 0 */
+    uint64_t confirmed;
+    uint64_t restart; /* where decoding has to begin */
+    uint64_t log_end;
+};
+
+bool holdings_read_slot(struct database *database, struct slot_status *slot);
 /* Whether the slot can go on from `position`. If not, `gap` says why. False on any other failure. */
 bool holdings_check_slot(struct database *database, const struct known *known, const struct server *server,
                          uint64_t position, struct error *gap);

@@ -1,4 +1,6 @@
 postgres_sources = files(
+    'backlog.c',
+    'batch.c',
     'changes.c',
     'connection.c',
     'facts.c',

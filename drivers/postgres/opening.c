@@ -122,6 +122,7 @@ static bool start_afresh(struct session *self, const struct survey *survey, cons
     }
     known->publication_version = self->pending.survey.publication_version;
     self->position = self->pending.position;
+    self->replication.confirmed = 0; /* it was of the old slot, and maybe of another server */
     self->must_store = false;
     return true;
 }

@@ -36,9 +36,9 @@ static enum source_event_kind begin(struct session *self, struct source_event *e
     self->phase = SESSION_STREAMING;
     if (!session_open(self))
         return EVENT_ERROR;
-    /* A new slot starts at its own snapshot, so there is no log to read first. */
-    return self->pending.exists ? session_apply_pending(self, event)
-                                : session_next_in_log(self, clock_steady_ns(), event);
+    /* A new slot starts at its own snapshot, so there is no log to read first. Otherwise the relay gets a
+     * turn, so that its probe is in the log before a batch is cut from it. */
+    return self->pending.exists ? session_apply_pending(self, event) : EVENT_NONE;
 }
 
 static enum source_event_kind postgres_next(struct source *source, int64_t now_ns, struct source_event *event)
@@ -58,7 +58,9 @@ static enum source_event_kind postgres_next(struct source *source, int64_t now_n
 
 static void postgres_tend(struct source *source, int64_t now_ns)
 {
-    replication_keep_alive(&((struct session *)source)->replication, now_ns);
+    struct session *self = (struct session *)source;
+    replication_keep_alive(&self->replication, now_ns);
+    batch_tend(&self->batch, now_ns);
 }
 
 static void postgres_probe(struct source *source)
@@ -80,7 +82,8 @@ static int64_t postgres_prepare_sleep(struct source *source, struct wait_set *se
         scan_prepare_sleep(&self->scan, set);
         return NEVER;
     }
-    int64_t sleep_ns = replication_prepare_sleep(&self->replication, set);
+    int64_t sleep_ns = self->batch.state == BATCH_CLOSED ? replication_prepare_sleep(&self->replication, set)
+                                                         : batch_prepare_sleep(&self->batch, set);
     int64_t until_chores_ns = LESSER(self->next_look_ns, self->next_heartbeat_ns) - clock_steady_ns();
     return self->in_transaction ? sleep_ns : LESSER(sleep_ns, until_chores_ns);
 }
@@ -89,7 +92,7 @@ static void postgres_close(struct source *source)
 {
     struct session *self = (struct session *)source;
     scan_close(&self->scan);
-    replication_close(&self->replication);
+    session_close_log(self);
     database_close(&self->database);
     relations_free(&self->relations);
     survey_free(&self->pending.survey);
@@ -103,7 +106,7 @@ static void postgres_close(struct source *source)
 static bool keep_waiting(struct source_host *host)
 {
     struct session *self = (struct session *)((char *)host - offsetof(struct session, host));
-    replication_keep_alive(&self->replication, clock_steady_ns());
+    postgres_tend(&self->source, clock_steady_ns());
     return self->relay->keep_waiting(self->relay);
 }
 
@@ -129,7 +132,7 @@ static struct source *postgres_open(const char *url, const struct source_start *
     self->relay = host;
     self->url = url;
     self->start = start;
-    self->position = start->position;
+    self->position = self->replication.confirmed = start->position;
     self->has_begun = start->catalog.length > 0;
     self->next_warning_ns = NEVER;
     VECTOR_COPY(self->chunks_done, start->chunks);

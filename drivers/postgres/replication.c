@@ -1,5 +1,6 @@
 #include "drivers/postgres/replication.h"
 
+#include "drivers/postgres/holdings.h"
 #include "drivers/postgres/pgoutput.h"
 #include "drivers/system/clock.h"
 
@@ -10,27 +11,6 @@
 #define CONFIRM_PATIENCE_NS SECOND
 /* The server sends each message alone. Waking a reader for each costs both sides more than the message. */
 #define NAP_NS (200 * MICROSECOND)
-
-bool replication_start(struct replication *self, struct database *database, const char *publication,
-                       uint64_t position)
-{
-    *self = (struct replication){.database = database};
-    char *name = sql_identifier(publication);
-    struct buffer literal = {0}; /* the replication grammar has no backslash escapes */
-    for (const char *at = name; *at != '\0'; at++)
-        buffer_printf(&literal, *at == '\'' ? "%c'" : "%c", *at);
-    PGconn *connection = database_connect(database, true);
-    if (database_execute(database, connection,
-                         "START_REPLICATION SLOT %s LOGICAL " LSN_FORMAT
-                         " (proto_version '1', publication_names '%s', messages 'true')",
-                         database->held_name, LSN_PARTS(position), buffer_text(&literal)))
-        self->connection = connection;
-    else
-        PQfinish(connection);
-    buffer_free(&literal);
-    free(name);
-    return self->connection != NULL;
-}
 
 /* A server that shuts down waits until its client has flushed all that was sent, or, if the client names no
  * flush position, received it. So only a confirmation names one. */
@@ -48,8 +28,43 @@ static void send_status(struct replication *self, uint64_t flushed)
 
 void replication_confirm(struct replication *self, uint64_t position)
 {
+    self->confirmed = position;
     if (self->connection != NULL)
-        send_status(self, self->confirmed = position);
+        send_status(self, position);
+}
+
+/* The server starts where the slot is, if that is further on, and does not say so. Nobody else can move the
+ * slot from now on. The next session finds the gap, and names it. */
+static bool check_start(struct database *database, uint64_t position)
+{
+    struct slot_status slot;
+    return holdings_read_slot(database, &slot) &&
+           (slot.confirmed <= position ||
+            error_set(database->error, ERROR_TRANSIENT, "another reader has moved the replication slot %s",
+                      database->held_name));
+}
+
+bool replication_start(struct replication *self, struct database *database, const char *publication,
+                       uint64_t position)
+{
+    *self = (struct replication){.database = database, .confirmed = self->confirmed};
+    char *name = sql_identifier(publication);
+    struct buffer literal = {0}; /* the replication grammar has no backslash escapes */
+    for (const char *at = name; *at != '\0'; at++)
+        buffer_printf(&literal, *at == '\'' ? "%c'" : "%c", *at);
+    PGconn *connection = database_connect(database, true);
+    if (database_execute(database, connection,
+                         "START_REPLICATION SLOT %s LOGICAL " LSN_FORMAT
+                         " (proto_version '1', publication_names '%s', messages 'true')",
+                         database->held_name, LSN_PARTS(position), buffer_text(&literal)) &&
+        check_start(database, position))
+        self->connection = connection;
+    else
+        PQfinish(connection);
+    buffer_free(&literal);
+    free(name);
+    replication_confirm(self, self->confirmed);
+    return self->connection != NULL;
 }
 
 void replication_keep_alive(struct replication *self, int64_t now_ns)
@@ -103,23 +118,14 @@ int64_t replication_prepare_sleep(const struct replication *self, struct wait_se
     return STATUS_INTERVAL_NS;
 }
 
-static bool is_confirmed(struct replication *self)
-{
-    PGresult *result = database_query(self->database, self->database->catalog,
-                                      "SELECT confirmed_flush_lsn < '" LSN_FORMAT
-                                      "' FROM pg_replication_slots WHERE slot_name = '%s'",
-                                      LSN_PARTS(self->confirmed), self->database->held_name);
-    bool is_behind = result_flag(result, 0, 0);
-    PQclear(result);
-    return !is_behind;
-}
-
 void replication_close(struct replication *self)
 {
     int64_t deadline_ns = clock_steady_ns() + CONFIRM_PATIENCE_NS;
-    while (self->confirmed != 0 && !is_confirmed(self) && clock_steady_ns() < deadline_ns)
+    struct slot_status slot;
+    while (self->connection != NULL && holdings_read_slot(self->database, &slot) && slot.exists &&
+           slot.confirmed < self->confirmed && clock_steady_ns() < deadline_ns)
         clock_sleep_ns(MILLISECOND);
     PQfreemem(self->frame);
     PQfinish(self->connection);
-    *self = (struct replication){0};
+    *self = (struct replication){.confirmed = self->confirmed};
 }

@@ -28,7 +28,7 @@ static inline void replication_consume(struct replication *self)
     self->message.length = 0;
 }
 
-/* Lets the server release its log up to `position`. */
+/* Lets the server release its log up to `position`, now or when the stream starts. */
 void replication_confirm(struct replication *self, uint64_t position);
 void replication_keep_alive(struct replication *self, int64_t now_ns);
 /* Adds what to sleep on, and returns the longest sleep. */

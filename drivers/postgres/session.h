@@ -5,6 +5,7 @@
  * then, the catalog is read again inside it, and the log is read up to the snapshot. */
 #pragma once
 
+#include "drivers/postgres/batch.h"
 #include "drivers/postgres/holdings.h"
 #include "drivers/postgres/reconcile.h"
 #include "drivers/postgres/relations.h"
@@ -23,6 +24,12 @@ enum probe_state {
     PROBE_ASKED,
     PROBE_LOOKED, /* what the catalog showed since is applied or pending */
     PROBE_SENT,
+};
+
+enum backlog_state {
+    BACKLOG_POSSIBLE,
+    BACKLOG_UNCOMMITTED, /* a batch has been read, and another may follow */
+    BACKLOG_OVER,
 };
 
 struct pending {
@@ -50,10 +57,15 @@ struct session {
     bool has_begun;
 
     struct replication replication;
+    struct batch_reader batch; /* whose messages pass through `replication` too */
+    enum backlog_state backlog;
     struct relations relations;
     uint64_t position; /* after the last whole transaction */
     bool in_transaction;
-    size_t truncates_given; /* of the current message */
+    uint64_t commit_position; /* of the open transaction */
+    uint64_t messages_taken;  /* of it, besides descriptions */
+    uint64_t repeats_left;    /* of those, which come again after a batch was cut off */
+    size_t truncates_given;   /* of the current message */
 
     struct scan scan;
     struct pending pending;
@@ -89,6 +101,13 @@ bool session_survey_in_snapshot(struct session *self, bool temporary_slot);
 enum source_event_kind session_apply_pending(struct session *self, struct source_event *event);
 enum source_event_kind session_give_state(struct session *self, bool ticks, int64_t time,
                                           struct source_event *event);
+
+/* In backlog.c. Starts a batch or the stream, or asks for a barrier first. */
+enum source_event_kind session_open_log(struct session *self);
+/* As replication_read. It closes a batch that has ended. */
+bool session_read_batch(struct session *self);
+/* Confirms what was released. */
+void session_close_log(struct session *self);
 
 /* In changes.c. */
 enum source_event_kind session_next_in_log(struct session *self, int64_t now_ns, struct source_event *event);

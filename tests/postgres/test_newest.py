@@ -1,8 +1,8 @@
 """The main groups again, on the newest PostgreSQL."""
 
 from tests.harness.database import newest_programs
-from tests.postgres import (test_changes, test_checks, test_random, test_safety, test_scans, test_schema,
-                            test_values)
+from tests.postgres import (test_backlog, test_changes, test_checks, test_random, test_safety, test_scans,
+                            test_schema, test_values)
 
 
 def on_newest(group, *left_out, **attributes):
@@ -18,4 +18,5 @@ SchemaTest = on_newest(test_schema.SchemaTest, *REPEATS)
 RandomTest = on_newest(test_random.RandomTest, seeds="3-3")
 ScansTest = on_newest(test_scans.ScansTest, "test_a_slower_shard_puts_no_resolved_into_a_hole")
 ChecksTest = on_newest(test_checks.ChecksTest)
+BacklogTest = on_newest(test_backlog.BacklogTest, "test_a_batch_that_is_read_too_slowly_is_given_up")
 SafetyTest = on_newest(test_safety.SafetyTest)

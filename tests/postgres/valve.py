@@ -1,17 +1,22 @@
-"""A loopback proxy before a test's own server that holds a scan's queries back, so that the test can act at
-an exact point of the scan."""
+"""A loopback proxy before a test's own server that holds COPY queries back, so that the test can act at an
+exact point of a scan or a backlog."""
 
 import contextlib
 import socket
 import threading
 
-CHUNK_QUERY = b"COPY (SELECT"
+CHUNK_QUERY = b"SAVEPOINT chunk"
+BATCH_QUERY = b"pg_logical_slot_peek_binary_changes"
 
 
 class Valve:
-    """Holds each chunk's query for which `holds(number, sql)` is true, until it is opened."""
+    """Holds each such `query` for which `holds(number, sql)` is true, until it is opened. After
+    `answer_limit` bytes of an answer to any of them it hangs up, or with `stalls` falls silent."""
 
-    def __init__(self, database, holds):
+    def __init__(self, database, holds=lambda number, sql: False, query=CHUNK_QUERY, answer_limit=None,
+                 stalls=False):
+        self.query, self.answer_limit, self.stalls = query, answer_limit, stalls
+        self.allowances = {}
         self.server_port = database.cluster.port
         self.holds = holds
         self.queries = []
@@ -39,11 +44,23 @@ class Valve:
         with contextlib.suppress(OSError):
             target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 16):
-                if CHUNK_QUERY in data and self.must_hold(data):
-                    self.opened.wait()
+                if self.query in data:
+                    self.allowances[target] = self.answer_limit
+                    if self.must_hold(data):
+                        self.opened.wait()
                 target.sendall(data)
+                if self.is_spent(source, len(data)):
+                    break
         with contextlib.suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
+
+    def is_spent(self, server, length):
+        if self.allowances.get(server) is None:
+            return False
+        self.allowances[server] -= length
+        if self.allowances[server] <= 0 and self.stalls:
+            self.opened.wait()
+        return self.allowances[server] <= 0
 
     def must_hold(self, sql):
         with self.lock:

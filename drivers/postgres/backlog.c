@@ -1,0 +1,94 @@
+/* Chooses how the log is read: in batches while a session starts far behind, and then as a stream for good.
+ */
+#include "drivers/postgres/session.h"
+#include "drivers/system/clock.h"
+
+#define BACKLOG_MIN (16 * MIB)
+/* Each batch decodes from the slot's restart point, which a long transaction holds back. */
+#define REREAD_MAX (2 * BATCH_LOG_BYTES)
+#define FREE_SLOT_PATIENCE_NS (5 * SECOND)
+
+static bool start_stream(struct session *self, uint64_t position)
+{
+    return replication_start(&self->replication, &self->database, self->request.publication, position);
+}
+
+/* By a moment's streaming: before May 2025, pg_replication_slot_advance could let VACUUM remove catalog rows
+ * that the slot still needed. */
+static bool move_slot(struct session *self, struct slot_status *slot)
+{
+    start_stream(self, self->position);
+    replication_close(&self->replication);
+    int64_t deadline_ns = clock_steady_ns() + FREE_SLOT_PATIENCE_NS;
+    while (holdings_read_slot(&self->database, slot) && slot->reader != 0 && clock_steady_ns() < deadline_ns)
+        clock_sleep_ns(MILLISECOND);
+    return slot->confirmed == self->position && slot->reader == 0;
+}
+
+static bool is_worth_a_batch(struct session *self, struct slot_status *slot)
+{
+    return holdings_read_slot(&self->database, slot) && slot->log_end >= self->position + BACKLOG_MIN &&
+           slot->restart + REREAD_MAX >= self->position;
+}
+
+static bool begin_batch(struct session *self)
+{
+    struct slot_status slot;
+    if (!is_worth_a_batch(self, &slot))
+        return false;
+    if (!batch_connect(&self->batch, &self->database)) {
+        char *text = text_format("a backlog is read faster if the role's temporary files have a limit; run: "
+                                 "ALTER ROLE %s SET temp_file_limit = '1GB';",
+                                 self->database.role);
+        self->relay->notice(self->relay, false, text);
+        free(text);
+        return false;
+    }
+    bool is_durable = self->position == self->replication.confirmed;
+    if (slot.confirmed != self->position && !(is_durable && move_slot(self, &slot)))
+        return false;
+    batch_begin(&self->batch, self->request.publication, self->position);
+    return true;
+}
+
+enum source_event_kind session_open_log(struct session *self)
+{
+    /* The next batch starts where the slot is, and the slot may move only up to what is durable. */
+    if (self->backlog == BACKLOG_UNCOMMITTED) {
+        self->backlog = BACKLOG_POSSIBLE;
+        return EVENT_BARRIER;
+    }
+    if (self->backlog == BACKLOG_OVER || !begin_batch(self)) {
+        self->backlog = BACKLOG_OVER;
+        batch_close(&self->batch);
+        start_stream(self, self->position);
+    }
+    return EVENT_NONE;
+}
+
+bool session_read_batch(struct session *self)
+{
+    struct batch_reader *batch = &self->batch;
+    if (self->replication.message.length > 0 || (self->replication.message = batch_read(batch)).length > 0)
+        return true;
+    if (batch->state <= BATCH_FLOWING)
+        return false;
+    /* Where transactions are too long or too few for a batch to get far, the next would read the same again.
+     */
+    bool got_far = self->position >= batch->start + BATCH_LOG_BYTES / 2;
+    self->backlog = batch->state == BATCH_WHOLE && got_far ? BACKLOG_UNCOMMITTED : BACKLOG_OVER;
+    self->repeats_left = self->in_transaction ? self->messages_taken : 0;
+    batch_close(batch);
+    return false;
+}
+
+void session_close_log(struct session *self)
+{
+    uint64_t confirmed = self->replication.confirmed;
+    bool is_owed =
+        self->replication.connection == NULL && self->batch.start != 0 && confirmed > self->batch.start;
+    batch_close(&self->batch);
+    if (is_owed)
+        start_stream(self, confirmed);
+    replication_close(&self->replication);
+}
