@@ -57,17 +57,21 @@ static int64_t cut_interval_ns(const struct feed *self)
     return self->context.options->checkpoint_interval_ns / 10 * 9;
 }
 
-static struct output_settings output_of(const struct feed_options *options)
+static struct output_settings output_of(const struct feed *self)
 {
-    return (struct output_settings){options->file_size, options->source.max_row_bytes, options->async_flush,
-                                    options->source.diff};
+    const struct feed_options *options = self->context.options;
+    return (struct output_settings){.file_size = options->file_size,
+                                    .max_row_bytes = options->source.max_row_bytes,
+                                    .async_flush = options->async_flush,
+                                    .diff = options->source.diff,
+                                    .form = self->ledger.checkpoint.form,
+                                    .compression = self->ledger.compression};
 }
 
 void feed_update_output(struct feed *self)
 {
     if (self->phase == FEED_RUNNING)
-        command_cores(
-            self, (struct command){.kind = COMMAND_SET_OUTPUT, .output = output_of(self->context.options)});
+        command_cores(self, (struct command){.kind = COMMAND_SET_OUTPUT, .output = output_of(self)});
 }
 
 void feed_start(struct feed *self, int64_t now_ns)
@@ -83,9 +87,8 @@ void feed_start(struct feed *self, int64_t now_ns)
     self->start_commit = self->ledger.changed ? ledger_demand_commit(&self->ledger) : 0;
     char *prefix =
         text_format("%s/" STAGING_FOLDER "/%016" PRIx64, self->ledger.store.root, self->ledger.run_id);
-    command_cores(self, (struct command){.kind = COMMAND_OPEN_FEED,
-                                         .text = prefix,
-                                         .output = output_of(self->context.options)});
+    command_cores(self,
+                  (struct command){.kind = COMMAND_OPEN_FEED, .text = prefix, .output = output_of(self)});
     free(prefix);
 }
 

@@ -90,6 +90,23 @@ static bool adopt_options(struct checkpoint *checkpoint, const struct feed_optio
     return true;
 }
 
+/* Readers parse all of a sink's files in one way. A column of sources stays when only one is left. */
+static bool adopt_form(struct checkpoint *checkpoint, struct line_form form, struct error *error)
+{
+    if (checkpoint->start == 0)
+        checkpoint->form = form;
+    struct line_form stored = checkpoint->form;
+    if (!line_form_equal(stored, form))
+        return error_set(error, ERROR_FATAL,
+                         "this sink's files have another form, and its readers would misread a mixture; give "
+                         "--with %s, or use an empty folder",
+                         line_form_options(stored));
+    return stored.has_source_column || !form.has_source_column ||
+           error_set(error, ERROR_FATAL,
+                     "this CSV export began with one source, so its rows do not name theirs; export all of "
+                     "the sources to an empty folder");
+}
+
 static bool adopt_known_source(struct checkpoint *checkpoint, struct source_checkpoint *source, bool wanted,
                                const struct feed_options *options, struct error *error)
 {
@@ -140,7 +157,9 @@ bool ledger_adopt(struct ledger *ledger, const struct feed_options *options, con
     VECTOR_EACH (source, checkpoint->sources)
         if (!adopt_known_source(checkpoint, source, text_list_has(sources, source->name), options, error))
             return false;
-    return adopt_options(checkpoint, options, error);
+    ledger->compression = options->sends_messages ? COMPRESSION_NONE : options->compression;
+    return adopt_options(checkpoint, options, error) &&
+           adopt_form(checkpoint, options_line_form(options, sources->count), error);
 }
 
 void ledger_accept_files(struct ledger *ledger, struct report *report)
@@ -163,7 +182,7 @@ static void name_files(struct ledger *ledger)
     ledger->in_commit = (struct ledger_totals){.files = ledger->files.count};
     uint32_t place = 0;
     VECTOR_EACH (file, ledger->files) {
-        char *path = data_file_path(checkpoint, place++, file->topic, file->schema);
+        char *path = data_file_path(checkpoint, place++, file->topic, file->schema, ledger->compression);
         *VECTOR_PUSH(checkpoint->files) =
             (struct committed_file){text_copy(file->staged_name), path, file->bytes, file->checksum};
         ledger->in_commit.rows += file->rows;

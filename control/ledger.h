@@ -21,6 +21,7 @@ struct ledger {
     VECTOR(struct reported_file) files; /* accepted, and in no commit yet */
     uint64_t run_id;                    /* makes staged names that were never used */
     size_t stored_sources;              /* how many it had when it was opened */
+    enum compression compression;       /* of this run's files, so it may differ from run to run */
     bool changed;
     bool urgent; /* someone waits for the next commit */
 

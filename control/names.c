@@ -31,13 +31,15 @@ static void append_topic(struct buffer *path, const char *topic, size_t room)
     buffer_printf(path, "%.*s~%016" PRIx64, (int)kept, topic, bytes_hash(topic, length, 0));
 }
 
-char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const char *topic, uint64_t schema)
+char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const char *topic, uint64_t schema,
+                     enum compression compression)
 {
     struct buffer path = {0};
     begin_path(&path, checkpoint->partition_format,
                timestamp_at(GREATER(checkpoint->resolved, checkpoint->start), 1));
     buffer_printf(&path, "-%016" PRIx64 "-1-1-%08" PRIx32 "-", checkpoint->commit, place);
-    char *ending = text_format("-%016" PRIx64 ".ndjson", schema);
+    char *ending = text_format("-%016" PRIx64 "%s%s", schema, format_suffix(checkpoint->form.format),
+                               compression_suffix(compression));
     const char *slash = strrchr(buffer_text(&path), '/');
     size_t name_so_far = slash != NULL ? strlen(slash + 1) : path.length;
     append_topic(&path, topic, FILE_NAME_MAX - name_so_far - strlen(ending));

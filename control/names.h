@@ -4,5 +4,6 @@
 #include "frontier/checkpoint.h"
 
 /* For the file at `place` in the commit that the checkpoint is about to record. */
-char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const char *topic, uint64_t schema);
+char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const char *topic, uint64_t schema,
+                     enum compression compression);
 char *resolved_file_path(const struct checkpoint *checkpoint, int64_t wall);

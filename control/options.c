@@ -282,11 +282,6 @@ bool options_finish(struct feed_options *options, struct error *error)
     struct source_settings *source = &options->source;
     if (!check_form(options, error))
         return false;
-    if (!options->sends_messages &&
-        (options->format != FORMAT_JSON || options->envelope != ENVELOPE_WRAPPED ||
-         options->compression != COMPRESSION_NONE))
-        return error_set(error, ERROR_USAGE,
-                         "this release has only plain wrapped JSON files; leave the option out");
     if (source->cursor.wall != 0) {
         if (options->initial_scan_was_given && source->initial_scan != INITIAL_SCAN_NO)
             return error_set(error, ERROR_USAGE,
@@ -304,6 +299,14 @@ bool options_finish(struct feed_options *options, struct error *error)
     source->heartbeat_ns = CLAMPED(resolved_pace_ns / 2, 20 * MILLISECOND, SECOND);
     source->chunk_bytes = options->file_size;
     return true;
+}
+
+struct line_form options_line_form(const struct feed_options *options, size_t sources)
+{
+    return (struct line_form){.format = options->format,
+                              .is_bare = options->envelope == ENVELOPE_BARE && !options->sends_messages,
+                              .has_header = options->csv_header,
+                              .has_source_column = options->format == FORMAT_CSV && sources > 1};
 }
 
 bool options_check_cores(const struct feed_options *options, uint32_t cores, struct error *error)

@@ -50,6 +50,8 @@ bool options_set(struct feed_options *options, const char *assignment, struct er
 bool options_set_until(struct feed_options *options, const char *text, struct error *error);
 /* Checks the options against each other, and works out what follows from them. */
 bool options_finish(struct feed_options *options, struct error *error);
+/* Of the files of a feed that has this many sources. */
+struct line_form options_line_form(const struct feed_options *options, size_t sources);
 bool options_rescan(const struct feed_options *options, const char *source);
 bool options_check_cores(const struct feed_options *options, uint32_t cores, struct error *error);
 void options_print_help(FILE *output);

@@ -208,7 +208,13 @@ static void take_status(struct shard *self, struct message *status, int64_t now_
 static void take_message(struct shard *self, struct message *message, int64_t now_ns)
 {
     if (message->kind == MESSAGE_BARRIER && self->state == SHARD_RUNNING) {
-        if (!shard_announce_barrier(self, message))
+        if (shard_would_spoil_csv(self, message))
+            shard_fail(
+                self, ERROR_FATAL,
+                "this CSV export has lost its snapshot, and CSV cannot say which rows have changed since; "
+                "release the source (`tidemark drop`, or `feed cancel`), and export to an empty sink",
+                now_ns);
+        else if (!shard_announce_barrier(self, message))
             shard_fail(self, ERROR_TRANSIENT, "its relay announced a barrier that does not fit its state",
                        now_ns);
     } else if (message->kind == MESSAGE_FAILED) {

@@ -108,6 +108,8 @@ void shard_on_commit_done(struct shard *self);
 bool shard_continues(const struct shard *self, uint32_t core, const struct stream_progress *progress);
 void shard_apply_progress(struct shard *self, uint32_t core, const struct stream_progress *progress);
 bool shard_apply_chunk(struct shard *self, uint64_t chunk);
+/* CSV cannot say which rows a second scan replaces or removes, so a source is scanned once or not at all. */
+bool shard_would_spoil_csv(const struct shard *self, const struct message *barrier);
 /* Takes over the message, unless it makes no sense. */
 bool shard_announce_barrier(struct shard *self, struct message *message);
 /* Keeps a source that has nothing more from holding back the others. */

@@ -86,6 +86,12 @@ static void finish_barrier_if_reached(struct shard *self)
     message_free(barrier);
 }
 
+bool shard_would_spoil_csv(const struct shard *self, const struct message *barrier)
+{
+    return self->context->ledger->checkpoint.form.format == FORMAT_CSV && shard_source(self)->begun &&
+           barrier->flag && barrier->state.ticks && barrier->state.scanning;
+}
+
 bool shard_announce_barrier(struct shard *self, struct message *message)
 {
     /* A source gets its spans and its first catalog together. */

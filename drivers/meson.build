@@ -1,5 +1,6 @@
 subdir('postgres')
 driver_libraries = [frontier, dependency('liburing'), dependency('libpq'), dependency('openssl', version: '>=3')]
+driver_libraries += [dependency('libisal'), dependency('libzstd', version: '>=1.4')]
 # Faster than OpenSSL at AES-GCM, but made only for amd64.
 ipsec_mb = compiler.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', required: false)
 driver_libraries += ipsec_mb
@@ -8,6 +9,8 @@ driver_flags = ipsec_mb.found() ? ['-DHAVE_IPSEC_MB'] : []
 drivers_sources = postgres_sources + files(
     'cipher/ipsec_mb.c',
     'cipher/openssl.c',
+    'compression/compressor.c',
+    'compression/expander.c',
     'disk/folder_lock.c',
     'disk/posix.c',
     'disk/uring.c',

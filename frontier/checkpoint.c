@@ -46,7 +46,15 @@ static void code_source(struct codec *codec, struct source_checkpoint *source)
     codec_u64(codec, &source->catalog_checksum);
 }
 
-static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint)
+static void code_form(struct codec *codec, struct line_form *form)
+{
+    CODEC_ENUM(codec, form->format, FORMAT_CSV);
+    codec_bool(codec, &form->is_bare);
+    codec_bool(codec, &form->has_header);
+    codec_bool(codec, &form->has_source_column);
+}
+
+static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, uint32_t version)
 {
     codec_u64(codec, &checkpoint->feed_id);
     codec_u64(codec, &checkpoint->commit);
@@ -70,13 +78,15 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint)
         codec_u64(codec, &file->bytes);
         codec_u64(codec, &file->checksum);
     }
+    if (version >= 2)
+        code_form(codec, &checkpoint->form);
 }
 
 void checkpoint_encode(struct checkpoint *checkpoint, struct buffer *file)
 {
     envelope_begin(file, TAG);
     struct codec codec = codec_writer(file);
-    code_checkpoint(&codec, checkpoint);
+    code_checkpoint(&codec, checkpoint, STATE_VERSION);
     envelope_end(file);
 }
 
@@ -86,7 +96,7 @@ bool checkpoint_decode(struct checkpoint *checkpoint, struct slice file, struct 
     if (!envelope_open(file, TAG, &body, error))
         return false;
     struct codec codec = codec_reader(body);
-    code_checkpoint(&codec, checkpoint);
+    code_checkpoint(&codec, checkpoint, envelope_version(file));
     return codec_finished(&codec) ||
            error_set(error, ERROR_FATAL, "is not a checkpoint; restore the whole sink from a backup");
 }

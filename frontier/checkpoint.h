@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontier/error.h"
+#include "frontier/form.h"
 #include "frontier/frontier.h"
 
 enum partition_format {
@@ -46,6 +47,7 @@ struct checkpoint {
     uint64_t feed_id;
     uint64_t commit;
     enum partition_format partition_format;
+    struct line_form form;
     bool is_export;
     struct timestamp cursor;
     int64_t start;    /* below every row; 0 until a source has begun */

@@ -20,6 +20,11 @@ uint64_t envelope_end(struct buffer *output)
     return checksum;
 }
 
+uint32_t envelope_version(struct slice file)
+{
+    return load_le32(file.data + TAG_SIZE);
+}
+
 uint64_t envelope_checksum(struct slice file)
 {
     return load_le64(file.data + file.length - CHECKSUM_SIZE);
@@ -32,7 +37,7 @@ bool envelope_open(struct slice file, const char tag[8], struct slice *body, str
         return error_set(error, ERROR_FATAL,
                          "is damaged: its checksum does not match; restore the whole sink from a backup, or "
                          "start a new feed in an empty folder");
-    uint32_t version = load_le32(file.data + TAG_SIZE);
+    uint32_t version = envelope_version(file);
     if (version > STATE_VERSION)
         return error_set(
             error, ERROR_FATAL,

@@ -4,12 +4,13 @@
 #include "frontier/bytes.h"
 #include "frontier/error.h"
 
-#define STATE_VERSION 1
+#define STATE_VERSION 2
 
 void envelope_begin(struct buffer *output, const char tag[8]);
 /* Returns the checksum. */
 uint64_t envelope_end(struct buffer *output);
 /* On failure the error's text is a clause to put after the file's name. */
 bool envelope_open(struct slice file, const char tag[8], struct slice *body, struct error *error);
-/* The checksum of a file that envelope_open accepted. */
+/* These two are for a file that envelope_open accepted. */
+uint32_t envelope_version(struct slice file);
 uint64_t envelope_checksum(struct slice file);

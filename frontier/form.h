@@ -29,6 +29,19 @@ struct line_form {
     bool has_source_column; /* each CSV row ends with its source's name */
 };
 
+/* As far as options decide them. */
+static inline bool line_form_equal(struct line_form a, struct line_form b)
+{
+    return a.format == b.format && a.is_bare == b.is_bare && a.has_header == b.has_header;
+}
+
+static inline const char *line_form_options(struct line_form form)
+{
+    if (form.format == FORMAT_CSV)
+        return form.has_header ? "format=csv --with csv_header=on" : "format=csv --with csv_header=off";
+    return form.is_bare ? "format=json --with envelope=bare" : "format=json --with envelope=wrapped";
+}
+
 static inline const char *envelope_name(enum row_envelope envelope)
 {
     static const char *const names[] = {"wrapped", "bare", "row", "key_only"};

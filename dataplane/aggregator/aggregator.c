@@ -334,6 +334,7 @@ void aggregator_destroy(struct aggregator *self)
     VECTOR_FREE(self->streams);
     row_encoder_trim(&self->bench.encoder);
     buffer_free(&self->bench.unescaped);
+    buffer_free(&self->bench.reshaped);
     flusher_free(&self->flusher);
     free(self);
 }

@@ -12,6 +12,7 @@ struct feed_writer *feed_writer_create(const struct command *open, uint32_t core
     self->output = open->output;
     sink_init(&self->sink, flusher, text_format("%s-%u-", open->text, core), open->output.file_size,
               open->output.async_flush);
+    self->sink.compression = open->output.compression;
     return self;
 }
 
@@ -122,7 +123,7 @@ unsigned feed_writer_post(struct feed_writer *self)
                                        batched->topic,
                                        batched->schema,
                                        batched->rows,
-                                       batched->file->size,
+                                       batched->file->stored,
                                        batched->file->checksum};
             staged_file_forget(batched->file);
         }

@@ -19,6 +19,8 @@ struct output_settings {
     uint64_t max_row_bytes;
     bool async_flush;
     bool diff;
+    struct line_form form;
+    enum compression compression;
 };
 
 struct command {

@@ -22,6 +22,7 @@ static void forget_partial(struct stream *self)
     self->bench->assembling = NULL;
     buffer_free(&self->partial);
     buffer_free(&self->bench->unescaped);
+    buffer_free(&self->bench->reshaped);
     row_encoder_trim(&self->bench->encoder);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dataplane/aggregator/feed_writer.h"
+#include "dataplane/encode/row_csv.h"
 #include "dataplane/encode/row_json.h"
 #include "dataplane/wire/receiver.h"
 
@@ -11,10 +12,17 @@ struct workbench {
     struct value before[COLUMNS_MAX];
     struct value after[COLUMNS_MAX];
     struct buffer unescaped;
+    struct buffer reshaped;
     const struct stream *assembling; /* the one stream that may hold a record larger than its window */
     uint64_t rows;
     uint64_t bytes;
 };
+
+static inline void workbench_count(struct workbench *bench, size_t row_length)
+{
+    bench->rows++;
+    bench->bytes += row_length;
+}
 
 struct chunk {
     struct outlet outlet;
@@ -26,7 +34,10 @@ struct chunk {
 struct slot {
     struct plan *plan;
     struct outlet *outlet;
-    struct chunk *chunk; /* in a lane's slot, while a chunk is open */
+    struct chunk *chunk;  /* in a lane's slot, while a chunk is open */
+    struct csv_plan *csv; /* NULL for JSON */
+    bool is_bare;
+    bool is_direct; /* its rows are wrapped JSON of a bounded length, so they can be written in place */
 };
 
 struct stream {
@@ -52,3 +63,5 @@ void stream_report(struct stream *self, struct report *cut);
 /* Applies one whole record. False if it is malformed or out of order. */
 bool stream_apply(struct stream *self, const uint8_t *record, size_t length);
 void stream_unbind(struct stream *self, struct slot *slot);
+/* False if a value that should be JSON is not. */
+bool slot_write_indirectly(struct workbench *bench, const struct slot *slot, const struct change *change);

@@ -5,21 +5,16 @@
 #define SCAN_TRUNCATE_LOGICAL 1
 #define SCAN_ROW_LOGICAL 2
 
-static inline void write_change(struct workbench *bench, const struct slot *slot, const struct change *change)
+static inline bool write_change(struct workbench *bench, const struct slot *slot, const struct change *change)
 {
     size_t bound = row_json_bound(slot->plan, change);
-    size_t length = 0;
-    if (LIKELY(!slot->plan->nested && bound <= OUTLET_RESERVE_MAX)) {
-        uint8_t *start = outlet_reserve(slot->outlet, bound);
-        length = (size_t)(row_json_write(&bench->encoder, slot->plan, change, start) - start);
-        outlet_commit(slot->outlet, length);
-    } else {
-        struct slice line = row_json_build(&bench->encoder, slot->plan, change);
-        outlet_append(slot->outlet, line);
-        length = line.length;
-    }
-    bench->rows++;
-    bench->bytes += length;
+    if (UNLIKELY(!slot->is_direct || bound > OUTLET_RESERVE_MAX))
+        return slot_write_indirectly(bench, slot, change);
+    uint8_t *start = outlet_reserve(slot->outlet, bound);
+    size_t length = (size_t)(row_json_write(&bench->encoder, slot->plan, change, start) - start);
+    outlet_commit(slot->outlet, length);
+    workbench_count(bench, length);
+    return true;
 }
 
 static inline bool apply_change(struct stream *self, const struct slot *slot, const uint8_t *record,
@@ -45,9 +40,9 @@ static inline bool apply_change(struct stream *self, const struct slot *slot, co
             row_fill_unchanged(columns, bench->after, bench->before);
     }
     if (rest.length > 0 || !timestamp_less(self->progress.through, change.time) ||
-        change.time.wall > WALL_MAX || change.time.logical > LOGICAL_MAX)
+        change.time.wall > WALL_MAX || change.time.logical > LOGICAL_MAX ||
+        !write_change(bench, slot, &change))
         return false;
-    write_change(bench, slot, &change);
     self->progress.through = change.time;
     return true;
 }
@@ -57,11 +52,10 @@ static inline bool apply_chunk_row(struct stream *self, const struct slot *slot,
     struct workbench *bench = self->bench;
     if (!line_split(line, bench->after, slot->plan->columns.count, &bench->unescaped))
         return false;
-    write_change(bench, slot,
-                 &(struct change){.time = {slot->chunk->wall, SCAN_ROW_LOGICAL},
-                                  .after = bench->after,
-                                  .size = line.length});
-    return true;
+    return write_change(bench, slot,
+                        &(struct change){.time = {slot->chunk->wall, SCAN_ROW_LOGICAL},
+                                         .after = bench->after,
+                                         .size = line.length});
 }
 
 void stream_unbind(struct stream *self, struct slot *slot)
@@ -72,6 +66,7 @@ void stream_unbind(struct stream *self, struct slot *slot)
         free(slot->chunk);
     }
     plan_destroy(slot->plan);
+    csv_plan_destroy(slot->csv);
     *slot = (struct slot){0};
 }
 
@@ -81,7 +76,14 @@ static bool plan_slot(struct stream *self, struct slot *slot, const struct layou
     stream_unbind(self, slot);
     if (layout->topic[0] != '\0' && strpbrk(layout->topic, "/-") == NULL)
         slot->plan = plan_create(layout, self->source_name, self->writer->output.diff);
-    return slot->plan != NULL;
+    if (slot->plan == NULL)
+        return false;
+    struct line_form form = self->writer->output.form;
+    if (form.format == FORMAT_CSV)
+        slot->csv = csv_plan_create(layout, slot->plan->shown, self->source_name, form);
+    slot->is_bare = form.is_bare;
+    slot->is_direct = !slot->plan->nested && !slot->is_bare && slot->csv == NULL;
+    return true;
 }
 
 static bool apply_bind(struct stream *self, struct slot *slot, struct slice body)
@@ -171,8 +173,8 @@ bool stream_apply(struct stream *self, const uint8_t *record, size_t length)
     case RECORD_CHUNK_BEGIN:
         return apply_chunk_begin(self, slot, body);
     case RECORD_CHUNK_TRUNCATE:
-        write_change(self->bench, slot, &(struct change){.time = {slot->chunk->wall, SCAN_TRUNCATE_LOGICAL}});
-        return true;
+        return write_change(self->bench, slot,
+                            &(struct change){.time = {slot->chunk->wall, SCAN_TRUNCATE_LOGICAL}});
     case RECORD_CHUNK_END:
         apply_chunk_end(self, slot);
         return true;

@@ -3,6 +3,7 @@ encode_sources = files(
     'literal.c',
     'plan.c',
     'reshape.c',
+    'row_csv.c',
     'row_json.c',
     'shape.c',
     'text_avx2.c',

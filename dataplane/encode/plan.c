@@ -9,6 +9,8 @@ struct plan *plan_create(const struct layout *layout, const char *source_name, b
 {
     struct plan *plan = NEW(struct plan);
     VECTOR_COPY(plan->key, layout->key);
+    plan->shown = layout->columns.count;
+    plan->shown -= plan->shown > 0 && layout->columns.items[plan->shown - 1].name[0] == '\0';
     plan->with_before = diff || layout->key.count == 0;
     buffer_append_byte(&plan->ending, '"');
     if (source_name[0] != '\0') {

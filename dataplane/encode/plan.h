@@ -10,6 +10,7 @@ struct planned_column {
 
 struct plan {
     VECTOR(struct planned_column) columns;
+    size_t shown; /* all columns, but for a last one without a name, which is only part of the key */
     VECTOR(uint32_t) key;
     struct buffer
         ending;         /* what follows the timestamp: the source's name if it has one, and the line's end */

@@ -21,7 +21,8 @@ struct reshaped {
     bool is_truncate;
 };
 
-/* The line needs neither its end nor padding. False if it is no wrapped row. */
+/* The line needs neither its end nor padding. False if it is no wrapped row. A bare value is all that the
+ * scratch buffer then holds. */
 bool reshape_row(enum row_envelope envelope, struct slice line, struct buffer *scratch, struct reshaped *row);
 /* The message for the contents of a RESOLVED file, without a line end. */
 struct slice reshape_resolved(enum row_envelope envelope, struct slice line, struct buffer *scratch);

@@ -57,7 +57,7 @@ ALWAYS_INLINE uint8_t *put_row(struct writer writer, uint8_t *out, const struct 
     const struct planned_column *column = writer.plan->columns.items;
     size_t opening = writer.growing ? (size_t)(out - writer.encoder->line.data) : 0;
     uint8_t *start = out;
-    for (const struct value *end = row + writer.plan->columns.count; row < end; row++, column++) {
+    for (const struct value *end = row + writer.plan->shown; row < end; row++, column++) {
         if (UNLIKELY(row->state == VALUE_UNCHANGED))
             *has_unchanged = true;
         else

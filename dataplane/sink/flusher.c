@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #define ALLOCATION_STEP_MAX (64 * MIB)
+#define FRAME_EFFORT (16 * KIB) /* starting a frame is reckoned as this many bytes */
 
 static void advance(struct flusher *self, struct staged_file *file);
 
@@ -14,6 +15,7 @@ void flusher_init(struct flusher *self, struct disk *disk, unsigned descriptors_
 
 void flusher_free(struct flusher *self)
 {
+    packer_free(&self->packer);
     block_pool_free(&self->blocks);
 }
 
@@ -31,6 +33,7 @@ struct staged_file *staged_file_create(char *path, uint64_t expected_size, struc
 void staged_file_forget(struct staged_file *file)
 {
     file->account->files--;
+    buffer_free(&file->carried);
     free(file->path);
     free(file);
 }
@@ -116,7 +119,7 @@ static void wind_down(struct flusher *self, struct staged_file *file)
         file->first_block = block->next;
         release_block(self, file, block);
     }
-    if (file->in_flight > 0)
+    if (file->in_flight > 0 || file->unpacked > 0)
         return;
     if (file->descriptor >= 0)
         start_step(self, file, (struct disk_operation){.verb = DISK_CLOSE});
@@ -137,10 +140,10 @@ static void advance(struct flusher *self, struct staged_file *file)
         open_or_queue(self, file);
     } else if (file->stage == FILE_WRITING) {
         write_blocks(self, file);
-        if (file->sealed && file->in_flight == 0)
+        if (file->sealed && file->in_flight == 0 && file->unpacked == 0)
             start_step(self, file,
                        (struct disk_operation){.verb = file->direct ? DISK_TRUNCATE : DISK_SYNC,
-                                               .length = file->size});
+                                               .length = file->stored});
     } else if (file->stage != FILE_CLOSED) {
         start_step(self, file,
                    (struct disk_operation){.verb = file->stage == FILE_CUT ? DISK_SYNC : DISK_CLOSE});
@@ -175,7 +178,7 @@ static void finish_hashing(struct staged_file *file)
 /* Gives what staged_checksum would, however the file is divided into blocks. */
 static void add_to_checksum(struct staged_file *file, struct slice bytes, bool last)
 {
-    for (uint64_t offset = file->size; bytes.length > 0;) {
+    for (uint64_t offset = file->stored; bytes.length > 0;) {
         struct slice piece = slice_of(bytes.data, LESSER(bytes.length, BLOCK_SIZE - offset % BLOCK_SIZE));
         bytes = slice_after(bytes, piece.length);
         offset += piece.length;
@@ -193,20 +196,66 @@ static void add_to_checksum(struct staged_file *file, struct slice bytes, bool l
         finish_hashing(file);
 }
 
+/* Takes a block that has the bytes as they go into the file. */
+static void store(struct staged_file *file, struct block *block, bool last)
+{
+    add_to_checksum(file, slice_of(block->data, block->used), last);
+    file->stored += block->used;
+    file->account->bytes_waiting += block->capacity;
+    block->next = NULL;
+    *(file->first_block == NULL ? &file->first_block : &file->last_block->next) = block;
+    file->last_block = block;
+}
+
 void flusher_write(struct flusher *self, struct staged_file *file, struct block *block, bool last)
 {
     if (file->size == 0)
         file->direct = block->used >= BLOCK_SIZE;
     self->unsealed_on_disk += (file->size == 0) - last;
-    add_to_checksum(file, slice_of(block->data, block->used), last);
     file->size += block->used;
     file->sealed = last;
     file->account->sealed_waiting += last;
-    file->account->bytes_waiting += block->capacity;
-    block->next = NULL;
-    *(file->first_block == NULL ? &file->first_block : &file->last_block->next) = block;
-    file->last_block = block;
+    if (file->compression == COMPRESSION_NONE) {
+        store(file, block, last);
+    } else {
+        file->unpacked++;
+        file->account->bytes_waiting += block->capacity;
+        file->account->bytes_unpacked += block->used;
+        packer_add(&self->packer, block, file);
+    }
     advance(self, file);
+}
+
+/* A file's last block can be longer than a frame may be. */
+static void pack_block(struct flusher *self, struct staged_file *file, struct slice rows)
+{
+    do {
+        struct slice piece = slice_of(rows.data, LESSER(rows.length, BLOCK_SIZE));
+        rows = slice_after(rows, piece.length);
+        bool last = file->sealed && file->unpacked == 0 && rows.length == 0;
+        store(file,
+              packer_pack(&self->packer, &self->blocks,
+                          (struct packing){file->compression, piece, &file->carried, file->direct, last}),
+              last);
+    } while (rows.length > 0);
+}
+
+static unsigned pack_blocks(struct flusher *self)
+{
+    unsigned packed = 0;
+    size_t effort = 0;
+    for (struct block *block; effort < PACKED_PER_POLL && (block = packer_take(&self->packer)) != NULL;
+         packed++) {
+        struct staged_file *file = block->write.owner;
+        effort += block->used + FRAME_EFFORT;
+        file->unpacked--;
+        file->account->bytes_unpacked -= block->used;
+        if (!file->failed && !file->discarded)
+            pack_block(self, file, slice_of(block->data, block->used));
+        release_block(self, file, block);
+        advance(self, file);
+    }
+    return packed;
 }
 
 void flusher_discard(struct flusher *self, struct staged_file *file)
@@ -302,7 +351,7 @@ static void start_what_waited(struct flusher *self)
 
 unsigned flusher_poll(struct flusher *self)
 {
-    unsigned finished = 0;
+    unsigned finished = pack_blocks(self);
     for (struct disk_operation *operation;
          self->in_flight > 0 && (operation = self->disk->reap(self->disk)) != NULL; finished++) {
         struct staged_file *file = operation->owner;

@@ -2,14 +2,21 @@
  *
  * A file that fills a block is written with O_DIRECT into space allocated ahead, and cut to length at the
  * end. One that starts with less takes buffered writes. Either is then synced and closed. A failed operation
- * is never tried again: the file and its sink have failed. */
+ * is never tried again: the file and its sink have failed.
+ *
+ * The blocks of a compressed file first wait for the core's one packer, which does a few in each poll. */
 #pragma once
 
-#include "dataplane/sink/blocks.h"
+#include "dataplane/sink/packer.h"
+
+/* A few milliseconds of work, so that acks go out between. A sink takes no more rows while this much waits.
+ */
+#define PACKED_PER_POLL (2 * BLOCK_SIZE)
 
 /* What the files of one sink have in common. The flusher writes it, and the sink reads it. */
 struct flush_account {
-    size_t bytes_waiting; /* the capacity of blocks that were handed over and are not written yet */
+    size_t bytes_waiting;  /* the capacity of blocks that were handed over and are not written yet */
+    size_t bytes_unpacked; /* the rows in those that wait to be compressed */
     unsigned sealed_waiting;
     unsigned files; /* that exist in memory */
     struct error error;
@@ -28,6 +35,7 @@ struct staged_file {
     char *path;
     struct flush_account *account;
     uint64_t expected_size;
+    enum compression compression;
 
     enum file_stage stage;
     bool sealed;
@@ -38,10 +46,13 @@ struct staged_file {
     bool queued; /* for a descriptor */
     int descriptor;
     uint64_t size;         /* of the blocks handed over */
+    uint64_t stored;       /* of what they have become on their way to the disk */
     uint64_t checksum;     /* likewise */
     struct hasher *hasher; /* of what follows the last multiple of BLOCK_SIZE, until that is whole */
     uint64_t submitted;    /* of those given to the disk */
     uint64_t allocated;
+    struct buffer carried; /* the end of the last frame, which fell short of a boundary for O_DIRECT */
+    unsigned unpacked;     /* its blocks that wait for the packer */
     unsigned in_flight;
     bool stepping; /* `step` is in flight */
     struct disk_operation step;
@@ -53,6 +64,7 @@ struct staged_file {
 struct flusher {
     struct disk *disk;
     struct block_pool blocks;
+    struct packer packer;
     unsigned descriptors_max;
     unsigned descriptors;
     unsigned unsealed_on_disk; /* files that hold a descriptor, or will, until they are sealed */
@@ -65,7 +77,7 @@ struct flusher {
 
 void flusher_init(struct flusher *self, struct disk *disk, unsigned descriptors_max);
 void flusher_free(struct flusher *self);
-/* Returns the operations that finished. */
+/* Returns the operations that finished, and the blocks that it compressed. */
 unsigned flusher_poll(struct flusher *self);
 
 /* Takes over the path. Nothing happens on disk until the first block. */

@@ -63,6 +63,7 @@ static void open_file(struct outlet *outlet)
     struct sink *sink = outlet->sink;
     outlet->file = staged_file_create(text_format("%s%" PRIu64, sink->path_prefix, ++sink->files_made),
                                       sink->file_size, &sink->account);
+    outlet->file->compression = sink->compression;
     outlet->rows = 0;
     outlet->place = sink->open.count;
     *VECTOR_PUSH(sink->open) = outlet;
@@ -187,6 +188,7 @@ bool sink_has_room(struct sink *sink)
 {
     if (UNLIKELY(sink->bytes_filling > BYTES_FILLING_MAX))
         spill_fullest(sink);
-    return sink->account.bytes_waiting < BYTES_WAITING_MAX && sink->account.error.kind == ERROR_NONE &&
+    return sink->account.bytes_waiting < BYTES_WAITING_MAX &&
+           sink->account.bytes_unpacked < PACKED_PER_POLL && sink->account.error.kind == ERROR_NONE &&
            (sink->async_flush || sink->account.sealed_waiting == 0);
 }

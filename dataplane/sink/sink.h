@@ -35,8 +35,9 @@ struct outlet {
 
 struct sink {
     struct flusher *flusher;
-    char *path_prefix; /* a file's path is this and a number */
-    uint64_t file_size;
+    char *path_prefix;            /* a file's path is this and a number */
+    uint64_t file_size;           /* of rows, before compression */
+    enum compression compression; /* none, unless it is set before the first row */
     bool async_flush;
     uint64_t files_made;
     size_t bytes_filling; /* the capacity of the open outlets' blocks */

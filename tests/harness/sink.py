@@ -1,5 +1,6 @@
 """Reads a sink as a consumer would, and asserts the guarantees. It shares no code with the product."""
 
+import gzip
 import json
 import os
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 import psycopg2
 
 NAME = re.compile(r"(?P<time>\d{33})(\.RESOLVED|-[0-9a-f]{16}-1-1-[0-9a-f]{8}-(?P<topic>[^-]+)-"
-                  r"(?P<schema>[0-9a-f]+)\.ndjson)")
+                  r"(?P<schema>[0-9a-f]+)\.ndjson(\.gz|\.zst)?)")
 DISPLAY = ("-c TimeZone=UTC -c DateStyle=ISO -c IntervalStyle=postgres -c bytea_output=hex "
            "-c extra_float_digits=3 -c jit=off")
 TABLES = """SELECT c.oid, nspname, relname, relkind FROM pg_class c
@@ -63,6 +64,22 @@ def published_files(root):
         folders[:] = [name for name in folders if name != ".tidemark"]
         paths += [Path(folder, name) for name in names]
     return sorted(paths, key=os.fsencode)
+
+
+def contents_of(path):
+    if path.suffix == ".zst":
+        return subprocess.run(["zstd", "-dcq", path], stdout=subprocess.PIPE, check=True).stdout
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+
+def wrapped(fields):
+    """A row in the wrapped envelope, which it may be in already."""
+    if "__crdb__" not in fields:
+        return fields
+    columns = {name[:-1] if re.fullmatch("__crdb___+", name) else name: value
+               for name, value in fields.items() if name != "__crdb__"}
+    assert not (columns and "after" in fields["__crdb__"]), f"{fields} has columns, and an `after` too"
+    return {"after": columns, **fields["__crdb__"]}
 
 
 def resolved_times(root):
@@ -130,14 +147,14 @@ class Sink:
         named_time = time_of_name(name["time"])
         day = "{}-{}-{}".format(path.name[:4], path.name[4:6], path.name[6:8])
         assert str(path.parent.relative_to(self.root)) in (".", day, f"{day}/{path.name[8:10]}"), path
-        text = path.read_bytes().decode()
+        text = contents_of(path).decode()
         if name["topic"] is None:
             assert parse_time(decode(text)["resolved"]) == named_time and named_time[1] == 0, path
             self.resolved.append(named_time)
             return
         assert text.endswith("\n"), f"{path} is cut short"
         assert not self.resolved or named_time > self.resolved[-1], path
-        for fields in map(decode, text[:-1].split("\n")):
+        for fields in map(wrapped, map(decode, text[:-1].split("\n"))):
             row = Row(fields.get("source"), name["topic"], parse_time(fields["updated"]), fields, path)
             assert row.time >= named_time, f"{row} is older than its file's name"
             self.check_order(row)

@@ -62,6 +62,7 @@ std::string sample_file()
     sample.commit = 77;
     sample.partition_format = PARTITION_HOURLY;
     sample.is_export = true;
+    sample.form = {FORMAT_CSV, false, true, true};
     sample.cursor = {5, 6};
     sample.start = 100;
     sample.resolved = 150;
@@ -98,6 +99,7 @@ TEST(CheckpointFile, KeepsEveryField)
     EXPECT_TRUE(read.feed_id == 0xfeedfacecafebeef && read.commit == 77 && read.is_export);
     EXPECT_TRUE(read.partition_format == PARTITION_HOURLY && read.start == 100 && read.resolved == 150);
     EXPECT_TRUE(timestamp_equal(read.cursor, {5, 6}));
+    EXPECT_TRUE(line_form_equal(read.form, {FORMAT_CSV, false, true}) && read.form.has_source_column);
     ASSERT_TRUE(read.sources.count == 2 && read.holes.count == 1 && read.files.count == 1);
     const source_checkpoint &source = read.sources.items[1];
     EXPECT_STREQ(source.name, "süd");
@@ -199,11 +201,12 @@ TEST(FileNames, FollowTheContract)
     state.start = 1700000000 * SECOND;
     const std::string name = "202311142213200000000000000000001-000000000000001a-1-1-0000000b-orders-"
                              "00000000000000ff.ndjson";
-    EXPECT_EQ(take_text(data_file_path(&state, 11, "orders", 255)), "2023-11-14/" + name);
+    EXPECT_EQ(take_text(data_file_path(&state, 11, "orders", 255, COMPRESSION_NONE)), "2023-11-14/" + name);
     state.partition_format = PARTITION_HOURLY;
-    EXPECT_EQ(take_text(data_file_path(&state, 11, "orders", 255)), "2023-11-14/22/" + name);
+    EXPECT_EQ(take_text(data_file_path(&state, 11, "orders", 255, COMPRESSION_NONE)),
+              "2023-11-14/22/" + name);
     state.partition_format = PARTITION_FLAT;
-    EXPECT_EQ(take_text(data_file_path(&state, 11, "orders", 255)), name);
+    EXPECT_EQ(take_text(data_file_path(&state, 11, "orders", 255, COMPRESSION_NONE)), name);
     EXPECT_EQ(take_text(resolved_file_path(&state, state.start + 5)),
               "202311142213200000000050000000000.RESOLVED");
 }
@@ -218,8 +221,8 @@ TEST(FileNames, SortInTheOrderOfTheirCommitsAcrossHoursAndDays)
         std::vector<std::string> paths;
         for (state.commit = 1; state.commit < 600; state.commit++) {
             for (uint32_t place = 0, count = random.below(20); place < count; place++)
-                paths.push_back(
-                    take_text(data_file_path(&state, place, place % 2 ? "a" : "z", random.next())));
+                paths.push_back(take_text(
+                    data_file_path(&state, place, place % 2 ? "a" : "z", random.next(), COMPRESSION_NONE)));
             if (random.below(2) == 0)
                 continue;
             int64_t step = 1 + static_cast<int64_t>(random.below(2) * random.below(9000 * SECOND));
@@ -244,14 +247,15 @@ TEST(FileNames, CutALongTopicBetweenCharactersAndKeepItDistinct)
     state.partition_format = PARTITION_FLAT;
     const size_t topic_start = 64;
     const size_t room = 255 - topic_start - strlen("-0000000000000000.ndjson");
-    EXPECT_EQ(take_text(data_file_path(&state, 0, std::string(room, 'x').c_str(), 0)).find('~'),
-              std::string::npos);
+    EXPECT_EQ(
+        take_text(data_file_path(&state, 0, std::string(room, 'x').c_str(), 0, COMPRESSION_NONE)).find('~'),
+        std::string::npos);
     for (const std::string unit : {"x", "%2F", "é", "€", "😀"})
         for (size_t lead = 0; lead < 4; lead++) {
             std::string topic(lead, 'y');
             while (topic.size() <= room)
                 topic += unit;
-            std::string name = take_text(data_file_path(&state, 0, topic.c_str(), 0));
+            std::string name = take_text(data_file_path(&state, 0, topic.c_str(), 0, COMPRESSION_NONE));
             size_t kept = name.find('~') - topic_start;
             EXPECT_TRUE(name.size() <= 255 && name.size() > 251) << name;
             EXPECT_EQ(name.substr(topic_start, kept), topic.substr(0, kept));

@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "dataplane/sink/sink.h"
+#include "drivers/compression/expander.h"
 }
 
 namespace
@@ -62,8 +63,26 @@ struct WatchedDisk : disk {
     int most_open_files = 0;
 };
 
-/* The parameter is whether the disk is io_uring. Each outlet's schema is its number. */
-class Sink : public testing::TestWithParam<bool>
+std::string expanded(const char *path, compression kind)
+{
+    FILE *file = expander_open(fopen(path, "re"), kind);
+    std::string text;
+    std::vector<char> piece(100000);
+    for (size_t count; (count = fread(piece.data(), 1, piece.size(), file)) > 0;)
+        text.append(piece.data(), count);
+    EXPECT_FALSE(ferror(file)) << path;
+    fclose(file);
+    return text;
+}
+
+struct Variant {
+    const char *name;
+    bool is_uring;
+    compression kind;
+};
+
+/* Each outlet's schema is its number. */
+class Sink : public testing::TestWithParam<Variant>
 {
   protected:
     void open(size_t outlet_count, uint64_t file_size, unsigned descriptors = 64, bool async_flush = true)
@@ -71,6 +90,7 @@ class Sink : public testing::TestWithParam<bool>
         ASSERT_NE(mkdtemp(folder.data()), nullptr);
         flusher_init(&flushing, &watched, descriptors);
         sink_init(&files, &flushing, text_format("%s/", folder.c_str()), file_size, async_flush);
+        files.compression = GetParam().kind;
         outlets.resize(outlet_count);
         expected.resize(outlet_count);
         for (size_t index = 0; index < outlet_count; index++)
@@ -87,15 +107,20 @@ class Sink : public testing::TestWithParam<bool>
         EXPECT_EQ(rmdir(folder.c_str()), 0);
         EXPECT_TRUE(watched.open_files == 0 && flushing.descriptors == 0 && flushing.unsealed_on_disk == 0);
         EXPECT_TRUE(files.bytes_filling == 0 && files.account.bytes_waiting == 0);
-        EXPECT_EQ(files.account.sealed_waiting, 0U);
+        EXPECT_TRUE(files.account.sealed_waiting == 0 && files.account.bytes_unpacked == 0);
         sink_free(&files);
         watched.real->destroy(watched.real);
         flusher_free(&flushing);
     }
 
+    bool is_busy() const
+    {
+        return flushing.in_flight > 0 || flushing.packer.first != nullptr;
+    }
+
     void settle()
     {
-        while (flushing.in_flight > 0)
+        while (is_busy())
             if (flusher_poll(&flushing) == 0)
                 usleep(100);
     }
@@ -106,7 +131,7 @@ class Sink : public testing::TestWithParam<bool>
         while (!sink_has_room(&files)) {
             if (files.account.error.kind != ERROR_NONE)
                 return false;
-            if (flushing.in_flight == 0) {
+            if (!is_busy()) {
                 ADD_FAILURE() << "the sink has no room, and waits for nothing";
                 return false;
             }
@@ -115,6 +140,8 @@ class Sink : public testing::TestWithParam<bool>
         }
         std::string row = std::to_string(++rows_written);
         row.resize(length - 1, static_cast<char>('a' + rows_written % 26));
+        for (size_t place = 0; is_noisy && place + 8 <= row.size(); place += 8)
+            store_le64(&row[place], noise.next());
         row += '\n';
         expected[index] += row;
         if (length > OUTLET_RESERVE_MAX || rows_written % 2 == 0) {
@@ -145,9 +172,11 @@ class Sink : public testing::TestWithParam<bool>
         VECTOR_EACH (batched, sealed) {
             EXPECT_TRUE(staged_file_is_durable(batched->file));
             EXPECT_EQ(watched.read_file(watched.real, batched->file->path, &contents), 0);
-            EXPECT_TRUE(contents.length == batched->file->size && contents.data[contents.length - 1] == '\n');
+            std::string text = expanded(batched->file->path, files.compression);
+            EXPECT_EQ(contents.length, batched->file->stored);
+            EXPECT_TRUE(text.size() == batched->file->size && text.back() == '\n');
             EXPECT_EQ(staged_checksum(0, buffer_slice(&contents)), batched->file->checksum);
-            found[batched->schema] += text_of(buffer_slice(&contents));
+            found[batched->schema] += text;
             rows += batched->rows;
         }
         buffer_free(&contents);
@@ -172,7 +201,7 @@ class Sink : public testing::TestWithParam<bool>
     }
 
     std::string folder = testing::TempDir() + "tidemark-sink-XXXXXX";
-    WatchedDisk watched{GetParam() ? disk_open(nullptr) : disk_open_blocking()};
+    WatchedDisk watched{GetParam().is_uring ? disk_open(nullptr) : disk_open_blocking()};
     flusher flushing = {};
     sink files = {};
     batch sealed = {};
@@ -180,10 +209,16 @@ class Sink : public testing::TestWithParam<bool>
     std::vector<std::string> expected;
     uint64_t rows_written = 0;
     size_t most_held = 0;
+    bool is_noisy = false; /* so rows do not compress */
+    Random noise{1};
 };
 
-INSTANTIATE_TEST_SUITE_P(Disks, Sink, testing::Bool(),
-                         [](const auto &choice) { return choice.param ? "Uring" : "Blocking"; });
+INSTANTIATE_TEST_SUITE_P(Disks, Sink,
+                         testing::Values(Variant{"Blocking", false, COMPRESSION_NONE},
+                                         Variant{"Uring", true, COMPRESSION_NONE},
+                                         Variant{"Gzip", true, COMPRESSION_GZIP},
+                                         Variant{"Zstd", true, COMPRESSION_ZSTD}),
+                         [](const auto &choice) { return choice.param.name; });
 
 TEST_P(Sink, FilesEndExactlyAroundSectorsAndBlocks)
 {
@@ -196,6 +231,30 @@ TEST_P(Sink, FilesEndExactlyAroundSectorsAndBlocks)
         }
     check_files();
     EXPECT_EQ(sealed.count, count);
+}
+
+TEST_P(Sink, RowsThatDoNotCompressStillFitTheirBlocks)
+{
+    open(1, 16 * MIB);
+    is_noisy = true;
+    for (size_t size : {size_t{1}, size_t{9}, 127 * KIB, 128 * KIB, BLOCK_SIZE, 3 * BLOCK_SIZE + 1}) {
+        write_rows(0, size, OUTLET_RESERVE_MAX - 1);
+        outlet_seal(&outlets[0]);
+    }
+    check_files();
+}
+
+TEST_P(Sink, OnePollCompressesOnlyAFewOfTheFilesOfACut)
+{
+    open(100, 16 * MIB, 256);
+    for (size_t index = 0; index < outlets.size(); index++)
+        write_rows(index, 100000, 10000);
+    sink_seal_batch(&files, &sealed);
+    size_t before = files.account.bytes_unpacked;
+    EXPECT_EQ(before, files.compression == COMPRESSION_NONE ? 0U : 100U * 100000);
+    flusher_poll(&flushing);
+    EXPECT_LE(before - files.account.bytes_unpacked, PACKED_PER_POLL + 100000);
+    check_files();
 }
 
 TEST_P(Sink, SealsAtTheFirstRowThatReachesTheFileSize)
@@ -278,6 +337,7 @@ TEST_P(Sink, AShortWriteIsContinued)
 {
     open(2, 2 * MIB);
     watched.longest_write = 100001;
+    is_noisy = true;
     write_rows(0, 3 * MIB + 5, 900);
     write_rows(1, 300000, 900);
     check_files();

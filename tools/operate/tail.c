@@ -78,6 +78,12 @@ static void write_file(struct tail *self, FILE *file)
 
 static void take_file(struct tail *self)
 {
+    if (self->listing.name.format == FORMAT_CSV) {
+        error_set(&self->error, ERROR_FATAL,
+                  "CSV rows do not name their table; print each with `tidemark cat %s --table TABLE`",
+                  self->folder);
+        return;
+    }
     FILE *file = listing_open(&self->listing);
     if (file == NULL)
         return;

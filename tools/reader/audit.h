@@ -30,6 +30,7 @@ struct audit {
     struct error *error;
     struct table_filter filter;
     bool compares; /* whether values are kept */
+    bool files_have_headers;
 
     VECTOR(struct audited_table *) tables;
     void *table_tree;

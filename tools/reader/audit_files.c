@@ -4,6 +4,7 @@
 #include <search.h>
 
 #include "tools/reader/audit.h"
+#include "tools/reader/csv_record.h"
 #include "tools/reader/listing.h"
 #include "tools/reader/row_reader.h"
 
@@ -12,7 +13,7 @@
 
 struct schema {
     uint64_t id;
-    uint64_t columns; /* a digest of their names, or 0 before the first row */
+    uint64_t columns; /* a digest of their names, or for CSV their count; 0 before the first row */
 };
 
 struct reading {
@@ -24,6 +25,7 @@ struct reading {
     char *line;
     size_t line_capacity;
     size_t folder_length; /* tells the partition format */
+    const char *form;     /* of the last row */
     uint64_t slots;
 };
 
@@ -108,6 +110,14 @@ static void file_move(struct reading *self, struct version head)
     VECTOR_FREE(handed_on);
 }
 
+static void check_form(struct reading *self, const char *form)
+{
+    if (self->form != NULL && strcmp(self->form, form) != 0)
+        audit_violation(self->audit, "%s: it has %s rows, after %s ones", self->listing.path, form,
+                        self->form);
+    self->form = form;
+}
+
 static void admit_row(struct reading *self, struct version head)
 {
     struct audit *audit = self->audit;
@@ -115,6 +125,7 @@ static void admit_row(struct reading *self, struct version head)
     const struct file_name *name = &self->listing.name;
     struct audited_table *table = audit_table(audit, buffer_slice(&row->source), name->topic_id, name->topic);
     bool is_truncate = row_reader_has(row, FIELD_TRUNCATE);
+    check_form(self, row->is_bare ? "bare" : "wrapped");
     head.table = table->index;
     head.time = row->time;
     head.kind = is_truncate                        ? VERSION_TRUNCATE
@@ -171,6 +182,37 @@ static void read_rows(struct reading *self, FILE *file)
         audit_violation(audit, "%s: the file is empty", path);
 }
 
+/* A record has no key and no time, so there is only its form to check. */
+static void read_records(struct reading *self, FILE *file)
+{
+    struct audit *audit = self->audit;
+    const char *path = self->listing.path;
+    if (audit->compares) {
+        error_set(audit->error, ERROR_USAGE,
+                  "CSV cannot be compared with a database; leave out --source to check the files' form");
+        return;
+    }
+    struct schema *schema = find_schema(self);
+    struct csv_record record = {0};
+    uint64_t count = 0;
+    check_form(self, "CSV");
+    while (csv_record_read(&record, file) && !ferror(file)) {
+        if (schema->columns == 0)
+            schema->columns = record.fields;
+        if (record.fault == NULL && record.fields != schema->columns)
+            record.fault = "it has another number of fields than earlier rows of its SCHEMA";
+        count++;
+        if (record.fault != NULL)
+            audit_violation(audit, "%s: record %" PRIu64 " is not valid: %s", path, count, record.fault);
+    }
+    if (count > audit->files_have_headers)
+        audit->rows += count - audit->files_have_headers;
+    else if (feof(file))
+        audit_violation(audit, "%s: the file is empty", path);
+    audit->files++;
+    buffer_free(&record.text);
+}
+
 static void read_resolved(struct reading *self, FILE *file)
 {
     struct audit *audit = self->audit;
@@ -222,7 +264,10 @@ void audit_read_files(struct audit *self)
         FILE *file = is_wanted ? listing_open(listing) : NULL;
         if (file == NULL)
             continue;
-        (listing->name.is_resolved ? read_resolved : read_rows)(&reading, file);
+        if (listing->name.is_resolved)
+            read_resolved(&reading, file);
+        else
+            (listing->name.format == FORMAT_CSV ? read_records : read_rows)(&reading, file);
         listing_close(listing, file);
     }
     if (listing->path[0] == '\0' && !has_failed(self->error))

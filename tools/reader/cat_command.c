@@ -8,6 +8,7 @@
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "tools/reader/commands.h"
+#include "tools/reader/csv_record.h"
 #include "tools/reader/listing.h"
 #include "tools/reader/table_filter.h"
 
@@ -19,6 +20,10 @@ static volatile sig_atomic_t stopping;
 
 struct output {
     bool in_row; /* the last byte written did not end a line */
+    bool is_csv;
+    bool in_quotes; /* where CSV's line breaks end no row */
+    bool files_have_headers;
+    struct buffer header; /* the last that was printed */
     bool is_closed;
     struct error *error;
 };
@@ -60,7 +65,9 @@ static void print(struct output *output, struct slice bytes)
         ssize_t count =
             write(STDOUT_FILENO, bytes.data, last != NULL ? (size_t)(last + 1 - bytes.data) : bytes.length);
         if (count > 0) {
-            output->in_row = bytes.data[count - 1] != '\n';
+            for (ssize_t index = 0; output->is_csv && index < count; index++)
+                output->in_quotes ^= bytes.data[index] == '"';
+            output->in_row = bytes.data[count - 1] != '\n' || output->in_quotes;
             bytes = slice_after(bytes, (size_t)count);
         } else if (errno == EPIPE) {
             output->is_closed = true;
@@ -73,6 +80,29 @@ static void print(struct output *output, struct slice bytes)
     }
 }
 
+/* Files of one column list are printed as one, so that a loader does not take a header for a row. */
+static void print_header(struct output *output, FILE *file)
+{
+    struct csv_record header = {0};
+    if (csv_record_read(&header, file) &&
+        !slice_equal(buffer_slice(&header.text), buffer_slice(&output->header))) {
+        buffer_assign(&output->header, buffer_slice(&header.text));
+        print(output, buffer_slice(&header.text));
+    }
+    buffer_free(&header.text);
+}
+
+/* A follower may have started before the feed had any state. */
+static bool files_have_headers(const char *root)
+{
+    struct stored_feed feed;
+    struct error ignored = {0};
+    stored_feed_load(&feed, root, &ignored);
+    bool has_header = feed.checkpoint.form.has_header;
+    stored_feed_free(&feed);
+    return has_header;
+}
+
 static void print_file(struct output *output, struct listing *listing)
 {
     FILE *file = listing_open(listing);
@@ -81,6 +111,10 @@ static void print_file(struct output *output, struct listing *listing)
             log_warning("%s was deleted before it could be read", listing->path);
         return;
     }
+    if (!output->is_csv && (output->is_csv = listing->name.format == FORMAT_CSV))
+        output->files_have_headers = files_have_headers(listing->root);
+    if (output->files_have_headers)
+        print_header(output, file);
     uint8_t block[64 * KIB];
     for (size_t count; !is_over(output) && (count = fread(block, 1, sizeof block, file)) > 0;)
         print(output, slice_of(block, count));
@@ -122,6 +156,7 @@ static bool print_sink(const char *root, struct table_filter *filter, bool follo
         await_output(&output, 0, (int)CLAMPED(pause_ms, PAUSE_MIN_MS, PAUSE_MAX_MS));
     }
     listing_free(&listing);
+    buffer_free(&output.header);
     if (is_over(&output))
         return !has_failed(error);
     return (listing.path[0] != '\0' || stored_feed_expect(root, error)) &&

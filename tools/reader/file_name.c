@@ -61,13 +61,25 @@ static bool parse_topic(const char **at, struct file_name *name)
     return valid;
 }
 
+static bool parse_suffixes(const char *at, struct file_name *name)
+{
+    if (skip_text(&at, format_suffix(FORMAT_CSV)))
+        name->format = FORMAT_CSV;
+    else if (!skip_text(&at, format_suffix(FORMAT_JSON)))
+        return false;
+    for (name->compression = COMPRESSION_NONE; name->compression <= COMPRESSION_ZSTD; name->compression++)
+        if (strcmp(at, compression_suffix(name->compression)) == 0)
+            return true;
+    return false;
+}
+
 static bool parse_data_name(const char *at, struct file_name *name)
 {
     if (!skip_text(&at, "-") || !skip_hex(&at, 16) || !skip_text(&at, "-1-1-") || !skip_hex(&at, 8) ||
         !skip_text(&at, "-") || !parse_topic(&at, name) || !skip_text(&at, "-"))
         return false;
     name->schema = slice_of(at, strspn(at, HEX));
-    return name->schema.length > 0 && strcmp(at + name->schema.length, ".ndjson") == 0;
+    return name->schema.length > 0 && parse_suffixes(at + name->schema.length, name);
 }
 
 const char *file_name_parse(const char *path, struct file_name *name)
@@ -80,7 +92,7 @@ const char *file_name_parse(const char *path, struct file_name *name)
     name->is_resolved = strcmp(base + TIME_DIGITS, ".RESOLVED") == 0;
     if (!name->is_resolved && !parse_data_name(base + TIME_DIGITS, name))
         return "not a name that a feed gives: neither TS.RESOLVED nor "
-               "TS-SESSION-1-1-FILEID-TOPIC-SCHEMA.ndjson";
+               "TS-SESSION-1-1-FILEID-TOPIC-SCHEMA.ndjson, or .csv, with or without .gz or .zst";
     char hourly[sizeof "YYYY-MM-DD/hh/"];
     snprintf(hourly, sizeof hourly, "%.4s-%.2s-%.2s/%.2s/", base, base + 4, base + 6, base + 8);
     return strncmp(path, hourly, (size_t)(base - path)) == 0 ? NULL

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontier/bytes.h"
+#include "frontier/form.h"
 #include "frontier/timestamp.h"
 
 struct file_name {
@@ -11,6 +12,8 @@ struct file_name {
     struct slice topic; /* points into the path */
     uint64_t topic_id;
     struct slice schema;
+    enum format format;
+    enum compression compression;
 };
 
 /* Takes a path relative to the sink. Returns NULL, or what is wrong with it. */

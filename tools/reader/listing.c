@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "drivers/compression/expander.h"
+
 #define PATHS_BUDGET (4 * MIB)
 #define FOLDER_DEPTH_MAX 2
 
@@ -120,12 +122,16 @@ FILE *listing_open(struct listing *self)
     if (file == NULL && errno != ENOENT)
         fail(self, "open", self->path);
     free(location);
-    return file;
+    return file != NULL ? expander_open(file, self->name.compression) : NULL;
 }
 
 void listing_close(struct listing *self, FILE *file)
 {
-    if (ferror(file))
+    if (ferror(file) && self->name.compression != COMPRESSION_NONE && !has_failed(self->error))
+        error_set(self->error, ERROR_FATAL,
+                  "cannot decompress %s/%s: it is damaged, cut short or unreadable; restore it from a backup",
+                  self->root, self->path);
+    else if (ferror(file))
         fail(self, "read", self->path);
     fclose(file);
 }

@@ -25,7 +25,7 @@ struct listing {
 void listing_refresh(struct listing *self);
 /* Moves `path` and `name` to the round's next file. */
 bool listing_next(struct listing *self);
-/* Opens that file. NULL if it has been deleted, or with an error. */
+/* Opens that file, to be read as if it were not compressed. NULL if it has been deleted, or with an error. */
 FILE *listing_open(struct listing *self);
 /* Closes it, with an error if it could not be read. */
 void listing_close(struct listing *self, FILE *file);

@@ -6,6 +6,7 @@ reader_sources = files(
     'audit_replay.c',
     'cat_command.c',
     'commands.c',
+    'csv_record.c',
     'expected_row.c',
     'file_name.c',
     'listing.c',

@@ -1,5 +1,6 @@
 #include "tools/reader/row_reader.h"
 
+#include "dataplane/encode/reshape.h"
 #include "drivers/source/layout.h"
 
 #define LOGICAL_DIGITS 10
@@ -106,14 +107,19 @@ static const char *check_fields(struct row_reader *self)
     return is_update ? "a row without a key has `unchanged` or `moved_from`" : NULL;
 }
 
-const char *row_reader_read(struct row_reader *self, struct slice line)
+static void begin_line(struct row_reader *self, struct slice line)
 {
-    struct parser *parser = &self->parser;
     memset(self->texts, 0, sizeof self->texts);
     VECTOR_FREE(self->after);
     VECTOR_FREE(self->before);
     self->source.length = 0;
-    parser_begin(parser, line);
+    self->is_bare = false;
+    parser_begin(&self->parser, line);
+}
+
+static void read_fields(struct row_reader *self)
+{
+    struct parser *parser = &self->parser;
     for (bool more = parser_enter(parser, '{'); more; more = parser_more(parser, '}')) {
         struct slice name = parser_name(parser);
         enum row_field field = FIELD_AFTER;
@@ -125,6 +131,43 @@ const char *row_reader_read(struct row_reader *self, struct slice line)
         else
             read_field(self, field);
     }
+}
+
+/* The line as a whole stands for `after`, unless its metadata says that this is null. */
+static void read_bare(struct row_reader *self, struct slice line)
+{
+    struct parser *parser = &self->parser;
+    bool has_columns = false;
+    for (bool more = parser_enter(parser, '{'); more; more = parser_more(parser, '}')) {
+        struct slice name = parser_name(parser);
+        if (!slice_equal(name, slice_of(METADATA_FIELD, strlen(METADATA_FIELD)))) {
+            cell_read(&self->after, slice_of(name.data, name.length - reshape_is_reserved(name)), parser);
+            has_columns = true;
+        } else if (self->is_bare) {
+            parser_fail(parser, "it has " METADATA_FIELD " twice");
+        } else {
+            self->is_bare = true;
+            read_fields(self);
+        }
+    }
+    if (!is_given(self, FIELD_AFTER))
+        self->texts[FIELD_AFTER] = slice_of(line.data, line.length - 1);
+    else if (has_columns || row_reader_has(self, FIELD_AFTER))
+        parser_fail(parser, "its " METADATA_FIELD " has `after`, but it is no delete or truncate");
+}
+
+const char *row_reader_read(struct row_reader *self, struct slice line)
+{
+    struct parser *parser = &self->parser;
+    begin_line(self, line);
+    read_fields(self);
+    if (parser_finish(parser))
+        return check_fields(self);
+    const char *fault_if_wrapped = parser->fault;
+    begin_line(self, line);
+    read_bare(self, line);
+    if (!self->is_bare)
+        return fault_if_wrapped;
     return parser_finish(parser) ? check_fields(self) : parser->fault;
 }
 

@@ -1,4 +1,4 @@
-/* One line of a data file, held to the rules that concern it alone. */
+/* One line of a data file, wrapped or bare, held to the rules that concern it alone. */
 #pragma once
 
 #include "tools/reader/version.h"
@@ -27,6 +27,7 @@ struct row_reader {
     size_t moved_from_length;
     struct timestamp time;
     struct buffer source;
+    bool is_bare;
 };
 
 /* Returns NULL, or what is wrong with the line. */

@@ -72,6 +72,7 @@ static bool prepare(struct verification *self, const struct arguments *arguments
     if (!match_sources(self))
         return false;
     audit->compares = self->sources.urls.count > 0;
+    audit->files_have_headers = self->feed.checkpoint.form.has_header;
     for (size_t index = 0; index < self->sources.urls.count; index++)
         if (!database_open(VECTOR_PUSH(self->databases), self->sources.urls.items[index],
                            &(struct source_start){0}, &foreground_host, audit->error))

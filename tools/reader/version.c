@@ -11,16 +11,20 @@ uint64_t cell_name_of(struct slice name)
     return bytes_hash(name.data, name.length, 0);
 }
 
+void cell_read(struct cells *cells, struct slice name, struct parser *parser)
+{
+    struct cell cell = {.name = cell_name_of(name)};
+    cell.value = parser_value(parser).low << CELL_KIND_BITS | CELL_DIGEST;
+    if (cells->count >= COLUMNS_MAX)
+        parser_fail(parser, "it has more columns than a table can");
+    else
+        *VECTOR_PUSH(*cells) = cell;
+}
+
 void cells_read(struct cells *cells, struct parser *parser)
 {
-    for (bool more = parser_enter(parser, '{'); more; more = parser_more(parser, '}')) {
-        uint64_t name = cell_name_of(parser_name(parser));
-        uint64_t value = parser_value(parser).low << CELL_KIND_BITS | CELL_DIGEST;
-        if (cells->count >= COLUMNS_MAX)
-            parser_fail(parser, "it has more columns than a table can");
-        else
-            *VECTOR_PUSH(*cells) = (struct cell){name, value};
-    }
+    for (bool more = parser_enter(parser, '{'); more; more = parser_more(parser, '}'))
+        cell_read(cells, parser_name(parser), parser);
 }
 
 static int compare_cells(const void *a, const void *b)

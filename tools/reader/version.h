@@ -57,6 +57,8 @@ static inline enum cell_kind cell_kind_of(uint64_t value)
 }
 
 uint64_t cell_name_of(struct slice name);
+/* Reads a value, and adds its cell. */
+void cell_read(struct cells *cells, struct slice name, struct parser *parser);
 /* Reads an object, and adds a cell for each member. Finish with cells_sort. */
 void cells_read(struct cells *cells, struct parser *parser);
 /* False if two have one name. */
