@@ -135,6 +135,16 @@ void outbox_take_ack(struct outbox *self, const struct datagram *datagram, int64
         sender_on_ack(sender, &ack, now_ns);
 }
 
+uint64_t outbox_take_retransmits(struct outbox *self)
+{
+    uint64_t total = 0;
+    for (struct sender *sender = self->senders; sender < self->senders + self->cores; sender++) {
+        total += sender->retransmits;
+        sender->retransmits = 0;
+    }
+    return total;
+}
+
 bool outbox_check_paths(struct outbox *self, struct error *error)
 {
     for (const struct sender *sender = self->senders; sender < self->senders + self->cores; sender++) {

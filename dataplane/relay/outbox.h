@@ -70,5 +70,7 @@ unsigned outbox_drain(struct outbox *self);
 
 /* Opens a datagram in place. If it is an authentic ack of this session, its stream learns from it. */
 void outbox_take_ack(struct outbox *self, const struct datagram *datagram, int64_t now_ns);
+/* The packets that were sent again since the last call. */
+uint64_t outbox_take_retransmits(struct outbox *self);
 /* False, with a transient error that is also logged, once the network has stopped carrying a stream. */
 bool outbox_check_paths(struct outbox *self, struct error *error);

@@ -178,6 +178,7 @@ static void tell_status(struct relay *self, int64_t now_ns)
     tell(self, (struct message){.kind = MESSAGE_STATUS,
                                 .retained_bytes = self->source->retained_bytes,
                                 .rows = router->rows,
+                                .retransmits = outbox_take_retransmits(&router->outbox),
                                 .loads = loads,
                                 .wall = now_ns - self->last_status_ns});
     bool is_quiet = router->rows == 0 && self->source_is_idle;

@@ -75,6 +75,9 @@ void message_code(struct codec *codec, struct message *message)
             codec_u64(codec, &load->rows);
             codec_u64(codec, &load->bytes);
         }
+        /* An older relay ends its message before this. */
+        if (codec->output != NULL || codec->input.length > 0)
+            codec_u64(codec, &message->retransmits);
         break;
     case MESSAGE_DROP:
         source_start_code(codec, &message->start.source);

@@ -21,7 +21,7 @@ enum message_kind {
     MESSAGE_BARRIER, /* barrier, reason, state; flag (the state has a catalog) */
     MESSAGE_FAILED,  /* failure, text */
     MESSAGE_NOTICE,  /* text; flag (it is a warning) */
-    MESSAGE_STATUS,  /* retained_bytes; rows, and loads, in the last `wall` nanoseconds */
+    MESSAGE_STATUS,  /* retained_bytes; rows, loads and retransmits in the last `wall` nanoseconds */
     MESSAGE_CLOSED,  /* failure, text: the answer to CLOSE and to DROP */
 };
 
@@ -60,6 +60,7 @@ struct message {
     uint64_t position;
     uint64_t retained_bytes;
     uint64_t rows;
+    uint64_t retransmits;
     uint64_t chunk_cores; /* the set that may take a scan's chunks */
     uint32_t barrier;
     enum barrier_reason reason;
