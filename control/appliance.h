@@ -20,6 +20,7 @@ struct feed;
 struct appliance_settings {
     const char *state_folder;                /* NULL under `run`, whose one job is not stored */
     const char *control_socket;              /* NULL for none */
+    struct endpoint http;                    /* its port is 0 for none */
     const struct text_list *default_options; /* NAME=VALUE, for every feed that does not set its own */
     uint32_t sources_max;                    /* of all running feeds; the cores' window allows for so many */
     uint32_t concurrent_catch_ups; /* sources that may scan or catch up at once; 0 for the default */

@@ -303,9 +303,10 @@ static void restart(struct feed *self, int64_t now_ns)
     struct ledger_totals published = self->ledger.published;
     ledger_close(&self->ledger);
     self->restarting = false;
-    if (!load(self, store, &self->error))
-        return;
+    bool is_loaded = load(self, store, &self->error);
     self->ledger.published = published;
+    if (!is_loaded)
+        return;
     EACH_SHARD (shard, self) {
         shard->state = SHARD_WAITING;
         shard->awaited_commit = 0;

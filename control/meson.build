@@ -1,8 +1,9 @@
+subdir('monitor')
 subdir('relays')
 subdir('service')
 
 control_libraries = [dataplane, dependency('jansson')]
-control_sources = relays_sources + service_sources + files(
+control_sources = monitor_sources + relays_sources + service_sources + files(
     'cores.c',
     'feed.c',
     'ledger.c',

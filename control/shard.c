@@ -193,6 +193,10 @@ static uint64_t per_second(uint64_t count, int64_t duration_ns)
 
 static void take_status(struct shard *self, struct message *status, int64_t now_ns)
 {
+    self->rows_read += status->rows;
+    self->retransmits += status->retransmits;
+    if (self->state != SHARD_RUNNING)
+        return;
     self->retained_bytes = status->retained_bytes;
     self->rows_per_second = per_second(status->rows, status->wall);
     if (status->rows > 0)
@@ -221,7 +225,7 @@ static void take_message(struct shard *self, struct message *message, int64_t no
         shard_fail(self, message->failure, message->text, now_ns);
     } else if (message->kind == MESSAGE_NOTICE) {
         (message->flag ? log_warning : log_info)("%s%s%s", self->feed_label, self->label, message->text);
-    } else if (message->kind == MESSAGE_STATUS && self->state == SHARD_RUNNING) {
+    } else if (message->kind == MESSAGE_STATUS) {
         take_status(self, message, now_ns);
     } else if (message->kind == MESSAGE_CLOSED && self->state == SHARD_CLOSING) {
         self->state = SHARD_CLOSED;
@@ -313,11 +317,15 @@ unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start)
 
 void shard_on_commit_begun(struct shard *self)
 {
+    int64_t wall = shard_high_water(self).wall;
+    self->committing_wall = wall != NEVER ? wall : 0;
     self->committing_position = shard_source(self)->mark.position;
 }
 
 void shard_on_commit_done(struct shard *self)
 {
+    self->published_from_wall = self->committing_wall > self->durable_wall ? self->durable_wall : 0;
+    self->durable_wall = self->committing_wall;
     self->durable_position = self->committing_position;
     if (self->state == SHARD_RUNNING && self->durable_position != self->released_position) {
         self->released_position = self->durable_position;

@@ -51,6 +51,9 @@ struct shard {
     uint64_t committing_position;
     uint64_t durable_position;
     uint64_t released_position;
+    int64_t committing_wall; /* its high-water's, or 0 */
+    int64_t durable_wall;
+    int64_t published_from_wall; /* where the last commit took it from; 0 if that did not move it */
 
     bool has_turn; /* to scan or catch up */
     bool waits_for_turn;
@@ -66,6 +69,9 @@ struct shard {
     int64_t retry_delay_ns;
     int64_t started_ns;
     uint64_t retries;
+    uint64_t rows_read;
+    uint64_t bytes_received;
+    uint64_t retransmits;
     uint64_t chunks_total;
     uint64_t chunks_left;
     uint64_t retained_bytes;

@@ -4,6 +4,7 @@ driver_libraries += [dependency('libisal'), dependency('libzstd', version: '>=1.
 # Faster than OpenSSL at AES-GCM, but made only for amd64.
 ipsec_mb = compiler.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', required: false)
 driver_libraries += ipsec_mb
+driver_libraries += dependency('libmicrohttpd')
 driver_libraries += dependency('libsystemd')
 driver_flags = ipsec_mb.found() ? ['-DHAVE_IPSEC_MB'] : []
 drivers_sources = postgres_sources + files(
@@ -20,6 +21,7 @@ drivers_sources = postgres_sources + files(
     'host/pci_device.c',
     'host/resources.c',
     'host/system_files.c',
+    'http/server.c',
     'port/frame.c',
     'port/neighbour.c',
     'port/port.c',
@@ -37,6 +39,7 @@ drivers_sources = postgres_sources + files(
     'system/signals.c',
     'system/spool_folder.c',
     'system/supervisor.c',
+    'system/terminal.c',
     'system/unix_socket.c',
     'tls/credential.c',
     'tls/secret_file.c',

@@ -3,8 +3,9 @@ subdir('manual')
 subdir('reader')
 subdir('relay')
 subdir('serve')
+subdir('top')
 
-tidemark_sources = host_sources + manual_sources + reader_sources + serve_sources + files(
+tidemark_sources = host_sources + manual_sources + reader_sources + serve_sources + top_sources + files(
     'client.c',
     'command.c',
     'drop_command.c',

@@ -14,6 +14,7 @@
 #include "tools/embedded.h"
 #include "tools/operate/tail.h"
 #include "tools/progress.h"
+#include "tools/serve/config_values.h"
 
 #define DEFAULT_CORES_MAX 4
 #define FEED_NAME "default"
@@ -24,6 +25,7 @@ struct run {
     struct source_flags sources;
     struct cores cores;
     struct mailbox reports;
+    struct endpoint http;
     struct appliance *appliance;
     struct job *job;
     struct progress progress;
@@ -46,12 +48,20 @@ static bool parse_cores(struct run *self, const struct arguments *arguments, str
     return true;
 }
 
+static bool parse_http(struct run *self, const struct arguments *arguments, struct error *error)
+{
+    const char *text = arguments_value(arguments, "http");
+    return text == NULL || value_http_address(text, &self->http) ||
+           error_set(error, ERROR_USAGE, "--http cannot be \"%s\"; it takes " HTTP_ADDRESS_FORM, text);
+}
+
 static bool parse_call(struct run *self, const struct arguments *arguments, struct job_spec *spec,
                        struct error *error)
 {
     const char *until = arguments_value(arguments, "until");
     if (!source_flags_parse(&self->sources, arguments, error) ||
-        arguments_require(arguments, "sink", error) == NULL || !parse_cores(self, arguments, error))
+        arguments_require(arguments, "sink", error) == NULL || !parse_cores(self, arguments, error) ||
+        !parse_http(self, arguments, error))
         return false;
     *spec = (struct job_spec){.name = text_copy(FEED_NAME),
                               .sink = text_copy(arguments_value(arguments, "sink")),
@@ -204,6 +214,7 @@ static bool open_job(struct run *self, const struct arguments *arguments, struct
 {
     self->appliance =
         appliance_open((struct appliance_settings){.control_socket = arguments_value(arguments, "control"),
+                                                   .http = self->http,
                                                    .concurrent_catch_ups = self->cores.catch_ups_max,
                                                    .cores = &self->cores,
                                                    .reports = &self->reports,
@@ -249,6 +260,8 @@ static const struct flag flags[] = {
     {"until", "now|TIME", false, "exit once all up to then is published; the feed stays resumable"},
     {"cores", "N", false, "aggregator cores (default: half of the CPUs, at most 4)"},
     {"control", "SOCKET", false, "serve the control socket here, with the feed named " FEED_NAME},
+    {"http", "[ADDRESS:]PORT", false,
+     "serve the live page, /metrics and health here; a bare port is on loopback"},
     {"rescan", NULL, false, "empty and scan every table again; the way on after a gap in a source's log"},
     {0},
 };

@@ -1,10 +1,13 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "control/service/appliance_state.h"
+#include "control/monitor/overview.h"
+#include "control/monitor/tally.h"
+#include "control/monitor/web.h"
 #include "control/service/json_fields.h"
 #include "control/service/server.h"
 #include "drivers/disk/folder_lock.h"
+#include "drivers/system/clock.h"
 #include "drivers/system/spool_folder.h"
 
 #define DEFAULT_CATCH_UPS 16
@@ -36,12 +39,30 @@ void appliance_add_job(struct appliance *self, struct job *job)
 {
     VECTOR_EACH (old, self->jobs)
         if (by_name(old, &job) == 0) {
+            job->tally = (*old)->tally;
             job_destroy(*old);
             *old = job;
             return;
         }
+    job->tally = tally_create();
     *VECTOR_PUSH(self->jobs) = job;
     VECTOR_SORT(self->jobs, by_name);
+}
+
+static void forget_job(struct job *job)
+{
+    tally_destroy(job->tally);
+    job_destroy(job);
+}
+
+static void on_feed_stopped(void *observer, const struct feed *feed)
+{
+    const struct appliance *self = observer;
+    VECTOR_EACH (job, self->jobs)
+        if ((*job)->feed == feed)
+            tally_end_run((*job)->tally, feed);
+    if (self->given.on_feed_stopped != NULL)
+        self->given.on_feed_stopped(self->given.observer, feed);
 }
 
 struct feed_list appliance_running_feeds(struct appliance *self)
@@ -98,15 +119,21 @@ static bool open_state_folder(struct appliance *self, struct error *error)
 struct appliance *appliance_open(struct appliance_settings settings, struct error *error)
 {
     struct appliance *self = NEW(struct appliance);
-    *self = (struct appliance){.settings = settings,
-                               .lock = -1,
-                               .verb_tables = {{feed_verbs, self}, {core_verbs, self}, settings.more_verbs}};
+    *self = (struct appliance){
+        .settings = settings,
+        .given = settings,
+        .lock = -1,
+        .started_wall = clock_wall_ns(),
+        .verb_tables = {{feed_verbs, self}, {core_verbs, self}, {overview_verbs, self}, settings.more_verbs}};
+    self->settings.on_feed_stopped = on_feed_stopped;
+    self->settings.observer = self;
     settings.cores->catch_ups_max =
         settings.concurrent_catch_ups != 0 ? settings.concurrent_catch_ups : DEFAULT_CATCH_UPS;
     if ((settings.state_folder == NULL || open_state_folder(self, error)) &&
         (settings.control_socket == NULL ||
          (self->server = control_server_open(settings.control_socket, self->verb_tables,
-                                             COUNT_OF(self->verb_tables), error)) != NULL))
+                                             COUNT_OF(self->verb_tables), error)) != NULL) &&
+        (settings.http.port == 0 || (self->web = web_open(self, error)) != NULL))
         return self;
     appliance_close(self);
     return NULL;
@@ -116,9 +143,10 @@ void appliance_close(struct appliance *self)
 {
     if (self == NULL)
         return;
+    web_close(self->web);
     control_server_close(self->server);
     VECTOR_EACH (job, self->jobs)
-        job_destroy(*job);
+        forget_job(*job);
     VECTOR_FREE(self->jobs);
     VECTOR_FREE(self->running);
     if (self->lock >= 0)
@@ -167,15 +195,19 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
         struct job *job = self->jobs.items[index];
         job->is_stopping = self->is_stopping;
         if (job->is_ephemeral && sweep_ephemeral(self, job)) {
-            job_destroy(job);
+            forget_job(job);
             VECTOR_REMOVE(self->jobs, index);
         } else {
             work += job_poll(job, now_ns);
+            tally_follow(job->tally, job);
         }
     }
     if (now_ns >= self->next_round_ns)
         self->next_round_ns =
             rebalancer_poll(&self->rebalancer, self->settings.cores, appliance_running_feeds(self), now_ns);
+    overview_keep_history(self, now_ns);
+    if (self->web != NULL)
+        web_poll(self->web, now_ns);
     return work;
 }
 

@@ -7,54 +7,60 @@
 #define SPANS_SHOWN 1000
 #define SPANS_SHOWN_MAX 100000
 
-static uint64_t ranges_on(const struct shard *shard, uint32_t core)
+static void count_ranges(const struct shard *shard, uint64_t ranges[CORES_MAX])
 {
-    uint64_t ranges = 0;
     VECTOR_EACH (table, shard->context->ledger->catalogs[shard->id].tables)
         for (struct span rest = table_span(shard->id, table->id, table->keyed);
              rest.start < rest.end && shard->routes.count > 0;) {
             const struct placed_span *route = placement_find(&shard->routes, rest.start);
             uint64_t end = LESSER(route->span.end, rest.end);
-            ranges += route->core == core ? end - rest.start : 0;
+            ranges[route->core] += end - rest.start;
             rest.start = end;
         }
-    return ranges;
 }
 
-static json_t *view_core(struct appliance *self, uint32_t core)
+static json_t *view_cores(struct appliance *self)
 {
     const struct cores *cores = self->settings.cores;
     struct feed_list feeds = appliance_running_feeds(self);
-    uint64_t ranges = 0;
+    uint64_t ranges[CORES_MAX] = {0};
     VECTOR_EACH (feed, feeds)
         EACH_SHARD (shard, *feed)
-            ranges += shard->state == SHARD_RUNNING ? ranges_on(shard, core) : 0;
-    json_t *view =
-        json_pack("{si sb sf so}", "core", (int)core, "drained", core_set_has(cores->drained, core), "load",
-                  self->rebalancer.loads.busy[core], "ranges", json_count(ranges));
-    for (enum core_counter counter = 0; counter < CORE_COUNTERS; counter++)
-        json_object_set_new(view, core_counter_name(counter),
-                            json_count(core_counter(cores->handles[core], counter)));
-    return view;
+            if (shard->state == SHARD_RUNNING)
+                count_ranges(shard, ranges);
+    uint64_t stalled = cores_stalled(cores, clock_steady_ns());
+    json_t *views = json_array();
+    for (uint32_t core = 0; core < cores->count; core++) {
+        json_t *view =
+            json_pack("{si sb sb sf so}", "core", (int)core, "drained", core_set_has(cores->drained, core),
+                      "stalled", core_set_has(stalled, core), "load", self->rebalancer.loads.busy[core],
+                      "ranges", json_count(ranges[core]));
+        for (enum core_counter counter = 0; counter < CORE_COUNTERS; counter++)
+            json_object_set_new(view, core_counter_name(counter),
+                                json_count(core_counter(cores->handles[core], counter)));
+        json_array_append_new(views, view);
+    }
+    return views;
 }
 
-static json_t *status(void *context, const json_t *request, struct error *error)
+json_t *appliance_status(struct appliance *self)
 {
-    (void)request, (void)error;
-    struct appliance *self = context;
     struct link_supply *links = self->settings.links;
     json_t *feeds = json_array();
-    json_t *cores = json_array();
     bool healthy = true;
     VECTOR_EACH (job, self->jobs) {
         json_t *view = view_job(*job, false);
         healthy &= json_is_true(json_object_get(view, "healthy"));
         json_array_append_new(feeds, view);
     }
-    for (uint32_t core = 0; core < self->settings.cores->count; core++)
-        json_array_append_new(cores, view_core(self, core));
     return json_pack("{sb ss so so so?}", "healthy", healthy, "release", TIDEMARK_VERSION, "feeds", feeds,
-                     "cores", cores, "relays", links != NULL ? links->describe(links) : NULL);
+                     "cores", view_cores(self), "relays", links != NULL ? links->describe(links) : NULL);
+}
+
+static json_t *status(void *context, const json_t *request, struct error *error)
+{
+    (void)request, (void)error;
+    return appliance_status(context);
 }
 
 static json_t *spans(void *context, const json_t *request, struct error *error)
@@ -133,7 +139,10 @@ static json_t *set_drained(struct appliance *self, const json_t *request, bool d
     VECTOR_EACH (feed, feeds)
         EACH_SHARD (shard, *feed)
             shard_move(shard, &(struct placement){0}, clock_steady_ns());
-    return view_core(self, (uint32_t)core);
+    json_t *views = view_cores(self);
+    json_t *view = json_incref(json_array_get(views, (size_t)core));
+    json_decref(views);
+    return view;
 }
 
 static json_t *drain(void *context, const json_t *request, struct error *error)

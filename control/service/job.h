@@ -53,6 +53,7 @@ struct job {
     struct feed_options options;
     struct feed *feed;
     struct delivery_status *delivery_status; /* NULL unless its sink is a bucket or Kafka */
+    struct tally *tally;                     /* the appliance's */
     int64_t opened_wall;
     bool must_restart;
     bool is_stopping; /* with the process */

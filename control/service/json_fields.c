@@ -38,6 +38,28 @@ json_t *json_count(uint64_t count)
     return json_integer((json_int_t)LESSER(count, INT64_MAX));
 }
 
+json_t *json_seconds(int64_t duration_ns)
+{
+    int64_t milliseconds = duration_ns / MILLISECOND;
+    return duration_ns < 0 ? json_null() : json_real((double)milliseconds / 1000);
+}
+
+const char *field_text(const json_t *object, const char *field)
+{
+    const char *text = json_string_value(json_object_get(object, field));
+    return text != NULL ? text : "";
+}
+
+double field_number(const json_t *object, const char *field)
+{
+    return json_number_value(json_object_get(object, field));
+}
+
+bool field_is_true(const json_t *object, const char *field)
+{
+    return json_is_true(json_object_get(object, field));
+}
+
 const char *json_require_text(const json_t *object, const char *field, struct error *error)
 {
     const char *text = json_string_value(json_object_get(object, field));

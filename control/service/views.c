@@ -1,20 +1,28 @@
 #include "control/service/views.h"
 
+#include "control/delivery/status.h"
 #include "control/service/json_fields.h"
 #include "drivers/system/clock.h"
+
+static const char waiting_for_reader[] = "waiting for a reader";
+
+bool view_is_up(const struct shard *shard)
+{
+    return shard->state == SHARD_FINISHED ||
+           (shard->link != NULL && (shard->error.kind == ERROR_NONE ||
+                                    (shard->state == SHARD_RUNNING && shard->rows_per_second > 0)));
+}
 
 const char *view_activity(const struct shard *shard)
 {
     if (shard->state == SHARD_FINISHED)
         return "finished";
-    if (shard->link == NULL)
-        return "no relay";
-    if (shard->error.kind != ERROR_NONE && !(shard->state == SHARD_RUNNING && shard->rows_per_second > 0))
-        return "retrying";
+    if (!view_is_up(shard))
+        return shard->link == NULL ? "no relay" : "retrying";
     if (shard->waits_for_turn)
         return "waiting for its turn";
     if (shard->context->is_held)
-        return "waiting for a reader";
+        return waiting_for_reader;
     if (shard->state != SHARD_RUNNING || !shard_source(shard)->begun)
         return shard->state == SHARD_WAITING || shard->state == SHARD_RUNNING ? "starting" : "stopping";
     return shard_source(shard)->scanning ? "scanning" : shard->has_caught_up ? "streaming" : "catching up";
@@ -22,8 +30,7 @@ const char *view_activity(const struct shard *shard)
 
 static json_t *lag_of(int64_t wall, int64_t now)
 {
-    int64_t milliseconds = GREATER(now - wall, 0) / MILLISECOND;
-    return wall == 0 || wall == NEVER ? json_null() : json_real((double)milliseconds / 1000);
+    return wall == 0 || wall == NEVER ? json_null() : json_seconds(GREATER(now - wall, 0));
 }
 
 static json_t *error_of(const struct error *error)
@@ -31,13 +38,19 @@ static json_t *error_of(const struct error *error)
     return error->kind != ERROR_NONE ? json_text(error->text) : json_null();
 }
 
-static json_t *view_source(const struct shard *shard, int64_t now)
+static const char *activity_in(const struct job *job, const struct shard *shard)
+{
+    const char *activity = view_activity(shard);
+    return job->delivery_status != NULL && activity == waiting_for_reader ? "waiting for the sink" : activity;
+}
+
+json_t *view_source(const struct job *job, const struct shard *shard, int64_t now)
 {
     struct timestamp high_water = shard_high_water(shard);
     bool is_scanning = shard_source(shard)->scanning && shard->chunks_total > 0;
     return json_pack(
         "{so ss so so so so so so so so so}", "name", json_text(shard_source(shard)->name), "activity",
-        view_activity(shard), "high_water", json_time(high_water), "lag_seconds",
+        activity_in(job, shard), "high_water", json_time(high_water), "lag_seconds",
         lag_of(high_water.wall, now), "scan_percent",
         is_scanning ? json_count(100 * (shard->chunks_total - shard->chunks_left) / shard->chunks_total)
                     : json_null(),
@@ -72,7 +85,7 @@ static void add_live_fields(json_t *view, const struct job *job, bool in_full, i
             (troubled == NULL || shard == slowest))
             troubled = shard;
         if (in_full)
-            json_array_append_new(sources, view_source(shard, now));
+            json_array_append_new(sources, view_source(job, shard, now));
     }
     int64_t wall = shard_high_water(slowest).wall;
     bool is_lagging = now - (wall != NEVER ? wall : job->opened_wall) >= job->options.lagging_threshold_ns;
@@ -80,8 +93,27 @@ static void add_live_fields(json_t *view, const struct job *job, bool in_full, i
         json_object_set_new(view, "error", error_of(&troubled->error));
     json_object_set_new(view, "healthy", json_boolean(troubled == NULL && !is_lagging));
     json_object_set_new(view, "rows_per_second", json_count(rows_per_second));
-    json_object_set_new(view, "slowest_source", view_source(troubled != NULL ? troubled : slowest, now));
+    json_object_set_new(view, "slowest_source", view_source(job, troubled != NULL ? troubled : slowest, now));
     json_object_set_new(view, "source_details", sources);
+}
+
+static void add_delivery(json_t *view, const struct delivery_status *status)
+{
+    json_object_set_new(
+        view, "delivery",
+        status == NULL
+            ? json_null()
+            : json_pack("{so so so so so so so}", "spooled_bytes", json_count(status->spooled_bytes),
+                        "spooled_files", json_count(status->spooled_files), "delivered_bytes",
+                        json_count(status->delivered_bytes), "delivered_files",
+                        json_count(status->delivered_files), "retries", json_count(status->retries),
+                        "resolved", json_time(timestamp_at(status->resolved, 0)), "error",
+                        error_of(&status->error)));
+    if (status == NULL || status->error.kind == ERROR_NONE)
+        return;
+    json_object_set_new(view, "healthy", json_false());
+    if (json_is_null(json_object_get(view, "error")))
+        json_object_set_new(view, "error", error_of(&status->error));
 }
 
 json_t *view_job(const struct job *job, bool in_full)
@@ -107,14 +139,24 @@ json_t *view_job(const struct job *job, bool in_full)
         json_object_set_new(view, "lag_seconds", lag_of(high_water.wall, now));
     if (job->feed != NULL && job->state == JOB_RUNNING)
         add_live_fields(view, job, in_full, now);
+    add_delivery(view, job->delivery_status);
     return view;
 }
 
-static uint64_t rate_in(const struct shard *shard, struct span span)
+uint64_t view_rate_in(const struct shard *shard, struct span span)
 {
+    const struct range_load *loads = shard->loads.items;
+    size_t first = 0;
+    for (size_t end = shard->loads.count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (loads[middle].key < span.start)
+            first = middle + 1;
+        else
+            end = middle;
+    }
     uint64_t rows = 0;
-    VECTOR_EACH (load, shard->loads)
-        rows += load->key >= span.start && load->key < span.end ? load->rows : 0;
+    for (size_t index = first; index < shard->loads.count && loads[index].key < span.end; index++)
+        rows += loads[index].rows;
     return rows;
 }
 
@@ -138,7 +180,7 @@ static void view_table_spans(const struct job *job, const struct shard *shard,
                       (int)(part.span.start - whole.start), (int)(part.span.end - whole.start), "core",
                       route != NULL ? json_count(route->core) : json_null(), "timestamp",
                       json_time(part.time), "lag_seconds", lag_of(part.time.wall, query->now), "lagging",
-                      is_lagging, "rows_per_second", json_count(rate_in(shard, part.span))));
+                      is_lagging, "rows_per_second", json_count(view_rate_in(shard, part.span))));
     }
 }
 

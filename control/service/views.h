@@ -3,8 +3,13 @@
 
 #include "control/service/job.h"
 
+/* It has a relay, and is not retrying. */
+bool view_is_up(const struct shard *shard);
 /* What a source is doing, in a few words. */
 const char *view_activity(const struct shard *shard);
+/* Rows a second in these of its ranges, by its relay's last sample. */
+uint64_t view_rate_in(const struct shard *shard, struct span span);
+json_t *view_source(const struct job *job, const struct shard *shard, int64_t now);
 /* The figures that stay meaningful after the feed has stopped. */
 json_t *view_progress(const struct feed *feed);
 /* With `in_full`, also each source. */

@@ -74,12 +74,6 @@ void columns_print(struct columns *self)
     text_list_free(&self->cells);
 }
 
-const char *field_text(const json_t *object, const char *field)
-{
-    const char *text = json_string_value(json_object_get(object, field));
-    return text != NULL ? text : "";
-}
-
 static void add_or_dash(struct columns *self, const char *text)
 {
     columns_add(self, "%s", text[0] != '\0' ? text : "-");

@@ -1,9 +1,7 @@
 /* Aligned text on standard output, from the control socket's answers. No cell can steer the terminal. */
 #pragma once
 
-#include <jansson.h>
-
-#include "frontier/memory.h"
+#include "control/service/json_fields.h"
 
 struct columns {
     size_t count;
@@ -26,10 +24,3 @@ void columns_add_time(struct columns *self, const json_t *object, const char *fi
 
 /* One line, just as safe. */
 void print_line(const char *format, ...) PRINTF_LIKE(1);
-/* "" if it is no string. */
-const char *field_text(const json_t *object, const char *field);
-
-#define EACH_ELEMENT(element, array)                                                              \
-    for (size_t element##_index = 0; element##_index < json_array_size(array); element##_index++) \
-        for (const json_t *element = json_array_get(array, element##_index); (element) != NULL;   \
-             (element) = NULL)

@@ -21,5 +21,5 @@ const char *require_operand(const struct arguments *arguments, const char *what,
 
 extern const struct subcommand feed_create_command, feed_list_command, feed_show_command, feed_pause_command,
     feed_resume_command, feed_alter_command, feed_rescan_command, feed_cancel_command, feed_tail_command;
-extern const struct subcommand status_command, spans_command, rebalance_command, core_drain_command,
-    core_enable_command;
+extern const struct subcommand status_command, top_command, spans_command, rebalance_command,
+    core_drain_command, core_enable_command;

@@ -83,6 +83,7 @@ static bool open_appliance(struct server *self, struct error *error)
     struct appliance_settings settings = {
         .state_folder = config->state_folder,
         .control_socket = config->control_socket,
+        .http = config->http,
         .default_options = &config->feed_options,
         .sources_max = (uint32_t)config->max_sources,
         .concurrent_catch_ups = (uint32_t)config->concurrent_catch_ups,

@@ -1,0 +1,37 @@
+/* The last minutes of throughput and lag, a sample each second, so that a chart is full when it is opened. */
+#pragma once
+
+#include <jansson.h>
+
+#include "control/cores.h"
+
+#define HISTORY_SAMPLES 300
+
+struct history_sample {
+    int64_t steady_ns;
+    uint64_t rows_per_second;
+    uint64_t bytes_per_second;
+    int64_t lag_ns; /* negative while no feed runs */
+};
+
+/* All zeros to begin with. */
+struct history {
+    struct history_sample samples[HISTORY_SAMPLES]; /* circular */
+    uint64_t count;
+    int64_t sampled_ns;
+    uint64_t rows;
+    uint64_t bytes;
+    struct core_time {
+        uint64_t ns;
+        double share; /* of the last second */
+    } busy[CORES_MAX], blocked[CORES_MAX];
+};
+
+static inline bool history_is_due(const struct history *self, int64_t now_ns)
+{
+    return now_ns - self->sampled_ns >= SECOND;
+}
+
+void history_add(struct history *self, const struct cores *cores, int64_t lag_ns, int64_t now_ns);
+/* A new reference to an object of lists, oldest sample first. */
+json_t *history_view(const struct history *self, int64_t now_ns);

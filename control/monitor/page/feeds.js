@@ -1,0 +1,84 @@
+// A card for each feed, those in trouble first.
+import { byId, html, meter, named } from "./elements.js";
+import { activityOf, drawFrontier, nameOf, toneOf, withSourceTip, worstFirst } from "./frontier.js";
+import { count, duration, moment, plural, size, visible } from "./units.js";
+
+const PICTURES_MAX = 16;
+const SOURCES_LISTED = 6;
+
+/** @param {Feed} feed @returns {feed is RunningFeed} */
+export function isRunning(feed) {
+    return "busiest_tables" in feed;
+}
+
+/** @param {Feed} feed */
+function facts(feed) {
+    const pairs = [["Complete up to", moment(feed.resolved)], ["Lag", duration(feed.lag_seconds)],
+        ["Published", `${count(feed.rows_total)} rows, ${size(feed.bytes_total)}`]];
+    if (feed.delivery !== null)
+        pairs.push(["To deliver", size(feed.delivery.spooled_bytes)]);
+    if (isRunning(feed))
+        pairs.push(["Rows/s", count(feed.rows_per_second)], ["Last commit", duration(feed.last_commit_seconds)]);
+    return html("dl", "",
+        ...pairs.map(([term, value]) => html("div", "", html("dt", "", term), html("dd", "", value))));
+}
+
+/** @param {Source[]} sources */
+function slowestSources(sources) {
+    const headings = ["Slowest", "Activity", "Lag", "Rows/s", "Log kept"].map(text => html("th", "", text));
+    const rows = worstFirst(sources).slice(0, SOURCES_LISTED).map(source => withSourceTip(
+        html("tr", toneOf(source), ...[named(nameOf(source)), activityOf(source), duration(source.lag_seconds),
+            count(source.rows_per_second), size(source.retained_log_bytes)].map(cell => html("td", "", cell))),
+        source));
+    return html("table", "", html("tr", "", ...headings), ...rows);
+}
+
+/** @param {RunningFeed["busiest_tables"]} tables */
+function busiestTables(tables) {
+    return html("div", "tables", html("h3", "", "Busiest tables"),
+        ...tables.map(table => meter(named(table.name), [["fine", table.rows_per_second / tables[0].rows_per_second]],
+            `${count(table.rows_per_second)}/s`)),
+        tables.length === 0 ? "No changes just now." : "");
+}
+
+/** @param {RunningFeed} feed @param {HTMLElement} holder */
+function detail(feed, holder) {
+    const keys = [["fine", "committed"], ["scanning", "scanning"], ["troubled", "down"], ["lagging", "lagging"]];
+    const caption = html("div", "caption", html("h3", "", `Frontier of ${plural(feed.sources.length, "source")}`),
+        ...keys.map(([tone, text]) => html("span", `key ${tone}`, text)));
+    return html("div", "detail", html("div", "", caption, holder),
+        html("div", "", slowestSources(feed.sources), busiestTables(feed.busiest_tables)));
+}
+
+/** @param {Feed} feed */
+function card(feed) {
+    const tone = isRunning(feed) ? feed.healthy ? "good" : "troubled" : feed.healthy ? "idle" : "lagging";
+    return html("section", "feed",
+        html("div", "heading", html("h2", "", named(feed.name)), html("span", `badge ${tone}`, feed.state),
+            facts(feed)),
+        ...(feed.error || "").split("\n").filter(Boolean).map(line => html("p", "error", visible(line))));
+}
+
+/** @param {Feed[]} feeds */
+export function troubledFirst(feeds) {
+    return [...feeds].sort((a, b) =>
+        Number(a.healthy) - Number(b.healthy) || Number(isRunning(b)) - Number(isRunning(a)));
+}
+
+/** @param {Feed[]} feeds */
+export function showFeeds(feeds) {
+    /** @type {Map<RunningFeed, HTMLElement>} */
+    const holders = new Map();
+    const cards = troubledFirst(feeds).map(feed => {
+        const element = card(feed);
+        if (isRunning(feed) && holders.size < PICTURES_MAX) {
+            const holder = html("div", "frontier");
+            holders.set(feed, holder);
+            element.append(detail(feed, holder));
+        }
+        return element;
+    });
+    byId("feeds").replaceChildren(...cards.length > 0 ? cards
+        : [html("section", "", "There is no feed yet. ", html("code", "", "tidemark feed create"), " makes one.")]);
+    holders.forEach((holder, feed) => drawFrontier(holder, feed));
+}

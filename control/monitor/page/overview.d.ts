@@ -1,0 +1,59 @@
+// The part of overview.json that the page reads. Only the type checker reads this file.
+
+interface Source {
+    name: string;
+    activity: string;
+    error: string | null;
+    up: boolean;
+    lagging: boolean;
+    scanning: boolean;
+    lag_seconds: number | null;
+    scan_percent: number | null;
+    rows_per_second: number;
+    retained_log_bytes: number;
+    ranges: number;
+    lagging_ranges: number;
+}
+
+interface Feed {
+    name: string;
+    state: string;
+    healthy: boolean;
+    error: string | null;
+    resolved: string | null;
+    lag_seconds: number | null;
+    rows_total: number;
+    bytes_total: number;
+    delivery: { spooled_bytes: number; up: boolean } | null;
+}
+
+interface RunningFeed extends Feed {
+    lagging_threshold_seconds: number;
+    rows_per_second: number;
+    last_commit_seconds: number;
+    sources: Source[];
+    busiest_tables: { name: string; rows_per_second: number }[];
+}
+
+interface Core {
+    core: number;
+    drained: boolean;
+    stalled: boolean;
+    busy: number;
+    blocked: number;
+    ranges: number;
+}
+
+interface Overview {
+    release: string;
+    time: string;
+    started: string;
+    feeds: Feed[];
+    cores: Core[];
+    history: {
+        age_seconds: number[];
+        rows_per_second: number[];
+        bytes_per_second: number[];
+        lag_seconds: (number | null)[];
+    };
+}
