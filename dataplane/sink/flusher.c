@@ -215,7 +215,7 @@ void flusher_write(struct flusher *self, struct staged_file *file, struct block 
     file->size += block->used;
     file->sealed = last;
     file->account->sealed_waiting += last;
-    if (file->compression == COMPRESSION_NONE) {
+    if (file->packed.compression == COMPRESSION_NONE) {
         store(file, block, last);
     } else {
         file->unpacked++;
@@ -235,7 +235,7 @@ static void pack_block(struct flusher *self, struct staged_file *file, struct sl
         bool last = file->sealed && file->unpacked == 0 && rows.length == 0;
         store(file,
               packer_pack(&self->packer, &self->blocks,
-                          (struct packing){file->compression, piece, &file->carried, file->direct, last}),
+                          (struct packing){&file->packed, piece, &file->carried, file->direct, last}),
               last);
     } while (rows.length > 0);
 }

@@ -35,7 +35,7 @@ struct staged_file {
     char *path;
     struct flush_account *account;
     uint64_t expected_size;
-    enum compression compression;
+    struct compressed_file packed;
 
     enum file_stage stage;
     bool sealed;

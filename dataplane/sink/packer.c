@@ -27,9 +27,8 @@ struct block *packer_pack(struct packer *self, struct block_pool *pool, struct p
     if (carried->length > 0)
         memcpy(block->data, carried->data, carried->length);
     block->used = carried->length;
-    if (packing.rows.length > 0)
-        block->used += compressor_write_frame(&self->compressor, packing.compression, packing.rows,
-                                              block->data + block->used);
+    block->used += compressor_write(&self->compressor, packing.file, packing.rows, packing.last,
+                                    block->data + block->used);
     size_t left_over = packing.direct && !packing.last ? block->used % DISK_ALIGNMENT : 0;
     block->used -= left_over;
     carried->length = 0;

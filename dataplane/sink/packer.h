@@ -1,5 +1,5 @@
 /* Compresses the blocks of all of one core's files, in the order in which they were filled. Each block
- * becomes a frame of its own, so an open file holds no compressor's state. */
+ * is compressed by itself, so an open file holds no compressor's state. */
 #pragma once
 
 #include "dataplane/sink/blocks.h"
@@ -13,7 +13,7 @@ struct packer {
 };
 
 struct packing {
-    enum compression compression;
+    struct compressed_file *file;
     struct slice rows;      /* at most BLOCK_SIZE */
     struct buffer *carried; /* what the file's last frame left over, and then what this one does */
     bool direct;            /* so all but the last block must end at a multiple of DISK_ALIGNMENT */

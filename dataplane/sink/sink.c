@@ -63,7 +63,7 @@ static void open_file(struct outlet *outlet)
     struct sink *sink = outlet->sink;
     outlet->file = staged_file_create(text_format("%s%" PRIu64, sink->path_prefix, ++sink->files_made),
                                       sink->file_size, &sink->account);
-    outlet->file->compression = sink->compression;
+    outlet->file->packed.compression = sink->compression;
     outlet->rows = 0;
     outlet->place = sink->open.count;
     *VECTOR_PUSH(sink->open) = outlet;

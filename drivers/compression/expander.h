@@ -6,5 +6,5 @@
 #include "frontier/form.h"
 
 /* Takes over `file`, which is returned as it is if there is no compression. Reading fails with EBADMSG where
- * the file is damaged or cut short; a frame's checksum is tested only after its bytes have been read. */
+ * the file is damaged or cut short; a checksum is tested only after its bytes have been read. */
 FILE *expander_open(FILE *file, enum compression compression);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "drivers/compression/expander.h"
 #include "tests/simulation/fake_scan.h"
 
 #define NAME_TIME_DIGITS 33
@@ -168,6 +169,21 @@ static void check_name(const char *name, const struct scenario *scenario, unsign
     layout_free(&layout);
 }
 
+/* Read as its name says, whichever run has written it or published it. */
+static struct buffer rows_of(const char *name, const struct node *file)
+{
+    bool is_compressed = strcmp(strrchr(name, '.'), compression_suffix(COMPRESSION_ZSTD)) == 0;
+    FILE *input = expander_open(fmemopen(file->contents.data, file->contents.length, "r"),
+                                is_compressed ? COMPRESSION_ZSTD : COMPRESSION_NONE);
+    struct buffer rows = {0};
+    for (size_t count; (count = fread(buffer_reserve(&rows, 4 * KIB), 1, 4 * KIB, input)) > 0;)
+        rows.length += count;
+    REQUIRE(!ferror(input) && rows.length > 0, "guarantee 4: %s is not whole, or not what its name says",
+            name);
+    fclose(input);
+    return rows;
+}
+
 static void check_rows(struct checker *self, const char *name, const struct node *file)
 {
     unsigned table =
@@ -175,7 +191,8 @@ static void check_rows(struct checker *self, const char *name, const struct node
     REQUIRE(table < TABLES && file->contents.length > 0, "guarantee 4: %s is empty or misnamed", name);
     struct timestamp oldest = timestamp_at(NEVER, 0);
     long schema = -1;
-    for (struct slice rest = buffer_slice(&file->contents); rest.length > 0;) {
+    struct buffer rows = rows_of(name, file);
+    for (struct slice rest = buffer_slice(&rows); rest.length > 0;) {
         const uint8_t *newline = memchr(rest.data, '\n', rest.length);
         struct slice line = slice_of(rest.data, newline != NULL ? (size_t)(newline - rest.data) : 0);
         struct sink_row row;
@@ -190,6 +207,7 @@ static void check_rows(struct checker *self, const char *name, const struct node
         oldest = timestamp_less(row.time, oldest) ? row.time : oldest;
         rest = slice_after(rest, line.length + 1);
     }
+    buffer_free(&rows);
     check_name(name, self->shards[0].database->scenario, table, schema, oldest);
 }
 

@@ -64,6 +64,8 @@ void scenario_draw_options(const struct scenario *self, struct feed_options *opt
                                                                : draw_scaled(100, 32 * KIB));
     options->strategy = one_in(3) ? DISTRIBUTION_DEFAULT : DISTRIBUTION_BALANCED_SIMPLE;
     options->async_flush = !one_in(4);
+    /* Not gzip: ISA-L's bytes depend on the processor, and a seed's run must not. */
+    options->compression = one_in(4) ? COMPRESSION_ZSTD : COMPRESSION_NONE;
 }
 
 uint32_t scenario_draw_window(const struct scenario *self)

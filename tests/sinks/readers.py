@@ -18,7 +18,7 @@ def duckdb(query):
     """The query's rows, as dictionaries."""
     if not DUCKDB.exists():
         raise unittest.SkipTest(f"no DuckDB: micromamba install -p {EXTRAS} -c conda-forge duckdb-cli")
-    result = subprocess.run([DUCKDB, "-bail"], input=f"COPY ({query}) TO '/dev/stdout' (FORMAT json)".encode(),
-                            capture_output=True)
+    script = f"COPY ({query}) TO '/dev/stdout' (FORMAT json)"
+    result = subprocess.run([DUCKDB, "-bail"], input=script.encode(), capture_output=True)
     assert result.returncode == 0, result.stderr.decode()
     return [decode(line.decode()) for line in result.stdout.splitlines()]

@@ -1,6 +1,7 @@
 """compression=gzip and compression=zstd"""
 
 import subprocess
+import zlib
 
 from tests.feed.generated import GeneratedTest, failure_line, timeless
 from tests.harness.database import DatabaseTest
@@ -18,7 +19,7 @@ class GeneratedCompressionTest(GeneratedTest):
             self.sink = self.folder / compression
             yield compression
 
-    def test_a_file_of_many_frames_has_the_same_rows_for_every_reader(self):
+    def test_a_file_of_many_blocks_has_the_same_rows_for_every_reader(self):
         rows, sizes = 24000, ("--with", "file_size=4MiB")
         self.generate(f"rows={rows}", *sizes)
         plain = timeless(self.check_rows(rows).rows)
@@ -30,6 +31,9 @@ class GeneratedCompressionTest(GeneratedTest):
             text = subprocess.run([compression, "-dc", *files], stdout=subprocess.PIPE, check=True).stdout
             self.assertLess(sum(path.stat().st_size for path in files), len(text) / 3)
             self.assertLess(max(len(contents_of(path)) for path in files), (4 << 20) + 1000)
+            if compression == "gzip":
+                first_members = [zlib.decompressobj(31).decompress(path.read_bytes()) for path in files]
+                self.assertTrue(b"".join(first_members) == text, "a file has several members")
             self.assertTrue(self.tidemark("cat", self.sink).output == text.decode())
             self.assertIn(f"ok: {rows} rows", self.tidemark("verify", "--sink", self.sink).output)
             self.assertEqual(duckdb(f"SELECT count(*) n, sum(after.id)::INT total "
@@ -75,9 +79,11 @@ class DatabaseCompressionTest(DatabaseTest):
             self.catch_up("--with", f"compression={compression}")
             self.database.script(churn(seed, 60))
             self.catch_up("--with", f"compression={compression}", *spread_over(2))
-        self.check()
+        rows = len(self.check().rows)
         self.assertEqual({path.suffix for path in files_of(self.sink)}, set(SUFFIXES.values()))
         self.tidemark("verify", "--sink", self.sink, "--source", self.database.url)
+        self.assertEqual(duckdb(f"SELECT count(*) n FROM read_ndjson_objects('{self.sink}/**/*.ndjson*')"),
+                         [{"n": rows}])
 
     def test_duckdb_reads_an_export_back_to_the_rows(self):
         self.database.query("""

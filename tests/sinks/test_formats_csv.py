@@ -12,13 +12,14 @@ from tests.sinks.readers import duckdb, files_of
 
 EXPORT = ("--with=initial_scan=only", "--with=format=csv")
 HEADER = "--with=csv_header"
-TEXTS = ["\ufeffmark", None, "", " ", " padded ", "\\.", "\\N", "NULL", "#1", '"', '""', "a,b", "a\nb", "a\r\nb",
-         "\r", "\n", "a\n\\.\nb", "tab\t", "back\\slash", "é😀", "'", "x" * 15 + ",", "x" * 16 + '"', "y" * 32,
-         'long "' * 30000]
+TEXTS = ["\ufeffmark", None, "", " ", " padded ", "\\.", "\\N", "NULL", "#1", '"', '""', "a,b", "a\nb",
+         "a\r\nb", "\r", "\n", "a\n\\.\nb", "tab\t", "back\\slash", "é😀", "'", "x" * 15 + ",",
+         "x" * 16 + '"', "y" * 32, 'long "' * 30000]
 TYPES = """
     CREATE TYPE pair AS (a text, b timestamptz);
-    CREATE TABLE typed (id int PRIMARY KEY, n numeric, f float8, yes bool, at timestamptz, raw bytea, doc json,
-                        list text[], pair pair, span interval, twice int GENERATED ALWAYS AS (2 * id) STORED);
+    CREATE TABLE typed (id int PRIMARY KEY, n numeric, f float8, yes bool, at timestamptz, raw bytea,
+                        doc json, list text[], pair pair, span interval,
+                        twice int GENERATED ALWAYS AS (2 * id) STORED);
     INSERT INTO typed VALUES
         (1, 1e-30, 0.1, true, '2021-03-04 05:06:07.8+02', '\\x00ff', E'{"a":\\n"b"}', '{"a,b",NULL,""}',
          ('x "y"', 'infinity'), '1 year -3 days'),
@@ -71,7 +72,8 @@ class CsvTest(DatabaseTest):
         self.make_texts()
         self.start_feed(*EXPORT, HEADER, "--with=compression=zstd").wait()
         for table in ("lone", "texts"):
-            rows = duckdb(f"FROM read_csv('{self.sink}/*/*-{table}-*.csv.zst', header = true, {DUCKDB_DIALECT})")
+            files = f"{self.sink}/*/*-{table}-*.csv*"
+            rows = duckdb(f"FROM read_csv('{files}', header = true, {DUCKDB_DIALECT})")
             self.assertTrue(Counter(row["body"] for row in rows) == Counter(TEXTS + [None]), table)
         self.assertEqual(list(rows[0]), ["body", 'an, "id"', "again"])
 
@@ -88,13 +90,15 @@ class CsvTest(DatabaseTest):
 
     def test_text_that_is_not_utf8_is_mended_as_in_json(self):
         self.database = self.new_database("ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
-        self.database.query(r"CREATE TABLE t (id int PRIMARY KEY, body text); INSERT INTO t VALUES (1, E'a\xe9')")
+        self.database.query("CREATE TABLE t (id int PRIMARY KEY, body text);"
+                            r"INSERT INTO t VALUES (1, E'a\xe9')")
         self.start_feed(*EXPORT).wait()
         self.assertEqual(records(contents_of(files_of(self.sink)[0])), [["1", "aé"]])
 
     def test_an_export_that_lost_its_snapshot_is_refused(self):
         self.database.query("CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1), (2);"
-                            "CREATE TABLE b (id int PRIMARY KEY); INSERT INTO b SELECT generate_series(1, 50000)")
+                            "CREATE TABLE b (id int PRIMARY KEY);"
+                            "INSERT INTO b SELECT generate_series(1, 50000)")
         flags = (*EXPORT, *FAST, "--with=scan_connections=1")
         # The second table's file passes the limit, after the scan has begun.
         self.spawn("prlimit", "--fsize=100000", BUILD / "tidemark", "run", "--source", self.database.url,
@@ -104,6 +108,14 @@ class CsvTest(DatabaseTest):
         self.assertEqual(resolved_times(self.sink), [])
         self.tidemark("drop", "--sink", self.sink, "--source", self.database.url)
         self.assertEqual(self.database.holdings(), [])
+
+    def test_sources_that_wait_for_their_turn_are_each_scanned_once(self):
+        databases = {"eu": self.database, "us": self.new_database()}
+        for database in databases.values():
+            database.query("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+        self.tidemark("run", "--sink", self.sink, *EXPORT, "--with=concurrent_catch_ups=1",
+                      *(f"--source={name}={database.url}" for name, database in databases.items()))
+        self.assertEqual(sorted(map(contents_of, files_of(self.sink))), [b"1,eu\r\n", b"1,us\r\n"])
 
     def test_a_whole_export_stays_as_it_is(self):
         self.make_texts()
@@ -140,7 +152,8 @@ class GeneratedCsvTest(GeneratedTest):
         for ending, fault in ((b"1,2\r\n", "number of fields"), (b'"open\r\n', "ends in the middle"),
                               (b'a"b,,,,,,\r\n', "quote"), (b",,,,,,\n", "carriage return")):
             path.write_bytes(data + ending)
-            self.assertRegex(self.tidemark("verify", "--sink", self.sink, status=1).log, f"record 5 .*{fault}")
+            log = self.tidemark("verify", "--sink", self.sink, status=1).log
+            self.assertRegex(log, f"record 5 .*{fault}")
 
     def test_options_that_do_not_go_together(self):
         for flags, sink, hint in ((EXPORT[1:], None, "initial_scan=only"), ((HEADER,), None, "format=csv"),

@@ -1,9 +1,11 @@
 """envelope=bare, row and key_only"""
 
+import json
+
 from tests.feed.generated import GeneratedTest, failure_line
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST
-from tests.harness.sink import contents_of, decode
+from tests.harness.sink import contents_of, decode, wrapped
 from tests.reader.samples import SCHEMA, churn
 from tests.sinks.readers import files_of
 
@@ -84,6 +86,17 @@ class GeneratedEnvelopeTest(GeneratedTest):
         self.generate("rows=1", sink=self.folder / "other")
         self.assertIn("envelope=wrapped", failure_line(
             self.generate("rows=1", "--with=envelope=bare", sink=self.folder / "other", status=1)))
+
+    def test_verify_finds_a_row_that_is_not_rightly_bare(self):
+        self.generate("rows=1", "--with=envelope=bare")
+        path, = files_of(self.sink)
+        line = path.read_text()
+        for text, fault in ((line.replace('{"key"', '{"after":null,"key"'), "no delete"),
+                            (line.replace('{"id"', '{"__crdb__":{},"id"'), "twice"),
+                            (line.replace('"key":[1],', ""), "lacks"),
+                            (line + json.dumps(wrapped(json.loads(line))) + "\n", "after bare ones")):
+            path.write_text(text)
+            self.assertIn(fault, self.tidemark("verify", "--sink", self.sink, status=1).log)
 
     def test_envelopes_that_would_lose_something_are_refused(self):
         for envelope in ("--with=envelope=row", "--with=envelope=key_only"):

@@ -1,5 +1,7 @@
 unit_sources = files(
     'checkpoint_test.cc',
+    'compression_test.cc',
+    'csv_test.cc',
     'encode_test.cc',
     'frame_test.cc',
     'frontier_test.cc',
