@@ -28,7 +28,7 @@ if clang.found()
     test_programs += custom_target(
         output: 'fuzzer',
         input: fuzzed,
-        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lssl', '-luring', '-lxxhash'],
+        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lssl', '-luring', '-lxxhash', '-lisal', '-lzstd'],
     )
     test_programs += custom_target(
         output: 'mailbox_race',

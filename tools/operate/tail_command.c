@@ -1,5 +1,6 @@
 /* tidemark feed tail: a feed's rows on standard output. */
 #include <inttypes.h>
+#include <strings.h>
 
 #include "control/service/job_spec.h"
 #include "control/service/json_fields.h"
@@ -47,6 +48,15 @@ static enum row_envelope envelope_of(const json_t *feed)
     return envelope;
 }
 
+/* Such a feed's folder is a spool, whose files are removed as they are delivered. */
+static bool check_readable(const json_t *feed, struct error *error)
+{
+    const char *sink = field_text(feed, "sink");
+    return (strncasecmp(sink, "s3://", 5) != 0 && strncasecmp(sink, "kafka://", 8) != 0) ||
+           error_set(error, ERROR_FATAL, "the feed %s delivers to a bucket or to Kafka; read its rows there",
+                     field_text(feed, "name"));
+}
+
 static void follow_feed(struct client *client, json_t **feed, int signals, struct error *error)
 {
     struct tail *tail =
@@ -82,7 +92,7 @@ static bool tail(const struct arguments *arguments, struct error *error)
     EACH_ELEMENT (source, json_object_get(feed, "source_details"))
         if (arguments->operand != NULL && strcmp(field_text(source, "activity"), "no relay") == 0)
             log_warning("source %s has no relay", field_text(source, "name"));
-    if (feed != NULL)
+    if (feed != NULL && check_readable(feed, error))
         follow_feed(&client, &feed, signals, error);
     json_decref(feed);
     client_close(&client);
