@@ -17,8 +17,13 @@ add_project_arguments(
 )
 root = include_directories('.')
 
-# The sanitizers bring a heap of their own.
-heap = get_option('b_sanitize') == 'none' ? [compiler.find_library('mimalloc')] : []
+# The sanitizers bring a heap of their own. Under LTO the linker sees no call to malloc, and would drop this one.
+heap = get_option('b_sanitize') != 'none' ? [] : [
+    declare_dependency(
+        link_args: '-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state',
+        dependencies: compiler.find_library('mimalloc'),
+    ),
+]
 base_libraries = heap + [compiler.find_library('m'), dependency('threads'), dependency('libxxhash')]
 
 subdir('frontier')

@@ -93,7 +93,11 @@ struct hasher *hasher_start(uint64_t seed)
 
 void hasher_add(struct hasher *hasher, struct slice bytes)
 {
+#if defined(__x86_64__)
+    XXH3_64bits_update_dispatch((XXH3_state_t *)hasher, bytes.data, bytes.length);
+#else
     XXH3_64bits_update((XXH3_state_t *)hasher, bytes.data, bytes.length);
+#endif
 }
 
 uint64_t hasher_finish(struct hasher *hasher)

@@ -5,7 +5,7 @@ import json
 import signal
 from collections.abc import Callable
 
-from perf import core, disk, export, flush, footprint, frontier, latency, network, placement, stream
+from perf import compress, core, disk, export, flush, footprint, frontier, latency, network, placement, stream
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "flush": flush.measure,
     "latency": latency.measure,
     "network": network.measure,
+    "compress": compress.measure,
     "footprint": footprint.measure,
     "frontier": frontier.measure,
     "placement": placement.measure,

@@ -67,10 +67,10 @@ def run_feed(*flags: str | Path) -> Cost:
     return cost_of(BUILD / "tidemark", "run", *flags)
 
 
-def figures_of(program: str, *arguments: object) -> Figures:
+def figures_of(program: str, *arguments: object, source: IO[bytes] | None = None) -> Figures:
     """What one of the benchmark programs prints."""
     command = [str(word) for word in (BUILD / "perf" / program, *arguments)]
-    return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+    return dict(json.loads(subprocess.run(command, stdin=source, stdout=subprocess.PIPE, check=True).stdout))
 
 
 def cycles_per_second() -> float:

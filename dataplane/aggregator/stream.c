@@ -2,6 +2,10 @@
 
 #include "dataplane/wire/record.h"
 
+#define OPEN_FILES_IN_CACHE 64
+#define CACHE_LINE 64
+#define PREFETCHED_BYTES (5 * CACHE_LINE)
+
 struct stream *stream_create(const struct command *open, struct feed_writer *writer, struct workbench *bench)
 {
     struct stream *self = NEW(struct stream);
@@ -101,6 +105,23 @@ static size_t continue_partial(struct stream *self, struct slice bytes)
     return taken;
 }
 
+/* With many tables each row would wait for its plan and its file's buffer in turn. Here the waits overlap. */
+static void prefetch_tables(const struct stream *self, struct slice records)
+{
+    for (size_t length;
+         records.length >= RECORD_HEADER_SIZE &&
+         (length = record_length(records.data)) >= RECORD_HEADER_SIZE && length <= records.length;
+         records = slice_after(records, length)) {
+        uint32_t number = record_slot(records.data);
+        const struct slot *slot = number < self->slots.count ? &self->slots.items[number] : NULL;
+        const struct block *block = slot != NULL && slot->outlet != NULL ? slot->outlet->block : NULL;
+        for (size_t offset = 0; block != NULL && offset < PREFETCHED_BYTES; offset += CACHE_LINE) {
+            __builtin_prefetch((const char *)slot->plan + offset);
+            __builtin_prefetch(block->data + block->used + offset, 1);
+        }
+    }
+}
+
 size_t stream_consume(struct stream *self, struct slice bytes)
 {
     struct feed_writer *writer = self->writer;
@@ -110,6 +131,8 @@ size_t stream_consume(struct stream *self, struct slice bytes)
     size_t sealed = writer->batch.count;
     if (self->partial.length > 0)
         rest = slice_after(rest, continue_partial(self, rest));
+    if (writer->sink.open.count > OPEN_FILES_IN_CACHE)
+        prefetch_tables(self, rest);
     /* It stops after a file is sealed, so that the core can cut there, or wait for the flush. */
     while (rest.length > 0 && self->partial.length == 0 && !self->failed && writer->batch.count == sealed) {
         size_t length = rest.length >= RECORD_HEADER_SIZE ? record_length(rest.data) : 0;

@@ -5,33 +5,63 @@
 /* The envelope's field names and punctuation, and the timestamp. */
 #define ENVELOPE_BOUND 160
 
-struct plan *plan_create(const struct layout *layout, const char *source_name, bool diff)
+static struct step step_of(const struct buffer *text)
 {
-    struct plan *plan = NEW(struct plan);
-    VECTOR_COPY(plan->key, layout->key);
-    plan->shown = layout->columns.count;
-    plan->shown -= plan->shown > 0 && layout->columns.items[plan->shown - 1].name[0] == '\0';
-    plan->with_before = diff || layout->key.count == 0;
-    buffer_append_byte(&plan->ending, '"');
-    if (source_name[0] != '\0') {
-        buffer_append_text(&plan->ending, ",\"source\":");
-        append_json_name(&plan->ending, slice_of(source_name, strlen(source_name)));
-    }
-    buffer_append_text(&plan->ending, "}\n");
-    plan->fixed_bound = ENVELOPE_BOUND + plan->ending.length + 2 * layout->key.count * SCALAR_OVERHEAD_MAX;
+    struct step step = {0};
+    if (text->length <= sizeof step.text)
+        memcpy(step.text, text->data, step.length = (uint8_t)text->length);
+    return step;
+}
 
+static struct step step_of_column(const struct plan *plan, size_t index)
+{
+    struct step step = step_of(&plan->columns.items[index].label);
+    step.kind = plan->columns.items[index].shape.kind;
+    step.column = (uint16_t)index;
+    return step;
+}
+
+static bool plan_columns(struct plan *plan, const struct layout *layout)
+{
     VECTOR_EACH (column, layout->columns) {
         struct planned_column *planned = VECTOR_PUSH(plan->columns);
         buffer_append_byte(&planned->label, ',');
         append_json_name(&planned->label, slice_of(column->name, strlen(column->name)));
         buffer_append_byte(&planned->label, ':');
-        if (!shape_parse(&planned->shape, column->shape)) {
-            plan_destroy(plan);
-            return NULL;
-        }
+        if (!shape_parse(&planned->shape, column->shape))
+            return false;
         plan->nested |= shape_is_nested(&planned->shape);
         plan->fixed_bound += 2 * (planned->label.length + SCALAR_OVERHEAD_MAX);
     }
+    return true;
+}
+
+struct plan *plan_create(const struct layout *layout, const char *source_name, bool diff)
+{
+    size_t steps = 1 + layout->columns.count + layout->key.count;
+    struct plan *plan = memory_zeroed(1, sizeof *plan + steps * sizeof(struct step));
+    plan->shown = layout->columns.count;
+    plan->shown -= plan->shown > 0 && layout->columns.items[plan->shown - 1].name[0] == '\0';
+    plan->key_length = layout->key.count;
+    plan->with_before = diff || layout->key.count == 0;
+    plan->ending = NEW(struct buffer);
+    buffer_append_byte(plan->ending, '"');
+    if (source_name[0] != '\0') {
+        buffer_append_text(plan->ending, ",\"source\":");
+        append_json_name(plan->ending, slice_of(source_name, strlen(source_name)));
+    }
+    buffer_append_text(plan->ending, "}\n");
+    plan->fixed_bound = ENVELOPE_BOUND + plan->ending->length + 2 * layout->key.count * SCALAR_OVERHEAD_MAX;
+    if (!plan_columns(plan, layout)) {
+        plan_destroy(plan);
+        return NULL;
+    }
+    struct step *step = plan->steps;
+    *step++ = step_of(plan->ending);
+    for (size_t index = 0; index < plan->shown; index++)
+        *step++ = step_of_column(plan, index);
+    VECTOR_EACH (index, layout->key)
+        *step++ = step_of_column(plan, *index);
     return plan;
 }
 
@@ -44,7 +74,7 @@ void plan_destroy(struct plan *plan)
         shape_free(&column->shape);
     }
     VECTOR_FREE(plan->columns);
-    VECTOR_FREE(plan->key);
-    buffer_free(&plan->ending);
+    buffer_free(plan->ending);
+    free(plan->ending);
     free(plan);
 }

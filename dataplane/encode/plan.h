@@ -8,15 +8,27 @@ struct planned_column {
     struct shape shape;
 };
 
+#define STEP_SIZE 32
+
+/* A text to write, and the value that follows it. */
+struct step {
+    uint8_t text[STEP_SIZE - 4];
+    uint8_t length; /* 0 if the text does not fit */
+    char kind;
+    uint16_t column;
+};
+
+/* What an ordinary row needs lies together, as a core with many tables finds none of it in its cache. */
 struct plan {
     VECTOR(struct planned_column) columns;
     size_t shown; /* all columns, but for a last one without a name, which is only part of the key */
-    VECTOR(uint32_t) key;
-    struct buffer
-        ending;         /* what follows the timestamp: the source's name if it has one, and the line's end */
+    size_t key_length;
     size_t fixed_bound; /* the most that a row takes besides its values */
     bool nested;        /* some values' JSON has no bound in their length */
     bool with_before;
+    struct buffer
+        *ending;         /* what follows the timestamp: the source's name if it has one, and the line's end */
+    struct step steps[]; /* the ending, the shown columns, and the key's */
 };
 
 /* NULL if a shape is malformed. */

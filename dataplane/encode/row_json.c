@@ -3,8 +3,6 @@
 #include "dataplane/encode/scalar.h"
 #include "frontier/decimal.h"
 
-#define SHORT_PIECE 32
-
 /* The code below is compiled twice. With `growing` it writes into the encoder's buffer and makes room for
  * each value; without, the caller has made room for all, and no check is left. */
 struct writer {
@@ -25,27 +23,30 @@ void row_encoder_trim(struct row_encoder *self)
     buffer_free(&self->line);
 }
 
-/* A short piece goes in one fixed-size move, which buffers have the padding for. */
-ALWAYS_INLINE uint8_t *put_piece(uint8_t *out, const struct buffer *piece)
+static uint8_t *put_buffer(uint8_t *out, const struct buffer *text)
 {
-    const uint8_t *data = piece->data;
-    size_t length = piece->length;
-    memcpy(out, data, SHORT_PIECE);
-    if (UNLIKELY(length > SHORT_PIECE))
-        memcpy(out, data, length);
+    return mempcpy(out, text->data, text->length);
+}
+
+/* In one fixed-size move, which the output has the padding for. */
+ALWAYS_INLINE uint8_t *put_step(uint8_t *out, const struct step *step)
+{
+    size_t length = step->length;
+    memcpy(out, step, sizeof *step);
     return out + length;
 }
 
-ALWAYS_INLINE uint8_t *put_value(struct writer writer, uint8_t *out, const struct planned_column *column,
+ALWAYS_INLINE uint8_t *put_value(struct writer writer, uint8_t *out, const struct step *step,
                                  const struct value *value)
 {
     if (UNLIKELY(value->state != VALUE_TEXT))
         return PUT_LITERAL(out, "null");
     if (!writer.growing)
-        return put_scalar(writer.text, column->shape.kind, out, value_slice(value));
+        return put_scalar(writer.text, step->kind, out, value_slice(value));
     struct buffer *line = &writer.encoder->line;
     line->length = (size_t)(out - line->data);
-    literal_append(&writer.encoder->literals, &column->shape, value_slice(value), line);
+    literal_append(&writer.encoder->literals, &writer.plan->columns.items[step->column].shape,
+                   value_slice(value), line);
     return buffer_reserve(line, writer.plan->fixed_bound);
 }
 
@@ -54,14 +55,17 @@ ALWAYS_INLINE uint8_t *put_row(struct writer writer, uint8_t *out, const struct 
 {
     if (row == NULL)
         return PUT_LITERAL(out, "null");
-    const struct planned_column *column = writer.plan->columns.items;
+    const struct step *step = writer.plan->steps + 1;
     size_t opening = writer.growing ? (size_t)(out - writer.encoder->line.data) : 0;
     uint8_t *start = out;
-    for (const struct value *end = row + writer.plan->shown; row < end; row++, column++) {
-        if (UNLIKELY(row->state == VALUE_UNCHANGED))
+    for (const struct value *end = row + writer.plan->shown; row < end; row++, step++) {
+        if (UNLIKELY(row->state == VALUE_UNCHANGED)) {
             *has_unchanged = true;
-        else
-            out = put_value(writer, put_piece(out, &column->label), column, row);
+            continue;
+        }
+        out = LIKELY(step->length > 0) ? put_step(out, step)
+                                       : put_buffer(out, &writer.plan->columns.items[step->column].label);
+        out = put_value(writer, out, step, row);
     }
     if (writer.growing)
         start = writer.encoder->line.data + opening;
@@ -73,12 +77,12 @@ ALWAYS_INLINE uint8_t *put_row(struct writer writer, uint8_t *out, const struct 
 
 ALWAYS_INLINE uint8_t *put_key(struct writer writer, uint8_t *out, const struct value *row)
 {
+    const struct step *first = writer.plan->steps + 1 + writer.plan->shown;
     *out++ = '[';
-    for (size_t place = 0; place < writer.plan->key.count; place++) {
-        uint32_t index = writer.plan->key.items[place];
-        if (place > 0)
+    for (const struct step *step = first, *end = first + writer.plan->key_length; step < end; step++) {
+        if (step > first)
             *out++ = ',';
-        out = put_value(writer, out, &writer.plan->columns.items[index], &row[index]);
+        out = put_value(writer, out, step, &row[step->column]);
     }
     *out++ = ']';
     return out;
@@ -90,7 +94,7 @@ static uint8_t *put_unchanged(const struct plan *plan, uint8_t *out, const struc
     uint8_t *opening = out;
     for (size_t index = 0; index < plan->columns.count; index++)
         if (row[index].state == VALUE_UNCHANGED)
-            out = put_piece(out, &plan->columns.items[index].label) - 1;
+            out = put_buffer(out, &plan->columns.items[index].label) - 1;
     *opening = '[';
     *out++ = ']';
     return out;
@@ -127,7 +131,9 @@ ALWAYS_INLINE uint8_t *put_change(struct writer writer, uint8_t *out, const stru
         if (UNLIKELY(change->moved && change->before != NULL))
             out = put_key(writer, PUT_LITERAL(out, ",\"moved_from\":"), change->before);
     }
-    return put_piece(put_updated(writer.encoder, out, change->time), &writer.plan->ending);
+    out = put_updated(writer.encoder, out, change->time);
+    return LIKELY(writer.plan->steps->length > 0) ? put_step(out, writer.plan->steps)
+                                                  : put_buffer(out, writer.plan->ending);
 }
 
 uint8_t *row_json_write(struct row_encoder *self, const struct plan *plan, const struct change *change,

@@ -37,11 +37,11 @@ ALWAYS_INLINE uint8_t *put_timestamp(const struct text_routines *text, uint8_t *
     if (UNLIKELY(value.length < sizeof "2021-03-04 05:06:07" - 1 || has_escapes))
         return end + 1;
     /* Years after 9999 are longer. The tests read the input: the output is still on its way to the cache. */
-    for (size_t index = date_length; index < date_length + 3; index++)
-        if (value.data[index] == ' ' && (size_t)(end - start) == value.length) {
-            start[index] = 'T';
-            break;
-        }
+    size_t gap = date_length;
+    while (UNLIKELY(value.data[gap] != ' ') && gap < date_length + 2)
+        gap++;
+    if (LIKELY(value.data[gap] == ' '))
+        start[gap] = 'T';
     const uint8_t *tail = value.data + value.length;
     if (memcmp(tail - 3, "+00", 3) == 0)
         return PUT_LITERAL(end - 3, "Z\"");
@@ -54,7 +54,7 @@ ALWAYS_INLINE uint8_t *put_scalar(const struct text_routines *text, char kind, u
                                   struct slice value)
 {
     if (kind == SHAPE_NUMBER)
-        return LIKELY(quick_copy_digits(out, value)) ? out + value.length
+        return LIKELY(quick_copy_number(out, value)) ? out + value.length
                                                      : text->number(out, value.data, value.length);
     if (kind == SHAPE_TEXT)
         return put_text(text, out, value);

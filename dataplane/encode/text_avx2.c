@@ -2,10 +2,15 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#include <pthread.h>
 
-#define AVX2 __attribute__((target("avx2,bmi,bmi2")))
+#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #define AVX2_INLINE static inline __attribute__((always_inline)) AVX2
 #define WIDTH 32
+#define GROUP 8 /* bytes, which take at most one 16-byte shuffle once they are escaped */
+
+/* For each set of a group's bytes, the shuffle that puts the byte at index GROUP before each of them. */
+static uint8_t spreads[1 << GROUP][2 * GROUP];
 
 AVX2_INLINE uint32_t bytes_equal(__m256i block, uint8_t byte)
 {
@@ -45,7 +50,63 @@ AVX2 static unsigned valid_utf8_prefix(__m256i block, unsigned count)
     return announced >> count == 0 ? count : 63 - (unsigned)__builtin_clzll(leads);
 }
 
-/* Copies blocks whole, and steps back to the first character that needs the scalar form. */
+AVX2_INLINE __m256i either_byte(__m256i block, char one, char other)
+{
+    return _mm256_or_si256(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(one)),
+                           _mm256_cmpeq_epi8(block, _mm256_set1_epi8(other)));
+}
+
+/* For each byte that has a two-byte escape, the second of them; for the others 0. */
+AVX2_INLINE __m256i escape_letters(__m256i block)
+{
+    __m128i of_controls = _mm_setr_epi8(0, 0, 0, 0, 0, 0, 0, 0, 'b', 't', 'n', 0, 'f', 'r', 0, 0);
+    /* The sum sets the top bit of all from 16 on, and the shuffle gives 0 for those. */
+    __m256i indexes = _mm256_adds_epu8(block, _mm256_set1_epi8(0x70));
+    return _mm256_or_si256(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(of_controls), indexes),
+                           _mm256_and_si256(block, either_byte(block, '"', '\\')));
+}
+
+AVX2_INLINE uint8_t *put_group(uint8_t *out, __m128i group_and_backslashes, uint8_t escaped)
+{
+    __m128i spread = _mm_loadu_si128((const __m128i *)spreads[escaped]);
+    _mm_storeu_si128((__m128i *)out, _mm_shuffle_epi8(group_and_backslashes, spread));
+    return out + GROUP + __builtin_popcount(escaped);
+}
+
+/* Writes the block with a backslash before each of the `escaped` bytes. */
+AVX2_INLINE void put_with_backslashes(uint8_t *out, __m256i block, uint32_t escaped)
+{
+    __m256i even = _mm256_unpacklo_epi64(block, _mm256_set1_epi8('\\'));
+    __m256i odd = _mm256_unpackhi_epi64(block, _mm256_set1_epi8('\\'));
+    out = put_group(out, _mm256_castsi256_si128(even), (uint8_t)escaped);
+    out = put_group(out, _mm256_castsi256_si128(odd), (uint8_t)(escaped >> GROUP));
+    out = put_group(out, _mm256_extracti128_si256(even, 1), (uint8_t)(escaped >> 2 * GROUP));
+    put_group(out, _mm256_extracti128_si256(odd, 1), (uint8_t)(escaped >> 3 * GROUP));
+}
+
+/* Lowers `*count` to the first character that needs the scalar form. Returns the backslashes that it added.
+ */
+AVX2_INLINE unsigned rewrite_block(uint8_t *out, __m256i block, unsigned *count, bool escaping)
+{
+    uint32_t high = (uint32_t)_mm256_movemask_epi8(block);
+    if (UNLIKELY((high & first_bits(*count)) != 0))
+        *count = GREATER(valid_utf8_prefix(block, *count), _tzcnt_u32(high));
+    if (!escaping) {
+        __m256i one_line = _mm256_blendv_epi8(block, _mm256_set1_epi8(' '), either_byte(block, '\n', '\r'));
+        _mm256_storeu_si256((__m256i *)out, one_line);
+        return 0;
+    }
+    __m256i letters = escape_letters(block);
+    __m256i is_plain = _mm256_cmpeq_epi8(letters, _mm256_setzero_si256());
+    uint32_t escaped = ~(uint32_t)_mm256_movemask_epi8(is_plain);
+    uint32_t other_controls = bytes_less(block, ' ') & ~high & ~escaped & first_bits(*count);
+    if (UNLIKELY(other_controls != 0))
+        *count = _tzcnt_u32(other_controls);
+    escaped &= first_bits(*count);
+    put_with_backslashes(out, _mm256_blendv_epi8(letters, block, is_plain), escaped);
+    return (unsigned)__builtin_popcount(escaped);
+}
+
 AVX2_INLINE uint8_t *copy_text(uint8_t *out, const uint8_t *text, size_t length, bool escaping)
 {
     for (const uint8_t *end = text + length; text < end;) {
@@ -54,19 +115,11 @@ AVX2_INLINE uint8_t *copy_text(uint8_t *out, const uint8_t *text, size_t length,
         unsigned count = (unsigned)LESSER(end - text, WIDTH);
         uint32_t special = bytes_less(block, ' ');
         if (escaping)
-            special |= bytes_equal(block, '"') | bytes_equal(block, '\\');
-        special &= first_bits(count);
-        if (UNLIKELY(special != 0)) {
-            uint32_t high = (uint32_t)_mm256_movemask_epi8(block);
-            count = LESSER(count, _tzcnt_u32(special & ~high));
-            if ((high & first_bits(count)) != 0)
-                count = GREATER(valid_utf8_prefix(block, count), _tzcnt_u32(high));
-            if (count == 0) {
-                out =
-                    escaping ? text_escape_character(out, &text, end) : text_embed_character(out, &text, end);
-                continue;
-            }
-        }
+            special |= (uint32_t)_mm256_movemask_epi8(either_byte(block, '"', '\\'));
+        if ((special & first_bits(count)) != 0)
+            out += rewrite_block(out, block, &count, escaping);
+        if (UNLIKELY(count == 0))
+            out = escaping ? text_escape_character(out, &text, end) : text_embed_character(out, &text, end);
         text += count;
         out += count;
     }
@@ -101,9 +154,19 @@ AVX2 static uint8_t *number(uint8_t *out, const uint8_t *text, size_t length)
     return text_scalar.number(out, text, length);
 }
 
+static void make_spreads(void)
+{
+    for (unsigned escaped = 0; escaped < COUNT_OF(spreads); escaped++)
+        for (uint8_t index = 0, *out = spreads[escaped]; index < GROUP; *out++ = index++)
+            if ((escaped >> index & 1) != 0)
+                *out++ = GROUP;
+}
+
 const struct text_routines *text_avx2(void)
 {
     static const struct text_routines routines = {"avx2", escape, embed, number};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_spreads);
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")
                ? &routines
                : NULL;

@@ -1,5 +1,5 @@
-/* The commonest values need only be copied: short whole numbers, and short texts of plain ASCII. These copy
- * one and say whether it was such, with no call and no branch on its bytes. They use SSE2, which every x86-64
+/* The commonest values need only be copied: short numbers without a sign, and short texts of plain ASCII.
+ * These copy one and say whether it was such, with no call and no loop. They use SSE2, which every x86-64
  * has, so they can be inlined anywhere. Whatever they turn down goes to the text routines. */
 #pragma once
 
@@ -19,13 +19,17 @@ ALWAYS_INLINE __m128i quick_copy(uint8_t *out, const uint8_t *text, size_t offse
     return block;
 }
 
-ALWAYS_INLINE bool quick_copy_digits(uint8_t *out, struct slice value)
+ALWAYS_INLINE bool quick_copy_number(uint8_t *out, struct slice value)
 {
     __m128i block = quick_copy(out, value.data, 0);
     unsigned others = (unsigned)_mm_movemask_epi8(
         _mm_or_si128(_mm_cmplt_epi8(block, _mm_set1_epi8('0')), _mm_cmpgt_epi8(block, _mm_set1_epi8('9'))));
     size_t leading_digits = (size_t)__builtin_ctz(others | 1U << QUICK_WIDTH);
-    return value.length - 1 < leading_digits && (value.data[0] != '0' || value.length == 1);
+    if (LIKELY(value.length - 1 < leading_digits))
+        return value.data[0] != '0' || value.length == 1;
+    size_t end_of_fraction = (size_t)__builtin_ctz((others & (others - 1)) | 1U << QUICK_WIDTH);
+    return leading_digits > 0 && leading_digits + 1 < value.length && value.length <= end_of_fraction &&
+           value.data[leading_digits] == '.' && (value.data[0] != '0' || leading_digits == 1);
 }
 
 /* A bit for each byte that is a control, a quote, a backslash, or not ASCII. */
@@ -45,7 +49,7 @@ ALWAYS_INLINE bool quick_copy_plain(uint8_t *out, struct slice value)
     return value.length <= (size_t)__builtin_ctzll(special | UINT64_C(1) << 3 * QUICK_WIDTH);
 }
 #else
-ALWAYS_INLINE bool quick_copy_digits(uint8_t *out, struct slice value)
+ALWAYS_INLINE bool quick_copy_number(uint8_t *out, struct slice value)
 {
     (void)out, (void)value;
     return false;

@@ -4,6 +4,8 @@
 
 #define FIRST_CAPACITY (4 * KIB)
 #define BYTES_FILLING_MAX (64 * MIB)
+#define BYTES_FILLING_CROWDED (BYTES_FILLING_MAX / 4 * 3)
+#define WORTH_A_WRITE (16 * KIB)
 #define BYTES_WAITING_MAX ((POOLED_BLOCKS - 2) * BLOCK_CAPACITY)
 
 void sink_init(struct sink *sink, struct flusher *flusher, char *path_prefix, uint64_t file_size,
@@ -88,10 +90,30 @@ void outlet_free(struct outlet *outlet)
     free(outlet->topic);
 }
 
+/* If a descriptor can be had the file stays open, since each file costs a sync. */
+static bool can_write_part(const struct outlet *outlet)
+{
+    return !outlet->file->direct && flusher_can_keep_open(outlet->sink->flusher, outlet->file);
+}
+
+static void write_part(struct outlet *outlet, size_t next_capacity)
+{
+    struct flusher *flusher = outlet->sink->flusher;
+    flusher_write(flusher, outlet->file, swap_block(outlet, block_acquire(&flusher->blocks, next_capacity)),
+                  false);
+    set_block_limit(outlet);
+}
+
 void outlet_make_room(struct outlet *outlet, size_t length)
 {
     struct block_pool *pool = &outlet->sink->flusher->blocks;
     size_t used = outlet->block != NULL ? outlet->block->used : 0;
+    /* Among many busy files, growing would only copy the rows once more before they are spilled. */
+    if (used >= WORTH_A_WRITE && outlet->sink->bytes_filling > BYTES_FILLING_CROWDED &&
+        can_write_part(outlet)) {
+        write_part(outlet, GREATER(outlet->block->capacity, length));
+        return;
+    }
     /* Small steps, as capacity that stays empty counts against the sink's budget too. */
     size_t capacity =
         outlet->was_busy ? BLOCK_CAPACITY : GREATER(used + used / 4 + length + KIB, FIRST_CAPACITY);
@@ -153,16 +175,13 @@ void outlet_append(struct outlet *outlet, struct slice row)
         outlet_seal(outlet);
 }
 
-/* Frees an outlet's block. If a descriptor can be had its file stays open, since each file costs a sync. */
+/* Frees an outlet's block. */
 static void spill(struct outlet *outlet)
 {
-    struct flusher *flusher = outlet->sink->flusher;
-    if (outlet->file->direct || !flusher_can_keep_open(flusher, outlet->file)) {
+    if (can_write_part(outlet))
+        write_part(outlet, 0);
+    else
         outlet_seal(outlet);
-    } else {
-        flusher_write(flusher, outlet->file, swap_block(outlet, block_acquire(&flusher->blocks, 0)), false);
-        set_block_limit(outlet);
-    }
     outlet->was_busy = false;
 }
 

@@ -49,6 +49,10 @@ class CallTest(GeneratedTest):
             self.assertEqual(process.log, "")
         self.assertIn("Usage:", self.tidemark(status=2).log)
 
+    def test_both_programs_have_the_heap_of_mimalloc_or_of_a_sanitizer(self):
+        for program in ("tidemark", "tidemark-relay"):
+            self.assertRegex(self.spawn("ldd", BUILD / program).wait().output, "libmimalloc|libasan")
+
     def test_a_wrong_call_exits_2_with_one_line_and_makes_nothing(self):
         calls = [(self.run_arguments("rows=1", flag), cause) for flag, cause in WRONG_FLAGS.items()]
         calls += [(["run", "--sink", self.sink, "--source", url], cause)

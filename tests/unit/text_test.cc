@@ -142,19 +142,36 @@ TEST_F(VectorText, EqualsScalarOnEveryLeadAndSecondByte)
         }
 }
 
+TEST_F(VectorText, EqualsScalarOnEverySetOfEscapesInAGroupAndOnEveryByte)
+{
+    for (unsigned set = 0; set < 0x100 && !HasFailure(); set++) {
+        std::string group = "abcdefgh";
+        for (size_t place = 0; place < group.size(); place++)
+            if ((set >> place & 1) != 0)
+                group[place] = "\"\\\b\f\n\r\t\""[place];
+        for (size_t lead = 0; lead < 32; lead += 8)
+            compare_strings(std::string(lead, '"') + group + static_cast<char>(set) + group);
+    }
+}
+
+const char number_alphabet[] = "019-.e/:";
+
+std::vector<std::string> short_numbers()
+{
+    std::vector<std::string> texts = {""};
+    for (size_t index = 0; texts[index].size() < 5; index++)
+        for (char last : std::string(number_alphabet))
+            texts.push_back(texts[index] + last);
+    return texts;
+}
+
 TEST_F(VectorText, EqualsScalarOnEveryShortNumberAndOnLongOnes)
 {
-    const std::string alphabet = "019-.e/:";
-    for (size_t length = 0, count = 1; length <= 5; length++, count *= alphabet.size())
-        for (size_t code = 0; code < count && !HasFailure(); code++) {
-            std::string text;
-            for (size_t rest = code; text.size() < length; rest /= alphabet.size())
-                text += alphabet[rest % alphabet.size()];
-            compare(&text_routines::number, text);
-        }
+    for (const std::string &text : short_numbers())
+        compare(&text_routines::number, text);
     for (size_t length = 28; length < 37; length++)
         for (size_t place = 0; place < length; place++)
-            for (char odd : alphabet + '\xb0')
+            for (char odd : std::string(number_alphabet) + '\xb0')
                 compare(&text_routines::number, std::string(length, '5').replace(place, 1, 1, odd));
 }
 
@@ -172,7 +189,7 @@ bool quick_takes(bool (*quick)(uint8_t *, slice), Routine twin, const std::strin
 
 TEST(QuickText, TakesOnlyWhatTheScalarFormLeavesAlone)
 {
-    auto digits = [](uint8_t *out, slice value) { return quick_copy_digits(out, value); };
+    auto digits = [](uint8_t *out, slice value) { return quick_copy_number(out, value); };
     auto plain = [](uint8_t *out, slice value) { return quick_copy_plain(out, value); };
     for (size_t length = 0; length <= 50; length++)
         for (size_t place = 0; place <= length; place++)
@@ -181,9 +198,15 @@ TEST(QuickText, TakesOnlyWhatTheScalarFormLeavesAlone)
                 text[place] = static_cast<char>(byte);
                 quick_takes(digits, text_scalar.number, text.substr(0, length), text.back());
                 quick_takes(plain, text_scalar.escape, text.substr(0, length), text.back());
+                text[length / 2] = '.';
+                quick_takes(digits, text_scalar.number, text.substr(0, length), text.back());
             }
+    for (const std::string &text : short_numbers())
+        for (char padding : {'.', '7', '"'})
+            quick_takes(digits, text_scalar.number, text, padding);
 #if defined(__x86_64__)
     EXPECT_TRUE(quick_takes(digits, text_scalar.number, "123", '"'));
+    EXPECT_TRUE(quick_takes(digits, text_scalar.number, "0.50", '7'));
     EXPECT_TRUE(quick_takes(plain, text_scalar.escape, std::string(46, 'a') + " !", '"'));
 #endif
 }
