@@ -5,6 +5,7 @@
 #include "dataplane/sink/blocks.h"
 #include "drivers/compression/compressor.h"
 #include "drivers/system/clock.h"
+#include "frontier/timestamp.h"
 
 int main(int count, char **words)
 {
