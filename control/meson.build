@@ -21,7 +21,7 @@ control_sources = monitor_sources + relays_sources + service_sources + files(
     'watchdog.c',
 )
 control = declare_dependency(
-    link_with: static_library('control', control_sources, include_directories: root, dependencies: control_libraries),
+    link_with: static_library('control', control_sources, page_source, include_directories: root, dependencies: control_libraries),
     include_directories: root,
     dependencies: control_libraries,
 )

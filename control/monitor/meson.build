@@ -15,7 +15,7 @@ page_source = custom_target(
     command: [find_program('embed.sh'), '@INPUT@'],
     capture: true,
 )
-monitor_sources = [page_source] + files(
+monitor_sources = files(
     'history.c',
     'metric_table.c',
     'metrics.c',
