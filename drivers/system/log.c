@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "drivers/system/clock.h"
+#include "drivers/system/terminal.h"
 #include "frontier/bytes.h"
 #include "frontier/timestamp.h"
 
@@ -31,11 +32,12 @@ bool log_is_terminal(void)
 static void append_printable(struct buffer *output, const char *text, size_t length)
 {
     for (size_t index = 0; index < length; index++) {
-        uint8_t byte = (uint8_t)text[index];
-        if (byte < ' ' || byte == 0x7f)
-            buffer_printf(output, "\\x%02x", byte);
+        size_t control = text_control_length(text + index);
+        index += control > 1;
+        if (control > 0)
+            buffer_printf(output, "\\x%02x", (uint8_t)text[index]);
         else
-            buffer_append_byte(output, byte);
+            buffer_append_byte(output, (uint8_t)text[index]);
     }
 }
 

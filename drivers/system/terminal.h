@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define KEY_NONE (-1)
@@ -11,6 +12,13 @@ struct terminal_size {
     unsigned columns;
     unsigned rows;
 };
+
+/* The bytes of the control character that starts here, or 0. Those after U+007F steer terminals too. */
+static inline size_t text_control_length(const char *text)
+{
+    uint8_t first = (uint8_t)text[0];
+    return first == 0xc2 && ((uint8_t)text[1] & 0xe0) == 0x80 ? 2 : first < ' ' || first == 0x7f;
+}
 
 bool terminal_can_draw(void);
 /* All zeros if standard output is no terminal. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "control/units.h"
+#include "drivers/system/terminal.h"
 #include "frontier/bytes.h"
 #include "frontier/timestamp.h"
 
@@ -15,8 +16,7 @@ static char *printable(const char *format, va_list arguments)
     char *text = NULL;
     INVARIANT(vasprintf(&text, format, arguments) >= 0);
     for (char *at = text; *at != '\0'; at++)
-        if ((uint8_t)*at < ' ' || *at == 0x7f)
-            *at = ' ';
+        memset(at, ' ', text_control_length(at));
     return text;
 }
 
