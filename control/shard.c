@@ -193,7 +193,6 @@ static uint64_t per_second(uint64_t count, int64_t duration_ns)
 
 static void take_status(struct shard *self, struct message *status, int64_t now_ns)
 {
-    self->rows_read += status->rows;
     self->retransmits += status->retransmits;
     if (self->state != SHARD_RUNNING)
         return;

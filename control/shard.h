@@ -69,7 +69,7 @@ struct shard {
     int64_t retry_delay_ns;
     int64_t started_ns;
     uint64_t retries;
-    uint64_t rows_read;
+    uint64_t rows_received;
     uint64_t bytes_received;
     uint64_t retransmits;
     uint64_t chunks_total;

@@ -116,8 +116,9 @@ void shard_apply_progress(struct shard *self, uint32_t core, const struct stream
 {
     struct ledger *ledger = self->context->ledger;
     struct log_mark known = self->streams[core].log;
-    self->streams[core] = *progress;
+    self->rows_received += progress->rows - self->streams[core].rows;
     self->bytes_received += progress->to_offset - progress->from_offset;
+    self->streams[core] = *progress;
     /* A tick moves the mark at the control core first, and the streams follow. */
     if (!progress->has_log_mark || mark_less(progress->log, known))
         self->streams[core].log = known;

@@ -46,7 +46,7 @@ const struct metric metric_table[] = {
 
     {SCOPE_SOURCE, FORM_GAUGE, "source_up", "up", "Whether it has a relay, and is not retrying.", NULL},
     {SCOPE_SOURCE, FORM_TEXT, "source_activity", "activity", "What it is doing.", "activity"},
-    {SCOPE_SOURCE, FORM_COUNTER, "source_rows_total", "rows_total", "Rows that its relay has sent.", NULL},
+    {SCOPE_SOURCE, FORM_COUNTER, "source_rows_total", "rows_total", "Its rows that the cores have encoded.", NULL},
     {SCOPE_SOURCE, FORM_COUNTER, "source_bytes_total", "bytes_total",
      "Bytes of its streams that the cores have taken in.", NULL},
     {SCOPE_SOURCE, FORM_GAUGE, "source_lag_seconds", "lag_seconds", "The age of its high-water.", NULL},

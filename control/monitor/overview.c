@@ -48,7 +48,7 @@ static json_t *live_source(const struct job *job, const struct shard *shard, int
     int64_t threshold_ns = job->options.lagging_threshold_ns;
     int64_t lag_ns = source_lag_ns(job, shard, now);
     bool is_lagging = lag_ns >= threshold_ns;
-    bool is_scanning = shard_source(shard)->begun && shard_source(shard)->scanning;
+    bool is_scanning = shard_source(shard)->scanning && (shard_source(shard)->begun || shard->waits_for_turn);
     uint64_t ranges = 0;
     VECTOR_EACH (table, job->feed->ledger.catalogs[shard->id].tables)
         ranges += table->keyed ? TABLE_RANGES : 1;

@@ -79,7 +79,7 @@ static json_t *source_counters(const struct tally *self, const char *name, const
 {
     static const struct shard none;
     shard = shard != NULL ? shard : &none;
-    return plus(json_pack("{so so so so so}", "rows_total", json_count(shard->rows_read), "bytes_total",
+    return plus(json_pack("{so so so so so}", "rows_total", json_count(shard->rows_received), "bytes_total",
                           json_count(shard->bytes_received), "retransmits_total",
                           json_count(shard->retransmits), "retries_total", json_count(shard->retries),
                           "moves_total", json_count(shard->moves_made)),

@@ -151,7 +151,9 @@ static unsigned obey_control(struct aggregator *self)
 
 static size_t consume(struct aggregator *self, struct stream *stream, struct slice bytes)
 {
+    uint64_t rows_before = self->bench.rows;
     size_t consumed = stream_consume(stream, bytes);
+    stream->progress.rows += self->bench.rows - rows_before;
     receiver_consume(&stream->receiver, consumed);
     if (UNLIKELY(feed_writer_should_cut(stream->writer)))
         cut(self, stream->writer);

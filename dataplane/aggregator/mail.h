@@ -49,6 +49,7 @@ struct stream_progress {
     uint32_t session;
     uint64_t from_offset;
     uint64_t to_offset;
+    uint64_t rows; /* encoded since the stream opened, those of chunks too */
     struct timestamp through;
     bool has_log_mark;
     struct log_mark log;

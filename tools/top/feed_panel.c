@@ -65,6 +65,7 @@ static void draw_frontier(struct screen *screen, const json_t *feed)
             const json_t *source = source_of_column(sources, place / pitch, columns);
             double depth =
                 log1p(10 * field_number(source, "lag_seconds") / threshold) / log1p(10 * deepest / threshold);
+            depth = field_text(source, "high_water")[0] != '\0' ? depth : 1;
             double share = FRONTIER_ROWS * (1 - depth) - below;
             if (pitch > 2 && place % pitch == pitch - 1)
                 screen_add(screen, TONE_PLAIN, " ");

@@ -60,13 +60,15 @@ function frameOf(holder, feed) {
     const threshold = Math.max(feed.lagging_threshold_seconds, 0.1);
     const unit = threshold / 10;
     const deepest = 2 * Math.max(threshold, Number(feed.lag_seconds));
+    const yOf = (/** @type {number | null} */ lag) =>
+        TOP + (floor - TOP) * Math.log1p(Number(lag) / unit) / Math.log1p(deepest / unit);
     return {
         width: holder.clientWidth,
         floor,
         pitch,
         column: pitch - (pitch >= 9 ? Math.min(pitch / 8, 4) : 0),
-        yOf: (/** @type {number | null} */ lag) =>
-            TOP + (floor - TOP) * Math.log1p(Number(lag) / unit) / Math.log1p(deepest / unit),
+        yOf,
+        levelOf: (/** @type {Source} */ source) => source.high_water === null ? floor : yOf(source.lag_seconds),
     };
 }
 
@@ -84,9 +86,9 @@ function axis({ width, floor, yOf }) {
  * One outline for all of the water, as thin columns side by side would shimmer.
  * @param {Frame} frame @param {Source[]} sources
  */
-function water({ floor, pitch, column, yOf }, sources) {
+function water({ floor, pitch, column, levelOf }, sources) {
     const outline = (/** @type {(y: number) => number} */ bottomOf) => sources.map((source, index) => {
-        const y = yOf(source.lag_seconds);
+        const y = levelOf(source);
         return `M${LEFT + index * pitch},${y}h${column}V${bottomOf(y)}h${-column}z`;
     }).join("");
     return [svg("path", { class: "water", d: outline(() => floor) }),
@@ -94,13 +96,13 @@ function water({ floor, pitch, column, yOf }, sources) {
 }
 
 /** @param {Frame} frame @param {Source} source @param {number} index */
-function gap({ pitch, column, yOf }, source, index) {
+function gap({ pitch, column, levelOf }, source, index) {
     const width = Math.max(column, GAP_WIDTH_MIN);
     const x = LEFT + index * pitch - (width - column) / 2;
-    const y = yOf(source.lag_seconds);
+    const y = levelOf(source);
     return svg("g", { class: toneOf(source) },
         svg("rect", { class: width > 24 ? "gap wide" : "gap", x, y: TOP, width, height: y - TOP }),
-        svg("rect", { class: "crest", x, y, width, height: 3 }));
+        svg("rect", { class: "crest", x, y: y - 1, width, height: 3 }));
 }
 
 /** @param {Frame} frame @param {RunningFeed} feed */
@@ -109,10 +111,13 @@ function marks({ width, yOf }, feed) {
     const highWater = yOf(feed.lag_seconds);
     const line = (/** @type {string} */ kind, /** @type {number} */ y) =>
         svg("line", { class: kind, x1: LEFT, x2: width, y1: y, y2: y });
-    return [line("threshold", threshold), line("high-water", highWater),
+    const parts = [line("threshold", threshold),
         svg("text", { class: "mark", x: width - 8, y: threshold - 5, "text-anchor": "end" },
-            `lagging beyond ${duration(feed.lagging_threshold_seconds)}`),
-        svg("text", { class: "mark", x: LEFT + 8, y: highWater + 15 }, "high-water: all below is committed")];
+            `lagging beyond ${duration(feed.lagging_threshold_seconds)}`)];
+    if (feed.sources.every(source => source.high_water !== null))
+        parts.push(line("high-water", highWater),
+            svg("text", { class: "mark", x: LEFT + 8, y: highWater + 15 }, "the feed's high-water"));
+    return parts;
 }
 
 /**

@@ -4,6 +4,7 @@ interface Source {
     name: string;
     activity: string;
     error: string | null;
+    high_water: string | null;
     up: boolean;
     lagging: boolean;
     scanning: boolean;
