@@ -1,3 +1,4 @@
+subdir('etcd')
 subdir('postgres')
 driver_libraries = [frontier, dependency('liburing'), dependency('libpq'), dependency('openssl', version: '>=3')]
 driver_libraries += [dependency('libisal'), dependency('libzstd', version: '>=1.4')]
@@ -5,9 +6,10 @@ driver_libraries += [dependency('libisal'), dependency('libzstd', version: '>=1.
 ipsec_mb = compiler.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', required: false)
 driver_libraries += ipsec_mb
 driver_libraries += dependency('libmicrohttpd')
+driver_libraries += etcd_libraries
 driver_libraries += dependency('libsystemd')
 driver_flags = ipsec_mb.found() ? ['-DHAVE_IPSEC_MB'] : []
-drivers_sources = postgres_sources + files(
+drivers_sources = etcd_sources + postgres_sources + files(
     'cipher/ipsec_mb.c',
     'cipher/openssl.c',
     'compression/compressor.c',
@@ -46,7 +48,7 @@ drivers_sources = postgres_sources + files(
     'tls/tls.c',
 )
 drivers = declare_dependency(
-    link_with: static_library('drivers', drivers_sources, c_args: driver_flags, include_directories: root, dependencies: driver_libraries),
+    link_with: static_library('drivers', drivers_sources, etcd_messages[0], c_args: driver_flags, include_directories: root, dependencies: driver_libraries),
     include_directories: root,
     dependencies: driver_libraries,
 )

@@ -251,7 +251,7 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 static const struct flag flags[] = {
     {"source", "[NAME=]URL", true,
-     "postgres://, postgresql:// or gen://; once for each shard, with a name each"},
+     "postgres://, postgresql://, etcd:// or gen://; once for each shard, with a name each"},
     {"sink", "FOLDER", false,
      "for the files and the feed's state, so the same command resumes; - for standard output"},
     {"table", "T", true, "take this table, named as SQL writes it (default: every table)"},

@@ -124,6 +124,7 @@ static void start_session(struct relay *self, struct message start)
     end_session(self);
     message_free(&self->start);
     self->start = start;
+    self->start.start.source.clock = start.wall;
     self->start.start.source.owes_scan = start.flag;
     self->probe_asked = self->pause_asked = self->source_is_idle = false;
     self->raise_to = 0;

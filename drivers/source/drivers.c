@@ -1,5 +1,6 @@
 #include "drivers/source/drivers.h"
 
+#include "drivers/etcd/etcd.h"
 #include "drivers/generator/generator.h"
 #include "drivers/postgres/postgres.h"
 
@@ -9,6 +10,7 @@ static const struct {
 } schemes[] = {
     {"postgres://", &postgres_driver},
     {"postgresql://", &postgres_driver},
+    {"etcd://", &etcd_driver},
     {"gen://", &generator_driver},
 };
 
@@ -18,7 +20,7 @@ const struct source_driver *source_driver_for(const char *url, struct error *err
         if (strncmp(url, schemes[index].prefix, strlen(schemes[index].prefix)) == 0)
             return schemes[index].driver->check_url(url, error) ? schemes[index].driver : NULL;
     error_set(error, ERROR_USAGE,
-              "a source's URL must start with postgres://, postgresql:// or gen://, as in --source "
+              "a source's URL must start with postgres://, postgresql://, etcd:// or gen://, as in --source "
               "postgres://localhost/shop");
     return NULL;
 }

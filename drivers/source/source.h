@@ -47,7 +47,9 @@ struct source_start {
     uint64_t position;
     struct buffer catalog;  /* empty if the source has not begun */
     struct span_set chunks; /* those of its unfinished scan that are committed */
-    bool owes_scan;         /* one is unfinished, or the feed has forgotten the source; the relay sets it */
+    /* The relay adds these. */
+    int64_t clock;  /* the last wall before `position` */
+    bool owes_scan; /* one is unfinished, or the feed has forgotten the source */
 };
 
 struct table_summary {

@@ -8,10 +8,13 @@ static const struct target {
     const char *name;
     void (*run)(struct slice input);
 } targets[] = {
-    {"frame", fuzz_frame},     {"packets", fuzz_packets},       {"records", fuzz_records},
-    {"link", fuzz_link},       {"pgoutput", fuzz_pgoutput},     {"line", fuzz_line},
-    {"literal", fuzz_literal}, {"checkpoint", fuzz_checkpoint}, {"catalog", fuzz_catalog},
-    {"options", fuzz_options}, {"request", fuzz_request},
+    {"frame", fuzz_frame},           {"packets", fuzz_packets},
+    {"records", fuzz_records},       {"link", fuzz_link},
+    {"pgoutput", fuzz_pgoutput},     {"line", fuzz_line},
+    {"literal", fuzz_literal},       {"checkpoint", fuzz_checkpoint},
+    {"catalog", fuzz_catalog},       {"options", fuzz_options},
+    {"request", fuzz_request},       {"etcd_url", fuzz_etcd_url},
+    {"etcd_watch", fuzz_etcd_watch},
 };
 
 static const struct target *find_target(const char *name)

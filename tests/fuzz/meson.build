@@ -1,6 +1,6 @@
 # libFuzzer and the sanitizers' run time come with clang, whichever compiler builds the rest.
 clang = find_program('clang', required: false)
-fuzz_sources = files('main.c', 'network_targets.c', 'request_targets.c', 'state_targets.c', 'value_targets.c')
+fuzz_sources = files('etcd_targets.c', 'main.c', 'network_targets.c', 'request_targets.c', 'state_targets.c', 'value_targets.c')
 
 # The usual compiler sees these too, for its warnings and for clang-tidy's sake.
 test_programs += static_library('fuzz_targets', fuzz_sources, dependencies: control, build_by_default: false)
@@ -8,27 +8,33 @@ test_programs += static_library('fuzz_targets', fuzz_sources, dependencies: cont
 if clang.found()
     clang_flags = [
         '-std=c11', '-O1', '-g', '-D_GNU_SOURCE', '-DTIDEMARK_VERSION="fuzz"', '-I' + meson.project_source_root(),
-        '-I' + dependency('libpq').get_variable('includedir'), '-fno-sanitize-recover=all',
+        '-I' + meson.project_build_root(), '-I' + dependency('libpq').get_variable('includedir'), '-fno-sanitize-recover=all',
     ]
+    etcd_messages_object = custom_target(
+        output: 'etcd_messages.o',
+        input: etcd_messages[0],
+        command: [clang, clang_flags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    )
     instrumented = generator(
         clang,
         output: '@BASENAME@.o',
         depfile: '@BASENAME@.d',
+        depends: etcd_messages_object, # for the header that is generated with it
         arguments: clang_flags + ['-fsanitize=fuzzer-no-link,address,undefined', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
     )
     # From an archive the linker takes only what the targets reach.
     fuzzed = custom_target(
         output: 'libfuzzed.a',
-        input: instrumented.process(
+        input: [etcd_messages_object, instrumented.process(
             frontier_sources + drivers_sources + dataplane_sources + control_sources + fuzz_sources,
             preserve_path_from: meson.project_source_root(),
-        ),
+        )],
         command: ['sh', '-c', 'rm -f "$0" && ar qcs "$0" "$@"', '@OUTPUT@', '@INPUT@'],
     )
     test_programs += custom_target(
         output: 'fuzzer',
         input: fuzzed,
-        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lssl', '-luring', '-lxxhash', '-lisal', '-lzstd'],
+        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lssl', '-luring', '-lxxhash', '-lisal', '-lzstd', '-lnghttp2', '-lprotobuf-c'],
     )
     test_programs += custom_target(
         output: 'mailbox_race',

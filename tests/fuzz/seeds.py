@@ -45,6 +45,19 @@ def request(**fields):
     return json.dumps({"version": 1, "verb": "feed", **fields}).encode()
 
 
+def field(number, body):
+    """A protobuf field of under 128 bytes."""
+    return bytes([number << 3 | 2, len(body)]) + body
+
+
+def watch_response(*events, flags=b""):
+    """Each event is a revision, a key and a value."""
+    body = field(1, b"\x18\x09") + flags + b"".join(
+        field(11, field(2, field(1, key) + bytes([0x18, revision]) + field(5, value)))
+        for revision, key, value in events)
+    return pack(">BI", 0, len(body)) + body
+
+
 def state_bodies(pattern):
     return [path.read_bytes()[12:-8] for path in sorted(FIXTURES.glob(f"*/*/.tidemark/{pattern}"))]
 
@@ -80,6 +93,11 @@ SEEDS = {
                 b'a,t\0[0:1]={{"a\\"b",NULL},{\xe2\x82\xac,c}}', b'ec1:xb)c1:xs1:ya;j)\0(infinity,"{1;2}")'],
     "checkpoint": [bytes(66), *state_bodies("checkpoint")],
     "catalog": [bytes(100), *state_bodies("catalog-*"), *map(driver_part, state_bodies("catalog-*"))],
+    "etcd_url": [b"u:p%40@a:1,[::1]:2,b/app/?cacert=c&tls=on", b"a?prefix=%ff&user=u&password_file=f",
+                 b"etcd\1\0\0\0" + bytes(8) + text(b"/app/") + bytes(17)],
+    "etcd_watch": [watch_response(flags=b"\x18\1") +
+                   watch_response((1, b"a", b""), (2, b"\xff", b"\\N"), flags=b"\x38\1") +
+                   watch_response((2, b"b\t", b"\xc3\xa9"), (3, b"a", b"\xc3")) + watch_response()],
     "options": ["\n".join(OPTIONS).encode(), *map(str.encode, OPTIONS)],
     "request": [request(name="orders", sink="/lake", sources=["eu", "us"], tables=["a", "b"], excluded=["c"],
                         options=OPTIONS[:2], alter=alter)

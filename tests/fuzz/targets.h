@@ -15,6 +15,8 @@ void fuzz_checkpoint(struct slice input);
 void fuzz_catalog(struct slice input);
 void fuzz_options(struct slice input);
 void fuzz_request(struct slice input);
+void fuzz_etcd_url(struct slice input);
+void fuzz_etcd_watch(struct slice input);
 
 /* A copy with exactly `padding` zeros after it. The caller frees it. */
 uint8_t *padded_copy(struct slice bytes, size_t padding);

@@ -1,0 +1,81 @@
+/* What an etcd source reads: its URL, its catalog, and a watch's bytes. */
+#include "drivers/etcd/catalog.h"
+#include "drivers/etcd/revisions.h"
+#include "drivers/etcd/rows.h"
+#include "drivers/source/row.h"
+#include "tests/fuzz/targets.h"
+
+static struct error error;
+
+/* The input is also taken for a catalog. */
+void fuzz_etcd_url(struct slice input)
+{
+    char *url =
+        text_format("etcd://%.*s", (int)input.length, input.length > 0 ? (const char *)input.data : "");
+    struct etcd_address address;
+    if (etcd_address_parse(&address, url, &error))
+        INVARIANT(address.members.count > 0 && strchr(address.members.items[0].authority, '@') == NULL);
+    etcd_address_free(&address);
+    free(url);
+
+    struct etcd_catalog catalog = {0};
+    struct codec codec = codec_reader(input);
+    etcd_catalog_code(&codec, &catalog);
+    buffer_free(&catalog.prefix);
+}
+
+/* Scanned and streamed, a pair has the same values. */
+static void check_pair(struct etcd_rows *rows, const Etcd__Pair *pair)
+{
+    unsigned variant = etcd_variant_of(pair);
+    size_t count = rows->layouts[variant].columns.count;
+    struct value streamed[COLUMNS_MAX];
+    struct value scanned[COLUMNS_MAX];
+    struct buffer tuple = {0};
+    struct buffer scratch = {0};
+    buffer_assign(&tuple, etcd_rows_tuple(rows, pair, variant));
+    struct slice rest = buffer_slice(&tuple);
+    INVARIANT(tuple_split(&rest, streamed, count) && rest.length == 0);
+    INVARIANT(line_split(etcd_rows_line(rows, pair, variant), scanned, count, &scratch));
+    for (size_t index = 0; index < count; index++)
+        INVARIANT(scanned[index].state == VALUE_TEXT &&
+                  slice_equal(value_slice(&scanned[index]), value_slice(&streamed[index])));
+    buffer_free(&tuple);
+    buffer_free(&scratch);
+}
+
+/* Revisions come whole and rising, or there is a fault. */
+static bool follow(struct revisions *revisions, struct etcd_rows *rows)
+{
+    for (const Etcd__Event *event = NULL;;) {
+        struct revisions before = *revisions;
+        enum revision_step step = revisions_next(revisions, &event, &error);
+        INVARIANT(revisions->position >= before.position);
+        if (step == REVISION_NONE || step == REVISION_FAULT)
+            return step == REVISION_NONE;
+        INVARIANT((before.open == 0) == (step == REVISION_BEGIN));
+        if (step == REVISION_END)
+            INVARIANT(revisions->position > before.position &&
+                      (!revisions->are_dense || revisions->position == before.position + 1));
+        if (step == REVISION_EVENT) {
+            INVARIANT(event->pair->mod_revision == before.open);
+            check_pair(rows, event->pair);
+        }
+    }
+}
+
+void fuzz_etcd_watch(struct slice input)
+{
+    struct etcd_rows rows;
+    etcd_rows_init(&rows);
+    for (int dense = 0; dense < 2; dense++) {
+        struct grpc_call call = {.received = {(uint8_t *)input.data, input.length, input.length}};
+        struct revisions revisions = {.are_dense = dense, .first = 1, .position = 1};
+        for (bool is_sound = true; is_sound && grpc_has_message(&call);) {
+            revisions.response = grpc_take(&call, &etcd__watch_response__descriptor);
+            is_sound = follow(&revisions, &rows);
+        }
+        revisions_free(&revisions);
+    }
+    etcd_rows_free(&rows);
+}

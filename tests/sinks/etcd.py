@@ -1,0 +1,206 @@
+"""Real etcd clusters on loopback. Tests use their JSON gateway, which shares nothing with the product."""
+
+import base64
+import http.client
+import json
+import os
+import shutil
+import time
+import unittest
+from contextlib import closing
+from itertools import groupby
+
+from tests.harness.program import PATIENCE_S, ProgramTest, wait_until
+from tests.harness.sink import Sink, frozen, resolved_times
+from tests.network.appliance import free_ports
+
+ETCD = os.environ.get("TIDEMARK_ETCD", "etcd")
+NUMBERS = ("create_revision", "mod_revision", "version", "lease")
+
+
+class Refusal(Exception):
+    """From etcd, or from a member that is not there."""
+
+
+def coded(data):
+    return base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
+
+
+def span(prefix):
+    if not prefix:
+        return {"key": coded(b"\0"), "range_end": coded(b"\0")}
+    return {"key": coded(prefix), "range_end": coded(prefix[:-1] + chr(ord(prefix[-1]) + 1))}
+
+
+def put(key, value, lease=0):
+    return {"request_put": {"key": coded(key), "value": coded(value), "lease": lease}}
+
+
+def delete(key):
+    return {"request_delete_range": {"key": coded(key)}}
+
+
+def delete_prefix(prefix):
+    return {"request_delete_range": span(prefix)}
+
+
+def row_of(pair):
+    """The `key` and the `after` that the feed must have for one of the gateway's pairs."""
+    after = {name: int(pair.get(name, 0)) for name in NUMBERS}
+    for name in ("key", "value"):
+        try:
+            after[name] = base64.b64decode(pair.get(name, "")).decode()
+        except UnicodeDecodeError:
+            after[f"{name}_base64"] = pair[name]
+    return [after.get("key", {"base64": pair["key"]})], after
+
+
+class Member:
+    def __init__(self, test, name, port):
+        self.test, self.name, self.port = test, name, port
+        self.address = f"127.0.0.1:{port}"
+        self.peer_url = f"http://127.0.0.1:{port + 1}"
+        self.tls_port = port + 2
+        self.data = test.folder / f"etcd-{port}"
+        self.process = self.version = None
+
+    def start(self, *flags):
+        self.process = self.test.spawn(
+            ETCD, "--name", self.name, "--data-dir", self.data, "--listen-peer-urls", self.peer_url,
+            "--initial-advertise-peer-urls", self.peer_url, "--listen-client-urls", f"http://{self.address}",
+            "--advertise-client-urls", f"http://{self.address}", "--heartbeat-interval=30",
+            "--election-timeout=300", "--max-txn-ops=10000", "--bcrypt-cost=4", "--unsafe-no-fsync", *flags)
+
+    def request(self, path, body, token=None):
+        connection = http.client.HTTPConnection(self.address, timeout=PATIENCE_S)
+        try:
+            connection.request("POST", f"/v3/{path}", json.dumps(body),
+                               {"Authorization": token} if token else {})
+            response = connection.getresponse()
+            if response.status != 200:
+                raise Refusal(response.read().decode())
+            yield from map(json.loads, response)
+        except (OSError, http.client.HTTPException) as error:
+            raise Refusal(error) from None
+        finally:
+            connection.close()
+
+    def status(self):
+        try:
+            return next(self.request("maintenance/status", {}))
+        except Refusal:
+            return {}
+
+    def has_leader(self):
+        return "leader" in self.status()
+
+
+class Etcd:
+    """Belongs to a ProgramTest."""
+
+    def __init__(self, test, size=1):
+        if shutil.which(ETCD) is None:
+            raise unittest.SkipTest("no etcd: apt-get install etcd-server")
+        first = free_ports(3 * size)
+        self.members = [Member(test, f"m{index}", first + 3 * index) for index in range(size)]
+        self.flags = ["--initial-cluster", ",".join(f"{each.name}={each.peer_url}" for each in self.members)]
+        self.root = None
+
+    def start(self, *flags):
+        self.flags += flags
+        for member in self.members:
+            member.start(*self.flags)
+        for member in self.members:
+            member.process.wait_until(member.has_leader, "etcd has a leader")
+            member.version = member.status()["version"]
+        return self
+
+    def url(self, rest="", user="", first=None):
+        members = sorted(self.members, key=lambda member: member is not first)
+        return f"etcd://{user}{','.join(member.address for member in members)}{rest}"
+
+    def leader(self):
+        def find():
+            return next((member for member in self.members if (status := member.status()) and
+                         status.get("leader") == status["header"]["member_id"]), None)
+        return wait_until(find, "a member leads")
+
+    def answers(self, path, body):
+        member = next(member for member in self.members if member.process.child.poll() is None)
+        token = self.root and next(member.request("auth/authenticate", self.root))["token"]
+        return closing(member.request(path, body, token))
+
+    def call(self, path, **body):
+        with self.answers(path, body) as answers:
+            return next(answers)
+
+    def write(self, *operations):
+        """One transaction. Returns its revision."""
+        return int(self.call("kv/txn", success=operations)["header"]["revision"])
+
+    def revision(self):
+        return int(self.call("kv/range", key=coded("any"))["header"]["revision"])
+
+    def compact(self, revision):
+        self.call("kv/compaction", revision=revision, physical=True)
+
+    def contents(self, prefix="", revision=0):
+        pairs = self.call("kv/range", revision=revision, **span(prefix)).get("kvs", ())
+        return {frozen(key): after for key, after in map(row_of, pairs)}
+
+    def history(self, after, prefix=""):
+        """Each later revision that touched the prefix, as a list of (key, after)."""
+        newest, events = self.revision(), []
+        with self.answers("watch", {"create_request": {**span(""), "start_revision": after + 1}}) as answers:
+            while (int(events[-1]["kv"]["mod_revision"]) if events else after) < newest:
+                events += next(answers)["result"].get("events", ())
+        events = [event for event in events
+                  if base64.b64decode(event["kv"]["key"]).startswith(prefix.encode())]
+        return [[(row_of(event["kv"])[0], None if event.get("type") == "DELETE" else row_of(event["kv"])[1])
+                 for event in revision]
+                for _, revision in groupby(events, lambda event: event["kv"]["mod_revision"])]
+
+    def add_reader(self, name, password, prefix=""):
+        self.call("auth/role/add", name=name)
+        self.call("auth/role/grant", name=name, perm={"permType": "READ", **span(prefix)})
+        self.call("auth/user/add", name=name, password=password)
+        self.call("auth/user/grant", user=name, role=name)
+
+    def require_users(self):
+        root = {"name": "root", "password": "of-root"}
+        self.call("auth/user/add", **root)
+        self.call("auth/role/add", name="root")
+        self.call("auth/user/grant", user="root", role="root")
+        self.call("auth/enable")
+        self.root = root
+
+
+class EtcdTest(ProgramTest):
+    """A test sets `etcd`."""
+
+    def start_feed(self, *flags, url=None, **popen):
+        return self.start("run", "--source", url or self.etcd.url(), "--sink", self.sink, *flags, **popen)
+
+    def catch_up(self, *flags, url=None, status=0, **popen):
+        return self.start_feed("--until", "now", *flags, url=url, **popen).wait(status)
+
+    def wait_for_feed(self, process):
+        now = time.time_ns()
+        process.wait_until(lambda: resolved_times(self.sink)[-1:] > [(now, 0)], "it has caught up")
+
+    def check(self, prefix="", since=None, source=None):
+        """Holds the sink to the guarantees and to the store. Given the revision that the feed began at, its
+        transactions must be exactly the later revisions."""
+        sink = Sink(self.sink)
+        self.assertEqual(sink.tables()[source, "kv"].keyed, self.etcd.contents(prefix))
+        if checker := os.environ.get("TIDEMARK_SECOND_CHECKER"):
+            self.spawn(checker, self.sink).wait()
+        if since is not None:
+            rows = sorted((row for row in sink.of("kv") if row.source == source), key=lambda row: row.time)
+            walls = [[(row.fields["key"], row.fields["after"]) for row in wall]
+                     for _, wall in groupby(rows, lambda row: row.time[0])]
+            scanned = self.etcd.contents(prefix, since)
+            if scanned:
+                self.assertEqual({frozen(key): after for key, after in walls.pop(0)}, scanned)
+            self.assertTrue(walls == self.etcd.history(since, prefix), "the feed is not the store's history")
+        return sink
