@@ -6,6 +6,7 @@
 #define KEPT_BYTES_PER_TURN (256 * KIB)
 #define CONSUME_STEP (32 * KIB) /* room is checked once for this much input */
 #define SPIN_NS (20 * MICROSECOND)
+#define UNWAKEABLE_SPIN_NS (500 * MICROSECOND) /* longer than a short path's round trip */
 #define UNWAKEABLE_SLEEP_NS (200 * MICROSECOND)
 
 struct aggregator {
@@ -50,6 +51,7 @@ struct aggregator *aggregator_create(struct aggregator_parts parts)
     self->parts = parts;
     flusher_init(&self->flusher, parts.disk, parts.descriptors_max);
     row_encoder_init(&self->bench.encoder, text_fastest());
+    self->bench.quick = quick_writers_find();
     return self;
 }
 
@@ -310,13 +312,14 @@ static void sleep_until_needed(struct aggregator *self, struct wait_set *set)
 void aggregator_run(struct aggregator *self)
 {
     struct wait_set set = {0};
+    int64_t spin_ns = self->parts.queue->wakes_reader ? SPIN_NS : UNWAKEABLE_SPIN_NS;
     for (int64_t last_work_ns = 0; !is_stopping(self);) {
         int64_t now_ns = clock_steady_ns();
         if (aggregator_poll(self, now_ns) > 0)
             last_work_ns = 0;
         else if (last_work_ns == 0)
             last_work_ns = now_ns;
-        else if (now_ns - last_work_ns > SPIN_NS)
+        else if (now_ns - last_work_ns > spin_ns)
             sleep_until_needed(self, &set);
     }
     VECTOR_FREE(set);

@@ -3,12 +3,13 @@
 
 #include "dataplane/aggregator/feed_writer.h"
 #include "dataplane/encode/row_csv.h"
-#include "dataplane/encode/row_json.h"
+#include "dataplane/encode/row_quick.h"
 #include "dataplane/wire/receiver.h"
 
 /* What a core's streams share. */
 struct workbench {
     struct row_encoder encoder;
+    struct quick_writers quick;
     struct value before[COLUMNS_MAX];
     struct value after[COLUMNS_MAX];
     struct buffer unescaped;

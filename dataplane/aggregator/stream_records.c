@@ -17,16 +17,27 @@ static inline bool write_change(struct workbench *bench, const struct slot *slot
     return true;
 }
 
-static inline bool apply_change(struct stream *self, const struct slot *slot, const uint8_t *record,
-                                size_t length)
+/* Only into a buffer that has the room already, so that a malformed row opens no file. */
+static inline bool write_quickly(struct workbench *bench, const struct slot *slot, quick_writer *writer,
+                                 struct timestamp time, struct slice row)
 {
-    if (length < CHANGE_HEADER_SIZE || slot->plan == NULL || slot->chunk != NULL)
+    if (UNLIKELY(writer == NULL || !slot->is_direct || !slot->plan->is_quick))
         return false;
-    struct workbench *bench = self->bench;
-    unsigned kind = record_kind_of(record);
+    uint8_t *start =
+        outlet_room(slot->outlet, row_json_bound(slot->plan, &(struct change){.size = row.length}));
+    uint8_t *end = start != NULL ? writer(&bench->encoder, slot->plan, time, row, start) : NULL;
+    if (UNLIKELY(end == NULL))
+        return false;
+    outlet_commit(slot->outlet, (size_t)(end - start));
+    workbench_count(bench, (size_t)(end - start));
+    return true;
+}
+
+static bool write_tuples(struct workbench *bench, const struct slot *slot, unsigned kind,
+                         struct timestamp time, struct slice rest)
+{
     size_t columns = slot->plan->columns.count;
-    struct slice rest = slice_of(record + CHANGE_HEADER_SIZE, length - CHANGE_HEADER_SIZE);
-    struct change change = {.time = record_time(record), .moved = kind == RECORD_MOVE, .size = rest.length};
+    struct change change = {.time = time, .moved = kind == RECORD_MOVE, .size = rest.length};
     if (kind != RECORD_NEW_ROW && kind != RECORD_TRUNCATE) {
         if (!tuple_split(&rest, bench->before, columns))
             return false;
@@ -39,23 +50,36 @@ static inline bool apply_change(struct stream *self, const struct slot *slot, co
         if (kind != RECORD_NEW_ROW)
             row_fill_unchanged(columns, bench->after, bench->before);
     }
-    if (rest.length > 0 || !timestamp_less(self->progress.through, change.time) ||
-        change.time.wall > WALL_MAX || change.time.logical > LOGICAL_MAX ||
-        !write_change(bench, slot, &change))
+    return rest.length == 0 && write_change(bench, slot, &change);
+}
+
+static inline bool apply_change(struct stream *self, const struct slot *slot, const uint8_t *record,
+                                size_t length)
+{
+    if (length < CHANGE_HEADER_SIZE || slot->plan == NULL || slot->chunk != NULL)
         return false;
-    self->progress.through = change.time;
+    struct workbench *bench = self->bench;
+    unsigned kind = record_kind_of(record);
+    struct timestamp time = record_time(record);
+    struct slice tuples = slice_of(record + CHANGE_HEADER_SIZE, length - CHANGE_HEADER_SIZE);
+    if (!timestamp_less(self->progress.through, time) || time.wall > WALL_MAX || time.logical > LOGICAL_MAX)
+        return false;
+    bool is_written =
+        kind == RECORD_NEW_ROW && write_quickly(bench, slot, bench->quick.of_tuple, time, tuples);
+    if (UNLIKELY(!is_written) && !write_tuples(bench, slot, kind, time, tuples))
+        return false;
+    self->progress.through = time;
     return true;
 }
 
 static inline bool apply_chunk_row(struct stream *self, const struct slot *slot, struct slice line)
 {
     struct workbench *bench = self->bench;
-    if (!line_split(line, bench->after, slot->plan->columns.count, &bench->unescaped))
-        return false;
-    return write_change(bench, slot,
-                        &(struct change){.time = {slot->chunk->wall, SCAN_ROW_LOGICAL},
-                                         .after = bench->after,
-                                         .size = line.length});
+    struct timestamp time = {slot->chunk->wall, SCAN_ROW_LOGICAL};
+    return write_quickly(bench, slot, bench->quick.of_line, time, line) ||
+           (line_split(line, bench->after, slot->plan->columns.count, &bench->unescaped) &&
+            write_change(bench, slot,
+                         &(struct change){.time = time, .after = bench->after, .size = line.length}));
 }
 
 void stream_unbind(struct stream *self, struct slot *slot)

@@ -5,6 +5,7 @@ encode_sources = files(
     'reshape.c',
     'row_csv.c',
     'row_json.c',
+    'row_quick.c',
     'shape.c',
     'text_avx2.c',
     'text_scalar.c',

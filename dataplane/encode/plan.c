@@ -62,6 +62,7 @@ struct plan *plan_create(const struct layout *layout, const char *source_name, b
         *step++ = step_of_column(plan, index);
     VECTOR_EACH (index, layout->key)
         *step++ = step_of_column(plan, *index);
+    plan->is_quick = !plan->nested && plan->shown > 0 && plan->shown == plan->columns.count;
     return plan;
 }
 

@@ -26,6 +26,7 @@ struct plan {
     size_t fixed_bound; /* the most that a row takes besides its values */
     bool nested;        /* some values' JSON has no bound in their length */
     bool with_before;
+    bool is_quick; /* it is not nested, and has columns, all of them shown */
     struct buffer
         *ending;         /* what follows the timestamp: the source's name if it has one, and the line's end */
     struct step steps[]; /* the ending, the shown columns, and the key's */

@@ -1,7 +1,6 @@
 #include "dataplane/encode/row_json.h"
 
-#include "dataplane/encode/scalar.h"
-#include "frontier/decimal.h"
+#include "dataplane/encode/row_parts.h"
 
 /* The code below is compiled twice. With `growing` it writes into the encoder's buffer and makes room for
  * each value; without, the caller has made room for all, and no check is left. */
@@ -21,19 +20,6 @@ void row_encoder_trim(struct row_encoder *self)
 {
     literal_encoder_trim(&self->literals);
     buffer_free(&self->line);
-}
-
-static uint8_t *put_buffer(uint8_t *out, const struct buffer *text)
-{
-    return mempcpy(out, text->data, text->length);
-}
-
-/* In one fixed-size move, which the output has the padding for. */
-ALWAYS_INLINE uint8_t *put_step(uint8_t *out, const struct step *step)
-{
-    size_t length = step->length;
-    memcpy(out, step, sizeof *step);
-    return out + length;
 }
 
 ALWAYS_INLINE uint8_t *put_value(struct writer writer, uint8_t *out, const struct step *step,
@@ -63,9 +49,7 @@ ALWAYS_INLINE uint8_t *put_row(struct writer writer, uint8_t *out, const struct 
             *has_unchanged = true;
             continue;
         }
-        out = LIKELY(step->length > 0) ? put_step(out, step)
-                                       : put_buffer(out, &writer.plan->columns.items[step->column].label);
-        out = put_value(writer, out, step, row);
+        out = put_value(writer, put_label(writer.plan, out, step), step, row);
     }
     if (writer.growing)
         start = writer.encoder->line.data + opening;
@@ -92,27 +76,12 @@ static uint8_t *put_unchanged(const struct plan *plan, uint8_t *out, const struc
 {
     out = PUT_LITERAL(out, ",\"unchanged\":");
     uint8_t *opening = out;
-    for (size_t index = 0; index < plan->columns.count; index++)
+    for (size_t index = 0; index < plan->shown; index++)
         if (row[index].state == VALUE_UNCHANGED)
-            out = put_buffer(out, &plan->columns.items[index].label) - 1;
+            out = put_label(plan, out, &plan->steps[1 + index]) - 1;
     *opening = '[';
     *out++ = ']';
     return out;
-}
-
-ALWAYS_INLINE uint8_t *put_updated(struct row_encoder *self, uint8_t *out, struct timestamp time)
-{
-    const uint64_t eight_digits = 100000000;
-    if (UNLIKELY(time.wall != self->wall)) {
-        uint8_t *end = decimal_put(PUT_LITERAL(self->wall_text, ",\"updated\":\""), (uint64_t)time.wall);
-        self->wall = time.wall;
-        self->wall_length = (size_t)(PUT_LITERAL(end, ".00") - self->wall_text);
-    }
-    memcpy(out, self->wall_text, sizeof self->wall_text);
-    out += self->wall_length;
-    if (UNLIKELY(time.logical >= eight_digits))
-        decimal_put_fixed(out - 2, (uint32_t)(time.logical / eight_digits), 2);
-    return decimal_put_fixed(out, (uint32_t)(time.logical % eight_digits), 8);
 }
 
 ALWAYS_INLINE uint8_t *put_change(struct writer writer, uint8_t *out, const struct change *change)
@@ -131,9 +100,7 @@ ALWAYS_INLINE uint8_t *put_change(struct writer writer, uint8_t *out, const stru
         if (UNLIKELY(change->moved && change->before != NULL))
             out = put_key(writer, PUT_LITERAL(out, ",\"moved_from\":"), change->before);
     }
-    out = put_updated(writer.encoder, out, change->time);
-    return LIKELY(writer.plan->steps->length > 0) ? put_step(out, writer.plan->steps)
-                                                  : put_buffer(out, writer.plan->ending);
+    return put_ending(writer.plan, put_updated(writer.encoder, out, change->time));
 }
 
 uint8_t *row_json_write(struct row_encoder *self, const struct plan *plan, const struct change *change,

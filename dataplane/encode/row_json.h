@@ -19,6 +19,7 @@ struct row_encoder {
     int64_t wall; /* rows come in runs of one wall, so its digits are kept */
     uint8_t wall_text[48];
     size_t wall_length;
+    uint8_t *labels[COLUMNS_MAX + 1]; /* where each column begins in the line that is being written */
 };
 
 void row_encoder_init(struct row_encoder *self, const struct text_routines *text);

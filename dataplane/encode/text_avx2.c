@@ -1,12 +1,10 @@
 #include "dataplane/encode/text.h"
 
 #if defined(__x86_64__)
-#include <immintrin.h>
 #include <pthread.h>
 
-#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
-#define AVX2_INLINE static inline __attribute__((always_inline)) AVX2
-#define WIDTH 32
+#include "dataplane/encode/avx2.h"
+
 #define GROUP 8 /* bytes, which take at most one 16-byte shuffle once they are escaped */
 
 /* For each set of a group's bytes, the shuffle that puts the byte at index GROUP before each of them. */
@@ -48,12 +46,6 @@ AVX2 static unsigned valid_utf8_prefix(__m256i block, unsigned count)
     if (((announced & inside) != continuations) || bad_leads != 0 || (bad_seconds & inside) != 0)
         return 0;
     return announced >> count == 0 ? count : 63 - (unsigned)__builtin_clzll(leads);
-}
-
-AVX2_INLINE __m256i either_byte(__m256i block, char one, char other)
-{
-    return _mm256_or_si256(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(one)),
-                           _mm256_cmpeq_epi8(block, _mm256_set1_epi8(other)));
 }
 
 /* For each byte that has a two-byte escape, the second of them; for the others 0. */

@@ -74,6 +74,14 @@ static inline uint8_t *outlet_reserve(struct outlet *outlet, size_t length)
     return outlet->block->data + outlet->block->used;
 }
 
+/* The same, or NULL if that would take more memory or a new file. */
+static inline uint8_t *outlet_room(const struct outlet *outlet, size_t length)
+{
+    const struct block *block = outlet->block;
+    bool fits = block != NULL && length <= LESSER(block->capacity - block->used, OUTLET_RESERVE_MAX);
+    return fits ? block->data + block->used : NULL;
+}
+
 static inline void outlet_commit(struct outlet *outlet, size_t length)
 {
     outlet->rows++;

@@ -66,6 +66,7 @@ static struct stream *open_stream(void)
     if (flusher.disk == NULL)
         flusher_init(&flusher, &disk, 4);
     row_encoder_init(&bench.encoder, text_fastest());
+    bench.quick = quick_writers_find();
     bench.rows = 0;
     struct command open = {.text = "staged/fuzz", .window = WINDOW};
     open.output = (struct output_settings){.file_size = 300, .max_row_bytes = 4 * KIB, .async_flush = true};

@@ -7,6 +7,7 @@ unit_sources = files(
     'frontier_test.cc',
     'options_test.cc',
     'reshape_test.cc',
+    'row_quick_test.cc',
     'sink_test.cc',
     'text_test.cc',
 )
