@@ -1,8 +1,10 @@
 #include "dataplane/wire/congestion.h"
 
 #define INITIAL_RTT_NS (50 * MILLISECOND)
-#define GRANULARITY_NS MILLISECOND
-#define ACK_DELAY_MAX_NS MILLISECOND /* a core acknowledges in the turn that it receives */
+/* RFC 9002 suggests a millisecond, which on a short path would make one lost ack cost dozens of round trips.
+ */
+#define GRANULARITY_NS (100 * MICROSECOND)
+#define ACK_DELAY_MAX_NS (100 * MICROSECOND) /* a core acknowledges in the turn that it receives */
 #define PROBE_TIMEOUT_MAX_NS SECOND
 #define INITIAL_PACKETS 10
 #define MINIMUM_PACKETS 2

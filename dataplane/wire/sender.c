@@ -2,6 +2,7 @@
 
 #define REORDERING_THRESHOLD 3
 #define PROBES_BEFORE_COLLAPSE 3
+#define COLLAPSE_TIMEOUT_MIN_NS (16 * MILLISECOND) /* a shorter silence may only be a busy core */
 
 static size_t overhead(const struct sender *self)
 {
@@ -165,7 +166,8 @@ static unsigned send_probe(struct sender *self, struct port_queue *queue, int64_
     size_t length = self->probes_sent % 2 == 0 ? LESSER(self->sent - self->acked, payload_max(self)) : 0;
     if (!send_packet(self, queue, self->acked, length, now_ns))
         return 0;
-    if (++self->probes_sent == PROBES_BEFORE_COLLAPSE)
+    if (++self->probes_sent >= PROBES_BEFORE_COLLAPSE &&
+        congestion_probe_timeout(&self->congestion, self->probes_sent) >= COLLAPSE_TIMEOUT_MIN_NS)
         congestion_collapse(&self->congestion);
     return 1;
 }
