@@ -29,6 +29,7 @@ drivers_sources = etcd_sources + postgres_sources + files(
     'port/port.c',
     'port/tcp.c',
     'port/udp_queue.c',
+    'remote/uri.c',
     'source/drivers.c',
     'source/layout.c',
     'source/row.c',
@@ -52,6 +53,8 @@ drivers = declare_dependency(
     include_directories: root,
     dependencies: driver_libraries,
 )
+
+subdir('remote')
 
 # DPDK is a library of its own, so that a relay can do without it, and its compiler flags stay here.
 dpdk = dependency('libdpdk', include_type: 'system')
