@@ -1,9 +1,10 @@
+subdir('delivery')
 subdir('monitor')
 subdir('relays')
 subdir('service')
 
-control_libraries = [dataplane, dependency('jansson')]
-control_sources = monitor_sources + relays_sources + service_sources + files(
+control_libraries = [dataplane, remote_drivers, dependency('jansson')]
+control_sources = delivery_sources + monitor_sources + relays_sources + service_sources + files(
     'cores.c',
     'feed.c',
     'ledger.c',

@@ -15,7 +15,8 @@ const char *sink_folder_of(const char *uri, struct error *error)
         uri = "";
     if (*uri != '\0')
         return uri;
-    error_set(error, ERROR_USAGE, "the sink must be a folder; give its path, as in --sink ./lake");
+    error_set(error, ERROR_USAGE,
+              "the sink must be a folder, s3://BUCKET/PREFIX or kafka://BROKERS, as in --sink ./lake");
     return NULL;
 }
 

@@ -19,5 +19,6 @@ tidemark_sources = host_sources + manual_sources + reader_sources + serve_source
     'progress.c',
     'run_command.c',
     'source_flags.c',
+    'state_flag.c',
     'tidemark.c',
 )

@@ -39,7 +39,8 @@ static void describe_activity(const struct feed *feed, struct buffer *line)
         buffer_printf(line, " (%zu of %zu sources retrying)", retrying, feed->shard_count);
 }
 
-void progress_show(struct progress *self, const struct feed *feed, int64_t now_ns)
+void progress_show(struct progress *self, const struct feed *feed, const struct delivery_status *delivery,
+                   int64_t now_ns)
 {
     if (now_ns < self->next_ns || self->style == PROGRESS_QUIET)
         return;
@@ -47,7 +48,10 @@ void progress_show(struct progress *self, const struct feed *feed, int64_t now_n
     char second[UNITS_TEXT_SIZE];
     uint64_t rows = cores_total(feed->context.cores, COUNTER_ROWS);
     struct buffer line = {0};
-    describe_activity(feed, &line);
+    if (feed->phase == FEED_STOPPED)
+        buffer_append_text(&line, "delivering");
+    else
+        describe_activity(feed, &line);
     buffer_printf(&line, ", %s rows, %s rows/s", format_count(rows, first),
                   format_count(per_second(rows - self->rows_when_shown, now_ns - self->shown_ns), second));
     int64_t high_water = frontier_minimum(feed->ledger.checkpoint.spans).wall;
@@ -59,6 +63,9 @@ void progress_show(struct progress *self, const struct feed *feed, int64_t now_n
         retained += feed->shards[index].retained_bytes;
     if (retained > 0)
         buffer_printf(&line, ", retained WAL %s", format_size(retained, first));
+    if (delivery != NULL && delivery->spooled_bytes > 0)
+        buffer_printf(&line, ", spooled %s%s", format_size(delivery->spooled_bytes, first),
+                      delivery->error.kind != ERROR_NONE ? " (retrying)" : "");
     if (self->style == PROGRESS_LIVE)
         log_status(buffer_text(&line));
     else

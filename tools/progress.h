@@ -1,6 +1,7 @@
 /* What `run` tells its user while it works: a live line on a terminal, log lines otherwise, and a summary. */
 #pragma once
 
+#include "control/delivery/status.h"
 #include "control/feed.h"
 
 enum progress_style {
@@ -18,5 +19,7 @@ struct progress {
 };
 
 void progress_init(struct progress *self, int64_t now_ns, enum progress_style style);
-void progress_show(struct progress *self, const struct feed *feed, int64_t now_ns);
+/* `delivery` may be NULL. */
+void progress_show(struct progress *self, const struct feed *feed, const struct delivery_status *delivery,
+                   int64_t now_ns);
 void progress_summarise(const struct progress *self, const struct feed *feed, int64_t now_ns);

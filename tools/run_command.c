@@ -1,4 +1,4 @@
-/* tidemark run: one feed, from its sources to a folder or to standard output, in one process. */
+/* tidemark run: one feed, from its sources to its sink, in one process. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -15,6 +15,7 @@
 #include "tools/operate/tail.h"
 #include "tools/progress.h"
 #include "tools/serve/config_values.h"
+#include "tools/state_flag.h"
 
 #define DEFAULT_CORES_MAX 4
 #define FEED_NAME "default"
@@ -64,9 +65,11 @@ static bool parse_call(struct run *self, const struct arguments *arguments, stru
         !parse_http(self, arguments, error))
         return false;
     *spec = (struct job_spec){.name = text_copy(FEED_NAME),
-                              .sink = text_copy(arguments_value(arguments, "sink")),
                               .sources = text_list_copy(&self->sources.names),
                               .until = until != NULL ? text_copy(until) : NULL};
+    if (!job_spec_set_sink(spec, arguments_value(arguments, "sink"), error) ||
+        !state_flag_check(arguments, error))
+        return false;
     arguments_values(arguments, "table", &spec->tables);
     arguments_values(arguments, "exclude", &spec->excluded);
     arguments_values(arguments, "with", &spec->options);
@@ -81,7 +84,10 @@ static bool parse_call(struct run *self, const struct arguments *arguments, stru
 static bool is_uninterrupted(struct source_host *host)
 {
     struct run *self = (struct run *)host;
-    self->interrupted |= stop_signals_came(self->signals);
+    if (stop_signals_came(self->signals)) {
+        self->job->is_hurried = self->interrupted;
+        self->interrupted = true;
+    }
     return !self->interrupted;
 }
 
@@ -147,7 +153,7 @@ static void run_control_core(struct run *self)
         doorbell_arm(self->reports.bell);
         unsigned work = appliance_poll(self->appliance, now_ns);
         if (self->job->feed != NULL)
-            progress_show(&self->progress, self->job->feed, now_ns);
+            progress_show(&self->progress, self->job->feed, self->job->delivery_status, now_ns);
         if (work > 0 || is_over(self, now_ns))
             continue;
         wait_set_add(&set, self->signals, POLLIN);
@@ -223,7 +229,8 @@ static bool open_job(struct run *self, const struct arguments *arguments, struct
                        error);
     if (self->appliance == NULL || (!job_spec_has_sink(spec) && !make_spool(self, error)))
         return false;
-    self->job = job_create(&self->appliance->settings, *spec, self->spool);
+    self->job = job_create(&self->appliance->settings, *spec,
+                           self->spool != NULL ? self->spool : arguments_value(arguments, "state"));
     *spec = (struct job_spec){0};
     if (arguments_value(arguments, "rescan") != NULL)
         self->job->rescans = text_list_copy(&self->sources.names);
@@ -252,8 +259,11 @@ static bool run(const struct arguments *arguments, struct error *error)
 static const struct flag flags[] = {
     {"source", "[NAME=]URL", true,
      "postgres://, postgresql://, etcd:// or gen://; once for each shard, with a name each"},
-    {"sink", "FOLDER", false,
-     "for the files and the feed's state, so the same command resumes; - for standard output"},
+    {"sink", "SINK", false,
+     "a folder, s3://BUCKET/PREFIX or kafka://BROKERS, where the same command resumes; - for standard "
+     "output"},
+    {"state", "FOLDER", false,
+     "with S3 or Kafka: for the feed's state, and files that are not delivered yet"},
     {"table", "T", true, "take this table, named as SQL writes it (default: every table)"},
     {"exclude", "T", true, "leave this table out"},
     {"with", "OPTION=VALUE", true, "set an option; see below"},
@@ -268,8 +278,8 @@ static const struct flag flags[] = {
 
 const struct subcommand run_command = {
     .name = "run",
-    .usage = "--source [NAME=]URL... --sink FOLDER [FLAG]...",
-    .summary = "Feed the changes of one or more databases to a folder, or to standard output.",
+    .usage = "--source [NAME=]URL... --sink SINK [FLAG]...",
+    .summary = "Feed the changes of one or more databases to a folder, S3, Kafka or standard output.",
     .flags = flags,
     .print_more_help = options_print_help,
     .run = run,

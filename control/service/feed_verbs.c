@@ -39,6 +39,35 @@ static json_t *view_for_reader(const struct job *job)
     return view;
 }
 
+/* Any number of feeds can share a Kafka cluster. */
+static bool check_sink_is_free(const struct appliance *self, const struct job_spec *spec,
+                               const struct job *old, struct error *error)
+{
+    bool is_bucket = remote_kind_of(spec->sink) == REMOTE_S3;
+    const char *folder = job_spec_has_folder(spec) ? sink_folder_of(spec->sink, error) : NULL;
+    char *root = folder != NULL ? realpath(folder, NULL) : NULL;
+    const struct job *holder = NULL;
+    VECTOR_EACH (job, self->jobs) {
+        char *other = root != NULL ? realpath(sink_folder_of((*job)->folder, error), NULL) : NULL;
+        bool is_same = is_bucket ? strcmp(spec->sink, (*job)->spec.sink) == 0
+                                 : other != NULL && strcmp(other, root) == 0;
+        if (is_same && *job != old && ((*job)->state <= JOB_FAILED || job_is_releasing(*job)))
+            holder = *job;
+        free(other);
+    }
+    free(root);
+    return holder == NULL ||
+           error_set(error, ERROR_FATAL, "the sink %s belongs to the feed %s; choose another %s",
+                     is_bucket ? spec->sink : folder, holder->spec.name, is_bucket ? "prefix" : "folder");
+}
+
+/* A spool's record says whether a sink with other settings is the same. */
+static bool may_go_on_from(const struct job_spec *old, const struct job_spec *spec)
+{
+    return job_spec_is_remote(old) ? remote_kind_of(old->sink) == remote_kind_of(spec->sink)
+                                   : strcmp(old->sink, spec->sink) == 0;
+}
+
 static bool check_new_job(const struct appliance *self, const struct job_spec *spec, struct error *error)
 {
     const struct job *old = appliance_find_job(self, spec->name);
@@ -51,13 +80,13 @@ static bool check_new_job(const struct appliance *self, const struct job_spec *s
             error, ERROR_FATAL,
             "there is already a feed %s; choose another name, or cancel it and let it release its sources",
             spec->name);
-    if (old != NULL && old->state == JOB_FAILED && strcmp(old->spec.sink, spec->sink) != 0)
+    if (old != NULL && old->state == JOB_FAILED && !may_go_on_from(&old->spec, spec))
         return error_set(error, ERROR_FATAL,
                          "the failed feed %s still holds its sources; cancel it first, or give its sink to "
                          "go on from there",
                          spec->name);
     if (old != NULL && old->state == JOB_SUCCEEDED && !job_spec_has_sink(&old->spec) &&
-        spool_folder_size(old->folder, 1) > 0)
+        spool_folder_measure(old->folder).files > 0)
         return error_set(
             error, ERROR_FATAL,
             "the feed %s has rows that nobody has read; read them with `feed tail`, or remove %s", spec->name,
@@ -66,21 +95,8 @@ static bool check_new_job(const struct appliance *self, const struct job_spec *s
         return error_set(error, ERROR_FATAL,
                          "an appliance has at most %d feeds; reuse the name of one that has ended",
                          FEEDS_MAX);
-    const char *folder = job_spec_has_sink(spec) ? sink_folder_of(spec->sink, error) : NULL;
-    char *root = folder != NULL ? realpath(folder, NULL) : NULL;
-    const struct job *holder = NULL;
-    VECTOR_EACH (job, self->jobs) {
-        char *other =
-            root != NULL && *job != old ? realpath(sink_folder_of((*job)->folder, error), NULL) : NULL;
-        if (other != NULL && strcmp(other, root) == 0 &&
-            ((*job)->state <= JOB_FAILED || job_is_releasing(*job)))
-            holder = *job;
-        free(other);
-    }
-    free(root);
-    if (holder != NULL)
-        return error_set(error, ERROR_FATAL, "the sink %s belongs to the feed %s; choose another folder",
-                         folder, holder->spec.name);
+    if (!check_sink_is_free(self, spec, old, error))
+        return false;
     struct feed_options options;
     bool sound =
         check_options(self, spec, &options, error) && check_room(self, NULL, spec->sources.count, error);
@@ -97,7 +113,7 @@ static json_t *create(void *context, const json_t *request, struct error *error)
         return NULL;
     }
     const struct job *old = appliance_find_job(self, spec.name);
-    if (old != NULL && old->state != JOB_FAILED && !job_spec_has_sink(&old->spec))
+    if (old != NULL && old->state != JOB_FAILED && !job_spec_has_folder(&old->spec))
         spool_folder_remove(old->folder);
     struct job *job = job_create(&self->settings, spec, NULL);
     job->is_ephemeral = json_is_true(json_object_get(request, "ephemeral")) && !job_spec_has_sink(&spec);
@@ -220,7 +236,7 @@ static bool check_alteration(const struct appliance *self, const struct job *job
     struct feed_options before;
     struct feed_options after;
     job_spec_options(&job->spec, self->settings.default_options, &before, error);
-    bool sound = check_options(self, altered, &after, error);
+    bool sound = check_options(self, altered, &after, error) && job_check_sink(job, altered, &after, error);
     bool was_export = before.source.initial_scan == INITIAL_SCAN_ONLY;
     if (sound && (before.partition_format != after.partition_format ||
                   !timestamp_equal(before.source.cursor, after.source.cursor) ||
@@ -252,7 +268,7 @@ static bool changes_only_flushing(const json_t *request)
                      json_array_size(json_object_get(request, "drop_tables")) +
                      json_array_size(json_object_get(request, "add_sources")) +
                      json_array_size(json_object_get(request, "drop_sources"));
-    return changes == 0 && json_array_size(options) == 1 &&
+    return changes == 0 && json_object_get(request, "sink") == NULL && json_array_size(options) == 1 &&
            strncmp(json_string_value(json_array_get(options, 0)), "async_flush", strlen("async_flush")) == 0;
 }
 

@@ -4,10 +4,7 @@
 #include "control/units.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
-#include "drivers/system/spool_folder.h"
 
-#define SPOOL_CHECK_INTERVAL_NS (50 * MILLISECOND)
-#define SPOOLED_FILE_COST (64 * KIB) /* so that small files cannot pile up without end */
 #define LAG_CHECK_INTERVAL_NS SECOND
 #define LAG_WARNING_INTERVAL_NS (60 * SECOND)
 #define RELEASE_POLL_NS SECOND
@@ -25,16 +22,20 @@ struct job *job_create(const struct appliance_settings *settings, struct job_spe
     self->spec = spec;
     self->claim.lock = -1;
     char *escaped = topic_of_table("public", spec.name);
-    self->folder = job_spec_has_sink(&spec) ? text_copy(spec.sink)
-                   : spool != NULL          ? text_copy(spool)
-                                            : text_format("%s/spool/%s", settings->state_folder, escaped);
+    self->folder = job_spec_has_folder(&spec) ? text_copy(spec.sink)
+                   : spool != NULL            ? text_copy(spool)
+                                              : text_format("%s/spool/%s", settings->state_folder, escaped);
     free(escaped);
+    if (job_spec_is_remote(&spec))
+        job_recall_delivery(self);
     return self;
 }
 
 static void close_feed(struct job *self)
 {
     struct disk *disk = self->feed != NULL ? self->feed->ledger.store.disk : NULL;
+    delivery_close(self->delivery);
+    self->delivery = NULL;
     feed_destroy(self->feed);
     self->feed = NULL;
     if (disk != NULL)
@@ -54,6 +55,7 @@ void job_destroy(struct job *self)
     text_list_free(&self->rescans);
     json_decref(self->last_progress);
     job_spec_free(&self->spec);
+    free(self->delivery_status);
     free(self->folder);
     free(self);
 }
@@ -91,7 +93,8 @@ bool job_open(struct job *self, struct error *error)
     const struct appliance_settings *settings = self->settings;
     self->must_restart = false;
     if (job_spec_options(&self->spec, settings->default_options, &self->options, error) &&
-        (self->claim.lock >= 0 || sink_claim(&self->claim, self->folder, true, error))) {
+        (self->claim.lock >= 0 || sink_claim(&self->claim, self->folder, true, error)) &&
+        job_open_delivery(self, error)) {
         self->options.rescanned_sources = text_list_copy(&self->rescans);
         VECTOR_EACH (holding, self->holdings)
             if (holding->state != HOLDING_HELD)
@@ -115,8 +118,9 @@ bool job_open(struct job *self, struct error *error)
 
 bool job_is_settling(const struct job *self)
 {
-    return self->feed != NULL ? self->state != JOB_RUNNING || self->must_restart
-                              : self->state == JOB_RUNNING && !self->is_stopping;
+    return self->feed != NULL
+               ? self->state != JOB_RUNNING || self->must_restart || self->feed->phase == FEED_OPENED
+               : self->state == JOB_RUNNING && !self->is_stopping;
 }
 
 static void stop_for_error(struct job *self, const struct error *error, enum on_error on_error)
@@ -134,7 +138,7 @@ static void finish_run(struct job *self)
     self->last_progress = view_progress(feed);
     if (self->state == JOB_RUNNING && feed->error.kind != ERROR_NONE) {
         stop_for_error(self, &feed->error, self->options.on_error);
-    } else if (self->state == JOB_RUNNING && feed->completed) {
+    } else if (self->state == JOB_RUNNING && feed->completed && !job_has_undelivered(self)) {
         self->state = JOB_SUCCEEDED;
         /* Nothing would ever read its slots again. Under `run` the same command can go on. */
         if (self->settings->state_folder != NULL)
@@ -149,6 +153,7 @@ static void finish_run(struct job *self)
         }
     close_feed(self);
     job_store_or_warn(self);
+    job_warn_of_undelivered(self);
 }
 
 static void forget_finished_rescans(struct job *self)
@@ -183,13 +188,19 @@ static void warn_of_lag(struct job *self, int64_t now_ns)
                     format_duration(lag_ns, lag), view_activity(slowest));
 }
 
+/* Before and after that, it may be waiting for its delivery. */
+static bool is_in_motion(const struct feed *feed)
+{
+    return feed != NULL && feed->phase != FEED_OPENED && feed->phase != FEED_STOPPED;
+}
+
 static unsigned run_feed(struct job *self, int64_t now_ns)
 {
     struct feed *feed = self->feed;
     unsigned work = 0;
     if (self->state != JOB_RUNNING || self->must_restart || self->is_stopping)
         feed_stop(feed);
-    else if (feed->phase == FEED_OPENED)
+    else if (feed->phase == FEED_OPENED && (self->delivery == NULL || delivery_is_ready(self->delivery)))
         feed_start(feed, now_ns);
     if (feed->phase == FEED_RUNNING) {
         EACH_SHARD (shard, feed) {
@@ -197,18 +208,14 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
             if (link != NULL)
                 shard_attach(shard, link, now_ns);
         }
-        if (!job_spec_has_sink(&self->spec) && now_ns >= self->next_spool_check_ns) {
-            self->next_spool_check_ns = now_ns + SPOOL_CHECK_INTERVAL_NS;
-            feed->context.is_held =
-                spool_folder_size(self->folder, SPOOLED_FILE_COST) >= self->options.spool_size;
-        }
         job_note_use(self);
         forget_finished_rescans(self);
         warn_of_lag(self, now_ns);
     }
-    if (feed->phase != FEED_STOPPED)
+    if (is_in_motion(feed))
         work += feed_poll(feed, now_ns);
-    if (feed->phase != FEED_STOPPED)
+    job_watch_spool(self, now_ns);
+    if (feed->phase != FEED_STOPPED || !job_drain_spool(self, now_ns))
         return work;
     finish_run(self);
     return work + 1;
@@ -229,9 +236,8 @@ unsigned job_poll(struct job *self, int64_t now_ns)
 
 int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_set *set)
 {
-    int64_t sleep_ns = self->feed != NULL ? feed_prepare_sleep(self->feed, now_ns, set) : NEVER;
-    if (self->feed != NULL && self->feed->context.is_held)
-        sleep_ns = LESSER(sleep_ns, SPOOL_CHECK_INTERVAL_NS);
+    int64_t sleep_ns = is_in_motion(self->feed) ? feed_prepare_sleep(self->feed, now_ns, set) : NEVER;
+    sleep_ns = LESSER(sleep_ns, job_spool_sleep_ns(self, now_ns));
     VECTOR_EACH (holding, self->holdings) {
         if (holding->drop_sent)
             link_prepare_sleep(holding->link, set);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "control/appliance.h"
-#include "control/delivery/status.h"
+#include "control/delivery/delivery.h"
 #include "control/feed.h"
 #include "control/service/job_spec.h"
 #include "control/sink_claim.h"
@@ -35,6 +35,15 @@ struct holding {
     int64_t retry_at_ns;
 };
 
+/* What the control core last saw of a spool, in this run of the feed. */
+struct spool_watch {
+    int64_t next_check_ns;
+    uint64_t commit;
+    uint64_t catalog_commit;
+    bool has_started; /* its delivery */
+    bool has_seen_end;
+};
+
 struct job {
     const struct appliance_settings *settings;
     /* Stored. */
@@ -52,12 +61,14 @@ struct job {
     struct sink_claim claim;
     struct feed_options options;
     struct feed *feed;
+    struct delivery *delivery;
     struct delivery_status *delivery_status; /* NULL unless its sink is a bucket or Kafka */
     struct tally *tally;                     /* the appliance's */
     int64_t opened_wall;
     bool must_restart;
     bool is_stopping; /* with the process */
-    int64_t next_spool_check_ns;
+    bool is_hurried;  /* and does not wait for its delivery */
+    struct spool_watch spool;
     int64_t next_lag_warning_ns;
 };
 
@@ -67,7 +78,8 @@ static inline bool job_has_ended(const struct job *job)
     return job->state >= JOB_FAILED;
 }
 
-/* Takes over the spec. A job without a sink spools in the state folder, or in `spool` if that is given. */
+/* Takes over the spec. A job whose sink is no folder spools in the state folder, or in `spool` if that is
+ * given. */
 struct job *job_create(const struct appliance_settings *settings, struct job_spec spec, const char *spool);
 /* Only while its feed does not run. */
 void job_destroy(struct job *self);
@@ -91,6 +103,22 @@ bool job_is_releasing(const struct job *self);
 unsigned job_poll_releases(struct job *self, int64_t now_ns);
 /* A link for this source: one that was kept, or a new one. NULL if there is none. */
 struct link *job_take_link(struct job *self, const char *source);
+
+/* In job_delivery.c. */
+/* Its status as the spool has it, before any delivery runs. */
+void job_recall_delivery(struct job *self);
+/* Once its folder is claimed. */
+bool job_open_delivery(struct job *self, struct error *error);
+/* Whether an altered sink is sound, and still this feed's. */
+bool job_check_sink(const struct job *self, const struct job_spec *altered,
+                    const struct feed_options *options, struct error *error);
+/* After each turn of its feed. */
+void job_watch_spool(struct job *self, int64_t now_ns);
+int64_t job_spool_sleep_ns(const struct job *self, int64_t now_ns);
+/* Once its feed has stopped. Returns whether the delivery has too. */
+bool job_drain_spool(struct job *self, int64_t now_ns);
+bool job_has_undelivered(const struct job *self);
+void job_warn_of_undelivered(const struct job *self);
 
 /* In job_file.c. Without a state folder these do nothing. */
 bool job_store(const struct job *self, struct error *error);

@@ -5,6 +5,7 @@
 #include "control/service/json_fields.h"
 #include "control/service/requests.h"
 #include "drivers/system/log.h"
+#include "drivers/tls/secret_file.h"
 
 #define JOB_FILE_VERSION 1
 
@@ -15,10 +16,10 @@ static char *folder_of(const struct appliance_settings *settings)
     return text_format("%s/" JOBS_FOLDER, settings->state_folder);
 }
 
-static char *path_of(const struct job *self, const char *suffix)
+static char *path_of(const struct job *self)
 {
     char *escaped = topic_of_table("public", self->spec.name);
-    char *path = text_format("%s/" JOBS_FOLDER "/%s%s", self->settings->state_folder, escaped, suffix);
+    char *path = text_format("%s/" JOBS_FOLDER "/%s" JOB_FILE_SUFFIX, self->settings->state_folder, escaped);
     free(escaped);
     return path;
 }
@@ -32,36 +33,30 @@ static json_t *encode(const struct job *self)
                                                   holding_names[holding->state]));
     char feed_id[24];
     snprintf(feed_id, sizeof feed_id, "%016" PRIx64, self->feed_id);
-    return json_pack("{si so ss so ss so so sO? sb}", "version", JOB_FILE_VERSION, "feed",
-                     job_spec_json(&self->spec), "state", job_state_name(self->state), "error",
+    json_t *spec = job_spec_json(&self->spec);
+    json_object_set_new(spec, "sink", json_text(self->spec.sink_uri));
+    return json_pack("{si so ss so ss so so sO? sb}", "version", JOB_FILE_VERSION, "feed", spec, "state",
+                     job_state_name(self->state), "error",
                      json_text(self->error.kind != ERROR_NONE ? self->error.text : ""), "feed_id", feed_id,
                      "holdings", holdings, "rescans", json_texts(&self->rescans), "progress",
                      self->last_progress, "ephemeral", self->is_ephemeral);
 }
 
-/* With no contents it removes the file. */
-static bool replace_file(const struct job *self, json_t *contents, struct error *error)
-{
-    struct disk *disk = disk_open_blocking();
-    struct script script;
-    script_init(&script, disk);
-    if (contents != NULL) {
-        struct buffer bytes = {0};
-        append_json_line(&bytes, contents);
-        script_write_file(&script, path_of(self, ".new"), bytes);
-        script_rename(&script, path_of(self, ".new"), path_of(self, JOB_FILE_SUFFIX));
-    } else {
-        script_remove(&script, path_of(self, JOB_FILE_SUFFIX));
-    }
-    script_sync_folder(&script, folder_of(self->settings));
-    bool done = script_finish(&script, error);
-    disk->destroy(disk);
-    return done;
-}
-
+/* Only its owner can read it, since a sink's settings may hold a password. */
 bool job_store(const struct job *self, struct error *error)
 {
-    return self->settings->state_folder == NULL || replace_file(self, encode(self), error);
+    if (self->settings->state_folder == NULL)
+        return true;
+    struct buffer bytes = {0};
+    append_json_line(&bytes, encode(self));
+    char *path = path_of(self);
+    int result = secret_file_replace(path, buffer_text(&bytes));
+    if (result < 0)
+        error_set(error, ERROR_FATAL, "cannot write %s: %s; %s", path, strerror(-result),
+                  disk_remedy(-result));
+    free(path);
+    buffer_free(&bytes);
+    return result == 0;
 }
 
 void job_store_or_warn(const struct job *self)
@@ -73,9 +68,17 @@ void job_store_or_warn(const struct job *self)
 
 void job_remove_file(const struct job *self)
 {
+    if (self->settings->state_folder == NULL)
+        return;
     struct error error;
-    if (self->settings->state_folder != NULL && !replace_file(self, NULL, &error))
+    struct disk *disk = disk_open_blocking();
+    struct script script;
+    script_init(&script, disk);
+    script_remove(&script, path_of(self));
+    script_sync_folder(&script, folder_of(self->settings));
+    if (!script_finish(&script, &error))
         log_warning("feed %s: %s", self->spec.name, error.text);
+    disk->destroy(disk);
 }
 
 static bool decode_holding(struct job *self, json_t *object)
@@ -135,6 +138,10 @@ struct job *job_load(const struct appliance_settings *settings, const char *file
         job_destroy(self);
         self = NULL;
     }
+    /* The parser quotes the text near a fault, which may be the sink's. */
+    char *quotation = file == NULL ? strstr(problem.text, " near '") : NULL;
+    if (quotation != NULL)
+        *quotation = '\0';
     if (version > JOB_FILE_VERSION)
         error_set(error, ERROR_FATAL,
                   "%s has format %lld, and this release reads up to %d; use the newer tidemark that wrote it",

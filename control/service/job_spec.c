@@ -25,11 +25,27 @@ static bool check_sources(const struct text_list *sources, struct error *error)
     return true;
 }
 
-static bool check_sink(const char *sink, struct error *error)
+bool job_spec_set_sink(struct job_spec *spec, const char *sink, struct error *error)
 {
-    if (strcmp(sink, NO_SINK) == 0)
+    struct remote_uri uri = {0};
+    bool valid = remote_kind_of(sink) != REMOTE_NONE
+                     ? remote_uri_parse(&uri, sink, error)
+                     : strcmp(sink, NO_SINK) == 0 || sink_folder_of(sink, error) != NULL;
+    remote_uri_free(&uri);
+    if (!valid)
+        return false;
+    free(spec->sink);
+    free(spec->sink_uri);
+    spec->sink = remote_uri_redact(sink);
+    spec->sink_uri = text_copy(sink);
+    return true;
+}
+
+static bool check_absolute(const struct job_spec *spec, struct error *error)
+{
+    if (!job_spec_has_folder(spec))
         return true;
-    const char *folder = sink_folder_of(sink, error);
+    const char *folder = sink_folder_of(spec->sink, error);
     return folder != NULL &&
            (folder[0] == '/' ||
             error_set(error, ERROR_USAGE, "the sink %s is a relative path; give it from the root", folder));
@@ -43,11 +59,11 @@ bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *er
     if (sink == NULL)
         return false;
     spec->name = text_copy(name);
-    spec->sink = text_copy(sink);
     if (strlen(name) > FEED_NAME_MAX)
         return error_set(error, ERROR_USAGE, "a feed's name has at most %d bytes; choose a shorter one",
                          FEED_NAME_MAX);
-    return check_sink(sink, error) && json_read_texts(object, "sources", &spec->sources, error) &&
+    return job_spec_set_sink(spec, sink, error) && check_absolute(spec, error) &&
+           json_read_texts(object, "sources", &spec->sources, error) &&
            json_read_texts(object, "tables", &spec->tables, error) &&
            json_read_texts(object, "excluded", &spec->excluded, error) &&
            json_read_texts(object, "options", &spec->options, error) && check_sources(&spec->sources, error);
@@ -62,19 +78,18 @@ json_t *job_spec_json(const struct job_spec *spec)
 
 struct job_spec job_spec_copy(const struct job_spec *spec)
 {
-    return (struct job_spec){text_copy(spec->name),
-                             text_copy(spec->sink),
-                             text_list_copy(&spec->sources),
-                             text_list_copy(&spec->tables),
-                             text_list_copy(&spec->excluded),
-                             text_list_copy(&spec->options),
-                             spec->until != NULL ? text_copy(spec->until) : NULL};
+    return (struct job_spec){
+        text_copy(spec->name),          text_copy(spec->sink),
+        text_copy(spec->sink_uri),      text_list_copy(&spec->sources),
+        text_list_copy(&spec->tables),  text_list_copy(&spec->excluded),
+        text_list_copy(&spec->options), spec->until != NULL ? text_copy(spec->until) : NULL};
 }
 
 void job_spec_free(struct job_spec *spec)
 {
     free(spec->name);
     free(spec->sink);
+    free(spec->sink_uri);
     free(spec->until);
     text_list_free(&spec->sources);
     text_list_free(&spec->tables);
@@ -140,6 +155,17 @@ static bool set_option(struct job_spec *spec, const char *assignment, struct err
     return true;
 }
 
+static bool alter_sink(struct job_spec *spec, const json_t *request, struct error *error)
+{
+    const char *sink = json_require_text(request, "sink", error);
+    if (sink == NULL)
+        return false;
+    return job_spec_is_remote(spec) && remote_kind_of(sink) == remote_kind_of(spec->sink)
+               ? job_spec_set_sink(spec, sink, error)
+               : error_set(error, ERROR_FATAL,
+                           "only the settings of an S3 or a Kafka sink can be altered; create a new feed");
+}
+
 bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *error)
 {
     static const struct {
@@ -150,8 +176,8 @@ bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *
                        {"add_sources", add_source},
                        {"drop_sources", drop_source},
                        {"options", set_option}};
-    size_t changes = 0;
-    bool valid = true;
+    size_t changes = json_object_get(request, "sink") != NULL;
+    bool valid = changes == 0 || alter_sink(spec, request, error);
     for (size_t index = 0; valid && index < COUNT_OF(alterations); index++) {
         struct text_list texts = {0};
         valid = json_read_texts(request, alterations[index].field, &texts, error) &&
@@ -187,7 +213,7 @@ bool job_spec_options(const struct job_spec *spec, const struct text_list *defau
             error, ERROR_USAGE,
             "standard output is not compressed; leave out compression, and pipe the rows through "
             "gzip or zstd");
-    options->sends_messages = !job_spec_has_sink(spec);
+    options->sends_messages = !job_spec_has_sink(spec) || remote_kind_of(spec->sink) == REMOTE_KAFKA;
     if (options->sends_messages)
         options->partition_format = PARTITION_FLAT;
     return (spec->until == NULL || options_set_until(options, spec->until, error)) &&

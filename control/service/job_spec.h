@@ -4,13 +4,15 @@
 #include <jansson.h>
 
 #include "control/options.h"
+#include "drivers/remote/uri.h"
 
 /* The sink of a feed that is read through `feed tail` or standard output. */
 #define NO_SINK "-"
 
 struct job_spec {
     char *name;
-    char *sink;
+    char *sink;     /* without its secrets, to be shown */
+    char *sink_uri; /* with them */
     struct text_list sources;
     struct text_list tables;
     struct text_list excluded;
@@ -20,11 +22,14 @@ struct job_spec {
 
 /* Reads "name", "sink", "sources", "tables", "excluded" and "options". Free the spec either way. */
 bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *error);
+/* Leaves it as it is if the sink is malformed. */
+bool job_spec_set_sink(struct job_spec *spec, const char *sink, struct error *error);
+/* It has no secrets. */
 json_t *job_spec_json(const struct job_spec *spec);
 struct job_spec job_spec_copy(const struct job_spec *spec);
 void job_spec_free(struct job_spec *spec);
 
-/* Applies "add_tables", "drop_tables", "add_sources", "drop_sources" and "options". */
+/* Applies "add_tables", "drop_tables", "add_sources", "drop_sources", "options" and "sink". */
 bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *error);
 /* `defaults` may be NULL. Free the options either way. */
 bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
@@ -33,4 +38,15 @@ bool job_spec_options(const struct job_spec *spec, const struct text_list *defau
 static inline bool job_spec_has_sink(const struct job_spec *spec)
 {
     return strcmp(spec->sink, NO_SINK) != 0;
+}
+
+static inline bool job_spec_is_remote(const struct job_spec *spec)
+{
+    return remote_kind_of(spec->sink) != REMOTE_NONE;
+}
+
+/* Any other feed has a spool. */
+static inline bool job_spec_has_folder(const struct job_spec *spec)
+{
+    return job_spec_has_sink(spec) && !job_spec_is_remote(spec);
 }

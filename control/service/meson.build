@@ -4,6 +4,7 @@ service_sources = files(
     'feed_verbs.c',
     'holdings.c',
     'job.c',
+    'job_delivery.c',
     'job_file.c',
     'job_spec.c',
     'json_fields.c',

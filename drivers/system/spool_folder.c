@@ -1,26 +1,154 @@
 #include "drivers/system/spool_folder.h"
 
+#include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define DEPTH_MAX 8
+#define TIME_DIGITS 33
+#define FILE_WEIGHT_MIN (64 * KIB)
 
-uint64_t spool_folder_size(const char *path, uint64_t least_each)
+/* In a pattern a 0 stands for any digit. */
+static const char *skip(const char *text, const char *pattern)
 {
-    DIR *folder = opendir(path);
+    size_t length = 0;
+    for (; pattern[length] != '\0'; length++)
+        if (pattern[length] == '0' ? !isdigit((uint8_t)text[length]) : text[length] != pattern[length])
+            return text;
+    return text + length;
+}
+
+static const char *skip_folders(const char *path)
+{
+    const char *rest = skip(path, "0000-00-00/");
+    return rest != path ? skip(rest, "00/") : path;
+}
+
+bool is_published_path(const char *path)
+{
+    const char *name = skip_folders(path);
+    return strspn(name, "0123456789") == TIME_DIGITS &&
+           (name[TIME_DIGITS] == '-' || name[TIME_DIGITS] == '.') && strchr(name, '/') == NULL;
+}
+
+/* `prefix` is empty or ends with a slash. Returns 0 or an errno; what has just been removed is no failure. */
+static int gather(const char *root, const char *prefix, struct spooled_files *files)
+{
+    char *location = text_format("%s/%s", root, prefix);
+    DIR *folder = opendir(location);
+    int failure = folder == NULL && (errno != ENOENT || *prefix == '\0') ? errno : 0;
+    free(location);
     if (folder == NULL)
-        return 0;
-    uint64_t size = 0;
-    struct stat status;
-    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;)
-        if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISREG(status.st_mode))
-            size += GREATER((uint64_t)status.st_size, least_each);
+        return failure;
+    for (const struct dirent *entry; failure == 0 && (errno = 0, entry = readdir(folder)) != NULL;) {
+        struct stat status;
+        if (!isdigit((uint8_t)entry->d_name[0]))
+            continue;
+        if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+            failure = errno != ENOENT ? errno : 0;
+            continue;
+        }
+        char *path = text_format("%s%s%s", prefix, entry->d_name, S_ISDIR(status.st_mode) ? "/" : "");
+        if (S_ISREG(status.st_mode) && is_published_path(path))
+            *VECTOR_PUSH(*files) = (struct spooled_file){text_copy(path), (uint64_t)status.st_size};
+        else if (*skip_folders(path) == '\0')
+            failure = gather(root, path, files);
+        free(path);
+    }
+    failure = failure != 0 ? failure : errno;
     closedir(folder);
+    return failure;
+}
+
+void spooled_files_free(struct spooled_files *files)
+{
+    VECTOR_EACH (file, *files)
+        free(file->path);
+    VECTOR_FREE(*files);
+}
+
+struct spool_size spool_folder_measure(const char *root)
+{
+    struct spooled_files files = {0};
+    gather(root, "", &files);
+    struct spool_size size = {.files = files.count};
+    VECTOR_EACH (file, files) {
+        size.bytes += file->bytes;
+        size.weight += GREATER(file->bytes, FILE_WEIGHT_MIN);
+    }
+    spooled_files_free(&files);
     return size;
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const struct spooled_file *)a)->path, ((const struct spooled_file *)b)->path);
+}
+
+/* A listing may show a new file and miss an older one. But all up to the greatest of a first were there
+ * before a second began. */
+bool spool_folder_list(const char *root, struct spooled_files *files, struct error *error)
+{
+    struct spooled_files first = {0};
+    int failure = gather(root, "", &first);
+    if (failure == 0 && first.count > 0)
+        failure = gather(root, "", files);
+    VECTOR_SORT(first, by_path);
+    VECTOR_SORT(*files, by_path);
+    while (first.count > 0 && files->count > 0 &&
+           by_path(&files->items[files->count - 1], &first.items[first.count - 1]) > 0)
+        free(files->items[--files->count].path);
+    spooled_files_free(&first);
+    return failure == 0 || error_set(error, ERROR_FATAL, "cannot list %s: %s; check the folder and its disk",
+                                     root, strerror(failure));
+}
+
+bool spool_folder_read(const char *root, const struct spooled_file *file, uint64_t offset, size_t most,
+                       struct buffer *bytes, struct error *error)
+{
+    char *location = text_format("%s/%s", root, file->path);
+    int descriptor = open(location, O_RDONLY | O_CLOEXEC);
+    size_t left = LESSER(most, file->bytes - offset);
+    ssize_t count = descriptor;
+    while (descriptor >= 0 && left > 0 &&
+           (count = pread(descriptor, buffer_reserve(bytes, left), left, (off_t)offset)) > 0) {
+        bytes->length += (size_t)count;
+        offset += (size_t)count;
+        left -= (size_t)count;
+    }
+    if (left > 0)
+        error_set(error, ERROR_FATAL,
+                  "cannot read %s: %s; check the disk, and let nothing else use the folder", location,
+                  count < 0 ? strerror(errno) : "it has shrunk");
+    if (descriptor >= 0)
+        close(descriptor);
+    free(location);
+    return left == 0;
+}
+
+bool spool_folder_unlink(const char *root, const char *path, struct error *error)
+{
+    char *location = text_format("%s/%s", root, path);
+    bool is_gone = unlink(location) == 0 || errno == ENOENT ||
+                   error_set(error, ERROR_FATAL, "cannot remove %s: %s; check the folder and its disk",
+                             location, strerror(errno));
+    free(location);
+    return is_gone;
+}
+
+void spool_folder_prune(const char *root, const char *path, const char *next)
+{
+    for (size_t length = strlen(path); length > 0; length--)
+        if (path[length - 1] == '/' && strncmp(path, next, length) != 0) {
+            char *location = text_format("%s/%.*s", root, (int)length, path);
+            rmdir(location);
+            free(location);
+        }
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

@@ -74,6 +74,13 @@ static void print_feed(const json_t *feed)
         columns_add(&table, "%s:", lines[index].label);
         lines[index].add(&table, feed, lines[index].field);
     }
+    const json_t *delivery = json_object_get(feed, "delivery");
+    if (json_is_object(delivery)) {
+        columns_add(&table, "Delivered up to:");
+        columns_add_time(&table, delivery, "resolved");
+        columns_add(&table, "Still spooled:");
+        columns_add_size(&table, delivery, "spooled_bytes");
+    }
     columns_print(&table);
     const json_t *sources = json_object_get(feed, "source_details");
     if (json_array_size(sources) > 0) {
@@ -91,6 +98,9 @@ static void print_outcome(const json_t *feed)
         if (strcmp(field_text(source, "activity"), "no relay") == 0)
             print_line("Source %s has no relay yet; it starts when one claims that name.",
                        field_text(source, "name"));
+    if (strcmp(field_text(feed, "state"), "running") != 0 &&
+        json_integer_value(json_object_get(json_object_get(feed, "delivery"), "spooled_files")) > 0)
+        print_line("Files that are not delivered stay in %s.", field_text(feed, "folder"));
     EACH_ELEMENT (source, json_object_get(feed, "releasing"))
         print_line("Source %s keeps its slot until its relay can be reached.", json_string_value(source));
 }
@@ -220,21 +230,23 @@ static bool rescan(const struct arguments *arguments, struct error *error)
 
 static bool alter(const struct arguments *arguments, struct error *error)
 {
-    return change_feed(arguments, "feed.alter",
-                       json_pack("{so so so so so}", "add_tables", flag_values(arguments, "add-table"),
-                                 "drop_tables", flag_values(arguments, "drop-table"), "add_sources",
-                                 flag_values(arguments, "add-source"), "drop_sources",
-                                 flag_values(arguments, "drop-source"), "options",
-                                 flag_values(arguments, "with")),
-                       error);
+    const char *sink = arguments_value(arguments, "sink");
+    return change_feed(
+        arguments, "feed.alter",
+        json_pack("{so* so so so so so}", "sink", sink != NULL ? json_text(sink) : NULL, "add_tables",
+                  flag_values(arguments, "add-table"), "drop_tables", flag_values(arguments, "drop-table"),
+                  "add_sources", flag_values(arguments, "add-source"), "drop_sources",
+                  flag_values(arguments, "drop-source"), "options", flag_values(arguments, "with")),
+        error);
 }
 
 static const struct flag plain_flags[] = {CLIENT_FLAGS, {0}};
-static const struct flag create_flags[] = {
-    {"sink", "FOLDER", false, "a folder on the appliance; or - for a feed that `feed tail` reads"},
-    FEED_FLAGS,
-    CLIENT_FLAGS,
-    {0}};
+static const struct flag create_flags[] = {{"sink", "SINK", false,
+                                            "a folder on the appliance, s3://BUCKET/PREFIX or "
+                                            "kafka://BROKERS; or - for a feed that `feed tail` reads"},
+                                           FEED_FLAGS,
+                                           CLIENT_FLAGS,
+                                           {0}};
 static const struct flag rescan_flags[] = {
     {"source", "NAME", true, "only this source (default: all)"}, CLIENT_FLAGS, {0}};
 static const struct flag cancel_flags[] = {
@@ -244,6 +256,7 @@ static const struct flag alter_flags[] = {
     {"drop-table", "T", true, "stop taking this table; its files stay"},
     {"add-source", "NAME", true, "scan this source, and take it from then on"},
     {"drop-source", "NAME", true, "stop taking this source, and release its slot"},
+    {"sink", "URI", false, "the same S3 or Kafka sink, with other settings or brokers"},
     {"with", "OPTION=VALUE", true, "set an option; see below"},
     CLIENT_FLAGS,
     {0},
@@ -251,7 +264,7 @@ static const struct flag alter_flags[] = {
 
 const struct subcommand feed_create_command = {
     .name = "feed create",
-    .usage = "NAME --source NAME... --sink FOLDER [FLAG]...",
+    .usage = "NAME --source NAME... --sink SINK [FLAG]...",
     .summary = "Make a feed, and start it.",
     .flags = create_flags,
     .operand = "NAME",

@@ -1,0 +1,26 @@
+/* .tidemark/delivery in a spool: where its files go, and how far they have gone. It is written before the
+ * feed's first checkpoint, so a folder with a checkpoint and no record is a sink of its own. */
+#pragma once
+
+#include "frontier/error.h"
+#include "frontier/form.h"
+
+struct delivery_record {
+    char *sink;      /* what makes it this sink, whatever its other settings */
+    char *place;     /* the endpoint, or the cluster's id */
+    char *delivered; /* the path of the last file that is there; empty before the first */
+    int64_t resolved;
+    enum row_envelope envelope;
+    struct text_list topics; /* in Kafka, without the prefix */
+};
+
+bool delivery_record_exists(const char *spool);
+/* Without the file it gives an empty record. Free it either way. */
+bool delivery_record_load(struct delivery_record *record, const char *spool, struct error *error);
+/* Loads the record of a feed that goes to `sink`, and refuses a folder that is not that feed's or empty.
+ * `is_new` says that it has no checkpoint yet, and so is bound to no sink. */
+bool delivery_record_adopt(struct delivery_record *record, const char *spool, const char *sink, bool *is_new,
+                           struct error *error);
+/* Durably. */
+bool delivery_record_store(struct delivery_record *record, const char *spool, struct error *error);
+void delivery_record_free(struct delivery_record *record);
