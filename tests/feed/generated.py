@@ -32,6 +32,11 @@ def failure_line(process):
     return lines[0]
 
 
+def rows_published(process):
+    """By its summary."""
+    return int(re.search(r"published (\d+) rows", process.log.replace(",", ""))[1])
+
+
 def timeless(rows):
     """What two runs of one URL have in common."""
     return sorted((row.source or "", row.topic, json.dumps(row.fields["after"], default=str)) for row in rows)

@@ -24,8 +24,8 @@ class AccessTest(EtcdTest):
 
     def certificate(self, name, *options):
         self.spawn("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                   "-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", *options,
-                   cwd=self.folder).wait()
+                   "-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem",
+                   *options, cwd=self.folder).wait()
 
     def test_malformed_urls(self):
         for rest in ("", "/app", "127.0.0.1:0", "127.0.0.1:65536", "127.0.0.1:1,", "[::1", "127.0.0.1:1/%f",

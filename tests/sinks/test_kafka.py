@@ -1,0 +1,306 @@
+"""Feeds to Kafka. Those without injected faults use a real cluster where TIDEMARK_KAFKA names one."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from tests.feed.generated import failure_line, rows_published
+from tests.harness.database import DatabaseTest
+from tests.harness.program import FAST, ProgramTest
+from tests.harness.sink import Row, Table, database_contents, decode, parse_time, published_files
+from tests.network.appliance import Appliance, free_ports
+from tests.sinks import cluster as kafka
+
+FEW = "gen://?rows=100"
+ENDLESS = "gen://?rows=100000000&rate=200"
+NOW = ("--until", "now")
+
+
+class KafkaMixin:
+    may_be_real = False
+
+    def setUp(self):
+        super().setUp()
+        real = self.may_be_real and os.environ.get("TIDEMARK_KAFKA")
+        self.kafka = kafka.Cluster(real) if real else kafka.MockCluster(self)
+        self.prefix = f"test-{os.urandom(4).hex()}-"
+        self.state = self.folder / "spool"
+
+    def uri(self, settings=""):
+        return f"kafka://{self.kafka.brokers}?topic_prefix={self.prefix}{settings}"
+
+    def feed(self, source, *flags, settings=""):
+        return self.start("run", "--source", source, "--sink", self.uri(settings), "--state", self.state,
+                          *flags)
+
+    def read(self, topic):
+        return self.kafka.read(self.prefix, topic)
+
+    def check_topic(self, topic):
+        """Asserts the guarantees. Returns the tables that first sightings give, and the repeats' count."""
+        partitions = self.kafka.topics(self.prefix)[topic]
+        resolved, newest, seen, repeats = {}, {}, set(), 0
+        tables = defaultdict(Table)
+        for message in self.read(topic):
+            fields = decode(message.value)
+            if "resolved" in fields:
+                self.assertGreaterEqual(parse_time(fields["resolved"]),
+                                        resolved.get(message.partition, (0, 0)))
+                resolved[message.partition] = parse_time(fields["resolved"])
+                continue
+            source, time = fields.get("source"), parse_time(fields["updated"])
+            self.assertGreater(time, resolved.get(message.partition, (0, 0)),
+                               "a row follows its resolved message")
+            if not fields.get("truncate"):
+                self.assertEqual(json.loads(message.key), [source] * bool(source) + fields["key"])
+                self.assertEqual(message.partition, kafka.java_partition(message.key.encode(), partitions))
+            if (message.partition, message.value) in seen:
+                repeats += 1
+                continue
+            seen.add((message.partition, message.value))
+            self.assertGreaterEqual(time, newest.get((message.partition, message.key), (0, 0)), message)
+            newest[message.partition, message.key] = time
+            tables[source, message.partition].apply(Row(source, topic, time, fields, None))
+        self.assertEqual((len(resolved), len(set(resolved.values()))), (partitions, 1))
+        self.assertEqual(published_files(self.state), [])
+        return tables, repeats
+
+    def compare(self, topic, urls, table=None):
+        tables, repeats = self.check_topic(topic)
+        for source, url in urls.items():
+            contents = Table().contents()
+            for (owner, _), part in tables.items():
+                contents.update(part.contents() if owner == source else {})
+            self.assertTrue(contents == database_contents(url)[table or topic],
+                            f"{topic} of {source} differs")
+        return repeats
+
+
+class MessageTest(KafkaMixin, DatabaseTest):
+    may_be_real = True
+
+    def test_the_partitioner_of_these_tests_gives_the_java_clients_values(self):
+        # The hashes are those that Kafka's own tests expect.
+        for key, value in {b"21": -973932308, b"foobar": -790332482,
+                           b"a-little-bit-long-string": -985981536}.items():
+            self.assertEqual(kafka.java_partition(key, 1 << 31), value & 0x7fffffff)
+
+    def test_two_sources_with_truncates_keyless_and_empty_tables(self):
+        shards = {"eu": self.database, "us": self.new_database()}
+        for database in shards.values():
+            database.query("""CREATE TABLE item (id int PRIMARY KEY, note text);
+                CREATE TABLE unused (id int PRIMARY KEY);
+                CREATE TABLE bag (n int); ALTER TABLE bag REPLICA IDENTITY FULL;
+                INSERT INTO bag VALUES (1), (2);
+                INSERT INTO item SELECT n, 'scanned' FROM generate_series(1, 50) n""")
+        urls = {name: database.url for name, database in shards.items()}
+        sources = (f"eu={urls['eu']}", "--source", f"us={urls['us']}", *NOW, "--with", "compression=zstd")
+        self.feed(*sources).wait()
+        self.database.script("""TRUNCATE item; INSERT INTO item SELECT n, 'new' FROM generate_series(1, 20) n;
+            UPDATE item SET note = 'newer' WHERE id = 1; DELETE FROM item WHERE id = 2;
+            DELETE FROM bag WHERE n = 1; INSERT INTO bag VALUES (2)""")
+        self.feed(*sources).wait()
+        self.assertEqual([self.compare(topic, urls) for topic in ("item", "bag", "unused")], [0, 0, 0])
+        truncates = [message for message in self.read("item") if '"truncate"' in message.value]
+        self.assertEqual(sorted((message.partition, message.key) for message in truncates),
+                         [(partition, '"eu"') for partition in range(self.kafka.topics(self.prefix)["item"])])
+
+    def test_each_table_has_a_valid_topic_of_its_own(self):
+        long, wide = " " * 62, "ü" * 31
+        tables = ["sales.orders", "sales_orders", '"sales.orders"', '"a b"', '"a-20b"', '"ü"', f'"{long}a"',
+                  f'"{long}b"', f'"{wide}"."{wide}"']
+        self.database.query(f'CREATE SCHEMA sales; CREATE SCHEMA "{wide}"')
+        for tables_so_far in (tables[:1], tables[1:]):
+            for table in tables_so_far:
+                self.database.query(
+                    f"CREATE TABLE {table} (id int PRIMARY KEY); INSERT INTO {table} VALUES (%s)",
+                    [tables.index(table)])
+            self.feed(self.database.url, *NOW).wait()
+        names = {}
+        for topic in self.kafka.topics(self.prefix):
+            self.assertRegex(self.prefix + topic, r"^[A-Za-z0-9._-]{1,249}$")
+            key, = {message.key for message in self.read(topic) if message.key not in ("", "null")}
+            names[tables[json.loads(key)[0]]] = topic
+        self.assertEqual(len({name.replace(".", "_") for name in names.values()}), len(tables))
+        self.assertEqual(
+            [re.sub("--[0-9a-f]{16}$", "--HASH", names[table]) for table in tables[:6]],
+            ["sales.orders", "sales_orders--HASH", "sales-2Eorders", "a-20b", "a-2D20b", "-C3-BC"])
+
+    def test_envelopes(self):
+        self.database.query(
+            "CREATE TABLE item (id int PRIMARY KEY, note text); INSERT INTO item VALUES (1, 'a')")
+        envelopes = {"row": [{"id": 1, "note": "a"}, None], "key_only": [None, None]}
+        for change in ("SELECT", "DELETE FROM item"):
+            self.database.query(change)
+            for envelope in envelopes:
+                self.start("run", "--source", self.database.url, "--sink", self.uri(envelope), "--state",
+                           self.folder / envelope, "--with", f"envelope={envelope}", *NOW).wait()
+        for envelope, values in envelopes.items():
+            self.assertEqual([message.value and json.loads(message.value)
+                              for message in self.read(f"{envelope}item") if message.key == "[1]"], values)
+
+
+class FaultTest(KafkaMixin, DatabaseTest):
+    def setUp(self):
+        super().setUp()
+        self.database.query("CREATE TABLE item (id int PRIMARY KEY, n int); "
+                            "INSERT INTO item SELECT id, 0 FROM generate_series(1, 40) id")
+
+    def change(self):
+        self.database.script("UPDATE item SET n = n + 1;" * 5)
+
+    def catch_up_to_now(self, feed):
+        control, now = self.folder / "control", (self.database.now_ns(), 0)
+
+        def is_current():
+            view = json.loads(self.tidemark("feed", "show", "default", "--json", "--control", control).output)
+            return parse_time(view["delivery"]["resolved"] or "0.0000000000") > now
+        feed.wait_until(lambda: control.exists() and is_current(), "it has delivered up to now")
+
+    def check_no_gap(self):
+        """Each key's first sightings count up by one."""
+        counts = defaultdict(list)
+        for message in dict.fromkeys(self.read("item")):
+            if message.key:
+                counts[message.key].append(json.loads(message.value)["after"]["n"])
+        last = self.database.value("SELECT max(n) FROM item")
+        self.assertEqual(list(counts.values()), [list(range(last + 1))] * 40)
+
+    def test_broker_errors_moved_leaders_an_outage_and_a_kill(self):
+        settings = "&batch.num.messages=7&retry.backoff.ms=10"
+        feed = self.feed(self.database.url, *FAST, "--control", self.folder / "control", settings=settings)
+        self.catch_up_to_now(feed)
+        for turn, error in enumerate((kafka.NOT_LEADER, kafka.REQUEST_TIMED_OUT, kafka.NOT_ENOUGH_REPLICAS,
+                                      kafka.CONNECTION_CLOSED)):
+            self.kafka.fail_requests(*[0, 0, 0, error, 0, error, error] * 2)
+            self.change()
+            self.kafka.call("partition_set_leader", self.prefix + "item", turn, 1 + turn % 3)
+            self.change()
+            self.catch_up_to_now(feed)
+        self.kafka.set_all("down")
+        self.change()
+        feed.wait_until(lambda: "retrying: cannot write to kafka://" in feed.log, "it misses the brokers")
+        self.kafka.set_all("up")
+        self.catch_up_to_now(feed)
+        feed.stop()
+        self.assertEqual(self.compare("item", {None: self.database.url}), 0)
+
+        self.change()
+        count = len(self.read("item"))
+        self.kafka.fail_requests(*[0] * 10, *[kafka.NOT_ENOUGH_REPLICAS] * 50000)
+        feed = self.feed(self.database.url, *NOW, settings=settings)
+        feed.wait_until(lambda: len(self.read("item")) > count + 12, "a part of the rows is there")
+        feed.kill()
+        self.kafka.heal()
+        self.feed(self.database.url, *NOW, settings=settings).wait()
+        self.assertGreater(self.compare("item", {None: self.database.url}), 0)
+        self.check_no_gap()
+
+    def test_an_error_that_no_retry_mends_stops_the_feed_and_leaves_no_gap(self):
+        self.feed(self.database.url, *NOW).wait()
+        for error, remedy in {kafka.TOPIC_AUTHORIZATION_FAILED: "let this user describe and write",
+                              kafka.MESSAGE_TOO_LARGE: "max.message.bytes"}.items():
+            self.change()
+            self.kafka.fail_requests(*[0] * 10, error)
+            feed = self.feed(self.database.url, *NOW, settings="&batch.num.messages=7").wait(1)
+            self.assertIn(remedy, failure_line(feed))
+            self.assertIn("are still in", feed.log)
+            self.feed(self.database.url, *NOW).wait()
+        self.compare("item", {None: self.database.url})
+        self.check_no_gap()
+
+    def test_rows_wait_for_a_missing_topic_and_resolved_messages_do_not(self):
+        self.database.query("CREATE TABLE unused (id int PRIMARY KEY)")
+        for topic in ("item", "unused"):
+            self.kafka.call("topic_create", self.prefix + topic, 3, 1)
+            self.kafka.call("topic_set_error", self.prefix + topic, kafka.UNKNOWN_TOPIC)
+        feed = self.feed(self.database.url, *NOW)
+        feed.wait_until(
+            lambda: f"retrying: kafka://{self.kafka.brokers} has no topic {self.prefix}item; create it" in
+            feed.log, "it misses the topic")
+        self.kafka.call("topic_set_error", self.prefix + "item", 0)
+        self.assertRegex(feed.wait().log, "gets no resolved messages: .*unused")
+        self.compare("item", {None: self.database.url})
+
+    def test_under_serve_an_oversized_row_waits_for_a_setting_and_no_secret_shows(self):
+        secrets = "&sasl.password=hush%26one&ssl.key.password=hush-two&debug=conf"
+        self.database.query("CREATE TABLE big (id int PRIMARY KEY, body text); "
+                            "INSERT INTO big VALUES (7, repeat('x', 1100000))")
+        appliance = Appliance(self).start()
+        self.state = appliance.state / "spool/shop"
+        appliance.join("key", {"eu": self.database.url})
+        shown = [self.start("feed", "create", "shop", "--source=eu", "--sink", self.uri(secrets), "--control",
+                            appliance.control)]
+        shown[0].child.wait()
+        appliance.wait_until(lambda: appliance.feed("shop")["state"] == "paused", "it has paused")
+        self.assertRegex(
+            appliance.feed("shop")["error"], r'key \["eu",7\] takes 11\d+ bytes.*message.max.bytes')
+        shown.append(appliance.command("feed", "alter", "shop", "--sink",
+                                       self.uri(secrets + "&message.max.bytes=2000000")))
+        shown.append(appliance.process.stop())
+        appliance.start()
+        shown += [appliance.command("feed", "resume", "shop"), appliance.process]
+        now = self.database.now_ns(), 0
+        appliance.wait_until(lambda: parse_time(appliance.feed("shop")["resolved"] or "0.0000000000") > now,
+                             "it is current")
+        for words in (["status"], ["feed", "list"], ["feed", "show", "shop"], ["feed", "pause", "shop"]):
+            shown += [appliance.command(*words), appliance.command(*words, "--json")]
+        self.assertIn("sasl.password=REDACTED&", shown[-1].output)
+        self.assertNotIn("hush", "".join(process.log + process.output for process in shown))
+        self.assertEqual([(path.name, path.stat().st_mode & 0o777) for path in appliance.state.rglob("*")
+                          if path.is_file() and b"hush" in path.read_bytes()], [("shop.json", 0o600)])
+        for topic in ("big", "item"):
+            self.compare(topic, {"eu": self.database.url})
+
+
+class SettingsTest(KafkaMixin, ProgramTest):
+    def test_no_setting_weakens_the_producer_and_no_error_quotes_a_secret(self):
+        file = self.folder / "kafka.conf"
+        file.write_text("sasl.password = hush\nenable.idempotence = false\n")
+        weakening = ["enable.idempotence=false", "acks=1", "topic.request.required.acks=0", "retries=3",
+                     "delivery.timeout.ms=1000", "enable.gapless.guarantee=0", "transactional.id=a",
+                     "partitioner=random", "test.mock.num.brokers=1", f"settings_file={file}"]
+        cases = {**dict.fromkeys(weakening, "is fixed"), "lingering=1": "has no setting lingering",
+                 "sasl.password=a&hush=b": "that follows sasl.password", "sasl.password=a&hush": "%26",
+                 "sasl.password=hush%": "stray %", "linger.ms=soon": "refuses the setting linger.ms",
+                 "sasl.jaas.config=hush": "sasl.jaas.config"}
+        for setting, words in cases.items():
+            with self.subTest(setting):
+                line = failure_line(self.feed(FEW, settings=f"&{setting}").wait(2))
+                self.assertIn(words, line)
+                self.assertNotIn("hush", line)
+        self.assertIn("topic_prefix has at most", self.feed(FEW, settings="/").wait(2).log)
+        self.assertIn("max.in.flight", failure_line(self.feed(FEW, settings="&max.in.flight=6").wait(1)))
+        self.assertIn("is for files",
+                      self.feed(FEW, "--with", "format=csv", "--with", "initial_scan=only").wait(2).log)
+        self.assertEqual(self.kafka.topics(self.prefix), {})
+
+    def test_settings_pass_through_and_stay_out_of_the_process_title(self):
+        file = self.folder / "kafka.conf"
+        file.write_text("# shared\nacks=all\nqueue.buffering.max.messages=3\nbootstrap.servers=127.0.0.1:1\n")
+        feed = self.feed(ENDLESS, *FAST,
+                         settings=f"&settings_file={file}&sasl.password=hush&linger.ms=0")
+        feed.wait_until(lambda: "orders" in self.kafka.topics(self.prefix) and len(self.read("orders")) > 60,
+                        "rows are there")
+        self.assertNotIn(b"hush", Path(f"/proc/{feed.child.pid}/cmdline").read_bytes())
+        rows = rows_published(feed.stop())
+        self.assertEqual(sum(len(table.keyed) for table in self.check_topic("orders")[0].values()), rows)
+
+    def test_a_state_folder_serves_one_cluster_and_prefix(self):
+        for self.kafka.brokers in self.kafka.brokers.split(",")[:2]:
+            feed = self.feed(ENDLESS, *FAST)
+            count = len(self.read("orders")) if self.kafka.topics(self.prefix) else 0
+            feed.wait_until(lambda: self.kafka.topics(self.prefix) and len(self.read("orders")) > count,
+                            "it delivers")
+            feed.stop()
+        self.assertIn("delivers to Kafka with topic_prefix",
+                      failure_line(self.feed(FEW, settings="x").wait(1)))
+        self.kafka = kafka.MockCluster(self)
+        self.assertIn("give that one's brokers", failure_line(self.feed(ENDLESS).wait(1)))
+        self.assertEqual(self.kafka.topics(self.prefix), {})
+
+    def test_a_new_feed_says_that_no_broker_answers(self):
+        self.kafka.brokers = f"127.0.0.1:{free_ports(1)}"
+        self.assertIn("Connection refused", failure_line(self.feed(FEW).wait(1)))
