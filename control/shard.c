@@ -188,7 +188,8 @@ void shard_close(struct shard *self, bool drop)
 
 static uint64_t per_second(uint64_t count, int64_t duration_ns)
 {
-    return (uint64_t)LESSER((double)count * (double)SECOND / (double)GREATER(duration_ns, MILLISECOND), 1e15);
+    double rate = (double)count * (double)SECOND / (double)GREATER(duration_ns, MILLISECOND);
+    return (uint64_t)LESSER(rate + 0.5, 1e15);
 }
 
 static void take_status(struct shard *self, struct message *status, int64_t now_ns)
