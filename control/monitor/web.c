@@ -89,8 +89,8 @@ static bool check_health(const struct web *self, struct http_reply *reply)
 
 static bool check_readiness(const struct web *self, struct http_reply *reply)
 {
-    return check_started(self, reply) && check_health(self, reply) &&
-           (!self->is_stopping || refuse(reply, "stopping"));
+    return check_started(self, reply) && (!self->is_stopping || refuse(reply, "stopping")) &&
+           check_health(self, reply);
 }
 
 /* Old figures would hide a stalled control core, so then there are none. */

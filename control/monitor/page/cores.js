@@ -1,7 +1,8 @@
 // Each core's load.
 import { byId, html, meter, withTip } from "./elements.js";
-import { percent, plural } from "./units.js";
+import { count, percent, plural } from "./units.js";
 
+const CAPTIONED_MAX = 3;
 const ROWS_MAX = 5;
 
 /** @param {Core} core */
@@ -14,6 +15,12 @@ function coreMeter(core) {
         `${percent(core.blocked)} waiting for the disk`, plural(core.ranges, "range"));
 }
 
+/** @param {Core} core */
+function captioned(core) {
+    return html("div", "", coreMeter(core),
+        html("p", "note", `${plural(core.ranges, "range")} · ${count(core.rows)} rows so far`));
+}
+
 /** @param {Core[]} cores */
 export function showCores(cores) {
     const mean = (/** @type {"busy" | "blocked"} */ field) =>
@@ -21,5 +28,5 @@ export function showCores(cores) {
     byId("load").textContent = `${mean("busy")} busy`;
     byId("load-note").textContent = `${mean("blocked")} waiting for the disk`;
     byId("cores").className = cores.length > ROWS_MAX ? "many" : "";
-    byId("cores").replaceChildren(...cores.map(coreMeter));
+    byId("cores").replaceChildren(...cores.map(cores.length <= CAPTIONED_MAX ? captioned : coreMeter));
 }

@@ -42,6 +42,7 @@ interface Core {
     stalled: boolean;
     busy: number;
     blocked: number;
+    rows: number;
     ranges: number;
 }
 
