@@ -9,6 +9,7 @@ from tests.harness.program import ROOT, ProgramTest
 from tests.harness.sink import Sink, published_files
 from tests.network.namespaces import SOCKET, Network
 from tests.postgres.valve import Valve
+from tests.sinks.cluster import MockCluster
 
 
 def is_counter(name):
@@ -88,6 +89,20 @@ class GeneratedTest(ProgramTest):
         appliance.wait_until(lambda: self.look() > before, "it goes on")
         self.assertEqual(self.site.values("feed_failures_total"), [1])
         self.assertEqual(self.site.values("feed_stopped_by_error"), [0])
+
+    def test_delivered_files_are_counted_across_a_restart(self):
+        appliance = self.site.serve(self)
+        appliance.join("host", {"a": ENDLESS})
+        appliance.create_feed("shop", ["a"], f"kafka://{MockCluster(self).brokers}")
+        for verb in ("pause", "resume", "pause"):
+            before = self.look()
+            if verb == "pause":
+                appliance.wait_until(lambda: self.look() > before + 50, "more rows are published")
+            appliance.command("feed", verb, "shop")
+        total = self.site.total
+        appliance.wait_until(lambda: self.look() and total("delivery_bytes_total") >=
+                             total("feed_bytes_total") > appliance.feed("shop")["bytes"], "both runs are in")
+        self.assertEqual((total("delivery_up"), total("delivery_spooled_files")), (1, 0))
 
     def test_lost_packets_count_as_retransmits(self):
         network = Network(self)
