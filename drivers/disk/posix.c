@@ -141,8 +141,9 @@ const char *disk_remedy(int error_number)
         return "make room on that disk and start the feed again";
     case EACCES:
     case EPERM:
-    case EROFS:
         return "give this user write access there, or choose another sink";
+    case EROFS:
+        return "mount it writable (for a systemd unit, add it to ReadWritePaths=), or choose another sink";
     case EMFILE:
     case ENFILE:
         return "raise `ulimit -n` and start the feed again";
