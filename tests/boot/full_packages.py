@@ -82,6 +82,13 @@ class PackagesTest(main_job.MainJob, container.ContainerTest):
         self.assertEqual(len(json.loads(self.shell("tidemark status --json"))["cores"]), 1)
         self.assertIn("through net_af_packet0", self.shell("journalctl --unit=tidemark"))
 
+    def test_health_is_served_from_the_sandbox(self):
+        (self.root / "opt/http.ini").write_text("[appliance]\nhttp = 7480\n")
+        self.amend_service("ExecStart=\nExecStart=/usr/bin/tidemark serve --config /opt/http.ini")
+        self.shell("systemctl restart tidemark")
+        ask = r'exec 3<>/dev/tcp/127.0.0.1/7480; printf "GET /healthz HTTP/1.0\r\n\r\n" >&3; cat <&3'
+        self.assertRegex(self.shell(f"bash -ec '{ask}'"), r"^HTTP/1.\d 200 ")
+
     def test_purging_stops_the_services_and_keeps_the_state(self):
         self.shell("""tidemark key create kept --source kept > /etc/tidemark-relay/kept.key
             echo 'RELAY_FLAGS=--source kept=gen://?rows=1' > /etc/tidemark-relay/kept.conf

@@ -85,6 +85,12 @@ class InstallTest(unittest.TestCase):
             text = (self.prefix / f"lib/systemd/system/{unit}.service").read_text()
             self.assertIn(f"\nExecStart=/usr/local/bin/{program} ", text)
 
+    def test_the_links_of_the_installed_manual_lead_somewhere(self):
+        links = [page.parent / target for page in (self.prefix / "share/doc/tidemark").rglob("*.md")
+                 for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())]
+        self.assertIn("alerts.yml", {link.name for link in links})
+        self.assertEqual([link for link in links if not link.exists()], [])
+
     def test_nothing_is_written_outside_the_prefix(self):
         self.assertEqual(os.listdir(self.root) + os.listdir(self.root / "usr"), ["usr", "local"])
 

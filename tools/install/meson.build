@@ -28,4 +28,5 @@ endforeach
 
 install_data('../../README.md', install_dir: datadir / 'doc/tidemark')
 install_subdir('../../docs', install_dir: datadir / 'doc/tidemark')
+install_subdir('../../perf/dashboards', install_dir: datadir / 'doc/tidemark/perf')
 install_data('relay.conf', install_dir: datadir / 'doc/tidemark-relay/examples')
