@@ -36,13 +36,15 @@ def measure_feed(control: Control, sources: Sequence[str], sink: Path) -> Figure
     return {"rows": spent["rows"], "rows_per_s": spent["rows"] / seconds,
             "packets_per_s": spent["packets"] / seconds, "file_mb_per_s": spent["bytes"] / seconds / 1e6,
             "busy_cycles_per_row": busy_cycles / spent["rows"],
-            "busy_cores": spent["busy_ns"] / 1e9 / seconds, "cores_waiting_for_disk": spent["blocked_ns"] / 1e9 / seconds}
+            "busy_cores": spent["busy_ns"] / 1e9 / seconds,
+            "cores_waiting_for_disk": spent["blocked_ns"] / 1e9 / seconds}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m perf.appliance", description=__doc__)
     parser.add_argument("--control", type=Path, default=Path("/run/tidemark/control.sock"))
-    parser.add_argument("--source", action="append", required=True, help="a source that a relay serves from gen://")
+    parser.add_argument("--source", action="append", required=True,
+                        help="a source that a relay serves from gen://")
     parser.add_argument("--sink", type=Path, required=True, help="a new folder on the disk under test")
     arguments = parser.parse_args()
     with closing(Control(arguments.control)) as control:

@@ -36,7 +36,8 @@ def one_turn(compression: str) -> tuple[float, float, float]:
 
 def measure_library(compression: str) -> Figures:
     ours, theirs, shrinkage = zip(*(one_turn(compression) for _ in range(TURNS)))
-    return {"ratio_to_library": ratios(ours, theirs), "tidemark_mb_per_s": spread([rate / 1e6 for rate in ours], 0),
+    return {"ratio_to_library": ratios(ours, theirs),
+            "tidemark_mb_per_s": spread([rate / 1e6 for rate in ours], 0),
             "library_mb_per_s": spread([rate / 1e6 for rate in theirs], 0),
             "compression_ratio": round(shrinkage[0], 1)}
 

@@ -40,6 +40,7 @@ def measure() -> Figures:
         "tidemark_mb_per_s": spread([rate / 1e6 for rate in ours], 0),
         "fio_mb_per_s": spread([rate / 1e6 for rate in theirs], 0),
         "rows_per_s": spread([ROWS / cost.seconds for cost in costs], 0),
-        "process_cycles_per_row": spread([cost.cpu_seconds * cycles_per_second() / ROWS for cost in costs], 0),
+        "process_cycles_per_row": spread([cost.cpu_seconds * cycles_per_second() / ROWS for cost in costs],
+                                         0),
         "bytes_per_row": round(size / ROWS),
     }

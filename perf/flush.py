@@ -1,4 +1,4 @@
-"""async_flush on and off in turns, on a simulated disk whose syncs take a multiple of a file's time to fill."""
+"""async_flush on and off in turns, on a simulated disk whose syncs are as slow as a file fills, or more."""
 
 from perf.core import CASES, TURNS, rates, run_core
 from perf.measure import Figures, ratios, spread

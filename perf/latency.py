@@ -44,7 +44,7 @@ def resolved_ns(path: Path) -> int:
 
 
 def one_turn(cluster: Cluster) -> tuple[list[float], float]:
-    """Each row's delay in milliseconds, and the rate that the load reached. A row's stamp is its commit time."""
+    """Each row's delay in milliseconds from its stamp, which is its commit time; and the load's rate."""
     with scratch_folder() as folder:
         sink, script = folder / "sink", folder / "change.sql"
         script.write_text(CHANGE)
@@ -57,7 +57,8 @@ def one_turn(cluster: Cluster) -> tuple[list[float], float]:
         times = [(int(json.loads(line)["updated"].partition(".")[0]), appeared[path.name])
                  for path in sorted(sink.glob("*.ndjson")) for line in path.read_bytes().splitlines()]
     require(len(times) == RATE * SECONDS, "rows are missing")
-    return [(seen - committed) / 1e6 for committed, seen in times], len(times) * 1e9 / (times[-1][0] - times[0][0])
+    rate = len(times) * 1e9 / (times[-1][0] - times[0][0])
+    return [(seen - committed) / 1e6 for committed, seen in times], rate
 
 
 def measure() -> Figures:

@@ -44,7 +44,8 @@ class Network:
         self.middle, self.relay, self.appliance = (Namespace(stack) for _ in range(3))
         self.middle.run("ip link add path type bridge; ip link set path up")
         for name, side in (("relay", self.relay), ("appliance", self.appliance), ("control", self.appliance)):
-            self.middle.run(f"ip link add to-{name} mtu {mtu} type veth peer name {name} mtu {mtu} netns {side.pid};"
+            self.middle.run(f"ip link add to-{name} mtu {mtu} type veth peer name {name} mtu {mtu} "
+                            f"netns {side.pid};"
                             f"ethtool -K to-{name} tx off; ip link set to-{name} master path up")
             # Without this a veth passes frames that are not yet cut to size, and loss would come in runs.
             side.run(f"ethtool -K {name} tx off; ip link set {name} up")

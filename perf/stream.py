@@ -41,7 +41,8 @@ def peer_turn(cluster: Cluster, slot: str, end: str, output: Path) -> Cost:
 
 def measure_backlog(updates_per_transaction: int) -> Figures:
     ours, theirs = [], []
-    with Cluster(fsync="off", shared_buffers="256MB", autovacuum="off") as cluster, scratch_folder() as folder:
+    with (Cluster(fsync="off", shared_buffers="256MB", autovacuum="off") as cluster,
+          scratch_folder() as folder):
         url = cluster.socket_url()
         cluster.load_pgbench(url, scale=UPDATES // 100_000)
         for turn in range(TURNS):

@@ -33,7 +33,8 @@ class BacklogTest(DatabaseTest):
             INSERT INTO u VALUES (2); COMMIT; INSERT INTO t VALUES ({ROWS})""")
 
     def expect_each_row_once(self, feed, rows=ROWS):
-        self.assertEqual(sorted(row.fields["key"][0] for row in self.check().of("t")), list(range(1, rows + 1)))
+        keys = sorted(row.fields["key"][0] for row in self.check().of("t"))
+        self.assertEqual(keys, list(range(1, rows + 1)))
         self.assertNotRegex(feed.log, "trying again|scanning table")
 
     def write_segments(self, count):
