@@ -51,6 +51,10 @@ class ShardsTest(DatabaseTest):
         self.catch_up_with(appliance)
         appliance.process.stop()
         sink = Sink(self.sink).compare({name: shard.url for name, shard in self.shards.items()})
+        self.check_transfers(sink)
+        return sink
+
+    def check_transfers(self, sink):
         for resolved, tables in sink.states():
             for name in self.shards:
                 self.assertEqual(sum(row["balance"] for row in tables[name, "accounts"].keyed.values()),
@@ -61,4 +65,3 @@ class ShardsTest(DatabaseTest):
                         if row.source == name and row.time[1] > 2]
             self.assertGreater(len(streamed), 10)
             self.assertEqual(len(streamed), len(set(streamed)))
-        return sink

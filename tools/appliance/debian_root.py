@@ -59,7 +59,7 @@ def cached_base(cache: Path) -> Path:
 
 def install(root: Path, cache: Path, packages: Sequence[str]) -> None:
     """Each of `packages` is a name, or the absolute path of a .deb file."""
-    unpack = f'tar -C "$1" --exclude=./dev -xf {shlex.quote(str(cached_base(cache)))}'
+    unpack = f'tar -C "$1" --exclude="./dev/*" -xf {shlex.quote(str(cached_base(cache)))}'
     mmdebstrap(root, "--variant=custom", f"--setup-hook={unpack}",
                "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount",
                *(f"--include={package}" for package in packages))

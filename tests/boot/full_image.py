@@ -1,0 +1,178 @@
+"""The appliance image, built as the manual says and booted in QEMU."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from datetime import datetime, timezone
+from pathlib import Path
+
+from tests.boot.guest import (DATA_DISK, MANAGEMENT_MAC, MANAGEMENT_NIC, PORT_NIC, UEFI_FIRMWARE, Guest, drive,
+                              require_qemu)
+from tests.harness.program import BUILD, ROOT
+from tests.harness.sink import Sink
+from tests.network.namespaces import KERNEL_ADDRESS, PORT_ADDRESS, RELAY_ADDRESS
+from tests.network.shards import ShardsTest
+
+CONFIG = f"""[image]
+data_disk = {DATA_DISK}
+hostname = lakeside
+interface = {MANAGEMENT_MAC}
+ip = {KERNEL_ADDRESS}/24
+gateway = {RELAY_ADDRESS}
+ssh_key = {{key}}
+[appliance]
+cpus = 1-2
+http = {KERNEL_ADDRESS}:7480
+[port]
+device = {PORT_NIC}
+address = {PORT_ADDRESS}
+mtu = 9000
+[relays]
+listen = {KERNEL_ADDRESS}:7400
+[feeds]
+min_checkpoint_frequency = 1s
+resolved = 1s
+range_distribution_strategy = balanced_simple
+"""
+DISK_SIZE = 512 << 20
+
+
+def build_image(config, output):
+    """The kernel's mitigations only slow an emulated CPU down."""
+    subprocess.run([ROOT / "tools/dev", "image", "--config", config, "--output", output,
+                    "--kernel-arguments", "mitigations=off"], check=True)
+
+
+class ImageTest(ShardsTest):
+    @classmethod
+    def setUpClass(cls):
+        require_qemu()
+        cls.built = Path(tempfile.mkdtemp(prefix="tidemark-test-"))
+        cls.addClassCleanup(shutil.rmtree, cls.built)
+        cls.key = cls.built / "operator"
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "operator", "-f", cls.key], check=True)
+        cls.config = CONFIG.format(key=cls.key.with_suffix(".pub").read_text().strip())
+        (cls.built / "tidemark.ini").write_text(cls.config)
+        build_image(cls.built / "tidemark.ini", cls.built)
+        super().setUpClass()
+
+    def setUp(self):
+        super().setUp()
+        self.disk = self.folder / "data.img"
+        with self.disk.open("wb") as disk:
+            disk.truncate(DISK_SIZE)
+
+    def boot_from_disk(self, *flags):
+        image = shutil.copy(self.built / "tidemark.img", self.folder)
+        return Guest(self, self.key, *drive(image, "boot", ",bootindex=0"), *drive(self.disk, "data"), *flags)
+
+    def sink_on_disk(self, name):
+        """Replays the journal on a copy, which must then be whole."""
+        (folder := self.folder / name).mkdir()
+        copy = shutil.copy(self.disk, folder)
+        for command in (("e2fsck", "-p", "-E", "journal_only"), ("e2fsck", "-fp"),
+                        ("debugfs", "-R", f"rdump /srv/lake {folder}")):
+            result = subprocess.run([f"/sbin/{command[0]}", *command[1:], copy], capture_output=True, text=True)
+            self.assertLessEqual(result.returncode, 1, result)
+        return Sink(folder / "lake")
+
+    def catch_up_in(self, guest):
+        """The guest does the waiting, as a login is costly under emulation."""
+        moment = datetime.now(timezone.utc).strftime("%Y%m%d%H%M%S%f") + "9" * 14
+        guest.ssh("until for last in /srv/lake/*/*.RESOLVED; do :; done; "
+                  f"[[ ${{last##*/}} > {moment} ]]; do sleep 1; done")
+
+    def check_host(self, guest):
+        self.assertEqual([finding for finding in json.loads(guest.ssh("tidemark doctor --json"))
+                          if finding["verdict"] != "ok"], [])
+        self.assertIn("vfio-pci", guest.ssh(f"readlink /sys/bus/pci/devices/{PORT_NIC}/driver"))
+        pages = dict(line.split()[:2] for line in guest.ssh("cat /proc/meminfo").splitlines())
+        self.assertLess(int(pages["HugePages_Free:"]), int(pages["HugePages_Total:"]))
+        tasks = guest.ssh("grep Cpus_allowed_list /proc/1/status /proc/$$/status; "
+                          "cd /proc/$(systemctl show -P MainPID tidemark); grep Cpus_allowed_list task/*/status")
+        self.assertEqual(sorted(cpus for line in tasks.splitlines() if (cpus := line.split()[-1]) != "0"),
+                         ["1", "2"], tasks)
+        cores = json.loads(guest.ssh("tidemark status --json"))["cores"]
+        self.assertEqual([core["rows"] > 0 for core in cores], [True, True])
+        fetch = f"urlopen('http://{KERNEL_ADDRESS}:7480/metrics').read().decode()"
+        self.assertIn('feed="shop"', guest.network.run(
+            f'no_proxy="*" {sys.executable} -c "from urllib.request import urlopen; print({fetch})"'))
+        guest.network.run(f"ping -c 1 -w 60 -M do -s 8972 {PORT_ADDRESS}")
+        self.assertNotRegex(guest.ssh("journalctl -b -u tidemark"), "DPDK:|io_uring")
+        self.assertEqual(guest.ssh("systemctl --failed --no-legend"), "")
+
+    def test_a_bare_server_becomes_a_feed_that_survives_a_hard_reset(self):
+        guest = self.boot_from_disk()
+        guest.wait_for_console("Healthy")
+        self.assertIn("on lakeside", guest.console)
+        self.make_shards("eu")
+        (key := self.folder / "eu.key").touch(0o600)
+        key.write_text(guest.ssh("tidemark key create eu-host --source eu"))
+        self.spawn(*guest.network.inside, BUILD / "tidemark-relay", "--key-file", key,
+                   f"--source=eu={self.source('eu')['eu']}")
+        guest.ssh("tidemark feed create shop --source eu --sink /srv/lake")
+        self.catch_up_in(guest)
+        self.check_host(guest)
+        self.catch_up_in(guest)
+
+        guest.monitor("stop")
+        before = self.sink_on_disk("at-reset")
+        guest.monitor("system_reset")
+        guest.forget_console()
+        guest.monitor("cont")
+        guest.wait_for_console("running")
+        self.catch_up_in(guest)
+        self.check_host(guest)
+        self.assertEqual(guest.ssh("journalctl --merge -u tidemark").count("serving:"), 2)
+        self.stop_load()
+        self.catch_up_in(guest)
+        guest.ssh("sync")
+        guest.qemu.kill()
+
+        after = self.sink_on_disk("at-end").compare({"eu": self.database.url})
+        self.check_transfers(after)
+        self.assertLess(len(before.rows), len(after.rows))
+        for old, new in zip(before.files, after.files):
+            self.assertEqual((old.name, old.read_bytes()), (new.name, new.read_bytes()))
+
+    def test_the_pxe_pair_leaves_a_disk_that_holds_something(self):
+        """No signature gives this disk away. The operator gets in all the same."""
+        with self.disk.open("r+b") as disk:
+            disk.seek(DISK_SIZE // 2 + 1)
+            disk.write(b"someone's data")
+        written = self.disk.stat().st_mtime_ns
+        arguments = (self.built / "tidemark.ipxe").read_text().splitlines()[1].split(maxsplit=2)[2]
+        guest = Guest(self, self.key, "-kernel", self.built / "vmlinuz", "-initrd", self.built / "initramfs",
+                      "-append", arguments, *drive(self.disk, "data"))
+        guest.wait_for_console(f"CANNOT START: {DATA_DISK} holds something (at byte {DISK_SIZE // 2 + 1})")
+        guest.wait_for_ssh()
+        self.assertIn("denied (publickey)", guest.try_ssh("true", "PubkeyAuthentication=no").stderr)
+        self.assertEqual(guest.ssh("cut -d: -f2 /etc/shadow | tr -d '!*\\n'"), "")
+        self.assertIn("carries the default route",
+                      guest.ssh(f"sed s/{PORT_NIC}/{MANAGEMENT_NIC}/ /etc/tidemark/first.ini > /run/wrong.ini; "
+                                "tidemark setup --config /run/wrong.ini", status=1))
+        self.assertIn("would bind", guest.ssh("tidemark setup --config /etc/tidemark/first.ini --dry-run"))
+        self.assertEqual(guest.ssh(f"cat /proc/sys/vm/nr_hugepages; cd /sys/bus/pci/devices/{PORT_NIC}; "
+                                   "basename $(readlink driver)").split(), ["0", "virtio-pci"])
+        self.assertEqual(self.disk.stat().st_mtime_ns, written)
+
+        guest.ssh(f"mkfs.ext4 -q -L tidemark-data {DATA_DISK}")
+        guest.wait_for_console("Healthy")
+
+    def test_under_uefi_a_mistake_on_the_data_disk_is_shown_and_can_be_mended(self):
+        (folder := self.folder / "data").mkdir()
+        (folder / "tidemark.ini").write_text(self.config.replace("cpus = 1-2", "cpus = many"))
+        subprocess.run(["/sbin/mkfs.ext4", "-q", "-L", "tidemark-data", "-d", folder, self.disk], check=True)
+        guest = self.boot_from_disk("-bios", UEFI_FIRMWARE)
+        guest.wait_for_console('/data/tidemark.ini:9: cpus cannot be "many"')
+        guest.wait_for_ssh()
+        guest.ssh("sed -i 's/many/2-3/' /data/tidemark.ini")
+        guest.wait_for_console("this host has no CPU 3")
+        guest.ssh("sed -i 's/2-3/2/' /data/tidemark.ini")
+        guest.wait_for_console("Healthy")
+        guest.ssh("systemctl restart tidemark-boot; tidemark status")
+        guest.try_ssh("poweroff")
+        guest.qemu.wait()
+        self.assertNotIn("needs_recovery", subprocess.check_output(["/sbin/dumpe2fs", "-h", self.disk], text=True))
