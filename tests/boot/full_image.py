@@ -8,8 +8,8 @@ import tempfile
 from datetime import datetime, timezone
 from pathlib import Path
 
-from tests.boot.guest import (DATA_DISK, MANAGEMENT_MAC, MANAGEMENT_NIC, PORT_NIC, UEFI_FIRMWARE, Guest, drive,
-                              require_qemu)
+from tests.boot.guest import (DATA_DISK, MANAGEMENT_MAC, MANAGEMENT_NIC, PORT_NIC, UEFI_FIRMWARE, Guest,
+                              drive, require_qemu)
 from tests.harness.program import BUILD, ROOT
 from tests.harness.sink import Sink
 from tests.network.namespaces import KERNEL_ADDRESS, PORT_ADDRESS, RELAY_ADDRESS
@@ -52,7 +52,7 @@ class ImageTest(ShardsTest):
         cls.built = Path(tempfile.mkdtemp(prefix="tidemark-test-"))
         cls.addClassCleanup(shutil.rmtree, cls.built)
         cls.key = cls.built / "operator"
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "operator", "-f", cls.key], check=True)
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", cls.key], check=True)
         cls.config = CONFIG.format(key=cls.key.with_suffix(".pub").read_text().strip())
         (cls.built / "tidemark.ini").write_text(cls.config)
         build_image(cls.built / "tidemark.ini", cls.built)
@@ -74,7 +74,7 @@ class ImageTest(ShardsTest):
         copy = shutil.copy(self.disk, folder)
         for command in (("e2fsck", "-p", "-E", "journal_only"), ("e2fsck", "-fp"),
                         ("debugfs", "-R", f"rdump /srv/lake {folder}")):
-            result = subprocess.run([f"/sbin/{command[0]}", *command[1:], copy], capture_output=True, text=True)
+            result = subprocess.run([f"/sbin/{command[0]}", *command[1:], copy], capture_output=True)
             self.assertLessEqual(result.returncode, 1, result)
         return Sink(folder / "lake")
 
@@ -91,7 +91,7 @@ class ImageTest(ShardsTest):
         pages = dict(line.split()[:2] for line in guest.ssh("cat /proc/meminfo").splitlines())
         self.assertLess(int(pages["HugePages_Free:"]), int(pages["HugePages_Total:"]))
         tasks = guest.ssh("grep Cpus_allowed_list /proc/1/status /proc/$$/status; "
-                          "cd /proc/$(systemctl show -P MainPID tidemark); grep Cpus_allowed_list task/*/status")
+                          "grep Cpus_allowed_list /proc/$(systemctl show -P MainPID tidemark)/task/*/status")
         self.assertEqual(sorted(cpus for line in tasks.splitlines() if (cpus := line.split()[-1]) != "0"),
                          ["1", "2"], tasks)
         cores = json.loads(guest.ssh("tidemark status --json"))["cores"]
@@ -150,15 +150,15 @@ class ImageTest(ShardsTest):
         guest.wait_for_ssh()
         self.assertIn("denied (publickey)", guest.try_ssh("true", "PubkeyAuthentication=no").stderr)
         self.assertEqual(guest.ssh("cut -d: -f2 /etc/shadow | tr -d '!*\\n'"), "")
-        self.assertIn("carries the default route",
-                      guest.ssh(f"sed s/{PORT_NIC}/{MANAGEMENT_NIC}/ /etc/tidemark/first.ini > /run/wrong.ini; "
-                                "tidemark setup --config /run/wrong.ini", status=1))
+        guest.ssh(f"sed s/{PORT_NIC}/{MANAGEMENT_NIC}/ /etc/tidemark/first.ini > /run/wrong.ini")
+        self.assertIn("carries the default route", guest.ssh("tidemark setup --config /run/wrong.ini", 1))
         self.assertIn("would bind", guest.ssh("tidemark setup --config /etc/tidemark/first.ini --dry-run"))
         self.assertEqual(guest.ssh(f"cat /proc/sys/vm/nr_hugepages; cd /sys/bus/pci/devices/{PORT_NIC}; "
                                    "basename $(readlink driver)").split(), ["0", "virtio-pci"])
         self.assertEqual(self.disk.stat().st_mtime_ns, written)
 
-        guest.ssh(f"mkfs.ext4 -q -L tidemark-data {DATA_DISK}")
+        guest.ssh(f"systemctl stop tidemark-boot; mkfs.ext4 -L tidemark-data {DATA_DISK}; "
+                  "systemctl start tidemark")
         guest.wait_for_console("Healthy")
 
     def test_under_uefi_a_mistake_on_the_data_disk_is_shown_and_can_be_mended(self):
@@ -175,4 +175,4 @@ class ImageTest(ShardsTest):
         guest.ssh("systemctl restart tidemark-boot; tidemark status")
         guest.try_ssh("poweroff")
         guest.qemu.wait()
-        self.assertNotIn("needs_recovery", subprocess.check_output(["/sbin/dumpe2fs", "-h", self.disk], text=True))
+        self.assertNotIn(b"needs_recovery", subprocess.check_output(["/sbin/dumpe2fs", "-h", self.disk]))

@@ -14,9 +14,9 @@ PORT_NIC = "0000:00:05.0"
 DATA_DISK = "/dev/disk/by-id/virtio-data"
 UEFI_FIRMWARE = "/usr/share/ovmf/OVMF.fd"
 PATIENCE_S = 900
-MACHINE = ("qemu-system-x86_64", "-accel", "tcg", "-machine", "q35,kernel-irqchip=split", "-cpu", "max,la57=off",
-           "-smp", "3", "-m", "1536", "-nodefaults", "-vga", "std", "-display", "none", "-monitor", "stdio",
-           "-device", "intel-iommu,intremap=on,caching-mode=on",
+MACHINE = ("qemu-system-x86_64", "-accel", "tcg", "-machine", "q35,kernel-irqchip=split",
+           "-cpu", "max,la57=off", "-smp", "3", "-m", "1536", "-nodefaults", "-vga", "std",
+           "-display", "none", "-monitor", "stdio", "-device", "intel-iommu,intremap=on,caching-mode=on",
            "-netdev", "tap,id=management,ifname=management,script=no,downscript=no",
            "-device", f"virtio-net-pci,netdev=management,addr=04.0,mac={MANAGEMENT_MAC},romfile=",
            "-netdev", "tap,id=port,ifname=port,script=no,downscript=no,queues=2",
@@ -91,7 +91,7 @@ class Guest:
 
     def ssh(self, command, status=0):
         result = self.try_ssh(command)
-        assert result.returncode == status, f"{command} exited {result.returncode}:\n{result.stdout}{result.stderr}"
+        assert result.returncode == status, result
         return result.stdout + result.stderr * (status != 0)
 
     def wait_for_ssh(self):

@@ -4,7 +4,7 @@ import json
 import shutil
 
 from tests.harness.database import DatabaseTest
-from tests.harness.program import BUILD, ProgramTest
+from tests.harness.program import BUILD, ROOT, ProgramTest
 from tests.host.fake_host import DISK, MANAGEMENT, SPARE, FakeHost
 
 TOPICS = ["IOMMU", "hugepages", "NIC", "NUMA", "CPUs", "locked memory", "io_uring", "O_DIRECT"]
@@ -157,6 +157,7 @@ class HostTest(ProgramTest):
         def check(lines, status):
             self.config.write_text(f"[Image]\n{lines}\n")
             return self.tidemark("serve", "--check", "--config", self.config, status=status)
+        self.tidemark("serve", "--check", "--config", ROOT / "docs/appliance.ini")
         lines = (f"interface = 52:54:00:AB:00:01\nip = 192.0.2.1/24\ngateway = 192.0.2.254\n"
                  f"dns = 192.0.2.53, 192.0.2.54\nssh_key = {PUBLIC_KEY} one\nssh_key = {PUBLIC_KEY}")
         self.assertTrue(check(lines, 0).output.endswith(f"[image]\n{lines}\n"))

@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 KERNEL_ARGUMENTS = "console=ttyS0,115200 console=tty0 loglevel=4 panic=10 intel_iommu=on iommu=pt"
 BOOT_MODULES = ("loop", "squashfs", "overlay")
 ENABLED_UNITS = ("tidemark-boot", "tidemark-console", "systemd-networkd")
-# Nobody has a password to log in with, no disk but the data disk is touched, and nothing is upgraded in place.
+# Nobody has a password, no disk but the data disk is touched, and nothing is upgraded in place.
 MASKED_UNITS = ("getty@.service", "serial-getty@.service", "apt-daily.timer", "apt-daily-upgrade.timer",
                 "dpkg-db-backup.timer", "e2scrub_all.timer", "e2scrub_reap.service")
 # What belongs to the machine that built it, or to one machine alone, or is kept beside the root.

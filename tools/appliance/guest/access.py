@@ -27,7 +27,7 @@ def network_file(settings: Settings) -> str:
 
 
 def settle_host_key() -> bool:
-    """It is made on this machine, and stays the same once there is a data disk. Returns whether it changed."""
+    """It is made here, and stays the same once there is a data disk. Returns whether it changed."""
     if STORED_HOST_KEY.exists():
         return put(HOST_KEY, STORED_HOST_KEY.read_bytes(), 0o600)
     if not HOST_KEY.exists():
@@ -53,12 +53,13 @@ def check_interface(settings: Settings) -> None:
     named = settings["interface"]
     if not named:
         return
-    for interface in INTERFACES.iterdir():
-        if named == interface.name or named.lower().replace("-", ":") == (interface / "address").read_text()[:-1]:
+    for interface in (device.parent for device in INTERFACES.glob("*/device")):
+        mac = (interface / "address").read_text().strip()
+        if named == interface.name or named.lower().replace("-", ":") == mac:
             # A virtio interface hangs one level below its PCI device.
             device = (interface / "device").resolve()
             if settings.pci_address in (device.name, device.parent.name):
-                raise Trouble(f"{settings.pci_address} is both the management interface and the port's device; "
+                raise Trouble(f"{settings.pci_address} is both the management NIC and the port's device; "
                               "name another NIC for one of them, or set device = socket")
             return
     raise Trouble(f"there is no interface {named}; set `interface` to one of those listed above")

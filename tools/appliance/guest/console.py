@@ -50,7 +50,8 @@ def page(version: str) -> str:
 def show(text: str) -> None:
     for terminal in TERMINALS:
         # A machine may lack either, and a stalled line must not hold up the other.
-        with suppress(OSError), open(os.open(terminal, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK), "wb", 0) as file:
+        flags = os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK
+        with suppress(OSError), open(os.open(terminal, flags), "wb", buffering=0) as file:
             file.write(f"{CLEAR}{text}".encode())
 
 

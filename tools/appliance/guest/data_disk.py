@@ -4,6 +4,7 @@ import os
 import pwd
 import stat
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 
 from .system import DATA, Trouble, attempt, report, run
@@ -32,7 +33,7 @@ def first_data(descriptor: int, likely: int, on_progress: Callable[[int, int], N
     """The offset of a byte that is not zero. Signatures alone would miss raw or encrypted data."""
     size = os.lseek(descriptor, 0, os.SEEK_END)
     zeros = bytes(PIECE)
-    for offset in (likely, max(size - PIECE, 0), *range(0, size, PIECE)):
+    for offset in chain((likely, max(size - PIECE, 0)), range(0, size, PIECE)):
         piece = os.pread(descriptor, PIECE, offset)
         if piece != zeros[:len(piece)]:
             return offset + len(piece) - len(piece.lstrip(b"\0"))
@@ -57,8 +58,9 @@ def require_blank(disk: Path) -> None:
         os.close(descriptor)
     if offset is not None:
         known_data[disk] = offset
-        raise Trouble(f"{disk} holds something (at byte {offset}), so it is left as it is; name a blank disk, "
-                      f"or erase this one yourself with `mkfs.ext4 -L {LABEL} {disk}`")
+        raise Trouble(f"{disk} holds something (at byte {offset}), so it is left as it is; name a blank "
+                      "disk, or erase this one yourself:\n"
+                      f"systemctl stop tidemark-boot; mkfs.ext4 -L {LABEL} {disk}; systemctl start tidemark")
 
 
 def create(disk: Path) -> None:
