@@ -53,8 +53,8 @@ struct disk {
     int descriptor; /* readable when there is something to reap, or -1 */
 };
 
-/* io_uring with its kernel workers on `worker_cpus` (NULL for anywhere). Where the system forbids io_uring,
- * it warns and gives the blocking driver. Call it on the thread that will use the disk. */
+/* io_uring with its kernel workers on `worker_cpus` (NULL for the caller's). Where the system forbids
+ * io_uring, it warns and gives the blocking driver. Call it on the thread that will use the disk. */
 struct disk *disk_open(const cpu_set_t *worker_cpus);
 /* Plain system calls, made at submission. */
 struct disk *disk_open_blocking(void);

@@ -136,6 +136,10 @@ struct disk *disk_open(const cpu_set_t *worker_cpus)
         free(self);
         return disk_open_blocking();
     }
+    /* Left alone, the workers run on every CPU, isolated ones too. */
+    cpu_set_t own_cpus;
+    if (worker_cpus == NULL && sched_getaffinity(0, sizeof own_cpus, &own_cpus) == 0)
+        worker_cpus = &own_cpus;
     if (worker_cpus != NULL)
         io_uring_register_iowq_aff(&self->ring, sizeof *worker_cpus, worker_cpus);
     self->blocking = disk_open_blocking();

@@ -90,8 +90,10 @@ class ImageTest(ShardsTest):
         self.assertIn("vfio-pci", guest.ssh(f"readlink /sys/bus/pci/devices/{PORT_NIC}/driver"))
         pages = dict(line.split()[:2] for line in guest.ssh("cat /proc/meminfo").splitlines())
         self.assertLess(int(pages["HugePages_Free:"]), int(pages["HugePages_Total:"]))
+        # A worker may end while it is listed.
         tasks = guest.ssh("grep Cpus_allowed_list /proc/1/status /proc/$$/status; "
-                          "grep Cpus_allowed_list /proc/$(systemctl show -P MainPID tidemark)/task/*/status")
+                          "grep -s Cpus_allowed_list /proc/$(systemctl show -P MainPID tidemark)/task/*/status; "
+                          "true")
         self.assertEqual(sorted(cpus for line in tasks.splitlines() if (cpus := line.split()[-1]) != "0"),
                          ["1", "2"], tasks)
         cores = json.loads(guest.ssh("tidemark status --json"))["cores"]
