@@ -98,7 +98,8 @@ static bool log_in(struct etcd_client *self)
                                 &etcd__authenticate_response__descriptor, 0};
     struct grpc_call call;
     void *answer = NULL;
-    if (ask_once(self, question, &call, &answer) == ETCD_OK)
+    ask_once(self, question, &call, &answer);
+    if (answer != NULL)
         self->token = text_copy(((Etcd__AuthenticateResponse *)answer)->token);
     else if (says(&call, "authentication is not enabled"))
         self->error->kind = ERROR_NONE;
@@ -215,7 +216,7 @@ static enum etcd_answer check_version(struct etcd_client *self)
         answer = ETCD_FAILED;
     }
     grpc_message_free(response);
-    /* Only versions from 3.6 on keep their status to root. */
+    /* Of the versions that answer a request for progress, only mended ones keep their status to root. */
     return answer == ETCD_DENIED ? ETCD_OK : answer;
 }
 

@@ -7,7 +7,7 @@ import os
 import shutil
 import time
 import unittest
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import groupby
 
 from tests.harness.program import PATIENCE_S, ProgramTest, wait_until
@@ -68,8 +68,8 @@ class Member:
         self.process = self.test.spawn(
             ETCD, "--name", self.name, "--data-dir", self.data, "--listen-peer-urls", self.peer_url,
             "--initial-advertise-peer-urls", self.peer_url, "--listen-client-urls", f"http://{self.address}",
-            "--advertise-client-urls", f"http://{self.address}", "--heartbeat-interval=30",
-            "--election-timeout=300", "--max-txn-ops=10000", "--bcrypt-cost=4", "--unsafe-no-fsync", *flags)
+            "--advertise-client-urls", f"http://{self.address}", "--pre-vote", "--max-txn-ops=10000",
+            "--bcrypt-cost=4", "--unsafe-no-fsync", *flags)
 
     def request(self, path, body, token=None):
         connection = http.client.HTTPConnection(self.address, timeout=PATIENCE_S)
@@ -104,6 +104,9 @@ class Etcd:
         first = free_ports(3 * size)
         self.members = [Member(test, f"m{index}", first + 3 * index) for index in range(size)]
         self.flags = ["--initial-cluster", ",".join(f"{each.name}={each.peer_url}" for each in self.members)]
+        # A member that is alone cannot lose an election, however slow the machine.
+        beat_ms = 10 if size == 1 else 70
+        self.flags += [f"--heartbeat-interval={beat_ms}", f"--election-timeout={10 * beat_ms}"]
         self.root = None
 
     def start(self, *flags):
@@ -138,14 +141,21 @@ class Etcd:
         """One transaction. Returns its revision."""
         return int(self.call("kv/txn", success=operations)["header"]["revision"])
 
+    def read(self, **body):
+        """Outlasts an election."""
+        def attempt():
+            with suppress(Refusal):
+                return self.call("kv/range", **body)
+        return wait_until(attempt, "etcd answers")
+
     def revision(self):
-        return int(self.call("kv/range", key=coded("any"))["header"]["revision"])
+        return int(self.read(key=coded("any"))["header"]["revision"])
 
     def compact(self, revision):
         self.call("kv/compaction", revision=revision, physical=True)
 
     def contents(self, prefix="", revision=0):
-        pairs = self.call("kv/range", revision=revision, **span(prefix)).get("kvs", ())
+        pairs = self.read(revision=revision, **span(prefix)).get("kvs", ())
         return {frozen(key): after for key, after in map(row_of, pairs)}
 
     def history(self, after, prefix=""):

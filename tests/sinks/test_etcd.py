@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 import time
 
 from tests.feed.test_memory import sanitized
@@ -131,17 +132,31 @@ class LargeTest(OneMemberTest):
         if not sanitized():
             self.assertLess(int(feed.log.split("peak ")[1]), 150 * 1024)
 
-    def test_a_stop_in_the_middle_of_a_fragmented_revision(self):
-        """Its deletes are several times what etcd sends at once, and the middle one is above the limit."""
+    def test_a_crash_in_the_middle_of_a_revision(self):
+        """Its deletes are several times what etcd sends at once, and only the first fragment gets through."""
         self.fill(1000, "", "/" + "k" * 6000)
-        self.etcd.write(put("/" + "k" * 6000 + "0000700" + "+" * 200000, ""))
-        since = self.etcd.revision()
+        since = self.etcd.write(put("before", "it"))
         self.catch_up()
         self.etcd.write(delete_prefix("/k"), put("after", "it"))
-        self.catch_up("--with", "max_row_size=100KiB", *spread_over(2), status=1)
-        self.assertEqual(sum(row.fields["after"] is None for row in Sink(self.sink).rows), 701)
+        crashed, lengths = threading.Event(), []
+        self.addCleanup(crashed.set)
+
+        def hold(data):
+            if sum(lengths) > 3000000:
+                crashed.wait()
+            lengths.append(len(data))
+            return data
+
+        def deletes():
+            return [row for row in Sink(self.sink).rows if row.fields["after"] is None]
+        tap = Tap(self, self.etcd.members[0].port, hold)
+        feed = self.start_feed(*FAST, *spread_over(2), url=f"etcd://{tap.address}")
+        feed.wait_until(deletes, "a part of the revision is published")
+        feed.kill()
+        self.assertLess(len(deletes()), 1000)
+        self.assertLess(resolved_times(self.sink)[-1], deletes()[0].time)
         self.etcd.write(put("later", "still"))
-        self.catch_up()
+        self.catch_up(*spread_over(3))
         self.check(since=since)
 
 
