@@ -43,4 +43,5 @@ def measure() -> Figures:
             seconds, their_bytes = peer_turn(cluster)
             theirs.append(seconds)
     return {"speed_ratio": ratios(theirs, ours), "tidemark_seconds": spread(ours),
-            "peer_seconds": spread(theirs), "tidemark_mb": our_bytes // 10**6, "peer_mb": their_bytes // 10**6}
+            "peer_seconds": spread(theirs), "tidemark_mb": our_bytes // 10**6,
+            "peer_mb": their_bytes // 10**6}
