@@ -57,7 +57,10 @@ struct source_start shard_source_start(const struct shard *self)
         .chunks = shard_source(self)->chunks,
     };
     start.settings.rescan = self->rescan_owed;
-    start.settings.cursor = ledger->checkpoint.cursor;
+    /* A source that joins a feed which is past its cursor starts above the high-water, like any other. */
+    bool joins_late =
+        !shard_source(self)->begun && ledger->checkpoint.resolved >= ledger->checkpoint.cursor.wall;
+    start.settings.cursor = joins_late ? (struct timestamp){0} : ledger->checkpoint.cursor;
     return start;
 }
 

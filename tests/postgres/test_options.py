@@ -4,7 +4,7 @@ import re
 
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST
-from tests.harness.sink import Sink, database_contents, topic_of
+from tests.harness.sink import Sink, resolved_times, database_contents, topic_of
 from tests.postgres.cases import LARGE_SQL, TRUNCATE, without_time
 
 
@@ -61,6 +61,28 @@ class OptionsTest(DatabaseTest):
         feed.stop()
         self.assertEqual(self.keys(), [[2]])
         self.assertGreaterEqual(Sink(self.sink).resolved[0], (cursor, 0))
+
+    def test_a_source_can_join_a_feed_that_is_past_its_cursor(self):
+        def run(*names):
+            sources = [f"--source={name}={self.database.url}" for name in names]
+            return self.start("run", *sources, "--sink", self.sink, *FAST,
+                              f"--with=cursor={cursor}.0000000000")
+
+        for lead_s in (1, 10, 60):  # until the feed starts in time
+            self.sink = self.folder / str(lead_s)
+            cursor = self.database.now_ns() + lead_s * 10**9
+            feed = run("first")
+            if feed.wait_until(lambda: feed.child.poll() is not None or resolved_times(self.sink),
+                               "the cursor has passed") is not True:
+                break
+        feed.stop()
+        feed = run("first", "second")
+        self.wait_for_feed(feed)
+        self.insert(2)
+        self.wait_for_feed(feed)
+        feed.stop()
+        self.assertEqual(sorted((row.source, *row.fields["key"]) for row in Sink(self.sink).rows),
+                         [("first", 2), ("second", 2)])
 
     def test_end_time_and_until(self):
         self.catch_up()
