@@ -5,9 +5,15 @@
 
 #include "control/store.h"
 #include "drivers/disk/folder_lock.h"
+#include "drivers/remote/uri.h"
 
 const char *sink_folder_of(const char *uri, struct error *error)
 {
+    if (remote_kind_of(uri) != REMOTE_NONE) {
+        error_set(error, ERROR_USAGE,
+                  "this command reads only a folder; copy the files to one, and give its path");
+        return NULL;
+    }
     size_t scheme_length = strspn(uri, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
     if (strncmp(uri, "file://", strlen("file://")) == 0)
         uri += strlen("file://");

@@ -38,6 +38,7 @@ struct holding {
 /* What the control core last saw of a spool, in this run of the feed. */
 struct spool_watch {
     int64_t next_check_ns;
+    uint64_t weight;
     uint64_t commit;
     uint64_t catalog_commit;
     bool has_started; /* its delivery */

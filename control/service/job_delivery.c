@@ -101,6 +101,15 @@ static void notice_failure(struct job *self)
     feed_stop(feed);
 }
 
+/* A fast source writes much while one commit is made. */
+static uint64_t bytes_on_the_way(const struct ledger *ledger)
+{
+    uint64_t bytes = ledger->committing ? ledger->in_commit.bytes : 0;
+    VECTOR_EACH (file, ledger->files)
+        bytes += file->bytes;
+    return bytes;
+}
+
 void job_watch_spool(struct job *self, int64_t now_ns)
 {
     struct feed *feed = self->feed;
@@ -119,12 +128,13 @@ void job_watch_spool(struct job *self, int64_t now_ns)
         watch->has_started = true;
         notice_failure(self);
     }
-    if (!has_committed && now_ns < watch->next_check_ns)
-        return;
-    struct spool_size size = measure(self);
-    watch->next_check_ns = now_ns + CHECK_INTERVAL_NS + (int64_t)size.files * CHECK_INTERVAL_PER_FILE_NS;
+    if (has_committed || now_ns >= watch->next_check_ns) {
+        struct spool_size size = measure(self);
+        watch->weight = size.weight;
+        watch->next_check_ns = now_ns + CHECK_INTERVAL_NS + (int64_t)size.files * CHECK_INTERVAL_PER_FILE_NS;
+    }
     if (feed->phase == FEED_RUNNING)
-        feed->context.is_held = size.weight >= self->options.spool_size;
+        feed->context.is_held = watch->weight + bytes_on_the_way(&feed->ledger) >= self->options.spool_size;
 }
 
 int64_t job_spool_sleep_ns(const struct job *self, int64_t now_ns)
