@@ -102,7 +102,9 @@ SEEDS = {
     "request": [request(name="orders", sink="/lake", sources=["eu", "us"], tables=["a", "b"], excluded=["c"],
                         options=OPTIONS[:2], alter=alter)
                 for alter in ({}, {"add_tables": ["c"], "drop_tables": ["a"], "options": ["resolved=1s"]},
-                              {"add_sources": ["ap"], "drop_sources": ["eu"]})],
+                              {"add_sources": ["ap"], "drop_sources": ["eu"]})] +
+               [request(name="orders", sink=sink, sources=["eu"], alter={"sink": f"{sink}&a.b=%2F"})
+                for sink in ("s3://lake/a/?region=r", "kafka://a:1,b:2?sasl.password=x%26y")],
 }
 
 

@@ -393,6 +393,7 @@ class RefusalTest(BucketMixin, ProgramTest):
         self.assertIn(
             "leave it out",
             self.tidemark("run", "--source", FEW, "--sink", self.sink, "--state", self.state, status=2).log)
+        self.assertIn("reads only a folder", self.tidemark("cat", self.uri(), status=2).log)
         self.variables = {}
         self.assertIn("there are no credentials", self.refusal())
         self.assertEqual((self.proxy.requests, self.state.exists()), ([], False))
