@@ -1,4 +1,4 @@
-"""A clean Debian root from this machine's apt sources, booted under its own systemd with only a loopback."""
+"""A clean Debian root from this machine's apt sources, booted under systemd, cut off from the network."""
 
 import os
 import signal
@@ -16,9 +16,10 @@ POWER_OFF = signal.SIGRTMIN + 4
 BOOT = """echo $$ > "$1/cgroup.procs"
 mount --bind "$2" /sys/fs/cgroup
 mount -t tmpfs run /run
-ip link set lo up
+ip link add rows type veth peer name far
+for link in lo rows far; do ip link set "$link" up; done
 exec systemd-nspawn --boot --directory="$3" --register=no --keep-unit --link-journal=no \\
-    --resolv-conf=off --console=pipe"""
+    --capability=CAP_NET_ADMIN --resolv-conf=off --console=pipe"""
 
 
 def remove_cgroup(path):

@@ -74,8 +74,9 @@ class PackagesTest(main_job.MainJob, container.ContainerTest):
 
     def test_a_dpdk_device_with_the_documented_drop_in(self):
         (self.root / "opt/device.ini").write_text("[appliance]\ncores = 1\n[port]\naddress = 10.0.0.2\n"
-                                                  "device = net_af_packet0,iface=lo,qpairs=1\n")
-        self.amend_service("CapabilityBoundingSet=CAP_NET_RAW\nAmbientCapabilities=CAP_NET_RAW\n"
+                                                  "device = net_af_packet0,iface=rows,qpairs=1\n")
+        self.amend_service("CapabilityBoundingSet=CAP_NET_RAW CAP_NET_ADMIN\n"
+                           "AmbientCapabilities=CAP_NET_RAW CAP_NET_ADMIN\n"
                            "RestrictAddressFamilies=AF_PACKET\n"
                            "ExecStart=\nExecStart=/usr/bin/tidemark serve --config /opt/device.ini")
         self.shell("systemctl restart tidemark")
