@@ -225,6 +225,11 @@ static bool is_among(const char *code, const char *codes)
     return found;
 }
 
+static bool differ(const char *a, const char *b)
+{
+    return a == NULL || b == NULL ? a != b : strcmp(a, b) != 0;
+}
+
 /* Temporary credentials are renewed by rewriting their file. */
 static bool credentials_may_mend(struct s3_client *self)
 {
@@ -234,8 +239,9 @@ static bool credentials_may_mend(struct s3_client *self)
         return false;
     bool is_loaded = aws_profile_load(&self->profile, self->settings->profile, &ignored);
     bool may_mend = !is_loaded || is_among(self->answer.code, " ExpiredToken TokenRefreshRequired ") ||
-                    strcmp(old.access_key, self->profile.access_key) != 0 ||
-                    strcmp(old.secret_key, self->profile.secret_key) != 0;
+                    differ(old.access_key, self->profile.access_key) ||
+                    differ(old.secret_key, self->profile.secret_key) ||
+                    differ(old.session_token, self->profile.session_token);
     aws_profile_free(is_loaded ? &old : &self->profile);
     if (!is_loaded)
         self->profile = old;
@@ -246,9 +252,9 @@ static bool is_transient(struct s3_client *self)
 {
     long status = self->answer.status;
     return (status >= 500 && status != 501) || status < 300 || status == 408 || status == 409 ||
-           status == 429 ||
-           is_among(self->answer.code, " RequestTimeout SlowDown Throttling BadDigest IncompleteBody "
-                                       "NoSuchUpload InvalidPart ") ||
+           status == 429 || strstr(self->answer.code, "Throttl") != NULL ||
+           is_among(self->answer.code,
+                    " RequestTimeout SlowDown BadDigest IncompleteBody NoSuchUpload InvalidPart ") ||
            ((status == 400 || status == 401 || status == 403) && credentials_may_mend(self));
 }
 
@@ -304,6 +310,13 @@ static void explain_answer(struct s3_client *self, struct error *error)
 
 static void explain_silence(const struct s3_client *self, CURLcode result, struct error *error)
 {
+    /* libcurl quotes such a proxy whole, with its password. */
+    if (strstr(self->curl_error, "Unsupported proxy") != NULL) {
+        error_set(error, ERROR_FATAL,
+                  "libcurl cannot use the proxy's URL; check https_proxy, http_proxy and all_proxy, and "
+                  "write a password's special characters as %%XX");
+        return;
+    }
     bool is_distrusted = result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
     error_set(error, is_distrusted || result == CURLE_URL_MALFORMAT ? ERROR_FATAL : ERROR_TRANSIENT,
               "%s: %s; %s", self->settings->endpoint,
