@@ -68,6 +68,23 @@ static bool may_go_on_from(const struct job_spec *old, const struct job_spec *sp
                                    : strcmp(old->sink, spec->sink) == 0;
 }
 
+/* A new feed of its name deletes the spool, whose rows the sources have released. */
+static bool check_nothing_is_lost(const struct job *old, struct error *error)
+{
+    if (old->state == JOB_FAILED || job_spec_has_folder(&old->spec) ||
+        spool_folder_measure(old->folder).files == 0)
+        return true;
+    if (job_spec_is_remote(&old->spec))
+        return error_set(error, ERROR_FATAL,
+                         "the feed %s has files that are not delivered; deliver them with `tidemark drop` "
+                         "and --state %s, or remove that folder",
+                         old->spec.name, old->folder);
+    return old->state != JOB_SUCCEEDED ||
+           error_set(error, ERROR_FATAL,
+                     "the feed %s has rows that nobody has read; read them with `feed tail`, or remove %s",
+                     old->spec.name, old->folder);
+}
+
 static bool check_new_job(const struct appliance *self, const struct job_spec *spec, struct error *error)
 {
     const struct job *old = appliance_find_job(self, spec->name);
@@ -85,12 +102,8 @@ static bool check_new_job(const struct appliance *self, const struct job_spec *s
                          "the failed feed %s still holds its sources; cancel it first, or give its sink to "
                          "go on from there",
                          spec->name);
-    if (old != NULL && old->state == JOB_SUCCEEDED && !job_spec_has_sink(&old->spec) &&
-        spool_folder_measure(old->folder).files > 0)
-        return error_set(
-            error, ERROR_FATAL,
-            "the feed %s has rows that nobody has read; read them with `feed tail`, or remove %s", spec->name,
-            old->folder);
+    if (old != NULL && !check_nothing_is_lost(old, error))
+        return false;
     if (old == NULL && self->jobs.count >= FEEDS_MAX)
         return error_set(error, ERROR_FATAL,
                          "an appliance has at most %d feeds; reuse the name of one that has ended",

@@ -150,7 +150,7 @@ class FaultTest(BucketMixin, ProgramTest):
         def refuse(*how):
             return lambda request: refusal(*how)
         plans = {"list": [refuse(500, "InternalError")], "get": [refuse(503, "SlowDown")],
-                 "begin": [lose_answer, refuse(503, "SlowDown")],
+                 "begin": [lose_answer, refuse(503, "SlowDown"), refuse(400, "KMS.ThrottlingException")],
                  "part": [lose_answer, refuse(400, "RequestTimeout"), lambda request: self.proxy.hang()],
                  "complete": [lose_answer, refuse(200, "InternalError"), refuse(404, "NoSuchUpload")],
                  "put": [lose_answer, refuse(429, "")]}
@@ -356,6 +356,30 @@ class RefusalTest(BucketMixin, ProgramTest):
                          {(key, "eu-north-1", token) for key in ("OLD", "NEW")})
         self.check_generated(100)
 
+    def test_a_token_that_is_renewed_after_its_keys_is_taken_up(self):
+        """As when `aws configure set` writes the three one by one."""
+        credentials = self.folder / "credentials"
+        keys = f"[default]\naws_access_key_id = {ACCESS_KEY}\naws_secret_access_key = {SECRET_KEY}\n"
+        credentials.write_text(f"{keys}aws_session_token = OLD\n")
+        self.variables = {"AWS_SHARED_CREDENTIALS_FILE": str(credentials)}
+
+        def rule(request):
+            if request.headers["x-amz-security-token"] != "OLD":
+                return request.forward()
+            credentials.write_text(f"{keys}aws_session_token = NEW\n")
+            return refusal(400, "InvalidToken")
+        self.proxy.rule = rule
+        self.feed(FEW, *NOW).wait()
+        self.check_generated(100)
+
+    def test_a_mistyped_proxy_is_named_without_its_password(self):
+        for proxy in ("http://me:hush/hush@127.0.0.1:1", "socks6://me:hush@127.0.0.1:1"):
+            with self.subTest(proxy):
+                self.variables.update(http_proxy=proxy, no_proxy="", NO_PROXY="")
+                feed = self.feed(FEW, *NOW).wait(1)
+                self.assertNotIn("hush", feed.log)
+                self.assertIn("check https_proxy", failure_line(feed))
+
     def test_a_certificate_is_checked(self):
         certificate, key = self.folder / "certificate.pem", self.folder / "key.pem"
         subprocess.run([
@@ -451,3 +475,26 @@ class ServeTest(BucketMixin, DatabaseTest):
         appliance.command("feed", "cancel", "shop")
         appliance.wait_until(lambda: not self.database.holdings(), "the source is released")
         Sink(self.download()).compare({"eu": self.database.url})
+
+    def test_a_canceled_feed_keeps_its_name_until_its_rows_are_delivered(self):
+        self.database.query("CREATE TABLE item AS SELECT 7 AS id; ALTER TABLE item ADD PRIMARY KEY (id)")
+        appliance = Appliance(self).start(env=self.environment())
+        appliance.join("key", {"eu": self.database.url})
+        self.state = appliance.state / "spool/shop"
+        create = ("feed", "create", "shop", "--source=eu", "--sink")
+        self.proxy.rule = lambda request: (refusal(403, "AccessDenied") if request.command == "PUT" else
+                                           request.forward())
+        appliance.command(*create, self.uri())
+        appliance.wait_until(lambda: appliance.feed("shop")["state"] == "paused", "it has paused")
+        appliance.command("feed", "cancel", "shop")
+        appliance.wait_until(lambda: not appliance.feed("shop")["releasing"], "the source is released")
+        spooled = published_files(self.state)
+        self.assertTrue(spooled)
+        for sink in (self.uri("&mistyped=1"), self.sink):
+            log = appliance.command(*create, sink, status=1).log
+            self.assertEqual(published_files(self.state), spooled)
+            self.assertIn("has files that are not delivered", log)
+        self.proxy.heal()
+        self.feed(f"eu={self.database.url}", command="drop").wait()
+        self.assertEqual([row.fields["after"] for row in Sink(self.download()).rows], [{"id": 7}])
+        appliance.command(*create, self.sink)
