@@ -299,14 +299,16 @@ static unsigned keep_running(struct feed *self, int64_t now_ns)
 
 static void restart(struct feed *self, int64_t now_ns)
 {
-    struct store store = self->ledger.store;
-    struct ledger_totals published = self->ledger.published;
-    ledger_close(&self->ledger);
+    struct ledger old = self->ledger;
     self->restarting = false;
-    bool is_loaded = load(self, store, &self->error);
-    self->ledger.published = published;
-    if (!is_loaded)
+    if (!load(self, old.store, &self->error)) {
+        /* The feed has stopped, and is still shown: its shards need their sources. */
+        ledger_close(&self->ledger);
+        self->ledger = old;
         return;
+    }
+    self->ledger.published = old.published;
+    ledger_close(&old);
     EACH_SHARD (shard, self) {
         shard->state = SHARD_WAITING;
         shard->awaited_commit = 0;

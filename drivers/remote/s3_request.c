@@ -254,7 +254,8 @@ static bool is_transient(struct s3_client *self)
     return (status >= 500 && status != 501) || status < 300 || status == 408 || status == 409 ||
            status == 429 || strstr(self->answer.code, "Throttl") != NULL ||
            is_among(self->answer.code,
-                    " RequestTimeout SlowDown BadDigest IncompleteBody NoSuchUpload InvalidPart ") ||
+                    " RequestTimeout SlowDown BadDigest IncompleteBody NoSuchUpload InvalidPart "
+                    "RequestTimeTooSkewed ") ||
            ((status == 400 || status == 401 || status == 403) && credentials_may_mend(self));
 }
 
@@ -262,14 +263,14 @@ static const char *remedy_for(const struct s3_answer *answer, bool will_retry)
 {
     if (is_among(answer->code, " ExpiredToken TokenRefreshRequired "))
         return "renew the credentials";
+    if (is_among(answer->code, " RequestTimeTooSkewed "))
+        return "set this machine's clock";
     if (will_retry)
         return "check the server if this goes on";
     if (is_among(answer->code, " NoSuchBucket "))
         return "make the bucket, or check its name and the endpoint";
     if (is_among(answer->code, " InvalidAccessKeyId SignatureDoesNotMatch InvalidToken "))
         return "check the credentials";
-    if (is_among(answer->code, " RequestTimeTooSkewed "))
-        return "set this machine's clock";
     return answer->status == 403
                ? "let these credentials list the bucket, and get, put and abort under the prefix"
                : "check the endpoint, the region and the addressing";

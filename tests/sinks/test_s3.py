@@ -153,7 +153,7 @@ class FaultTest(BucketMixin, ProgramTest):
                  "begin": [lose_answer, refuse(503, "SlowDown"), refuse(400, "KMS.ThrottlingException")],
                  "part": [lose_answer, refuse(400, "RequestTimeout"), lambda request: self.proxy.hang()],
                  "complete": [lose_answer, refuse(200, "InternalError"), refuse(404, "NoSuchUpload")],
-                 "put": [lose_answer, refuse(429, "")]}
+                 "put": [lose_answer, refuse(429, ""), refuse(403, "RequestTimeTooSkewed")]}
         struck = set()
 
         def rule(request):
