@@ -1,6 +1,7 @@
 """The appliance image, built as the manual says and booted in QEMU."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -91,9 +92,8 @@ class ImageTest(ShardsTest):
         pages = dict(line.split()[:2] for line in guest.ssh("cat /proc/meminfo").splitlines())
         self.assertLess(int(pages["HugePages_Free:"]), int(pages["HugePages_Total:"]))
         # A worker may end while it is listed.
-        tasks = guest.ssh("grep Cpus_allowed_list /proc/1/status /proc/$$/status; "
-                          "grep -s Cpus_allowed_list /proc/$(systemctl show -P MainPID tidemark)/task/*/status; "
-                          "true")
+        tasks = guest.ssh("grep -s Cpus_allowed_list /proc/1/status /proc/$$/status "
+                          "/proc/$(systemctl show -P MainPID tidemark)/task/*/status; true")
         self.assertEqual(sorted(cpus for line in tasks.splitlines() if (cpus := line.split()[-1]) != "0"),
                          ["1", "2"], tasks)
         cores = json.loads(guest.ssh("tidemark status --json"))["cores"]
@@ -145,9 +145,7 @@ class ImageTest(ShardsTest):
             disk.seek(DISK_SIZE // 2 + 1)
             disk.write(b"someone's data")
         written = self.disk.stat().st_mtime_ns
-        arguments = (self.built / "tidemark.ipxe").read_text().splitlines()[1].split(maxsplit=2)[2]
-        guest = Guest(self, self.key, "-kernel", self.built / "vmlinuz", "-initrd", self.built / "initramfs",
-                      "-append", arguments, *drive(self.disk, "data"))
+        guest = Guest(self, self.key, *drive(self.disk, "data"), pxe_folder=self.built)
         guest.wait_for_console(f"CANNOT START: {DATA_DISK} holds something (at byte {DISK_SIZE // 2 + 1})")
         guest.wait_for_ssh()
         self.assertIn("denied (publickey)", guest.try_ssh("true", "PubkeyAuthentication=no").stderr)
@@ -165,16 +163,20 @@ class ImageTest(ShardsTest):
 
     def test_under_uefi_a_mistake_on_the_data_disk_is_shown_and_can_be_mended(self):
         (folder := self.folder / "data").mkdir()
-        (folder / "tidemark.ini").write_text(self.config.replace("cpus = 1-2", "cpus = many"))
+        with_dhcp = re.sub(r"(?m)^(interface|ip|gateway) =", "#", self.config)
+        (folder / "tidemark.ini").write_text(with_dhcp.replace("cpus = 1-2", "cpus = many"))
         subprocess.run(["/sbin/mkfs.ext4", "-q", "-L", "tidemark-data", "-d", folder, self.disk], check=True)
         guest = self.boot_from_disk("-bios", UEFI_FIRMWARE)
         guest.wait_for_console('/data/tidemark.ini:9: cpus cannot be "many"')
         guest.wait_for_ssh()
         guest.ssh("sed -i 's/many/2-3/' /data/tidemark.ini")
         guest.wait_for_console("this host has no CPU 3")
+        guest.wait_until(lambda: "dynamic" in guest.try_ssh("ip -4 address").stdout, "it has a lease")
         guest.ssh("sed -i 's/2-3/2/' /data/tidemark.ini")
         guest.wait_for_console("Healthy")
-        guest.ssh("systemctl restart tidemark-boot; tidemark status")
+        guest.ssh("echo AWS_REGION=moon > /data/environment; systemctl restart tidemark-boot; "
+                  "systemctl start tidemark; tidemark status && "
+                  "grep -q AWS_REGION=moon /proc/$(systemctl show -P MainPID tidemark)/environ")
         guest.try_ssh("poweroff")
         guest.qemu.wait()
         self.assertNotIn(b"needs_recovery", subprocess.check_output(["/sbin/dumpe2fs", "-h", self.disk]))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import unittest
 
 from tests.harness.program import wait_until
@@ -18,7 +19,7 @@ MACHINE = ("qemu-system-x86_64", "-accel", "tcg", "-machine", "q35,kernel-irqchi
            "-cpu", "max,la57=off", "-smp", "3", "-m", "1536", "-nodefaults", "-vga", "std",
            "-display", "none", "-monitor", "stdio", "-device", "intel-iommu,intremap=on,caching-mode=on",
            "-netdev", "tap,id=management,ifname=management,script=no,downscript=no",
-           "-device", f"virtio-net-pci,netdev=management,addr=04.0,mac={MANAGEMENT_MAC},romfile=",
+           "-device", f"virtio-net-pci,netdev=management,addr=04.0,mac={MANAGEMENT_MAC},bootindex=1",
            "-netdev", "tap,id=port,ifname=port,script=no,downscript=no,queues=2",
            "-device", "virtio-net-pci,netdev=port,addr=05.0,disable-legacy=on,iommu_platform=on,mq=on,"
                       "vectors=6,host_mtu=9000,romfile=")
@@ -27,11 +28,15 @@ BRIDGE = f"""ip link add bridge type bridge; ip address add {RELAY_ADDRESS}/24 d
     for tap in management port; do ip link set dev $tap mtu 9000 master bridge up; done
     ip link set dev bridge up"""
 
+DHCP = ("/usr/sbin/dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--leasefile-ro",
+        "--interface=bridge", f"--dhcp-range={KERNEL_ADDRESS},static",
+        f"--dhcp-host={MANAGEMENT_MAC},{KERNEL_ADDRESS}", f"--dhcp-boot=http://{RELAY_ADDRESS}/tidemark.ipxe")
+
 
 def require_qemu():
     require_namespaces()
-    if not (shutil.which(MACHINE[0]) and shutil.which("ssh") and os.access("/dev/net/tun", os.W_OK)):
-        raise unittest.SkipTest("this needs QEMU, ssh and /dev/net/tun")
+    if not (all(map(shutil.which, (MACHINE[0], DHCP[0], "ssh"))) and os.access("/dev/net/tun", os.W_OK)):
+        raise unittest.SkipTest("this needs QEMU, dnsmasq, ssh and /dev/net/tun")
 
 
 def drive(path, name, options=""):
@@ -42,10 +47,15 @@ def drive(path, name, options=""):
 class Guest:
     """Belongs to a ProgramTest, and runs until that ends or its power is cut."""
 
-    def __init__(self, test, private_key, *flags):
+    def __init__(self, test, private_key, *flags, pxe_folder=None):
         self.test, self.private_key = test, private_key
         self.network = Namespace(test)
         self.network.run(BRIDGE)
+        test.spawn(*self.network.inside, *DHCP)
+        if pxe_folder:
+            server = test.spawn(*self.network.inside, sys.executable, "-u", "-m", "http.server", "80",
+                                "--bind", RELAY_ADDRESS, "--directory", pxe_folder)
+            server.wait_until(lambda: server.output, "it serves the PXE files")
         self.serial = test.folder / "serial"
         self.serial.touch()
         self.read_up_to = 0

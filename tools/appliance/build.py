@@ -19,8 +19,8 @@ MASKED_UNITS = ("getty@.service", "serial-getty@.service", "apt-daily.timer", "a
                 "dpkg-db-backup.timer", "e2scrub_all.timer", "e2scrub_reap.service")
 # What belongs to the machine that built it, or to one machine alone, or is kept beside the root.
 REMOVED = ("etc/ssh/ssh_host_*", "etc/apt/sources.list", "etc/apt/apt.conf.d/99mmdebstrap", "etc/resolv.conf",
-           "etc/tidemark/tidemark.ini", "var/lib/dbus/machine-id", "var/lib/systemd/random-seed", "boot/*",
-           "vmlinuz*", "initrd.img*")
+           "etc/tidemark/tidemark.ini", "etc/tidemark/environment", "var/lib/dbus/machine-id",
+           "var/lib/systemd/random-seed", "boot/*", "vmlinuz*", "initrd.img*")
 GRUB_MENU = """set timeout=1
 menuentry Tidemark {{
     insmod all_video
@@ -60,7 +60,8 @@ def customize(root: Path) -> None:
     (root / "etc/hostname").write_text("tidemark\n")
     (root / "etc/machine-id").write_text("")
     (root / "etc/resolv.conf").symlink_to("/run/systemd/resolve/stub-resolv.conf")
-    (root / "etc/tidemark/tidemark.ini").symlink_to("/data/tidemark.ini")
+    for name in ("tidemark.ini", "environment"):
+        (root / "etc/tidemark" / name).symlink_to(f"/data/{name}")
     (root / "data").mkdir()
     # The copies took their folders' modes from the checkout.
     for folder in (HERE / "overlay").glob("**/"):
