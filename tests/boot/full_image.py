@@ -177,6 +177,10 @@ class ImageTest(ShardsTest):
         guest.ssh("echo AWS_REGION=moon > /data/environment; systemctl restart tidemark-boot; "
                   "systemctl start tidemark; tidemark status && "
                   "grep -q AWS_REGION=moon /proc/$(systemctl show -P MainPID tidemark)/environ")
+        guest.ssh("sed -i -E '/^(device|address) =/d' /data/tidemark.ini; systemctl restart tidemark")
+        self.assertRegex(guest.ssh("ss --udp --listening --numeric --memory"),
+                         rf"{KERNEL_ADDRESS}:7401\s[^(]*\(r\d+,rb8388608,")
         guest.try_ssh("poweroff")
         guest.qemu.wait()
-        self.assertNotIn(b"needs_recovery", subprocess.check_output(["/sbin/dumpe2fs", "-h", self.disk]))
+        header = subprocess.run(["/sbin/dumpe2fs", "-h", self.disk], capture_output=True, check=True).stdout
+        self.assertNotIn(b"needs_recovery", header)
