@@ -39,6 +39,7 @@ struct session {
     enum probe probe;
     bool owes_rescan;
     bool awaits_cursor;        /* the clock is below it */
+    bool owes_begin;           /* of a revision that waits for the tick to the cursor */
     int64_t position;          /* at which the scan is, or the watch starts */
     struct etcd_moment moment; /* the last that was taken */
     bool owes_tick;            /* to that moment */
@@ -248,33 +249,20 @@ static bool take_moment(struct session *self)
     return true;
 }
 
-/* The wall at which something is due besides the usual ticks. */
-static int64_t next_bound(const struct session *self)
-{
-    const struct source_settings *settings = &self->start->settings;
-    return self->awaits_cursor && !self->owes_rescan ? settings->cursor.wall : settings->end_time;
-}
-
-/* EVENT_NONE if nothing is due. A revision that is read after the cursor's time may have been committed after
- * it, so from then on none may be stamped below it. */
+/* EVENT_NONE if nothing is due. */
 static enum source_event_kind between_revisions(struct session *self, int64_t now_ns,
                                                 struct source_event *event)
 {
     const struct source_settings *settings = &self->start->settings;
     int64_t position = self->watch.revisions.position;
-    int64_t bound = next_bound(self);
-    bool is_past_bound = bound != NEVER && clock_wall_ns() >= bound;
+    bool is_past_end = settings->end_time != NEVER && clock_wall_ns() >= settings->end_time;
     if (self->probe == PROBE_ANSWERED) {
         self->probe = PROBE_NONE;
         return EVENT_PROBED;
     }
-    if (is_past_bound && bound != settings->end_time) {
-        self->awaits_cursor = false;
-        return give_tick(self, bound, position, event);
-    }
     if (self->next_moment_ns == 0)
         self->next_moment_ns = now_ns + HEARTBEATS_PER_TICK * settings->heartbeat_ns;
-    if (!self->owes_tick && (now_ns >= self->next_moment_ns || self->probe == PROBE_ASKED || is_past_bound) &&
+    if (!self->owes_tick && (now_ns >= self->next_moment_ns || self->probe == PROBE_ASKED || is_past_end) &&
         !take_moment(self))
         return EVENT_ERROR;
     if (!self->owes_tick || position < self->moment.revision)
@@ -288,8 +276,24 @@ static enum source_event_kind between_revisions(struct session *self, int64_t no
                              : give_tick(self, self->moment.time, position, event);
 }
 
+/* A revision that arrives after the cursor's time may have been committed after it, so it may not be stamped
+ * below. The clock is read once the revision is in hand, as any wait before that could pass the cursor. */
+static enum source_event_kind begin_revision(struct session *self, struct source_event *event)
+{
+    int64_t cursor = self->start->settings.cursor.wall;
+    self->owes_begin = self->awaits_cursor && !self->owes_rescan && clock_wall_ns() >= cursor;
+    if (self->owes_begin) {
+        self->awaits_cursor = false;
+        return give_tick(self, cursor, self->watch.revisions.position, event);
+    }
+    event->time = 0; /* just after the last wall, in a replay too */
+    return EVENT_BEGIN;
+}
+
 static enum source_event_kind next_in_log(struct session *self, int64_t now_ns, struct source_event *event)
 {
+    if (self->owes_begin)
+        return begin_revision(self, event);
     enum source_event_kind kind =
         self->watch.revisions.open == 0 ? between_revisions(self, now_ns, event) : EVENT_NONE;
     if (kind == EVENT_NONE)
@@ -297,7 +301,7 @@ static enum source_event_kind next_in_log(struct session *self, int64_t now_ns, 
     /* The next session scans without reading the log. */
     if (self->watch.was_compacted && self->owes_rescan)
         self->source.error.kind = ERROR_TRANSIENT;
-    return kind;
+    return kind == EVENT_BEGIN ? begin_revision(self, event) : kind;
 }
 
 static enum source_event_kind etcd_next(struct source *source, int64_t now_ns, struct source_event *event)
@@ -343,8 +347,8 @@ static int64_t etcd_prepare_sleep(struct source *source, struct wait_set *set)
         return sleep_ns;
     if (self->owes_tick)
         return self->watch.revisions.position < self->moment.revision ? sleep_ns : 0;
-    return LESSER(sleep_ns,
-                  LESSER(self->next_moment_ns - clock_steady_ns(), next_bound(self) - clock_wall_ns()));
+    return LESSER(sleep_ns, LESSER(self->next_moment_ns - clock_steady_ns(),
+                                   self->start->settings.end_time - clock_wall_ns()));
 }
 
 static void etcd_close(struct source *source)

@@ -182,7 +182,6 @@ enum source_event_kind etcd_watch_next(struct etcd_watch *self, struct source_ev
                 return self->client->error->kind == ERROR_NONE ? EVENT_NONE : EVENT_ERROR;
             break;
         case REVISION_BEGIN:
-            event->time = 0; /* just after the last wall, in a replay too */
             return EVENT_BEGIN;
         case REVISION_EVENT:
             if (is_in_prefix(self, grpc_slice(change->pair->key)))

@@ -31,8 +31,8 @@ bool etcd_watch_open(struct etcd_watch *self, struct etcd_client *client, struct
                      int64_t position);
 void etcd_watch_close(struct etcd_watch *self);
 
-/* EVENT_NONE, EVENT_BEGIN, EVENT_CHANGE, EVENT_BARRIER, EVENT_COMMIT or EVENT_ERROR. The position can also
- * rise with EVENT_NONE. */
+/* EVENT_NONE, EVENT_BEGIN (without a time), EVENT_CHANGE, EVENT_BARRIER, EVENT_COMMIT or EVENT_ERROR. The
+ * position can also rise with EVENT_NONE. */
 enum source_event_kind etcd_watch_next(struct etcd_watch *self, struct source_event *event);
 void etcd_watch_await(struct etcd_watch *self, int64_t revision);
 /* Returns the longest sleep. */

@@ -307,6 +307,28 @@ class OptionTest(OneMemberTest):
         self.catch_up()
         self.assertEqual(self.keys(), ["after", "late"])
 
+    def test_a_cursor_that_passes_while_a_tick_waits_for_its_answer(self):
+        for lead_s in (2, 10, 60):
+            self.sink = self.folder / f"lake{lead_s}"
+            cursor = time.time_ns() + lead_s * 10**9
+            flags = ("--with", f"cursor={cursor}")
+            self.start_feed("--until", "now", *flags, url=self.etcd.url("/app/")).child.wait()
+            if time.time_ns() < cursor:
+                break
+        written = threading.Event()
+
+        def delay(data):
+            if b"/app/" in data and time.time_ns() > cursor - 10**9 // 2 and not written.is_set():
+                time.sleep(max(0, cursor - time.time_ns()) / 1e9)
+                self.etcd.write(put("/app/after", "1"))
+                written.set()
+            return data
+        tap = Tap(self, self.etcd.members[0].port, bytes, delay)
+        feed = self.start_feed(*FAST, *flags, url=f"etcd://{tap.address}/app/")
+        feed.wait_until(written.is_set, "the key is written")
+        self.wait_for_feed(feed)
+        self.assertEqual(self.keys(), ["/app/after"])
+
     def test_what_does_not_apply(self):
         self.assertIn("leave out --with diff", self.catch_up("--with", "diff", status=1).log)
         self.assertIn("cannot be excluded", self.catch_up("--exclude", "kv", status=1).log)
