@@ -37,6 +37,7 @@ void batch_begin(struct batch_reader *self, const char *publication, uint64_t st
                     "TO STDOUT (FORMAT binary)",
                     self->database.held_name, LSN_PARTS(start + BATCH_LOG_BYTES), literal);
     self->start = start;
+    self->deadline_ns = NEVER;
     if (!database_failed(&self->database) && PQsendQuery(self->connection, sql))
         self->state = BATCH_GATHERING;
     free(sql);
@@ -113,7 +114,13 @@ struct slice batch_read(struct batch_reader *self)
 
 void batch_tend(struct batch_reader *self, int64_t now_ns)
 {
-    if (self->state == BATCH_FLOWING && now_ns > self->deadline_ns)
+    if (self->state != BATCH_GATHERING && self->state != BATCH_FLOWING)
+        return;
+    /* The relay may be held up from before the first row, and then only the socket shows that it has come. */
+    if (self->deadline_ns == NEVER &&
+        poll(&(struct pollfd){.fd = PQsocket(self->connection), .events = POLLIN}, 1, 0) > 0)
+        self->deadline_ns = now_ns + FLOW_PATIENCE_NS;
+    if (now_ns > self->deadline_ns)
         hang_up(self, BATCH_BROKEN);
 }
 

@@ -35,7 +35,7 @@ bool batch_connect(struct batch_reader *self, const struct database *database);
 void batch_begin(struct batch_reader *self, const char *publication, uint64_t start);
 /* A message stays valid until the next call. It is empty if there is none yet, or no more. */
 struct slice batch_read(struct batch_reader *self);
-/* Gives the batch up once it has been flowing for too long. The last message stays valid. */
+/* Gives the batch up once its answer has waited too long. The last message stays valid. */
 void batch_tend(struct batch_reader *self, int64_t now_ns);
 /* Adds what to sleep on, and returns the longest sleep. */
 int64_t batch_prepare_sleep(const struct batch_reader *self, struct wait_set *set);

@@ -76,6 +76,26 @@ class BacklogTest(DatabaseTest):
         self.expect_each_row_once(self.catch_up(url=valve.url))
         self.assertEqual(len(valve.queries), 1)
 
+    def test_a_batch_that_is_never_read_lets_its_snapshot_go(self):
+        def is_waiting(condition):
+            return self.database.value("SELECT count(*) > 0 FROM pg_stat_activity WHERE "
+                                       f"datname = current_database() AND {condition}")
+        self.database.script(f"""{SKIP_SEGMENT * 2}
+            INSERT INTO t SELECT id, repeat('x', 1000000) FROM generate_series(1, 50) id""")
+        valve = self.valve(holds=lambda number, sql: True)
+        feed = self.start_feed("--until", "now", url=valve.url)
+        feed.wait_until(lambda: valve.held, "the batch is asked for")
+        holder = self.database.connect()
+        self.addCleanup(holder.close)
+        # Unlike LOCK, this leaves the tables under the view alone.
+        holder.cursor().execute("BEGIN; ALTER VIEW pg_replication_slots OWNER TO CURRENT_USER")
+        feed.wait_until(lambda: is_waiting("wait_event_type = 'Lock'"), "a heartbeat holds the relay up")
+        valve.open()
+        feed.wait_until(lambda: is_waiting("wait_event = 'ClientWrite'"), "the batch is gathered")
+        feed.wait_until(lambda: not is_waiting("query LIKE 'COPY%'"), "the batch is given up")
+        holder.cursor().execute("ROLLBACK")
+        self.expect_each_row_once(feed.wait(), 50)
+
     def test_a_batch_beyond_the_limit_on_temporary_files(self):
         self.database.query(f"ALTER DATABASE {self.database.name} SET temp_file_limit = '1MB'")
         self.write_one_large_transaction()
