@@ -18,5 +18,6 @@ SchemaTest = on_newest(test_schema.SchemaTest, *REPEATS)
 RandomTest = on_newest(test_random.RandomTest, seeds="3-3")
 ScansTest = on_newest(test_scans.ScansTest, "test_a_slower_shard_puts_no_resolved_into_a_hole")
 ChecksTest = on_newest(test_checks.ChecksTest)
-BacklogTest = on_newest(test_backlog.BacklogTest, "test_a_batch_that_is_read_too_slowly_is_given_up")
+BacklogTest = on_newest(test_backlog.BacklogTest, "test_a_batch_that_is_read_too_slowly_is_given_up",
+                        "test_a_batch_that_is_never_read_lets_its_snapshot_go")
 SafetyTest = on_newest(test_safety.SafetyTest)
