@@ -59,6 +59,11 @@ static void read_interfaces(struct pci_device *self, const char *root)
 {
     struct text_list names = {0};
     list_interfaces(root, self->address, &names);
+    struct text_list folders = {0};
+    system_names(root, &folders, DEVICES "%s/net", self->address);
+    system_names(root, &folders, DEVICES "%s/virtio*/net", self->address);
+    self->is_in_other_namespace = folders.count > 0 && names.count == 0;
+    text_list_free(&folders);
     VECTOR_EACH (name, names) {
         if (self->default_route_interface == NULL && carries_default_route(root, *name, 0))
             self->default_route_interface = text_copy(*name);
@@ -95,6 +100,7 @@ void pci_device_read(struct pci_device *self, const char *root, const char *devi
         .driver = system_link(root, DEVICES "%s/driver", address),
         .iommu_group = system_link(root, DEVICES "%s/iommu_group", address),
         .node = (int)system_number(root, -1, DEVICES "%s/numa_node", address),
+        .has_virtual_functions = system_number(root, 0, DEVICES "%s/sriov_numvfs", address) > 0,
         .near_cpus = system_text(root, DEVICES "%s/local_cpulist", address),
     };
     read_interfaces(self, root);

@@ -16,6 +16,8 @@ struct pci_device {
     char *blocker;                 /* another device of its group that the kernel drives, or NULL */
     char *default_route_interface; /* one of its interfaces, or NULL */
     char *raised_interface;        /* one that is up, or NULL */
+    bool is_in_other_namespace;    /* its interfaces, which cannot be seen from here */
+    bool has_virtual_functions;
 };
 
 /* `device` may lack the domain, and may have DPDK's arguments after a comma. */

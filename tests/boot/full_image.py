@@ -163,7 +163,7 @@ class ImageTest(ShardsTest):
 
     def test_under_uefi_a_mistake_on_the_data_disk_is_shown_and_can_be_mended(self):
         (folder := self.folder / "data").mkdir()
-        with_dhcp = re.sub(r"(?m)^(interface|ip|gateway) =", "#", self.config)
+        with_dhcp = re.sub(r"(?m)^(ip|gateway) =", "#", self.config)
         (folder / "tidemark.ini").write_text(with_dhcp.replace("cpus = 1-2", "cpus = many"))
         subprocess.run(["/sbin/mkfs.ext4", "-q", "-L", "tidemark-data", "-d", folder, self.disk], check=True)
         guest = self.boot_from_disk("-bios", UEFI_FIRMWARE)

@@ -110,7 +110,11 @@ class HostTest(ProgramTest):
     def test_other_wrong_devices_are_refused(self):
         self.host.write("sys/class/net/eth10/flags", "0x1003")
         self.assert_refused("NIC", "is up.*ip link set eth10 down")
-        nics = rf"{MANAGEMENT} \(eth1\), {SPARE} \(eth10\)"
+        self.host.write(f"sys/bus/pci/devices/{SPARE}/sriov_numvfs", 2)
+        self.assert_refused("NIC", "has virtual functions")
+        shutil.rmtree(self.host.root / f"sys/bus/pci/devices/{SPARE}/net/eth10")
+        self.assert_refused("NIC", "another network namespace")
+        nics = rf"{MANAGEMENT} \(eth1\), {SPARE} \(ixgbe\)"
         for device, reason in ((DISK, "is not a NIC"), ("0000:99:00.0", "is not on this host")):
             self.configure(device=device)
             self.assert_refused("NIC", f"{device} {reason}.*{nics}")

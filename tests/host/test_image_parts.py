@@ -28,8 +28,8 @@ class ImagePartsTest(ProgramTest):
 
     def test_the_management_network(self):
         self.assertEqual(self.network_of(""), ["[Match]", "Type=ether", "[Network]", "DHCP=ipv4"])
-        self.assertEqual(self.network_of("[port]\ndevice = 3B:00.0,a=b:c\naddress = 192.0.2.2")[1:3],
-                         ["Type=ether", "Path=!pci-0000:3b:00.0"])
+        with self.assertRaisesRegex(Trouble, "tidemark.ini:5: .*name another for management"):
+            self.network_of("[port]\ndevice = 3b:00.0\naddress = 192.0.2.2\n[image]\nip = dhcp")
         self.assertEqual(self.network_of("[image]\r\nInterface = eno1\r\nip = '192.0.2.1/24'\r\n"
                                          "dns = 192.0.2.8, 192.0.2.9 # two")[1:],
                          ["Name=eno1", "[Network]", "Address=192.0.2.1/24", "DNS=192.0.2.8", "DNS=192.0.2.9"])

@@ -1,6 +1,5 @@
 #include "tools/host/needs.h"
 
-#include "drivers/dpdk/eal.h"
 #include "drivers/host/system_files.h"
 #include "tools/serve/config_values.h"
 
@@ -63,7 +62,7 @@ bool needs_read(struct needs *self, const struct arguments *arguments, struct er
         self->config_path = INSTALLED_CONFIG;
     if (!config_load(&self->config, self->config_path != NULL ? self->config_path : "/dev/null", error))
         return false;
-    self->has_device = self->config.device != NULL && !eal_device_is_virtual(self->config.device);
+    self->has_device = config_has_pci_device(&self->config);
     if (self->has_device)
         pci_device_read(&self->device, self->root, self->config.device);
     read_hugepages(self);
@@ -118,6 +117,16 @@ bool needs_check_device(const struct needs *self, struct error *error)
                          "%s (%s) carries the default route, and taking it would cut this host off; name "
                          "another NIC, or set device = socket",
                          device->address, device->default_route_interface);
+    if (device->is_in_other_namespace)
+        return error_set(
+            error, ERROR_FATAL,
+            "%s is in another network namespace, which may be using it; run this there, or name another NIC",
+            device->address);
+    if (device->has_virtual_functions)
+        return error_set(
+            error, ERROR_FATAL,
+            "%s has virtual functions, and taking it would remove them; name one of those, or another NIC",
+            device->address);
     return device->raised_interface == NULL ||
            error_set(error, ERROR_FATAL,
                      "%s (%s) is up, so the kernel may be using it; name another NIC, or run `ip link set %s "

@@ -201,7 +201,7 @@ static bool settle_network(const struct loader *self)
         return refuse(self, entry_named(self, "udp_port"),
                       "each core takes the next UDP port, and they end at 65535; start lower");
     if (entry_named(self, "hugepages") == NULL)
-        config->hugepages = config->device != NULL && !eal_device_is_virtual(config->device);
+        config->hugepages = config_has_pci_device(config);
     if (config->advertise == NULL) {
         char place[HOST_NAME_MAX + 1] = {0};
         config->advertise = config->listen.address == INADDR_ANY && gethostname(place, HOST_NAME_MAX) == 0
@@ -241,11 +241,17 @@ bool config_load(struct config *self, const char *path, struct error *error)
                             .mtu = ETHERNET_MTU,
                             .listen = {.address = INADDR_LOOPBACK, .port = DEFAULT_LISTEN_PORT}};
     struct loader loader = {.config = self, .path = path, .error = error};
-    bool is_sound = ini_file_read(path, &loader.entries, error) && take_entries(&loader) &&
-                    image_settings_take(&loader.entries, path, &self->image_lines, error) &&
-                    settle_appliance(&loader) && settle_network(&loader) && settle_memory(&loader);
+    bool is_sound =
+        ini_file_read(path, &loader.entries, error) && take_entries(&loader) &&
+        image_settings_take(&loader.entries, path, config_has_pci_device(self), &self->image_lines, error) &&
+        settle_appliance(&loader) && settle_network(&loader) && settle_memory(&loader);
     ini_entries_free(&loader.entries);
     return is_sound;
+}
+
+bool config_has_pci_device(const struct config *self)
+{
+    return self->device != NULL && !eal_device_is_virtual(self->device);
 }
 
 void config_free(struct config *self)

@@ -35,5 +35,6 @@ struct config {
 /* Touches nothing but the file. Free it either way. An error names the file and the line. */
 bool config_load(struct config *self, const char *path, struct error *error);
 void config_free(struct config *self);
+bool config_has_pci_device(const struct config *self);
 /* Every setting, defaults too, as a file that would give the same. */
 char *config_format(const struct config *self);

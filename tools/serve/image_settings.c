@@ -60,14 +60,20 @@ static bool check_entry(const struct ini_entries *entries, const struct ini_entr
            error_set(error, ERROR_USAGE, "DHCP names the gateway; leave it out, or set a fixed ip");
 }
 
-bool image_settings_take(const struct ini_entries *entries, const char *path, struct text_list *lines,
-                         struct error *error)
+bool image_settings_take(const struct ini_entries *entries, const char *path, bool port_takes_nic,
+                         struct text_list *lines, struct error *error)
 {
     VECTOR_EACH (entry, *entries) {
         if (strcmp(entry->section, IMAGE_SECTION) != 0)
             continue;
         if (!check_entry(entries, entry, error))
             return error_set(error, ERROR_USAGE, "%s:%u: %s", path, entry->line, error->text);
+        /* Else the port might take the only NIC with a cable, and nobody could log in again. */
+        if (port_takes_nic && first_named(entries, "interface") == NULL)
+            return error_set(
+                error, ERROR_USAGE,
+                "%s:%u: the port takes a NIC, so name another for management; add interface = NAME or MAC",
+                path, entry->line);
         *VECTOR_PUSH(*lines) = text_format("%s = %s", entry->name, entry->value);
     }
     return true;

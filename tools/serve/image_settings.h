@@ -6,5 +6,5 @@
 #define IMAGE_SECTION "image"
 
 /* Adds a line NAME = VALUE for each of the section's entries. An error names the file and the line. */
-bool image_settings_take(const struct ini_entries *entries, const char *path, struct text_list *lines,
-                         struct error *error);
+bool image_settings_take(const struct ini_entries *entries, const char *path, bool port_takes_nic,
+                         struct text_list *lines, struct error *error);

@@ -13,7 +13,7 @@ STORED_HOST_KEY = DATA / "ssh_host_key"
 def interface_match(settings: Settings) -> str:
     named = settings["interface"]
     if not named:
-        return "Type=ether" + (f"\nPath=!pci-{settings.pci_address}" if settings.pci_address else "")
+        return "Type=ether"
     return f"MACAddress={named}" if len(named) == len("00:00:00:00:00:00") else f"Name={named}"
 
 

@@ -35,6 +35,8 @@ def first_data(descriptor: int, likely: int, on_progress: Callable[[int, int], N
     zeros = bytes(PIECE)
     for offset in chain((likely, max(size - PIECE, 0)), range(0, size, PIECE)):
         piece = os.pread(descriptor, PIECE, offset)
+        if len(piece) < min(PIECE, size - offset):
+            raise Trouble(f"the disk cannot be read at byte {offset + len(piece)}; replace it")
         if piece != zeros[:len(piece)]:
             return offset + len(piece) - len(piece.lstrip(b"\0"))
         if offset % GIB == 0:
