@@ -61,7 +61,7 @@ TEST_P(Frames, MayEndAnywhereAroundTheReadersPieces)
     std::string frame = frame_of(text);
     for (size_t gap = frame.size() - 10; gap < frame.size() + 80; gap++) {
         std::string first = padding.substr(gap);
-        ASSERT_TRUE(expand(frame_of(first) + frame + frame) == first + text + text) << gap;
+        ASSERT_TRUE(expand(joined({frame_of(first), frame, frame})) == joined({first, text, text})) << gap;
     }
 }
 

@@ -89,8 +89,8 @@ TEST(Reshape, IsNotMisledByValuesAndRefusesEveryCutLine)
         for (uint64_t count = random.below(12); count > 0; count--)
             text += pieces[random.below(COUNT_OF(pieces))];
         text += "\"";
-        std::string after = "{" + text + ":" + text + R"(,"j": { "key" : [ [)" + text + "], {} ] } }";
-        std::string line = R"({"after":)" + after + R"(,"key":[)" + text + R"(,[1]],"updated":"1.2"})";
+        std::string after = joined({"{", text, ":", text, R"(,"j": { "key" : [ [)", text, "], {} ] } }"});
+        std::string line = joined({R"({"after":)", after, R"(,"key":[)", text, R"(,[1]],"updated":"1.2"})"});
         Reshaped row(ENVELOPE_ROW, line);
         ASSERT_EQ(row.value, after);
         ASSERT_EQ(row.key, "[" + text + ",[1]]");

@@ -69,7 +69,7 @@ class QuickRow : public testing::TestWithParam<bool>
 
     std::string draw_text()
     {
-        std::string text = samples[random.below(samples.size())];
+        const std::string &text = samples[random.below(samples.size())];
         return random.below(4) == 0 ? std::string(random.below(100), 'x') + text : text;
     }
 

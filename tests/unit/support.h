@@ -40,6 +40,14 @@ inline std::string text_of(slice bytes)
     return bytes.length == 0 ? "" : std::string(reinterpret_cast<const char *>(bytes.data), bytes.length);
 }
 
+inline std::string joined(std::initializer_list<std::string> parts)
+{
+    std::string whole;
+    for (const std::string &part : parts)
+        whole += part;
+    return whole;
+}
+
 /* Frees a text that the product allocated. */
 inline std::string take_text(char *text)
 {

@@ -150,7 +150,7 @@ TEST_F(VectorText, EqualsScalarOnEverySetOfEscapesInAGroupAndOnEveryByte)
             if ((set >> place & 1) != 0)
                 group[place] = "\"\\\b\f\n\r\t\""[place];
         for (size_t lead = 0; lead < 32; lead += 8)
-            compare_strings(std::string(lead, '"') + group + static_cast<char>(set) + group);
+            compare_strings(joined({std::string(lead, '"'), group, {static_cast<char>(set)}, group}));
     }
 }
 
