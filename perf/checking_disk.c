@@ -1,5 +1,8 @@
 #include "perf/checking_disk.h"
 
+/* Parsing more often would push the core's own code and data out of its caches. */
+#define LINES_FOR_EACH_CHECK 4000
+
 static void inspect(struct checking_disk *self, struct slice bytes)
 {
     int64_t reading_ns = stopwatch_read_ns(self->stopwatch);
@@ -10,7 +13,7 @@ static void inspect(struct checking_disk *self, struct slice bytes)
         if (newline == NULL)
             break;
         /* The first may have begun in the write before. */
-        if (count == 1) {
+        if (count == 1 && self->lines >= self->lines_checked * LINES_FOR_EACH_CHECK) {
             self->lines_checked++;
             self->lines_wrong += !workload_check(self->workload, slice_of(line, (size_t)(newline - line)));
         }

@@ -1,4 +1,4 @@
-/* A disk that keeps nothing. Off the stopwatch, it counts the lines of each write and checks one of them.
+/* A disk that keeps nothing. Off the stopwatch, it counts the lines and checks a sample of them.
  * Every operation ends at once, except that a sync takes a set time. */
 #pragma once
 

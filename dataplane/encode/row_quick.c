@@ -8,13 +8,6 @@
 #define DATE_LENGTH (sizeof "2021-03-04" - 1)
 #define SECONDS_LENGTH (sizeof "2021-03-04 05:06:07" - 1)
 
-AVX2_INLINE __m256i copy_block(uint8_t *out, const uint8_t *text)
-{
-    __m256i block = _mm256_loadu_si256((const __m256i *)text);
-    _mm256_storeu_si256((__m256i *)out, block);
-    return block;
-}
-
 /* A bit for each byte that is a control, a quote, a backslash, or not ASCII. Flipping bit 1 swaps the quote
  * with the space, and keeps the controls below both. */
 AVX2_INLINE uint32_t special_bytes(__m256i block)

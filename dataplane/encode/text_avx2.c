@@ -99,17 +99,27 @@ AVX2_INLINE unsigned rewrite_block(uint8_t *out, __m256i block, unsigned *count,
     return (unsigned)__builtin_popcount(escaped);
 }
 
+/* Returns a bit for each byte that may need more than the copy. */
+AVX2_INLINE uint32_t copy_and_check(uint8_t *out, const uint8_t *text, bool escaping)
+{
+    __m256i block = copy_block(out, text);
+    return bytes_less(block, ' ') |
+           (escaping ? (uint32_t)_mm256_movemask_epi8(either_byte(block, '"', '\\')) : 0);
+}
+
 AVX2_INLINE uint8_t *copy_text(uint8_t *out, const uint8_t *text, size_t length, bool escaping)
 {
-    for (const uint8_t *end = text + length; text < end;) {
-        __m256i block = _mm256_loadu_si256((const __m256i *)text);
-        _mm256_storeu_si256((__m256i *)out, block);
+    const uint8_t *end = text + length;
+    while (end - text >= 2 * WIDTH &&
+           (copy_and_check(out, text, escaping) | copy_and_check(out + WIDTH, text + WIDTH, escaping)) == 0) {
+        text += 2 * WIDTH;
+        out += 2 * WIDTH;
+    }
+    while (text < end) {
         unsigned count = (unsigned)LESSER(end - text, WIDTH);
-        uint32_t special = bytes_less(block, ' ');
-        if (escaping)
-            special |= (uint32_t)_mm256_movemask_epi8(either_byte(block, '"', '\\'));
+        uint32_t special = copy_and_check(out, text, escaping);
         if ((special & first_bits(count)) != 0)
-            out += rewrite_block(out, block, &count, escaping);
+            out += rewrite_block(out, _mm256_loadu_si256((const __m256i *)text), &count, escaping);
         if (UNLIKELY(count == 0))
             out = escaping ? text_escape_character(out, &text, end) : text_embed_character(out, &text, end);
         text += count;

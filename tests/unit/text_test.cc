@@ -133,6 +133,13 @@ TEST_F(VectorText, EqualsScalarOnEveryPairOfPiecesAroundABlocksEnd)
             }
 }
 
+TEST_F(VectorText, EqualsScalarOnLongTextWithOnePieceAnywhere)
+{
+    for (const std::string &piece : awkward_pieces())
+        for (size_t place = 0; place <= 200 && !HasFailure(); place++)
+            compare_strings(std::string(200, 'a').insert(place, piece));
+}
+
 TEST_F(VectorText, EqualsScalarOnEveryLeadAndSecondByte)
 {
     for (int lead = 0x80; lead < 0x100; lead++)
