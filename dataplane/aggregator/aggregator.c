@@ -6,7 +6,9 @@
 #define KEPT_BYTES_PER_TURN (256 * KIB)
 #define CONSUME_STEP (32 * KIB) /* room is checked once for this much input */
 #define SPIN_NS (20 * MICROSECOND)
-#define UNWAKEABLE_SPIN_NS (500 * MICROSECOND) /* longer than a short path's round trip */
+/* After a loss a sender waits for each ack, so a core that slept within a round trip would slow it twice. */
+#define SOCKET_SPIN_NS (100 * MICROSECOND)
+#define UNWAKEABLE_SPIN_NS (500 * MICROSECOND)
 #define UNWAKEABLE_SLEEP_NS (200 * MICROSECOND)
 
 struct aggregator {
@@ -312,7 +314,10 @@ static void sleep_until_needed(struct aggregator *self, struct wait_set *set)
 void aggregator_run(struct aggregator *self)
 {
     struct wait_set set = {0};
-    int64_t spin_ns = self->parts.queue->wakes_reader ? SPIN_NS : UNWAKEABLE_SPIN_NS;
+    const struct port_queue *queue = self->parts.queue;
+    int64_t spin_ns = !queue->wakes_reader     ? UNWAKEABLE_SPIN_NS
+                      : queue->descriptor >= 0 ? SOCKET_SPIN_NS
+                                               : SPIN_NS;
     for (int64_t last_work_ns = 0; !is_stopping(self);) {
         int64_t now_ns = clock_steady_ns();
         if (aggregator_poll(self, now_ns) > 0)
