@@ -2,16 +2,16 @@
 
 from perf.measure import Figures, cycles_per_second, figures_of, ratios, spread
 
-TURNS = 5
+TURNS = 15
 JUMBO_MTU = 9000
 # The workload, its rows, its tables and the MTU.
 CASES = {
-    "orders": ("orders", 20_000_000, 1, JUMBO_MTU),
-    "orders_mtu_1500": ("orders", 20_000_000, 1, 1500),
-    "escapes": ("escapes", 10_000_000, 1, JUMBO_MTU),
-    "jsonb": ("jsonb", 10_000_000, 1, JUMBO_MTU),
-    "wide": ("wide", 3_000_000, 1, JUMBO_MTU),
-    "1000_tables": ("orders", 20_000_000, 1000, JUMBO_MTU),
+    "orders": ("orders", 5_000_000, 1, JUMBO_MTU),
+    "orders_mtu_1500": ("orders", 5_000_000, 1, 1500),
+    "escapes": ("escapes", 3_000_000, 1, JUMBO_MTU),
+    "jsonb": ("jsonb", 3_000_000, 1, JUMBO_MTU),
+    "wide": ("wide", 1_000_000, 1, JUMBO_MTU),
+    "1000_tables": ("orders", 10_000_000, 1000, JUMBO_MTU),
 }
 
 
@@ -24,11 +24,7 @@ def rates(runs: list[Figures]) -> list[float]:
     return [run["rows"] / run["seconds"] for run in runs]
 
 
-def measure_case(case: tuple[str, int, int, int]) -> Figures:
-    plain, encrypted = [], []
-    for _ in range(TURNS):
-        plain.append(run_core(case))
-        encrypted.append(run_core(case, encrypted=True))
+def sum_up(plain: list[Figures], encrypted: list[Figures]) -> Figures:
     sample = encrypted[0]
     return {
         "million_rows_per_s": spread([rate / 1e6 for rate in rates(plain)], 1),
@@ -41,4 +37,11 @@ def measure_case(case: tuple[str, int, int, int]) -> Figures:
 
 
 def measure() -> Figures:
-    return {name: measure_case(case) for name, case in CASES.items()}
+    """Each turn takes every case, so that a slow minute of the machine falls on all of them alike."""
+    plain: dict[str, list[Figures]] = {name: [] for name in CASES}
+    encrypted: dict[str, list[Figures]] = {name: [] for name in CASES}
+    for _ in range(TURNS):
+        for name, case in CASES.items():
+            plain[name].append(run_core(case))
+            encrypted[name].append(run_core(case, encrypted=True))
+    return {name: sum_up(plain[name], encrypted[name]) for name in CASES}

@@ -138,6 +138,7 @@ class Sink:
         self.files = published_files(root)
         self.newest = {}
         self.columns = {}
+        self.is_bare = False
         for path in self.files:
             self.read(path)
 
@@ -154,7 +155,9 @@ class Sink:
             return
         assert text.endswith("\n"), f"{path} is cut short"
         assert not self.resolved or named_time > self.resolved[-1], path
-        for fields in map(wrapped, map(decode, text[:-1].split("\n"))):
+        for line in map(decode, text[:-1].split("\n")):
+            self.is_bare |= "__crdb__" in line
+            fields = wrapped(line)
             row = Row(fields.get("source"), name["topic"], parse_time(fields["updated"]), fields, path)
             assert row.time >= named_time, f"{row} is older than its file's name"
             self.check_order(row)
@@ -215,8 +218,8 @@ class Sink:
         return self
 
     def ask_second_checker(self, source, url, topics):
-        """TIDEMARK_SECOND_CHECKER may name an independent program that takes these flags."""
-        if (checker := os.environ.get("TIDEMARK_SECOND_CHECKER")) and topics:
+        """TIDEMARK_SECOND_CHECKER may name an independent program for wrapped rows, with these flags."""
+        if (checker := os.environ.get("TIDEMARK_SECOND_CHECKER")) and topics and not self.is_bare:
             flags = [f"--table={topic}" for topic in topics]
             subprocess.run([checker, self.root, "--source", f"{source}={url}" if source else url, *flags],
                            check=True)
