@@ -19,7 +19,7 @@ TARGETS = [
     Target("disk: share of fio's rate", "disk.ratio_to_fio", 0.7),
     *(Target(f"core: rows/s, {case.replace('_', ' ')}", f"core.{case}.million_rows_per_s", 10)
       for case in ("orders", "escapes", "jsonb", "wide", "1000_tables")),
-    Target("core: share kept with AES-GCM", "core.orders.encrypted_ratio", 0.7),
+    Target("core: orders, share with AES-GCM", "core.orders.encrypted_ratio", 0.7),
     *(target for each, label in ((1, "1 row a commit"), (1000, "1,000 rows a commit")) for target in (
         Target(f"stream: speed, {label}", f"stream.transactions_of_{each}.speed_ratio", 2),
         Target(f"stream: CPU, {label}", f"stream.transactions_of_{each}.cpu_ratio", 1 / 3, is_ceiling=True))),
