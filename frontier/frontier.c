@@ -26,35 +26,41 @@ void frontier_destroy(struct frontier *frontier)
 
 struct timestamp frontier_at(const struct frontier *frontier, uint64_t key)
 {
-    return time_tree_floor(&frontier->tree, key).time;
+    struct time_path path;
+    return time_tree_floor(&frontier->tree, key, &path).time;
 }
 
-/* Gives a part of one entry another time. */
-static void assign(struct frontier *frontier, struct time_entry entry, struct span part,
-                   struct timestamp time)
+/* Gives a part of the entry at `path` another time. */
+static void assign(struct frontier *frontier, const struct time_path *path, struct time_entry entry,
+                   struct span part, struct timestamp time)
 {
     bool joins_previous =
         part.start == entry.key && part.start > 0 &&
         timestamp_equal(entry.before != NULL ? *entry.before : frontier_at(frontier, part.start - 1), time);
-    if (part.end < entry.next_key)
-        time_tree_put(&frontier->tree, part.end, entry.time);
-    else if (part.end != UINT64_MAX &&
-             timestamp_equal(entry.after != NULL ? *entry.after : frontier_at(frontier, part.end), time))
-        time_tree_erase(&frontier->tree, part.end);
-
+    bool joins_next =
+        part.end == entry.next_key && part.end != UINT64_MAX &&
+        timestamp_equal(entry.after != NULL ? *entry.after : frontier_at(frontier, part.end), time);
     if (joins_previous)
         time_tree_erase(&frontier->tree, part.start);
+    else if (part.start == entry.key)
+        time_tree_retime(&frontier->tree, path, time);
     else
         time_tree_put(&frontier->tree, part.start, time);
+
+    if (joins_next)
+        time_tree_erase(&frontier->tree, part.end);
+    else if (part.end < entry.next_key)
+        time_tree_put(&frontier->tree, part.end, entry.time);
 }
 
 static void update(struct frontier *frontier, struct span span, struct timestamp time, bool only_gaps)
 {
     while (span.start < span.end) {
-        struct time_entry entry = time_tree_floor(&frontier->tree, span.start);
+        struct time_path path;
+        struct time_entry entry = time_tree_floor(&frontier->tree, span.start, &path);
         struct span part = span_of(span.start, LESSER(span.end, entry.next_key));
         if (only_gaps ? entry.time.wall == NEVER : timestamp_less(entry.time, time))
-            assign(frontier, entry, part, time);
+            assign(frontier, &path, entry, part, time);
         span.start = part.end;
     }
 }
@@ -84,7 +90,8 @@ struct timestamp frontier_minimum(const struct frontier *frontier)
 bool frontier_next(const struct frontier *frontier, struct span *rest, struct timed_span *part)
 {
     while (rest->start < rest->end) {
-        struct time_entry entry = time_tree_floor(&frontier->tree, rest->start);
+        struct time_path path;
+        struct time_entry entry = time_tree_floor(&frontier->tree, rest->start, &path);
         *part = (struct timed_span){{rest->start, LESSER(rest->end, entry.next_key)}, entry.time};
         rest->start = part->span.end;
         if (entry.time.wall != NEVER)

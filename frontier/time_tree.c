@@ -3,19 +3,12 @@
 #include "frontier/memory.h"
 
 #define FANOUT 16
-#define HEIGHT_MAX 24
 
 struct time_node {
     uint64_t keys[FANOUT]; /* unused ones are UINT64_MAX, so that a search needs no count */
     unsigned count;
     struct timestamp times[FANOUT];
     struct time_node *children[FANOUT];
-};
-
-/* The way from the root to one entry; level 0 is the leaf. */
-struct path {
-    struct time_node *nodes[HEIGHT_MAX];
-    unsigned slots[HEIGHT_MAX];
 };
 
 static struct time_node *node_create(void)
@@ -69,20 +62,8 @@ static void node_free(struct time_node *node)
     free(node);
 }
 
-static void descend(const struct time_tree *tree, uint64_t key, struct path *path)
-{
-    struct time_node *node = tree->root;
-    for (unsigned level = tree->height;; level--) {
-        path->nodes[level] = node;
-        path->slots[level] = node_floor(node, key);
-        if (level == 0)
-            return;
-        node = node->children[path->slots[level]];
-    }
-}
-
 /* Carries a change of the node at `level` up, as far as it shows. */
-static void summarise(struct time_tree *tree, const struct path *path, unsigned level)
+static void summarise(struct time_tree *tree, const struct time_path *path, unsigned level)
 {
     for (; level < tree->height; level++) {
         const struct time_node *node = path->nodes[level];
@@ -97,11 +78,11 @@ static void summarise(struct time_tree *tree, const struct path *path, unsigned 
     tree->least = node_least(tree->root);
 }
 
-/* Moves the upper half of a full node to a new right neighbour. */
-static void split(struct time_tree *tree, struct path *path, unsigned level)
+/* Moves all but `kept` entries of a full node to a new right neighbour. */
+static void split(struct time_tree *tree, struct time_path *path, unsigned level, unsigned kept)
 {
     if (level == tree->height) {
-        INVARIANT(++tree->height < HEIGHT_MAX);
+        INVARIANT(++tree->height < TIME_TREE_HEIGHT_MAX);
         path->nodes[level + 1] = node_create();
         path->slots[level + 1] = 0;
         node_insert(path->nodes[level + 1], 0, 0, tree->least, tree->root);
@@ -109,9 +90,10 @@ static void split(struct time_tree *tree, struct path *path, unsigned level)
     }
     struct time_node *left = path->nodes[level];
     struct time_node *right = node_create();
-    node_move(right, 0, left, FANOUT / 2);
-    left->count = right->count = FANOUT / 2;
-    memset(&left->keys[FANOUT / 2], 0xff, sizeof left->keys / 2);
+    node_move(right, 0, left, kept);
+    left->count = kept;
+    right->count = FANOUT - kept;
+    memset(&left->keys[kept], 0xff, right->count * sizeof(uint64_t));
 
     struct time_node *parent = path->nodes[level + 1];
     unsigned slot = path->slots[level + 1];
@@ -130,12 +112,14 @@ void time_tree_free(struct time_tree *tree)
     node_free(tree->root);
 }
 
-struct time_entry time_tree_floor(const struct time_tree *tree, uint64_t key)
+struct time_entry time_tree_floor(const struct time_tree *tree, uint64_t key, struct time_path *path)
 {
-    const struct time_node *node = tree->root;
+    struct time_node *node = tree->root;
     uint64_t next_key = UINT64_MAX;
     for (unsigned level = tree->height;; level--) {
         unsigned slot = node_floor(node, key);
+        path->nodes[level] = node;
+        path->slots[level] = slot;
         /* A node is split when it fills, so its last key is always unused. */
         next_key = LESSER(next_key, node->keys[slot + 1]);
         if (level == 0)
@@ -146,32 +130,40 @@ struct time_entry time_tree_floor(const struct time_tree *tree, uint64_t key)
     }
 }
 
+void time_tree_retime(struct time_tree *tree, const struct time_path *path, struct timestamp time)
+{
+    struct timestamp least = tree->height > 0 ? path->nodes[1]->times[path->slots[1]] : tree->least;
+    struct timestamp *held = &path->nodes[0]->times[path->slots[0]];
+    bool least_stays = timestamp_less(least, *held) && timestamp_less(least, time);
+    *held = time;
+    if (!least_stays)
+        summarise(tree, path, 0);
+}
+
 void time_tree_put(struct time_tree *tree, uint64_t key, struct timestamp time)
 {
-    struct path path;
-    descend(tree, key, &path);
-    struct time_node *leaf = path.nodes[0];
-    if (leaf->keys[path.slots[0]] == key) {
-        struct timestamp least = tree->height > 0 ? path.nodes[1]->times[path.slots[1]] : tree->least;
-        bool least_stays = timestamp_less(least, leaf->times[path.slots[0]]) && timestamp_less(least, time);
-        leaf->times[path.slots[0]] = time;
-        if (least_stays)
-            return;
-    } else {
-        node_insert(leaf, path.slots[0] + 1, key, time, NULL);
+    struct time_path path;
+    struct time_entry entry = time_tree_floor(tree, key, &path);
+    if (entry.key == key) {
+        time_tree_retime(tree, &path, time);
+        return;
     }
+    node_insert(path.nodes[0], path.slots[0] + 1, key, time, NULL);
+    /* Tables are added, and checkpoints loaded, in key order. Even splits would leave each node half empty.
+     */
+    unsigned kept = entry.next_key == UINT64_MAX ? FANOUT - 2 : FANOUT / 2;
     unsigned level = 0;
     while (path.nodes[level]->count == FANOUT)
-        split(tree, &path, level++);
+        split(tree, &path, level++, kept);
     summarise(tree, &path, level);
 }
 
 /* Nodes are freed when empty and never merged: the height stays logarithmic in the insertions. */
 void time_tree_erase(struct time_tree *tree, uint64_t key)
 {
-    struct path path;
-    descend(tree, key, &path);
-    INVARIANT(key != 0 && path.nodes[0]->keys[path.slots[0]] == key);
+    struct time_path path;
+    struct time_entry entry = time_tree_floor(tree, key, &path);
+    INVARIANT(key != 0 && entry.key == key);
     unsigned level = 0;
     while (level < tree->height && path.nodes[level]->count == 1)
         free(path.nodes[level++]);

@@ -4,10 +4,18 @@
 
 #include "frontier/timestamp.h"
 
+#define TIME_TREE_HEIGHT_MAX 24
+
 struct time_tree {
     struct time_node *root;
     unsigned height; /* levels above the leaves */
     struct timestamp least;
+};
+
+/* The way from the root to one entry; level 0 is the leaf. Valid until a key is added or erased. */
+struct time_path {
+    struct time_node *nodes[TIME_TREE_HEIGHT_MAX];
+    unsigned slots[TIME_TREE_HEIGHT_MAX];
 };
 
 struct time_entry {
@@ -22,6 +30,8 @@ struct time_entry {
 void time_tree_init(struct time_tree *tree, struct timestamp at_zero);
 void time_tree_free(struct time_tree *tree);
 /* The entry with the greatest key at or below `key`. */
-struct time_entry time_tree_floor(const struct time_tree *tree, uint64_t key);
+struct time_entry time_tree_floor(const struct time_tree *tree, uint64_t key, struct time_path *path);
+/* Gives the entry at the end of `path` another time, without a second search. */
+void time_tree_retime(struct time_tree *tree, const struct time_path *path, struct timestamp time);
 void time_tree_put(struct time_tree *tree, uint64_t key, struct timestamp time);
 void time_tree_erase(struct time_tree *tree, uint64_t key);
