@@ -3,7 +3,8 @@
 #include "dataplane/aggregator/stream.h"
 #include "drivers/system/clock.h"
 
-#define KEPT_BYTES_PER_TURN (256 * KIB)
+/* More than a burst brings. Else a busy stream never catches up, and each byte is copied through its ring. */
+#define KEPT_BYTES_PER_TURN ((size_t)2 * PORT_BURST * MTU_MAX)
 #define CONSUME_STEP (32 * KIB) /* room is checked once for this much input */
 #define SPIN_NS (20 * MICROSECOND)
 /* After a loss a sender waits for each ack, so a core that slept within a round trip would slow it twice. */
