@@ -8,8 +8,9 @@
 /* In one fixed-size move, which the output has the padding for. */
 ALWAYS_INLINE uint8_t *put_step(uint8_t *out, const struct step *step)
 {
+    typedef uint8_t step_vector __attribute__((vector_size(STEP_SIZE), aligned(1), may_alias));
     size_t length = step->length;
-    memcpy(out, step, sizeof *step);
+    *(step_vector *)out = *(const step_vector *)step;
     return out + length;
 }
 

@@ -12,9 +12,8 @@
  * with the space, and keeps the controls below both. */
 AVX2_INLINE uint32_t special_bytes(__m256i block)
 {
-    __m256i low = _mm256_cmpgt_epi8(_mm256_set1_epi8(' ' + 1), _mm256_xor_si256(block, _mm256_set1_epi8(2)));
-    return (uint32_t)_mm256_movemask_epi8(
-        _mm256_or_si256(low, _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\\'))));
+    __m256i low = _mm256_cmpgt_epi8(repeated(' ' + 1), _mm256_xor_si256(block, repeated(2)));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_or_si256(low, _mm256_cmpeq_epi8(block, repeated('\\'))));
 }
 
 AVX2_INLINE uint8_t *put_quick_text(const struct text_routines *text, uint8_t *out, struct slice value)
@@ -46,12 +45,22 @@ AVX2_INLINE uint8_t *put_quick_timestamp(const struct text_routines *text, uint8
                                                                 : PUT_LITERAL(out, "\"");
 }
 
+AVX2_INLINE uint8_t *put_quick_number(const struct text_routines *text, uint8_t *out, struct slice value)
+{
+    /* The sum moves the digits to the bottom of the signed range. */
+    __m128i moved =
+        _mm_add_epi8(quick_copy(out, value.data, 0), _mm256_castsi256_si128(repeated(0x80 - '0')));
+    __m128i others = _mm_cmpgt_epi8(moved, _mm256_castsi256_si128(repeated(0x80 + 9)));
+    return LIKELY(is_quick_number(value, (unsigned)_mm_movemask_epi8(others)))
+               ? out + value.length
+               : text->number(out, value.data, value.length);
+}
+
 AVX2_INLINE uint8_t *put_quick_value(const struct text_routines *text, char kind, uint8_t *out,
                                      struct slice value)
 {
     if (kind == SHAPE_NUMBER)
-        return LIKELY(quick_copy_number(out, value)) ? out + value.length
-                                                     : text->number(out, value.data, value.length);
+        return put_quick_number(text, out, value);
     if (kind == SHAPE_TEXT)
         return put_quick_text(text, out, value);
     if (kind == SHAPE_TIMESTAMP || kind == SHAPE_TIMESTAMPTZ)
@@ -80,8 +89,8 @@ AVX2_INLINE bool take_from_line(const uint8_t **at, const uint8_t *end, struct s
     const uint8_t *stop = *at;
     for (unsigned run = WIDTH; run == WIDTH && stop < end; stop += run) {
         __m256i block = _mm256_loadu_si256((const __m256i *)stop);
-        run = _tzcnt_u32((uint32_t)_mm256_movemask_epi8(_mm256_or_si256(
-            either_byte(block, '\t', '\n'), _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\\')))));
+        run = _tzcnt_u32((uint32_t)_mm256_movemask_epi8(
+            _mm256_or_si256(either_byte(block, '\t', '\n'), _mm256_cmpeq_epi8(block, repeated('\\')))));
     }
     *value = slice_of(*at, (size_t)(stop - *at));
     if (UNLIKELY(value->length == 0 && stop[0] == '\\' && stop[1] == 'N')) {

@@ -7,18 +7,19 @@
 
 #define GROUP 8 /* bytes, which take at most one 16-byte shuffle once they are escaped */
 
+__m256i repeated_bytes[UINT8_MAX + 1];
 /* For each set of a group's bytes, the shuffle that puts the byte at index GROUP before each of them. */
 static uint8_t spreads[1 << GROUP][2 * GROUP];
 
 AVX2_INLINE uint32_t bytes_equal(__m256i block, uint8_t byte)
 {
-    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8((char)byte)));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(block, repeated(byte)));
 }
 
 /* Bytes compare as signed, so that 0x80 and above are less than all ASCII. */
 AVX2_INLINE uint32_t bytes_less(__m256i block, uint8_t byte)
 {
-    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(_mm256_set1_epi8((char)byte), block));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(repeated(byte), block));
 }
 
 AVX2_INLINE uint32_t first_bits(size_t count)
@@ -53,7 +54,7 @@ AVX2_INLINE __m256i escape_letters(__m256i block)
 {
     __m128i of_controls = _mm_setr_epi8(0, 0, 0, 0, 0, 0, 0, 0, 'b', 't', 'n', 0, 'f', 'r', 0, 0);
     /* The sum sets the top bit of all from 16 on, and the shuffle gives 0 for those. */
-    __m256i indexes = _mm256_adds_epu8(block, _mm256_set1_epi8(0x70));
+    __m256i indexes = _mm256_adds_epu8(block, repeated(0x70));
     return _mm256_or_si256(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(of_controls), indexes),
                            _mm256_and_si256(block, either_byte(block, '"', '\\')));
 }
@@ -68,8 +69,8 @@ AVX2_INLINE uint8_t *put_group(uint8_t *out, __m128i group_and_backslashes, uint
 /* Writes the block with a backslash before each of the `escaped` bytes. */
 AVX2_INLINE void put_with_backslashes(uint8_t *out, __m256i block, uint32_t escaped)
 {
-    __m256i even = _mm256_unpacklo_epi64(block, _mm256_set1_epi8('\\'));
-    __m256i odd = _mm256_unpackhi_epi64(block, _mm256_set1_epi8('\\'));
+    __m256i even = _mm256_unpacklo_epi64(block, repeated('\\'));
+    __m256i odd = _mm256_unpackhi_epi64(block, repeated('\\'));
     out = put_group(out, _mm256_castsi256_si128(even), (uint8_t)escaped);
     out = put_group(out, _mm256_castsi256_si128(odd), (uint8_t)(escaped >> GROUP));
     out = put_group(out, _mm256_extracti128_si256(even, 1), (uint8_t)(escaped >> 2 * GROUP));
@@ -84,7 +85,7 @@ AVX2_INLINE unsigned rewrite_block(uint8_t *out, __m256i block, unsigned *count,
     if (UNLIKELY((high & first_bits(*count)) != 0))
         *count = GREATER(valid_utf8_prefix(block, *count), _tzcnt_u32(high));
     if (!escaping) {
-        __m256i one_line = _mm256_blendv_epi8(block, _mm256_set1_epi8(' '), either_byte(block, '\n', '\r'));
+        __m256i one_line = _mm256_blendv_epi8(block, repeated(' '), either_byte(block, '\n', '\r'));
         _mm256_storeu_si256((__m256i *)out, one_line);
         return 0;
     }
@@ -120,8 +121,11 @@ AVX2_INLINE uint8_t *copy_text(uint8_t *out, const uint8_t *text, size_t length,
         uint32_t special = copy_and_check(out, text, escaping);
         if ((special & first_bits(count)) != 0)
             out += rewrite_block(out, _mm256_loadu_si256((const __m256i *)text), &count, escaping);
-        if (UNLIKELY(count == 0))
-            out = escaping ? text_escape_character(out, &text, end) : text_embed_character(out, &text, end);
+        if (UNLIKELY(count == 0)) {
+            const uint8_t *next = text; /* a copy, so that `text` can stay in a register */
+            out = escaping ? text_escape_character(out, &next, end) : text_embed_character(out, &next, end);
+            text = next;
+        }
         text += count;
         out += count;
     }
@@ -156,8 +160,10 @@ AVX2 static uint8_t *number(uint8_t *out, const uint8_t *text, size_t length)
     return text_scalar.number(out, text, length);
 }
 
-static void make_spreads(void)
+static void make_tables(void)
 {
+    for (int byte = 0; byte <= UINT8_MAX; byte++)
+        memset(&repeated_bytes[byte], byte, WIDTH);
     for (unsigned escaped = 0; escaped < COUNT_OF(spreads); escaped++)
         for (uint8_t index = 0, *out = spreads[escaped]; index < GROUP; *out++ = index++)
             if ((escaped >> index & 1) != 0)
@@ -168,7 +174,7 @@ const struct text_routines *text_avx2(void)
 {
     static const struct text_routines routines = {"avx2", escape, embed, number};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_spreads);
+    pthread_once(&once, make_tables);
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")
                ? &routines
                : NULL;

@@ -19,17 +19,23 @@ ALWAYS_INLINE __m128i quick_copy(uint8_t *out, const uint8_t *text, size_t offse
     return block;
 }
 
-ALWAYS_INLINE bool quick_copy_number(uint8_t *out, struct slice value)
+/* `others` has a bit for each of the first QUICK_WIDTH bytes that is no digit. */
+ALWAYS_INLINE bool is_quick_number(struct slice value, unsigned others)
 {
-    __m128i block = quick_copy(out, value.data, 0);
-    unsigned others = (unsigned)_mm_movemask_epi8(
-        _mm_or_si128(_mm_cmplt_epi8(block, _mm_set1_epi8('0')), _mm_cmpgt_epi8(block, _mm_set1_epi8('9'))));
     size_t leading_digits = (size_t)__builtin_ctz(others | 1U << QUICK_WIDTH);
     if (LIKELY(value.length - 1 < leading_digits))
         return value.data[0] != '0' || value.length == 1;
     size_t end_of_fraction = (size_t)__builtin_ctz((others & (others - 1)) | 1U << QUICK_WIDTH);
     return leading_digits > 0 && leading_digits + 1 < value.length && value.length <= end_of_fraction &&
            value.data[leading_digits] == '.' && (value.data[0] != '0' || leading_digits == 1);
+}
+
+ALWAYS_INLINE bool quick_copy_number(uint8_t *out, struct slice value)
+{
+    __m128i block = quick_copy(out, value.data, 0);
+    return is_quick_number(
+        value, (unsigned)_mm_movemask_epi8(_mm_or_si128(_mm_cmplt_epi8(block, _mm_set1_epi8('0')),
+                                                        _mm_cmpgt_epi8(block, _mm_set1_epi8('9')))));
 }
 
 /* A bit for each byte that is a control, a quote, a backslash, or not ASCII. */
