@@ -154,6 +154,28 @@ TEST_P(QuickRow, TakesADamagedRowOnlyWhereScalarGivesTheSame)
     EXPECT_GT(refused, 20000);
 }
 
+TEST_P(QuickRow, EqualsScalarWithEveryByteInEveryPlace)
+{
+    const std::pair<const char *, std::string> cases[] = {{"n", "1234567890123456"},
+                                                          {"n", "123.45"},
+                                                          {"t", std::string(64, 'x')},
+                                                          {"z", "2021-03-04 05:06:07.123456+00"}};
+    for (const auto &[shape, ordinary] : cases) {
+        layout table = {};
+        layout_add_column(&table, "c", shape, 0);
+        plan_destroy(planned);
+        planned = plan_create(&table, "", false);
+        layout_free(&table);
+        for (size_t step = 0; step < 256 * ordinary.size() && !HasFailure(); step++) {
+            std::string text = ordinary;
+            text[step / 256] = static_cast<char>(step % 256);
+            std::string head = {0, 1, 't', 0, 0, 0, static_cast<char>(text.size())};
+            bool may_be_left = GetParam() && text.find_first_of("\t\n\\") != std::string::npos;
+            EXPECT_TRUE(compare(GetParam() ? text + '\n' : head + text) || may_be_left);
+        }
+    }
+}
+
 TEST_P(QuickRow, WritesNamesOfEveryLength)
 {
     for (size_t length = 1; length < 70; length++) {
