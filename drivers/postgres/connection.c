@@ -1,6 +1,7 @@
 #include "drivers/postgres/connection.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -8,6 +9,7 @@
 
 #define WAIT_STEP_MS 20
 #define CONNECT_TIMEOUT_NS (10 * SECOND)
+#define CANCEL_PATIENCE_NS SECOND
 #define OLDEST_VERSION 140000
 
 /* Values must not depend on how the database likes to show them, and no time-out may cut a scan short.
@@ -256,13 +258,27 @@ PGconn *database_connect(struct database *self, bool replication)
     return NULL;
 }
 
-void connection_cancel(PGconn *connection)
+static void *send_cancel(void *request)
 {
     char ignored[256];
-    PGcancel *request = PQtransactionStatus(connection) == PQTRANS_ACTIVE ? PQgetCancel(connection) : NULL;
-    if (request != NULL)
-        PQcancel(request, ignored, sizeof ignored);
+    PQcancel(request, ignored, sizeof ignored);
     PQfreeCancel(request);
+    return NULL;
+}
+
+/* PQcancel waits for the postmaster without a limit, and before libpq 17 there is no other way to cancel. So
+ * it gets a thread, which is left to finish by itself if the server is frozen or out of reach. */
+void connection_cancel(PGconn *connection)
+{
+    PGcancel *request = PQtransactionStatus(connection) == PQTRANS_ACTIVE ? PQgetCancel(connection) : NULL;
+    pthread_t thread;
+    if (request == NULL || pthread_create(&thread, NULL, send_cancel, request) != 0) {
+        PQfreeCancel(request);
+        return;
+    }
+    int64_t deadline = clock_wall_ns() + CANCEL_PATIENCE_NS;
+    if (pthread_timedjoin_np(thread, NULL, &(struct timespec){deadline / SECOND, deadline % SECOND}) != 0)
+        pthread_detach(thread);
 }
 
 static PGresult *run(struct database *self, PGconn *connection, const char *format, va_list arguments)

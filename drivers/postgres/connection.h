@@ -33,7 +33,7 @@ static inline bool database_failed(const struct database *self)
 bool database_forgive(struct database *self, const char *sqlstate);
 
 PGconn *database_connect(struct database *self, bool replication);
-/* Asks the server to end the connection's statement, if one is running. */
+/* Asks the server to end the connection's statement, if one is running. Returns within a second. */
 void connection_cancel(PGconn *connection);
 /* The last statement's result, to be cleared; NULL on failure. libpq's accessors take NULL for no rows. */
 PGresult *database_query(struct database *self, PGconn *connection, const char *format, ...) PRINTF_LIKE(3);

@@ -1,5 +1,8 @@
 /* How a session starts: checks, and then a new slot or the old one. */
 #include "drivers/postgres/session.h"
+#include "drivers/system/clock.h"
+
+#define CLEAN_UP_PATIENCE_NS (10 * SECOND)
 
 static bool check_publication(struct session *self, const struct survey *survey)
 {
@@ -83,21 +86,26 @@ static bool publish_tables(struct session *self)
     return !database_failed(&self->database);
 }
 
-static bool never_give_up(struct source_host *host)
+/* Goes on through a stop, but not for ever. */
+struct clean_up_host {
+    struct source_host host;
+    int64_t deadline_ns;
+};
+
+static bool has_time_left(struct source_host *host)
 {
-    (void)host;
-    return true;
+    return clock_steady_ns() < ((struct clean_up_host *)host)->deadline_ns;
 }
 
 /* On a connection of its own, since the session's may be in the middle of something. */
 static void leave_nothing_behind(struct session *self)
 {
-    struct source_host host = {never_give_up, NULL};
+    struct clean_up_host waits = {{has_time_left, NULL}, clock_steady_ns() + CLEAN_UP_PATIENCE_NS};
     struct error ignored = {0};
     struct database database;
     scan_close(&self->scan);
     database_close(&self->database);
-    if (database_open(&database, self->url, self->start, &host, &ignored))
+    if (database_open(&database, self->url, self->start, &waits.host, &ignored))
         holdings_release(&database);
     database_close(&database);
 }

@@ -3,6 +3,8 @@
 #include "drivers/postgres/session.h"
 #include "drivers/system/clock.h"
 
+#define CLOSE_PATIENCE_NS (3 * SECOND)
+
 static bool owes_a_scan(struct known *known)
 {
     struct source_state state = {0};
@@ -91,6 +93,7 @@ static int64_t postgres_prepare_sleep(struct source *source, struct wait_set *se
 static void postgres_close(struct source *source)
 {
     struct session *self = (struct session *)source;
+    self->give_up_ns = clock_steady_ns() + CLOSE_PATIENCE_NS;
     scan_close(&self->scan);
     session_close_log(self);
     database_close(&self->database);
@@ -106,8 +109,9 @@ static void postgres_close(struct source *source)
 static bool keep_waiting(struct source_host *host)
 {
     struct session *self = (struct session *)((char *)host - offsetof(struct session, host));
-    postgres_tend(&self->source, clock_steady_ns());
-    return self->relay->keep_waiting(self->relay);
+    int64_t now_ns = clock_steady_ns();
+    postgres_tend(&self->source, now_ns);
+    return self->relay->keep_waiting(self->relay) && now_ns < self->give_up_ns;
 }
 
 static void pass_notice_on(struct source_host *host, bool warning, const char *text)
@@ -134,7 +138,7 @@ static struct source *postgres_open(const char *url, const struct source_start *
     self->start = start;
     self->position = self->replication.confirmed = start->position;
     self->has_begun = start->catalog.length > 0;
-    self->next_warning_ns = NEVER;
+    self->next_warning_ns = self->give_up_ns = NEVER;
     VECTOR_COPY(self->chunks_done, start->chunks);
     known_load(&self->known, start, &self->source.error);
     return &self->source;

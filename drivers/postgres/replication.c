@@ -61,6 +61,8 @@ bool replication_start(struct replication *self, struct database *database, cons
         self->connection = connection;
     else
         PQfinish(connection);
+    /* Status messages would fill the socket of a frozen server, and the next one would block. */
+    PQsetnonblocking(self->connection, 1);
     buffer_free(&literal);
     free(name);
     replication_confirm(self, self->confirmed);

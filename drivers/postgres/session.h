@@ -45,6 +45,7 @@ struct session {
     struct source source;
     struct source_host host; /* the relay's, and keeps the replication connection alive during waits */
     struct source_host *relay;
+    int64_t give_up_ns; /* when waits end by themselves: NEVER, until the session closes */
     const char *url;
     const struct source_start *start;
     struct database database;

@@ -20,4 +20,4 @@ ScansTest = on_newest(test_scans.ScansTest, "test_a_slower_shard_puts_no_resolve
 ChecksTest = on_newest(test_checks.ChecksTest)
 BacklogTest = on_newest(test_backlog.BacklogTest, "test_a_batch_that_is_read_too_slowly_is_given_up",
                         "test_a_batch_that_is_never_read_lets_its_snapshot_go")
-SafetyTest = on_newest(test_safety.SafetyTest)
+SafetyTest = on_newest(test_safety.SafetyTest, "test_a_frozen_server_does_not_hold_the_relay")

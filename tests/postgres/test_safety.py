@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import signal
 
+from tests.harness import control
 from tests.harness.database import QUICK, Database, DatabaseTest
 from tests.harness.program import FAST, wait_until
 from tests.harness.sink import Sink
@@ -160,6 +162,32 @@ class SafetyTest(DatabaseTest):
         holder.cursor().execute("COMMIT")
         feed.wait()
         self.assertEqual(len(self.check().rows), 3)
+
+    def test_a_frozen_server_does_not_hold_the_relay(self):
+        """The pause has to cancel the making of a slot, and a stopped postmaster never answers that."""
+        self.catch_up()
+        self.database.query("ALTER TABLE t ADD x int DEFAULT 5")
+        holder = self.database.connect()
+        self.addCleanup(holder.close)
+        holder.cursor().execute("BEGIN; INSERT INTO t VALUES (3)")
+        path = self.folder / "control"
+        feed = self.start_feed(*FAST, "--control", path, url=f"{self.database.url}?connect_timeout=2")
+        client = control.connect(self, feed, path)
+        feed.wait_until(lambda: self.database.query(f"SELECT {SLOT} AND temporary"), "a scan waits")
+        self.cluster.server.send_signal(signal.SIGSTOP)
+        try:
+            client.ask("feed.pause", name="default")
+            feed.wait_until(lambda: client.feed()["state"] == "paused", "it is paused")
+            client.ask("feed.resume", name="default")
+            feed.wait_until(lambda: "does not answer" in feed.log, "the relay has tried to connect again")
+        finally:
+            self.cluster.server.send_signal(signal.SIGCONT)
+        holder.cursor().execute("COMMIT")
+        feed.wait_until(lambda: "scanning table" in feed.log, "the scan has begun")
+        feed.stop()
+        self.catch_up()
+        self.assertEqual([row.fields["after"] for row in self.check().rows[-3:]],
+                         [{"id": key, "x": 5} for key in (1, 2, 3)])
 
     def test_server_settings(self):
         with Cluster(self.programs(), wal_level="replica", max_replication_slots="0", **QUICK) as cluster:
