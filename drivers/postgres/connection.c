@@ -146,6 +146,7 @@ bool database_fail(struct database *self, PGconn *connection, const PGresult *re
     if (database_failed(self))
         return false;
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    self->is_nested = PQresultErrorField(result, PG_DIAG_CONTEXT) != NULL;
     if (state == NULL) {
         struct buffer cause = {0};
         summarise_libpq(PQerrorMessage(connection), self->sqlstate, &cause);

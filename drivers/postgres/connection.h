@@ -12,6 +12,7 @@ struct database {
     struct source_host *host;
     struct error *error;
     char sqlstate[6]; /* of that error, if the server sent it */
+    bool is_nested;   /* that error arose in a function which the statement called */
     PGconn *catalog;  /* for plain queries */
     char *role;       /* these two are quoted for SQL */
     char *name;

@@ -182,10 +182,33 @@ bool holdings_make_slot(struct database *database, bool temporary, struct export
     return !database_failed(database);
 }
 
+/* DDL fires the database's event triggers, whose functions expect the search path that everyone else has.
+ * An error in one would come again at every try, unless a lock, a shutdown or a shortage caused it. */
+static bool run_ddl(struct database *database, const char *verb, const char *rest)
+{
+    if (database_failed(database))
+        return false;
+    if (database_execute(database, database->catalog, "SET LOCAL search_path TO DEFAULT; %s %s %s", verb,
+                         database->held_name, rest))
+        return true;
+    static const char *const passing_classes[] = {"40", "53", "55", "57"};
+    bool is_refusal = database->is_nested && database->sqlstate[0] != '\0';
+    for (size_t index = 0; index < COUNT_OF(passing_classes); index++)
+        is_refusal &= strncmp(database->sqlstate, passing_classes[index], 2) != 0;
+    if (is_refusal) {
+        database->sqlstate[0] = '\0';
+        error_set(database->error, ERROR_FATAL,
+                  "an event trigger does not let the feed keep its publication (%s); have the trigger pass "
+                  "this role's publication commands, or name a publication of the DBA's with --with "
+                  "publication=NAME",
+                  database->error->text);
+    }
+    return false;
+}
+
 bool holdings_make_publication(struct database *database)
 {
-    return database_execute(database, database->catalog,
-                            "CREATE PUBLICATION %s WITH (publish_via_partition_root)", database->held_name);
+    return run_ddl(database, "CREATE PUBLICATION", "WITH (publish_via_partition_root)");
 }
 
 /* False if a table was locked, or is by now gone, renamed or unlogged. */
@@ -193,11 +216,10 @@ static bool alter_publication(struct database *database, const char *verb, char 
                               size_t count)
 {
     struct buffer tables = {0};
+    buffer_printf(&tables, "%s TABLE ", verb);
     for (size_t index = 0; index < count; index++)
         buffer_printf(&tables, "%sONLY %s", index > 0 ? ", " : "", sql_names[index]);
-    database_execute(database, database->catalog,
-                     "SET LOCAL lock_timeout = '1s'; ALTER PUBLICATION %s %s TABLE %s", database->held_name,
-                     verb, buffer_text(&tables));
+    run_ddl(database, "SET LOCAL lock_timeout = '1s'; ALTER PUBLICATION", buffer_text(&tables));
     buffer_free(&tables);
     static const char *const races[] = {"55P03", "40P01", "42P01", "3F000", "22023"};
     for (size_t index = 0; index < COUNT_OF(races); index++)
@@ -231,5 +253,11 @@ bool holdings_release(struct database *database)
                name) &&
            clock_steady_ns() < deadline_ns && database_forgive(database, "55006"))
         clock_sleep_ns(20 * MILLISECOND);
-    return database_execute(database, database->catalog, "DROP PUBLICATION IF EXISTS %s", name);
+    /* Even DROP ... IF EXISTS fires event triggers, and with the DBA's publication the feed runs no DDL. */
+    PGresult *own =
+        database_query(database, database->catalog, "SELECT FROM pg_publication WHERE pubname = '%s'", name);
+    if (PQntuples(own) > 0)
+        run_ddl(database, "DROP PUBLICATION IF EXISTS", "");
+    PQclear(own);
+    return !database_failed(database);
 }

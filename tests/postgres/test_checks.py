@@ -56,6 +56,22 @@ class ChecksTest(DatabaseTest):
         self.catch_up()
         self.assertEqual(len(self.check().rows), 15)
 
+    def test_event_triggers(self):
+        self.database.script(f"""{KEYED}; CREATE TABLE audit (id serial PRIMARY KEY, tag text);
+            CREATE PUBLICATION pub FOR TABLE t; ALTER TABLE audit ADD CONSTRAINT frozen CHECK (false);
+            CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS
+                'BEGIN INSERT INTO audit (tag) VALUES (tg_tag); END';
+            CREATE EVENT TRIGGER note ON ddl_command_end EXECUTE FUNCTION note()""")
+        self.assertRegex(self.catch_up(status=1).log, "an event trigger .*frozen.*--with publication=NAME")
+        self.assertEqual(self.database.holdings(), ["pub"])
+        self.catch_up("--with", "publication=pub")
+        self.check(["t"])
+        self.database.query("ALTER TABLE audit DROP CONSTRAINT frozen")
+        self.sink = self.folder / "own"
+        self.catch_up()
+        self.assertEqual([row.fields["after"]["tag"] for row in self.check().of("audit")],
+                         ["ALTER TABLE", "CREATE PUBLICATION", "ALTER PUBLICATION"])
+
     def test_diff_needs_whole_rows(self):
         self.database.query(KEYED)
         self.assertEqual(self.mend_until_it_runs("--with", "diff"),
