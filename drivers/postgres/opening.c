@@ -33,7 +33,11 @@ bool session_examine(struct session *self, struct survey *survey, struct server 
     if (!database_open(database, self->url, self->start, &self->host, &self->source.error))
         return false;
     self->request =
-        (struct survey_request){is_own ? database->held_name : settings->publication, is_own, settings->diff};
+        (struct survey_request){.publication = is_own ? database->held_name : settings->publication,
+                                .publication_is_own = is_own,
+                                .diff = settings->diff,
+                                .takes_all = settings->tables.count == 0,
+                                .excluded = settings->excluded.count};
     if (!holdings_check_server(database, &self->request, !self->has_begun, server) ||
         !survey_take_now(survey, database, self->request) ||
         !selection_resolve(&self->selection, database, self->start, &self->known, survey))

@@ -195,7 +195,7 @@ static void keep_absent_table(struct reconciliation *result, const struct reconc
 }
 
 /* A table keeps its id for as long as it is known, and a new one takes the lowest that is free. */
-static void assign_ids(struct known *known, const struct known *before)
+static void assign_ids(struct known *known, const struct known *before, struct error *refusal)
 {
     struct span_set taken = {0};
     VECTOR_EACH (table, before->tables)
@@ -206,6 +206,11 @@ static void assign_ids(struct known *known, const struct known *before)
         table->layout.table = was != NULL ? was->layout.table : (uint32_t)lowest_free;
         span_set_add(&taken, span_of(table->layout.table, table->layout.table + 1));
     }
+    if (taken.count > 0 && taken.items[taken.count - 1].end > TABLES_MAX)
+        error_set(refusal, ERROR_FATAL,
+                  "a source can have at most %d tables, and this one has more, with those that have left the "
+                  "feed; " TABLE_LIMIT_REMEDY,
+                  TABLES_MAX);
     VECTOR_FREE(taken);
 }
 
@@ -238,7 +243,7 @@ void reconcile(struct reconciliation *result, const struct reconcile_input *inpu
             keep_absent_table(result, input, before);
     }
     VECTOR_SORT(known->tables, table_compare_names);
-    assign_ids(known, input->known);
+    assign_ids(known, input->known, &result->refusal);
     result->differs = result->needs_snapshot || result->story.length > 0 ||
                       result->refusal.kind != ERROR_NONE || !is_equal(known, input->known);
 }

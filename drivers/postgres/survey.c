@@ -1,5 +1,7 @@
 #include "drivers/postgres/survey.h"
 
+#include <inttypes.h>
+
 #include "drivers/postgres/obstacles.h"
 
 /* Any DDL writes or removes a row in one of these. */
@@ -11,6 +13,17 @@
     "UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_namespace "                           \
     "UNION ALL SELECT xmin FROM pg_cast WHERE oid >= 16384 UNION ALL SELECT xmin FROM pg_publication "      \
     "UNION ALL SELECT xmin FROM pg_publication_rel %s) catalog"
+
+#define COUNT_SQL                                                                      \
+    "SELECT count(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace " \
+    "WHERE relkind IN ('r', 'p') AND relpersistence = 'p' AND NOT relispartition "     \
+    "AND nspname NOT IN ('pg_catalog', 'information_schema') AND (%s)"
+#define PUBLISHED_SQL                                                                      \
+    "EXISTS (SELECT FROM pg_publication WHERE pubname = %s AND puballtables) OR c.oid IN " \
+    "(SELECT prrelid FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid AND pubname = %s)"
+#define PUBLISHED_SCHEMA_SQL                                      \
+    " OR n.oid IN (SELECT pnnspid FROM pg_publication_namespace " \
+    "JOIN pg_publication p ON p.oid = pnpubid AND pubname = %s)"
 
 uint64_t survey_fingerprint(struct database *database)
 {
@@ -123,11 +136,36 @@ static struct surveyed survey_table(const struct examination *examination, const
     return surveyed;
 }
 
+/* Counting takes a moment, where reading so many tables would take minutes and gigabytes. */
+static bool check_count(struct database *database, PGconn *connection, struct survey_request request)
+{
+    struct buffer is_taken = {0};
+    char *name = sql_literal(request.publication);
+    if (request.publication_is_own)
+        buffer_append_text(&is_taken, "true");
+    else
+        buffer_printf(&is_taken, PUBLISHED_SQL, name, name);
+    if (!request.publication_is_own && PQserverVersion(connection) >= 150000)
+        buffer_printf(&is_taken, PUBLISHED_SCHEMA_SQL, name);
+    PGresult *result = database_query(database, connection, COUNT_SQL, buffer_text(&is_taken));
+    uint64_t count = result_number(result, 0, 0);
+    if (count > TABLES_MAX + request.excluded)
+        error_set(database->error, ERROR_FATAL,
+                  "the %s has %" PRIu64 " tables, and a source can have at most %d; " TABLE_LIMIT_REMEDY,
+                  request.publication_is_own ? "database" : "publication", count, TABLES_MAX);
+    PQclear(result);
+    free(name);
+    buffer_free(&is_taken);
+    return !database_failed(database);
+}
+
 bool survey_take(struct survey *survey, struct database *database, PGconn *connection,
                  struct survey_request request)
 {
     struct relation_rows rows;
     *survey = (struct survey){0};
+    if (request.takes_all && !check_count(database, connection, request))
+        return false;
     if (relation_rows_read(&rows, database, connection, request.publication) &&
         types_load(&survey->types, database, connection, relation_types_sql)) {
         struct examination examination = {database, &rows, &survey->types, request};

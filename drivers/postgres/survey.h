@@ -3,6 +3,8 @@
 
 #include "drivers/postgres/known.h"
 
+#define TABLE_LIMIT_REMEDY "divide the tables among feeds, with --table or --with publication=NAME"
+
 enum obstacle {
     OBSTACLE_STREAM = 1,  /* its changes would be wrong or missing */
     OBSTACLE_UPDATES = 2, /* and publishing it makes the application's UPDATEs fail */
@@ -30,6 +32,8 @@ struct survey_request {
     const char *publication;
     bool publication_is_own;
     bool diff;
+    bool takes_all;  /* no table is named */
+    size_t excluded; /* how many are */
 };
 
 /* The connection must be in a REPEATABLE READ transaction, with pg_catalog as its search path. */

@@ -72,6 +72,20 @@ class ChecksTest(DatabaseTest):
         self.assertEqual([row.fields["after"]["tag"] for row in self.check().of("audit")],
                          ["ALTER TABLE", "CREATE PUBLICATION", "ALTER PUBLICATION"])
 
+    def test_more_tables_than_a_source_can_have(self):
+        """Instead of holding a million tables, this database starts to count values at 999,999."""
+        self.database.query(f"""{KEYED}; {PARTED};
+            CREATE PUBLICATION both_tables FOR TABLE t, p; CREATE PUBLICATION one_table FOR TABLE t;
+            UPDATE pg_aggregate SET agginitval = '999999' WHERE aggfnoid = 'count("any")'::regprocedure""")
+        for flags, holder in (((), "database"), (("--with", "publication=both_tables"), "publication")):
+            self.assertRegex(self.catch_up(*flags, status=1).log,
+                             f"the {holder} has 1000001 tables, .* at most 1000000; .*--table")
+        self.assertCountEqual(self.database.holdings(), ["both_tables", "one_table"])
+        for number, flag in enumerate(["--with=publication=one_table", "--table=t", "--exclude=p"]):
+            self.sink = self.folder / str(number)
+            self.catch_up(flag)
+            self.assertEqual(len(self.check(["t"]).rows), 2)
+
     def test_diff_needs_whole_rows(self):
         self.database.query(KEYED)
         self.assertEqual(self.mend_until_it_runs("--with", "diff"),
