@@ -45,20 +45,25 @@ static enum source_event_kind take_change(struct session *self, const struct pgo
     bool lacks_old_row =
         needs_old_row && (!relation->logs_whole_rows || message->old_row.length == 0 ||
                           relations_doubt_old_row(&self->relations, relation, message->old_row));
-    bool is_taken = relation->table != NULL && !(lacks_old_row && relation->table->membership == 0);
+    bool is_taken = relation->table != NULL;
+    if (UNLIKELY(is_taken && relation->table->membership == 0))
+        is_taken = !lacks_old_row && !relations_cannot_identify(&self->relations, relation, message->old_row);
     if (is_taken) {
-        enum news news = relations_witness(&self->relations, relation, message->new_row,
+        enum news news = relations_witness(&self->relations, relation, message,
                                            settings->schema_change_policy != SCHEMA_CHANGE_STOP);
         if (UNLIKELY(news != NEWS_NONE))
             return store_news(self, relation, news, event);
     }
+    /* A partitioned table that has no identity for a while can still be changed, by its partitions' own. */
+    if (UNLIKELY(is_taken && lacks_old_row && !settings->diff)) {
+        relation->table->membership = 0;
+        return store_news(self, relation, NEWS_MEMBER, event);
+    }
     if (UNLIKELY(is_taken && lacks_old_row)) {
         error_set(&self->source.error, ERROR_FATAL,
                   "the log has a change to table %s without its old row, from a time when its REPLICA "
-                  "IDENTITY was not FULL; "
-                  "%s" GAP_REMEDY,
-                  relation->table->sql_name,
-                  settings->diff ? "run without diff until that is past, or " : "");
+                  "IDENTITY was not FULL; run without diff until that is past, or " GAP_REMEDY,
+                  relation->table->sql_name);
         return EVENT_ERROR;
     }
     self->relations.described_last = 0;

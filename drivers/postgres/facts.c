@@ -1,6 +1,8 @@
 #include "drivers/postgres/facts.h"
 
 #define KIND_MASK UINT64_C(3)
+#define TEXT_OID 25
+#define VARCHAR_OID 1043
 
 uint64_t fact_of(enum fact_kind kind, const char *subject, uint64_t number, struct slice bytes)
 {
@@ -29,6 +31,23 @@ uint64_t fact_of_key(const struct layout *layout)
         hash = hash_name(column->shape, hash_name(column->name, hash));
     }
     return fact_of(FACT_ROWS, "key", hash, slice_of("", 0));
+}
+
+/* Another type can show the same bytes otherwise, with no rewrite: a cidr as an inet loses its /32. */
+uint64_t fact_of_key_types(const struct layout *layout, const uint32_t *type_oids, const struct types *types)
+{
+    uint64_t hash = 0;
+    VECTOR_EACH (index, layout->key) {
+        const struct type *base = types_base(types, type_oids[*index]);
+        uint32_t oid = base != NULL ? base->oid : type_oids[*index];
+        hash = hash_name("type", hash + (oid == VARCHAR_OID ? TEXT_OID : oid));
+    }
+    return fact_of(FACT_ROWS, "key types", hash, slice_of("", 0));
+}
+
+uint64_t fact_of_identity(char identity)
+{
+    return fact_of(FACT_DOUBT, "identity", (uint8_t)identity, slice_of("", 0));
 }
 
 uint64_t fact_of_leaf(uint32_t oid)

@@ -24,6 +24,8 @@ struct facts {
 uint64_t fact_of(enum fact_kind kind, const char *subject, uint64_t number, struct slice bytes);
 uint64_t fact_of_columns(const struct layout *layout, const uint32_t *type_oids);
 uint64_t fact_of_key(const struct layout *layout);
+uint64_t fact_of_key_types(const struct layout *layout, const uint32_t *type_oids, const struct types *types);
+uint64_t fact_of_identity(char identity);
 uint64_t fact_of_leaf(uint32_t oid);
 uint64_t fact_of_label(uint32_t enum_oid, struct slice label, bool in_key);
 

@@ -50,7 +50,7 @@ static void examine_identity(struct inquiry *self, const struct relation_row *re
 {
     if (!logs_enough(self, relation)) {
         bool default_will_do = !self->examination->request.diff && self->root->identity != 'i' &&
-                               has_key_column(self->root, NULL);
+                               relation->identity != 'd' && has_key_column(self->root, NULL);
         buffer_printf(&self->identity_sql, " ALTER TABLE %s REPLICA IDENTITY %s;", relation->sql_name,
                       default_will_do ? "DEFAULT" : "FULL");
         self->identity_breaks_updates |=
@@ -126,6 +126,31 @@ static void examine_types(const struct inquiry *self)
     }
 }
 
+/* A row's key has each column once, which bounds the length of its line. */
+static void examine_key(const struct inquiry *self)
+{
+    const struct relation_row *root = self->root;
+    bool repeats = false;
+    VECTOR_EACH (attribute, root->attributes)
+        repeats |= attribute->repeats_in_key;
+    if (!repeats)
+        return;
+    const struct layout *layout = &self->surveyed->table.layout;
+    struct buffer columns = {0};
+    VECTOR_EACH (index, layout->key) {
+        char *name = sql_identifier(layout->columns.items[*index].name);
+        buffer_printf(&columns, "%s%s", columns.length > 0 ? ", " : "", name);
+        free(name);
+    }
+    if (columns.length > 0)
+        find(self, OBSTACLE_STREAM,
+             "has a column twice in its key; " LEAVE_OUT
+             ", or run: CREATE UNIQUE INDEX key_of_%u ON %s (%s); "
+             "ALTER TABLE %s REPLICA IDENTITY USING INDEX key_of_%u;",
+             root->oid, root->sql_name, buffer_text(&columns), root->sql_name, root->oid);
+    buffer_free(&columns);
+}
+
 static void examine_publication(const struct inquiry *self)
 {
     const struct relation_rows *rows = self->examination->rows;
@@ -189,6 +214,7 @@ void obstacles_find(const struct examination *examination, const struct relation
                                          : "does not log its key",
              buffer_text(&self.identity_sql));
     buffer_free(&self.identity_sql);
+    examine_key(&self);
     examine_types(&self);
     examine_publication(&self);
 }

@@ -109,10 +109,24 @@ static void owe_scan(struct table *table, enum need need, const struct table *be
             need >= NEED_ROWS || (need == NEED_NEW_LEAVES && before != NULL && is_attached(before, leaf));
 }
 
+/* A partition that was made while its root was itself a partition had its first rows logged under another
+ * table's name. */
+static void doubt_new_leaves(const struct known *known, const struct table *before, struct table *table)
+{
+    VECTOR_EACH (leaf, table->leaves) {
+        if (!table->is_partitioned || table_leaf(before, leaf->oid) != NULL)
+            continue;
+        uint64_t fact = fact_of_leaf(leaf->oid);
+        VECTOR_EACH (other, known->tables)
+            leaf->is_born_empty &= other == before || !facts_have(&other->facts, fact);
+    }
+}
+
 static void continue_table(struct reconciliation *result, const struct reconcile_input *input,
                            const struct table *before, struct table *table)
 {
     enum schema_change_policy policy = input->settings->schema_change_policy;
+    doubt_new_leaves(input->known, before, table);
     bool has_gap = before->oid != table->oid || before->membership == 0;
     enum need change =
         has_gap ? NEED_TRUNCATE_AND_ROWS : silent_change(before, table, policy == SCHEMA_CHANGE_STOP);

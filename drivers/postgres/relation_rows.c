@@ -28,15 +28,18 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "coalesce(to_json(r)->>'prqual', to_json(r)->>'prattrs') IS NOT NULL, "                                  \
     "(SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), "                             \
     "(SELECT xmin FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid "                    \
-    "  AND refclassid = 'pg_namespace'::regclass LIMIT 1) "                                                  \
+    "  AND refclassid = 'pg_namespace'::regclass LIMIT 1), inhdetachpending "                                \
     "FROM " USER_RELATIONS "LEFT JOIN pg_inherits i ON inhrelid = c.oid AND relispartition "                 \
     "LEFT JOIN pg_publication_rel r ON prrelid = c.oid AND prpubid = %u ORDER BY c.oid"
 
-/* A deferrable key is no key: two rows can share it for a moment. */
+/* A deferrable key is no key: two rows can share it for a moment. One that some partitions lack is not
+ * valid, and the log has its columns only as part of whole rows. */
 #define ATTRIBUTES_SQL                                                                              \
     "SELECT c.oid, attname, attnum, atttypid, "                                                     \
-    "array_position((indkey::int2[])[0:indnkeyatts - 1], attnum), attgenerated <> '' "              \
+    "array_position((indkey::int2[])[0:indnkeyatts - 1], attnum), attgenerated <> '', "             \
+    "cardinality(array_positions((indkey::int2[])[0:indnkeyatts - 1], attnum)) > 1 "                \
     "FROM " USER_RELATIONS THEIR_COLUMNS "LEFT JOIN pg_index ON indrelid = c.oid AND indimmediate " \
+    "AND (indisvalid OR relreplident = 'f') "                                                       \
     "AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END ORDER BY c.oid, attnum"
 
 const struct relation_row *relation_rows_find(const struct relation_rows *rows, uint32_t oid)
@@ -72,6 +75,7 @@ static struct relation_row relation_at(const PGresult *result, int row)
         .is_filtered = result_flag(result, row, 21),
         .primary_key = (uint32_t)result_number(result, row, 22),
         .moved_by = (uint32_t)result_number(result, row, 23),
+        .is_detaching = result_flag(result, row, 24),
     };
 }
 
@@ -114,11 +118,12 @@ bool relation_rows_read(struct relation_rows *rows, struct database *database, P
                 .type = (uint32_t)result_number(result, row, 3),
                 .key_place = (uint32_t)result_number(result, row, 4),
                 .is_generated = result_flag(result, row, 5),
+                .repeats_in_key = result_flag(result, row, 6),
             };
     }
     VECTOR_EACH (relation, *rows) {
         struct relation_row *parent = (struct relation_row *)relation_rows_find(rows, relation->parent);
-        if (parent != NULL)
+        if (parent != NULL && !relation->is_detaching)
             *VECTOR_PUSH(parent->partitions) = relation;
     }
     return !database_failed(database);

@@ -9,6 +9,7 @@ struct attribute_row {
     uint32_t type;
     uint32_t key_place; /* from 1; 0 if it is not in the key */
     bool is_generated;
+    bool repeats_in_key; /* `key_place` is then its first */
 };
 
 /* Its texts point into the results. */
@@ -29,6 +30,7 @@ struct relation_row {
     uint64_t attached_by; /* the transaction */
     uint32_t moved_by;    /* the transaction that put it into its schema */
     bool is_born_partition;
+    bool is_detaching; /* concurrently: queries and the log already leave it out of its parent */
     bool has_toast;
     bool may_use_schema;
     bool may_select;

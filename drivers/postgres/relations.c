@@ -62,6 +62,10 @@ void relations_describe(struct relations *self, const struct pgoutput_message *m
         return;
     buffer_assign(&relation->description, bytes);
     relation->identity = message->identity;
+    relation->flagged = 0;
+    struct slice columns = message->list;
+    for (size_t index = 0; index < message->count; index++)
+        relation->flagged += pgoutput_next_column(&columns).is_identity;
     forget_resolution(relation);
 }
 
@@ -163,6 +167,7 @@ static void resolve(struct relations *self, struct relation *relation)
     note_enums(self, relation, type_oids);
     relation->layout_facts[0] = fact_of_columns(&relation->layout, type_oids);
     relation->layout_facts[1] = fact_of_key(&relation->layout);
+    relation->key_types_fact = fact_of_key_types(&relation->layout, type_oids, &self->types);
 }
 
 struct relation *relations_find(struct relations *self, uint32_t oid)
@@ -193,25 +198,95 @@ bool relations_doubt_old_row(struct relations *self, const struct relation *rela
     return false;
 }
 
-bool relations_witness_partition(struct relations *self, const struct relation *relation)
+bool relations_cannot_identify(struct relations *self, const struct relation *relation, struct slice old_row)
 {
-    uint32_t leaf = self->described_last;
-    if (LIKELY(leaf == 0 || leaf == relation->oid))
+    size_t columns = relation->layout.columns.count;
+    if (!relation->table->is_partitioned || !tuple_split(&old_row, self->values, columns))
         return false;
-    find(self, leaf)->root = relation->oid;
-    bool has_news = relation->table != NULL && facts_add(&relation->table->facts, fact_of_leaf(leaf));
-    /* A table of the feed that is a partition for a while has its changes logged under the root's name. */
-    struct table *attached = relations_table(self, leaf);
-    return (attached != NULL && facts_add(&attached->facts, fact_of_leaf(leaf))) || has_news;
+    VECTOR_EACH (index, relation->layout.key)
+        if (self->values[*index].state == VALUE_NULL)
+            return true;
+    if (relation->layout.key.count > 0)
+        return false;
+    size_t filled = 0;
+    for (size_t index = 0; index < columns; index++)
+        filled += self->values[index].state != VALUE_NULL;
+    VECTOR_EACH (leaf, self->all)
+        if (leaf->root == relation->oid && leaf->identity != 'f' && filled == leaf->flagged &&
+            filled < columns)
+            return true;
+    return false;
 }
 
-enum news relations_witness(struct relations *self, struct relation *relation, struct slice new_row,
-                            bool take_layout)
+/* The root's key, or whole rows. A partition with no identity at all cannot be updated or deleted from. */
+static bool logs_enough(const struct relation *leaf, const struct layout *root)
+{
+    if (leaf->identity == 'f' || leaf->flagged == 0)
+        return true;
+    struct pgoutput_message message = {0};
+    INVARIANT(pgoutput_parse(buffer_slice(&leaf->description), &message));
+    size_t logged = 0;
+    for (size_t index = 0; index < message.count; index++) {
+        struct pgoutput_column column = pgoutput_next_column(&message.list);
+        VECTOR_EACH (key_index, root->key)
+            logged += column.is_identity && strcmp(column.name, root->columns.items[*key_index].name) == 0;
+    }
+    return logged > 0 && logged == root->key.count;
+}
+
+/* A table of the feed that is a partition for a while has its changes logged under another root's name. It
+ * gets a fact that the catalog never has. */
+static bool witness_strays(struct relations *self, uint32_t leaf, uint32_t root)
+{
+    bool has_news = false;
+    VECTOR_EACH (entry, self->tables)
+        if (entry->oid != root && table_leaf(entry->table, leaf) != NULL)
+            has_news |= facts_add(&entry->table->facts, fact_of_leaf(root));
+    return has_news;
+}
+
+bool relations_witness_partition(struct relations *self, const struct relation *relation)
+{
+    if (LIKELY(self->described_last == 0 || self->described_last == relation->oid))
+        return false;
+    struct relation *leaf = find(self, self->described_last);
+    struct table *table = relation->table;
+    leaf->root = relation->oid;
+    bool has_news = table != NULL && facts_add(&table->facts, fact_of_leaf(leaf->oid));
+    if (table == NULL || table_leaf(table, leaf->oid) == NULL)
+        has_news |= witness_strays(self, leaf->oid, relation->oid);
+    if (table != NULL && table->membership != 0 && !logs_enough(leaf, &relation->layout)) {
+        table->membership = 0;
+        has_news = true;
+    }
+    return has_news;
+}
+
+static bool witness_labels(struct relations *self, const struct relation *relation, struct slice row)
+{
+    bool has_news = false;
+    if (tuple_split(&row, self->values, relation->layout.columns.count))
+        VECTOR_EACH (column, relation->enums)
+            if (self->values[column->index].state == VALUE_TEXT)
+                has_news |= facts_add(
+                    &relation->table->facts,
+                    fact_of_label(column->type, value_slice(&self->values[column->index]), column->in_key));
+    return has_news;
+}
+
+enum news relations_witness(struct relations *self, struct relation *relation,
+                            const struct pgoutput_message *change, bool take_layout)
 {
     struct facts *facts = &relation->table->facts;
     if (UNLIKELY(relation->layout_facts[0] != 0)) {
+        /* While whole rows were logged the identity index may have been gone, and rows have shared a key. */
+        if (relation->logs_whole_rows && facts_have(facts, fact_of_identity('i')) &&
+            facts_add(facts, fact_of_identity('f')))
+            return NEWS_MEMBER;
         bool is_new =
             !facts_have(facts, relation->layout_facts[0]) || !facts_have(facts, relation->layout_facts[1]);
+        if (is_new && take_layout)
+            facts_add(facts, relation->key_types_fact);
         if (!is_new || take_layout) {
             facts_add(facts, relation->layout_facts[0]);
             facts_add(facts, relation->layout_facts[1]);
@@ -220,13 +295,8 @@ enum news relations_witness(struct relations *self, struct relation *relation, s
         if (is_new)
             return NEWS_LAYOUT;
     }
-    bool has_news = false;
-    if (UNLIKELY(relation->enums.count > 0) &&
-        tuple_split(&new_row, self->values, relation->layout.columns.count))
-        VECTOR_EACH (column, relation->enums)
-            if (self->values[column->index].state == VALUE_TEXT)
-                has_news |=
-                    facts_add(facts, fact_of_label(column->type, value_slice(&self->values[column->index]),
-                                                   column->in_key));
-    return has_news ? NEWS_MEMBER : NEWS_NONE;
+    if (LIKELY(relation->enums.count == 0))
+        return NEWS_NONE;
+    bool has_news = witness_labels(self, relation, change->old_row);
+    return witness_labels(self, relation, change->new_row) || has_news ? NEWS_MEMBER : NEWS_NONE;
 }

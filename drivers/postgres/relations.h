@@ -15,12 +15,14 @@ struct relation {
     uint32_t oid;
     struct buffer description; /* its Relation message */
     uint8_t identity;          /* as that has it */
+    size_t flagged;            /* how many columns that has in the identity */
     uint32_t root;             /* under which its changes came, if it is a partition */
     uint64_t generation;       /* what follows is as of this one */
     struct table *table;       /* NULL if the feed does not take it */
     struct layout layout;
     bool logs_whole_rows;
     uint64_t layout_facts[2];
+    uint64_t key_types_fact; /* which cannot be new unless one of those is */
     VECTOR(struct enum_column) enums;
 };
 
@@ -53,15 +55,19 @@ struct relation *relations_find(struct relations *self, uint32_t oid);
  * and fills it by the partition's. */
 bool relations_doubt_old_row(struct relations *self, const struct relation *relation, struct slice old_row);
 
+/* Whether an old row may be from a partition that logged something other than what identifies it in the feed.
+ */
+bool relations_cannot_identify(struct relations *self, const struct relation *relation, struct slice old_row);
+
 enum news {
     NEWS_NONE,
-    NEWS_MEMBER, /* a partition or an enum label that the feed did not know */
+    NEWS_MEMBER, /* a partition, an enum label or an identity that the feed did not know */
     NEWS_LAYOUT, /* other columns, or another key */
 };
 
 /* Notes which partition a change is from, also where the feed does not take its root. Returns whether that
- * was news. */
+ * was news. A partition that does not log what the feed needs gives its table a gap. */
 bool relations_witness_partition(struct relations *self, const struct relation *relation);
 /* Adds to the table's facts what this change shows. Without `take_layout` a new layout is only reported. */
-enum news relations_witness(struct relations *self, struct relation *relation, struct slice new_row,
-                            bool take_layout);
+enum news relations_witness(struct relations *self, struct relation *relation,
+                            const struct pgoutput_message *change, bool take_layout);

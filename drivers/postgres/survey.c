@@ -41,7 +41,7 @@ uint64_t survey_fingerprint(struct database *database)
 static void add_columns(struct table *table, const struct relation_row *root, const struct types *types)
 {
     uint64_t structure = root->attributes_ever;
-    uint32_t key[COLUMNS_MAX];
+    uint32_t key[COLUMNS_MAX] = {0}; /* at each place in the index, its column counted from 1 */
     size_t key_length = 0;
     bool key_is_whole = true;
     VECTOR_EACH (attribute, root->attributes) {
@@ -49,8 +49,8 @@ static void add_columns(struct table *table, const struct relation_row *root, co
         if (attribute->is_generated)
             continue;
         if (attribute->key_place != 0) {
-            key[attribute->key_place - 1] = (uint32_t)table->layout.columns.count;
-            key_length++;
+            key[attribute->key_place - 1] = (uint32_t)table->layout.columns.count + 1;
+            key_length = GREATER(key_length, attribute->key_place);
             /* Another column may take the name of the key's. */
             facts_add(&table->facts, fact_of(FACT_ROWS, "key column", attribute->number, slice_of("", 0)));
         }
@@ -62,15 +62,20 @@ static void add_columns(struct table *table, const struct relation_row *root, co
         facts_add_type(&table->facts, types, attribute->type, attribute->key_place != 0);
         free(shape);
     }
+    /* A column that an index repeats leaves a place empty. Such a table is refused. */
     for (size_t place = 0; key_is_whole && place < key_length; place++)
-        *VECTOR_PUSH(table->layout.key) = key[place];
+        if (key[place] != 0)
+            *VECTOR_PUSH(table->layout.key) = key[place] - 1;
     facts_add(&table->facts, fact_of(FACT_VALUES, "structure", structure, slice_of("", 0)));
     facts_add(&table->facts, fact_of_columns(&table->layout, table->type_oids.items));
     facts_add(&table->facts, fact_of_key(&table->layout));
+    facts_add(&table->facts, fact_of_key_types(&table->layout, table->type_oids.items, types));
     /* Under REPLICA IDENTITY FULL the log does not show that the key was gone, and rows shared it, for a
      * while. */
     if (root->primary_key != 0)
         facts_add(&table->facts, fact_of(FACT_DOUBT, "constraint", root->primary_key, slice_of("", 0)));
+    if (root->identity == 'i')
+        facts_add(&table->facts, fact_of_identity('i'));
 }
 
 /* A plain table that the publication lists cannot become unlogged, and its TRUNCATE is in the log. For any

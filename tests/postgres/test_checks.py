@@ -2,6 +2,8 @@
 
 import re
 
+import psycopg2
+
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST
 from tests.harness.sink import Sink
@@ -85,6 +87,37 @@ class ChecksTest(DatabaseTest):
             self.sink = self.folder / str(number)
             self.catch_up(flag)
             self.assertEqual(len(self.check(["t"]).rows), 2)
+
+    def test_keys_that_the_log_cannot_give(self):
+        self.database.script("""CREATE TABLE twice (a int NOT NULL, "B" int NOT NULL);
+            CREATE UNIQUE INDEX i ON twice ("B", "B", a); ALTER TABLE twice REPLICA IDENTITY USING INDEX i;
+            CREATE TABLE p (id int NOT NULL) PARTITION BY LIST (id); CREATE TABLE leaf PARTITION OF p DEFAULT;
+            ALTER TABLE ONLY p ADD PRIMARY KEY (id);
+            INSERT INTO twice VALUES (1, 2); INSERT INTO p VALUES (3)""")
+        self.assertEqual([re.sub(r"key_of_\d+", "k", sql) for sql in self.mend_until_it_runs()], [
+            "ALTER TABLE public.p REPLICA IDENTITY FULL; ALTER TABLE public.leaf REPLICA IDENTITY FULL;",
+            'CREATE UNIQUE INDEX k ON public.twice ("B", "a"); '
+            "ALTER TABLE public.twice REPLICA IDENTITY USING INDEX k;"])
+        self.database.query("DELETE FROM twice; DELETE FROM p")
+        self.catch_up()
+        sink = self.check()
+        self.assertEqual([row.fields["key"] for row in sink.of("twice") + sink.of("p")],
+                         [[2, 1], [2, 1], [3], [3]])
+
+    def test_an_interrupted_detach(self):
+        self.database.query("""CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id);
+            CREATE TABLE leaf PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1)""")
+        self.catch_up()
+        reader, detacher = self.database.connect(), self.database.connect()
+        self.addCleanup(reader.close)
+        self.addCleanup(detacher.close)
+        reader.cursor().execute("BEGIN; TABLE p")
+        detacher.cursor().execute("SET lock_timeout = '50ms'")
+        with self.assertRaises(psycopg2.errors.LockNotAvailable):
+            detacher.cursor().execute("ALTER TABLE p DETACH PARTITION leaf CONCURRENTLY")
+        reader.close()
+        self.catch_up()
+        self.assertEqual([row.fields["key"] for row in self.check().rows], [[1], None])
 
     def test_diff_needs_whole_rows(self):
         self.database.query(KEYED)

@@ -13,6 +13,12 @@ PARTED = """CREATE TABLE t (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
     CREATE TABLE mid PARTITION OF t FOR VALUES FROM (10) TO (20);
     INSERT INTO t VALUES (1, 1), (2, 2), (11, 11);
     CREATE TABLE spare (id int PRIMARY KEY, v int); INSERT INTO spare VALUES (21, 21), (22, 22)"""
+PARTED_BAG = """CREATE TABLE t (id int, v int) PARTITION BY LIST (id); ALTER TABLE t REPLICA IDENTITY FULL;
+    CREATE TABLE one PARTITION OF t FOR VALUES IN (1); ALTER TABLE one REPLICA IDENTITY FULL;
+    INSERT INTO t VALUES (1, 1)"""
+TWO_ROOTS = f"""{PARTED}; CREATE TABLE u (LIKE t INCLUDING ALL) PARTITION BY LIST (id);
+    CREATE TABLE fifty PARTITION OF u FOR VALUES IN (50)"""
+BY_INDEX = "CREATE UNIQUE INDEX i ON t (v); ALTER TABLE t REPLICA IDENTITY USING INDEX i"
 ATTACH = "ALTER TABLE t ATTACH PARTITION spare FOR VALUES FROM (20) TO (30)"
 ENUM = """CREATE TYPE e AS ENUM ('a', 'b'); CREATE TABLE t (id int PRIMARY KEY, v e);
     CREATE TABLE nested (id int PRIMARY KEY, v e[]); CREATE TABLE keyed (id e PRIMARY KEY);
@@ -26,8 +32,8 @@ COMPOSITE = """CREATE TYPE c AS (a int, b text); CREATE TABLE t (id int PRIMARY 
 TOUCH = "UPDATE t SET id = id WHERE id < 3"
 
 
-def holds(name, values):
-    return lambda test, outcome: test.assertEqual(outcome.column(name), values)
+def holds(name, values, table="t"):
+    return lambda test, outcome: test.assertEqual(outcome.column(name, table), values)
 
 
 def ends(test, outcome):
@@ -57,6 +63,11 @@ case.add("rescale", "CREATE TABLE t (id int PRIMARY KEY, v numeric(5, 2)); INSER
          "ALTER TABLE t ALTER v TYPE numeric(5, 0)", holds("v", [2]))
 case.add("zone", "CREATE TABLE t (id timestamp PRIMARY KEY); INSERT INTO t VALUES ('2030-01-01')",
          "SET TimeZone = UTC; ALTER TABLE t ALTER id TYPE timestamptz", holds("id", ["2030-01-01T00:00:00Z"]))
+case.add("key_shown_otherwise", "CREATE TABLE t (id cidr PRIMARY KEY); INSERT INTO t VALUES ('192.0.2.1/32')",
+         "ALTER TABLE t ALTER id TYPE inet", holds("id", ["192.0.2.1"]))
+case.add("key_type_and_back", "CREATE TABLE t (id oid PRIMARY KEY); INSERT INTO t VALUES (23)",
+         "ALTER TABLE t ALTER id TYPE regtype; UPDATE t SET id = 25; ALTER TABLE t ALTER id TYPE oid",
+         holds("id", ["25"]))
 case.add("drop_expression", f"{PLAIN}; ALTER TABLE t ADD g int GENERATED ALWAYS AS (7) STORED",
          "ALTER TABLE t ALTER g DROP EXPRESSION", holds("g", [7] * 20))
 case.add("other_key", PLAIN, f"{TOUCH}; ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (w, v); "
@@ -68,9 +79,10 @@ case.add("key_gone_a_while", FULL, "ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT
          "DELETE FROM t WHERE v = 0; ALTER TABLE t ADD PRIMARY KEY (id)", holds("id", list(range(1, 21))))
 case.add("key_replaced", FULL, "ALTER TABLE t DROP id; ALTER TABLE t RENAME v TO id; "
          "ALTER TABLE t ADD PRIMARY KEY (id)", holds("id", list(range(80, 100))))
-case.add("identity_index", PLAIN,
-         "CREATE UNIQUE INDEX i ON t (v); ALTER TABLE t REPLICA IDENTITY USING INDEX i; "
-         "DELETE FROM t WHERE id = 1")
+case.add("identity_index", PLAIN, f"{BY_INDEX}; DELETE FROM t WHERE id = 1")
+case.add("index_gone_a_while", f"{PLAIN}; {BY_INDEX}",
+         f"ALTER TABLE t REPLICA IDENTITY FULL; DROP INDEX i; UPDATE t SET v = v - 1; {BY_INDEX}",
+         holds("v", list(range(79, 99))))
 case.add("becomes_bag", FULL, "ALTER TABLE t DROP CONSTRAINT t_pkey; UPDATE t SET id = 1", alone=True)
 case.add("gains_key", BAG, "DELETE FROM t WHERE ctid = '(0,1)'; ALTER TABLE t ADD PRIMARY KEY (v); "
          "ALTER TABLE t REPLICA IDENTITY DEFAULT; UPDATE t SET v = v + 10", holds("v", [11, 12]), alone=True)
@@ -86,6 +98,9 @@ case.add("labels_swapped_twice", ENUM, f"{SWAP_LABELS}; {TOUCH}; UPDATE nested S
          holds("v", ["a", "b"]))
 case.add("new_label_renamed", ENUM, "ALTER TYPE e ADD VALUE 'c'; INSERT INTO t VALUES (3, 'c'); INSERT INTO "
          "nested VALUES (3, '{c}'); INSERT INTO keyed VALUES ('c'); ALTER TYPE e RENAME VALUE 'c' TO 'd'")
+case.add("label_only_in_old_rows", "CREATE TYPE e AS ENUM (); CREATE TABLE t (id e PRIMARY KEY)",
+         "ALTER TYPE e ADD VALUE 'c'; INSERT INTO t VALUES ('c'); ALTER TYPE e RENAME VALUE 'c' TO 'd'; "
+         "DELETE FROM t; ALTER TYPE e RENAME VALUE 'd' TO 'c'", holds("id", []))
 case.add("field", COMPOSITE,
          f"{TOUCH}; ALTER TYPE c ADD ATTRIBUTE n int; INSERT INTO t VALUES (2, '(3,z,4)')",
          holds("v", [{"a": 1, "b": "x", "n": None}, {"a": 3, "b": "z", "n": 4}]))
@@ -125,6 +140,11 @@ case.add("detached_a_while", PARTED, "ALTER TABLE t DETACH PARTITION low; DELETE
          "ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (10)", holds("id", [2, 11]))
 case.add("attached_a_while", PARTED, f"{ATTACH}; UPDATE t SET v = 0; ALTER TABLE t DETACH PARTITION spare",
          lambda test, outcome: test.assertEqual(outcome.column("v", "spare"), [0, 0]))
+case.add("root_attached_a_while", TWO_ROOTS, "ALTER TABLE t ATTACH PARTITION u DEFAULT; "
+         "INSERT INTO t VALUES (50); ALTER TABLE t DETACH PARTITION u", holds("id", [50], "u"))
+case.add("born_under_another_root", TWO_ROOTS, """ALTER TABLE t ATTACH PARTITION u DEFAULT;
+    CREATE TABLE rest PARTITION OF u DEFAULT; INSERT INTO t VALUES (51); ALTER TABLE t DETACH PARTITION u""",
+         holds("id", [51], "u"))
 case.add("attached_and_emptied", PARTED, f"{ATTACH}; INSERT INTO t VALUES (23); TRUNCATE spare",
          holds("id", [1, 2, 11]))
 case.add("leaf_a_while", PARTED, "CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (50); "
@@ -153,6 +173,31 @@ case.add("swapped", f"{PLAIN}; CREATE TABLE u (id int PRIMARY KEY); INSERT INTO 
 def only_the_attached_rows_are_scanned(test, outcome):
     test.assertEqual([row["key"] for row in outcome.later()], [[1], [21], [22]])
     test.assertEqual(outcome.later("spare"), [TRUNCATE])
+
+
+@case(PARTED, """BEGIN; ALTER TABLE low ALTER v SET NOT NULL; CREATE UNIQUE INDEX i ON low (v);
+    ALTER TABLE low REPLICA IDENTITY USING INDEX i; DELETE FROM t WHERE id = 1;
+    UPDATE t SET id = 3, v = 3 WHERE id = 2; ALTER TABLE low REPLICA IDENTITY DEFAULT; COMMIT""")
+def leaf_logs_another_key(test, outcome):
+    test.assertEqual(outcome.later()[0], TRUNCATE)
+    test.assertCountEqual([row["key"] for row in outcome.later()[1:]], [[3], [11]])
+
+
+@case(PARTED_BAG, """BEGIN; CREATE TABLE rest PARTITION OF t (PRIMARY KEY (id)) DEFAULT;
+    INSERT INTO t VALUES (2, 2), (3, 3); DELETE FROM t WHERE id = 2; UPDATE t SET v = 4 WHERE id = 3;
+    ALTER TABLE rest REPLICA IDENTITY FULL; COMMIT""")
+def leaf_of_a_bag_logs_only_its_key(test, outcome):
+    rows = outcome.later()
+    test.assertEqual([row["after"] and row["after"]["v"] for row in rows[:3]], [2, 3, None])
+    test.assertEqual(rows[2], TRUNCATE)
+    test.assertCountEqual([row["after"] for row in rows[3:]], [{"id": 1, "v": 1}, {"id": 3, "v": 4}])
+
+
+@case(PARTED, """BEGIN; ALTER TABLE low REPLICA IDENTITY FULL; ALTER TABLE t DROP CONSTRAINT t_pkey;
+    DELETE FROM low WHERE id = 1; ALTER TABLE t ADD PRIMARY KEY (id); COMMIT""")
+def root_without_identity_a_while(test, outcome):
+    test.assertEqual(outcome.later()[0], TRUNCATE)
+    test.assertCountEqual([row["key"] for row in outcome.later()[1:]], [[2], [11]])
 
 
 class SchemaTest(CaseRunner, DatabaseTest):
