@@ -21,6 +21,9 @@ class ChecksTest(DatabaseTest):
         self.database.query(f"CREATE ROLE {name} LOGIN {attributes}")
         return name, self.cluster.url(self.database.name, name)
 
+    def is_at_least(self, version):
+        return int(self.database.value("SHOW server_version_num")) >= version * 10000
+
     def apply_remedies(self, log):
         remedies = re.findall(r"run: (.*;)$", log, re.MULTILINE)
         self.assertTrue(remedies, log)
@@ -58,36 +61,6 @@ class ChecksTest(DatabaseTest):
         self.catch_up()
         self.assertEqual(len(self.check().rows), 15)
 
-    def test_event_triggers(self):
-        self.database.script(f"""{KEYED}; CREATE TABLE audit (id serial PRIMARY KEY, tag text);
-            CREATE PUBLICATION pub FOR TABLE t; ALTER TABLE audit ADD CONSTRAINT frozen CHECK (false);
-            CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS
-                'BEGIN INSERT INTO audit (tag) VALUES (tg_tag); END';
-            CREATE EVENT TRIGGER note ON ddl_command_end EXECUTE FUNCTION note()""")
-        self.assertRegex(self.catch_up(status=1).log, "an event trigger .*frozen.*--with publication=NAME")
-        self.assertEqual(self.database.holdings(), ["pub"])
-        self.catch_up("--with", "publication=pub")
-        self.check(["t"])
-        self.database.query("ALTER TABLE audit DROP CONSTRAINT frozen")
-        self.sink = self.folder / "own"
-        self.catch_up()
-        self.assertEqual([row.fields["after"]["tag"] for row in self.check().of("audit")],
-                         ["ALTER TABLE", "CREATE PUBLICATION", "ALTER PUBLICATION"])
-
-    def test_more_tables_than_a_source_can_have(self):
-        """Instead of holding a million tables, this database starts to count values at 999,999."""
-        self.database.query(f"""{KEYED}; {PARTED};
-            CREATE PUBLICATION both_tables FOR TABLE t, p; CREATE PUBLICATION one_table FOR TABLE t;
-            UPDATE pg_aggregate SET agginitval = '999999' WHERE aggfnoid = 'count("any")'::regprocedure""")
-        for flags, holder in (((), "database"), (("--with", "publication=both_tables"), "publication")):
-            self.assertRegex(self.catch_up(*flags, status=1).log,
-                             f"the {holder} has 1000001 tables, .* at most 1000000; .*--table")
-        self.assertCountEqual(self.database.holdings(), ["both_tables", "one_table"])
-        for number, flag in enumerate(["--with=publication=one_table", "--table=t", "--exclude=p"]):
-            self.sink = self.folder / str(number)
-            self.catch_up(flag)
-            self.assertEqual(len(self.check(["t"]).rows), 2)
-
     def test_keys_that_the_log_cannot_give(self):
         self.database.script("""CREATE TABLE twice (a int NOT NULL, "B" int NOT NULL);
             CREATE UNIQUE INDEX i ON twice ("B", "B", a); ALTER TABLE twice REPLICA IDENTITY USING INDEX i;
@@ -119,6 +92,36 @@ class ChecksTest(DatabaseTest):
         self.catch_up()
         self.assertEqual([row.fields["key"] for row in self.check().rows], [[1], None])
 
+    def test_event_triggers(self):
+        self.database.script(f"""{KEYED}; CREATE TABLE audit (id serial PRIMARY KEY, tag text);
+            CREATE PUBLICATION pub FOR TABLE t; ALTER TABLE audit ADD CONSTRAINT frozen CHECK (false);
+            CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS
+                'BEGIN INSERT INTO audit (tag) VALUES (tg_tag); END';
+            CREATE EVENT TRIGGER note ON ddl_command_end EXECUTE FUNCTION note()""")
+        self.assertRegex(self.catch_up(status=1).log, "an event trigger .*frozen.*--with publication=NAME")
+        self.assertEqual(self.database.holdings(), ["pub"])
+        self.catch_up("--with", "publication=pub")
+        self.check(["t"])
+        self.database.query("ALTER TABLE audit DROP CONSTRAINT frozen")
+        self.sink = self.folder / "own"
+        self.catch_up()
+        self.assertEqual([row.fields["after"]["tag"] for row in self.check().of("audit")],
+                         ["ALTER TABLE", "CREATE PUBLICATION", "ALTER PUBLICATION"])
+
+    def test_more_tables_than_a_source_can_have(self):
+        """Instead of holding a million tables, this database starts to count values at 999,999."""
+        self.database.query(f"""{KEYED}; {PARTED};
+            CREATE PUBLICATION both_tables FOR TABLE t, p; CREATE PUBLICATION one_table FOR TABLE t;
+            UPDATE pg_aggregate SET agginitval = '999999' WHERE aggfnoid = 'count("any")'::regprocedure""")
+        for flags, holder in (((), "database"), (("--with", "publication=both_tables"), "publication")):
+            self.assertRegex(self.catch_up(*flags, status=1).log,
+                             f"the {holder} has 1000001 tables, .* at most 1000000; .*--table")
+        self.assertCountEqual(self.database.holdings(), ["both_tables", "one_table"])
+        for number, flag in enumerate(["--with=publication=one_table", "--table=t", "--exclude=p"]):
+            self.sink = self.folder / str(number)
+            self.catch_up(flag)
+            self.assertEqual(len(self.check(["t"]).rows), 2)
+
     def test_diff_needs_whole_rows(self):
         self.database.query(KEYED)
         self.assertEqual(self.mend_until_it_runs("--with", "diff"),
@@ -145,7 +148,7 @@ class ChecksTest(DatabaseTest):
     def test_generated_column_under_full_never_breaks_updates(self):
         self.database.query("""CREATE TABLE t (n int, g int GENERATED ALWAYS AS (n) STORED);
             ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)""")
-        is_refused = self.database.value("SHOW server_version_num") >= "180000"
+        is_refused = self.is_at_least(18)
         self.catch_up(status=int(is_refused))
         self.assertEqual(self.database.value("UPDATE t SET n = 2 RETURNING g"), 2)
 
@@ -185,8 +188,9 @@ class ChecksTest(DatabaseTest):
         self.database.query(f"{KEYED}; {PARTED}; CREATE TABLE unlisted (id int PRIMARY KEY)")
         flags = ("--with", "publication=pub", "--table=t", "--table=p", "--table=unlisted")
         self.assertIn('CREATE PUBLICATION "pub"', self.catch_up(*flags, status=1).log)
-        self.database.query("CREATE PUBLICATION pub FOR TABLE t WHERE (id > 1), p WITH (publish = 'insert')")
-        self.assertEqual(len(self.mend_until_it_runs(*flags)), 4)
+        row_filter = "WHERE (id > 1)" if self.is_at_least(15) else ""
+        self.database.query(f"CREATE PUBLICATION pub FOR TABLE t {row_filter}, p WITH (publish = 'insert')")
+        self.assertEqual(len(self.mend_until_it_runs(*flags)), 4 if row_filter else 3)
         self.database.query("DELETE FROM t; DELETE FROM p; INSERT INTO unlisted VALUES (1)")
         self.catch_up(*flags)
         self.assertEqual(len(self.check().rows), 7)
@@ -207,9 +211,11 @@ class ChecksTest(DatabaseTest):
 
     def test_publications_of_all_tables_and_of_a_schema(self):
         self.database.query(f"{KEYED}; CREATE SCHEMA outside")
-        for name, scope, hide, show in (
-                ("whole", "ALL TABLES", "t SET UNLOGGED", "t SET LOGGED"),
-                ("part", "TABLES IN SCHEMA public", "t SET SCHEMA outside", "outside.t SET SCHEMA public")):
+        kinds = [("whole", "ALL TABLES", "t SET UNLOGGED", "t SET LOGGED")]
+        if self.is_at_least(15):
+            kinds += [("part", "TABLES IN SCHEMA public", "t SET SCHEMA outside",
+                       "outside.t SET SCHEMA public")]
+        for name, scope, hide, show in kinds:
             self.sink = self.folder / name
             self.database.query(f"CREATE PUBLICATION {name} FOR {scope}")
             self.catch_up("--with", f"publication={name}")
