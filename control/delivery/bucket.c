@@ -40,21 +40,33 @@ static bool check_owner(struct bucket *self, struct error *error)
 }
 
 /* Only the oldest spooled file can be there without being recorded. */
+static bool check_expected(const struct bucket *self, const struct spooled_files *files, const char *path,
+                           struct error *error)
+{
+    return !is_published_path(path) || (files->count > 0 && strcmp(path, files->items[0].path) == 0) ||
+           error_set(error, ERROR_FATAL,
+                     "%s holds %s, which the state in %s has not delivered, so that state is lost or "
+                     "an old copy; give the current one, or start a new feed on an empty prefix",
+                     self->settings.name, path, self->delivery->spool);
+}
+
+/* Other objects, or a versioned bucket's marks of deleted ones, can fill any number of pages. */
 static bool check_nothing_ahead(const struct bucket *self, const struct spooled_files *files,
                                 struct error *error)
 {
-    struct text_list paths = {0};
-    bool is_fit = s3_list(self->clients[0], FIRST_DIGIT, self->delivery->record.delivered, &paths, error);
-    VECTOR_EACH (path, paths)
-        if (is_fit && is_published_path(*path) &&
-            (files->count == 0 || strcmp(*path, files->items[0].path) != 0))
-            is_fit =
-                error_set(error, ERROR_FATAL,
-                          "%s holds %s, which the state in %s has not delivered, so that state is lost or "
-                          "an old copy; give the current one, or start a new feed on an empty prefix",
-                          self->settings.name, *path, self->delivery->spool);
-    text_list_free(&paths);
-    return is_fit;
+    char *page = NULL;
+    bool is_fit = true;
+    do {
+        struct text_list paths = {0};
+        is_fit =
+            s3_list(self->clients[0], FIRST_DIGIT, self->delivery->record.delivered, &page, &paths, error);
+        VECTOR_EACH (path, paths)
+            is_fit = is_fit && check_expected(self, files, *path, error);
+        text_list_free(&paths);
+    } while (is_fit && page != NULL && !self->delivery->must_stop);
+    bool is_whole = page == NULL;
+    free(page);
+    return is_fit && (is_whole || error_set(error, ERROR_TRANSIENT, "the delivery has stopped"));
 }
 
 static bool connect_to_bucket(struct destination *destination, const struct spooled_files *files,

@@ -41,12 +41,30 @@ static const char *path_of(const struct s3_client *self, const char *key)
     return strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : NULL;
 }
 
-bool s3_list(struct s3_client *self, const char *start, const char *after, struct text_list *paths,
-             struct error *error)
+static bool turn_page(const struct s3_client *self, char **page, struct error *error)
+{
+    char *truncated = xml_find(last_body(self), "IsTruncated");
+    bool has_more = truncated != NULL && strcmp(truncated, "true") == 0;
+    char *next = has_more ? xml_find(last_body(self), "NextContinuationToken") : NULL;
+    bool goes_on = next != NULL && *next != '\0' && (*page == NULL || strcmp(next, *page) != 0);
+    free(truncated);
+    free(*page);
+    *page = next;
+    return !has_more || goes_on || refuse_answer(self, "a token for the listing's next page", error);
+}
+
+bool s3_list(struct s3_client *self, const char *start, const char *after, char **page,
+             struct text_list *paths, struct error *error)
 {
     struct buffer query = {0};
     struct text_list keys = {0};
     struct text_list marks = {0};
+    /* libcurl signs the parameters in the order given, which must be sorted. */
+    if (*page != NULL) {
+        buffer_append_text(&query, "continuation-token=");
+        s3_append_escaped(&query, *page, true);
+        buffer_append_byte(&query, '&');
+    }
     append_key(&query, self, "list-type=2&prefix=", start);
     if (*after != '\0')
         append_key(&query, self, "&start-after=", after);
@@ -55,7 +73,8 @@ bool s3_list(struct s3_client *self, const char *start, const char *after, struc
                    error) &&
         ((xml_find_all(last_body(self), "Key", &keys) &&
           xml_find_all(last_body(self), "ListBucketResult", &marks) && marks.count > 0) ||
-         refuse_answer(self, "a listing", error));
+         refuse_answer(self, "a listing", error)) &&
+        turn_page(self, page, error);
     VECTOR_EACH (key, keys) {
         const char *path = path_of(self, *key);
         if (path != NULL && strcmp(path, after) > 0)

@@ -15,9 +15,10 @@
 struct s3_client *s3_client_create(const struct s3_settings *settings, const atomic_bool *must_stop);
 void s3_client_destroy(struct s3_client *self);
 
-/* The first page of the paths that begin with `start` and sort after `after`. */
-bool s3_list(struct s3_client *self, const char *start, const char *after, struct text_list *paths,
-             struct error *error);
+/* A page of the paths that begin with `start` and sort after `after`. `*page` is NULL for the first, and is
+ * replaced by the token of the next, or by NULL after the last. Any page may be empty. */
+bool s3_list(struct s3_client *self, const char *start, const char *after, char **page,
+             struct text_list *paths, struct error *error);
 /* For a small object. `contents` is empty if there is none. */
 bool s3_get(struct s3_client *self, const char *path, struct buffer *contents, struct error *error);
 /* Reads the object into the hasher. */

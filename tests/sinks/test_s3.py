@@ -18,7 +18,7 @@ from tests.harness.program import FAST, PATIENCE_S, ProgramTest
 from tests.harness.sink import Sink, parse_time, published_files, time_of_name
 from tests.network.appliance import Appliance, free_ports
 from tests.sinks.bucket import BucketMixin, PollingReader
-from tests.sinks.s3_proxy import Proxy, refusal
+from tests.sinks.s3_proxy import Answer, Proxy, refusal
 from tests.sinks.seaweed import ACCESS_KEY, READ_ONLY_KEY, SECRET_KEY, Seaweed
 
 FEW = "gen://?rows=100"
@@ -311,6 +311,33 @@ class RefusalTest(BucketMixin, ProgramTest):
             self.server.delete(self.prefix, name)
         self.assertIn("belongs to another feed", self.refusal())
         self.assertEqual(self.proxy.published, published)
+
+    def test_an_old_state_folder_is_caught_on_a_later_page_of_the_listing(self):
+        self.deliver_some()
+        shutil.copytree(self.state, self.folder / "copy")
+        last = self.names()[-1]
+        for index in range(3):
+            self.server.client.put_object(Bucket="lake", Key=f"{self.prefix}/{last}+a b/{index}")
+
+        def in_pages_of_one(request):
+            request.path = request.path.replace("list-type=2", "list-type=2&max-keys=1")
+            return request.forward()
+        self.proxy.rule = in_pages_of_one
+        self.deliver_some()
+        published = list(self.proxy.published)
+        self.state = self.folder / "copy"
+        self.assertIn("that state is lost or an old copy", self.feed(ENDLESS, *FAST).wait(1).log)
+        self.assertEqual(self.proxy.published, published)
+
+    def test_a_listing_that_does_not_go_on_is_not_taken_for_whole(self):
+        def page(token):
+            body = f"<ListBucketResult><IsTruncated>true</IsTruncated>{token}</ListBucketResult>"
+            return Answer(200, {}, body.encode())
+        same = page("<NextContinuationToken>a/b=</NextContinuationToken>")
+        pages = itertools.cycle([page(""), same, same])
+        self.proxy.rule = lambda request: next(pages)
+        self.assertIn("without a token for the listing's next page", self.refusal())
+        self.assertEqual({seen.kind for seen in self.proxy.requests}, {"list"})
 
     def test_a_state_folder_serves_one_sink(self):
         self.feed(FEW, *NOW).wait()
