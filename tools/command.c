@@ -18,12 +18,12 @@ static void hide_passwords(char *word)
     }
     char *colon = strchr(authority + 3, ':');
     const char *at = strrchr(authority, '@');
-    if (colon != NULL && at != NULL && colon < at)
-        blank(colon + 1, at);
-    /* Too many of a sink's settings can be secret to list them. */
+    /* Too many of a sink's settings can be secret to list them. First, as an @ may follow the ?. */
     char *query = strchr(authority, '?');
     if (query != NULL && (strncasecmp(word, "kafka://", 8) == 0 || strncasecmp(word, "s3://", 5) == 0))
         blank(query + 1, query + strlen(query));
+    if (colon != NULL && at != NULL && colon < at)
+        blank(colon + 1, at);
 }
 
 static char joint(const struct subcommand *command)

@@ -68,7 +68,12 @@ static bool keeps_fixed_values(const rd_kafka_conf_t *conf)
 static bool pass_on(struct kafka_settings *settings, struct pair pair, const char *label, struct error *error)
 {
     char problem[VALUE_SIZE];
-    if (remote_setting_is_secret(pair.name) && pair.value[0] != '\0')
+    bool is_secret = remote_setting_is_secret(pair.name);
+    if (is_secret && strcmp(pair.value, REDACTED) == 0)
+        return error_set(error, ERROR_USAGE,
+                         "the Kafka setting %s is " REDACTED ", as `feed show` hides it; give its real value",
+                         label);
+    if (is_secret && pair.value[0] != '\0')
         text_list_add(&settings->secrets, pair.value);
     rd_kafka_conf_res_t result =
         rd_kafka_conf_set(settings->conf, pair.name, pair.value, problem, sizeof problem);

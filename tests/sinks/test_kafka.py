@@ -265,7 +265,7 @@ class SettingsTest(KafkaMixin, ProgramTest):
         cases = {**dict.fromkeys(weakening, "is fixed"), "lingering=1": "has no setting lingering",
                  "sasl.password=a&hush=b": "that follows sasl.password", "sasl.password=a&hush": "%26",
                  "sasl.password=hush%": "stray %", "linger.ms=soon": "refuses the setting linger.ms",
-                 "sasl.jaas.config=hush": "sasl.jaas.config"}
+                 "sasl.jaas.config=hush": "sasl.jaas.config", "sasl.password=REDACTED": "its real value"}
         for setting, words in cases.items():
             with self.subTest(setting):
                 line = failure_line(self.feed(FEW, settings=f"&{setting}").wait(2))
