@@ -1,5 +1,6 @@
 #include "tools/command.h"
 
+#include <errno.h>
 #include <strings.h>
 
 static void blank(char *from, const char *to)
@@ -109,6 +110,13 @@ void arguments_values(const struct arguments *arguments, const char *name, struc
     VECTOR_EACH (flag, arguments->flags)
         if (strcmp(flag->name, name) == 0)
             text_list_add(values, flag->value);
+}
+
+bool finish_output(struct error *error)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ||
+           error_set(error, ERROR_FATAL, "cannot write to standard output: %s; send it elsewhere",
+                     strerror(errno));
 }
 
 void subcommand_print_help(const struct subcommand *command, FILE *output)

@@ -53,6 +53,9 @@ const char *arguments_value(const struct arguments *arguments, const char *name)
 const char *arguments_require(const struct arguments *arguments, const char *name, struct error *error);
 void arguments_values(const struct arguments *arguments, const char *name, struct text_list *values);
 
+/* Fails if what was printed did not arrive. A reader that has had enough is no failure. */
+bool finish_output(struct error *error);
+
 void subcommand_print_help(const struct subcommand *command, FILE *output);
 
 /* Each list ends with NULL. */

@@ -108,7 +108,8 @@ static int run(const struct subcommand *command, char **words)
     prepare_process();
     struct arguments arguments = {0};
     struct error error = {0};
-    bool succeeded = arguments_parse(&arguments, command, words, &error) && command->run(&arguments, &error);
+    bool succeeded = arguments_parse(&arguments, command, words, &error) &&
+                     command->run(&arguments, &error) && finish_output(&error);
     arguments_free(&arguments);
     if (succeeded)
         return EXIT_OK;

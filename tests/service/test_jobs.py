@@ -1,6 +1,7 @@
 """Feeds as durable jobs, on `serve` with a real relay and real databases."""
 
 import json
+import os
 import subprocess
 import time
 import unittest
@@ -202,6 +203,19 @@ class LifeCycleTest(JobTest):
             self.assertNotIn("hush", log)
         self.assertEqual([feed["name"] for feed in self.appliance.ask("feed", "list")], ["shop"])
         self.assertFalse((self.folder / "new").exists())
+
+    def test_output_that_cannot_be_written_is_a_failure(self):
+        control = ("--control", self.appliance.control)
+        check = ("serve", "--check", "--config", self.appliance.config)
+        with open("/dev/full", "wb") as full:
+            for words in (("status", *control), ("feed", "list", "--json", *control), check):
+                self.assertIn("No space left", self.tidemark(*words, stdout=full, status=1).log)
+            self.assertIn("key revoke lost", self.tidemark("key", "create", "lost", "--source=eu", *control,
+                                                           stdout=full, status=1).log)
+        reading, writing = os.pipe()
+        os.close(reading)
+        self.addCleanup(os.close, writing)
+        self.assertEqual(self.tidemark("status", *control, stdout=writing).log, "")
 
     def test_a_damaged_or_newer_job_file_is_refused_by_name(self):
         self.appliance.create_feed("shop", ["eu"], self.sink)

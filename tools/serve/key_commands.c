@@ -1,4 +1,6 @@
 /* tidemark key create, list and revoke: the credentials of relays. */
+#include <errno.h>
+
 #include "control/service/json_fields.h"
 #include "tools/client.h"
 #include "tools/operate/columns.h"
@@ -27,7 +29,12 @@ static bool create_key(const struct arguments *arguments, struct error *error)
     arguments_values(arguments, "source", &sources);
     json_object_set_new(request, "sources", json_texts(&sources));
     text_list_free(&sources);
-    return client_ask(arguments, "key.create", request, print_credential, error);
+    return client_ask(arguments, "key.create", request, print_credential, error) &&
+           ((fflush(stdout) == 0 && !ferror(stdout)) ||
+            error_set(error, ERROR_FATAL,
+                      "the key is made, but its credential cannot be written: %s; run `tidemark key revoke "
+                      "%s`, and make it again",
+                      strerror(errno), arguments->operand));
 }
 
 static void print_keys(const json_t *result)
