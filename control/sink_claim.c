@@ -1,11 +1,19 @@
 #include "control/sink_claim.h"
 
 #include <errno.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "control/store.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/remote/uri.h"
+
+bool sink_is_uri(const char *text)
+{
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.");
+    return (length > 0 && strncmp(text + length, "://", 3) == 0) || strncasecmp(text, "s3:", 3) == 0 ||
+           strncasecmp(text, "kafka:", 6) == 0;
+}
 
 const char *sink_folder_of(const char *uri, struct error *error)
 {
@@ -14,10 +22,9 @@ const char *sink_folder_of(const char *uri, struct error *error)
                   "this command reads only a folder; copy the files to one, and give its path");
         return NULL;
     }
-    size_t scheme_length = strspn(uri, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
     if (strncmp(uri, "file://", strlen("file://")) == 0)
         uri += strlen("file://");
-    else if (strcmp(uri, "-") == 0 || (scheme_length > 0 && strncmp(uri + scheme_length, "://", 3) == 0))
+    else if (strcmp(uri, "-") == 0 || sink_is_uri(uri))
         uri = "";
     if (*uri != '\0')
         return uri;

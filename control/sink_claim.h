@@ -16,3 +16,5 @@ const char *sink_folder_of(const char *uri, struct error *error);
 bool sink_claim(struct sink_claim *claim, const char *uri, bool create, struct error *error);
 /* Also removes the folders that it made, if no feed was stored in them. */
 void sink_release(struct sink_claim *claim);
+/* Whether it is meant as one, even if mistyped. A folder of such a name would show the sink's secrets. */
+bool sink_is_uri(const char *text);

@@ -195,6 +195,8 @@ class LifeCycleTest(JobTest):
             (("new", "--source=eu", "--sink", self.appliance.config / "x"), 1, "cannot write to the sink"),
             (("new", "--source=postgres://u:hush@h/d", "--sink", self.folder / "new"), 2,
              "goes to tidemark-relay"),
+            *((("new", "--source=eu", "--sink", sink), 2, "must be a folder, s3://")
+              for sink in ("s3:/lake/shop", "kafka:127.0.0.1:1?sasl.password=hush", "GS://lake")),
             (("new", "--source=eu", "--sink", self.folder / "new", "--with=speed=11"), 2,
              'no option "speed"'),
         ]:

@@ -3,6 +3,7 @@
 
 #include "control/service/job_spec.h"
 #include "control/service/json_fields.h"
+#include "control/sink_claim.h"
 #include "drivers/system/clock.h"
 #include "tools/operate/operate.h"
 
@@ -182,10 +183,9 @@ static bool create(const struct arguments *arguments, struct error *error)
     const char *sink = arguments_require(arguments, "sink", error);
     if (sink == NULL || arguments_require(arguments, "source", error) == NULL)
         return false;
-    char *here =
-        sink[0] != '/' && sink[0] != '\0' && strcmp(sink, NO_SINK) != 0 && strstr(sink, "://") == NULL
-            ? get_current_dir_name()
-            : NULL;
+    char *here = sink[0] != '/' && sink[0] != '\0' && strcmp(sink, NO_SINK) != 0 && !sink_is_uri(sink)
+                     ? get_current_dir_name()
+                     : NULL;
     char *absolute = here != NULL ? text_format("%s/%s", here, sink) : text_copy(sink);
     json_t *request = feed_request_from(arguments);
     json_object_set_new(request, "sink", json_text(absolute));
