@@ -243,6 +243,21 @@ static json_t *rescan(void *context, const json_t *request, struct error *error)
     return valid ? store_and_show(job, error) : NULL;
 }
 
+/* The feed would end at once and for good, with rows beyond that time in its sink. */
+static bool check_end_is_ahead(const struct job *job, int64_t end_time, struct error *error)
+{
+    json_t *view = view_job(job, false);
+    const char *text = json_string_value(json_object_get(view, "high_water"));
+    struct timestamp high_water = {0};
+    bool is_ahead = text == NULL || !timestamp_parse(text, &high_water) || end_time >= high_water.wall;
+    json_decref(view);
+    char time[TIMESTAMP_TEXT_SIZE];
+    return is_ahead || error_set(error, ERROR_FATAL,
+                                 "the feed has passed that end_time, and is at %s; give a later one, or "
+                                 "cancel the feed",
+                                 timestamp_format_iso(high_water.wall, time));
+}
+
 static bool check_alteration(const struct appliance *self, const struct job *job,
                              const struct job_spec *altered, struct error *error)
 {
@@ -261,6 +276,8 @@ static bool check_alteration(const struct appliance *self, const struct job *job
         sound = error_set(error, ERROR_FATAL,
                           "the format, header and envelope of files are fixed when a feed is made; create a "
                           "new feed");
+    if (sound && after.source.end_time != before.source.end_time)
+        sound = check_end_is_ahead(job, after.source.end_time, error);
     options_free(&before);
     options_free(&after);
     VECTOR_EACH (source, altered->sources) {

@@ -105,6 +105,7 @@ class ControlSocketTest(ProgramTest):
             (("feed", "alter", "default", "--with", "file_size=big"), 2, "file_size cannot be"),
             (("feed", "alter", "default", "--with", "partition_format=flat"), 1, "are fixed"),
             (("feed", "alter", "default", "--with", "cores=5"), 2, "does not exist"),
+            (("feed", "alter", "default", "--with", "end_time=2020-01-01T00:00:00Z"), 1, "has passed that"),
             (("feed", "alter", "default", "--drop-source", "eu"), 1, "last source"),
             (("feed", "create", "x", "--source", "eu", "--sink", "/x"), 1, "only its one feed"),
             (("core", "drain", "2"), 2, "from 0 to 1"),
