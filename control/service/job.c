@@ -118,9 +118,9 @@ bool job_open(struct job *self, struct error *error)
 
 bool job_is_settling(const struct job *self)
 {
-    return self->feed != NULL
-               ? self->state != JOB_RUNNING || self->must_restart || self->feed->phase == FEED_OPENED
-               : self->state == JOB_RUNNING && !self->is_stopping;
+    return self->feed != NULL ? self->state != JOB_RUNNING || self->must_restart ||
+                                    self->feed->phase == FEED_OPENED || self->feed->error.kind != ERROR_NONE
+                              : self->state == JOB_RUNNING && !self->is_stopping;
 }
 
 static void stop_for_error(struct job *self, const struct error *error, enum on_error on_error)

@@ -4,6 +4,7 @@ import re
 
 from tests.dashboards.prometheus import promtool
 from tests.dashboards.watched import ENDLESS, HOSTILE, Site
+from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
 from tests.harness.program import ROOT, ProgramTest
 from tests.harness.sink import Sink, published_files
@@ -82,7 +83,8 @@ class GeneratedTest(ProgramTest):
         appliance.join("host", {"a": ENDLESS})
         appliance.create_feed("shop", ["a"], self.sink, "--with", "on_error=fail")
         appliance.wait_until(self.look, "rows are published")
-        appliance.command("feed", "alter", "shop", "--with", "max_row_size=16")
+        control = connect(self, appliance.process, appliance.control)
+        control.ask("feed.alter", name="shop", options=["max_row_size=16"])
         appliance.wait_until(lambda: self.site.total("feed_stopped_by_error"), "it has failed")
         before = self.look()
         appliance.create_feed("shop", ["a"], self.sink)

@@ -112,6 +112,18 @@ class LifeCycleTest(JobTest):
         self.wait_until_current("shop")
         self.compare(self.sink, "eu", "us")
 
+    def test_a_table_that_the_source_refuses_fails_the_command(self):
+        self.appliance.wait_until(lambda: len(self.appliance.relays()["connected"]) == 2, "it has a relay")
+        create = ("create", "shop", "--source=eu", "--sink", self.sink)
+        for words in ((*create, "--table=item", "--table=typo"), ("resume", "shop")):
+            self.assertIn("there is no table typo", self.feed_command(*words, status=1).log)
+        self.feed_command("alter", "shop", "--drop-table=typo")
+        self.feed_command("resume", "shop")
+        self.wait_until_current("shop")
+        refusal = self.feed_command("alter", "shop", "--add-table=typo", status=1)
+        self.assertIn("Feed shop is paused", refusal.output)
+        self.assertIn("there is no table typo", refusal.log)
+
     def test_a_gap_pauses_one_feed_until_it_is_rescanned(self):
         self.appliance.create_feed("shop", ["eu", "us"], self.sink)
         self.appliance.create_feed("bystander", ["us"], self.folder / "bystander")

@@ -506,12 +506,12 @@ class ServeTest(BucketMixin, DatabaseTest):
     def test_a_canceled_feed_keeps_its_name_until_its_rows_are_delivered(self):
         self.database.query("CREATE TABLE item AS SELECT 7 AS id; ALTER TABLE item ADD PRIMARY KEY (id)")
         appliance = Appliance(self).start(env=self.environment())
-        appliance.join("key", {"eu": self.database.url})
         self.state = appliance.state / "spool/shop"
         create = ("feed", "create", "shop", "--source=eu", "--sink")
         self.proxy.rule = lambda request: (refusal(403, "AccessDenied") if request.command == "PUT" else
                                            request.forward())
         appliance.command(*create, self.uri())
+        appliance.join("key", {"eu": self.database.url})
         appliance.wait_until(lambda: appliance.feed("shop")["state"] == "paused", "it has paused")
         appliance.command("feed", "cancel", "shop")
         appliance.wait_until(lambda: not appliance.feed("shop")["releasing"], "the source is released")

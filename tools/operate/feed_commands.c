@@ -10,6 +10,7 @@
 #define SETTLE_POLL_NS (20 * MILLISECOND)
 #define SETTLE_PATIENCE_NS (60 * SECOND)
 #define RELEASE_PATIENCE_NS (3 * SECOND)
+#define START_PATIENCE_NS (2 * SECOND)
 
 void print_feeds(const json_t *feeds)
 {
@@ -129,9 +130,22 @@ json_t *feed_request_from(const struct arguments *arguments)
                      "options", flag_values(arguments, "with"));
 }
 
+/* Only a source can tell that a table is mistyped or unfit, and it does so before it sends anything. */
+static bool awaits_a_source(const json_t *feed)
+{
+    EACH_ELEMENT (source, json_object_get(feed, "source_details")) {
+        const char *activity = field_text(source, "activity");
+        if ((strcmp(activity, "starting") == 0 || strcmp(activity, "catching up") == 0) &&
+            json_integer_value(json_object_get(source, "rows_per_second")) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool is_unsettled(const json_t *feed, int64_t waited_ns)
 {
     return (json_is_true(json_object_get(feed, "settling")) && waited_ns < SETTLE_PATIENCE_NS) ||
+           (awaits_a_source(feed) && waited_ns < START_PATIENCE_NS) ||
            (json_array_size(json_object_get(feed, "releasing")) > 0 && waited_ns < RELEASE_PATIENCE_NS);
 }
 
