@@ -9,7 +9,7 @@ import unittest
 from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
 from tests.harness.sink import Sink, parse_time, resolved_times
-from tests.network.appliance import Appliance
+from tests.network.appliance import Appliance, free_ports
 
 SHOP = """CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1);
     CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (1)"""
@@ -280,6 +280,17 @@ class TailTest(JobTest):
         self.appliance.wait_until(lambda: self.appliance.ask("feed", "list") == [], "the feed is gone")
         self.assertEqual(self.shards["us"].holdings(), [])
         self.assertEqual(list((self.appliance.state / "spool").iterdir()), [])
+
+    def test_a_tail_says_why_no_rows_come(self):
+        self.appliance.join("down", {"down": f"postgres://127.0.0.1:{free_ports(1)}/shop"})
+        self.appliance.create_feed("shop", ["eu"], self.sink)
+        self.feed_command("pause", "shop")
+        tails = {"source typo has no relay": self.tail("--source", "typo"),
+                 "Connection refused": self.tail("--source", "down"), "is paused": self.tail("shop")}
+        for words, tail in tails.items():
+            tail.wait_until(lambda: words in tail.log, f"it says: {words}")
+        for words, tail in tails.items():
+            self.assertEqual((tail.stop().log.count(words), tail.output), (1, ""))
 
     def test_a_passing_feed_reports_its_error(self):
         self.assertIn("there is no table nothing",

@@ -11,6 +11,13 @@
 #include "tools/operate/tail.h"
 
 #define WATCH_INTERVAL_MS 100
+#define HITCH_PATIENCE_NS SECOND /* a relay takes a moment to join a feed */
+
+/* Why rows do not come. */
+struct hitch {
+    char *text;
+    int64_t tell_at_ns; /* NEVER once it is told */
+};
 
 /* A feed made here lives only as long as this connection. */
 static json_t *find_or_make_feed(struct client *client, const struct arguments *arguments,
@@ -40,6 +47,32 @@ static bool is_alive(const json_t *feed, struct error *error)
     return strcmp(state, "paused") == 0;
 }
 
+static char *describe_hitch(const json_t *feed)
+{
+    const json_t *source = json_object_get(feed, "slowest_source");
+    if (strcmp(field_text(feed, "state"), "paused") == 0)
+        return text_copy("the feed is paused; `tidemark feed resume` goes on with it");
+    if (strcmp(field_text(source, "activity"), "no relay") == 0)
+        return text_format("source %s has no relay; check its name, and start one that claims it",
+                           field_text(source, "name"));
+    return text_copy(field_text(feed, "error"));
+}
+
+/* Without it, a feed that cannot move looks like one with no changes. */
+static void tell_of_hitch(struct hitch *hitch, const json_t *feed)
+{
+    char *text = describe_hitch(feed);
+    int64_t now_ns = clock_steady_ns();
+    if (hitch->text == NULL || strcmp(text, hitch->text) != 0)
+        hitch->tell_at_ns = now_ns + HITCH_PATIENCE_NS;
+    free(hitch->text);
+    hitch->text = text;
+    if (text[0] != '\0' && now_ns >= hitch->tell_at_ns) {
+        log_warning("%s", text);
+        hitch->tell_at_ns = NEVER;
+    }
+}
+
 static enum row_envelope envelope_of(const json_t *feed)
 {
     enum row_envelope envelope = ENVELOPE_KEY_ONLY;
@@ -65,13 +98,16 @@ static void follow_feed(struct client *client, json_t **feed, int signals, struc
     if (tail == NULL)
         return;
     bool is_interrupted = false;
+    struct hitch hitch = {0};
     while (is_alive(*feed, error) && !tail_has_ended(tail) &&
            !(is_interrupted = stop_signals_came(signals))) {
+        tell_of_hitch(&hitch, *feed);
         poll(&(struct pollfd){.fd = signals, .events = POLLIN}, 1, WATCH_INTERVAL_MS);
         json_t *request = json_pack("{sO}", "name", json_object_get(*feed, "name"));
         json_decref(*feed);
         *feed = client_call(client, "feed.show", request, error);
     }
+    free(hitch.text);
     tail_finish(tail, is_interrupted ? TAIL_STOP : TAIL_DRAIN, signals, error);
 }
 
@@ -89,9 +125,6 @@ static bool tail(const struct arguments *arguments, struct error *error)
     if (signals < 0 || !client_open(&client, arguments, error))
         return false;
     json_t *feed = find_or_make_feed(&client, arguments, error);
-    EACH_ELEMENT (source, json_object_get(feed, "source_details"))
-        if (arguments->operand != NULL && strcmp(field_text(source, "activity"), "no relay") == 0)
-            log_warning("source %s has no relay", field_text(source, "name"));
     if (feed != NULL && check_readable(feed, error))
         follow_feed(&client, &feed, signals, error);
     json_decref(feed);
