@@ -182,10 +182,11 @@ static void warn_of_lag(struct job *self, int64_t now_ns)
         now_ns + (lag_ns >= threshold_ns ? LAG_WARNING_INTERVAL_NS : LAG_CHECK_INTERVAL_NS);
     char lag[UNITS_TEXT_SIZE];
     if (lag_ns >= threshold_ns)
-        log_warning("%s%s%s holds the high-water %s%s behind (%s); `tidemark spans --lagging` shows where",
-                    slowest->feed_label, slowest->label[0] != 0 ? "source " : "the source",
-                    shard_source(slowest)->name, wall != NEVER ? "" : "at least ",
-                    format_duration(lag_ns, lag), view_activity(slowest));
+        log_warning("%s%s%s holds the high-water %s%s behind (%s); %s", slowest->feed_label,
+                    slowest->label[0] != 0 ? "source " : "the source", shard_source(slowest)->name,
+                    wall != NEVER ? "" : "at least ", format_duration(lag_ns, lag), view_activity(slowest),
+                    wall != NEVER ? "`tidemark spans --lagging` shows where"
+                                  : "it has not begun; see `tidemark feed show`");
 }
 
 /* Before and after that, it may be waiting for its delivery. */

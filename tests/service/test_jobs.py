@@ -155,6 +155,7 @@ class LifeCycleTest(JobTest):
         self.appliance.process.stop()
         self.appliance.start()
         self.assertEqual(len(self.database.holdings()), 2)
+        self.assertIn("feed shop: source eu is not released yet", self.appliance.command("status").output)
         self.appliance.start_relay(self.key, self.urls)
         self.appliance.wait_until(lambda: self.database.holdings() == [], "the source is released")
 
@@ -198,6 +199,8 @@ class LifeCycleTest(JobTest):
                                   "it starts")
         self.appliance.wait_until(lambda: not self.control.ask("status")["healthy"], "it is unhealthy")
         self.assertIn("source eu has not begun", self.appliance.command("status").output)
+        self.assertIn("a source that has not begun", self.appliance.command("spans", "--lagging").output)
+        self.appliance.wait_until(lambda: "it has not begun" in self.appliance.process.log, "the log says so")
 
     def test_wrong_feeds_are_refused_and_leave_nothing(self):
         self.appliance.create_feed("shop", ["eu"], self.sink)

@@ -45,12 +45,23 @@ static void add_counters(struct columns *table, const json_t *object, const char
     buffer_free(&list);
 }
 
+/* Its feed may have ended long ago, while the database goes on keeping its log. */
+static void print_unreleased(const json_t *feed)
+{
+    EACH_ELEMENT (source, json_object_get(feed, "releasing"))
+        print_line(
+            "  feed %s: source %s is not released yet, and keeps its log; start its relay and its database",
+            field_text(feed, "name"), json_string_value(source));
+}
+
 static void print_status(const json_t *status)
 {
     puts(json_is_true(json_object_get(status, "healthy")) ? "Healthy." : "Not healthy:");
-    EACH_ELEMENT (feed, json_object_get(status, "feeds"))
+    EACH_ELEMENT (feed, json_object_get(status, "feeds")) {
         if (!json_is_true(json_object_get(feed, "healthy")))
             print_trouble(feed);
+        print_unreleased(feed);
+    }
     putchar('\n');
     print_feeds(json_object_get(status, "feeds"));
     putchar('\n');
@@ -83,6 +94,11 @@ static bool status(const struct arguments *arguments, struct error *error)
 static void print_spans(const json_t *result)
 {
     const json_t *spans = json_object_get(result, "spans");
+    if (json_array_size(spans) == 0) {
+        puts("No spans. A feed that is stopped, or a source that has not begun, has none; see `tidemark "
+             "status`.");
+        return;
+    }
     struct columns table = columns_start(8, "FEED\tSOURCE\tTABLE\tSPAN\tCORE\tTIMESTAMP\tLAG\tROWS/S");
     EACH_ELEMENT (span, spans) {
         const json_t *ranges = json_object_get(span, "span");
