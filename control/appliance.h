@@ -23,7 +23,7 @@ struct appliance_settings {
     struct endpoint http;                    /* its port is 0 for none */
     const struct text_list *default_options; /* NAME=VALUE, for every feed that does not set its own */
     uint32_t sources_max;                    /* of all running feeds; the cores' window allows for so many */
-    uint32_t concurrent_catch_ups; /* sources that may scan or catch up at once; 0 for the default */
+    uint32_t concurrent_catch_ups;           /* sources that may scan or catch up at once */
     struct cores *cores;
     struct mailbox *reports;
     struct link_supply *links; /* NULL under `run`, whose job keeps the links that it starts with */

@@ -10,8 +10,6 @@
 #include "drivers/system/clock.h"
 #include "drivers/system/spool_folder.h"
 
-#define DEFAULT_CATCH_UPS 16
-
 struct job *appliance_find_job(const struct appliance *self, const char *name)
 {
     VECTOR_EACH (job, self->jobs)
@@ -127,8 +125,7 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
         .verb_tables = {{feed_verbs, self}, {core_verbs, self}, {overview_verbs, self}, settings.more_verbs}};
     self->settings.on_feed_stopped = on_feed_stopped;
     self->settings.observer = self;
-    settings.cores->catch_ups_max =
-        settings.concurrent_catch_ups != 0 ? settings.concurrent_catch_ups : DEFAULT_CATCH_UPS;
+    settings.cores->catch_ups_max = settings.concurrent_catch_ups;
     if ((settings.state_folder == NULL || open_state_folder(self, error)) &&
         (settings.control_socket == NULL ||
          (self->server = control_server_open(settings.control_socket, self->verb_tables,

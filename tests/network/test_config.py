@@ -48,6 +48,7 @@ class ConfigTest(ProgramTest):
         self.assertEqual([settings[name] for name in ("cores", "memory", "state", "device", "file_size")],
                          ["2", "512MiB", str(self.folder / "My State"), "net_af_packet0,iface=Eth1,qpairs=2",
                           "1MiB"])
+        self.assertEqual(settings["concurrent_catch_ups"], "16")
         self.assertFalse((self.folder / "My State").exists())
         self.assertEqual(self.settings(self.check(PLAIN).output), settings)
 

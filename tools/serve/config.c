@@ -17,6 +17,7 @@
 #define DEFAULT_STATE_FOLDER "/var/lib/tidemark"
 #define DEFAULT_LISTEN_PORT 7400
 #define DEFAULT_MEMORY (1024 * MIB)
+#define DEFAULT_CATCH_UPS 16
 #define DEFAULT_MAX_SOURCES 256
 #define DEFAULT_CORES_MAX 4
 #define ETHERNET_MTU 1500
@@ -237,6 +238,7 @@ static bool settle_memory(const struct loader *self)
 bool config_load(struct config *self, const char *path, struct error *error)
 {
     *self = (struct config){.max_sources = DEFAULT_MAX_SOURCES,
+                            .concurrent_catch_ups = DEFAULT_CATCH_UPS,
                             .udp_port = DEFAULT_LISTEN_PORT + 1,
                             .mtu = ETHERNET_MTU,
                             .listen = {.address = INADDR_LOOPBACK, .port = DEFAULT_LISTEN_PORT}};
@@ -276,8 +278,7 @@ char *config_format(const struct config *self)
                   "memory = %" PRIu64
                   "MiB  # %zuMiB for DPDK, and a window of %zuKiB for each source on each core\n",
                   self->memory / MIB, self->dpdk_memory / MIB, self->window / KIB);
-    if (self->concurrent_catch_ups != 0)
-        buffer_printf(&text, "concurrent_catch_ups = %" PRIu64 "\n", self->concurrent_catch_ups);
+    buffer_printf(&text, "concurrent_catch_ups = %" PRIu64 "\n", self->concurrent_catch_ups);
     buffer_printf(&text, "max_sources = %" PRIu64 "\nstate = %s\ncontrol = %s\n", self->max_sources,
                   self->state_folder, self->control_socket);
     char place[ENDPOINT_TEXT_SIZE];
