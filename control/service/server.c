@@ -1,8 +1,10 @@
 #include "control/service/server.h"
 
+#include <libgen.h>
 #include <unistd.h>
 
 #include "control/service/requests.h"
+#include "drivers/disk/folder_lock.h"
 #include "drivers/system/channel.h"
 #include "drivers/system/unix_socket.h"
 
@@ -31,10 +33,23 @@ struct control_server {
     uint64_t last_client;
 };
 
+/* The default one is under /run, which is empty after a boot. */
+static bool make_folder_of(const char *path, struct error *error)
+{
+    char *copy = text_copy(path);
+    int result = folder_make_all(dirname(copy));
+    free(copy);
+    return result == 0 ||
+           error_set(
+               error, ERROR_FATAL,
+               "cannot make the folder of the control socket %s: %s; give a path that this user can write",
+               path, strerror(-result));
+}
+
 struct control_server *control_server_open(const char *path, const struct verb_table *tables,
                                            size_t table_count, struct error *error)
 {
-    int listener = unix_listen(path, error);
+    int listener = make_folder_of(path, error) ? unix_listen(path, error) : -1;
     if (listener < 0)
         return NULL;
     struct control_server *self = NEW(struct control_server);

@@ -12,7 +12,7 @@ from tests.harness.sink import Sink, published_files
 class ControlSocketTest(ProgramTest):
     def setUp(self):
         super().setUp()
-        self.path = self.folder / "control"
+        self.path = self.folder / "not made yet/control"
         self.feed = self.run_feed(self.sink)
         self.control = connect(self, self.feed, self.path)
         self.wait_for_more_rows()
@@ -53,6 +53,8 @@ class ControlSocketTest(ProgramTest):
         self.path.write_text("mine")
         self.assertIn("not a socket", self.run_feed(self.sink).wait(1).log)
         self.assertEqual(self.path.read_text(), "mine")
+        self.path /= "control"
+        self.assertIn("cannot make the folder", self.run_feed(self.sink).wait(1).log)
 
     def test_show_and_status(self):
         feed = json.loads(self.cli("feed", "show", "default", "--json").output)
