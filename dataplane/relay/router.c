@@ -384,7 +384,8 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
 {
     if (UNLIKELY(self->changes >= LOGICAL_MAX / 2))
         return error_set(&self->error, ERROR_FATAL,
-                         "a transaction has more than %" PRIu64 " changes; start again with --rescan",
+                         "a transaction has more than %" PRIu64
+                         " changes; add --rescan, or run `tidemark feed rescan`",
                          LOGICAL_MAX / 2);
     if (UNLIKELY(self->wall >= self->start->settings.end_time) &&
         (kind == EVENT_CHANGE || kind == EVENT_TRUNCATE || kind == EVENT_PASS))

@@ -162,7 +162,7 @@ bool database_fail(struct database *self, PGconn *connection, const PGresult *re
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
     if (is_class(state, "22P05"))
         hint = "mend that value in the database; if the log holds it too, run `tidemark drop`, and then "
-               "`tidemark run` with --rescan";
+               "`tidemark run` with --rescan; on an appliance, `feed cancel` and a new feed";
     return error_set(self->error, is_fatal ? ERROR_FATAL : ERROR_TRANSIENT, "PostgreSQL says: %s%s%s",
                      PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
                      hint != NULL || is_fatal ? "; " : "",

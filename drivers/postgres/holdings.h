@@ -3,7 +3,8 @@
 
 #include "drivers/postgres/selection.h"
 
-#define GAP_REMEDY "add --rescan to go on from a fresh scan, which starts each table with a truncate"
+#define GAP_REMEDY \
+    "add --rescan, or run `tidemark feed rescan`, for a fresh scan that starts each table with a truncate"
 
 struct server {
     uint64_t system_identifier;

@@ -132,7 +132,8 @@ class LifeCycleTest(JobTest):
         self.database.drop_slots()
         self.database.query("UPDATE item SET id = 5")
         self.control.ask("feed.resume", name="shop")
-        self.assertRegex(self.wait_for_state("shop", "paused")["error"], "source eu: .*slot .* is missing")
+        self.assertRegex(self.wait_for_state("shop", "paused")["error"],
+                         "source eu: .*slot .* is missing.*`tidemark feed rescan`")
         self.assertIn("feed shop (paused): source eu", self.appliance.command("status").output)
         self.wait_until_current("bystander")
 
