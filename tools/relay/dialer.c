@@ -64,11 +64,10 @@ static bool shake_hands(const struct dialer *self, struct channel *channel, int6
             return unreachable(self, "it closed the connection", error);
         /* Not fatal, since nothing proves that the refusal is the appliance's. */
         if (progress == TLS_REFUSED)
-            return error_set(
-                error, ERROR_TRANSIENT,
-                "%s:%u refused the key: it is wrong, revoked, or for another appliance; make one with "
-                "`tidemark key create`",
-                self->host, self->port);
+            return error_set(error, ERROR_TRANSIENT,
+                             "%s:%u refused the key: it is wrong, revoked, or for another appliance; check "
+                             "that this is the port of `listen`, or make a key with `tidemark key create`",
+                             self->host, self->port);
         if (!await(self, channel->descriptor, progress == TLS_WANTS_INPUT ? POLLIN : POLLOUT, deadline_ns,
                    error))
             return false;
