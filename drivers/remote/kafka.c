@@ -54,10 +54,13 @@ static bool explain(const struct kafka_producer *self, const char *topic, const 
                     const char *remedy, struct error *error)
 {
     remedy = remedy != NULL ? remedy : remedy_for(cause);
+    /* A broker that expects TLS or a login only hangs up. */
+    const char *guess = self->cluster_id == NULL ? "check the brokers, the network and security.protocol"
+                                                 : "check the brokers and the network";
     char *scrubbed = kafka_settings_scrub(self->settings, cause);
     error_set(error, remedy != NULL ? ERROR_FATAL : ERROR_TRANSIENT, "cannot write to %s%s%s%s: %s; %s",
               topic != NULL ? "the topic " : "", topic != NULL ? topic : "", topic != NULL ? " of " : "",
-              self->settings->name, scrubbed, remedy != NULL ? remedy : "check the brokers and the network");
+              self->settings->name, scrubbed, remedy != NULL ? remedy : guess);
     free(scrubbed);
     return false;
 }

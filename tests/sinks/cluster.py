@@ -61,7 +61,7 @@ class Cluster:
 
 
 class MockCluster(Cluster):
-    def __init__(self, test):
+    def __init__(self, test, brokers=len(BROKERS)):
         self.library = library = ctypes.CDLL("librdkafka.so.1")
         for name in ("conf_new", "new", "mock_cluster_new"):
             getattr(library, f"rd_kafka_{name}").restype = ctypes.c_void_p
@@ -70,7 +70,7 @@ class MockCluster(Cluster):
         library.rd_kafka_conf_set(conf, b"log_level", b"0", None, ctypes.c_size_t(0))
         client = ctypes.c_void_p(library.rd_kafka_new(0, conf, None, ctypes.c_size_t(0)))
         test.addCleanup(library.rd_kafka_destroy, client)
-        self.handle = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(client, len(BROKERS)))
+        self.handle = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(client, brokers))
         test.addCleanup(self.call, "cluster_destroy")
         super().__init__(self.call("cluster_bootstraps").decode())
 

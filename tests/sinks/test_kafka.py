@@ -12,6 +12,7 @@ from tests.harness.program import FAST, ProgramTest
 from tests.harness.sink import Row, Table, database_contents, decode, parse_time, published_files
 from tests.network.appliance import Appliance, free_ports
 from tests.sinks import cluster as kafka
+from tests.sinks.kafka_gate import Gate
 
 FEW = "gen://?rows=100"
 ENDLESS = "gen://?rows=100000000&rate=200"
@@ -304,3 +305,32 @@ class SettingsTest(KafkaMixin, ProgramTest):
     def test_a_new_feed_says_that_no_broker_answers(self):
         self.kafka.brokers = f"127.0.0.1:{free_ports(1)}"
         self.assertIn("Connection refused", failure_line(self.feed(FEW).wait(1)))
+
+
+class SecurityTest(KafkaMixin, ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.kafka = kafka.MockCluster(self, brokers=1)
+        self.gate = Gate(self, self.kafka.brokers, "feed@example.com", "hush&a%b")
+        self.login = "&security.protocol=sasl_ssl&sasl.mechanisms=PLAIN&sasl.username=feed@example.com"
+        self.trust = f"&ssl.ca.location={self.gate.certificate}"
+
+    def uri(self, settings=""):
+        return f"kafka://127.0.0.1:{self.gate.port}?topic_prefix={self.prefix}{settings}"
+
+    def test_rows_arrive_over_tls_after_a_login(self):
+        self.feed(FEW, *NOW, settings=f"{self.login}{self.trust}&sasl.password=hush%26a%25b").wait()
+        self.assertEqual(sum(len(table.keyed) for table in self.check_topic("orders")[0].values()), 100)
+        self.assertIn(kafka.PRODUCE, self.gate.forwarded)
+
+    def test_what_is_missing_or_wrong_is_named(self):
+        cases = {f"{self.login}{self.trust}&sasl.password=hush": "Invalid password.*check the sink's sasl",
+                 f"{self.login}&sasl.password=hush%26a%25b": "certificate verify failed.*ssl.ca.location",
+                 f"&security.protocol=ssl{self.trust}": "and security.protocol$",
+                 "": "and security.protocol$"}
+        feeds = [self.start("run", "--source", FEW, "--sink", self.uri(settings), "--state",
+                            self.folder / str(index)) for index, settings in enumerate(cases)]
+        for feed, words in zip(feeds, cases.values()):
+            self.assertRegex(failure_line(feed.wait(1)), words)
+            self.assertNotIn("hush", feed.log)
+        self.assertEqual(self.kafka.topics(self.prefix), {})
