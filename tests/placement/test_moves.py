@@ -114,9 +114,10 @@ class PlacementTest(ProgramTest):
     def test_a_light_load_is_left_alone_until_a_plan_is_forced(self):
         self.run_feed("--source", "gen://?rows=1000000&rate=2000", "--cores", "2")
         self.feed.wait_until(lambda: self.control.feed()["rows"] > 4000, "several rounds have passed")
-        plan = json.loads(self.cli("rebalance", "--dry-run", "--json"))
-        self.assertEqual({(move["table"], move["from"], move["to"]) for move in plan["moves"]},
-                         {("orders", 0, 1)})
+        # A plan goes by the last round alone, and on a crowded machine a round can pass with no row.
+        moves = self.feed.wait_until(
+            lambda: json.loads(self.cli("rebalance", "--dry-run", "--json"))["moves"], "there is a plan")
+        self.assertEqual({(move["table"], move["from"], move["to"]) for move in moves}, {("orders", 0, 1)})
         self.assertEqual((self.ranges(), self.control.source("")["moves"]), ([256, 0], 0))
         self.feed.wait_until(lambda: "Moving" in self.cli("rebalance"), "a plan is applied")
         self.feed.wait_until(lambda: min(self.ranges()) > 0, "both cores own ranges")
