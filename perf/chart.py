@@ -30,6 +30,8 @@ TARGETS = [
     *(Target(f"network: 1% loss, {port}, MTU {mtu}", f"network.{port}_mtu_{mtu}.kept_at_1_percent_loss", 0.5)
       for port, mtu in (("socket", 1500), ("socket", 9000), ("af_packet", 1500), ("af_packet", 9000),
                         ("af_xdp", 1500))),
+    Target("frontier: a forward among 16,384 spans", "frontier.forward_ns_by_spans.16384", 250,
+           is_ceiling=True),
     *(Target(f"compress: {name}", f"compress.{name}.ratio_to_library", 0.85) for name in ("gzip", "zstd")),
 ]
 WIDTH, TOP, ROW = 760, 52, 20
