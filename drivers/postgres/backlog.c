@@ -13,16 +13,22 @@ static bool start_stream(struct session *self, uint64_t position)
     return replication_start(&self->replication, &self->database, self->request.publication, position);
 }
 
+/* A reader keeps the slot for a moment after its connection is closed. */
+static bool wait_for_free_slot(struct session *self, struct slot_status *slot)
+{
+    int64_t deadline_ns = LESSER(clock_steady_ns() + FREE_SLOT_PATIENCE_NS, self->give_up_ns);
+    while (holdings_read_slot(&self->database, slot) && slot->reader != 0 && clock_steady_ns() < deadline_ns)
+        clock_sleep_ns(MILLISECOND);
+    return slot->exists && slot->reader == 0;
+}
+
 /* By a moment's streaming: before May 2025, pg_replication_slot_advance could let VACUUM remove catalog rows
  * that the slot still needed. */
 static bool move_slot(struct session *self, struct slot_status *slot)
 {
     start_stream(self, self->position);
     replication_close(&self->replication);
-    int64_t deadline_ns = clock_steady_ns() + FREE_SLOT_PATIENCE_NS;
-    while (holdings_read_slot(&self->database, slot) && slot->reader != 0 && clock_steady_ns() < deadline_ns)
-        clock_sleep_ns(MILLISECOND);
-    return slot->confirmed == self->position && slot->reader == 0;
+    return wait_for_free_slot(self, slot) && slot->confirmed == self->position;
 }
 
 static bool is_worth_a_batch(struct session *self, struct slot_status *slot)
@@ -53,6 +59,7 @@ static bool begin_batch(struct session *self)
 
 enum source_event_kind session_open_log(struct session *self)
 {
+    self->has_opened_log = true;
     /* The next batch starts where the slot is, and the slot may move only up to what is durable. */
     if (self->backlog == BACKLOG_UNCOMMITTED) {
         self->backlog = BACKLOG_POSSIBLE;
@@ -82,13 +89,24 @@ bool session_read_batch(struct session *self)
     return false;
 }
 
+/* A wait that was cut short counts as a failure, and may leave the connection in the middle of a query. */
+static void recover_from_stop(struct session *self)
+{
+    database_close(&self->database);
+    self->source.error.kind = ERROR_NONE;
+    database_open(&self->database, self->url, self->start, &self->host, &self->source.error);
+}
+
 void session_close_log(struct session *self)
 {
-    uint64_t confirmed = self->replication.confirmed;
-    bool is_owed =
-        self->replication.connection == NULL && self->batch.start != 0 && confirmed > self->batch.start;
     batch_close(&self->batch);
-    if (is_owed)
+    if (!self->has_opened_log)
+        return;
+    if (self->was_stopped)
+        recover_from_stop(self);
+    struct slot_status slot;
+    uint64_t confirmed = self->replication.confirmed;
+    if (self->replication.connection == NULL && wait_for_free_slot(self, &slot) && slot.confirmed < confirmed)
         start_stream(self, confirmed);
     replication_close(&self->replication);
 }

@@ -111,7 +111,9 @@ static bool keep_waiting(struct source_host *host)
     struct session *self = (struct session *)((char *)host - offsetof(struct session, host));
     int64_t now_ns = clock_steady_ns();
     postgres_tend(&self->source, now_ns);
-    return self->relay->keep_waiting(self->relay) && now_ns < self->give_up_ns;
+    bool is_wanted = self->relay->keep_waiting(self->relay);
+    self->was_stopped |= !is_wanted;
+    return is_wanted && now_ns < self->give_up_ns;
 }
 
 static void pass_notice_on(struct source_host *host, bool warning, const char *text)

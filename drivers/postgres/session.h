@@ -46,6 +46,7 @@ struct session {
     struct source_host host; /* the relay's, and keeps the replication connection alive during waits */
     struct source_host *relay;
     int64_t give_up_ns; /* when waits end by themselves: NEVER, until the session closes */
+    bool was_stopped;   /* in the middle of a wait */
     const char *url;
     const struct source_start *start;
     struct database database;
@@ -60,6 +61,7 @@ struct session {
     struct replication replication;
     struct batch_reader batch; /* whose messages pass through `replication` too */
     enum backlog_state backlog;
+    bool has_opened_log; /* so the server and the slot have passed their checks */
     struct relations relations;
     uint64_t position; /* after the last whole transaction */
     bool in_transaction;

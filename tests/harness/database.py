@@ -1,9 +1,11 @@
 """Real databases for tests: one cluster for a class of tests, and a fresh database for each."""
 
+import contextlib
 import itertools
 import unittest
 
 import psycopg2
+import psycopg2.errors
 
 from tests.harness.program import EXTRAS, ProgramTest, wait_until
 from tests.harness.sink import Sink, resolved_times
@@ -60,9 +62,12 @@ class Database:
             "UNION ALL SELECT pubname FROM pg_publication")]
 
     def drop_slots(self):
-        slots = "FROM pg_replication_slots WHERE database = current_database()"
-        wait_until(lambda: not self.query(f"SELECT {slots} AND active"), "the slots are free")
-        self.query(f"SELECT pg_drop_replication_slot(slot_name) {slots}")
+        """A reader that is gone may still take a slot, or let a temporary one go, at any moment."""
+        def none_is_left():
+            with contextlib.suppress(psycopg2.errors.ObjectInUse, psycopg2.errors.UndefinedObject):
+                return not self.query("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots "
+                                      "WHERE database = current_database()")
+        wait_until(none_is_left, "the slots are dropped")
 
 
 class DatabaseTest(ProgramTest):

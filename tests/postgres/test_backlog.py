@@ -21,8 +21,8 @@ class BacklogTest(DatabaseTest):
             CREATE TABLE u (id int PRIMARY KEY)""")
         self.catch_up(*spread_over(2))
 
-    def valve(self, **how):
-        valve = Valve(self.database, query=BATCH_QUERY, **how)
+    def valve(self, query=BATCH_QUERY, **how):
+        valve = Valve(self.database, query=query, **how)
         self.addCleanup(valve.close)
         return valve
 
@@ -57,6 +57,17 @@ class BacklogTest(DatabaseTest):
         feed.kill()
         self.assertIn(len(Sink(self.sink).of("t")), range(8, 20))
         self.expect_each_row_once(self.catch_up(), 20)
+
+    def test_a_stop_that_cuts_a_wait_short_still_moves_the_slot(self):
+        self.write_segments(8)
+        within_first_batch = self.database.value("SELECT pg_current_wal_lsn()")
+        self.database.script(f"INSERT INTO t VALUES (9); {SKIP_SEGMENT * 12} INSERT INTO t VALUES (10)")
+        valve = self.valve(query=b"START_REPLICATION", holds=lambda number, sql: number == 0)
+        feed = self.start_feed(url=valve.url)
+        feed.wait_until(lambda: valve.held, "the slot is about to follow the first batch")
+        feed.stop()
+        self.assertTrue(self.database.value(f"SELECT confirmed_flush_lsn > %s {SLOT}", [within_first_batch]))
+        self.expect_each_row_once(self.catch_up(), 10)
 
     def test_a_short_backlog_is_streamed(self):
         self.database.query("INSERT INTO t VALUES (1)")

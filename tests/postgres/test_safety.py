@@ -3,12 +3,14 @@
 import re
 import shutil
 import signal
+import threading
 
 from tests.harness import control
 from tests.harness.database import QUICK, Database, DatabaseTest
 from tests.harness.program import FAST, wait_until
 from tests.harness.sink import Sink
 from tests.postgres.cases import TRUNCATE, without_time
+from tests.postgres.valve import Valve
 from tools.throwaway_postgres import Cluster
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)"
@@ -36,6 +38,20 @@ class SafetyTest(DatabaseTest):
         feed.stop()
         self.assertEqual([row.fields["key"] for row in self.check().rows], [[1], [2], [10], [11], [12]])
         self.assertEqual(re.findall(r"trying again in (\d+) ms", feed.log)[:2], ["100", "200"])
+
+    def test_a_stop_does_not_wait_for_a_frozen_server(self):
+        frozen = threading.Event()
+        valve = Valve(self.database, query=b"", holds=lambda number, data: frozen.is_set())
+        self.addCleanup(valve.close)
+        feed = self.start_feed(*FAST, url=valve.url)
+        self.wait_for_feed(feed)
+        frozen.set()
+        feed.wait_until(lambda: valve.held, "the server has fallen silent")
+        feed.stop()
+        valve.open()
+        self.database.query("INSERT INTO t VALUES (3)")
+        self.catch_up()
+        self.assertEqual([row.fields["key"] for row in self.check().rows], [[1], [2], [3]])
 
     def test_the_log_is_released_while_only_another_database_is_busy(self):
         feed = self.start_feed(*FAST)

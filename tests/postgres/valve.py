@@ -1,4 +1,4 @@
-"""A loopback proxy before a test's own server that holds COPY queries back, so that the test can act at an
+"""A loopback proxy before a test's own server that holds queries back, so that the test can act at an
 exact point of a scan or a backlog."""
 
 import contextlib
