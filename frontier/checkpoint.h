@@ -17,6 +17,13 @@ struct log_mark {
     int64_t clock; /* the last wall that was given out */
 };
 
+/* A transaction by which a source's history is known again. A log that still has it also has all before it.
+ */
+struct witness {
+    uint64_t position; /* reading the log from here gives the transaction first; it rises with each one */
+    uint64_t digest;   /* tells it from any other that could be in its place; 0 if there is no witness */
+};
+
 struct source_checkpoint {
     uint32_t id;
     char *name;    /* empty for a feed's only source, if it was given none */

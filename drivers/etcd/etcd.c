@@ -414,4 +414,5 @@ static bool etcd_drop(const char *url, const struct source_start *start, struct 
            error_set(error, ERROR_FATAL, "this source was not etcd; give the URL that was given to run");
 }
 
-const struct source_driver etcd_driver = {etcd_check_url, etcd_check, etcd_open, etcd_drop};
+const struct source_driver etcd_driver = {
+    .check_url = etcd_check_url, .check = etcd_check, .open = etcd_open, .drop = etcd_drop};

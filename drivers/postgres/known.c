@@ -52,6 +52,11 @@ void known_code(struct codec *codec, struct known *known)
     codec_u64(codec, &known->next_chunk);
     CODEC_EACH (codec, table, known->tables)
         table_code(codec, table);
+    /* Few feeds ever have a ceiling, and without one an older relay can still read the catalog. */
+    if (codec->output != NULL ? known->ceiling_position != 0 : codec->input.length > 0) {
+        codec_u64(codec, &known->ceiling_position);
+        codec_i64(codec, &known->time_ceiling);
+    }
 }
 
 bool known_load(struct known *known, const struct source_start *start, struct error *error)

@@ -52,6 +52,9 @@ struct known {
     uint64_t publication_version;
     uint64_t next_chunk;
     VECTOR(struct table) tables; /* sorted by name */
+    /* A commit before this position whose time is above this ceiling is stamped as if it had no time. */
+    uint64_t ceiling_position;
+    int64_t time_ceiling;
 };
 
 void known_code(struct codec *codec, struct known *known);

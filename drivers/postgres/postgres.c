@@ -189,5 +189,5 @@ static bool postgres_drop(const char *url, const struct source_start *start, str
     return dropped;
 }
 
-const struct source_driver postgres_driver = {connection_check_url, postgres_check, postgres_open,
-                                              postgres_drop};
+const struct source_driver postgres_driver = {
+    .check_url = connection_check_url, .check = postgres_check, .open = postgres_open, .drop = postgres_drop};

@@ -18,6 +18,15 @@ static void code_settings(struct codec *codec, struct source_settings *settings)
     codec->failed |= settings->scan_connections == 0 || settings->scan_connections > SCAN_LANES_MAX;
 }
 
+void source_holds_free(struct source_holds *holds)
+{
+    VECTOR_EACH (hold, *holds) {
+        free(hold->name);
+        free(hold->sink);
+    }
+    VECTOR_FREE(*holds);
+}
+
 void source_settings_free(struct source_settings *settings)
 {
     text_list_free(&settings->tables);

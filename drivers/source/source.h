@@ -2,13 +2,19 @@
  *
  * From one position and catalog a source must give the same transactions, with the same times and keys.
  * Whatever it learns from outside its log it puts into an EVENT_STATE, which is durable before the next
- * event is asked for. An event's memory stays valid until then too. */
+ * event is asked for. An event's memory stays valid until then too.
+ *
+ * Positions alone cannot show that a database was restored and written to again. So before a session gives
+ * any event, it finds the stored witness in the log. If that is not there, the session ends in ERROR_GAP. */
 #pragma once
 
 #include "drivers/source/layout.h"
 #include "drivers/system/doorbell.h"
+#include "frontier/checkpoint.h"
 
 #define SCAN_LANES_MAX 16
+#define RESCAN_REMEDY \
+    "add --rescan, or run `tidemark feed rescan`, for a fresh scan that starts each table with a truncate"
 
 enum initial_scan {
     INITIAL_SCAN_YES,
@@ -47,9 +53,18 @@ struct source_start {
     uint64_t position;
     struct buffer catalog;  /* empty if the source has not begun */
     struct span_set chunks; /* those of its unfinished scan that are committed */
+    /* The newest transaction of which the sink has anything. It is the one that ends at `position`, or a
+     * later one. The log is never released past its position. */
+    struct witness witness;
+    /* Only with settings.rescan: the old log is not to be read, and each table starts with a truncate. The
+     * catalog may have been lost too. A gap that a rescan meets is reported first, and comes back as this. */
+    bool has_gap;
+    uint32_t failures; /* of the sessions just before this one, which got no further */
+    char *sink;        /* which feed this is, for people; NULL or empty if that is not known */
     /* The relay adds these. */
-    int64_t clock;  /* the last wall before `position` */
-    bool owes_scan; /* one is unfinished, or the feed has forgotten the source */
+    int64_t clock;       /* the last wall before `position` */
+    int64_t newest_wall; /* of all that the sink has of the source; a replay must stamp alike up to here */
+    bool owes_scan;      /* one is unfinished, or the feed has forgotten the source */
 };
 
 struct table_summary {
@@ -73,11 +88,13 @@ struct source_state {
     bool ticks;
     int64_t time;
     uint64_t position;
+    struct witness witness; /* of what the tick's scan shows, if it is newer than the last that was given */
+    bool keeps_no_position; /* with a catalog: the database cannot tell that a sink has gone back in time */
 };
 
 enum source_event_kind {
     EVENT_NONE,           /* nothing for now */
-    EVENT_BEGIN,          /* time */
+    EVENT_BEGIN,          /* time, witness */
     EVENT_CHANGE,         /* layout, and tuples in old_row, new_row or both */
     EVENT_TRUNCATE,       /* layout */
     EVENT_PASS,           /* a heartbeat, or a change that the feed does not take: it counts, and no more */
@@ -99,6 +116,7 @@ struct source_event {
     struct slice new_row;
     int64_t time;
     uint64_t position;
+    struct witness witness;
     uint64_t chunk;
     unsigned lane;
     struct source_state *state;
@@ -116,7 +134,7 @@ struct source {
     /* Called in every turn, also while no event is wanted, to keep connections alive. */
     void (*tend)(struct source *self, int64_t now_ns);
     void (*probe)(struct source *self);
-    /* The log up to `position` is durable in the sink. */
+    /* The log up to `position` is durable in the sink, and the witness is not before it. */
     void (*release)(struct source *self, uint64_t position);
     /* After EVENT_NONE: adds what to sleep on, and returns the longest sleep. */
     int64_t (*prepare_sleep)(struct source *self, struct wait_set *set);
@@ -124,6 +142,26 @@ struct source {
     uint64_t retained_bytes; /* of log that the database keeps for this feed */
     struct error error;
 };
+
+/* What a feed keeps in a database, and what is known there of that feed. */
+struct source_hold {
+    uint64_t feed_id;
+    uint32_t source_id;
+    char *name; /* as the database shows it */
+    char *sink; /* empty if it is not recorded */
+    bool is_in_use;
+};
+
+struct source_holds {
+    struct source_hold *items;
+    size_t count;
+};
+
+/* The upper half of a new feed's id is this of its sink, so that its holds can be found without its state. */
+static inline uint64_t feed_id_prefix(const char *sink)
+{
+    return bytes_hash(sink, strlen(sink), 0) & ~(uint64_t)UINT32_MAX;
+}
 
 struct source_driver {
     /* Looks at the URL alone. */
@@ -136,8 +174,12 @@ struct source_driver {
     /* Releases all that the feed holds in the database. */
     bool (*drop)(const char *url, const struct source_start *start, struct source_host *host,
                  struct error *error);
+    /* Those of every feed. NULL for a source in which feeds hold nothing. */
+    bool (*list_holds)(const char *url, struct source_host *host, struct source_holds *holds,
+                       struct error *error);
 };
 
+void source_holds_free(struct source_holds *holds);
 void source_settings_free(struct source_settings *settings);
 void source_start_code(struct codec *codec, struct source_start *start);
 void source_start_free(struct source_start *start);
