@@ -42,6 +42,7 @@ void feed_destroy(struct feed *self)
     free(self->shards);
     ledger_close(&self->ledger);
     text_list_free(&self->source_names);
+    free(self->loss);
     free(self);
 }
 
@@ -297,15 +298,15 @@ static unsigned keep_running(struct feed *self, int64_t now_ns)
     return 1;
 }
 
-static void restart(struct feed *self, int64_t now_ns)
+/* Forgets all that is not committed. */
+static bool reload(struct feed *self)
 {
     struct ledger old = self->ledger;
-    self->restarting = false;
     if (!load(self, old.store, &self->error)) {
         /* The feed has stopped, and is still shown: its shards need their sources. */
         ledger_close(&self->ledger);
         self->ledger = old;
-        return;
+        return false;
     }
     self->ledger.published = old.published;
     ledger_close(&old);
@@ -313,10 +314,50 @@ static void restart(struct feed *self, int64_t now_ns)
         shard->state = SHARD_WAITING;
         shard->awaited_commit = 0;
         /* The commit that began its rescan may be the one that was lost. */
-        shard->rescan_owed = options_rescan(self->context.options, shard_source(shard)->name);
+        shard->rescan_owed |= shard->rescan_commit > self->ledger.durable_commit;
+        shard->durable_position = checkpoint_release_position(shard_source(shard));
         message_free(&shard->barrier);
     }
-    feed_start(self, now_ns);
+    return true;
+}
+
+/* A rescan that is under way covers the loss, also in sources that have begun theirs. */
+static void store_loss(struct feed *self)
+{
+    bool is_rescanning = false;
+    EACH_SHARD (shard, self)
+        is_rescanning |= shard->rescan_owed;
+    EACH_SHARD (shard, self)
+        shard->rescan_owed |= is_rescanning && shard->rescan_commit != 0;
+    struct checkpoint *checkpoint = &self->ledger.checkpoint;
+    checkpoint_note_loss(checkpoint, self->loss);
+    checkpoint->behind_wall = GREATER(checkpoint->behind_wall, self->behind_wall);
+    if (ledger_commit_now(&self->ledger, &self->error) && !self->restarting)
+        note_failure(self, self->loss);
+    free(self->loss);
+    self->loss = NULL;
+    self->behind_wall = 0;
+}
+
+void feed_note_sink_behind(struct feed *self, int64_t newest_wall, const char *text)
+{
+    self->behind_wall = GREATER(self->behind_wall, newest_wall);
+    feed_note_gap(self, text);
+}
+
+void feed_note_gap(struct feed *self, const char *text)
+{
+    if (self->loss == NULL)
+        self->loss = text_copy(text);
+    if (self->phase == FEED_OPENED || self->phase == FEED_STOPPED) {
+        /* One that has yet to start finds the gap then, unless it rescans. */
+        self->restarting = self->phase == FEED_OPENED;
+        if (reload(self))
+            store_loss(self);
+        self->restarting = false;
+    } else if (self->phase == FEED_RUNNING) {
+        self->restarting = true;
+    }
 }
 
 static unsigned finish_closing(struct feed *self, int64_t now_ns)
@@ -327,8 +368,11 @@ static unsigned finish_closing(struct feed *self, int64_t now_ns)
     if (!relays_closed && self->completed && self->ledger.checkpoint.is_export)
         note_failure(self, "the export is whole, but a source was not released; run `tidemark drop`");
     self->phase = FEED_STOPPED;
-    if (self->restarting)
-        restart(self, now_ns);
+    if ((self->restarting || self->loss != NULL) && reload(self) && self->loss != NULL)
+        store_loss(self);
+    if (self->restarting && self->error.kind == ERROR_NONE)
+        feed_start(self, now_ns);
+    self->restarting = false;
     return 1;
 }
 
@@ -340,7 +384,12 @@ unsigned feed_poll(struct feed *self, int64_t now_ns)
         work += shard_poll(shard, now_ns, may_start);
         if (shard->error.kind == ERROR_FATAL)
             note_failure(self, shard->error.text);
+        if (shard->sink_is_behind)
+            feed_note_sink_behind(self, 1, shard->error.text);
+        shard->sink_is_behind = false;
     }
+    if (self->loss != NULL)
+        begin_closing(self, now_ns);
     if (self->phase == FEED_RUNNING)
         work += keep_running(self, now_ns);
     if (self->phase == FEED_DRAINING)

@@ -32,6 +32,8 @@ struct feed {
     uint64_t refused_reports;
     int64_t commit_began_ns;
     int64_t commit_duration_ns; /* of the last */
+    char *loss;                 /* to be stored once it has closed, or NULL */
+    int64_t behind_wall;        /* likewise, or 0 */
     struct error error;
 };
 
@@ -47,6 +49,10 @@ void feed_destroy(struct feed *self);
 void feed_start(struct feed *self, int64_t now_ns);
 /* Commits what is in hand, and then stops. */
 void feed_stop(struct feed *self);
+/* Published rows are lost. The feed stops, and every source has a gap, which `text` explains. */
+void feed_note_gap(struct feed *self, const char *text);
+/* The same for a sink that has had more than its state knows of. Names will sort after `newest_wall`. */
+void feed_note_sink_behind(struct feed *self, int64_t newest_wall, const char *text);
 /* After async_flush has changed in its options. */
 void feed_update_output(struct feed *self);
 /* The source that holds the high-water: one that has not begun, or else the one furthest behind. */

@@ -143,6 +143,8 @@ bool ledger_adopt(struct ledger *ledger, const struct feed_options *options, con
 {
     struct checkpoint *checkpoint = &ledger->checkpoint;
     size_t known = checkpoint->sources.count;
+    if (checkpoint->commit == 0 && options->sink_label != NULL)
+        checkpoint->feed_id = feed_id_prefix(options->sink_label) | (uint32_t)checkpoint->feed_id;
     VECTOR_EACH (name, *sources)
         if (ledger_source(ledger, *name) == NULL) {
             uint32_t id = (uint32_t)checkpoint->sources.count;
@@ -250,4 +252,11 @@ enum script_status ledger_poll(struct ledger *ledger, struct error *error)
     script_clear(&ledger->script);
     ledger->committing = false;
     return status;
+}
+
+bool ledger_commit_now(struct ledger *ledger, struct error *error)
+{
+    ledger_begin_commit(ledger, NEVER);
+    ledger->committing = false;
+    return script_finish(&ledger->script, error);
 }

@@ -53,3 +53,5 @@ uint64_t ledger_demand_commit(struct ledger *ledger);
 void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns);
 /* While committing. After a failure, only ledger_close may follow. */
 enum script_status ledger_poll(struct ledger *ledger, struct error *error);
+/* A whole commit, with no RESOLVED. It blocks. */
+bool ledger_commit_now(struct ledger *ledger, struct error *error);

@@ -223,6 +223,8 @@ void options_free(struct feed_options *options)
     source_settings_free(&options->source);
     text_list_free(&options->rescanned_sources);
     text_list_free(&options->dropped_sources);
+    free(options->sink_label);
+    options->sink_label = NULL;
 }
 
 bool options_set(struct feed_options *options, const char *assignment, struct error *error)

@@ -38,6 +38,7 @@ struct feed_options {
     bool async_flush;
     bool until_now;
     bool initial_scan_was_given;
+    char *sink_label;                   /* see sink_label(); may be NULL */
     struct text_list rescanned_sources; /* besides source.rescan, which means all */
     struct text_list dropped_sources;   /* which the feed may go on without */
 };

@@ -6,6 +6,7 @@
 #define RETRY_DELAY_MIN_NS (100 * MILLISECOND)
 #define RETRY_DELAY_MAX_NS (5 * SECOND)
 #define HEALTHY_AFTER_NS (30 * SECOND)
+#define REPEATS_MAX 2
 #define MARK_INTERVAL_MAX_NS (20 * MILLISECOND)
 
 void shard_init(struct shard *self, const struct shard_context *context, uint32_t id)
@@ -16,7 +17,7 @@ void shard_init(struct shard *self, const struct shard_context *context, uint32_
     self->label = source->name[0] != '\0' ? text_format("source %s: ", source->name) : text_copy("");
     self->rescan_owed = options_rescan(context->options, source->name);
     self->feed_label = text_copy("");
-    self->durable_position = source->mark.position;
+    self->durable_position = checkpoint_release_position(source);
     self->home_core = placement_home_core(cores->sources_at_home, shard_usable_cores(self), cores->near_port);
     cores->sources_at_home[self->home_core]++;
 }
@@ -55,6 +56,10 @@ struct source_start shard_source_start(const struct shard *self)
         .position = shard_source(self)->mark.position,
         .catalog = ledger->catalogs[self->id].driver,
         .chunks = shard_source(self)->chunks,
+        .witness = shard_source(self)->witness,
+        .has_gap = shard_source(self)->gap != NULL,
+        .failures = self->failures,
+        .sink = self->context->options->sink_label,
     };
     start.settings.rescan = self->rescan_owed;
     /* A source that joins a feed which is past its cursor starts above the high-water, like any other. */
@@ -85,15 +90,32 @@ static void command_cores(const struct shard *self, enum command_kind kind)
     cores_command(context->cores, command);
 }
 
+/* Nothing of the old log is of use any more, and no RESOLVED may pass until the scan is whole. */
+static void leave_log_behind(struct shard *self)
+{
+    struct source_checkpoint *source = shard_source(self);
+    if (!source->scanning)
+        source->hole_start = shard_high_water(self).wall;
+    source->scanning = true;
+    source->witness = (struct witness){0};
+    VECTOR_FREE(source->chunks);
+    self->failures = 0;
+}
+
 static void start_session(struct shard *self, int64_t now_ns)
 {
     const struct shard_context *context = self->context;
-    const struct source_checkpoint *source = shard_source(self);
+    struct source_checkpoint *source = shard_source(self);
+    if (source->gap != NULL)
+        leave_log_behind(self);
+    /* An older relay gives no witnesses, and the last would hold its log for ever. */
+    if (self->link->version < 2)
+        source->witness = (struct witness){0};
     self->state = SHARD_RUNNING;
     self->session = ++context->cores->last_session;
     self->started_ns = now_ns;
     self->raise_sent = 0;
-    self->released_position = source->mark.position;
+    self->released_position = checkpoint_release_position(source);
     self->has_caught_up = self->hold_asked = self->barrier_is_committed = self->scan_begins = false;
     shard_take_routes(self);
     self->move_taken_ns = 0;
@@ -146,20 +168,54 @@ void shard_fence(struct shard *self)
     command_cores(self, COMMAND_CLOSE_STREAM);
 }
 
-void shard_fail(struct shard *self, enum error_kind kind, const char *text, int64_t now_ns)
+static void set_error(struct shard *self, enum error_kind kind, const char *text)
 {
-    if (self->state != SHARD_RUNNING && self->state != SHARD_FINISHED)
-        return;
-    shard_fence(self);
     struct buffer lines = {0};
     for (const char *line = text; *line != '\0'; line += *line == '\n') {
         size_t length = strcspn(line, "\n");
         buffer_printf(&lines, "%s%s%.*s", line == text ? "" : "\n", self->label, (int)length, line);
         line += length;
     }
-    error_set(&self->error, kind == ERROR_TRANSIENT ? ERROR_TRANSIENT : ERROR_FATAL, "%s",
-              buffer_text(&lines));
+    error_set(&self->error, kind, "%s", buffer_text(&lines));
     buffer_free(&lines);
+}
+
+/* What a failure amounts to, in the light of those before it. */
+static enum error_kind judge_failure(struct shard *self, enum error_kind kind, const char *text)
+{
+    uint64_t hash = bytes_hash(text, strlen(text), 0);
+    self->repeats = self->failures > 0 && hash == self->failure_hash ? self->repeats + 1 : 0;
+    self->failure_hash = hash;
+    self->failures++;
+    if (kind != ERROR_REPEATABLE && kind != ERROR_UNREADABLE)
+        return kind;
+    if (self->repeats < REPEATS_MAX)
+        return ERROR_TRANSIENT;
+    return kind == ERROR_UNREADABLE && self->rescan_owed ? ERROR_GAP : ERROR_FATAL;
+}
+
+void shard_fail(struct shard *self, enum error_kind kind, const char *text, int64_t now_ns)
+{
+    if (self->state != SHARD_RUNNING && self->state != SHARD_FINISHED)
+        return;
+    shard_fence(self);
+    kind = judge_failure(self, kind, text);
+    struct source_checkpoint *source = shard_source(self);
+    if (kind == ERROR_SINK_BEHIND) {
+        self->sink_is_behind = true;
+        error_set(&self->error, ERROR_TRANSIENT, "%s", text);
+        return;
+    }
+    /* The fence's commit stores it. */
+    if (kind == ERROR_GAP && source->begun && source->gap == NULL) {
+        checkpoint_note_gap(source, text);
+        if (self->rescan_owed) {
+            log_info("%s%sthe rescan leaves the old log behind: %.*s", self->feed_label, self->label,
+                     (int)strcspn(text, ";"), text);
+            return;
+        }
+    }
+    set_error(self, kind == ERROR_TRANSIENT ? ERROR_TRANSIENT : ERROR_FATAL, text);
     if (kind != ERROR_TRANSIENT)
         return;
     bool was_healthy = now_ns - self->started_ns > HEALTHY_AFTER_NS;
@@ -262,6 +318,7 @@ static void pass_barrier(struct shard *self, int64_t now_ns)
     if (is_last_barrier(self) || self->reached == BARRIER_PROBED) {
         self->probed_wall = shard_high_water(self).wall;
         self->has_caught_up = true;
+        self->failures = 0;
         self->error.kind = ERROR_NONE;
     }
     if (self->has_caught_up && !shard_source(self)->scanning)
@@ -283,6 +340,19 @@ static unsigned keep_flowing(struct shard *self, int64_t now_ns)
         return 0;
     pass_barrier(self, now_ns);
     return 1;
+}
+
+static void check_gap(struct shard *self)
+{
+    const char *gap = shard_source(self)->gap;
+    if (gap == NULL || self->error.kind == ERROR_FATAL)
+        return;
+    if (!self->rescan_owed)
+        set_error(self, ERROR_FATAL, gap);
+    else if (self->link != NULL && self->link->version < 2)
+        set_error(
+            self, ERROR_FATAL,
+            "its relay is too old to go on after a stored gap; upgrade that relay, and resume the feed");
 }
 
 unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start)
@@ -307,6 +377,8 @@ unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start)
     }
     if (self->state == SHARD_RUNNING)
         return work + keep_flowing(self, now_ns);
+    if (may_start && self->state == SHARD_WAITING)
+        check_gap(self);
     if (!may_start || self->state != SHARD_WAITING || self->link == NULL || now_ns < self->retry_at_ns ||
         self->error.kind == ERROR_FATAL) {
         if (self->waits_for_turn)
@@ -322,7 +394,7 @@ void shard_on_commit_begun(struct shard *self)
 {
     int64_t wall = shard_high_water(self).wall;
     self->committing_wall = wall != NEVER ? wall : 0;
-    self->committing_position = shard_source(self)->mark.position;
+    self->committing_position = checkpoint_release_position(shard_source(self));
 }
 
 void shard_on_commit_done(struct shard *self)
@@ -334,6 +406,9 @@ void shard_on_commit_done(struct shard *self)
         self->released_position = self->durable_position;
         shard_tell(self, (struct message){.kind = MESSAGE_RELEASE, .position = self->durable_position});
         self->error.kind = ERROR_NONE;
+        /* Each new snapshot moves the position, however far its scan gets. */
+        if (!shard_source(self)->scanning)
+            self->failures = 0;
     }
     if (self->awaited_commit == 0 || self->awaited_commit > self->context->ledger->durable_commit)
         return;

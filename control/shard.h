@@ -62,6 +62,11 @@ struct shard {
     int64_t last_row_ns;
 
     bool rescan_owed;
+    uint64_t rescan_commit; /* in which its rescan began */
+    bool sink_is_behind;    /* says its error, for the feed to act on */
+    uint32_t failures;      /* in a row, with no progress */
+    uint32_t repeats;       /* of the last of those, word for word */
+    uint64_t failure_hash;
     bool exhausted;
     int64_t probed_wall; /* for --until now; 0 until its marker has come through */
     int64_t raise_sent;

@@ -26,8 +26,13 @@ static void apply_tick(struct shard *self, const struct source_state *state)
     wall = GREATER(wall, greatest.wall + (greatest.logical > 0));
     if (checkpoint->start == 0)
         checkpoint->start = checkpoint->cursor.wall != 0 ? checkpoint->cursor.wall : wall - 1;
-    if (checkpoint->cursor.wall == 0)
+    if (checkpoint->behind_wall != 0) {
+        checkpoint->start = GREATER(GREATER(checkpoint->start, wall - 1), checkpoint->behind_wall + 1);
+        checkpoint->behind_wall = 0;
+    }
+    if (checkpoint->start != checkpoint->cursor.wall)
         wall = GREATER(wall, checkpoint->start + 1);
+    shard_source(self)->witness = witness_newer(shard_source(self)->witness, state->witness);
     set_mark(self, (struct log_mark){state->position, wall});
     frontier_track(checkpoint->spans, spans, timestamp_at(wall, 0));
     frontier_forward(checkpoint->spans, spans, timestamp_at(wall, 0));
@@ -52,8 +57,13 @@ static void apply_state(struct shard *self, struct source_state *state)
         apply_tick(self, state);
         source->begun = true;
         source->dropped = false;
+        free(source->gap);
+        source->gap = NULL;
+        if (self->rescan_owed)
+            self->rescan_commit = ledger->checkpoint.commit + 1;
         self->rescan_owed = false;
     }
+    source->keeps_no_position = state->keeps_no_position;
     if (source->scanning && !state->scanning)
         close_hole(self, state->ticks);
     source->scanning = state->scanning;
@@ -134,6 +144,7 @@ void shard_apply_progress(struct shard *self, uint32_t core, const struct stream
         all_closed &= self->streams[other].closed;
     }
     shard_source(self)->mark = least;
+    shard_source(self)->witness = witness_newer(shard_source(self)->witness, progress->witness);
     ledger->changed |= progress->to_offset > progress->from_offset;
     if (all_closed)
         self->awaited_commit = ledger_demand_commit(ledger);

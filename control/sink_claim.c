@@ -1,7 +1,9 @@
 #include "control/sink_claim.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <strings.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "control/store.h"
@@ -31,6 +33,35 @@ const char *sink_folder_of(const char *uri, struct error *error)
     error_set(error, ERROR_USAGE,
               "the sink must be a folder, s3://BUCKET/PREFIX or kafka://BROKERS, as in --sink ./lake");
     return NULL;
+}
+
+/* Follows links as far as the path exists. */
+static char *absolute_path(const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (real != NULL || strcmp(path, ".") == 0)
+        return real != NULL ? real : text_copy(path);
+    char *copies[2] = {text_copy(path), text_copy(path)};
+    char *parent = absolute_path(dirname(copies[0]));
+    char *absolute = text_format("%s/%s", strcmp(parent, "/") != 0 ? parent : "", basename(copies[1]));
+    free(parent);
+    free(copies[0]);
+    free(copies[1]);
+    return absolute;
+}
+
+char *sink_label(const char *uri)
+{
+    struct error ignored;
+    const char *folder = sink_folder_of(uri, &ignored);
+    if (folder == NULL)
+        return text_format("%.*s", (int)strcspn(uri, "?"), uri);
+    struct utsname host;
+    uname(&host);
+    char *path = absolute_path(folder);
+    char *label = text_format("%s:%s", host.nodename, path);
+    free(path);
+    return label;
 }
 
 static int make_and_lock(struct sink_claim *claim, const char *folder)

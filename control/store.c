@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "dataplane/sink/flusher.h"
+#include "drivers/system/clock.h"
 #include "frontier/envelope.h"
 
 #define CHECKPOINT_PATH STATE_FOLDER "/checkpoint"
@@ -12,6 +13,11 @@
 /* A staged file is read whole to be checked, which a larger one could not be within the memory budget. */
 #define CHECKED_BYTES_MAX (256 * MIB)
 #define RESTORE_REMEDY "restore the whole sink from a backup, or start a new feed in an empty folder"
+
+struct store store_at(struct disk *disk, const char *root)
+{
+    return (struct store){.disk = disk, .root = root, .random_id = random_id};
+}
 
 void catalog_free(struct catalog *catalog)
 {

@@ -18,6 +18,8 @@ struct store {
     uint64_t (*random_id)(void);
 };
 
+struct store store_at(struct disk *disk, const char *root);
+
 /* What rarely changes about a source. */
 struct catalog {
     struct buffer driver;

@@ -4,6 +4,18 @@
 
 #define TAG "TIDEMARK"
 
+enum source_field {
+    SOURCE_WITNESS = 1,
+    SOURCE_GAP,
+    SOURCE_KEEPS_NO_POSITION,
+};
+
+enum feed_field {
+    FEED_PUBLISHED = 1,
+    FEED_BEHIND,
+    FEED_IS_COPY,
+};
+
 void checkpoint_init(struct checkpoint *checkpoint)
 {
     *checkpoint = (struct checkpoint){.spans = frontier_create()};
@@ -22,16 +34,25 @@ void checkpoint_free(struct checkpoint *checkpoint)
 {
     VECTOR_EACH (source, checkpoint->sources) {
         free(source->name);
+        free(source->gap);
         VECTOR_FREE(source->chunks);
     }
     VECTOR_FREE(checkpoint->sources);
     VECTOR_FREE(checkpoint->holes);
     checkpoint_clear_files(checkpoint);
+    free(checkpoint->last_path);
+    checkpoint->last_path = NULL;
     frontier_destroy(checkpoint->spans);
     checkpoint->spans = NULL;
 }
 
-static void code_source(struct codec *codec, struct source_checkpoint *source)
+void witness_code(struct codec *codec, struct witness *witness)
+{
+    codec_u64(codec, &witness->position);
+    codec_u64(codec, &witness->digest);
+}
+
+static void code_source(struct codec *codec, struct source_checkpoint *source, uint32_t version)
 {
     codec_u32(codec, &source->id);
     codec_text(codec, &source->name);
@@ -44,6 +65,15 @@ static void code_source(struct codec *codec, struct source_checkpoint *source)
     codec_span_set(codec, &source->chunks);
     codec_u64(codec, &source->catalog_commit);
     codec_u64(codec, &source->catalog_checksum);
+    if (version < 3)
+        return;
+    CODEC_FIELD (codec, SOURCE_WITNESS, source->witness.digest != 0)
+        witness_code(codec, &source->witness);
+    CODEC_FIELD (codec, SOURCE_GAP, source->gap != NULL)
+        codec_text(codec, &source->gap);
+    CODEC_FIELD (codec, SOURCE_KEEPS_NO_POSITION, source->keeps_no_position)
+        source->keeps_no_position = true;
+    codec_end_fields(codec);
 }
 
 static void code_form(struct codec *codec, struct line_form *form)
@@ -65,7 +95,7 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, 
     codec_i64(codec, &checkpoint->resolved);
     frontier_code(codec, checkpoint->spans, span_of(0, UINT64_MAX));
     CODEC_EACH (codec, source, checkpoint->sources) {
-        code_source(codec, source);
+        code_source(codec, source, version);
         codec->failed |= source->id != (size_t)(source - checkpoint->sources.items);
     }
     CODEC_EACH (codec, hole, checkpoint->holes) {
@@ -80,6 +110,18 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, 
     }
     if (version >= 2)
         code_form(codec, &checkpoint->form);
+    if (version < 3)
+        return;
+    CODEC_FIELD (codec, FEED_PUBLISHED, checkpoint->last_path != NULL) {
+        codec_u64(codec, &checkpoint->published_files);
+        codec_text(codec, &checkpoint->last_path);
+    }
+    CODEC_FIELD (codec, FEED_BEHIND, checkpoint->behind_wall != 0)
+        codec_i64(codec, &checkpoint->behind_wall);
+    CODEC_FIELD (codec, FEED_IS_COPY, checkpoint->is_copy)
+        checkpoint->is_copy = true;
+    codec_end_fields(codec);
+    codec_u64(codec, &checkpoint->identity); /* last, for checkpoint_set_identity */
 }
 
 void checkpoint_encode(struct checkpoint *checkpoint, struct buffer *file)
@@ -90,13 +132,24 @@ void checkpoint_encode(struct checkpoint *checkpoint, struct buffer *file)
     envelope_end(file);
 }
 
+void checkpoint_set_identity(struct buffer *file, uint64_t identity)
+{
+    envelope_reopen(file);
+    store_le64(file->data + file->length - sizeof identity, identity);
+    envelope_end(file);
+}
+
 bool checkpoint_decode(struct checkpoint *checkpoint, struct slice file, struct error *error)
 {
     struct slice body;
     if (!envelope_open(file, TAG, &body, error))
         return false;
     struct codec codec = codec_reader(body);
-    code_checkpoint(&codec, checkpoint, envelope_version(file));
+    checkpoint->version = envelope_version(file);
+    code_checkpoint(&codec, checkpoint, checkpoint->version);
+    if (codec.met_unknown)
+        return error_set(error, ERROR_FATAL,
+                         "has a field that this release does not know; use the newer tidemark that wrote it");
     return codec_finished(&codec) ||
            error_set(error, ERROR_FATAL, "is not a checkpoint; restore the whole sink from a backup");
 }
@@ -124,4 +177,28 @@ void checkpoint_resolve(struct checkpoint *checkpoint, int64_t wall)
     for (size_t index = checkpoint->holes.count; index-- > 0;)
         if (checkpoint->holes.items[index].end <= wall)
             VECTOR_REMOVE(checkpoint->holes, index);
+}
+
+void checkpoint_note_gap(struct source_checkpoint *source, const char *reason)
+{
+    if (source->gap == NULL)
+        source->gap = text_copy(reason);
+}
+
+void checkpoint_note_loss(struct checkpoint *checkpoint, const char *reason)
+{
+    VECTOR_EACH (source, checkpoint->sources)
+        if (source->begun) {
+            checkpoint_note_gap(source, reason);
+            source->scanning = true;
+            source->hole_start = 0;
+        }
+}
+
+uint64_t checkpoint_release_position(const struct source_checkpoint *source)
+{
+    if (source->gap != NULL)
+        return 0;
+    return source->witness.digest != 0 ? LESSER(source->mark.position, source->witness.position)
+                                       : source->mark.position;
 }

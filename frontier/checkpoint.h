@@ -35,6 +35,9 @@ struct source_checkpoint {
     struct span_set chunks;  /* the numbers of the scan's committed chunks */
     uint64_t catalog_commit; /* names the file that holds its catalog */
     uint64_t catalog_checksum;
+    struct witness witness; /* the newest transaction of which anything is committed */
+    char *gap;              /* why it needs a rescan, or NULL */
+    bool keeps_no_position; /* so it cannot tell that the sink has gone back in time */
 };
 
 /* No RESOLVED may fall strictly between these walls: a scan was incomplete there. */
@@ -63,6 +66,14 @@ struct checkpoint {
     VECTOR(struct source_checkpoint) sources;
     VECTOR(struct hole) holes;
     VECTOR(struct committed_file) files; /* this commit's, in name order */
+    uint64_t published_files;            /* of this commit and all before it, since format 3 */
+    char *last_path;                     /* of the newest of those, or NULL */
+    /* Not 0 once the sink is known to have gone back in time. Readers have seen at least this wall, and maybe
+     * all up to the present, so the next source to begin again moves `start` past both. */
+    int64_t behind_wall;
+    uint32_t version;  /* of the format that it was read from */
+    uint64_t identity; /* of the very file that it was written to; 0 before format 3 */
+    bool is_copy;      /* it was found in another file, and so may be from a backup */
 };
 
 void checkpoint_init(struct checkpoint *checkpoint);
@@ -70,6 +81,8 @@ void checkpoint_clear_files(struct checkpoint *checkpoint);
 void checkpoint_free(struct checkpoint *checkpoint);
 
 void checkpoint_encode(struct checkpoint *checkpoint, struct buffer *file);
+/* Changes the identity in what checkpoint_encode gave. */
+void checkpoint_set_identity(struct buffer *file, uint64_t identity);
 /* Fills a checkpoint fresh from checkpoint_init. The error's text is a clause to follow the file's name. */
 bool checkpoint_decode(struct checkpoint *checkpoint, struct slice file, struct error *error);
 
@@ -77,3 +90,19 @@ bool checkpoint_decode(struct checkpoint *checkpoint, struct slice file, struct 
 int64_t checkpoint_resolvable(const struct checkpoint *checkpoint);
 /* Records a RESOLVED, and forgets the holes below it. */
 void checkpoint_resolve(struct checkpoint *checkpoint, int64_t wall);
+
+/* The source needs a rescan. The first reason stands. */
+void checkpoint_note_gap(struct source_checkpoint *source, const char *reason);
+/* The sink lacks rows that the checkpoint counts, or had rows that it does not. So every source has a gap,
+ * and no RESOLVED follows until they are scanned. */
+void checkpoint_note_loss(struct checkpoint *checkpoint, const char *reason);
+
+/* The log may be released up to here: not past the witness, which the next session has to find. */
+uint64_t checkpoint_release_position(const struct source_checkpoint *source);
+
+void witness_code(struct codec *codec, struct witness *witness);
+
+static inline struct witness witness_newer(struct witness a, struct witness b)
+{
+    return b.digest != 0 && (a.digest == 0 || b.position >= a.position) ? b : a;
+}

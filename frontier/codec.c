@@ -123,3 +123,60 @@ void codec_span_set(struct codec *codec, struct span_set *set)
         codec->failed |= span > set->items && span[-1].end >= span->start;
     }
 }
+
+static uint8_t next_tag(const struct codec *codec)
+{
+    return codec->failed || codec->input.length == 0 ? 0 : codec->input.data[0];
+}
+
+static struct slice take_field(struct codec *codec)
+{
+    take(codec, 1);
+    return take(codec, codec_count(codec, 0));
+}
+
+static void pass_fields_below(struct codec *codec, unsigned tag)
+{
+    while (next_tag(codec) != 0 && next_tag(codec) < tag) {
+        take_field(codec);
+        codec->met_unknown = true;
+        codec->failed |= !codec->skips_unknown;
+    }
+}
+
+struct codec_field codec_open_field(struct codec *codec, uint8_t tag, bool is_present)
+{
+    if (codec->output != NULL) {
+        if (is_present) {
+            codec_u8(codec, &tag);
+            codec_count(codec, 0);
+        }
+        return (struct codec_field){.is_open = is_present, .body_offset = codec->output->length};
+    }
+    pass_fields_below(codec, tag);
+    if (next_tag(codec) != tag)
+        return (struct codec_field){0};
+    struct slice body = take_field(codec);
+    struct codec_field field = {.is_open = true, .rest = codec->input};
+    codec->input = body;
+    return field;
+}
+
+void codec_close_field(struct codec *codec, struct codec_field *field)
+{
+    field->is_open = false;
+    if (codec->output != NULL) {
+        store_le32(codec->output->data + field->body_offset - sizeof(uint32_t),
+                   (uint32_t)(codec->output->length - field->body_offset));
+        return;
+    }
+    codec->failed |= codec->input.length > 0;
+    codec->input = field->rest;
+}
+
+void codec_end_fields(struct codec *codec)
+{
+    if (codec->output == NULL)
+        pass_fields_below(codec, UINT8_MAX + 1);
+    codec_small(codec, 0, 0);
+}

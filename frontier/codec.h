@@ -11,6 +11,8 @@ struct codec {
     struct buffer *output; /* NULL when reading */
     struct slice input;
     bool failed;
+    bool skips_unknown; /* fields; otherwise one fails the read, and sets the next */
+    bool met_unknown;
 };
 
 struct codec codec_writer(struct buffer *output);
@@ -42,3 +44,19 @@ unsigned codec_small(struct codec *codec, unsigned value, unsigned last);
                                                                        : VECTOR_PUSH(vector);          \
              (item) != NULL; (item) = NULL)
 size_t codec_count(struct codec *codec, size_t count);
+
+/* A format grows by tagged fields: each is its tag:8, its length:32 and its body, in rising order of tags,
+ * and codec_end_fields follows the last. The block runs if the field is present, or is found. */
+#define CODEC_FIELD(codec, tag, is_present)                                                    \
+    for (struct codec_field field_ = codec_open_field(codec, tag, is_present); field_.is_open; \
+         codec_close_field(codec, &field_))
+
+struct codec_field {
+    bool is_open;
+    size_t body_offset; /* when writing */
+    struct slice rest;  /* when reading */
+};
+
+struct codec_field codec_open_field(struct codec *codec, uint8_t tag, bool is_present);
+void codec_close_field(struct codec *codec, struct codec_field *field);
+void codec_end_fields(struct codec *codec);

@@ -20,6 +20,11 @@ uint64_t envelope_end(struct buffer *output)
     return checksum;
 }
 
+void envelope_reopen(struct buffer *output)
+{
+    output->length -= CHECKSUM_SIZE;
+}
+
 uint32_t envelope_version(struct slice file)
 {
     return load_le32(file.data + TAG_SIZE);

@@ -49,8 +49,7 @@ static bool drop_source(struct ledger *ledger, const struct source_flags *source
     if (!sources->drivers.items[index]->drop(sources->urls.items[index], &start, &foreground_host, error))
         return source_flags_blame(sources, index, error);
     source->dropped = true;
-    ledger_begin_commit(ledger, NEVER);
-    if (!script_finish(&ledger->script, error))
+    if (!ledger_commit_now(ledger, error))
         return false;
     log_info("released %s%s; the files in %s stay", source->name[0] != '\0' ? "source " : "the source",
              source->name, delivery_record_exists(ledger->store.root) ? "the sink" : ledger->store.root);
@@ -103,7 +102,7 @@ static bool drop_in_sink(const char *uri, const char *root, const struct source_
 {
     struct disk *disk = disk_open_blocking();
     struct ledger ledger;
-    bool dropped = ledger_open(&ledger, (struct store){disk, root, random_id}, error);
+    bool dropped = ledger_open(&ledger, store_at(disk, root), error);
     for (size_t index = 0; dropped && index < sources->names.count; index++)
         dropped = drop_source(&ledger, sources, index, error);
     dropped = dropped && empty_spool(uri, &ledger, error);

@@ -41,9 +41,9 @@ static bool start_relay(struct embedded *self, struct shard *shard, const struct
     struct channel *ends[2];
     if (!channel_pair(ends, error))
         return false;
-    shard_attach(shard, link_create(ends[0]), clock_steady_ns());
+    shard_attach(shard, link_create(ends[0], LINK_VERSION), clock_steady_ns());
     struct relay_thread *relay = &self->relays[index];
-    relay->link = link_create(ends[1]);
+    relay->link = link_create(ends[1], LINK_VERSION);
     relay->bell = self->bells.items[index];
     relay->relay = relay_create(sources->drivers.items[index], sources->urls.items[index], relay->link,
                                 ring_port_relay_queue(self->port, (unsigned)index));

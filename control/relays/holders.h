@@ -15,6 +15,7 @@ struct held_link {
 struct holder {
     char *source;
     uint64_t instance;
+    uint8_t version; /* of its links */
     int64_t started_ns;
     int64_t last_seen_ns; /* with a link open */
     uint8_t key_identity[TLS_IDENTITY_SIZE];

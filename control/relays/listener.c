@@ -96,17 +96,20 @@ static enum refusal judge(struct relay_listener *self, struct caller *caller, co
     const struct relay_key *key = key_store_find(&self->keys, caller->identity);
     if (key->revoked)
         return REFUSED_REVOKED_KEY;
+    uint8_t version = LESSER(claim->version, LINK_VERSION);
     if (!text_list_has(&key->sources, claim->source)) {
-        answer_send(caller->channel, (struct answer){.verdict = VERDICT_FOREIGN_SOURCE});
+        answer_send(caller->channel, (struct answer){.verdict = VERDICT_FOREIGN_SOURCE, .version = version});
         return REFUSED_FOREIGN_SOURCE;
     }
     struct holder *holder = holders_judge(&self->holders, claim, key, &caller->peer, now_ns);
     if (holder->instance != claim->instance) {
-        answer_send(caller->channel, (struct answer){.verdict = VERDICT_FENCED, .endpoint = holder->peer});
+        answer_send(caller->channel,
+                    (struct answer){.verdict = VERDICT_FENCED, .endpoint = holder->peer, .version = version});
         return REFUSED_FENCED;
     }
     answer_send(caller->channel,
-                (struct answer){VERDICT_ACCEPTED, self->settings.data, self->settings.datagram_max});
+                (struct answer){VERDICT_ACCEPTED, self->settings.data, self->settings.datagram_max, version});
+    holder->version = version;
     holder_add_spare(holder, caller->channel);
     caller->channel = NULL;
     return REFUSALS;
@@ -130,7 +133,8 @@ static void serve_caller(struct relay_listener *self, size_t index, int64_t now_
     if (state == GREETING_PARTIAL)
         return;
     if (state == GREETING_FOREIGN)
-        answer_send(caller->channel, (struct answer){.verdict = VERDICT_OTHER_VERSION});
+        answer_send(caller->channel,
+                    (struct answer){.verdict = VERDICT_OTHER_VERSION, .version = LINK_VERSION});
     enum refusal refusal = state == GREETING_WHOLE ? judge(self, caller, &claim, now_ns) : REFUSED_BAD_CLAIM;
     if (refusal != REFUSALS)
         refuse(self, index, refusal, now_ns);
@@ -197,13 +201,13 @@ static struct link *take(struct link_supply *supply, const char *source)
     if (holder == NULL || holder->spare == NULL)
         return NULL;
     struct channel *channel = &holder->spare->channel;
-    if (!answer_send(channel, (struct answer){.verdict = VERDICT_TAKEN})) {
+    if (!answer_send(channel, (struct answer){.verdict = VERDICT_TAKEN, .version = holder->version})) {
         holder_drop_spare(holder);
         return NULL;
     }
     holder->spare = NULL;
     watch(self, EPOLL_CTL_DEL, channel->descriptor, 0);
-    return link_create(channel);
+    return link_create(channel, holder->version);
 }
 
 struct relay_listener *relay_listener_open(struct listener_settings settings, struct error *error)

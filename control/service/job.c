@@ -95,13 +95,15 @@ bool job_open(struct job *self, struct error *error)
     if (job_spec_options(&self->spec, settings->default_options, &self->options, error) &&
         (self->claim.lock >= 0 || sink_claim(&self->claim, self->folder, true, error)) &&
         job_open_delivery(self, error)) {
+        self->options.sink_label =
+            sink_label(job_spec_has_sink(&self->spec) ? self->spec.sink : self->folder);
         self->options.rescanned_sources = text_list_copy(&self->rescans);
         VECTOR_EACH (holding, self->holdings)
             if (holding->state != HOLDING_HELD)
                 text_list_add(&self->options.dropped_sources, holding->source);
         struct disk *disk = disk_open(NULL);
-        self->feed = feed_open((struct store){disk, self->claim.root, random_id}, &self->options,
-                               &self->spec.sources, settings->cores, error);
+        self->feed = feed_open(store_at(disk, self->claim.root), &self->options, &self->spec.sources,
+                               settings->cores, error);
         if (self->feed == NULL)
             disk->destroy(disk);
     }

@@ -53,6 +53,7 @@ struct stream_progress {
     struct timestamp through;
     bool has_log_mark;
     struct log_mark log;
+    struct witness witness;
     uint32_t barrier; /* the last one that the stream has reached */
     bool closed;
 };

@@ -185,6 +185,10 @@ bool stream_apply(struct stream *self, const uint8_t *record, size_t length)
         return apply_change(self, slot, record, length);
 
     struct slice body = slice_of(record + RECORD_HEADER_SIZE, length - RECORD_HEADER_SIZE);
+    if (kind == RECORD_WITNESS && length == WITNESS_RECORD_SIZE) {
+        self->progress.witness = (struct witness){load_le64(body.data), load_le64(body.data + 8)};
+        return true;
+    }
     if (kind > RECORD_CHUNK_BEGIN && slot->chunk == NULL)
         return false;
     switch (kind) {

@@ -126,6 +126,8 @@ static void start_session(struct relay *self, struct message start)
     self->start = start;
     self->start.start.source.clock = start.wall;
     self->start.start.source.owes_scan = start.flag;
+    self->start.start.source.newest_wall =
+        frontier_greatest_in(start.start.committed, source_span(start.start.source.source_id)).wall;
     self->probe_asked = self->pause_asked = self->source_is_idle = false;
     self->raise_to = 0;
     self->released = self->releasable = start.start.source.position;
@@ -223,7 +225,7 @@ static unsigned pump_source(struct relay *self, int64_t now_ns)
 {
     if (wants_events(self))
         put_what_is_owed(self, now_ns);
-    struct source_event event;
+    struct source_event event = {0};
     unsigned events = 0;
     for (self->source_is_idle = false; events < EVENTS_PER_TURN && wants_events(self); events++) {
         if (UNLIKELY(self->raise_to != 0) && router_raise(self->router, self->raise_to)) {

@@ -45,8 +45,20 @@ void router_destroy(struct router *self)
     free(self);
 }
 
+static void put_witness(struct router *self, unsigned core)
+{
+    uint8_t record[WITNESS_RECORD_SIZE];
+    record_write_header(record, sizeof record, RECORD_WITNESS, 0);
+    store_le64(record + RECORD_HEADER_SIZE, self->witness.position);
+    store_le64(record + RECORD_HEADER_SIZE + 8, self->witness.digest);
+    outbox_put(&self->outbox, core, slice_of(record, sizeof record), nothing, nothing);
+    self->unwitnessed_cores &= ~(UINT64_C(1) << core);
+}
+
 static struct stream_mark take_mark(struct router *self)
 {
+    while (self->unwitnessed_cores != 0)
+        put_witness(self, (unsigned)__builtin_ctzll(self->unwitnessed_cores));
     self->mark_owed = false;
     return (struct stream_mark){.through = self->through, .log = self->log};
 }
@@ -171,6 +183,8 @@ static inline void put_change(struct router *self, struct routed_table *table, c
         bind(self, core, layout);
         table->bound_cores |= UINT64_C(1) << core;
     }
+    if (core_set_has(self->unwitnessed_cores, core))
+        put_witness(self, core);
     uint8_t head[CHANGE_HEADER_SIZE];
     record_write_header(head, sizeof head + rows->old_row.length + rows->new_row.length, kind,
                         TABLE_SLOT(place_of(layout)));
@@ -281,9 +295,11 @@ static bool refuse_end_in_scan(struct router *self)
         "--until");
 }
 
-static void take_begin(struct router *self, int64_t commit_time)
+static void take_begin(struct router *self, const struct source_event *event)
 {
-    self->wall = GREATER(commit_time, self->log.clock + 1);
+    self->wall = GREATER(event->time, self->log.clock + 1);
+    self->witness = event->witness;
+    self->unwitnessed_cores = event->witness.digest != 0 ? core_set_first(self->outbox.cores) : 0;
     self->changes = 0;
     self->in_transaction = true;
 }
@@ -401,7 +417,7 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
         put_in_chunk(self, event->lane, RECORD_CHUNK_ROW, event->new_row);
         break;
     case EVENT_BEGIN:
-        take_begin(self, event->time);
+        take_begin(self, event);
         break;
     case EVENT_PASS:
         self->changes++;

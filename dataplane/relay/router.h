@@ -31,6 +31,8 @@ struct router {
     bool in_transaction;
     int64_t wall; /* of the open transaction */
     uint64_t changes;
+    struct witness witness;     /* of the open or the last transaction */
+    uint64_t unwitnessed_cores; /* a bit for each that has not been sent it */
     bool scanning;
     bool ticking; /* the barrier that is awaited takes a wall */
     uint64_t tick_position;

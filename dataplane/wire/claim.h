@@ -1,6 +1,7 @@
 /* What opens a control link, after TLS and before any message: the relay claims a source, and the appliance
  * answers. An accepted link is a spare until a second answer says that a feed has taken it.
- * Both frames have a fixed size and start with the wire's version, so no reader takes a byte too many. */
+ * Both frames have a fixed size and start with a version, so no reader takes a byte too many. The claim has
+ * the newest that the relay speaks, and the answers have the one that the link will use. */
 #pragma once
 
 #include "drivers/port/port.h"
@@ -11,6 +12,7 @@
 #define ANSWER_SIZE 10
 
 struct claim {
+    uint8_t version;
     uint64_t instance; /* random, for each start of a relay */
     int64_t age_ns;    /* since that start; no two clocks have to agree */
     char source[CLAIMED_NAME_MAX + 1];
@@ -28,6 +30,7 @@ struct answer {
     enum verdict verdict;
     struct endpoint endpoint;
     uint16_t datagram_max;
+    uint8_t version;
 };
 
 /* A frame that is being read. All zeros is an empty one. */
@@ -40,7 +43,7 @@ enum greeting_state {
     GREETING_PARTIAL,
     GREETING_WHOLE,
     GREETING_CUT_OFF,
-    GREETING_FOREIGN, /* malformed, or of another version */
+    GREETING_FOREIGN, /* malformed, or of a version that this end does not speak */
 };
 
 /* Nothing else waits to be written at that time, so a frame goes out whole or the link is broken. */

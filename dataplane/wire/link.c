@@ -1,15 +1,14 @@
 #include "dataplane/wire/link.h"
 
-#include "dataplane/wire/packet.h"
-
 #define FRAME_HEADER_SIZE 5
 #define MESSAGE_SIZE_MAX (256 * MIB)
 #define READ_SIZE (16 * KIB)
 
-struct link *link_create(struct channel *channel)
+struct link *link_create(struct channel *channel, uint8_t version)
 {
     struct link *link = NEW(struct link);
     link->channel = channel;
+    link->version = version;
     return link;
 }
 
@@ -37,9 +36,9 @@ void link_send(struct link *link, struct message *message)
     if (link->broken)
         return;
     size_t start = link->outgoing.length;
-    buffer_append(&link->outgoing, (uint8_t[FRAME_HEADER_SIZE]){[4] = WIRE_VERSION}, FRAME_HEADER_SIZE);
+    buffer_append(&link->outgoing, (uint8_t[FRAME_HEADER_SIZE]){[4] = link->version}, FRAME_HEADER_SIZE);
     struct codec codec = codec_writer(&link->outgoing);
-    message_code(&codec, message);
+    message_code(&codec, message, link->version);
     store_le32(link->outgoing.data + start, (uint32_t)(link->outgoing.length - start - FRAME_HEADER_SIZE));
     flush(link);
 }
@@ -54,7 +53,7 @@ static bool needs_more_bytes(struct link *link)
 {
     if (link->incoming.length >= FRAME_HEADER_SIZE)
         link->broken |=
-            load_le32(link->incoming.data) > MESSAGE_SIZE_MAX || link->incoming.data[4] != WIRE_VERSION;
+            load_le32(link->incoming.data) > MESSAGE_SIZE_MAX || link->incoming.data[4] != link->version;
     return !link->broken && !has_whole_frame(link);
 }
 
@@ -74,7 +73,7 @@ bool link_receive(struct link *link, struct message *message)
     size_t length = load_le32(link->incoming.data);
     struct codec codec = codec_reader(slice_of(link->incoming.data + FRAME_HEADER_SIZE, length));
     *message = (struct message){0};
-    message_code(&codec, message);
+    message_code(&codec, message, link->version);
     buffer_drop_front(&link->incoming, FRAME_HEADER_SIZE + length);
     link->broken = !codec_finished(&codec);
     if (link->broken)

@@ -6,13 +6,14 @@
 
 struct link {
     struct channel *channel;
+    uint8_t version; /* that its ends have agreed on */
     struct buffer incoming;
     struct buffer outgoing;
     bool broken; /* the peer went away, or sent what is not a message */
 };
 
 /* Takes over the channel. */
-struct link *link_create(struct channel *channel);
+struct link *link_create(struct channel *channel, uint8_t version);
 void link_destroy(struct link *link);
 
 void link_send(struct link *link, struct message *message);

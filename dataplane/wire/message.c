@@ -2,6 +2,14 @@
 
 #define WINDOW_MAX (256 * MIB)
 
+enum message_field {
+    FIELD_WITNESS = 1,
+    FIELD_HAS_GAP,
+    FIELD_FAILURES,
+    FIELD_SINK,
+    FIELD_KEEPS_NO_POSITION,
+};
+
 static void code_start(struct codec *codec, struct session_start *start)
 {
     source_start_code(codec, &start->source);
@@ -32,7 +40,7 @@ static void code_routes(struct codec *codec, struct placement *routes)
     codec->failed |= routes->count == 0;
 }
 
-void message_code(struct codec *codec, struct message *message)
+static void code_fixed_part(struct codec *codec, struct message *message)
 {
     CODEC_ENUM(codec, message->kind, MESSAGE_CLOSED);
     codec_u32(codec, &message->session);
@@ -63,7 +71,7 @@ void message_code(struct codec *codec, struct message *message)
     case MESSAGE_FAILED:
     case MESSAGE_NOTICE:
     case MESSAGE_CLOSED:
-        CODEC_ENUM(codec, message->failure, ERROR_USAGE);
+        CODEC_ENUM(codec, message->failure, ERROR_UNREADABLE);
         codec_text(codec, &message->text);
         break;
     case MESSAGE_STATUS:
@@ -83,6 +91,31 @@ void message_code(struct codec *codec, struct message *message)
         source_start_code(codec, &message->start.source);
         break;
     }
+}
+
+static void code_fields(struct codec *codec, struct message *message)
+{
+    struct source_start *start = &message->start.source;
+    struct witness *witness = message->kind == MESSAGE_BARRIER ? &message->state.witness : &start->witness;
+    codec->skips_unknown = true;
+    CODEC_FIELD (codec, FIELD_WITNESS, witness->digest != 0)
+        witness_code(codec, witness);
+    CODEC_FIELD (codec, FIELD_HAS_GAP, start->has_gap)
+        start->has_gap = true;
+    CODEC_FIELD (codec, FIELD_FAILURES, start->failures != 0)
+        codec_u32(codec, &start->failures);
+    CODEC_FIELD (codec, FIELD_SINK, start->sink != NULL)
+        codec_text(codec, &start->sink);
+    CODEC_FIELD (codec, FIELD_KEEPS_NO_POSITION, message->state.keeps_no_position)
+        message->state.keeps_no_position = true;
+    codec_end_fields(codec);
+}
+
+void message_code(struct codec *codec, struct message *message, unsigned version)
+{
+    code_fixed_part(codec, message);
+    if (version >= 2)
+        code_fields(codec, message);
 }
 
 void message_free(struct message *message)

@@ -7,6 +7,11 @@
 #include "frontier/frontier.h"
 #include "frontier/placement.h"
 
+/* Each end of a link speaks the lower of their two versions. Version 1 has only a message's fixed part. From
+ * version 2 on tagged fields follow it, and a reader passes over those that it does not know. */
+#define LINK_VERSION 2
+#define LINK_VERSION_OLDEST 1
+
 enum message_kind {
     /* to the relay */
     MESSAGE_START,        /* start, wall (the source's clock), routes, chunk_cores, flag (a scan is owed) */
@@ -72,6 +77,6 @@ struct message {
     struct session_start start;
 };
 
-void message_code(struct codec *codec, struct message *message);
+void message_code(struct codec *codec, struct message *message, unsigned version);
 /* For a message that was read. One that is written only borrows what it points to. */
 void message_free(struct message *message);

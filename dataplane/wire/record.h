@@ -8,6 +8,7 @@
 #define RECORD_HEADER_SIZE 8
 /* A change's header goes on with wall:64 and logical:64. */
 #define CHANGE_HEADER_SIZE (RECORD_HEADER_SIZE + 16)
+#define WITNESS_RECORD_SIZE (RECORD_HEADER_SIZE + 16)
 /* No bind, chunk or mark record is longer. */
 #define CONTROL_RECORD_MAX (16 * MIB)
 /* A scan's lanes take the slots below its tables'. */
@@ -25,6 +26,7 @@ enum record_kind {
     RECORD_CHUNK_ROW,   /* a line */
     RECORD_CHUNK_TRUNCATE,
     RECORD_CHUNK_END,
+    RECORD_WITNESS, /* position:64 digest:64, before a stream has anything else of that transaction */
 };
 
 /* The stream has carried all of its rows up to `through`, and all of the transactions before `log`. */

@@ -50,6 +50,7 @@ void source_start_free(struct source_start *start)
     source_settings_free(&start->settings);
     buffer_free(&start->catalog);
     VECTOR_FREE(start->chunks);
+    free(start->sink);
 }
 
 void table_summaries_code(struct codec *codec, struct table_summaries *tables)

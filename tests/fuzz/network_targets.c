@@ -193,10 +193,10 @@ static void check_message(struct message *message)
 {
     struct buffer written = {0};
     struct codec writer = codec_writer(&written);
-    message_code(&writer, message);
+    message_code(&writer, message, LINK_VERSION);
     message_free(message);
     struct codec reader = codec_reader(buffer_slice(&written));
-    message_code(&reader, message);
+    message_code(&reader, message, LINK_VERSION);
     INVARIANT(codec_finished(&reader));
     buffer_free(&written);
 }
@@ -205,13 +205,13 @@ static void check_message(struct message *message)
 void fuzz_link(struct slice input)
 {
     struct scripted_channel script = {{.read = read_scripted, .destroy = keep_channel}, input};
-    struct link *link = link_create(&script.channel);
+    struct link *link = link_create(&script.channel, LINK_VERSION);
     struct message message = {0};
     for (; link_receive(link, &message); message_free(&message))
         check_message(&message);
     link_destroy(link);
     struct codec codec = codec_reader(input);
-    message_code(&codec, &message);
+    message_code(&codec, &message, LINK_VERSION);
     if (!codec.failed)
         check_message(&message);
     message_free(&message);

@@ -31,11 +31,12 @@ void connect_relay(struct simulation *self, unsigned index)
     relay->access = (struct source_access){"sim://", &self->databases[index], &self->checker, false};
     relay->thread = (struct thread){.steady_offset_ns = draw_scaled(SECOND, 1000000 * SECOND)};
     relay->connection = *VECTOR_PUSH(self->connections) = connection_create(&self->scenario);
-    relay->link = link_create(&relay->connection->relay.channel);
+    relay->link = link_create(&relay->connection->relay.channel, LINK_VERSION);
     relay->relay = relay_create(&fake_source_driver, relay->access.url, relay->link,
                                 fake_port_open(port_of_relay(self, relay)));
     struct machine *machine = &self->machine;
-    shard_attach(&machine->feed->shards[index], link_create(&relay->connection->control.channel),
+    shard_attach(&machine->feed->shards[index],
+                 link_create(&relay->connection->control.channel, LINK_VERSION),
                  thread_clock(&machine->control));
     machine->control.next_turn_ns = 0;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "dataplane/wire/message.h"
 #include "drivers/port/tcp.h"
 #include "drivers/system/clock.h"
 #include "frontier/timestamp.h"
@@ -99,7 +100,8 @@ static bool await_answer(const struct dialer *self, struct channel *channel, enu
             "fenced, because a newer relay holds it, from %s; this one stands by until that one is gone",
             endpoint_format(&answer->endpoint, place));
     return error_set(error, ERROR_TRANSIENT,
-                     "the appliance speaks another version of the protocol; run one release on both");
+                     "the appliance speaks another version of the protocol; upgrade the appliance first, and "
+                     "then its relays");
 }
 
 static bool hang_up(struct spare_link *link)
@@ -119,7 +121,8 @@ bool dialer_claim(const struct dialer *self, const char *source, struct spare_li
     int64_t deadline_ns = clock_steady_ns() + ANSWER_PATIENCE_NS;
     if (!shake_hands(self, link->channel, deadline_ns, error))
         return hang_up(link);
-    struct claim claim = {.instance = self->instance, .age_ns = clock_steady_ns() - self->started_ns};
+    struct claim claim = {
+        .version = LINK_VERSION, .instance = self->instance, .age_ns = clock_steady_ns() - self->started_ns};
     snprintf(claim.source, sizeof claim.source, "%s", source);
     claim_send(link->channel, &claim); /* if it fails, so does the read */
     struct answer answer;
@@ -129,6 +132,7 @@ bool dialer_claim(const struct dialer *self, const char *source, struct spare_li
     if (link->data.address == 0)
         link->data.address = peer.address;
     link->datagram_max = answer.datagram_max;
+    link->version = answer.version;
     return true;
 }
 

@@ -18,6 +18,7 @@ struct spare_link {
     struct channel *channel;
     struct endpoint data; /* the appliance's port */
     size_t datagram_max;
+    uint8_t version;
 };
 
 /* Both block. On failure no channel is left, and the error is fatal if trying again cannot help. */

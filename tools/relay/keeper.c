@@ -57,7 +57,7 @@ static bool start_worker(struct keeper *self, const struct spare_link *taken, st
     struct udp_settings settings = {.payload_max = udp_route_payload_max(&taken->data, taken->datagram_max),
                                     .stand_in = taken->data.address};
     struct worker *worker = NEW(struct worker);
-    *worker = (struct worker){.keeper = self, .link = link_create(taken->channel)};
+    *worker = (struct worker){.keeper = self, .link = link_create(taken->channel, taken->version)};
     if ((worker->queue = udp_queue_open(settings, error)) != NULL &&
         (worker->bell = doorbell_create(error)) != NULL &&
         start_thread(&worker->thread, work, worker, error)) {
