@@ -13,6 +13,7 @@ from tests.harness.sink import Row, Table, database_contents, decode, parse_time
 from tests.network.appliance import Appliance, free_ports
 from tests.sinks import cluster as kafka
 from tests.sinks.kafka_gate import Gate
+from tests.sinks.kafka_sequences import SequencedCluster
 
 FEW = "gen://?rows=100"
 ENDLESS = "gen://?rows=100000000&rate=200"
@@ -21,11 +22,12 @@ NOW = ("--until", "now")
 
 class KafkaMixin:
     may_be_real = False
+    mock = kafka.MockCluster
 
     def setUp(self):
         super().setUp()
         real = self.may_be_real and os.environ.get("TIDEMARK_KAFKA")
-        self.kafka = kafka.Cluster(real) if real else kafka.MockCluster(self)
+        self.kafka = kafka.Cluster(real) if real else self.mock(self)
         self.prefix = f"test-{os.urandom(4).hex()}-"
         self.state = self.folder / "spool"
 
@@ -144,6 +146,8 @@ class MessageTest(KafkaMixin, DatabaseTest):
 
 
 class FaultTest(KafkaMixin, DatabaseTest):
+    mock = SequencedCluster
+
     def setUp(self):
         super().setUp()
         self.database.query("CREATE TABLE item (id int PRIMARY KEY, n int); "
@@ -170,7 +174,8 @@ class FaultTest(KafkaMixin, DatabaseTest):
         self.assertEqual(list(counts.values()), [list(range(last + 1))] * 40)
 
     def test_broker_errors_moved_leaders_an_outage_and_a_kill(self):
-        settings = "&batch.num.messages=7&retry.backoff.ms=10"
+        # With full batches, librdkafka has one request in flight for a partition. The next test has several.
+        settings = "&batch.num.messages=7&linger.ms=60000&retry.backoff.ms=10"
         feed = self.feed(self.database.url, *FAST, "--control", self.folder / "control", settings=settings)
         self.catch_up_to_now(feed)
         for turn, error in enumerate((kafka.NOT_LEADER, kafka.REQUEST_TIMED_OUT, kafka.NOT_ENOUGH_REPLICAS,
@@ -180,6 +185,10 @@ class FaultTest(KafkaMixin, DatabaseTest):
             self.kafka.call("partition_set_leader", self.prefix + "item", turn, 1 + turn % 3)
             self.change()
             self.catch_up_to_now(feed)
+        self.kafka.answers_to_lose = 2
+        self.change()
+        self.catch_up_to_now(feed)
+        self.assertGreater(self.kafka.duplicates, 0)
         self.kafka.set_all("down")
         self.change()
         feed.wait_until(lambda: "retrying: cannot write to kafka://" in feed.log, "it misses the brokers")
@@ -197,6 +206,16 @@ class FaultTest(KafkaMixin, DatabaseTest):
         self.kafka.heal()
         self.feed(self.database.url, *NOW, settings=settings).wait()
         self.assertGreater(self.compare("item", {None: self.database.url}), 0)
+        self.check_no_gap()
+
+    def test_requests_that_overtake_a_failed_one_leave_no_gap(self):
+        self.feed(self.database.url, *NOW).wait()
+        for error in (kafka.NOT_ENOUGH_REPLICAS, kafka.REQUEST_TIMED_OUT):
+            self.change()
+            self.kafka.fail_requests(*[0] * 30, *[error, 0, 0, 0, 0, 0] * 3)
+            self.feed(self.database.url, *NOW, settings="&batch.num.messages=1&retry.backoff.ms=10").wait()
+        self.assertGreater(self.kafka.out_of_order, 0)
+        self.compare("item", {None: self.database.url})
         self.check_no_gap()
 
     def test_an_error_that_no_retry_mends_stops_the_feed_and_leaves_no_gap(self):
