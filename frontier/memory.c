@@ -96,6 +96,52 @@ bool text_list_remove(struct text_list *list, const char *text)
     return false;
 }
 
+static int by_text_then_place(const void *a, const void *b)
+{
+    char **first = *(char **const *)a;
+    char **second = *(char **const *)b;
+    int order = strcmp(*first, *second);
+    return order != 0 ? order : (first > second) - (first < second);
+}
+
+/* For each item, whether an earlier one is equal. */
+static bool *mark_repeats(const struct text_list *list)
+{
+    VECTOR(char **) places = {0};
+    VECTOR_EACH (item, *list)
+        *VECTOR_PUSH(places) = item;
+    VECTOR_SORT(places, by_text_then_place);
+    bool *is_repeat = memory_zeroed(list->count, sizeof *is_repeat);
+    for (size_t index = 1; index < places.count; index++)
+        is_repeat[places.items[index] - list->items] =
+            strcmp(*places.items[index], *places.items[index - 1]) == 0;
+    VECTOR_FREE(places);
+    return is_repeat;
+}
+
+const char *text_list_find_repeat(const struct text_list *list)
+{
+    bool *is_repeat = mark_repeats(list);
+    size_t index = 0;
+    while (index < list->count && !is_repeat[index])
+        index++;
+    free(is_repeat);
+    return index < list->count ? list->items[index] : NULL;
+}
+
+void text_list_drop_repeats(struct text_list *list)
+{
+    bool *is_repeat = mark_repeats(list);
+    size_t kept = 0;
+    for (size_t index = 0; index < list->count; index++)
+        if (is_repeat[index])
+            free(list->items[index]);
+        else
+            list->items[kept++] = list->items[index];
+    list->count = kept;
+    free(is_repeat);
+}
+
 struct text_list text_list_copy(const struct text_list *list)
 {
     struct text_list copy = {0};

@@ -68,5 +68,9 @@ void text_list_add(struct text_list *list, const char *text);
 bool text_list_has(const struct text_list *list, const char *text);
 /* Removes the first that is equal, and returns whether there was one. */
 bool text_list_remove(struct text_list *list, const char *text);
+/* These two take n log n steps. The first gives the earliest text that repeats another, or NULL. */
+const char *text_list_find_repeat(const struct text_list *list);
+/* Keeps the first of each text, in their order. */
+void text_list_drop_repeats(struct text_list *list);
 struct text_list text_list_copy(const struct text_list *list);
 void text_list_free(struct text_list *list);

@@ -16,13 +16,10 @@ static bool add_source(struct source_flags *sources, const char *text, struct er
         return error_set(error, ERROR_USAGE,
                          "a source's name must have from 1 to %d bytes, as in --source eu=URL",
                          SOURCE_NAME_MAX);
-    char *name = text_format("%.*s", named ? (int)name_length : 0, text);
-    bool is_repeated = named && text_list_has(&sources->names, name);
-    *VECTOR_PUSH(sources->names) = name;
+    *VECTOR_PUSH(sources->names) = text_format("%.*s", named ? (int)name_length : 0, text);
     *VECTOR_PUSH(sources->drivers) = driver;
     text_list_add(&sources->urls, url);
-    return !is_repeated ||
-           error_set(error, ERROR_USAGE, "two sources are named %s; give each its own name", name);
+    return true;
 }
 
 bool source_flags_parse(struct source_flags *sources, const struct arguments *arguments, struct error *error)
@@ -33,6 +30,9 @@ bool source_flags_parse(struct source_flags *sources, const struct arguments *ar
     VECTOR_EACH (flag, arguments->flags)
         if (strcmp(flag->name, "source") == 0 && !add_source(sources, flag->value, error))
             return false;
+    const char *repeated = text_list_find_repeat(&sources->names);
+    if (repeated != NULL && repeated[0] != '\0')
+        return error_set(error, ERROR_USAGE, "two sources are named %s; give each its own name", repeated);
     return sources->names.count == 1 || !text_list_has(&sources->names, "") ||
            error_set(error, ERROR_USAGE,
                      "several sources need a name each, as in --source eu=URL --source us=URL");

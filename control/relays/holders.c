@@ -82,12 +82,34 @@ void holders_free(struct holders *self)
     VECTOR_FREE(*self);
 }
 
+/* Where its holder is, or would be. */
+static size_t place_of(const struct holders *self, const char *source)
+{
+    size_t low = 0;
+    for (size_t high = self->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(self->items[middle]->source, source) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 struct holder *holders_find(const struct holders *self, const char *source)
 {
-    VECTOR_EACH (holder, *self)
-        if (strcmp((*holder)->source, source) == 0)
-            return *holder;
-    return NULL;
+    size_t place = place_of(self, source);
+    return place < self->count && strcmp(self->items[place]->source, source) == 0 ? self->items[place] : NULL;
+}
+
+static struct holder *add_holder(struct holders *self, const char *source)
+{
+    size_t place = place_of(self, source);
+    (void)VECTOR_PUSH(*self);
+    memmove(&self->items[place + 1], &self->items[place], (self->count - 1 - place) * VECTOR_ITEM(*self));
+    struct holder *holder = self->items[place] = NEW(struct holder);
+    holder->source = text_copy(source);
+    return holder;
 }
 
 void holders_note_living(struct holders *self, int64_t now_ns)
@@ -132,8 +154,7 @@ struct holder *holders_judge(struct holders *self, const struct claim *claim, co
     struct holder *holder = holders_find(self, claim->source);
     int64_t started_ns = now_ns - claim->age_ns;
     if (holder == NULL) {
-        holder = *VECTOR_PUSH(*self) = NEW(struct holder);
-        holder->source = text_copy(claim->source);
+        holder = add_holder(self, claim->source);
     } else if (holder->instance == claim->instance &&
                memcmp(holder->key_identity, key->tls.identity, TLS_IDENTITY_SIZE) == 0) {
         holder->last_seen_ns = now_ns;
@@ -153,6 +174,7 @@ struct holder *holders_judge(struct holders *self, const struct claim *claim, co
     holder->started_ns = started_ns;
     holder->last_seen_ns = now_ns;
     holder->peer = *peer;
+    holder->key_name = key->name;
     memcpy(holder->key_identity, key->tls.identity, TLS_IDENTITY_SIZE);
     char place[ENDPOINT_TEXT_SIZE];
     log_info("source %s: its relay connected from %s with key %s", holder->source,

@@ -19,6 +19,7 @@ struct holder {
     int64_t started_ns;
     int64_t last_seen_ns; /* with a link open */
     uint8_t key_identity[TLS_IDENTITY_SIZE];
+    const char *key_name; /* the store's, which never forgets a key */
     struct endpoint peer;
     VECTOR(struct held_link *) links;
     struct held_link *spare; /* one of them, which no feed has taken yet */
@@ -26,7 +27,7 @@ struct holder {
 };
 
 struct holders {
-    struct holder **items;
+    struct holder **items; /* in order of their sources */
     size_t count;
 };
 

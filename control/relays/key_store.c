@@ -143,9 +143,8 @@ const struct relay_key *key_store_create(struct key_store *self, const char *nam
     *key = (struct relay_key){.name = text_copy(name), .created_wall = wall};
     cipher_random(key->tls.identity, TLS_IDENTITY_SIZE);
     cipher_random(key->tls.secret, TLS_SECRET_SIZE);
-    VECTOR_EACH (source, *sources)
-        if (!text_list_has(&key->sources, *source))
-            text_list_add(&key->sources, *source);
+    key->sources = text_list_copy(sources);
+    text_list_drop_repeats(&key->sources);
     if (save(self, error))
         return key;
     key_free(key);

@@ -23,10 +23,9 @@ json_t *relay_listener_describe(struct link_supply *supply)
     VECTOR_EACH (holder, self->holders) {
         char place[ENDPOINT_TEXT_SIZE];
         if ((*holder)->links.count > 0)
-            json_array_append_new(connected,
-                                  json_pack("{s:s, s:s, s:s}", "source", (*holder)->source, "key",
-                                            key_store_find(&self->keys, (*holder)->key_identity)->name,
-                                            "address", endpoint_format(&(*holder)->peer, place)));
+            json_array_append_new(connected, json_pack("{s:s, s:s, s:s}", "source", (*holder)->source, "key",
+                                                       (*holder)->key_name, "address",
+                                                       endpoint_format(&(*holder)->peer, place)));
     }
     json_t *refused = json_object();
     for (enum refusal refusal = 0; refusal < REFUSALS; refusal++)

@@ -230,6 +230,7 @@ static json_t *rescan(void *context, const json_t *request, struct error *error)
     struct text_list named = {0};
     bool valid = job != NULL && json_read_texts(request, "sources", &named, error) &&
                  check_room(context, job, job->spec.sources.count, error);
+    text_list_drop_repeats(&named);
     VECTOR_EACH (source, named)
         if (valid && !text_list_has(&job->spec.sources, *source))
             valid = error_set(error, ERROR_FATAL, "the feed has no source %s; `feed show` lists its sources",

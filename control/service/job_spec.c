@@ -1,28 +1,26 @@
 #include "control/service/job_spec.h"
 
-#include <strings.h>
+#include <ctype.h>
 
 #include "control/service/json_fields.h"
 #include "control/sink_claim.h"
 
 #define FEED_NAME_MAX 64
-#define LISTED_MAX 20000
 
 static bool check_sources(const struct text_list *sources, struct error *error)
 {
     if (sources->count == 0 || sources->count > SOURCES_MAX)
         return error_set(error, ERROR_USAGE, "a feed has from 1 to %d sources; name each with --source",
                          SOURCES_MAX);
-    VECTOR_EACH (source, *sources) {
+    VECTOR_EACH (source, *sources)
         if (strstr(*source, "://") != NULL || strlen(*source) > SOURCE_NAME_MAX)
             return error_set(error, ERROR_USAGE,
                              "a feed takes a source by the name that its relay claims, of at most %d bytes; "
                              "the URL goes to tidemark-relay",
                              SOURCE_NAME_MAX);
-        if (text_list_has(&(struct text_list){sources->items, (size_t)(source - sources->items)}, *source))
-            return error_set(error, ERROR_USAGE, "the source %s is named twice; name it once", *source);
-    }
-    return true;
+    const char *repeated = text_list_find_repeat(sources);
+    return repeated == NULL ||
+           error_set(error, ERROR_USAGE, "the source %s is named twice; name it once", repeated);
 }
 
 bool job_spec_set_sink(struct job_spec *spec, const char *sink, struct error *error)
@@ -98,12 +96,64 @@ void job_spec_free(struct job_spec *spec)
     *spec = (struct job_spec){0};
 }
 
-/* A feed that takes every table gains and loses one through its exclusions. */
-static bool add_table(struct job_spec *spec, const char *table, struct error *error)
+/* A spec's lists while they are altered. Each is a JSON object, which is a hash table that keeps its order,
+ * from a name to the text that the list has for it. */
+struct draft {
+    json_t *tables;
+    json_t *excluded;
+    json_t *sources;
+    json_t *options;
+};
+
+static bool has_name(const json_t *names, const char *name)
 {
-    bool was_excluded = text_list_remove(&spec->excluded, table);
-    if (spec->tables.count > 0 && !text_list_has(&spec->tables, table))
-        text_list_add(&spec->tables, table);
+    return json_object_get(names, name) != NULL;
+}
+
+static void add_name(json_t *names, const char *name)
+{
+    json_object_set_new_nocheck(names, name, json_string_nocheck(name));
+}
+
+static bool remove_name(json_t *names, const char *name)
+{
+    return json_object_del(names, name) == 0;
+}
+
+/* In place of any other for that option, and last. */
+static void add_assignment(json_t *options, const char *assignment)
+{
+    char *name = text_format("%.*s", (int)strcspn(assignment, "="), assignment);
+    for (char *letter = name; *letter != '\0'; letter++)
+        *letter = (char)tolower((uint8_t)*letter);
+    remove_name(options, name);
+    json_object_set_new_nocheck(options, name, json_string_nocheck(assignment));
+    free(name);
+}
+
+static json_t *draft_list(const struct text_list *list, void (*add)(json_t *names, const char *text))
+{
+    json_t *names = json_object();
+    VECTOR_EACH (text, *list)
+        add(names, *text);
+    return names;
+}
+
+/* Frees the draft. */
+static void adopt_list(struct text_list *list, json_t *names)
+{
+    text_list_free(list);
+    for (void *entry = json_object_iter(names); entry != NULL; entry = json_object_iter_next(names, entry))
+        text_list_add(list, json_string_value(json_object_iter_value(entry)));
+    json_decref(names);
+}
+
+/* A feed that takes every table gains and loses one through its exclusions. */
+static bool add_table(struct draft *draft, const char *table, struct error *error)
+{
+    bool was_excluded = remove_name(draft->excluded, table);
+    if (json_object_size(draft->tables) > 0 && !has_name(draft->tables, table))
+        add_name(draft->tables, table);
     else if (!was_excluded)
         return error_set(error, ERROR_FATAL,
                          "the feed does not leave %s out; `feed show` has its tables as they were written",
@@ -111,47 +161,40 @@ static bool add_table(struct job_spec *spec, const char *table, struct error *er
     return true;
 }
 
-static bool drop_table(struct job_spec *spec, const char *table, struct error *error)
+static bool drop_table(struct draft *draft, const char *table, struct error *error)
 {
-    if (spec->tables.count == 0) {
-        if (!text_list_has(&spec->excluded, table))
-            text_list_add(&spec->excluded, table);
+    if (json_object_size(draft->tables) == 0) {
+        add_name(draft->excluded, table);
         return true;
     }
-    if (!text_list_remove(&spec->tables, table))
+    if (!remove_name(draft->tables, table))
         return error_set(error, ERROR_FATAL, "the feed has no table %s; write it as `feed show` has it",
                          table);
-    return spec->tables.count > 0 ||
+    return json_object_size(draft->tables) > 0 ||
            error_set(error, ERROR_FATAL, "%s is the feed's last table; cancel the feed instead", table);
 }
 
-static bool add_source(struct job_spec *spec, const char *source, struct error *error)
+static bool add_source(struct draft *draft, const char *source, struct error *error)
 {
-    if (text_list_has(&spec->sources, source))
+    if (has_name(draft->sources, source))
         return error_set(error, ERROR_FATAL, "the feed already has the source %s", source);
-    text_list_add(&spec->sources, source);
+    add_name(draft->sources, source);
     return true;
 }
 
-static bool drop_source(struct job_spec *spec, const char *source, struct error *error)
+static bool drop_source(struct draft *draft, const char *source, struct error *error)
 {
-    if (!text_list_remove(&spec->sources, source))
+    if (!remove_name(draft->sources, source))
         return error_set(error, ERROR_FATAL, "the feed has no source %s; `feed show` lists its sources",
                          source);
-    return spec->sources.count > 0 ||
+    return json_object_size(draft->sources) > 0 ||
            error_set(error, ERROR_FATAL, "%s is the feed's last source; cancel the feed instead", source);
 }
 
-static bool set_option(struct job_spec *spec, const char *assignment, struct error *error)
+static bool set_option(struct draft *draft, const char *assignment, struct error *error)
 {
     (void)error;
-    size_t length = strcspn(assignment, "=");
-    for (size_t index = spec->options.count; index-- > 0;) {
-        const char *old = spec->options.items[index];
-        if (strcspn(old, "=") == length && strncasecmp(old, assignment, length) == 0)
-            text_list_remove(&spec->options, old);
-    }
-    text_list_add(&spec->options, assignment);
+    add_assignment(draft->options, assignment);
     return true;
 }
 
@@ -170,7 +213,7 @@ bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *
 {
     static const struct {
         const char *field;
-        bool (*apply)(struct job_spec *spec, const char *text, struct error *error);
+        bool (*apply)(struct draft *draft, const char *text, struct error *error);
     } alterations[] = {{"add_tables", add_table},
                        {"drop_tables", drop_table},
                        {"add_sources", add_source},
@@ -178,15 +221,20 @@ bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *
                        {"options", set_option}};
     size_t changes = json_object_get(request, "sink") != NULL;
     bool valid = changes == 0 || alter_sink(spec, request, error);
+    struct draft draft = {draft_list(&spec->tables, add_name), draft_list(&spec->excluded, add_name),
+                          draft_list(&spec->sources, add_name), draft_list(&spec->options, add_assignment)};
     for (size_t index = 0; valid && index < COUNT_OF(alterations); index++) {
         struct text_list texts = {0};
-        valid = json_read_texts(request, alterations[index].field, &texts, error) &&
-                ((changes += texts.count) <= LISTED_MAX ||
-                 error_set(error, ERROR_USAGE, "one alter makes at most %d changes; divide it", LISTED_MAX));
+        valid = json_read_texts(request, alterations[index].field, &texts, error);
+        changes += texts.count;
         VECTOR_EACH (text, texts)
-            valid = valid && alterations[index].apply(spec, *text, error);
+            valid = valid && alterations[index].apply(&draft, *text, error);
         text_list_free(&texts);
     }
+    adopt_list(&spec->tables, draft.tables);
+    adopt_list(&spec->excluded, draft.excluded);
+    adopt_list(&spec->sources, draft.sources);
+    adopt_list(&spec->options, draft.options);
     if (valid && changes == 0)
         return error_set(error, ERROR_USAGE,
                          "nothing to alter; `tidemark feed alter --help` lists what can be");
