@@ -11,6 +11,9 @@
 #define CONNECT_TIMEOUT_NS (10 * SECOND)
 #define CANCEL_PATIENCE_NS SECOND
 #define OLDEST_VERSION 140000
+#define POOLER_REMEDY                                                                                  \
+    "connect directly to PostgreSQL's own host and port, since a feed needs sessions of its own, and " \
+    "replication"
 
 /* Values must not depend on how the database likes to show them, and no time-out may cut a scan short.
  * A heartbeat has to reach the log, not a standby. Settings that a version lacks are passed over. */
@@ -118,7 +121,9 @@ static void fail_to_connect(struct database *self, PGconn *connection, bool repl
     const char *state = self->sqlstate;
     enum error_kind kind = ERROR_FATAL;
     const char *remedy = NULL;
-    if (PQconnectionNeedsPassword(connection) || is_class(state, "28P01"))
+    if (strstr((char *)cause.data, "unsupported startup parameter") != NULL)
+        remedy = "that is a connection pooler; " POOLER_REMEDY;
+    else if (PQconnectionNeedsPassword(connection) || is_class(state, "28P01"))
         remedy = "give the right password in the URL, PGPASSWORD or ~/.pgpass";
     else if (is_class(state, "28"))
         remedy = "check the user in the URL, and that pg_hba.conf lets it in";
@@ -141,6 +146,22 @@ static void fail_to_connect(struct database *self, PGconn *connection, bool repl
     buffer_free(&cause);
 }
 
+static enum error_kind kind_of(const char *sqlstate)
+{
+    static const char *const fatal[] = {"0A", "22", "42501", "42601", "53400", "54"};
+    /* Connections, failovers, conflicts, resources, objects that are in use, and operators. */
+    static const char *const passing[] = {"08", "25", "40", "42710", "53", "55006", "55P03", "57", "72"};
+    for (size_t index = 0; index < COUNT_OF(fatal); index++)
+        if (is_class(sqlstate, fatal[index]))
+            return ERROR_FATAL;
+    for (size_t index = 0; index < COUNT_OF(passing); index++)
+        if (is_class(sqlstate, passing[index]))
+            return ERROR_TRANSIENT;
+    /* An object that is suddenly missing was changed under us, and the next look at the catalog explains it.
+     * A damaged page or a value too large to send comes again. */
+    return ERROR_REPEATABLE;
+}
+
 bool database_fail(struct database *self, PGconn *connection, const PGresult *result)
 {
     if (database_failed(self))
@@ -156,14 +177,13 @@ bool database_fail(struct database *self, PGconn *connection, const PGresult *re
         return false;
     }
     snprintf(self->sqlstate, sizeof self->sqlstate, "%s", state);
-    /* An object that is suddenly missing was changed under us; the next look at the catalog explains it. */
-    bool is_fatal = is_class(state, "42501") || is_class(state, "22") || is_class(state, "0A") ||
-                    is_class(state, "54") || is_class(state, "53400") || is_class(state, "42601");
+    enum error_kind kind = kind_of(state);
+    bool is_fatal = kind == ERROR_FATAL;
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
     if (is_class(state, "22P05"))
         hint = "mend that value in the database; if the log holds it too, run `tidemark drop`, and then "
                "`tidemark run` with --rescan; on an appliance, `feed cancel` and a new feed";
-    return error_set(self->error, is_fatal ? ERROR_FATAL : ERROR_TRANSIENT, "PostgreSQL says: %s%s%s",
+    return error_set(self->error, kind, "PostgreSQL says: %s%s%s",
                      PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
                      hint != NULL || is_fatal ? "; " : "",
                      hint != NULL ? hint
@@ -178,6 +198,12 @@ bool database_forgive(struct database *self, const char *sqlstate)
     self->error->kind = ERROR_NONE;
     self->sqlstate[0] = '\0';
     return true;
+}
+
+bool database_forgive_missing(struct database *self)
+{
+    return database_forgive(self, "3F000") || database_forgive(self, "42P01") ||
+           database_forgive(self, "42703") || database_forgive(self, "42809");
 }
 
 static bool wait_for(struct database *self, PGconn *connection, short events, int64_t deadline_ns)
@@ -212,6 +238,30 @@ static void ignore_notice(void *argument, const PGresult *notice)
     (void)argument, (void)notice;
 }
 
+/* A pooler makes up the process id that it gives a client. So do some proxies that keep a session to its
+ * client, but those pass the client's start-up parameters on, where a pooler has to SET them afterwards.
+ * Neither query leaves anything in the session. */
+static bool check_session_is_own(struct database *self, PGconn *connection)
+{
+    PGresult *result = database_query(self, connection,
+                                      "SET LOCAL statement_timeout = 0; SELECT pg_catalog.pg_backend_pid()");
+    bool is_own = result_number(result, 0, 0) == (uint64_t)PQbackendPID(connection);
+    PQclear(result);
+    if (!is_own) {
+        result = database_query(
+            self, connection,
+            "SET LOCAL statement_timeout = 0; "
+            "SELECT pg_catalog.bool_and(source = 'client' OR setting = '') FROM pg_catalog.pg_settings "
+            "WHERE name IN ('application_name', 'client_encoding')");
+        is_own = result_flag(result, 0, 0);
+        PQclear(result);
+    }
+    return !database_failed(self) &&
+           (is_own ||
+            error_set(self->error, ERROR_FATAL, "%s, port %s, is a connection pooler; " POOLER_REMEDY,
+                      PQhost(connection), PQport(connection)));
+}
+
 static bool establish(struct database *self, PGconn *connection, bool replication)
 {
     PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
@@ -230,6 +280,8 @@ static bool establish(struct database *self, PGconn *connection, bool replicatio
     if (PQserverVersion(connection) < OLDEST_VERSION)
         return error_set(self->error, ERROR_FATAL, "the server is PostgreSQL %d; upgrade it to 14 or later",
                          PQserverVersion(connection) / 10000);
+    if (!check_session_is_own(self, connection))
+        return false;
     /* Such a database holds any bytes, and would refuse to send those that are not UTF-8. */
     const char *encoding = PQparameterStatus(connection, "server_encoding");
     if (encoding != NULL && strcmp(encoding, "SQL_ASCII") == 0)

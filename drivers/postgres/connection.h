@@ -1,5 +1,5 @@
 /* libpq connections whose waits can be interrupted, with display settings fixed and errors sorted by
- * whether retrying can mend them. */
+ * whether retrying can mend them. A connection through a pooler is refused before it changes anything. */
 #pragma once
 
 #include <libpq-fe.h>
@@ -32,6 +32,8 @@ static inline bool database_failed(const struct database *self)
 
 /* Forgets the error if it has this SQLSTATE, and says whether it did. */
 bool database_forgive(struct database *self, const char *sqlstate);
+/* The same for any error which says that a name no longer means the table or column that it did. */
+bool database_forgive_missing(struct database *self);
 
 PGconn *database_connect(struct database *self, bool replication);
 /* Asks the server to end the connection's statement, if one is running. Returns within a second. */
