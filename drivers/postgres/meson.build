@@ -20,4 +20,5 @@ postgres_sources = files(
     'survey.c',
     'types.c',
     'watch.c',
+    'work_tables.c',
 )

@@ -14,6 +14,8 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
 
 /* CREATE TABLE ... PARTITION OF writes a table's own columns and its system columns in one command.
  * ATTACH PARTITION then writes each of its own columns again.
+ * TRUNCATE forgets the count of rows, and numbers the new files of a table and of its toast table or first
+ * index in a row. A rewrite makes a table for the while, whose types take the numbers between.
  * A privilege is null if its object was dropped after the snapshot, which is no obstacle. */
 #define RELATIONS_SQL                                                                                        \
     "SELECT c.oid, inhparent, nspname, relname, format('%%I.%%I', nspname, relname), quote_ident(nspname), " \
@@ -28,7 +30,10 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "coalesce(to_json(r)->>'prqual', to_json(r)->>'prattrs') IS NOT NULL, "                                  \
     "(SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), "                             \
     "(SELECT xmin FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid "                    \
-    "  AND refclassid = 'pg_namespace'::regclass LIMIT 1), inhdetachpending "                                \
+    "  AND refclassid = 'pg_namespace'::regclass LIMIT 1), inhdetachpending, "                               \
+    "reltuples < 0 AND EXISTS (SELECT FROM pg_class part WHERE part.oid = ANY (c.reltoastrelid || "          \
+    "  ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = c.oid)) "                                      \
+    "  AND part.relfilenode::int8 = c.relfilenode::int8 + 1 AND part.xmin = c.xmin) "                        \
     "FROM " USER_RELATIONS "LEFT JOIN pg_inherits i ON inhrelid = c.oid AND relispartition "                 \
     "LEFT JOIN pg_publication_rel r ON prrelid = c.oid AND prpubid = %u ORDER BY c.oid"
 
@@ -76,6 +81,7 @@ static struct relation_row relation_at(const PGresult *result, int row)
         .primary_key = (uint32_t)result_number(result, row, 22),
         .moved_by = (uint32_t)result_number(result, row, 23),
         .is_detaching = result_flag(result, row, 24),
+        .was_truncated = result_flag(result, row, 25),
     };
 }
 

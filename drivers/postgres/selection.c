@@ -1,5 +1,7 @@
 #include "drivers/postgres/selection.h"
 
+#include "drivers/postgres/work_tables.h"
+
 struct resolver {
     struct database *database;
     const struct known *known;
@@ -67,6 +69,31 @@ static bool resolve(const struct resolver *self, const char *written, bool must_
     return !database_failed(database);
 }
 
+/* A feed may know one from when it was named, or from an earlier version. It may be gone by now, and the log
+ * still have its rows. */
+static void leave_out_work_tables(const struct resolver *self, struct selection *selection)
+{
+    struct database *database = self->database;
+    struct work_tables work_tables;
+    work_tables_load(&work_tables, database, database->catalog);
+    VECTOR_EACH (surveyed, self->survey->tables) {
+        const struct table *table = &surveyed->table;
+        const char *tool = work_tables_tool(&work_tables, table->schema, table->name);
+        if (tool == NULL || !surveyed->is_candidate || !selection_covers(selection, table))
+            continue;
+        char *text = text_format("table %s is a work table of %s, and is taken only if --table names it",
+                                 table->sql_name, tool);
+        database->host->notice(database->host, false, text);
+        free(text);
+    }
+    VECTOR_EACH (table, self->known->tables)
+        if (work_tables_tool(&work_tables, table->schema, table->name) != NULL)
+            *VECTOR_PUSH(selection->excluded) =
+                (struct table_name){text_copy(table->schema), text_copy(table->name)};
+    VECTOR_SORT(selection->excluded, compare_names);
+    work_tables_free(&work_tables);
+}
+
 bool selection_resolve(struct selection *selection, struct database *database,
                        const struct source_start *start, const struct known *known,
                        const struct survey *survey)
@@ -81,6 +108,8 @@ bool selection_resolve(struct selection *selection, struct database *database,
         resolve(&resolver, *written, start->catalog.length == 0, &selection->excluded);
     VECTOR_SORT(selection->included, compare_names);
     VECTOR_SORT(selection->excluded, compare_names);
+    if (settings->tables.count == 0)
+        leave_out_work_tables(&resolver, selection);
     return !database_failed(database);
 }
 
@@ -115,6 +144,6 @@ bool selection_covers(const struct selection *selection, const struct table *tab
 bool selection_wants(const struct selection *selection, const struct surveyed *surveyed)
 {
     return selection_covers(selection, &surveyed->table) &&
-           (selection->included.count > 0 ||
-            (surveyed->is_candidate && (!selection->only_published || surveyed->is_partly_published)));
+           (selection->included.count > 0 || (surveyed->is_candidate && !surveyed->is_work_table &&
+                                              (!selection->only_published || surveyed->is_partly_published)));
 }

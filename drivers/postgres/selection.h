@@ -14,7 +14,7 @@ struct table_names {
 };
 
 struct selection {
-    struct table_names included; /* none means all */
+    struct table_names included; /* none means all, but the work tables of tools */
     struct table_names excluded;
     bool only_published; /* "all" is then what the DBA's publication has */
 };

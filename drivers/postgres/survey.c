@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "drivers/postgres/obstacles.h"
+#include "drivers/postgres/work_tables.h"
 
 /* Any DDL writes or removes a row in one of these. */
 #define FINGERPRINT_SQL                                                                                     \
@@ -128,6 +129,7 @@ static struct surveyed survey_table(const struct examination *examination, const
             (root->kind == 'r' || root->kind == 'p') && root->parent == 0 && root->persistence == 'p',
         .is_listed = root->listing != 0,
         .is_partly_published = is_partly_published(root),
+        .was_truncated = root->kind == 'r' && root->was_truncated,
     };
     if (surveyed.is_candidate) {
         add_columns(&surveyed.table, root, examination->types);
@@ -168,19 +170,25 @@ bool survey_take(struct survey *survey, struct database *database, PGconn *conne
                  struct survey_request request)
 {
     struct relation_rows rows;
+    struct work_tables work_tables = {0};
     *survey = (struct survey){0};
     if (request.takes_all && !check_count(database, connection, request))
         return false;
     if (relation_rows_read(&rows, database, connection, request.publication) &&
-        types_load(&survey->types, database, connection, relation_types_sql)) {
+        types_load(&survey->types, database, connection, relation_types_sql) &&
+        work_tables_load(&work_tables, database, connection)) {
         struct examination examination = {database, &rows, &survey->types, request};
         survey->publication_version = rows.publication_version;
         survey->publishes_all_kinds = rows.publishes_all_kinds;
-        VECTOR_EACH (relation, rows)
-            *VECTOR_PUSH(survey->tables) = survey_table(&examination, relation);
+        VECTOR_EACH (relation, rows) {
+            struct surveyed surveyed = survey_table(&examination, relation);
+            surveyed.is_work_table = work_tables_tool(&work_tables, relation->schema, relation->name) != NULL;
+            *VECTOR_PUSH(survey->tables) = surveyed;
+        }
         VECTOR_SORT(survey->tables, table_compare_names);
     }
     relation_rows_free(&rows);
+    work_tables_free(&work_tables);
     return !database_failed(database);
 }
 

@@ -17,6 +17,8 @@ struct surveyed {
     bool is_candidate;        /* a logged ordinary or partitioned table, and no partition */
     bool is_listed;           /* the publication names it, even if it is now a partition */
     bool is_partly_published; /* it, or one of its partitions, is in the publication in any way */
+    bool is_work_table;       /* of a maintenance tool */
+    bool was_truncated;       /* a plain table whose storage is surely from a TRUNCATE */
     unsigned obstacles;
     struct buffer findings; /* a line for each, with its remedy */
 };

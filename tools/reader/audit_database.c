@@ -1,6 +1,7 @@
 #include "tools/reader/audit_database.h"
 
 #include "drivers/postgres/known.h"
+#include "drivers/postgres/work_tables.h"
 #include "drivers/system/log.h"
 #include "tools/reader/expected_row.h"
 #include "tools/reader/file_name.h"
@@ -44,6 +45,7 @@ struct source_audit {
     bool takes_all; /* the call, and not the feed's catalog, says which tables to compare */
     VECTOR(struct topic_standing) standings;
     struct types types;
+    struct work_tables work_tables; /* none if the call names its tables */
 };
 
 static int compare_topics(const void *a, const void *b)
@@ -151,8 +153,9 @@ static void add_tables(struct source_audit *self, const PGresult *tables)
     unsigned left_out_count = 0;
     for (int index = 0; index < PQntuples(tables) && !database_failed(self->database); index++) {
         const char *title = PQgetvalue(tables, index, TABLE_TITLE);
-        char *topic =
-            topic_of_table(PQgetvalue(tables, index, TABLE_SCHEMA), PQgetvalue(tables, index, TABLE_NAME));
+        const char *schema = PQgetvalue(tables, index, TABLE_SCHEMA);
+        const char *name = PQgetvalue(tables, index, TABLE_NAME);
+        char *topic = topic_of_table(schema, name);
         uint64_t topic_id = topic_id_of(topic);
         free(topic);
         if (!table_filter_takes(&self->audit->filter, topic_id))
@@ -161,7 +164,9 @@ static void add_tables(struct source_audit *self, const PGresult *tables)
             audit_table(self->audit, text_slice(self->source), topic_id, text_slice(title));
         audit_retitle(table, text_slice(title));
         table->is_in_database = true;
-        table->is_compared = self->takes_all || has_standing(self, topic_id, TABLE_ACTIVE);
+        table->is_compared =
+            (self->takes_all && work_tables_tool(&self->work_tables, schema, name) == NULL) ||
+            has_standing(self, topic_id, TABLE_ACTIVE);
         if (table->is_compared)
             add_rows(self, tables, index, table);
         else if (left_out_count++ < LEFT_OUT_SHOWN)
@@ -184,6 +189,8 @@ bool audit_add_database(struct audit *self, struct database *database, const cha
         load_standings(&audit, catalog);
     types_load(&audit.types, database, database->catalog,
                "SELECT DISTINCT atttypid FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0");
+    if (!self->filter.has_included)
+        work_tables_load(&audit.work_tables, database, database->catalog);
     PGresult *tables = database_query(database, database->catalog, TABLES_SQL);
     add_tables(&audit, tables);
     PQclear(tables);
@@ -194,6 +201,7 @@ bool audit_add_database(struct audit *self, struct database *database, const cha
             table->is_compared = audit.takes_all || !has_standing(&audit, table->topic_id, TABLE_RETIRED);
     }
     types_free(&audit.types);
+    work_tables_free(&audit.work_tables);
     VECTOR_FREE(audit.standings);
     return !database_failed(database);
 }
