@@ -32,7 +32,7 @@ void table_code(struct codec *codec, struct table *table)
     CODEC_EACH (codec, fact, table->facts)
         codec_u64(codec, fact);
     codec_u64(codec, &table->columns_version);
-    codec_u32(codec, &table->membership);
+    codec_u32(codec, table->lacks_rows ? &(uint32_t){0} : &table->membership);
     codec_u64(codec, &table->truncate_chunk);
     codec_u32(codec, &table->scan_xmin);
     codec->failed |=
@@ -156,8 +156,8 @@ void known_describe(struct known *known, struct source_state *state)
     known_code(&codec, known);
     VECTOR_EACH (table, known->tables) {
         bool is_active = table->standing == TABLE_ACTIVE;
-        state->scanning |=
-            table->truncate_chunk != 0 || table_owes_rows(table) || (is_active && table->membership == 0);
+        state->scanning |= table->truncate_chunk != 0 || table_owes_rows(table) ||
+                           (is_active && (table->membership == 0 || table->lacks_rows));
         if (is_active)
             *VECTOR_PUSH(state->tables) = (struct table_summary){
                 table->layout.table, table->layout.key.count > 0, text_copy(table->layout.topic)};

@@ -42,6 +42,9 @@ struct table {
     uint32_t scan_xmin;      /* of that scan's first snapshot */
     bool owes_truncate;      /* decided, and not given a chunk yet; not stored */
     bool truncated_in_log;   /* since the catalog was last compared; not stored */
+    /* Its scan was given up. That is stored as a gap, though this session knows that its log has none. */
+    bool lacks_rows;
+    uint32_t scans_given_up; /* in a row; not stored */
 };
 
 struct known {

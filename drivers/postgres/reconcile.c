@@ -34,8 +34,8 @@ static bool may_have_lost_rows(const struct table *before, const struct table *a
            before->columns_version != after->columns_version;
 }
 
-/* `certain_only` leaves out what is probably harmless, which is worth a scan but not a stop. */
-static enum need silent_change(const struct table *before, const struct table *after, bool certain_only)
+/* `harmless` has a bit for each kind of fact whose loss is to be passed over. */
+static enum need silent_change(const struct table *before, const struct table *after, unsigned harmless)
 {
     unsigned lost = facts_lost(&before->facts, &after->facts);
     enum need need = NEED_NOTHING;
@@ -47,11 +47,21 @@ static enum need silent_change(const struct table *before, const struct table *a
         else if (table_leaf(before, leaf->oid) == NULL && leaf->filenode != leaf->oid)
             lost |= 1U << FACT_STORAGE;
     }
-    if (certain_only)
-        lost &= ~(1U << FACT_DOUBT | (before->truncated_in_log ? 1U << FACT_STORAGE : 0));
+    lost &= ~harmless;
     if ((lost & (1U << FACT_ROWS | 1U << FACT_STORAGE)) != 0)
         return NEED_TRUNCATE_AND_ROWS;
     return lost != 0 ? NEED_ROWS : need;
+}
+
+/* What is probably harmless is worth a scan, but not a stop. Nor is it worth one that was just given up: a
+ * table that is truncated all the time would never be read. */
+static unsigned harmless_losses(const struct table *before, const struct surveyed *surveyed,
+                                enum schema_change_policy policy)
+{
+    unsigned storage = before->truncated_in_log ? 1U << FACT_STORAGE : 0;
+    if (policy == SCHEMA_CHANGE_STOP)
+        return 1U << FACT_DOUBT | storage;
+    return before->lacks_rows && surveyed->was_truncated ? storage : 0;
 }
 
 static bool is_done(const struct reconcile_input *input, uint64_t first_chunk, uint64_t chunks)
@@ -77,7 +87,7 @@ static bool pages_are_intact(const struct table *before, const struct table *aft
 {
     VECTOR_EACH (was, before->leaves) {
         const struct leaf *leaf = table_leaf(after, was->oid);
-        if (was->is_scanned && (leaf == NULL || leaf->filenode != was->filenode))
+        if ((was->is_scanned || before->lacks_rows) && (leaf == NULL || leaf->filenode != was->filenode))
             return false;
     }
     return true;
@@ -123,18 +133,24 @@ static void doubt_new_leaves(const struct known *known, const struct table *befo
 }
 
 static void continue_table(struct reconciliation *result, const struct reconcile_input *input,
-                           const struct table *before, struct table *table)
+                           const struct table *before, const struct surveyed *surveyed, struct table *table)
 {
     enum schema_change_policy policy = input->settings->schema_change_policy;
     doubt_new_leaves(input->known, before, table);
     bool has_gap = before->oid != table->oid || before->membership == 0;
-    enum need change =
-        has_gap ? NEED_TRUNCATE_AND_ROWS : silent_change(before, table, policy == SCHEMA_CHANGE_STOP);
+    enum need change = has_gap ? NEED_TRUNCATE_AND_ROWS
+                               : silent_change(before, table, harmless_losses(before, surveyed, policy));
     if (change != NEED_NOTHING && !has_gap && policy == SCHEMA_CHANGE_STOP && !input->before_cursor)
         refuse_schema_change(table, &result->refusal);
 
     enum need need = has_gap || policy == SCHEMA_CHANGE_BACKFILL ? change : NEED_NOTHING;
-    if (is_unfinished(input, before)) {
+    if (before->lacks_rows) {
+        /* The log has all the rows of a table that it shows truncated. */
+        if (before->truncated_in_log && change == NEED_NOTHING)
+            return;
+        table->scans_given_up = before->scans_given_up;
+        need = pages_are_intact(before, table) ? GREATER(change, NEED_ROWS) : NEED_TRUNCATE_AND_ROWS;
+    } else if (is_unfinished(input, before)) {
         bool is_intact = pages_are_intact(before, table);
         if (change == NEED_NOTHING && is_intact && table->layout.key.count > 0) {
             carry_scan_over(before, table);
@@ -180,7 +196,7 @@ static void take_table(struct reconciliation *result, const struct reconcile_inp
     struct table *table = VECTOR_PUSH(result->known.tables);
     *table = table_copy(&surveyed->table);
     if (was_active)
-        continue_table(result, input, before, table);
+        continue_table(result, input, before, surveyed, table);
     else
         join_table(result, input, before, table);
     if (table_owes_rows(table) && surveyed->obstacles != 0)

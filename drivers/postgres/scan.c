@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #define ROWS_BEFORE_NEXT_LANE 256
+#define GIVEN_UP_BEFORE_WARNING 3
 
 /* The snapshot's catalog says what the table was; these functions say what it is now. After a rewrite the
  * snapshot would see an empty table, and after a rename the names would mean other things. */
@@ -68,6 +69,8 @@ static void send_chunk_query(struct scan *self, struct lane *lane, uint64_t inde
     const struct leaf *leaf = lane->leaf;
     struct buffer sql = {0};
     char *literal = sql_literal(leaf->sql_name);
+    if (PQtransactionStatus(lane->connection) == PQTRANS_INERROR)
+        buffer_append_text(&sql, "ROLLBACK TO chunk; RELEASE chunk; ");
     buffer_printf(&sql, CHUNK_PREAMBLE_SQL CHUNK_SETTINGS_SQL "COPY (SELECT ", leaf->sql_name, literal,
                   leaf->oid, leaf->oid, leaf->filenode, leaf->oid);
     VECTOR_EACH (column, lane->table->layout.columns) {
@@ -86,15 +89,17 @@ static void send_chunk_query(struct scan *self, struct lane *lane, uint64_t inde
     if (!PQsendQuery(lane->connection, buffer_text(&sql)))
         database_fail(self->database, lane->connection, NULL);
     lane->state = LANE_WAITING;
+    lane->is_void = false;
     buffer_free(&sql);
     free(literal);
 }
 
-static bool start_chunk(struct scan *self, struct lane *lane, struct source_event *event)
+static bool start_chunk(struct scan *self, struct lane *lane)
 {
     for (; self->table_index < self->known->tables.count; self->table_index++, self->leaf_index = 0) {
-        const struct table *table = &self->known->tables.items[self->table_index];
-        for (; self->leaf_index < table->leaves.count; self->leaf_index++, self->chunk_index = 0) {
+        struct table *table = &self->known->tables.items[self->table_index];
+        for (; self->leaf_index < table->leaves.count && !table->lacks_rows;
+             self->leaf_index++, self->chunk_index = 0) {
             const struct leaf *leaf = &table->leaves.items[self->leaf_index];
             while (self->chunk_index < leaf->chunks) {
                 uint64_t index = self->chunk_index++;
@@ -105,7 +110,7 @@ static bool start_chunk(struct scan *self, struct lane *lane, struct source_even
                 lane->table = table;
                 lane->leaf = leaf;
                 send_chunk_query(self, lane, index, was_done);
-                event->chunk = was_done ? 0 : leaf->first_chunk + index;
+                lane->chunk = was_done ? 0 : leaf->first_chunk + index;
                 return true;
             }
         }
@@ -113,41 +118,84 @@ static bool start_chunk(struct scan *self, struct lane *lane, struct source_even
     return false;
 }
 
-/* Returns whether the chunk's query has ended. */
-static bool take_result(struct scan *self, struct lane *lane)
+static void give_up_table(struct scan *self, struct table *table)
+{
+    if (table->lacks_rows)
+        return;
+    table->lacks_rows = true;
+    bool persists = ++table->scans_given_up >= GIVEN_UP_BEFORE_WARNING;
+    char *text =
+        text_format("table %s was rewritten or altered during its scan%s", table->sql_name,
+                    persists ? ", time and again, and no RESOLVED can pass until it is read; pause what "
+                               "changes it, or leave it out with --exclude"
+                             : "; the other tables go on");
+    self->database->host->notice(self->database->host, persists, text);
+    free(text);
+}
+
+static void blame_table(struct scan *self, const struct table *table)
+{
+    struct error *error = self->database->error;
+    if (error->kind != ERROR_NONE && self->database->sqlstate[0] != '\0')
+        error_set(error, error->kind, "table %s cannot be read: %s%s", table->sql_name, error->text,
+                  error->kind == ERROR_REPEATABLE
+                      ? "; mend the row that causes this, or leave the table out with --exclude"
+                  : error->kind == ERROR_FATAL ? "; or leave the table out with --exclude"
+                                               : "");
+}
+
+static void take_error(struct scan *self, struct lane *lane, const PGresult *result)
+{
+    database_fail(self->database, lane->connection, result);
+    if (lane->state == LANE_WAITING && database_forgive_missing(self->database))
+        lane->is_void = true;
+    blame_table(self, lane->table);
+}
+
+static enum source_event_kind take_result(struct scan *self, struct lane *lane, struct source_event *event)
 {
     PGresult *result = PQgetResult(lane->connection);
+    ExecStatusType status = PQresultStatus(result);
+    enum source_event_kind kind = EVENT_NONE;
     if (result == NULL) {
         lane->state = LANE_IDLE;
-        return true;
-    }
-    ExecStatusType status = PQresultStatus(result);
-    if (status == PGRES_COPY_OUT)
+        kind = EVENT_CHUNK_END;
+    } else if (status == PGRES_COPY_OUT) {
         lane->state = LANE_COPYING;
-    else if (status == PGRES_FATAL_ERROR)
-        database_fail(self->database, lane->connection, result);
-    else if (status == PGRES_TUPLES_OK && !result_flag(result, 0, 0))
-        error_set(self->database->error, ERROR_TRANSIENT, "table %s was rewritten or altered during its scan",
-                  lane->leaf->sql_name);
+        event->chunk = lane->chunk;
+        kind = EVENT_CHUNK_BEGIN;
+    } else if (status == PGRES_TUPLES_OK) {
+        lane->is_void = !result_flag(result, 0, 0);
+    } else if (status == PGRES_FATAL_ERROR) {
+        take_error(self, lane, result);
+    }
     PQclear(result);
-    return false;
+    if (!lane->is_void)
+        return kind;
+    give_up_table(self, lane->table);
+    return EVENT_NONE;
 }
 
 static enum source_event_kind step_lane(struct scan *self, struct lane *lane, struct source_event *event)
 {
-    if (lane->state == LANE_IDLE)
-        return start_chunk(self, lane, event) ? EVENT_CHUNK_BEGIN : EVENT_END;
     for (bool has_read = false; !database_failed(self->database);) {
         int length = lane->state == LANE_COPYING ? PQgetCopyData(lane->connection, &self->line, 1) : 0;
-        if (LIKELY(length > 0)) {
+        if (LIKELY(length > 0 && !lane->is_void)) {
             event->new_row = slice_of(self->line, (size_t)length);
             return EVENT_CHUNK_ROW;
         }
-        if (length == -1) {
+        if (length > 0) {
+            PQfreemem(self->line);
+            self->line = NULL;
+        } else if (length == -1) {
             lane->state = LANE_FINISHING;
+        } else if (lane->state == LANE_IDLE) {
+            if (!start_chunk(self, lane))
+                return EVENT_END;
         } else if (length == 0 && lane->state != LANE_COPYING && !PQisBusy(lane->connection)) {
-            if (take_result(self, lane))
-                return EVENT_CHUNK_END;
+            enum source_event_kind kind = take_result(self, lane, event);
+            if (kind != EVENT_NONE)
+                return kind;
         } else if (length == 0 && has_read) {
             return EVENT_NONE;
         } else {

@@ -1,12 +1,16 @@
 /* Reads the chunks that a feed owes at one snapshot, over several connections, without blocking.
- * A connection locks a table only while it reads one chunk of it, so DDL waits for no more than that. */
+ * A connection locks a table only while it reads one chunk of it, so DDL waits for no more than that.
+ *
+ * So a table can change under the snapshot. A chunk begins only once its table is locked and seen to be the
+ * same. If it is not, the table is marked as lacking rows and passed over. Its chunks are never recorded as
+ * done, and the state that ends the scan stores the mark, so it is owed a scan wherever a kill falls. */
 #pragma once
 
 #include "drivers/postgres/known.h"
 
 enum lane_state {
     LANE_IDLE,
-    LANE_WAITING, /* for the chunk's first row */
+    LANE_WAITING, /* for the lock and the check; the chunk has not begun */
     LANE_COPYING,
     LANE_FINISHING,
 };
@@ -14,8 +18,10 @@ enum lane_state {
 struct lane {
     PGconn *connection;
     enum lane_state state;
-    const struct table *table;
+    struct table *table;
     const struct leaf *leaf;
+    uint64_t chunk;
+    bool is_void; /* the table has changed, so the query gives no chunk */
 };
 
 /* Each stage is committed before the next begins. */
@@ -33,7 +39,7 @@ struct scan {
     unsigned rows_in_a_row; /* from the current lane */
     char *line;
 
-    const struct known *known;
+    struct known *known;
     const struct span_set *done;
     enum scan_stage stage;
     unsigned truncate_step;
