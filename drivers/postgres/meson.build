@@ -6,6 +6,7 @@ postgres_sources = files(
     'facts.c',
     'holdings.c',
     'known.c',
+    'lookalikes.c',
     'obstacles.c',
     'opening.c',
     'pgoutput.c',

@@ -3,6 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "drivers/postgres/lookalikes.h"
+#include "frontier/utf8.h"
+
 #define LEAVE_OUT "leave the table out with --exclude"
 
 struct inquiry {
@@ -151,6 +154,46 @@ static void examine_key(const struct inquiry *self)
     buffer_free(&columns);
 }
 
+static bool is_utf8(const char *name)
+{
+    return utf8_is_valid(slice_of(name, strlen(name)));
+}
+
+static bool has_lookalike_columns(const struct relation_row *root)
+{
+    VECTOR_EACH (attribute, root->attributes)
+        if (!is_utf8(attribute->name))
+            VECTOR_EACH (other, root->attributes)
+                if (other != attribute && lookalike_names(attribute->name, other->name))
+                    return true;
+    return false;
+}
+
+static bool has_lookalike_table(const struct relation_rows *rows, const struct relation_row *root)
+{
+    if (!is_utf8(root->sql_name))
+        VECTOR_EACH (other, *rows)
+            if (other != root && other->parent == 0 && (other->kind == 'r' || other->kind == 'p') &&
+                lookalike_names(root->sql_name, other->sql_name))
+                return true;
+    return false;
+}
+
+static void examine_names(const struct inquiry *self)
+{
+    if (has_lookalike_columns(self->root))
+        find(self, OBSTACLE_STREAM,
+             "has two columns whose names differ only in their encoding, and are one in JSON; rename one, "
+             "or " LEAVE_OUT);
+    if (has_lookalike_table(self->examination->rows, self->root))
+        find(self, OBSTACLE_STREAM,
+             "has a name that is not UTF-8, and is another table's in JSON; rename one, or " LEAVE_OUT);
+    if (self->root->is_unspeakable)
+        find(self, OBSTACLE_STREAM,
+             "has, in its name or a column's, the second code of a character that has two, so a query in "
+             "UTF-8 cannot name it; rename it, or " LEAVE_OUT);
+}
+
 static void examine_publication(const struct inquiry *self)
 {
     const struct relation_rows *rows = self->examination->rows;
@@ -216,5 +259,6 @@ void obstacles_find(const struct examination *examination, const struct relation
     buffer_free(&self.identity_sql);
     examine_key(&self);
     examine_types(&self);
+    examine_names(&self);
     examine_publication(&self);
 }

@@ -33,7 +33,11 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "  AND refclassid = 'pg_namespace'::regclass LIMIT 1), inhdetachpending, "                               \
     "reltuples < 0 AND EXISTS (SELECT FROM pg_class part WHERE part.oid = ANY (c.reltoastrelid || "          \
     "  ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = c.oid)) "                                      \
-    "  AND part.relfilenode::int8 = c.relfilenode::int8 + 1 AND part.xmin = c.xmin) "                        \
+    "  AND part.relfilenode::int8 = c.relfilenode::int8 + 1 AND part.xmin = c.xmin), "                       \
+    "CASE WHEN getdatabaseencoding() IN ('EUC_JP', 'EUC_TW') THEN (SELECT bool_or(whole <> "                 \
+    "convert_from(convert_to(whole, "                                                                        \
+    "  'UTF8'), 'UTF8')) FROM pg_attribute, concat(nspname, relname, attname) whole WHERE attrelid = "       \
+    "c.oid) END "                                                                                            \
     "FROM " USER_RELATIONS "LEFT JOIN pg_inherits i ON inhrelid = c.oid AND relispartition "                 \
     "LEFT JOIN pg_publication_rel r ON prrelid = c.oid AND prpubid = %u ORDER BY c.oid"
 
@@ -82,6 +86,7 @@ static struct relation_row relation_at(const PGresult *result, int row)
         .moved_by = (uint32_t)result_number(result, row, 23),
         .is_detaching = result_flag(result, row, 24),
         .was_truncated = result_flag(result, row, 25),
+        .is_unspeakable = result_flag(result, row, 26),
     };
 }
 

@@ -30,8 +30,9 @@ struct relation_row {
     uint64_t attached_by; /* the transaction */
     uint32_t moved_by;    /* the transaction that put it into its schema */
     bool is_born_partition;
-    bool is_detaching;  /* concurrently: queries and the log already leave it out of its parent */
-    bool was_truncated; /* and not rewritten since; false if the catalog cannot tell */
+    bool is_detaching;   /* concurrently: queries and the log already leave it out of its parent */
+    bool was_truncated;  /* and not rewritten since; false if the catalog cannot tell */
+    bool is_unspeakable; /* its name or a column's has a code that no UTF-8 is converted to */
     bool has_toast;
     bool may_use_schema;
     bool may_select;

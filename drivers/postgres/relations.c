@@ -15,6 +15,7 @@ void relations_free(struct relations *self)
     VECTOR_EACH (relation, self->all) {
         forget_resolution(relation);
         buffer_free(&relation->description);
+        census_free(&relation->census);
     }
     VECTOR_FREE(self->all);
     VECTOR_FREE(self->tables);
@@ -29,6 +30,12 @@ void relations_refresh(struct relations *self, struct known *known)
         if (table->standing == TABLE_ACTIVE)
             *VECTOR_PUSH(self->tables) = (struct table_by_oid){table->oid, table};
     VECTOR_SORT(self->tables, compare_oids);
+    /* A scan may bring keys that were never in the log. */
+    VECTOR_EACH (relation, self->all) {
+        const struct table *table = relations_table(self, relation->oid);
+        if (table == NULL || table_owes_rows(table))
+            census_free(&relation->census);
+    }
 }
 
 struct table *relations_table(const struct relations *self, uint32_t oid)
@@ -168,6 +175,10 @@ static void resolve(struct relations *self, struct relation *relation)
     relation->layout_facts[0] = fact_of_columns(&relation->layout, type_oids);
     relation->layout_facts[1] = fact_of_key(&relation->layout);
     relation->key_types_fact = fact_of_key_types(&relation->layout, type_oids, &self->types);
+    relation->may_have_lookalikes = lookalikes_are_possible(self->database, &relation->layout);
+    if (relation->census_key != relation->layout_facts[1])
+        census_free(&relation->census);
+    relation->census_key = relation->layout_facts[1];
 }
 
 struct relation *relations_find(struct relations *self, uint32_t oid)
@@ -274,6 +285,40 @@ static bool witness_labels(struct relations *self, const struct relation *relati
     return has_news;
 }
 
+static bool suspect_key(struct relations *self, struct relation *relation, struct slice row, bool is_removed)
+{
+    return tuple_split(&row, self->values, relation->layout.columns.count) &&
+           lookalikes_suspect(
+               &relation->census, self->database, relation->table,
+               (struct logged_key){&relation->layout, self->values, is_removed, self->commit_position});
+}
+
+static uint64_t hash_key(struct relations *self, const struct layout *layout, struct slice row)
+{
+    uint64_t hash = 0;
+    if (tuple_split(&row, self->values, layout->columns.count))
+        VECTOR_EACH (index, layout->key)
+            hash = bytes_hash(self->values[*index].data, self->values[*index].length, hash);
+    return hash;
+}
+
+/* A key that may have met its like gives its table a gap. The scan then tells whether both are still there.
+ */
+static bool witness_lookalikes(struct relations *self, struct relation *relation,
+                               const struct pgoutput_message *change)
+{
+    bool keeps_key = change->kind == PGOUTPUT_UPDATE &&
+                     (change->old_row.length == 0 || hash_key(self, &relation->layout, change->old_row) ==
+                                                         hash_key(self, &relation->layout, change->new_row));
+    if (keeps_key || relation->table->membership == 0 ||
+        (!suspect_key(self, relation, change->old_row, true) &&
+         !suspect_key(self, relation, change->new_row, false)))
+        return false;
+    relation->table->membership = 0;
+    census_free(&relation->census);
+    return true;
+}
+
 enum news relations_witness(struct relations *self, struct relation *relation,
                             const struct pgoutput_message *change, bool take_layout)
 {
@@ -295,6 +340,8 @@ enum news relations_witness(struct relations *self, struct relation *relation,
         if (is_new)
             return NEWS_LAYOUT;
     }
+    if (UNLIKELY(relation->may_have_lookalikes) && witness_lookalikes(self, relation, change))
+        return NEWS_MEMBER;
     if (LIKELY(relation->enums.count == 0))
         return NEWS_NONE;
     bool has_news = witness_labels(self, relation, change->old_row);

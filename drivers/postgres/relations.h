@@ -1,7 +1,7 @@
 /* The tables as the log describes them at the point being read, which may lie far behind the catalog. */
 #pragma once
 
-#include "drivers/postgres/known.h"
+#include "drivers/postgres/lookalikes.h"
 #include "drivers/postgres/pgoutput.h"
 #include "drivers/source/row.h"
 
@@ -24,6 +24,9 @@ struct relation {
     uint64_t layout_facts[2];
     uint64_t key_types_fact; /* which cannot be new unless one of those is */
     VECTOR(struct enum_column) enums;
+    bool may_have_lookalikes;
+    struct census census; /* it outlasts a change of the layout, unless the key changes */
+    uint64_t census_key;
 };
 
 struct table_by_oid {
@@ -38,7 +41,8 @@ struct relations {
     VECTOR(struct table_by_oid) tables; /* likewise */
     uint64_t generation;
     uint64_t last_serial;
-    uint32_t described_last; /* under a root, the partition that the next change is from */
+    uint64_t commit_position; /* of the transaction that is being read */
+    uint32_t described_last;  /* under a root, the partition that the next change is from */
     struct value values[COLUMNS_MAX];
 };
 
@@ -61,7 +65,7 @@ bool relations_cannot_identify(struct relations *self, const struct relation *re
 
 enum news {
     NEWS_NONE,
-    NEWS_MEMBER, /* a partition, an enum label or an identity that the feed did not know */
+    NEWS_MEMBER, /* a partition, an enum label or an identity that the feed did not know; or a gap */
     NEWS_LAYOUT, /* other columns, or another key */
 };
 

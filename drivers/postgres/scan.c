@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "drivers/postgres/lookalikes.h"
+
 #define ROWS_BEFORE_NEXT_LANE 256
 #define GIVEN_UP_BEFORE_WARNING 3
 
@@ -144,6 +146,23 @@ static void blame_table(struct scan *self, const struct table *table)
                                                : "");
 }
 
+static enum source_event_kind check_keys(struct scan *self)
+{
+    struct database *database = self->database;
+    PGconn *connection = self->lanes[0].connection;
+    VECTOR_EACH (table, self->known->tables) {
+        if (!table_owes_rows(table) || !lookalikes_are_possible(database, &table->layout))
+            continue;
+        database_execute(database, connection, "SAVEPOINT keys");
+        if (!lookalikes_refuse(database, connection, table) && database_forgive_missing(database))
+            give_up_table(self, table);
+        blame_table(self, table);
+        if (!database_execute(database, connection, "ROLLBACK TO keys; RELEASE keys"))
+            return EVENT_ERROR;
+    }
+    return EVENT_END;
+}
+
 static void take_error(struct scan *self, struct lane *lane, const PGresult *result)
 {
     database_fail(self->database, lane->connection, result);
@@ -231,8 +250,9 @@ enum source_event_kind scan_next(struct scan *self, struct source_event *event)
     PQfreemem(self->line);
     self->line = NULL;
     for (;;) {
-        enum source_event_kind kind = UNLIKELY(self->stage == STAGE_TRUNCATES) ? next_truncate(self, event)
-                                                                               : next_in_lanes(self, event);
+        enum source_event_kind kind = LIKELY(self->stage > STAGE_TRUNCATES) ? next_in_lanes(self, event)
+                                      : self->stage == STAGE_TRUNCATES      ? next_truncate(self, event)
+                                                                            : check_keys(self);
         if (LIKELY(kind != EVENT_END) || self->stage == STAGE_CHUNKS)
             return kind;
         self->stage++;

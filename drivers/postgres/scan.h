@@ -26,6 +26,7 @@ struct lane {
 
 /* Each stage is committed before the next begins. */
 enum scan_stage {
+    STAGE_CHECKS,
     STAGE_TRUNCATES,
     STAGE_REREADS, /* of finished chunks; nothing records these, so they must not come after the last chunk */
     STAGE_CHUNKS,
