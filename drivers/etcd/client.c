@@ -128,8 +128,13 @@ static enum etcd_answer ask(struct etcd_client *self, struct question question, 
     }
 }
 
+struct tally {
+    Etcd__Header header;
+    uint64_t keys;
+};
+
 static enum etcd_answer count_keys(struct etcd_client *self, ProtobufCBinaryData key, ProtobufCBinaryData end,
-                                   int64_t revision, Etcd__Header *header)
+                                   int64_t revision, struct tally *tally)
 {
     Etcd__RangeRequest request = ETCD__RANGE_REQUEST__INIT;
     request.key = key;
@@ -140,26 +145,36 @@ static enum etcd_answer count_keys(struct etcd_client *self, ProtobufCBinaryData
     enum etcd_answer outcome = ask(
         self, (struct question){RANGE_PATH, &request.base, &etcd__range_response__descriptor, 0}, &answer);
     const Etcd__RangeResponse *response = answer;
-    if (header != NULL && response != NULL && response->header != NULL)
-        *header = *response->header;
+    if (tally != NULL && response != NULL && response->header != NULL)
+        *tally = (struct tally){*response->header, (uint64_t)response->count};
     grpc_message_free(answer);
     return outcome;
 }
 
 bool etcd_client_now(struct etcd_client *self, struct etcd_moment *now)
 {
-    Etcd__Header header = ETCD__HEADER__INIT;
+    struct tally tally = {0};
     int64_t time = clock_wall_ns();
     enum etcd_answer answer =
-        count_keys(self, grpc_bytes(&self->first_key), (ProtobufCBinaryData){0}, 0, &header);
-    *now = (struct etcd_moment){time, header.revision, header.cluster_id};
-    return (answer == ETCD_OK && header.revision > 0) || reject(self, answer);
+        count_keys(self, grpc_bytes(&self->first_key), (ProtobufCBinaryData){0}, 0, &tally);
+    *now = (struct etcd_moment){time, tally.header.revision, tally.header.cluster_id};
+    return (answer == ETCD_OK && now->revision > 0) || reject(self, answer);
 }
 
 enum etcd_answer etcd_client_has_revision(struct etcd_client *self, int64_t revision)
 {
     enum etcd_answer answer =
         count_keys(self, grpc_bytes(&self->first_key), (ProtobufCBinaryData){0}, revision, NULL);
+    bool is_expected = answer == ETCD_OK || answer == ETCD_COMPACTED;
+    return is_expected || reject(self, answer) ? answer : ETCD_FAILED;
+}
+
+enum etcd_answer etcd_client_count(struct etcd_client *self, int64_t revision, uint64_t *keys)
+{
+    struct tally tally = {0};
+    enum etcd_answer answer =
+        count_keys(self, grpc_bytes(&self->first_key), grpc_bytes(&self->range_end), revision, &tally);
+    *keys = tally.keys;
     bool is_expected = answer == ETCD_OK || answer == ETCD_COMPACTED;
     return is_expected || reject(self, answer) ? answer : ETCD_FAILED;
 }

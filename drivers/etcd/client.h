@@ -5,6 +5,8 @@
 #include "drivers/etcd/grpc.h"
 #include "drivers/etcd/rpc.pb-c.h"
 
+#define ETCD_WAY_ON "add --rescan, or run `tidemark feed rescan`, to go on from a fresh scan"
+
 struct etcd_client {
     struct etcd_address address;
     struct buffer first_key; /* the prefix as a range, in etcd's form */
@@ -41,6 +43,8 @@ void etcd_client_close(struct etcd_client *self);
 bool etcd_client_now(struct etcd_client *self, struct etcd_moment *now);
 /* ETCD_OK if a watch can start at this revision, ETCD_COMPACTED or ETCD_FAILED. */
 enum etcd_answer etcd_client_has_revision(struct etcd_client *self, int64_t revision);
+/* The same, and the number of keys in the prefix then. That costs etcd a walk over its index. */
+enum etcd_answer etcd_client_count(struct etcd_client *self, int64_t revision, uint64_t *keys);
 /* ETCD_OK, ETCD_COMPACTED, ETCD_TOO_LARGE or ETCD_FAILED. Release the page with grpc_message_free. */
 enum etcd_answer etcd_client_page(struct etcd_client *self, const Etcd__RangeRequest *request,
                                   size_t size_max, Etcd__RangeResponse **page);

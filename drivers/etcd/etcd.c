@@ -44,6 +44,7 @@ struct session {
     struct etcd_moment moment; /* the last that was taken */
     bool owes_tick;            /* to that moment */
     int64_t next_moment_ns;    /* 0 just after a tick, whose wait does not count */
+    struct etcd_contents contents;
     struct etcd_scan scan;
     struct etcd_watch watch;
 };
@@ -68,11 +69,17 @@ static enum source_event_kind give_tick(struct session *self, int64_t time, int6
     return EVENT_STATE;
 }
 
-/* A tick that also stores the catalog. */
-static enum source_event_kind give_state(struct session *self, int64_t time, int64_t position,
-                                         struct source_event *event)
+/* A tick at the revision of the contents. */
+static enum source_event_kind give_witness(struct session *self, int64_t time, struct source_event *event)
 {
-    give_tick(self, time, position, event);
+    give_tick(self, time, self->contents.revision, event);
+    self->state.witness = etcd_contents_witness(&self->contents);
+    return EVENT_STATE;
+}
+
+static enum source_event_kind add_catalog(struct session *self)
+{
+    self->state.keeps_no_position = true;
     struct codec codec = codec_writer(&self->state.catalog);
     etcd_catalog_code(&codec, &self->catalog);
     *VECTOR_PUSH(self->state.tables) = (struct table_summary){0, true, text_copy(ETCD_TOPIC)};
@@ -81,13 +88,37 @@ static enum source_event_kind give_state(struct session *self, int64_t time, int
     return EVENT_STATE;
 }
 
+static enum source_event_kind give_state(struct session *self, int64_t time, struct source_event *event)
+{
+    give_witness(self, time, event);
+    return add_catalog(self);
+}
+
+/* Without a tick, which would spoil a replay's stamps. */
+static enum source_event_kind give_catalog(struct session *self, struct source_event *event)
+{
+    source_state_free(&self->state);
+    self->state = (struct source_state){0};
+    event->state = &self->state;
+    return add_catalog(self);
+}
+
 /* From here on the feed follows the cluster and the prefix that the URL names now. */
-static void adopt_moment(struct session *self)
+static enum etcd_answer adopt_moment(struct session *self)
 {
     self->catalog.cluster_id = self->moment.cluster_id;
     buffer_assign(&self->catalog.prefix, buffer_slice(&self->client.address.prefix));
     self->position = self->moment.revision;
     self->owes_rescan = self->owes_tick = false;
+    return self->phase == PHASE_STREAMING ? ETCD_OK /* the watch has brought the contents here */
+                                          : etcd_history_read(&self->client, self->position, &self->contents);
+}
+
+static bool could_begin(struct session *self, enum etcd_answer answer)
+{
+    if (answer == ETCD_COMPACTED)
+        error_set(&self->source.error, ERROR_TRANSIENT, "etcd compacted the revision that was to be scanned");
+    return answer == ETCD_OK;
 }
 
 static enum etcd_answer open_scan(struct session *self)
@@ -101,50 +132,46 @@ static enum source_event_kind begin_scan(struct session *self, bool truncates, s
 {
     const struct span_set *chunks = &self->start->chunks;
     etcd_watch_close(&self->watch);
-    adopt_moment(self);
     self->catalog.scan = (struct etcd_scan_plan){chunks->count > 0 ? chunks->items[chunks->count - 1].end : 1,
                                                  self->start->settings.chunk_bytes, truncates};
-    enum etcd_answer answer = open_scan(self);
-    if (answer == ETCD_COMPACTED)
-        error_set(&self->source.error, ERROR_TRANSIENT, "etcd compacted the revision that was to be scanned");
-    if (answer != ETCD_OK)
+    if (!could_begin(self, adopt_moment(self)) || !could_begin(self, open_scan(self)))
         return EVENT_ERROR;
-    if (self->scan.page->n_pairs == 0 && self->catalog.prefix.length > 0)
+    if (self->scan.pages.page->n_pairs == 0 && self->catalog.prefix.length > 0)
         self->host->notice(self->host, true,
                            "no key in etcd has the URL's prefix yet; a path counts with its first /, so give "
                            "any other prefix as ?prefix=TEXT");
-    return give_state(self, self->moment.time, self->position, event);
+    return give_state(self, self->moment.time, event);
 }
 
 /* It keeps its revision and its stamp, unless that revision is gone. */
-static enum source_event_kind resume_scan(struct session *self, struct source_event *event)
+static enum source_event_kind resume_scan(struct session *self, enum etcd_answer proof,
+                                          struct source_event *event)
 {
-    enum etcd_answer answer = open_scan(self);
+    enum etcd_answer answer = proof == ETCD_OK ? open_scan(self) : proof;
     if (answer == ETCD_COMPACTED) {
         self->host->notice(self->host, true,
                            "etcd has compacted the revision of an unfinished scan, so the scan starts again");
         return begin_scan(self, self->catalog.scan.truncates || self->start->chunks.count > 0, event);
     }
-    if (answer != ETCD_OK)
-        return EVENT_ERROR;
-    give_state(self, 0, self->position, event);
-    self->state.ticks = false;
-    return EVENT_STATE;
+    return answer == ETCD_OK ? give_catalog(self, event) : EVENT_ERROR;
 }
 
-static bool check_continuity(const struct session *self, int64_t revision, struct error *error)
+static bool check_continuity(struct session *self, int64_t revision)
 {
+    struct error *error = &self->source.error;
+    /* A wrong URL is mended by the right one, so it is no gap until the user asks to leave the old behind. */
+    enum error_kind if_elsewhere = self->start->settings.rescan ? ERROR_GAP : ERROR_FATAL;
     if (self->moment.cluster_id != self->catalog.cluster_id)
-        return error_set(error, ERROR_FATAL,
+        return error_set(error, if_elsewhere,
                          "etcd at %s is cluster %" PRIx64 ", but the feed has read cluster %" PRIx64
                          "; give that one's URL, or " ETCD_WAY_ON,
                          self->client.connection.authority, self->moment.cluster_id,
                          self->catalog.cluster_id);
     if (!slice_equal(buffer_slice(&self->catalog.prefix), buffer_slice(&self->client.address.prefix)))
-        return error_set(error, ERROR_FATAL,
+        return error_set(error, if_elsewhere,
                          "the feed began with another prefix of etcd's keys; give that one, or " ETCD_WAY_ON);
     return self->moment.revision >= revision ||
-           error_set(error, ERROR_FATAL,
+           error_set(error, ERROR_GAP,
                      "etcd is at revision %" PRId64 ", but the feed has seen revision %" PRId64
                      ", so it was restored or made anew; " ETCD_WAY_ON,
                      self->moment.revision, revision);
@@ -181,7 +208,7 @@ static bool examine(struct session *self)
         !etcd_client_init(&self->client, self->url, self->host, &self->source.error) ||
         !etcd_client_connect(&self->client, &self->moment))
         return false;
-    return has_begun(self) ||
+    return has_begun(self) || self->start->has_gap ||
            (source_check_bounds(&self->start->settings, self->moment.time, &self->source.error) &&
             (is_export(self) || etcd_client_choose_watch(&self->client, &sees_all_keys)));
 }
@@ -195,25 +222,27 @@ static enum source_event_kind begin_source(struct session *self, struct source_e
                            "; choose among them by the URL's prefix");
     if (settings->initial_scan != INITIAL_SCAN_NO)
         return begin_scan(self, false, event);
-    adopt_moment(self);
     self->phase = PHASE_SCANNED;
-    return give_state(self, self->moment.time, self->position, event);
+    return could_begin(self, adopt_moment(self)) ? give_state(self, self->moment.time, event) : EVENT_ERROR;
 }
 
-/* EVENT_NONE if the log is to be read. Where it is whole, a rescan reads it first, and loses no change. */
+/* Where there is a log to follow, a rescan reads it first, and loses no change. */
 static enum source_event_kind resume_source(struct session *self, struct source_event *event)
 {
-    struct error gap;
-    bool continues = check_continuity(self, self->position, self->owes_rescan ? &gap : &self->source.error);
+    struct witness witness = self->start->witness;
+    if (!check_continuity(self, GREATER(self->position, etcd_witness_revision(witness))))
+        return EVENT_ERROR;
+    enum etcd_answer proof = etcd_history_prove(&self->client, self->position, witness, &self->contents);
+    if (proof == ETCD_FAILED)
+        return EVENT_ERROR;
+    if (self->start->owes_scan || is_export(self))
+        return self->owes_rescan ? begin_scan(self, true, event) : resume_scan(self, proof, event);
+    if (proof == ETCD_COMPACTED) {
+        etcd_history_refuse_compacted(&self->client, self->position);
+        return EVENT_ERROR;
+    }
     self->phase = PHASE_SCANNED;
-    if (!self->owes_rescan)
-        return !continues ? EVENT_ERROR : self->start->owes_scan ? resume_scan(self, event) : EVENT_NONE;
-    if (!continues || self->start->owes_scan || is_export(self))
-        return begin_scan(self, true, event);
-    enum etcd_answer answer = etcd_client_has_revision(&self->client, self->position);
-    return answer == ETCD_COMPACTED ? begin_scan(self, true, event)
-           : answer == ETCD_OK      ? EVENT_NONE
-                                    : EVENT_ERROR;
+    return give_catalog(self, event); /* an older feed has yet to store keeps_no_position */
 }
 
 static enum source_event_kind open_session(struct session *self, struct source_event *event)
@@ -224,6 +253,8 @@ static enum source_event_kind open_session(struct session *self, struct source_e
         return EVENT_END;
     if (!examine(self))
         return EVENT_ERROR;
+    if (self->start->has_gap)
+        return begin_scan(self, true, event);
     return has_begun(self) ? resume_source(self, event) : begin_source(self, event);
 }
 
@@ -234,13 +265,13 @@ static enum source_event_kind next_in_scan(struct session *self, struct source_e
         return kind;
     etcd_scan_close(&self->scan);
     self->phase = PHASE_SCANNED;
-    return give_state(self, 0, self->position, event);
+    return give_state(self, 0, event);
 }
 
 static bool take_moment(struct session *self)
 {
     int64_t seen = GREATER(self->moment.revision, self->watch.revisions.position);
-    if (!etcd_client_now(&self->client, &self->moment) || !check_continuity(self, seen, &self->source.error))
+    if (!etcd_client_now(&self->client, &self->moment) || !check_continuity(self, seen))
         return false;
     etcd_watch_await(&self->watch, self->moment.revision);
     self->owes_tick = true;
@@ -271,9 +302,10 @@ static enum source_event_kind between_revisions(struct session *self, int64_t no
     self->owes_tick = false;
     if (self->probe == PROBE_UNDER_WAY)
         self->probe = PROBE_ANSWERED;
-    self->moment.revision = position;
-    return self->owes_rescan ? begin_scan(self, true, event)
-                             : give_tick(self, self->moment.time, position, event);
+    self->moment.revision = self->contents.revision = position;
+    if (!etcd_watch_audit(&self->watch))
+        return EVENT_ERROR;
+    return self->owes_rescan ? begin_scan(self, true, event) : give_witness(self, self->moment.time, event);
 }
 
 /* A revision that arrives after the cursor's time may have been committed after it, so it may not be stamped
@@ -287,6 +319,7 @@ static enum source_event_kind begin_revision(struct session *self, struct source
         return give_tick(self, cursor, self->watch.revisions.position, event);
     }
     event->time = 0; /* just after the last wall, in a replay too */
+    event->witness = self->watch.witness;
     return EVENT_BEGIN;
 }
 
@@ -298,24 +331,20 @@ static enum source_event_kind next_in_log(struct session *self, int64_t now_ns, 
         self->watch.revisions.open == 0 ? between_revisions(self, now_ns, event) : EVENT_NONE;
     if (kind == EVENT_NONE)
         kind = etcd_watch_next(&self->watch, event);
-    /* The next session scans without reading the log. */
-    if (self->watch.was_compacted && self->owes_rescan)
-        self->source.error.kind = ERROR_TRANSIENT;
     return kind == EVENT_BEGIN ? begin_revision(self, event) : kind;
 }
 
 static enum source_event_kind etcd_next(struct source *source, int64_t now_ns, struct source_event *event)
 {
     struct session *self = (struct session *)source;
-    enum source_event_kind kind = self->phase == PHASE_UNOPENED ? open_session(self, event) : EVENT_NONE;
-    if (kind != EVENT_NONE)
-        return kind;
+    if (self->phase == PHASE_UNOPENED)
+        return open_session(self, event);
     if (self->phase == PHASE_SCANNING)
         return next_in_scan(self, event);
     if (self->phase == PHASE_SCANNED) {
         if (is_export(self))
             return EVENT_END;
-        if (!etcd_watch_open(&self->watch, &self->client, &self->rows, self->position))
+        if (!etcd_watch_open(&self->watch, &self->client, &self->rows, &self->contents, self->position))
             return EVENT_ERROR;
         self->phase = PHASE_STREAMING;
         self->next_moment_ns = now_ns;
@@ -357,6 +386,7 @@ static void etcd_close(struct source *source)
     etcd_watch_close(&self->watch);
     etcd_scan_close(&self->scan);
     etcd_client_close(&self->client);
+    etcd_contents_free(&self->contents);
     etcd_rows_free(&self->rows);
     buffer_free(&self->catalog.prefix);
     source_state_free(&self->state);

@@ -29,13 +29,29 @@ static enum revision_step end_response(struct revisions *self)
     return ends_revision ? end_revision(self) : REVISION_NONE;
 }
 
+static int64_t revision_of(const Etcd__Event *event)
+{
+    return event->pair != NULL ? event->pair->mod_revision : -1;
+}
+
+size_t revisions_look_ahead(const struct revisions *self, bool *is_whole)
+{
+    const Etcd__WatchResponse *response = self->response;
+    size_t end = self->next_event;
+    while (end < response->n_events && revision_of(response->events[end]) == self->open)
+        end++;
+    *is_whole =
+        end < response->n_events ? revision_of(response->events[end]) > self->open : !response->fragment;
+    return end;
+}
+
 enum revision_step revisions_next(struct revisions *self, const Etcd__Event **event, struct error *error)
 {
     if (self->response == NULL)
         return REVISION_NONE;
     for (; self->next_event < self->response->n_events; self->next_event++) {
         *event = self->response->events[self->next_event];
-        int64_t revision = (*event)->pair != NULL ? (*event)->pair->mod_revision : -1;
+        int64_t revision = revision_of(*event);
         if (self->open != 0 && revision > self->open)
             return end_revision(self);
         if (self->open != 0 && revision == self->open) {

@@ -22,4 +22,6 @@ enum revision_step {
 };
 
 enum revision_step revisions_next(struct revisions *self, const Etcd__Event **event, struct error *error);
+/* After REVISION_BEGIN: the index in `response` behind the revision's events, and whether those are all. */
+size_t revisions_look_ahead(const struct revisions *self, bool *is_whole);
 void revisions_free(struct revisions *self);

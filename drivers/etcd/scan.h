@@ -3,18 +3,15 @@
 #pragma once
 
 #include "drivers/etcd/catalog.h"
-#include "drivers/etcd/client.h"
+#include "drivers/etcd/pages.h"
 #include "drivers/etcd/rows.h"
 
 struct etcd_scan {
-    struct etcd_client *client;
+    struct etcd_pages pages;
     struct etcd_rows *rows;
     struct etcd_scan_plan plan;
     const struct span_set *committed;
-    int64_t revision;
-    Etcd__RangeResponse *page;
     size_t next_pair;
-    int64_t page_keys;
     unsigned truncate_steps; /* that are done */
     uint64_t stretch;
     uint64_t weight;     /* of this stretch so far */

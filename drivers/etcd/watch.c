@@ -13,10 +13,12 @@
 /* A watch from a compacted revision is refused, but on an old server one from the very revision of the
  * compaction silently lacks its deletes. So it starts one early, with a revision that is thrown away. */
 bool etcd_watch_open(struct etcd_watch *self, struct etcd_client *client, struct etcd_rows *rows,
-                     int64_t position)
+                     struct etcd_contents *contents, int64_t position)
 {
     self->client = client;
     self->rows = rows;
+    self->contents = contents;
+    self->audited = contents->revision;
     self->revisions = (struct revisions){.first = position, .position = position};
     if (!etcd_client_choose_watch(client, &self->revisions.are_dense))
         return false;
@@ -50,11 +52,7 @@ static bool fail(struct etcd_watch *self, const char *fault)
 
 static bool refuse_compacted(struct etcd_watch *self)
 {
-    self->was_compacted = true;
-    return error_set(self->client->error, ERROR_FATAL,
-                     "etcd has compacted its history past revision %" PRId64
-                     ", the last that the feed has, so changes are lost; " ETCD_WAY_ON,
-                     self->revisions.position);
+    return etcd_history_refuse_compacted(self->client, self->revisions.position);
 }
 
 static bool check_history(struct etcd_watch *self)
@@ -78,6 +76,23 @@ static bool check_batch(struct etcd_watch *self, const Etcd__WatchResponse *resp
     self->is_in_fragments = response->fragment;
     self->is_behind = response->header->revision > last->mod_revision;
     return !is_at_risk || check_history(self);
+}
+
+/* A watch that is behind by just one revision looks like one that is not, so check_batch passes it. A
+ * compaction is rare, and deletes that it took show as keys too many. */
+bool etcd_watch_audit(struct etcd_watch *self)
+{
+    const struct etcd_contents *contents = self->contents;
+    if (!self->revisions.are_dense || self->audited == contents->revision)
+        return true;
+    uint64_t keys = contents->keys;
+    enum etcd_answer answer = etcd_client_has_revision(self->client, self->audited);
+    if (answer == ETCD_COMPACTED)
+        answer = etcd_client_count(self->client, contents->revision, &keys);
+    if (answer != ETCD_OK)
+        return answer == ETCD_COMPACTED; /* the next audit counts at a later revision */
+    self->audited = contents->revision;
+    return keys == contents->keys || etcd_history_refuse_other(self->client, contents->revision);
 }
 
 static bool take_response(struct etcd_watch *self)
@@ -170,6 +185,36 @@ static bool is_in_prefix(const struct etcd_watch *self, struct slice key)
     return slice_equal(slice_of(key.data, LESSER(key.length, prefix.length)), prefix);
 }
 
+static bool note_change(struct etcd_watch *self, const Etcd__Event *change)
+{
+    return self->revisions.open <= self->contents->revision || etcd_contents_apply(self->contents, change) ||
+           etcd_history_refuse_other(self->client, self->revisions.open);
+}
+
+/* A revision that is whole in this response is applied ahead, since its witness has to come first. */
+static bool find_witness(struct etcd_watch *self)
+{
+    const struct revisions *revisions = &self->revisions;
+    bool is_whole = false;
+    size_t end = revisions_look_ahead(revisions, &is_whole);
+    bool is_early = !is_whole && revisions->open > self->contents->revision;
+    const Etcd__Event *first = NULL;
+    for (size_t index = revisions->next_event; index < end && first == NULL; index++) {
+        const Etcd__Event *change = revisions->response->events[index];
+        if (!is_in_prefix(self, grpc_slice(change->pair->key)))
+            continue;
+        if (is_early)
+            first = change;
+        else if (!note_change(self, change))
+            return false;
+    }
+    if (!is_early)
+        self->contents->revision = GREATER(self->contents->revision, revisions->open);
+    self->witness = is_early ? etcd_contents_early_witness(self->contents, revisions->open, first)
+                             : etcd_contents_witness(self->contents);
+    return true;
+}
+
 /* Other keys' changes are not even counted, so stamps do not depend on which keys the watch sees. */
 enum source_event_kind etcd_watch_next(struct etcd_watch *self, struct source_event *event)
 {
@@ -182,12 +227,13 @@ enum source_event_kind etcd_watch_next(struct etcd_watch *self, struct source_ev
                 return self->client->error->kind == ERROR_NONE ? EVENT_NONE : EVENT_ERROR;
             break;
         case REVISION_BEGIN:
-            return EVENT_BEGIN;
+            return find_witness(self) ? EVENT_BEGIN : EVENT_ERROR;
         case REVISION_EVENT:
             if (is_in_prefix(self, grpc_slice(change->pair->key)))
-                return give_change(self, change, event);
+                return note_change(self, change) ? give_change(self, change, event) : EVENT_ERROR;
             break;
         case REVISION_END:
+            self->contents->revision = GREATER(self->contents->revision, self->revisions.position);
             event->position = (uint64_t)self->revisions.position;
             return EVENT_COMMIT;
         case REVISION_FAULT:

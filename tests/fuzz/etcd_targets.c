@@ -1,5 +1,6 @@
 /* What an etcd source reads: its URL, its catalog, and a watch's bytes. */
 #include "drivers/etcd/catalog.h"
+#include "drivers/etcd/contents.h"
 #include "drivers/etcd/revisions.h"
 #include "drivers/etcd/rows.h"
 #include "drivers/source/row.h"
@@ -44,8 +45,21 @@ static void check_pair(struct etcd_rows *rows, const Etcd__Pair *pair)
     buffer_free(&scratch);
 }
 
+/* Whatever came before it, a delete takes back exactly what a put has added. */
+static void check_contents(struct etcd_contents *contents, const Etcd__Event *event)
+{
+    Etcd__Event removal = *event;
+    removal.is_delete = true;
+    etcd_contents_apply(contents, &removal);
+    struct etcd_contents without = *contents;
+    etcd_contents_put(contents, event->pair);
+    INVARIANT(etcd_contents_apply(contents, &removal));
+    INVARIANT(contents->sum == without.sum && contents->keys == without.keys);
+    etcd_contents_apply(contents, event);
+}
+
 /* Revisions come whole and rising, or there is a fault. */
-static bool follow(struct revisions *revisions, struct etcd_rows *rows)
+static bool follow(struct revisions *revisions, struct etcd_rows *rows, struct etcd_contents *contents)
 {
     for (const Etcd__Event *event = NULL;;) {
         struct revisions before = *revisions;
@@ -54,12 +68,16 @@ static bool follow(struct revisions *revisions, struct etcd_rows *rows)
         if (step == REVISION_NONE || step == REVISION_FAULT)
             return step == REVISION_NONE;
         INVARIANT((before.open == 0) == (step == REVISION_BEGIN));
+        bool is_whole = false;
+        if (step == REVISION_BEGIN)
+            INVARIANT(revisions_look_ahead(revisions, &is_whole) > revisions->next_event);
         if (step == REVISION_END)
             INVARIANT(revisions->position > before.position &&
                       (!revisions->are_dense || revisions->position == before.position + 1));
         if (step == REVISION_EVENT) {
             INVARIANT(event->pair->mod_revision == before.open);
             check_pair(rows, event->pair);
+            check_contents(contents, event);
         }
     }
 }
@@ -67,15 +85,17 @@ static bool follow(struct revisions *revisions, struct etcd_rows *rows)
 void fuzz_etcd_watch(struct slice input)
 {
     struct etcd_rows rows;
+    struct etcd_contents contents = {0};
     etcd_rows_init(&rows);
     for (int dense = 0; dense < 2; dense++) {
         struct grpc_call call = {.received = {(uint8_t *)input.data, input.length, input.length}};
         struct revisions revisions = {.are_dense = dense, .first = 1, .position = 1};
         for (bool is_sound = true; is_sound && grpc_has_message(&call);) {
             revisions.response = grpc_take(&call, &etcd__watch_response__descriptor);
-            is_sound = follow(&revisions, &rows);
+            is_sound = follow(&revisions, &rows, &contents);
         }
         revisions_free(&revisions);
     }
+    etcd_contents_free(&contents);
     etcd_rows_free(&rows);
 }

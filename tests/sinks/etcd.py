@@ -4,18 +4,23 @@ import base64
 import http.client
 import json
 import os
+import re
 import shutil
+import threading
 import time
 import unittest
 from contextlib import closing, suppress
 from itertools import groupby
 
-from tests.harness.program import PATIENCE_S, ProgramTest, wait_until
+from tests.harness.program import FAST, PATIENCE_S, ProgramTest, spread_over, wait_until
 from tests.harness.sink import Sink, frozen, resolved_times
 from tests.network.appliance import free_ports
+from tests.sinks.tap import Tap
 
 ETCD = os.environ.get("TIDEMARK_ETCD", "etcd")
 NUMBERS = ("create_revision", "mod_revision", "version", "lease")
+# A request to watch from NUL to NUL, from an early revision, in fragments.
+WATCH_OF_ALL = re.compile(b"\x0a\1\0\x12\1\0\x18.\x40\1", re.S)
 
 
 class Refusal(Exception):
@@ -122,6 +127,27 @@ class Etcd:
         members = sorted(self.members, key=lambda member: member is not first)
         return f"etcd://{user}{','.join(member.address for member in members)}{rest}"
 
+    def control(self, *arguments):
+        member = self.members[0]
+        login = ["--user", "{name}:{password}".format(**self.root)] if self.root else []
+        member.test.spawn("etcdctl", "--endpoints", member.address, *login, *arguments).wait()
+
+    def save(self):
+        """Of a cluster of one, as is `restore`."""
+        path = self.members[0].test.folder / f"snapshot-{self.revision()}"
+        self.control("snapshot", "save", path)
+        return path
+
+    def restore(self, snapshot=None):
+        """Under the same cluster id. Without a snapshot it is empty."""
+        member = self.members[0]
+        member.process.kill()
+        shutil.rmtree(member.data)
+        if snapshot:
+            self.control("snapshot", "restore", snapshot, "--data-dir", member.data, "--name", member.name,
+                         "--initial-advertise-peer-urls", member.peer_url, *self.flags[:2])
+        self.start()
+
     def leader(self):
         def find():
             return next((member for member in self.members if (status := member.status()) and
@@ -214,3 +240,62 @@ class EtcdTest(ProgramTest):
                 self.assertEqual({frozen(key): after for key, after in walls.pop(0)}, scanned)
             self.assertTrue(walls == self.etcd.history(since, prefix), "the feed is not the store's history")
         return sink
+
+
+class OneMemberTest(EtcdTest):
+    def setUp(self):
+        super().setUp()
+        self.etcd = Etcd(self).start()
+
+    def fill(self, count, value, prefix="/fill/"):
+        step = max(1, 1000000 // (len(prefix) + len(value) + 100))
+        for first in range(0, count, step):
+            self.etcd.write(*(put(f"{prefix}{n:07}", value) for n in range(first, min(first + step, count))))
+
+    def interrupt_scan(self):
+        """A value above the limit stops it in the middle, at a known place."""
+        self.fill(3000, "v" * 300)
+        self.etcd.write(put("/fill/0001500+", "x" * 200000), put("/fill/0000700+", b"\xff"))
+        self.catch_up("--with", "file_size=64KiB", "--with", "max_row_size=100KiB", *spread_over(2), status=1)
+        self.assertGreater(len(Sink(self.sink).rows), 1000)
+        self.assertEqual(resolved_times(self.sink), [])
+        since = self.etcd.revision()
+        self.etcd.write(delete("/fill/0000001"), delete("/fill/0002999"), put("/fill/0002000", "new"))
+        return since
+
+    def crash_after_a_fragment(self):
+        """Of a large range delete. Returns the deletes that were published."""
+        crashed, lengths = threading.Event(), []
+        is_watching = threading.Event()
+        self.addCleanup(crashed.set)
+
+        def notice_watch(data):
+            if WATCH_OF_ALL.search(data):
+                is_watching.set()
+            return data
+
+        def hold(data):
+            if sum(lengths) > 3000000:
+                crashed.wait()
+            if is_watching.is_set():
+                lengths.append(len(data))
+            return data
+
+        def deletes():
+            return [row for row in Sink(self.sink).rows if row.fields["after"] is None]
+        tap = Tap(self, self.etcd.members[0].port, hold, notice_watch)
+        feed = self.start_feed(*FAST, *spread_over(2), url=f"etcd://{tap.address}")
+        feed.wait_until(deletes, "a part of the revision is published")
+        feed.kill()
+        return deletes()
+
+    def expect_gap(self, cause, url=None, prefix=""):
+        before = Sink(self.sink).rows
+        log = self.catch_up(url=url, status=1).log
+        self.assertIn(cause, log)
+        self.assertIn("--rescan", log)
+        self.assertEqual(Sink(self.sink).rows, before)
+        self.catch_up("--rescan", url=url)
+        self.etcd.write(put("b-later", "1"))
+        self.catch_up(url=url)
+        self.assertEqual(sum("truncate" in row.fields for row in self.check(prefix).rows), 1)

@@ -1,29 +1,17 @@
 """One etcd member as a source: rows, scans, gaps and options."""
 
 import json
-import shutil
 import threading
 import time
 
 from tests.feed.test_memory import sanitized
 from tests.harness.program import BUILD, FAST, PATIENCE_S, spread_over
 from tests.harness.sink import Sink, published_files, resolved_times
-from tests.sinks.etcd import Etcd, EtcdTest, coded, delete, delete_prefix, put
+from tests.sinks.etcd import Etcd, OneMemberTest, coded, delete, delete_prefix, put
 from tests.sinks.tap import Tap
 
 TEXTS = ["", "plain", "tab\tnew\nline\r\\N", "\\N", "nul\0", '"quoted"', "é€😀\U0010ffff"]
 BINARIES = [b"\xff", b"\xc3", b"\xc0\x80", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"text, then \x80"]
-
-
-class OneMemberTest(EtcdTest):
-    def setUp(self):
-        super().setUp()
-        self.etcd = Etcd(self).start()
-
-    def fill(self, count, value, prefix="/fill/"):
-        step = max(1, 1000000 // (len(prefix) + len(value) + 100))
-        for first in range(0, count, step):
-            self.etcd.write(*(put(f"{prefix}{n:07}", value) for n in range(first, min(first + step, count))))
 
 
 class RowTest(OneMemberTest):
@@ -100,17 +88,6 @@ class RowTest(OneMemberTest):
 
 
 class LargeTest(OneMemberTest):
-    def interrupt_scan(self):
-        """A value above the limit stops it in the middle, at a known place."""
-        self.fill(3000, "v" * 300)
-        self.etcd.write(put("/fill/0001500+", "x" * 200000), put("/fill/0000700+", b"\xff"))
-        self.catch_up("--with", "file_size=64KiB", "--with", "max_row_size=100KiB", *spread_over(2), status=1)
-        self.assertGreater(len(Sink(self.sink).rows), 1000)
-        self.assertEqual(resolved_times(self.sink), [])
-        since = self.etcd.revision()
-        self.etcd.write(delete("/fill/0000001"), delete("/fill/0002999"), put("/fill/0002000", "new"))
-        return since
-
     def test_a_scan_resumes_at_its_revision(self):
         since = self.interrupt_scan()
         self.catch_up()
@@ -138,40 +115,15 @@ class LargeTest(OneMemberTest):
         since = self.etcd.write(put("before", "it"))
         self.catch_up()
         self.etcd.write(delete_prefix("/k"), put("after", "it"))
-        crashed, lengths = threading.Event(), []
-        self.addCleanup(crashed.set)
-
-        def hold(data):
-            if sum(lengths) > 3000000:
-                crashed.wait()
-            lengths.append(len(data))
-            return data
-
-        def deletes():
-            return [row for row in Sink(self.sink).rows if row.fields["after"] is None]
-        tap = Tap(self, self.etcd.members[0].port, hold)
-        feed = self.start_feed(*FAST, *spread_over(2), url=f"etcd://{tap.address}")
-        feed.wait_until(deletes, "a part of the revision is published")
-        feed.kill()
-        self.assertLess(len(deletes()), 1000)
-        self.assertLess(resolved_times(self.sink)[-1], deletes()[0].time)
+        deletes = self.crash_after_a_fragment()
+        self.assertLess(len(deletes), 1000)
+        self.assertLess(resolved_times(self.sink)[-1], deletes[0].time)
         self.etcd.write(put("later", "still"))
         self.catch_up(*spread_over(3))
         self.check(since=since)
 
 
 class GapTest(OneMemberTest):
-    def expect_gap(self, cause, url=None, prefix=""):
-        before = Sink(self.sink).rows
-        log = self.catch_up(url=url, status=1).log
-        self.assertIn(cause, log)
-        self.assertIn("--rescan", log)
-        self.assertEqual(Sink(self.sink).rows, before)
-        self.catch_up("--rescan", url=url)
-        self.etcd.write(put("b-later", "1"))
-        self.catch_up(url=url)
-        self.assertEqual(sum("truncate" in row.fields for row in self.check(prefix).rows), 1)
-
     def test_compaction_at_the_resume_revision_loses_no_delete(self):
         for operations in ([delete("a")], [delete("a"), put("b", "2")]):
             with self.subTest(operations):
@@ -235,9 +187,7 @@ class GapTest(OneMemberTest):
     def test_the_same_cluster_made_anew(self):
         self.etcd.write(put("a", "1"))
         self.catch_up()
-        self.etcd.members[0].process.kill()
-        shutil.rmtree(self.etcd.members[0].data)
-        self.etcd.start()
+        self.etcd.restore()
         self.expect_gap("is at revision 1, but the feed has seen revision 2")
 
     def test_another_prefix(self):

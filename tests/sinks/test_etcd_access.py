@@ -163,7 +163,20 @@ class AccessTest(EtcdTest):
         self.catch_up(url=url)
         self.check("/app/", since)
         self.etcd.compact(last)
-        self.etcd.write(put("/app/c", "newest"))
-        self.awaited = b"newest"
+        self.etcd.write(put("/app/c", "latest"))
+        self.awaited = b"latest"
         self.catch_up(url=url)
         self.assertEqual(len(self.check("/app/").rows), 4)
+
+    def test_a_reader_of_a_prefix_finds_a_restore(self):
+        self.start_with_a_reader_of_app()
+        snapshot = self.etcd.save()
+        self.etcd.write(put("/app/a", "2"))
+        url = self.tap_as_version(b"3.5.18")
+        self.catch_up(url=url)
+        self.etcd.restore(snapshot)
+        for value in "234":
+            self.etcd.write(put("/other", value))
+        self.expect_refusal(url, "are not those that the feed has read")
+        self.catch_up("--rescan", url=url)
+        self.check("/app/")

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -88,6 +89,25 @@ class ClusterTest(EtcdTest):
         sink = self.check("/app/", since)
         self.assertTrue(any(row.fields["after"] is None and "leased" in row.fields["key"][0]
                             for row in sink.rows))
+
+    def test_a_member_that_was_replaced_is_no_gap(self):
+        self.etcd = Etcd(self, 3).start("--strict-reconfig-check=false")
+        self.catch_up()
+        self.etcd.write(put("a", "1"), put("b", "1"))
+        last = self.etcd.write(delete("a"))
+        self.catch_up()
+        self.etcd.compact(last)
+        member = next(member for member in self.etcd.members[1:] if member is not self.etcd.leader())
+        identity = member.status()["header"]["member_id"]
+        member.process.kill()
+        shutil.rmtree(member.data)
+        self.etcd.call("cluster/member/remove", ID=identity)
+        self.etcd.call("cluster/member/add", peerURLs=[member.peer_url])
+        member.start(*self.etcd.flags, "--initial-cluster-state=existing")
+        member.process.wait_until(member.has_leader, "it has joined")
+        self.etcd.write(put("c", "1"))
+        self.catch_up(url=self.etcd.url(first=member))
+        self.assertEqual(len(self.check().rows), 4)
 
     def test_a_member_without_a_majority_is_not_trusted(self):
         self.etcd = Etcd(self, 3).start()
