@@ -1,4 +1,7 @@
 /* tidemark drop: releases what a feed holds in its sources. The published files stay. */
+#include <errno.h>
+#include <unistd.h>
+
 #include "control/delivery/delivery.h"
 #include "control/delivery/record.h"
 #include "control/ledger.h"
@@ -7,46 +10,59 @@
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/spool_folder.h"
-#include "tools/source_flags.h"
+#include "tools/drop_holds.h"
 #include "tools/state_flag.h"
 
 #define DELIVERY_POLL_NS (20 * MILLISECOND)
 
-/* A URL without a name stands for the feed's only source, whatever that is called. */
-static struct source_checkpoint *find_source(const struct ledger *ledger, const char *name,
-                                             struct error *error)
+static bool refuse_empty(const char *folder, struct error *error)
 {
-    const struct checkpoint *checkpoint = &ledger->checkpoint;
-    struct source_checkpoint *source = name[0] == '\0' && checkpoint->sources.count == 1
-                                           ? checkpoint->sources.items
-                                           : ledger_source(ledger, name);
-    if (source != NULL)
-        return source;
+    return error_set(error, ERROR_FATAL, "%s holds no feed; give the folder that was given to `tidemark run`",
+                     folder);
+}
+
+/* A URL without a name stands for the feed's only source, whatever that is called. */
+static struct source_checkpoint *find_source(const struct checkpoint *checkpoint, const char *name)
+{
+    VECTOR_EACH (source, checkpoint->sources)
+        if (strcmp(source->name, name) == 0 || (name[0] == '\0' && checkpoint->sources.count == 1))
+            return source;
+    return NULL;
+}
+
+static bool refuse_name(const struct checkpoint *checkpoint, const char *name, struct error *error)
+{
     struct buffer names = {0};
     VECTOR_EACH (known, checkpoint->sources)
         buffer_printf(&names, " --source %s%sURL", known->name, known->name[0] != '\0' ? "=" : "");
-    if (checkpoint->sources.count == 0)
-        error_set(error, ERROR_FATAL, "%s holds no feed; give the folder that was given to `tidemark run`",
-                  ledger->store.root);
-    else
-        error_set(error, ERROR_FATAL, "the feed has no source named \"%s\"; give one of:%s", name,
-                  buffer_text(&names));
+    error_set(error, ERROR_FATAL, "the feed has no source named \"%s\"; give one of:%s", name,
+              buffer_text(&names));
     buffer_free(&names);
-    return NULL;
+    return false;
 }
 
 static bool drop_source(struct ledger *ledger, const struct source_flags *sources, size_t index,
                         struct error *error)
 {
-    struct source_checkpoint *source = find_source(ledger, sources->names.items[index], error);
+    struct source_checkpoint *source = find_source(&ledger->checkpoint, sources->names.items[index]);
     if (source == NULL)
-        return false;
+        return refuse_name(&ledger->checkpoint, sources->names.items[index], error);
+    const struct source_driver *driver = sources->drivers.items[index];
+    const char *url = sources->urls.items[index];
     struct source_start start = {
         .feed_id = ledger->checkpoint.feed_id,
         .source_id = source->id,
         .catalog = ledger->catalogs[source->id].driver,
     };
-    if (!sources->drivers.items[index]->drop(sources->urls.items[index], &start, &foreground_host, error))
+    /* Without the catalog, only the hold itself shows that the URL is right. */
+    bool is_blind =
+        source->begun && !source->dropped && start.catalog.length == 0 && driver->list_holds != NULL;
+    struct hold_search search = {
+        .feed_id = start.feed_id,
+        .source_id = start.source_id,
+        .preface = "the feed holds nothing in this source; check that it is the URL that was given to run"};
+    if (!(is_blind ? drop_hold(driver, url, &search, error)
+                   : driver->drop(url, &start, &foreground_host, error)))
         return source_flags_blame(sources, index, error);
     source->dropped = true;
     if (!ledger_commit_now(ledger, error))
@@ -97,32 +113,101 @@ static bool empty_spool(const char *uri, const struct ledger *ledger, struct err
                spool, error->text);
 }
 
+/* `error` says why the state is of no use. The checkpoint, if there is one, has as much as could be read. */
+static bool drop_without_state(const char *uri, const struct checkpoint *checkpoint,
+                               const struct source_flags *sources, struct error *error)
+{
+    char *label = sink_label(uri);
+    char *cause = text_copy(error->text);
+    bool dropped = true;
+    for (size_t index = 0; dropped && index < sources->names.count; index++) {
+        const struct source_checkpoint *source =
+            checkpoint != NULL ? find_source(checkpoint, sources->names.items[index]) : NULL;
+        struct hold_search search = {.sink = label,
+                                     .feed_id = source != NULL ? checkpoint->feed_id : 0,
+                                     .source_id = source != NULL ? source->id : 0,
+                                     .preface = cause};
+        *error = (struct error){0};
+        dropped = drop_hold(sources->drivers.items[index], sources->urls.items[index], &search, error) ||
+                  source_flags_blame(sources, index, error);
+    }
+    free(cause);
+    free(label);
+    return dropped;
+}
+
+static bool drop_with_broken_state(const char *uri, const struct store *store,
+                                   const struct source_flags *sources, struct error *error)
+{
+    struct error ignored;
+    struct checkpoint checkpoint;
+    checkpoint_init(&checkpoint);
+    bool is_whole = store_load(store, &checkpoint, &ignored);
+    bool dropped = drop_without_state(uri, is_whole ? &checkpoint : NULL, sources, error);
+    checkpoint_free(&checkpoint);
+    return dropped;
+}
+
 static bool drop_in_sink(const char *uri, const char *root, const struct source_flags *sources,
                          struct error *error)
 {
     struct disk *disk = disk_open_blocking();
     struct ledger ledger;
-    bool dropped = ledger_open(&ledger, store_at(disk, root), error);
-    for (size_t index = 0; dropped && index < sources->names.count; index++)
+    bool has_state = ledger_open(&ledger, store_at(disk, root), error) &&
+                     (ledger.checkpoint.sources.count > 0 || refuse_empty(root, error));
+    bool dropped = has_state || drop_with_broken_state(uri, &ledger.store, sources, error);
+    for (size_t index = 0; has_state && dropped && index < sources->names.count; index++)
         dropped = drop_source(&ledger, sources, index, error);
-    dropped = dropped && empty_spool(uri, &ledger, error);
+    dropped = dropped && (!has_state || empty_spool(uri, &ledger, error));
     ledger_close(&ledger);
     disk->destroy(disk);
     return dropped;
 }
 
+static bool has_state_folder(const char *folder)
+{
+    char *state = text_format("%s/" STATE_FOLDER, folder);
+    bool is_missing = access(state, F_OK) != 0 && errno == ENOENT;
+    free(state);
+    return !is_missing;
+}
+
+static bool drop_by_sink(const struct arguments *arguments, const struct source_flags *sources,
+                         struct error *error)
+{
+    const char *uri = arguments_require(arguments, "sink", error);
+    if (uri == NULL || !state_flag_check(arguments, error))
+        return false;
+    const char *state = arguments_value(arguments, "state");
+    const char *folder = sink_folder_of(state != NULL ? state : uri, error);
+    if (folder == NULL)
+        return false;
+    if (!has_state_folder(folder)) {
+        refuse_empty(folder, error);
+        return drop_without_state(uri, NULL, sources, error);
+    }
+    struct sink_claim sink;
+    bool dropped = sink_claim(&sink, state != NULL ? state : uri, false, error) &&
+                   drop_in_sink(uri, sink.root, sources, error);
+    sink_release(&sink);
+    return dropped;
+}
+
+static bool drop_by_name(const char *slot, const struct source_flags *sources, struct error *error)
+{
+    if (sources->names.count > 1)
+        return error_set(error, ERROR_USAGE, "a slot is in one database; give --slot with one --source");
+    return drop_hold(sources->drivers.items[0], sources->urls.items[0], &(struct hold_search){.name = slot},
+                     error);
+}
+
 static bool drop(const struct arguments *arguments, struct error *error)
 {
     struct source_flags sources;
-    struct sink_claim sink = {.lock = -1};
-    const char *uri = arguments_value(arguments, "sink");
-    const char *state = arguments_value(arguments, "state");
-    bool dropped = source_flags_parse(&sources, arguments, error) &&
-                   arguments_require(arguments, "sink", error) != NULL &&
-                   state_flag_check(arguments, error) &&
-                   sink_claim(&sink, state != NULL ? state : uri, false, error) &&
-                   drop_in_sink(uri, sink.root, &sources, error);
-    sink_release(&sink);
+    const char *slot = arguments_value(arguments, "slot");
+    bool dropped =
+        source_flags_parse(&sources, arguments, error) &&
+        (slot != NULL ? drop_by_name(slot, &sources, error) : drop_by_sink(arguments, &sources, error));
     source_flags_free(&sources);
     return dropped;
 }
@@ -132,12 +217,13 @@ static const struct flag flags[] = {
     {"state", "FOLDER", false,
      "with S3 or Kafka: the feed's state; what is still spooled there is delivered"},
     {"source", "[NAME=]URL", true, "a source to release, as it was given to run"},
+    {"slot", "NAME", false, "in place of --sink: the slot of a feed whose state is lost"},
     {0},
 };
 
 const struct subcommand drop_command = {
     .name = "drop",
-    .usage = "--sink SINK [--state FOLDER] --source [NAME=]URL...",
+    .usage = "(--sink SINK [--state FOLDER] | --slot NAME) --source [NAME=]URL...",
     .summary = "Release the slot and publication that a feed holds in its sources.",
     .flags = flags,
     .run = drop,

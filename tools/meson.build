@@ -9,6 +9,7 @@ tidemark_sources = host_sources + manual_sources + reader_sources + serve_source
     'client.c',
     'command.c',
     'drop_command.c',
+    'drop_holds.c',
     'embedded.c',
     'operate/columns.c',
     'operate/core_commands.c',

@@ -106,6 +106,25 @@ class Cluster:
             self.server.wait(START_PATIENCE_S)
             self.server = None
 
+    def copy_disk(self, name: str, running: bool = False) -> None:
+        """With its slots, as a volume snapshot has them. A server that is left `running` must be idle."""
+        if not running:
+            self.stop()
+        subprocess.run(["cp", "-a", self.data, self.folder / name], check=True)
+        if not running:
+            self.start()
+
+    def restore_disk(self, name: str, promoted: bool = False) -> None:
+        """Uses the copy up. With `promoted` it comes back as a standby would, on a new timeline."""
+        self.stop()
+        shutil.rmtree(self.data)
+        (self.folder / name).rename(self.data)
+        if promoted:
+            (self.data / "standby.signal").touch()
+        self.start()
+        if promoted:
+            self.psql(self.url(), "SELECT pg_promote()")
+
     def remove(self) -> None:
         self.stop(crash=True)
         shutil.rmtree(self.folder)

@@ -1,25 +1,22 @@
 /* Chooses how the log is read: in batches while a session starts far behind, and then as a stream for good.
  */
 #include "drivers/postgres/session.h"
-#include "drivers/system/clock.h"
 
 #define BACKLOG_MIN (16 * MIB)
 /* Each batch decodes from the slot's restart point, which a long transaction holds back. */
 #define REREAD_MAX (2 * BATCH_LOG_BYTES)
-#define FREE_SLOT_PATIENCE_NS (5 * SECOND)
 
 static bool start_stream(struct session *self, uint64_t position)
 {
-    return replication_start(&self->replication, &self->database, self->request.publication, position);
+    bool started =
+        replication_start(&self->replication, &self->database, self->request.publication, position);
+    self->own_reader = self->replication.process;
+    return started;
 }
 
-/* A reader keeps the slot for a moment after its connection is closed. */
 static bool wait_for_free_slot(struct session *self, struct slot_status *slot)
 {
-    int64_t deadline_ns = LESSER(clock_steady_ns() + FREE_SLOT_PATIENCE_NS, self->give_up_ns);
-    while (holdings_read_slot(&self->database, slot) && slot->reader != 0 && clock_steady_ns() < deadline_ns)
-        clock_sleep_ns(MILLISECOND);
-    return slot->exists && slot->reader == 0;
+    return holdings_wait_for_slot(&self->database, self->own_reader, self->give_up_ns, slot);
 }
 
 /* By a moment's streaming: before May 2025, pg_replication_slot_advance could let VACUUM remove catalog rows
@@ -28,19 +25,19 @@ static bool move_slot(struct session *self, struct slot_status *slot)
 {
     start_stream(self, self->position);
     replication_close(&self->replication);
-    return wait_for_free_slot(self, slot) && slot->confirmed == self->position;
+    return wait_for_free_slot(self, slot) && slot->confirmed >= self->replication.confirmed;
 }
 
-static bool is_worth_a_batch(struct session *self, struct slot_status *slot)
+/* After a failure it is not: a batch may have been the cause, and gives nothing until it is whole. */
+static bool is_worth_a_batch(const struct session *self, const struct slot_status *slot)
 {
-    return holdings_read_slot(&self->database, slot) && slot->log_end >= self->position + BACKLOG_MIN &&
+    return self->start->failures == 0 && slot->log_end >= self->position + BACKLOG_MIN &&
            slot->restart + REREAD_MAX >= self->position;
 }
 
-static bool begin_batch(struct session *self)
+static bool begin_batch(struct session *self, struct slot_status *slot)
 {
-    struct slot_status slot;
-    if (!is_worth_a_batch(self, &slot))
+    if (!is_worth_a_batch(self, slot))
         return false;
     if (!batch_connect(&self->batch, &self->database)) {
         char *text = text_format("a backlog is read faster if the role's temporary files have a limit; run: "
@@ -50,10 +47,11 @@ static bool begin_batch(struct session *self)
         free(text);
         return false;
     }
-    bool is_durable = self->position == self->replication.confirmed;
-    if (slot.confirmed != self->position && !(is_durable && move_slot(self, &slot)))
+    if ((slot->confirmed < self->replication.confirmed && !move_slot(self, slot)) ||
+        slot->confirmed > self->position)
         return false;
-    batch_begin(&self->batch, self->request.publication, self->position);
+    batch_begin(&self->batch, self->request.publication, slot->confirmed, self->position);
+    self->own_reader = self->batch.process;
     return true;
 }
 
@@ -65,7 +63,8 @@ enum source_event_kind session_open_log(struct session *self)
         self->backlog = BACKLOG_POSSIBLE;
         return EVENT_BARRIER;
     }
-    if (self->backlog == BACKLOG_OVER || !begin_batch(self)) {
+    struct slot_status slot;
+    if (!wait_for_free_slot(self, &slot) || self->backlog == BACKLOG_OVER || !begin_batch(self, &slot)) {
         self->backlog = BACKLOG_OVER;
         batch_close(&self->batch);
         start_stream(self, self->position);
@@ -85,6 +84,7 @@ bool session_read_batch(struct session *self)
     bool got_far = self->position >= batch->start + BATCH_LOG_BYTES / 2;
     self->backlog = batch->state == BATCH_WHOLE && got_far ? BACKLOG_UNCOMMITTED : BACKLOG_OVER;
     self->repeats_left = self->in_transaction ? self->messages_taken : 0;
+    self->is_passing_over = false;
     batch_close(batch);
     return false;
 }

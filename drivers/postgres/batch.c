@@ -17,7 +17,7 @@ bool batch_connect(struct batch_reader *self, const struct database *database)
 {
     *self = (struct batch_reader){.state = BATCH_BROKEN, .database = *database};
     self->database.error = &self->error;
-    self->connection = database_connect(&self->database, false);
+    self->connection = server_connect(&self->database, false, &self->process);
     if (database_execute(&self->database, self->connection, SET_LIMIT_SQL) ||
         !database_forgive(&self->database, "42501"))
         return true;
@@ -27,7 +27,7 @@ bool batch_connect(struct batch_reader *self, const struct database *database)
     return !is_unlimited;
 }
 
-void batch_begin(struct batch_reader *self, const char *publication, uint64_t start)
+void batch_begin(struct batch_reader *self, const char *publication, uint64_t slot_position, uint64_t start)
 {
     char *name = sql_identifier(publication);
     char *literal = sql_literal(name);
@@ -36,6 +36,7 @@ void batch_begin(struct batch_reader *self, const char *publication, uint64_t st
                     "', NULL, 'proto_version', '1', 'publication_names', %s, 'messages', 'true')) "
                     "TO STDOUT (FORMAT binary)",
                     self->database.held_name, LSN_PARTS(start + BATCH_LOG_BYTES), literal);
+    self->slot_position = slot_position;
     self->start = start;
     self->deadline_ns = NEVER;
     if (!database_failed(&self->database) && PQsendQuery(self->connection, sql))
@@ -58,7 +59,7 @@ static void hang_up(struct batch_reader *self, enum batch_state state)
 static bool began_at_start(struct batch_reader *self)
 {
     struct slot_status slot;
-    return holdings_read_slot(&self->database, &slot) && slot.confirmed == self->start;
+    return holdings_read_slot(&self->database, &slot) && slot.confirmed == self->slot_position;
 }
 
 /* Returns whether the server has answered. */

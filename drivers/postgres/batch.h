@@ -25,14 +25,16 @@ struct batch_reader {
     PGconn *connection;
     bool is_copying;
     char *frame;
+    uint32_t process; /* the server's */
+    uint64_t slot_position;
     uint64_t start;
     int64_t deadline_ns;
 };
 
 /* False if this role cannot have its temporary files limited. */
 bool batch_connect(struct batch_reader *self, const struct database *database);
-/* The slot must be confirmed up to exactly `start`. */
-void batch_begin(struct batch_reader *self, const char *publication, uint64_t start);
+/* It begins where the slot is confirmed, so the transactions between there and `start` come again. */
+void batch_begin(struct batch_reader *self, const char *publication, uint64_t slot_position, uint64_t start);
 /* A message stays valid until the next call. It is empty if there is none yet, or no more. */
 struct slice batch_read(struct batch_reader *self);
 /* Gives the batch up once its answer has waited too long. The last message stays valid. */

@@ -3,7 +3,8 @@
 
 static enum source_event_kind refuse(struct session *self, const char *what)
 {
-    error_set(&self->source.error, ERROR_TRANSIENT, "PostgreSQL sent %s", what);
+    error_set(&self->source.error, ERROR_UNREADABLE,
+              "PostgreSQL sent %s; to go on without that part of the log, " RESCAN_REMEDY, what);
     return EVENT_ERROR;
 }
 
@@ -62,7 +63,7 @@ static enum source_event_kind take_change(struct session *self, const struct pgo
     if (UNLIKELY(is_taken && lacks_old_row)) {
         error_set(&self->source.error, ERROR_FATAL,
                   "the log has a change to table %s without its old row, from a time when its REPLICA "
-                  "IDENTITY was not FULL; run without diff until that is past, or " GAP_REMEDY,
+                  "IDENTITY was not FULL; run without diff until that is past, or " RESCAN_REMEDY,
                   relation->table->sql_name);
         return EVENT_ERROR;
     }
@@ -107,6 +108,40 @@ static enum source_event_kind pass_repeat(struct session *self, const struct pgo
     return EVENT_NONE;
 }
 
+/* A batch begins at the slot, which is kept before the witness. */
+static enum source_event_kind pass_over(struct session *self, const struct pgoutput_message *message)
+{
+    self->is_passing_over = message->kind != PGOUTPUT_COMMIT;
+    self->relations.described_last = 0;
+    if (message->kind == PGOUTPUT_RELATION)
+        relations_describe(&self->relations, message, self->replication.message);
+    replication_consume(&self->replication);
+    return EVENT_NONE;
+}
+
+/* The message stays unread while what has to come before its transaction is stored. */
+static enum source_event_kind take_begin(struct session *self, const struct pgoutput_message *message,
+                                         struct source_event *event)
+{
+    if (UNLIKELY(message->lsn < self->position))
+        return self->batch.state != BATCH_CLOSED ? pass_over(self, message)
+                                                 : refuse(self, "a transaction that was already read");
+    if (self->pending.exists && message->lsn >= self->pending.position) {
+        enum source_event_kind kind = session_apply_pending(self, event);
+        self->state.witness = witness_of(message);
+        return kind;
+    }
+    if (UNLIKELY(session_set_ceiling(self, message)))
+        return session_give_state(self, false, 0, event);
+    replication_consume(&self->replication);
+    self->in_transaction = true;
+    self->commit_position = message->lsn;
+    self->messages_taken = 1;
+    event->time = session_commit_time(self, message);
+    event->witness = witness_of(message);
+    return EVENT_BEGIN;
+}
+
 /* EVENT_NONE if the message gives no event. */
 static enum source_event_kind take_message(struct session *self, struct source_event *event)
 {
@@ -114,6 +149,8 @@ static enum source_event_kind take_message(struct session *self, struct source_e
     struct pgoutput_message message;
     if (!pgoutput_parse(bytes, &message))
         return refuse(self, "a malformed message");
+    if (UNLIKELY(self->is_passing_over))
+        return pass_over(self, &message);
     bool is_description = message.kind == PGOUTPUT_RELATION || message.kind == PGOUTPUT_TYPE;
     if (UNLIKELY(self->repeats_left > 0) && !is_description)
         return pass_repeat(self, &message);
@@ -125,19 +162,12 @@ static enum source_event_kind take_message(struct session *self, struct source_e
         return take_change(self, &message, event);
     if (message.kind == PGOUTPUT_TRUNCATE)
         return take_truncate(self, &message, event);
-    if (message.kind == PGOUTPUT_BEGIN && self->pending.exists && message.lsn >= self->pending.position)
-        return session_apply_pending(self, event);
+    if (message.kind == PGOUTPUT_BEGIN)
+        return take_begin(self, &message, event);
 
     self->messages_taken += !is_description;
     replication_consume(&self->replication);
     switch (message.kind) {
-    case PGOUTPUT_BEGIN:
-        self->in_transaction = true;
-        self->commit_position = message.lsn;
-        self->messages_taken = 1;
-        event->time = message.commit_time;
-        return message.lsn >= self->position ? EVENT_BEGIN
-                                             : refuse(self, "a transaction that was already read");
     case PGOUTPUT_COMMIT:
         self->in_transaction = false;
         event->position = self->position = message.lsn;
@@ -176,8 +206,12 @@ static enum source_event_kind keep_house(struct session *self, int64_t now_ns, s
 
 static bool read_message(struct session *self)
 {
-    return self->batch.state == BATCH_CLOSED ? replication_read(&self->replication)
-                                             : session_read_batch(self);
+    if (self->batch.state != BATCH_CLOSED)
+        return session_read_batch(self);
+    if (LIKELY(replication_read(&self->replication)))
+        return true;
+    session_explain_read_failure(self, &self->replication);
+    return false;
 }
 
 enum source_event_kind session_next_in_log(struct session *self, int64_t now_ns, struct source_event *event)

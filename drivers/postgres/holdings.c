@@ -1,87 +1,22 @@
 #include "drivers/postgres/holdings.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "drivers/system/clock.h"
 
 #define TABLES_PER_STATEMENT 200 /* each takes a lock until the statement ends */
 #define BUSY_SLOT_PATIENCE_NS (5 * SECOND)
+#define LINGER_PATIENCE_NS SECOND
 #define LONG_WAIT_NS (5 * SECOND)
-#define NOW_SQL "(extract(epoch FROM clock_timestamp()) * 1000000)::int8 * 1000"
+#define END_PROCESS_SQL "SELECT pg_terminate_backend(active_pid, 60000) FROM pg_replication_slots "
 
-#define SERVER_SQL                                                                      \
-    "SELECT current_setting('wal_level'), pg_is_in_recovery(), "                        \
-    "(SELECT count(*) FROM pg_replication_slots WHERE slot_name <> '%s'), "             \
-    "current_setting('max_replication_slots'), "                                        \
-    "has_database_privilege(current_database(), 'CREATE'), "                            \
-    "(SELECT oid FROM pg_database WHERE datname = current_database()), " NOW_SQL ", "   \
-    "(SELECT oid::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message' " \
-    "AND proargtypes[2] = 'text'::regtype AND NOT has_function_privilege(oid, 'EXECUTE'))"
-
-int64_t database_now(struct database *database)
-{
-    PGresult *result = database_query(database, database->catalog, "SELECT " NOW_SQL);
-    int64_t now = (int64_t)result_number(result, 0, 0);
-    PQclear(result);
-    return now;
-}
-
-static bool check_settings(struct database *database, const PGresult *result, bool needs_create, bool is_new)
-{
-    struct error *error = database->error;
-    if (strcmp(PQgetvalue(result, 0, 0), "logical") != 0)
-        return error_set(
-            error, ERROR_FATAL,
-            "the server's wal_level is %s, and changes can be read only at logical; run this and restart the "
-            "server: ALTER SYSTEM SET wal_level = logical;",
-            PQgetvalue(result, 0, 0));
-    if (result_flag(result, 0, 1))
-        return error_set(
-            error, is_new ? ERROR_FATAL : ERROR_TRANSIENT,
-            "the server is a standby, where heartbeats cannot be written; give the primary's URL");
-    if (is_new && result_number(result, 0, 2) >= result_number(result, 0, 3))
-        return error_set(error, ERROR_FATAL,
-                         "the server has no free replication slot; drop one, or run this and restart the "
-                         "server: ALTER SYSTEM "
-                         "SET max_replication_slots = %" PRIu64 ";",
-                         result_number(result, 0, 3) + 4);
-    if (!PQgetisnull(result, 0, 7))
-        return error_set(error, ERROR_FATAL,
-                         "this role may not write heartbeats; run: GRANT EXECUTE ON FUNCTION %s TO %s;",
-                         PQgetvalue(result, 0, 7), database->role);
-    if (needs_create && !result_flag(result, 0, 4))
-        return error_set(error, ERROR_FATAL,
-                         "this role may not make a publication; name one of the DBA's with --with "
-                         "publication=NAME, or run: "
-                         "GRANT CREATE ON DATABASE %s TO %s;",
-                         database->name, database->role);
-    return true;
-}
-
-bool holdings_check_server(struct database *database, const struct survey_request *request, bool is_new,
-                           struct server *server)
-{
-    PGresult *result = database_query(database, database->catalog, SERVER_SQL, database->held_name);
-    *server = (struct server){.database_oid = (uint32_t)result_number(result, 0, 5),
-                              .now = (int64_t)result_number(result, 0, 6)};
-    if (result != NULL)
-        check_settings(database, result, is_new && request->publication_is_own, is_new);
-    PQclear(result);
-
-    bool was_sound = !database_failed(database);
-    PGconn *connection = database_connect(database, true);
-    if (was_sound && database_forgive(database, "42501"))
-        error_set(database->error, ERROR_FATAL,
-                  "this role may not read the log; run: ALTER ROLE %s REPLICATION;", database->role);
-    result = database_query(database, connection, "IDENTIFY_SYSTEM");
-    server->system_identifier = result_number(result, 0, 0);
-    server->timeline = (uint32_t)result_number(result, 0, 1);
-    server->log_end = result_lsn(result, 0, 2);
-    PQclear(result);
-    PQfinish(connection);
-    return !database_failed(database);
-}
+/* A slot has no confirmed position until it is made. While the feed's slot is being read, the session that
+ * is making another is alive. */
+#define END_LEFTOVERS_SQL                                                                        \
+    END_PROCESS_SQL                                                                              \
+        "WHERE split_part(slot_name, '_scan_', 1) = '%s' AND database = current_database() "     \
+        "AND active AND (temporary OR confirmed_flush_lsn IS NULL) AND NOT EXISTS (SELECT FROM " \
+        "pg_replication_slots WHERE slot_name = '%s' AND active AND confirmed_flush_lsn IS NOT NULL)"
 
 bool holdings_read_slot(struct database *database, struct slot_status *slot)
 {
@@ -101,38 +36,30 @@ bool holdings_read_slot(struct database *database, struct slot_status *slot)
     return !database_failed(database);
 }
 
-bool holdings_check_slot(struct database *database, const struct known *known, const struct server *server,
-                         uint64_t position, struct error *gap)
+bool holdings_wait_for_slot(struct database *database, uint32_t own_reader, int64_t give_up_ns,
+                            struct slot_status *slot)
 {
-    const char *name = database->held_name;
-    struct slot_status slot;
-    if (!holdings_read_slot(database, &slot))
+    int64_t began_ns = clock_steady_ns();
+    int64_t deadline_ns = LESSER(began_ns + BUSY_SLOT_PATIENCE_NS, give_up_ns);
+    while (holdings_read_slot(database, slot) && slot->reader != 0 && clock_steady_ns() < deadline_ns) {
+        if (slot->reader == own_reader && clock_steady_ns() > began_ns + LINGER_PATIENCE_NS)
+            database_execute(database, database->catalog,
+                             END_PROCESS_SQL "WHERE slot_name = '%s' AND active_pid = %u",
+                             database->held_name, own_reader);
+        database_forgive(database, "42501");
+        clock_sleep_ns(MILLISECOND);
+    }
+    return slot->exists && slot->reader == 0;
+}
+
+bool holdings_end_leftovers(struct database *database)
+{
+    if (database_failed(database))
         return false;
-    if (server->system_identifier != known->system_identifier || server->database_oid != known->database_oid)
-        error_set(
-            gap, ERROR_FATAL, "this is another %s than the feed began on; check the URL, or " GAP_REMEDY,
-            server->system_identifier != known->system_identifier ? "cluster (its system identifier differs)"
-                                                                  : "database");
-    else if (!slot.exists)
-        error_set(gap, ERROR_FATAL, "the replication slot %s is missing, so changes may be lost; " GAP_REMEDY,
-                  name);
-    else if (slot.is_lost)
-        error_set(gap, ERROR_FATAL,
-                  "the replication slot %s was invalidated, and its log is gone; raise "
-                  "max_slot_wal_keep_size, and " GAP_REMEDY,
-                  name);
-    else if (server->timeline != known->timeline || server->log_end < position)
-        error_set(
-            gap, ERROR_FATAL,
-            "the server was restored or promoted, so its log is not the one that was read; " GAP_REMEDY);
-    else if (slot.confirmed > position)
-        error_set(gap, ERROR_FATAL,
-                  "the replication slot %s is at " LSN_FORMAT ", ahead of this sink at " LSN_FORMAT
-                  ", so changes were skipped; " GAP_REMEDY,
-                  name, LSN_PARTS(slot.confirmed), LSN_PARTS(position));
-    else if (slot.reader != 0)
-        error_set(database->error, ERROR_TRANSIENT, "the replication slot %s is busy with process %u", name,
-                  slot.reader);
+    database_execute(database, database->catalog, END_LEFTOVERS_SQL, database->held_name,
+                     database->held_name);
+    /* Those of another role go when the transactions that they wait for end. */
+    database_forgive(database, "42501");
     return !database_failed(database);
 }
 
@@ -157,7 +84,7 @@ static bool keep_waiting_for_slot(struct source_host *host)
 
 bool holdings_make_slot(struct database *database, bool temporary, struct exported_snapshot *snapshot)
 {
-    *snapshot = (struct exported_snapshot){.exporter = database_connect(database, true)};
+    *snapshot = (struct exported_snapshot){.exporter = server_connect(database, true, NULL)};
     struct patient_host patient = {
         {keep_waiting_for_slot, NULL}, database->host, clock_steady_ns() + LONG_WAIT_NS};
     char suffix[32] = "";
@@ -211,6 +138,29 @@ bool holdings_make_publication(struct database *database)
     return run_ddl(database, "CREATE PUBLICATION", "WITH (publish_via_partition_root)");
 }
 
+bool holdings_record_sink(struct database *database, const char *sink)
+{
+    if (sink == NULL || sink[0] == '\0' || database_failed(database))
+        return !database_failed(database);
+    char *comment = text_format(SINK_COMMENT_PREFIX "%s", sink);
+    char *literal = sql_literal(comment);
+    PGresult *outdated = database_query(database, database->catalog,
+                                        "SELECT FROM pg_publication WHERE pubname = '%s' AND "
+                                        "obj_description(oid, 'pg_publication') IS DISTINCT FROM %s",
+                                        database->held_name, literal);
+    if (PQntuples(outdated) > 0)
+        database_execute(database, database->catalog,
+                         "SET LOCAL search_path TO DEFAULT; SET LOCAL lock_timeout = '1s'; COMMENT ON "
+                         "PUBLICATION %s IS %s",
+                         database->held_name, literal);
+    if (database->sqlstate[0] != '\0' && PQstatus(database->catalog) == CONNECTION_OK)
+        database_forgive(database, database->sqlstate);
+    PQclear(outdated);
+    free(literal);
+    free(comment);
+    return !database_failed(database);
+}
+
 /* False if a table was locked, or is by now gone, renamed or unlogged. */
 static bool alter_publication(struct database *database, const char *verb, char *const *sql_names,
                               size_t count)
@@ -243,6 +193,7 @@ bool holdings_publish(struct database *database, const char *verb, const struct 
 
 bool holdings_release(struct database *database)
 {
+    holdings_end_leftovers(database);
     /* The server takes a moment to notice that the slot's last reader has gone. */
     int64_t deadline_ns = clock_steady_ns() + BUSY_SLOT_PATIENCE_NS;
     const char *name = database->held_name;

@@ -1,22 +1,9 @@
-/* What a feed holds in its database, a slot and maybe a publication: checks, making, and release. */
+/* What a feed holds in its database, a slot and maybe a publication: their making and release. */
 #pragma once
 
-#include "drivers/postgres/selection.h"
+#include "drivers/postgres/server.h"
 
-#define GAP_REMEDY \
-    "add --rescan, or run `tidemark feed rescan`, for a fresh scan that starts each table with a truncate"
-
-struct server {
-    uint64_t system_identifier;
-    uint32_t timeline;
-    uint32_t database_oid;
-    uint64_t log_end;
-    int64_t now;
-};
-
-/* Checks the server's settings and the role, and says which server it is. A new source needs a free slot. */
-bool holdings_check_server(struct database *database, const struct survey_request *request, bool is_new,
-                           struct server *server);
+#define SINK_COMMENT_PREFIX "Tidemark's feed to "
 
 struct slot_status {
     bool exists;
@@ -28,9 +15,12 @@ struct slot_status {
 };
 
 bool holdings_read_slot(struct database *database, struct slot_status *slot);
-/* Whether the slot can go on from `position`. If not, `gap` says why. False on any other failure. */
-bool holdings_check_slot(struct database *database, const struct known *known, const struct server *server,
-                         uint64_t position, struct error *gap);
+/* A reader keeps the slot for a while after its connection is closed. `own_reader` is the process of the
+ * session's last one, which is ended if it lingers. Returns whether the slot is there and free. */
+bool holdings_wait_for_slot(struct database *database, uint32_t own_reader, int64_t give_up_ns,
+                            struct slot_status *slot);
+/* Ends the processes that killed sessions of this source left waiting to make a slot, and so their slots. */
+bool holdings_end_leftovers(struct database *database);
 
 struct exported_snapshot {
     PGconn *exporter; /* the snapshot can be imported until this is finished */
@@ -41,10 +31,10 @@ struct exported_snapshot {
 /* Makes the feed's slot, or a temporary one for its snapshot alone. It waits for running transactions. */
 bool holdings_make_slot(struct database *database, bool temporary, struct exported_snapshot *snapshot);
 bool holdings_make_publication(struct database *database);
+/* Notes on the feed's own publication which sink it is for. A database that refuses that is left alone. */
+bool holdings_record_sink(struct database *database, const char *sink);
 /* Adds or drops tables. One whose lock cannot be had soon is left for later, and clears `*complete`. */
 bool holdings_publish(struct database *database, const char *verb, const struct text_list *sql_names,
                       bool *complete);
 /* Drops the slot and the feed's own publication, where they exist. */
 bool holdings_release(struct database *database);
-
-int64_t database_now(struct database *database);

@@ -25,26 +25,42 @@ static bool check_publication(struct session *self, const struct survey *survey)
     return false;
 }
 
-bool session_examine(struct session *self, struct survey *survey, struct server *server)
+static bool connect_to_database(struct session *self)
+{
+    return database_open(&self->database, self->url, self->start, &self->host, &self->source.error);
+}
+
+static bool examine(struct session *self, struct survey *survey, struct server *server)
 {
     const struct source_settings *settings = &self->start->settings;
     struct database *database = &self->database;
     bool is_own = settings->publication == NULL || settings->publication[0] == '\0';
-    if (!database_open(database, self->url, self->start, &self->host, &self->source.error))
-        return false;
     self->request =
         (struct survey_request){.publication = is_own ? database->held_name : settings->publication,
                                 .publication_is_own = is_own,
                                 .diff = settings->diff,
                                 .takes_all = settings->tables.count == 0,
                                 .excluded = settings->excluded.count};
-    if (!holdings_check_server(database, &self->request, !self->has_begun, server) ||
+    if (!server_check(database, &self->request, !self->has_begun, server) ||
         !survey_take_now(survey, database, self->request) ||
         !selection_resolve(&self->selection, database, self->start, &self->known, survey))
         return false;
-    return self->has_begun ||
-           (source_check_bounds(settings, server->now, &self->source.error) &&
-            check_publication(self, survey) && session_admit_tables(self, survey, true, NULL));
+    return self->has_begun || (source_check_bounds(settings, server->now, &self->source.error) &&
+                               session_refuse_standby_role(self) && check_publication(self, survey) &&
+                               session_admit_tables(self, survey, true, NULL));
+}
+
+bool session_check(struct session *self)
+{
+    if (!connect_to_database(self))
+        return false;
+    struct survey survey = {0};
+    struct server server;
+    /* A source that passes names them when it opens. One that does not may lack the room that they take. */
+    if (!examine(self, &survey, &server) && self->source.error.kind == ERROR_FATAL)
+        holds_warn_of_idle(&self->database, self->start);
+    survey_free(&survey);
+    return !database_failed(&self->database);
 }
 
 /* A table that is no longer asked for stops at once, not when the log catches up. */
@@ -75,6 +91,7 @@ static bool publish_tables(struct session *self)
         return true;
     bool complete = false;
     holdings_make_publication(&self->database);
+    holdings_record_sink(&self->database, self->start->sink);
     while (!complete && !database_failed(&self->database)) {
         struct survey survey;
         struct text_list names = {0};
@@ -122,6 +139,8 @@ static bool start_afresh(struct session *self, const struct survey *survey, cons
     known->database_oid = server->database_oid;
     free(known->publication);
     known->publication = text_copy(self->request.publication_is_own ? "" : self->request.publication);
+    session_forget_ceiling(self);
+    retire_tables(self);
     mark_all_for_rescan(self);
     if (!check_publication(self, survey) || !session_admit_tables(self, survey, !self->has_begun, NULL))
         return false;
@@ -141,26 +160,33 @@ static bool start_afresh(struct session *self, const struct survey *survey, cons
 
 static bool resume(struct session *self, const struct survey *survey, const struct server *server)
 {
-    struct error gap = {0};
-    bool rescan = self->start->settings.rescan;
-    if (!holdings_check_slot(&self->database, &self->known, server, self->position, &gap))
+    struct known *known = &self->known;
+    if (!session_check_slot(self, server))
         return false;
     retire_tables(self);
-    if (gap.kind == ERROR_NONE && session_publication_is_intact(self, survey, &gap)) {
-        if (rescan)
-            mark_all_for_rescan(self);
-        return true;
-    }
-    return rescan ? start_afresh(self, survey, server)
-                  : error_set(&self->source.error, ERROR_FATAL, "%s", gap.text);
+    if (!session_publication_is_intact(self, survey) || !session_prove_history(self))
+        return false;
+    /* A promoted standby has all that the feed read, but maybe not all the log that a ceiling was set for. */
+    self->must_store |= known->timeline != server->timeline || known->ceiling_position > server->log_end;
+    known->timeline = server->timeline;
+    known->ceiling_position = LESSER(known->ceiling_position, server->log_end);
+    if (self->start->settings.rescan)
+        mark_all_for_rescan(self);
+    /* The last session's reader may have gone only since the first try. */
+    return holdings_end_leftovers(&self->database) &&
+           (!self->request.publication_is_own || holdings_record_sink(&self->database, self->start->sink));
 }
 
 bool session_open(struct session *self)
 {
     struct survey survey = {0};
-    struct server server;
-    bool opened = session_examine(self, &survey, &server) &&
-                  (self->has_begun ? resume(self, &survey, &server) : start_afresh(self, &survey, &server));
+    struct server server = {0};
+    bool is_resumed = self->has_begun && !self->start->has_gap;
+    if (connect_to_database(self) && holdings_end_leftovers(&self->database) && !self->has_begun)
+        holds_warn_of_idle(&self->database, self->start);
+    bool opened = examine(self, &survey, &server) &&
+                  (is_resumed ? resume(self, &survey, &server) : start_afresh(self, &survey, &server));
+    self->server_now = server.now;
     survey_free(&survey);
     self->relations.database = &self->database;
     relations_refresh(&self->relations, &self->known);

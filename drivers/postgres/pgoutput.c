@@ -3,6 +3,7 @@
 #include "drivers/source/layout.h"
 #include "drivers/source/row.h"
 
+#define BEGIN_SIZE 20
 #define COMMIT_TIME_MAX_US (INT64_MAX / 1000 - POSTGRES_EPOCH_US - 1)
 
 static bool skip(struct slice *rest, size_t length)
@@ -60,6 +61,8 @@ static bool parse_relation(struct slice rest, struct pgoutput_message *message)
     if (!has_schema || !skip_name(&rest) || !skip(&rest, 3))
         return false;
     message->relation = load_be32(start);
+    message->schema = (const char *)start + 4;
+    message->name = message->schema + strlen(message->schema) + 1;
     message->identity = rest.data[-3];
     message->count = load_be16(rest.data - 2);
     message->list = rest;
@@ -89,9 +92,10 @@ bool pgoutput_parse(struct slice bytes, struct pgoutput_message *message)
     case PGOUTPUT_DELETE:
         return parse_change(rest, message);
     case PGOUTPUT_BEGIN:
-        if (rest.length < 20)
+        if (rest.length < BEGIN_SIZE)
             return false;
         message->lsn = load_be64(rest.data);
+        message->digest = bytes_hash(rest.data, BEGIN_SIZE, 0) | 1;
         message->commit_time =
             (CLAMPED((int64_t)load_be64(rest.data + 8), -POSTGRES_EPOCH_US, COMMIT_TIME_MAX_US) +
              POSTGRES_EPOCH_US) *

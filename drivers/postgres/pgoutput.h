@@ -23,10 +23,13 @@ struct pgoutput_message {
     uint8_t kind;
     uint64_t lsn; /* of a Begin: where its commit record starts. Of a Commit: where that ends */
     int64_t commit_time;
+    uint64_t digest; /* of a Begin: of its place, its exact time and its transaction id; never 0 */
     bool is_transactional;
     uint32_t relation;
     struct slice old_row;
     struct slice new_row;
+    const char *schema; /* of a Relation */
+    const char *name;
     uint8_t identity;  /* of a Relation */
     size_t count;      /* of a Relation's columns, or of a Truncate's relations */
     struct slice list; /* those */

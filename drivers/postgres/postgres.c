@@ -74,7 +74,10 @@ static void postgres_probe(struct source *source)
 
 static void postgres_release(struct source *source, uint64_t position)
 {
-    replication_confirm(&((struct session *)source)->replication, position);
+    struct session *self = (struct session *)source;
+    /* After a gap, a position that is not read yet is one of the old log. */
+    if (position <= self->position)
+        replication_confirm(&self->replication, position);
 }
 
 static int64_t postgres_prepare_sleep(struct source *source, struct wait_set *set)
@@ -138,8 +141,10 @@ static struct source *postgres_open(const char *url, const struct source_start *
     self->relay = host;
     self->url = url;
     self->start = start;
-    self->position = self->replication.confirmed = start->position;
-    self->has_begun = start->catalog.length > 0;
+    self->position = start->position;
+    self->replication.confirmed = history_releasable(start);
+    self->is_after_gap = start->has_gap;
+    self->has_begun = start->catalog.length > 0 || start->has_gap;
     self->next_warning_ns = self->give_up_ns = NEVER;
     VECTOR_COPY(self->chunks_done, start->chunks);
     known_load(&self->known, start, &self->source.error);
@@ -150,11 +155,8 @@ static bool postgres_check(const char *url, const struct source_start *start, st
                            struct error *error)
 {
     struct source *source = postgres_open(url, start, host);
-    struct survey survey = {0};
-    struct server server;
-    bool sound = session_examine((struct session *)source, &survey, &server);
+    bool sound = session_check((struct session *)source);
     *error = source->error;
-    survey_free(&survey);
     postgres_close(source);
     return sound;
 }
@@ -189,5 +191,21 @@ static bool postgres_drop(const char *url, const struct source_start *start, str
     return dropped;
 }
 
+static bool postgres_list_holds(const char *url, struct source_host *host, struct source_holds *holds,
+                                struct error *error)
+{
+    struct database database;
+    *holds = (struct source_holds){0};
+    bool listed =
+        database_open(&database, url, &(struct source_start){0}, host, error) && holds_list(&database, holds);
+    database_close(&database);
+    return listed;
+}
+
 const struct source_driver postgres_driver = {
-    .check_url = connection_check_url, .check = postgres_check, .open = postgres_open, .drop = postgres_drop};
+    .check_url = connection_check_url,
+    .check = postgres_check,
+    .open = postgres_open,
+    .drop = postgres_drop,
+    .list_holds = postgres_list_holds,
+};

@@ -177,7 +177,9 @@ static void join_table(struct reconciliation *result, const struct reconcile_inp
 {
     bool is_asked_for_now = input->is_first || (before == NULL && input->selection->included.count > 0);
     bool has_old_rows = before != NULL && (before->standing == TABLE_RETIRED || owes_truncate(input, before));
-    if (!input->before_cursor && (!is_asked_for_now || input->settings->initial_scan != INITIAL_SCAN_NO))
+    if (input->after_gap && !input->before_cursor)
+        owe_scan(table, NEED_TRUNCATE_AND_ROWS, NULL);
+    else if (!input->before_cursor && (!is_asked_for_now || input->settings->initial_scan != INITIAL_SCAN_NO))
         owe_scan(table, has_old_rows ? NEED_TRUNCATE_AND_ROWS : NEED_ROWS, NULL);
     if (!input->is_first)
         buffer_printf(&result->story, "table %s joins the feed\n", table->sql_name);

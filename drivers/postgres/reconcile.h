@@ -19,6 +19,7 @@ struct reconcile_input {
     const struct span_set *chunks_done;
     bool is_first;      /* the source has not begun */
     bool before_cursor; /* so nothing is scanned */
+    bool after_gap;     /* the sink may have rows of any table, even of one that is not known */
 };
 
 void reconcile(struct reconciliation *result, const struct reconcile_input *input);

@@ -1,5 +1,7 @@
 #include "drivers/postgres/replication.h"
 
+#include <stdio.h>
+
 #include "drivers/postgres/holdings.h"
 #include "drivers/postgres/pgoutput.h"
 #include "drivers/system/clock.h"
@@ -17,7 +19,7 @@
 static void send_status(struct replication *self, uint64_t flushed)
 {
     uint8_t status[STATUS_SIZE] = {'r'};
-    store_be64(status + 1, GREATER(self->server_position, flushed));
+    store_be64(status + 1, flushed != 0 ? flushed : self->server_position);
     store_be64(status + 9, flushed);
     store_be64(status + 17, flushed);
     store_be64(status + 25, (uint64_t)(clock_wall_ns() / MICROSECOND - POSTGRES_EPOCH_US));
@@ -26,11 +28,15 @@ static void send_status(struct replication *self, uint64_t flushed)
         PQflush(self->connection);
 }
 
+/* A client counts as a synchronous standby only while its last status names a flush position. The second
+ * status ends that at once, so that the feed does not take the place of a real one. */
 void replication_confirm(struct replication *self, uint64_t position)
 {
     self->confirmed = position;
-    if (self->connection != NULL)
+    if (self->connection != NULL && position != 0) {
         send_status(self, position);
+        send_status(self, 0);
+    }
 }
 
 /* The server starts where the slot is, if that is further on, and does not say so. Nobody else can move the
@@ -52,7 +58,7 @@ bool replication_start(struct replication *self, struct database *database, cons
     struct buffer literal = {0}; /* the replication grammar has no backslash escapes */
     for (const char *at = name; *at != '\0'; at++)
         buffer_printf(&literal, *at == '\'' ? "%c'" : "%c", *at);
-    PGconn *connection = database_connect(database, true);
+    PGconn *connection = server_connect(database, true, &self->process);
     if (database_execute(database, connection,
                          "START_REPLICATION SLOT %s LOGICAL " LSN_FORMAT
                          " (proto_version '1', publication_names '%s', messages 'true')",
@@ -80,6 +86,8 @@ void replication_keep_alive(struct replication *self, int64_t now_ns)
 static bool fail(struct replication *self, int length)
 {
     PGresult *result = length == -1 ? PQgetResult(self->connection) : NULL;
+    const char *complaint = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    snprintf(self->complaint, sizeof self->complaint, "%s", complaint != NULL ? complaint : "");
     database_fail(self->database, self->connection, result);
     PQclear(result);
     return false;
@@ -129,5 +137,5 @@ void replication_close(struct replication *self)
         clock_sleep_ns(MILLISECOND);
     PQfreemem(self->frame);
     PQfinish(self->connection);
-    *self = (struct replication){.confirmed = self->confirmed};
+    *self = (struct replication){.process = self->process, .confirmed = self->confirmed};
 }

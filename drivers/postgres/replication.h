@@ -6,6 +6,7 @@
 struct replication {
     struct database *database;
     PGconn *connection; /* NULL until it is started */
+    uint32_t process;   /* the server's, of the last connection */
     char *frame;
     struct slice message; /* the current one, until it is consumed; empty if there is none */
     uint64_t server_position;
@@ -13,6 +14,7 @@ struct replication {
     int64_t next_status_ns;
     bool was_flowing; /* the last read brought something */
     bool napping;
+    char complaint[512]; /* the server's own words, after a read has failed */
 };
 
 bool replication_start(struct replication *self, struct database *database, const char *publication,

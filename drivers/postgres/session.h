@@ -7,6 +7,7 @@
 
 #include "drivers/postgres/batch.h"
 #include "drivers/postgres/holdings.h"
+#include "drivers/postgres/holds.h"
 #include "drivers/postgres/reconcile.h"
 #include "drivers/postgres/relations.h"
 #include "drivers/postgres/replication.h"
@@ -57,17 +58,23 @@ struct session {
     struct source_state state;
     enum session_phase phase;
     bool has_begun;
+    bool is_after_gap;  /* until its first state */
+    int64_t server_now; /* as it was last seen */
+    bool has_warned_of_future;
+    bool has_warned_of_standby; /* since the setting began to name the feed */
 
     struct replication replication;
     struct batch_reader batch; /* whose messages pass through `replication` too */
     enum backlog_state backlog;
     bool has_opened_log; /* so the server and the slot have passed their checks */
+    uint32_t own_reader; /* the last process that held the slot for this session */
     struct relations relations;
     uint64_t position; /* after the last whole transaction */
     bool in_transaction;
     uint64_t commit_position; /* of the open transaction */
     uint64_t messages_taken;  /* of it, besides descriptions */
     uint64_t repeats_left;    /* of those, which come again after a batch was cut off */
+    bool is_passing_over;     /* a transaction before `position`, with which a batch began */
     size_t truncates_given;   /* of the current message */
 
     struct scan scan;
@@ -85,17 +92,41 @@ struct session {
 };
 
 /* In opening.c. Connects, and finds all that would stop the source, changing nothing. */
-bool session_examine(struct session *self, struct survey *survey, struct server *server);
+bool session_check(struct session *self);
 /* Gets the source ready to stream, or leaves its first state pending. */
 bool session_open(struct session *self);
+
+/* In history.c. */
+struct witness witness_of(const struct pgoutput_message *begin);
+/* How far the slot may be confirmed when a session starts. */
+uint64_t history_releasable(const struct source_start *start);
+/* Whether this is the feed's database, and its slot can go on from the stored position. */
+bool session_check_slot(struct session *self, const struct server *server);
+/* Whether the server's log is the one that was read. It acknowledges nothing. */
+bool session_prove_history(struct session *self);
+/* For a source that is given otherwise than before: a mistake, unless a rescan was asked for. */
+enum error_kind session_mismatch_kind(const struct session *self);
+
+/* In commit_time.c. Whether a ceiling was set for this commit, which has to be stored before it is given. */
+bool session_set_ceiling(struct session *self, const struct pgoutput_message *begin);
+/* The commit's time, or 0 if that is not believed. */
+int64_t session_commit_time(const struct session *self, const struct pgoutput_message *begin);
+void session_forget_ceiling(struct session *self);
+
+/* In synchronous.c. Fails if the server would take the feed for a synchronous standby. */
+bool session_refuse_standby_role(struct session *self);
+/* Warns once, if this value of synchronous_standby_names has that effect. */
+void session_warn_of_standby_role(struct session *self, const char *setting);
+
+/* In unreadable.c. After a read of the stream has failed: tells an error in decoding from one that passes. */
+void session_explain_read_failure(struct session *self, const struct replication *reader);
 
 /* In watch.c. Sorts the wanted tables that are not in the feed yet: an error for each that has to be and
  * cannot, a warning for the others that cannot, and the names of those to publish. */
 bool session_admit_tables(struct session *self, const struct survey *survey, bool strictly,
                           struct text_list *to_publish);
-/* Whether the publication still gives all changes of the feed's tables. If not, `gap` says why. */
-bool session_publication_is_intact(const struct session *self, const struct survey *survey,
-                                   struct error *gap);
+/* Whether the publication still gives all changes of the feed's tables. If not, that is a gap. */
+bool session_publication_is_intact(struct session *self, const struct survey *survey);
 /* Compares the catalog with what is known, keeps the publication in step, and leaves a difference pending. */
 void session_look(struct session *self, int64_t now_ns);
 uint64_t session_heartbeat(struct session *self);

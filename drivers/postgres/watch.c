@@ -77,22 +77,24 @@ bool session_admit_tables(struct session *self, const struct survey *survey, boo
     return !database_failed(&self->database);
 }
 
-bool session_publication_is_intact(const struct session *self, const struct survey *survey, struct error *gap)
+bool session_publication_is_intact(struct session *self, const struct survey *survey)
 {
+    struct error *gap = &self->source.error;
     const char *name = self->request.publication;
     const char *stored = self->known.publication;
     if (strcmp(stored, self->request.publication_is_own ? "" : name) != 0)
-        return error_set(gap, ERROR_FATAL, "the feed began with %s%s; keep to that, or " GAP_REMEDY,
+        return error_set(gap, session_mismatch_kind(self),
+                         "the feed began with %s%s; keep to that, or " RESCAN_REMEDY,
                          stored[0] != '\0' ? "--with publication=" : "a publication of its own", stored);
     if (survey->publication_version != self->known.publication_version)
-        return error_set(gap, ERROR_FATAL, "the publication %s was %s, so changes may be lost; " GAP_REMEDY,
+        return error_set(gap, ERROR_GAP, "the publication %s was %s, so changes may be lost; " RESCAN_REMEDY,
                          name, survey->publication_version == 0 ? "dropped" : "edited");
     VECTOR_EACH (surveyed, survey->tables) {
         const struct table *table = active_twin(self, surveyed);
         if (table != NULL && table->membership != 0 && table->membership != surveyed->table.membership)
-            return error_set(gap, ERROR_FATAL,
+            return error_set(gap, ERROR_GAP,
                              "the publication %s was edited: table %s was taken out of it, so changes may be "
-                             "lost; " GAP_REMEDY,
+                             "lost; " RESCAN_REMEDY,
                              name, table->sql_name);
     }
     return true;
@@ -136,7 +138,7 @@ static void reconcile_with(struct session *self, const struct survey *survey, in
     const struct source_settings *settings = &self->start->settings;
     reconcile(result,
               &(struct reconcile_input){&self->known, survey, &self->selection, settings, &self->chunks_done,
-                                        !self->has_begun, time < settings->cursor.wall});
+                                        !self->has_begun, time < settings->cursor.wall, self->is_after_gap});
 }
 
 uint64_t session_heartbeat(struct session *self)
@@ -144,11 +146,16 @@ uint64_t session_heartbeat(struct session *self)
     PGresult *result = database_query(
         &self->database, self->database.catalog,
         "SELECT pg_logical_emit_message(true, 'tidemark', ''), (SELECT greatest(pg_current_wal_lsn() "
-        "- restart_lsn, 0) FROM pg_replication_slots WHERE slot_name = '%s')",
+        "- restart_lsn, 0) FROM pg_replication_slots WHERE slot_name = '%s'), " NOW_SQL
+        ", current_setting('synchronous_standby_names')",
         self->database.held_name);
     uint64_t position = result_lsn(result, 0, 0);
     self->source.retained_bytes = result_number(result, 0, 1);
     self->next_heartbeat_ns = clock_steady_ns() + self->start->settings.heartbeat_ns;
+    if (result != NULL) {
+        self->server_now = (int64_t)result_number(result, 0, 2);
+        session_warn_of_standby_role(self, PQgetvalue(result, 0, 3));
+    }
     PQclear(result);
     return position;
 }
@@ -187,8 +194,7 @@ static void survey_catalog(struct session *self)
     bool is_own = self->request.publication_is_own;
     bool complete = true;
     bool sound =
-        survey_take_now(&survey, database, self->request) &&
-        session_publication_is_intact(self, &survey, &self->source.error) &&
+        survey_take_now(&survey, database, self->request) && session_publication_is_intact(self, &survey) &&
         (!is_own || (!note_lapsed_tables(self, &survey) && unpublish_tables(self, &survey, &complete)));
     /* A table that could not be unpublished yet goes on harming the application, so no error ends the tries.
      */
@@ -197,7 +203,7 @@ static void survey_catalog(struct session *self)
         survey_free(&survey);
         sound = holdings_publish(database, "ADD", &to_publish, &complete) &&
                 survey_take_now(&survey, database, self->request) &&
-                session_publication_is_intact(self, &survey, &self->source.error);
+                session_publication_is_intact(self, &survey);
     }
     self->must_survey = !sound || !complete;
     if (sound && !self->pending.exists)
@@ -245,6 +251,8 @@ enum source_event_kind session_give_state(struct session *self, bool ticks, int6
 {
     source_state_free(&self->state);
     self->state = (struct source_state){.ticks = ticks, .time = time, .position = self->position};
+    if (self->position >= self->known.ceiling_position)
+        session_forget_ceiling(self);
     known_describe(&self->known, &self->state);
     self->must_store = false;
     event->state = &self->state;
@@ -266,7 +274,7 @@ static enum source_event_kind adopt(struct session *self, struct reconciliation 
     survey_free(&self->pending.survey);
     self->pending = (struct pending){0};
     self->has_begun = self->must_survey = true;
-    self->has_witnessed = false;
+    self->has_witnessed = self->is_after_gap = false;
     self->next_look_ns = 0;
 
     uint64_t chunks =
@@ -290,7 +298,7 @@ enum source_event_kind session_apply_pending(struct session *self, struct source
     else if (!result.needs_snapshot || self->pending.has_snapshot)
         kind = adopt(self, &result, event);
     else if (session_survey_in_snapshot(self, true) &&
-             session_publication_is_intact(self, &self->pending.survey, &self->source.error))
+             session_publication_is_intact(self, &self->pending.survey))
         session_heartbeat(self);
     reconciliation_free(&result);
     return kind;

@@ -10,6 +10,7 @@ SLOT = "FROM pg_replication_slots WHERE database = current_database()"
 # Each moves the log on to its next segment, of 16 MiB.
 SKIP_SEGMENT = "SELECT pg_logical_emit_message(false, 'filler', ''), pg_switch_wal();"
 ROWS = 20000
+TERMINATE_MESSAGE = b"X\0\0\0\4"
 
 
 class BacklogTest(DatabaseTest):
@@ -62,7 +63,7 @@ class BacklogTest(DatabaseTest):
         self.write_segments(8)
         within_first_batch = self.database.value("SELECT pg_current_wal_lsn()")
         self.database.script(f"INSERT INTO t VALUES (9); {SKIP_SEGMENT * 12} INSERT INTO t VALUES (10)")
-        valve = self.valve(query=b"START_REPLICATION", holds=lambda number, sql: number == 0)
+        valve = self.valve(query=b"START_REPLICATION", holds=lambda number, sql: number == 1)  # 0: the proof
         feed = self.start_feed(url=valve.url)
         feed.wait_until(lambda: valve.held, "the slot is about to follow the first batch")
         feed.stop()
@@ -112,6 +113,23 @@ class BacklogTest(DatabaseTest):
         self.write_one_large_transaction()
         self.expect_each_row_once(self.catch_up())
         self.assertRegex(self.cluster.log.read_text(), r'exceeds "?temp_file_limit')
+
+    def test_a_reader_that_lingers_on_the_slot_is_ended(self):
+        """The server does not get to see that the feed has closed a connection."""
+        self.write_segments(2)
+        valve = self.valve(query=TERMINATE_MESSAGE, holds=lambda number, sql: True)
+        self.expect_each_row_once(self.catch_up(url=valve.url), 2)
+
+    def test_a_session_that_follows_a_failure_begins_with_no_batch(self):
+        self.write_segments(2)
+        valve = self.valve(holds=lambda number, sql: number == 0)
+        feed = self.start_feed("--until", "now", url=valve.url)
+        feed.wait_until(lambda: valve.held, "the batch is asked for")
+        self.database.query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                            "WHERE datname = current_database() AND application_name = 'tidemark'")
+        self.assertIn("trying again", feed.wait().log)
+        self.assertEqual(len(self.check().rows), 2)
+        self.assertEqual(len(valve.queries), 1)
 
     def test_a_role_that_cannot_be_limited_streams_and_is_told_how(self):
         role = f"reader_of_{self.database.name}"

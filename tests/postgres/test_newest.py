@@ -1,8 +1,9 @@
 """The main groups again, on the newest PostgreSQL."""
 
 from tests.harness.database import newest_programs
-from tests.postgres import (test_backlog, test_changes, test_checks, test_random, test_safety, test_scans,
-                            test_schema, test_values)
+from tests.postgres import (test_backlog, test_changes, test_checks, test_history, test_holds,
+                            test_odd_commits, test_random, test_safety, test_scans, test_schema,
+                            test_synchronous, test_values)
 
 
 def on_newest(group, *left_out, **attributes):
@@ -21,3 +22,11 @@ ChecksTest = on_newest(test_checks.ChecksTest)
 BacklogTest = on_newest(test_backlog.BacklogTest, "test_a_batch_that_is_read_too_slowly_is_given_up",
                         "test_a_batch_that_is_never_read_lets_its_snapshot_go")
 SafetyTest = on_newest(test_safety.SafetyTest, "test_a_frozen_server_does_not_hold_the_relay")
+HistoryTest = on_newest(test_history.HistoryTest, "test_a_rescan_that_is_first_to_look",
+                        "test_the_stream_cannot_come_from_another_server_than_the_proof")
+HoldsTest = on_newest(test_holds.HoldsTest, "test_drop_without_state_or_with_damaged_state",
+                      "test_a_slot_in_use_or_of_another_program_is_left_alone")
+FutureTest = on_newest(test_odd_commits.FutureTest, "test_a_replay_stamps_alike_when_that_time_has_come")
+UndecodableTest = on_newest(test_odd_commits.UndecodableTest)
+SynchronousTest = on_newest(test_synchronous.SynchronousTest,
+                            "test_a_new_feed_is_refused_if_the_setting_matches_it")
