@@ -95,6 +95,11 @@ static uint64_t fact_of_pair(enum fact_kind kind, const char *subject, uint32_t 
     return fact_of(kind, subject, (uint64_t)oid << 32 | number, slice_of("", 0));
 }
 
+uint64_t fact_of_naming(uint32_t label_oid, uint32_t xid, bool in_key)
+{
+    return fact_of_pair(in_key ? FACT_ROWS : FACT_DOUBT, "naming", label_oid, xid);
+}
+
 /* The log shows the labels that a plain enum column uses. It does not for one inside another value, where a
  * new label may have been used under another name. */
 static void add_labels(struct facts *facts, const struct type *type, bool in_key, bool nested)
@@ -104,7 +109,7 @@ static void add_labels(struct facts *facts, const struct type *type, bool in_key
         struct slice label = slice_of(part->name, strlen(part->name));
         facts_add(facts, fact_of_label(type->oid, label, in_key));
         facts_add(facts, fact_of_label(part->oid, label, in_key)); /* two labels may swap their names */
-        facts_add(facts, fact_of_pair(doubt, "naming", part->oid, part->version));
+        facts_add(facts, fact_of_naming(part->oid, part->version, in_key));
     }
     if (nested)
         facts_add(facts, fact_of_pair(doubt, "labels", type->oid, (uint32_t)type->parts.count));

@@ -28,6 +28,8 @@ uint64_t fact_of_key_types(const struct layout *layout, const uint32_t *type_oid
 uint64_t fact_of_identity(char identity);
 uint64_t fact_of_leaf(uint32_t oid);
 uint64_t fact_of_label(uint32_t enum_oid, struct slice label, bool in_key);
+/* That a label has had its name since this transaction. */
+uint64_t fact_of_naming(uint32_t label_oid, uint32_t xid, bool in_key);
 
 bool facts_have(const struct facts *facts, uint64_t fact);
 /* Returns whether it was new. */

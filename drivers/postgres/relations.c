@@ -273,15 +273,41 @@ bool relations_witness_partition(struct relations *self, const struct relation *
     return has_news;
 }
 
+/* If the label that has this name got it after the transaction began, that may have meant another label. The
+ * fact is then one that the catalog never has. */
+static uint64_t fact_of_first_use(struct relations *self, const struct enum_column *column,
+                                  struct slice label)
+{
+    char *name = text_format("%.*s", (int)label.length, (const char *)label.data);
+    char *literal = sql_literal(name);
+    PGresult *result = database_query(self->database, self->database->catalog,
+                                      "SELECT oid, xmin FROM pg_enum WHERE enumtypid = %u AND enumlabel = %s",
+                                      column->type, literal);
+    uint32_t named_by = (uint32_t)result_number(result, 0, 1);
+    bool is_older = (int32_t)(named_by - self->xid) < 0;
+    uint64_t fact =
+        fact_of_naming((uint32_t)result_number(result, 0, 0), is_older ? named_by : 0, column->in_key);
+    PQclear(result);
+    free(literal);
+    free(name);
+    return fact;
+}
+
 static bool witness_labels(struct relations *self, const struct relation *relation, struct slice row)
 {
+    struct facts *facts = &relation->table->facts;
     bool has_news = false;
-    if (tuple_split(&row, self->values, relation->layout.columns.count))
-        VECTOR_EACH (column, relation->enums)
-            if (self->values[column->index].state == VALUE_TEXT)
-                has_news |= facts_add(
-                    &relation->table->facts,
-                    fact_of_label(column->type, value_slice(&self->values[column->index]), column->in_key));
+    if (!tuple_split(&row, self->values, relation->layout.columns.count))
+        return false;
+    VECTOR_EACH (column, relation->enums) {
+        const struct value *value = &self->values[column->index];
+        if (value->state != VALUE_TEXT ||
+            !facts_add(facts, fact_of_label(column->type, value_slice(value), column->in_key)))
+            continue;
+        if (self->xid != 0)
+            facts_add(facts, fact_of_first_use(self, column, value_slice(value)));
+        has_news = true;
+    }
     return has_news;
 }
 

@@ -42,6 +42,7 @@ struct relations {
     uint64_t generation;
     uint64_t last_serial;
     uint64_t commit_position; /* of the transaction that is being read */
+    uint32_t xid;             /* likewise */
     uint32_t described_last;  /* under a root, the partition that the next change is from */
     struct value values[COLUMNS_MAX];
 };
