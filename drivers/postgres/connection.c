@@ -181,8 +181,7 @@ bool database_fail(struct database *self, PGconn *connection, const PGresult *re
     bool is_fatal = kind == ERROR_FATAL;
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
     if (is_class(state, "22P05"))
-        hint = "mend that value in the database; if the log holds it too, run `tidemark drop`, and then "
-               "`tidemark run` with --rescan; on an appliance, `feed cancel` and a new feed";
+        hint = "mend that value in the database";
     return error_set(self->error, kind, "PostgreSQL says: %s%s%s",
                      PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
                      hint != NULL || is_fatal ? "; " : "",

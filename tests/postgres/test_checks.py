@@ -106,7 +106,7 @@ class ChecksTest(DatabaseTest):
         self.sink = self.folder / "own"
         self.catch_up()
         self.assertEqual([row.fields["after"]["tag"] for row in self.check().of("audit")],
-                         ["ALTER TABLE", "CREATE PUBLICATION", "ALTER PUBLICATION"])
+                         ["ALTER TABLE", "CREATE PUBLICATION", "COMMENT", "ALTER PUBLICATION"])
 
     def test_more_tables_than_a_source_can_have(self):
         """Instead of holding a million tables, this database starts to count values at 999,999."""

@@ -39,9 +39,8 @@ class EncodingsTest(DatabaseTest):
         self.database.query("CREATE TABLE t (id int PRIMARY KEY, v text)")
         self.catch_up()
         self.database.query(r"INSERT INTO t VALUES (1, E'\x81')")
-        self.assertRegex(self.catch_up(status=1).log, "0x81.*tidemark drop.*--rescan")
+        self.assertRegex(self.catch_up(status=1).log, "public.t: .*0x81.*--rescan")
         self.database.query("UPDATE t SET v = 'mended'")
-        self.tidemark("drop", "--sink", self.sink, "--source", self.database.url)
         self.catch_up("--rescan")
         self.assertEqual(self.check().rows[-1].fields["after"], {"id": 1, "v": "mended"})
 
