@@ -100,10 +100,9 @@ static bool start_chunk(struct scan *self, struct lane *lane)
 {
     for (; self->table_index < self->known->tables.count; self->table_index++, self->leaf_index = 0) {
         struct table *table = &self->known->tables.items[self->table_index];
-        for (; self->leaf_index < table->leaves.count && !table->lacks_rows;
-             self->leaf_index++, self->chunk_index = 0) {
+        for (; self->leaf_index < table->leaves.count; self->leaf_index++, self->chunk_index = 0) {
             const struct leaf *leaf = &table->leaves.items[self->leaf_index];
-            while (self->chunk_index < leaf->chunks) {
+            while (self->chunk_index < leaf->chunks && !table->lacks_rows) {
                 uint64_t index = self->chunk_index++;
                 bool was_done = is_done(self, leaf->first_chunk + index);
                 if (self->stage == STAGE_REREADS ? !was_done || !leaf->has_toast : was_done)

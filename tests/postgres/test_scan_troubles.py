@@ -54,6 +54,9 @@ class ScanTroublesTest(DatabaseTest):
             with self.subTest(change):
                 self.assertEqual(self.scan_across(change), 2)
 
+    def test_the_next_table_is_read_from_its_start(self):
+        self.assertEqual(self.scan_across("VACUUM FULL s.t", "--with", "scan_connections=1"), 2)
+
     def test_a_table_that_is_gone(self):
         for change in ["DROP TABLE s.t", "ALTER SCHEMA s RENAME TO r"]:
             with self.subTest(change):
