@@ -1,7 +1,9 @@
 #include "control/feed.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
+#include "control/commit/fence.h"
 #include "drivers/system/log.h"
 
 /* Files that were sealed by size are published this often, unless someone waits for a commit. */
@@ -9,6 +11,10 @@
 #define DRAIN_PATIENCE_NS (500 * MILLISECOND)
 #define CLOSE_PATIENCE_NS (3 * SECOND)
 #define DROP_PATIENCE_NS (60 * SECOND)
+#define UPKEEP_INTERVAL_NS SECOND
+#define UPKEEP_INTERVAL_PER_SOURCE_NS (2 * MILLISECOND)
+#define STANDSTILL_NS MILLISECOND
+#define REMOVALS_MAX 5
 
 static bool load(struct feed *self, struct store store, struct error *error)
 {
@@ -84,6 +90,7 @@ void feed_start(struct feed *self, int64_t now_ns)
     self->cuts_awaited = 0;
     self->final_commit_begun = false;
     self->next_cut_ns = now_ns + cut_interval_ns(self);
+    self->resolved_ns = now_ns;
     /* A source names what it holds after the feed's id, so that is stored before any source is touched. */
     self->start_commit = self->ledger.changed ? ledger_demand_commit(&self->ledger) : 0;
     char *prefix =
@@ -93,9 +100,8 @@ void feed_start(struct feed *self, int64_t now_ns)
     free(prefix);
 }
 
-void feed_stop(struct feed *self)
+static void begin_draining(struct feed *self)
 {
-    self->restarting = false;
     if (self->phase == FEED_OPENED)
         self->phase = FEED_STOPPED;
     if (self->phase != FEED_RUNNING)
@@ -103,6 +109,13 @@ void feed_stop(struct feed *self)
     self->phase = FEED_DRAINING;
     self->context.is_held = true;
     self->deadline_ns = 0;
+}
+
+void feed_stop(struct feed *self)
+{
+    self->stop_asked = true;
+    self->restarting = false;
+    begin_draining(self);
 }
 
 /* A source is fenced at its next barrier, so that the last RESOLVED covers every whole transaction that was
@@ -135,6 +148,20 @@ static void note_failure(struct feed *self, const char *text)
     if (self->error.kind == ERROR_NONE)
         error_set(&self->error, ERROR_FATAL, "%s", text);
     self->restarting = false;
+}
+
+/* The log still has the rows of a file that is gone, so the feed starts again from its checkpoint. */
+static void note_removal(struct feed *self, const char *text)
+{
+    self->completed = false;
+    if (++self->removals >= REMOVALS_MAX && self->error.kind == ERROR_NONE)
+        error_set(&self->error, ERROR_FATAL,
+                  "%s, as were others before it; keep clean-up jobs out of " STATE_FOLDER
+                  ", and start the feed again",
+                  text);
+    self->restarting = !self->stop_asked && self->error.kind == ERROR_NONE;
+    if (self->error.kind == ERROR_NONE)
+        log_warning("%s%s; the feed goes back to its checkpoint", self->shards[0].feed_label, text);
 }
 
 const struct shard *feed_slowest_shard(const struct feed *self)
@@ -181,6 +208,7 @@ void feed_take_report(struct feed *self, struct report *report, int64_t now_ns)
     } else if (self->phase >= FEED_CLOSING) {
         return;
     } else if (report->kind == REPORT_FEED_FAILED) {
+        self->core_has_failed = self->error.kind == ERROR_NONE;
         note_failure(self, report->text);
         begin_closing(self, now_ns);
     } else if (report->kind == REPORT_STREAM_FAILED) {
@@ -223,6 +251,17 @@ static bool is_fenced(const struct feed *self)
     return true;
 }
 
+/* After a source's clock was set back, its stamps creep on by nanoseconds until the clock has caught up. */
+static int64_t resolved_interval_ns(struct feed *self, int64_t now_ns)
+{
+    int64_t interval_ns = self->context.options->resolved_interval_ns;
+    int64_t resolvable = checkpoint_resolvable(&self->ledger.checkpoint);
+    int64_t progress_ns = resolvable - self->last_resolvable;
+    self->last_resolvable = resolvable;
+    bool stands_still = progress_ns > 0 && progress_ns < STANDSTILL_NS;
+    return stands_still && now_ns - self->resolved_ns >= interval_ns ? 0 : interval_ns;
+}
+
 static unsigned drive_commits(struct feed *self, int64_t now_ns)
 {
     struct ledger *ledger = &self->ledger;
@@ -235,15 +274,19 @@ static unsigned drive_commits(struct feed *self, int64_t now_ns)
         self->commit_began_ns = now_ns;
         self->next_commit_ns = now_ns + LESSER(cut_interval_ns(self), LAZY_COMMIT_INTERVAL_NS);
         raise_exhausted_sources(self);
-        ledger_begin_commit(ledger, is_final ? 0 : self->context.options->resolved_interval_ns);
+        ledger_begin_commit(ledger, is_final ? 0 : resolved_interval_ns(self, now_ns));
+        if (ledger->checkpoint.resolved != ledger->published_resolved)
+            self->resolved_ns = now_ns;
         EACH_SHARD (shard, self)
             shard_on_commit_begun(shard);
     }
     struct error error;
     enum script_status status = ledger->committing ? ledger_poll(ledger, &error) : SCRIPT_RUNNING;
     if (status == SCRIPT_FAILED)
-        note_failure(self, error.text);
+        (error.kind == ERROR_TRANSIENT ? note_removal : note_failure)(self, error.text);
     if (status == SCRIPT_DONE) {
+        if (ledger->committer.published == ledger->durable_commit)
+            self->removals = 0;
         self->commit_duration_ns = now_ns - self->commit_began_ns;
         EACH_SHARD (shard, self)
             shard_on_commit_done(shard);
@@ -284,6 +327,16 @@ static bool may_cut(const struct feed *self)
 
 static unsigned keep_running(struct feed *self, int64_t now_ns)
 {
+    struct error error;
+    if (now_ns >= self->next_upkeep_ns && !self->ledger.committing) {
+        self->next_upkeep_ns =
+            now_ns + UPKEEP_INTERVAL_NS + (int64_t)self->shard_count * UPKEEP_INTERVAL_PER_SOURCE_NS;
+        if (!committer_keep_state(&self->ledger.committer, &error)) {
+            note_failure(self, error.text);
+            begin_closing(self, now_ns);
+            return 1;
+        }
+    }
     if (now_ns >= self->next_cut_ns && may_cut(self)) {
         self->next_cut_ns = now_ns + cut_interval_ns(self);
         self->cuts_awaited = self->context.cores->count;
@@ -294,7 +347,7 @@ static unsigned keep_running(struct feed *self, int64_t now_ns)
         (self->context.options->until_now && !self->ledger.checkpoint.is_export && has_reached_now(self));
     if (!self->completed && self->error.kind == ERROR_NONE)
         return 0;
-    feed_stop(self);
+    begin_draining(self);
     return 1;
 }
 
@@ -309,6 +362,8 @@ static bool reload(struct feed *self)
         return false;
     }
     self->ledger.published = old.published;
+    self->ledger.owns_fence = true;
+    old.owns_fence = false;
     ledger_close(&old);
     EACH_SHARD (shard, self) {
         shard->state = SHARD_WAITING;
@@ -360,6 +415,25 @@ void feed_note_gap(struct feed *self, const char *text)
     }
 }
 
+/* A core that fails cannot know that its folder, or the whole sink, was taken away. */
+static void check_sink(struct feed *self)
+{
+    const struct store *store = &self->ledger.store;
+    struct error error;
+    if (!fence_check(store, &self->error))
+        return;
+    if (self->core_has_failed &&
+        store_do(store, DISK_EXAMINE, store_path(store, STAGING_FOLDER)) == -ENOENT) {
+        self->error.kind = ERROR_NONE;
+        char *text = text_format("%s/" STAGING_FOLDER " was removed", store->root);
+        note_removal(self, text);
+        free(text);
+    }
+    self->core_has_failed = false;
+    if (!committer_keep_state(&self->ledger.committer, &error))
+        note_failure(self, error.text);
+}
+
 static unsigned finish_closing(struct feed *self, int64_t now_ns)
 {
     bool relays_closed = all_shards_are(self, SHARD_CLOSED);
@@ -368,6 +442,7 @@ static unsigned finish_closing(struct feed *self, int64_t now_ns)
     if (!relays_closed && self->completed && self->ledger.checkpoint.is_export)
         note_failure(self, "the export is whole, but a source was not released; run `tidemark drop`");
     self->phase = FEED_STOPPED;
+    check_sink(self);
     if ((self->restarting || self->loss != NULL) && reload(self) && self->loss != NULL)
         store_loss(self);
     if (self->restarting && self->error.kind == ERROR_NONE)
@@ -406,8 +481,9 @@ int64_t feed_prepare_sleep(const struct feed *self, int64_t now_ns, struct wait_
         deadline = self->next_cut_ns;
     if (self->ledger.committing)
         wait_set_add(set, self->ledger.store.disk->descriptor, POLLIN);
-    else if (running && self->ledger.changed)
-        deadline = LESSER(deadline, self->next_commit_ns);
+    else if (running)
+        deadline = LESSER(deadline, self->ledger.changed ? LESSER(self->next_commit_ns, self->next_upkeep_ns)
+                                                         : self->next_upkeep_ns);
     EACH_SHARD (shard, self) {
         if (shard->link != NULL)
             link_prepare_sleep(shard->link, set);

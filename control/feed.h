@@ -21,14 +21,20 @@ struct feed {
     enum feed_phase phase;
     bool completed;  /* it stopped at its end, not before */
     bool restarting; /* from the checkpoint, once it has closed */
+    bool stop_asked;
+    bool core_has_failed;
     bool final_commit_begun;
     uint64_t start_commit; /* sessions wait for this one */
     uint32_t cuts_awaited;
     uint32_t cores_open;
     int64_t next_cut_ns;
     int64_t next_commit_ns;
-    int64_t deadline_ns; /* of draining, and then of closing */
-    int64_t until_wall;  /* for --until now; 0 until every source's marker has come through */
+    int64_t next_upkeep_ns;
+    int64_t resolved_ns;     /* when the last RESOLVED was committed */
+    int64_t last_resolvable; /* at the last commit that moved it */
+    unsigned removals;       /* of staged files, with nothing published between */
+    int64_t deadline_ns;     /* of draining, and then of closing */
+    int64_t until_wall;      /* for --until now; 0 until every source's marker has come through */
     uint64_t refused_reports;
     int64_t commit_began_ns;
     int64_t commit_duration_ns; /* of the last */

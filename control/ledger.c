@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "control/commit/fence.h"
+#include "control/commit/recovery.h"
 #include "control/names.h"
 
 static void make_room_for_sources(struct ledger *ledger, size_t known)
@@ -17,22 +19,23 @@ static void make_room_for_sources(struct ledger *ledger, size_t known)
 
 bool ledger_open(struct ledger *ledger, struct store store, struct error *error)
 {
-    *ledger = (struct ledger){.store = store, .run_id = store.random_id()};
+    *ledger = (struct ledger){.store = store, .run_id = store.random_id(), .owns_fence = store.writer == 0};
     struct checkpoint *checkpoint = &ledger->checkpoint;
     checkpoint_init(checkpoint);
-    script_init(&ledger->script, store.disk);
-    bool loaded = store_load(&store, checkpoint, error);
+    bool loaded = ledger->owns_fence ? fence_take(&ledger->store, error) : fence_check(&store, error);
+    committer_init(&ledger->committer, ledger->store);
+    loaded = loaded && recover(&ledger->committer, checkpoint, error);
     make_room_for_sources(ledger, 0);
-    for (size_t index = 0; loaded && index < checkpoint->sources.count; index++)
-        loaded =
-            store_load_catalog(&store, &checkpoint->sources.items[index], &ledger->catalogs[index], error);
+    VECTOR_EACH (source, checkpoint->sources)
+        loaded = loaded &&
+                 committer_load_catalog(&ledger->committer, source, &ledger->catalogs[source->id], error);
     if (checkpoint->commit == 0)
         checkpoint->feed_id = store.random_id();
     ledger->durable_commit = checkpoint->commit;
     ledger->stored_sources = checkpoint->sources.count;
     ledger->published_resolved = checkpoint->resolved;
     ledger->published_high_water = frontier_minimum(checkpoint->spans);
-    return loaded && store_recover(&store, checkpoint, error);
+    return loaded;
 }
 
 static void forget_files(struct ledger *ledger)
@@ -51,7 +54,9 @@ void ledger_close(struct ledger *ledger)
     free(ledger->catalogs);
     free(ledger->catalog_changed);
     forget_files(ledger);
-    script_clear(&ledger->script);
+    committer_free(&ledger->committer);
+    if (ledger->owns_fence)
+        fence_release(&ledger->store);
     checkpoint_free(&ledger->checkpoint);
 }
 
@@ -138,6 +143,55 @@ static bool adopt_known_source(struct checkpoint *checkpoint, struct source_chec
     return true;
 }
 
+static bool adopt_lost_catalog(struct ledger *ledger, struct source_checkpoint *source,
+                               const struct feed_options *options, struct error *error)
+{
+    if (!source->begun || source->gap != NULL || ledger->committer.catalogs.items[source->id].name != NULL)
+        return true;
+    char *name = catalog_file_name(source);
+    error_set(error, ERROR_FATAL,
+              "%s/" STATE_FOLDER "/%s is missing; restore the whole sink from a backup, or " RESCAN_REMEDY,
+              ledger->store.root, name);
+    free(name);
+    if (!options_rescan(options, source->name))
+        return false;
+    checkpoint_note_gap(source, error->text);
+    error->kind = ERROR_NONE;
+    return ledger->changed = true;
+}
+
+/* A backup looks just like a sink that was moved. A database that keeps the feed's position can tell them
+ * apart, and for any other the operator has to. */
+static bool adopt_copy(struct ledger *ledger, const struct feed_options *options, struct error *error)
+{
+    struct checkpoint *checkpoint = &ledger->checkpoint;
+    const struct store *store = &ledger->store;
+    bool was_moved = store_do(store, DISK_EXAMINE, store_path(store, STATE_FOLDER "/" MOVED_NAME)) == 0;
+    VECTOR_EACH (source, checkpoint->sources) {
+        if (!checkpoint->is_copy || was_moved || !source->keeps_no_position || source->dropped ||
+            checkpoint->behind_wall != 0)
+            continue;
+        error_set(
+            error, ERROR_FATAL,
+            "%s is a copy, and its source%s%s cannot tell whether the feed has gone further since; if it "
+            "is from a backup, " RESCAN_REMEDY ", and if it was only moved, run: touch %s/" STATE_FOLDER
+            "/" MOVED_NAME,
+            store->root, source->name[0] != '\0' ? " " : "", source->name, store->root);
+        if (!options_rescan(options, source->name))
+            return false;
+        checkpoint_note_loss(checkpoint, "the sink was restored from a backup; " RESCAN_REMEDY);
+        checkpoint->behind_wall = 1;
+        error->kind = ERROR_NONE;
+    }
+    bool was_copy = checkpoint->is_copy;
+    checkpoint->is_copy = false;
+    if (was_copy && !ledger_commit_now(ledger, error))
+        return false;
+    if (was_moved)
+        store_do(store, DISK_REMOVE, store_path(store, STATE_FOLDER "/" MOVED_NAME));
+    return true;
+}
+
 bool ledger_adopt(struct ledger *ledger, const struct feed_options *options, const struct text_list *sources,
                   struct error *error)
 {
@@ -156,12 +210,16 @@ bool ledger_adopt(struct ledger *ledger, const struct feed_options *options, con
     if (checkpoint->sources.count > SOURCES_MAX)
         return error_set(error, ERROR_FATAL, "a feed takes at most %d sources; divide them among feeds",
                          SOURCES_MAX);
-    VECTOR_EACH (source, checkpoint->sources)
-        if (!adopt_known_source(checkpoint, source, text_list_has(sources, source->name), options, error))
+    VECTOR_EACH (source, checkpoint->sources) {
+        bool wanted = text_list_has(sources, source->name);
+        if (!adopt_known_source(checkpoint, source, wanted, options, error) ||
+            (wanted && !adopt_lost_catalog(ledger, source, options, error)))
             return false;
+    }
     ledger->compression = options->sends_messages ? COMPRESSION_NONE : options->compression;
     return adopt_options(checkpoint, options, error) &&
-           adopt_form(checkpoint, options_line_form(options, sources->count), error);
+           adopt_form(checkpoint, options_line_form(options, sources->count), error) &&
+           adopt_copy(ledger, options, error);
 }
 
 void ledger_accept_files(struct ledger *ledger, struct report *report)
@@ -197,14 +255,14 @@ static void add_resolved(struct ledger *ledger, int64_t interval_ns)
 {
     struct checkpoint *checkpoint = &ledger->checkpoint;
     int64_t wall = checkpoint_resolvable(checkpoint);
-    if (wall <= checkpoint->resolved ||
+    if (interval_ns == NEVER || wall <= checkpoint->resolved ||
         (checkpoint->resolved != 0 && wall - checkpoint->resolved < interval_ns))
         return;
     char *name = text_format("%016" PRIx64 "-resolved-%" PRIu64, ledger->run_id, checkpoint->commit);
     char *path = resolved_file_path(checkpoint, wall);
     struct committed_file *file = VECTOR_PUSH(checkpoint->files);
     *file = (struct committed_file){.staged_name = name, .final_path = path};
-    store_script_resolved(&ledger->store, &ledger->script, file, wall);
+    commit_add_resolved(&ledger->committer, file, wall);
     checkpoint_resolve(checkpoint, wall);
 }
 
@@ -215,32 +273,30 @@ void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns)
     ledger->high_water_in_commit = frontier_minimum(checkpoint->spans);
     name_files(ledger);
     add_resolved(ledger, resolved_interval_ns);
-    uint64_t *replaced = memory_zeroed(checkpoint->sources.count, sizeof *replaced);
-    VECTOR_EACH (source, checkpoint->sources)
-        if (ledger->catalog_changed[source->id]) {
-            ledger->catalog_changed[source->id] = false;
-            replaced[source->id] = source->catalog_commit;
-            store_script_catalog(&ledger->store, &ledger->script, source, checkpoint->commit,
-                                 &ledger->catalogs[source->id]);
-        }
-    store_script_checkpoint(&ledger->store, &ledger->script, checkpoint);
-    VECTOR_EACH (source, checkpoint->sources)
-        if (replaced[source->id] != 0)
-            store_script_old_catalog(&ledger->store, &ledger->script, source->id, replaced[source->id]);
-    free(replaced);
-    checkpoint_clear_files(checkpoint);
+    if (checkpoint->files.count > 0) {
+        const char *last = checkpoint->files.items[checkpoint->files.count - 1].final_path;
+        INVARIANT(checkpoint->last_path == NULL ||
+                  strcmp(checkpoint->last_path, checkpoint->files.items[0].final_path) < 0);
+        free(checkpoint->last_path);
+        checkpoint->last_path = text_copy(last);
+        checkpoint->published_files += checkpoint->files.count;
+    }
+    VECTOR_EACH (source, checkpoint->sources) {
+        if (ledger->catalog_changed[source->id])
+            commit_add_catalog(&ledger->committer, source, checkpoint->commit, &ledger->catalogs[source->id]);
+        ledger->catalog_changed[source->id] = false;
+    }
+    commit_begin(&ledger->committer, checkpoint);
     ledger->changed = ledger->urgent = false;
     ledger->committing = true;
 }
 
 enum script_status ledger_poll(struct ledger *ledger, struct error *error)
 {
-    enum script_status status = script_poll(&ledger->script);
+    enum script_status status = commit_poll(&ledger->committer, error);
     if (status == SCRIPT_RUNNING)
         return status;
-    if (status == SCRIPT_FAILED) {
-        *error = ledger->script.error;
-    } else {
+    if (status == SCRIPT_DONE) {
         ledger->durable_commit = ledger->checkpoint.commit;
         ledger->published_resolved = ledger->checkpoint.resolved;
         ledger->published_high_water = ledger->high_water_in_commit;
@@ -249,7 +305,6 @@ enum script_status ledger_poll(struct ledger *ledger, struct error *error)
         ledger->published.files += ledger->in_commit.files;
         ledger->published.commits++;
     }
-    script_clear(&ledger->script);
     ledger->committing = false;
     return status;
 }
@@ -257,6 +312,10 @@ enum script_status ledger_poll(struct ledger *ledger, struct error *error)
 bool ledger_commit_now(struct ledger *ledger, struct error *error)
 {
     ledger_begin_commit(ledger, NEVER);
-    ledger->committing = false;
-    return script_finish(&ledger->script, error);
+    enum script_status status = SCRIPT_RUNNING;
+    while ((status = ledger_poll(ledger, error)) == SCRIPT_RUNNING)
+        disk_wait(ledger->store.disk);
+    if (status == SCRIPT_FAILED)
+        error->kind = ERROR_FATAL;
+    return status == SCRIPT_DONE;
 }

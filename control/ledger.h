@@ -2,8 +2,8 @@
  * Reports go on changing the checkpoint here while an earlier image of it is on its way to the disk. */
 #pragma once
 
+#include "control/commit/commit.h"
 #include "control/options.h"
-#include "control/store.h"
 #include "dataplane/aggregator/mail.h"
 
 struct ledger_totals {
@@ -25,7 +25,8 @@ struct ledger {
     bool changed;
     bool urgent; /* someone waits for the next commit */
 
-    struct script script;
+    struct committer committer;
+    bool owns_fence;
     bool committing;
     uint64_t durable_commit;
     struct ledger_totals in_commit;
@@ -35,7 +36,8 @@ struct ledger {
     struct timestamp published_high_water;
 };
 
-/* Loads and recovers the sink's feed, or starts one. It writes no new state. Close it either way. */
+/* Loads and recovers the sink's feed, or starts one. It takes the sink from any other writer, unless the
+ * store has it already. Close it either way. */
 bool ledger_open(struct ledger *ledger, struct store store, struct error *error);
 /* Fits it to this run: adds the sources that are new, and refuses what a feed cannot change. */
 bool ledger_adopt(struct ledger *ledger, const struct feed_options *options, const struct text_list *sources,
@@ -51,7 +53,7 @@ uint64_t ledger_demand_commit(struct ledger *ledger);
 
 /* Starts a commit. It ends in a RESOLVED if that has come `resolved_interval_ns` further. */
 void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns);
-/* While committing. After a failure, only ledger_close may follow. */
+/* While committing. After a failure, which commit_poll explains, no commit may follow. */
 enum script_status ledger_poll(struct ledger *ledger, struct error *error);
 /* A whole commit, with no RESOLVED. It blocks. */
 bool ledger_commit_now(struct ledger *ledger, struct error *error);

@@ -1,10 +1,11 @@
+subdir('commit')
 subdir('delivery')
 subdir('monitor')
 subdir('relays')
 subdir('service')
 
 control_libraries = [dataplane, remote_drivers, dependency('jansson')]
-control_sources = delivery_sources + monitor_sources + relays_sources + service_sources + files(
+control_sources = commit_sources + delivery_sources + monitor_sources + relays_sources + service_sources + files(
     'cores.c',
     'feed.c',
     'ledger.c',

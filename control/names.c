@@ -1,8 +1,10 @@
 #include "control/names.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define FILE_NAME_MAX 255
+#define TIME_DIGITS 33
 #define CUT_MARK_LENGTH 17 /* ~ and a hash */
 
 static void begin_path(struct buffer *path, enum partition_format format, struct timestamp time)
@@ -54,4 +56,23 @@ char *resolved_file_path(const struct checkpoint *checkpoint, int64_t wall)
     begin_path(&path, checkpoint->partition_format, timestamp_at(wall, 0));
     buffer_append_text(&path, ".RESOLVED");
     return buffer_text(&path);
+}
+
+int64_t file_name_wall(const char *name)
+{
+    char text[TIMESTAMP_TEXT_SIZE];
+    struct timestamp time;
+    if (strspn(name, "0123456789") != TIME_DIGITS || (name[TIME_DIGITS] != '-' && name[TIME_DIGITS] != '.'))
+        return 0;
+    snprintf(text, sizeof text, "%.4s-%.2s-%.2sT%.2s:%.2s:%.2s.%.9s", name, name + 4, name + 6, name + 8,
+             name + 10, name + 12, name + 14);
+    return timestamp_parse(text, &time) && time.wall < WALL_MAX ? time.wall : 0;
+}
+
+bool file_name_is_known(const struct checkpoint *checkpoint, const char *name)
+{
+    int64_t wall = GREATER(checkpoint->resolved, checkpoint->start);
+    if (file_name_wall(name) != wall)
+        return file_name_wall(name) < wall;
+    return name[TIME_DIGITS] == '.' || strtoull(name + TIME_DIGITS + 1, NULL, 16) <= checkpoint->commit;
 }

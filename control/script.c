@@ -1,7 +1,6 @@
 #include "control/script.h"
 
 #include <errno.h>
-#include <poll.h>
 
 #define FOLDER_RETRIES_MAX 100
 #define WRITE_LENGTH_MAX (256 * MIB)
@@ -38,6 +37,24 @@ void script_write_file(struct script *script, char *path, struct buffer contents
     add(script, DISK_WRITE, text_copy(path))->contents = contents;
     add(script, DISK_SYNC, text_copy(path));
     add(script, DISK_CLOSE, path);
+}
+
+void script_append(struct script *script, char *path, struct buffer contents)
+{
+    add(script, DISK_APPEND, text_copy(path));
+    add(script, DISK_WRITE, text_copy(path))->contents = contents;
+    add(script, DISK_CLOSE, path);
+}
+
+void script_make_empty(struct script *script, char *path)
+{
+    add(script, DISK_CREATE, text_copy(path));
+    add(script, DISK_CLOSE, path);
+}
+
+void script_examine(struct script *script, char *path, uint64_t length)
+{
+    add(script, DISK_EXAMINE, path)->expected_length = length;
 }
 
 void script_sync_folder(struct script *script, char *path)
@@ -84,6 +101,7 @@ static void make_folders_again(struct script *script)
 
 static void fail(struct script *script, const struct disk_operation *operation, int error_number)
 {
+    script->failure = error_number;
     error_set(&script->error, ERROR_FATAL, "cannot %s %s: %s; %s",
               operation->verb == DISK_RENAME   ? "publish"
               : operation->verb == DISK_REMOVE ? "remove"
@@ -92,12 +110,22 @@ static void fail(struct script *script, const struct disk_operation *operation, 
               disk_remedy(error_number));
 }
 
+/* Otherwise it is the folder to go into that is missing. */
+static bool lacks_source(const struct script *script, const struct disk_operation *operation)
+{
+    return operation->verb == DISK_RENAME &&
+           disk_run(script->disk, (struct disk_operation){.verb = DISK_EXAMINE, .path = operation->path}) ==
+               -ENOENT;
+}
+
 static void take_result(struct script *script, struct script_step *step)
 {
     struct disk_operation *operation = &step->operation;
     enum disk_verb verb = operation->verb;
     int result = verb == DISK_WRITE && operation->result == 0 ? -EIO : operation->result;
-    if (verb == DISK_CREATE || verb == DISK_OPEN_FOLDER || verb == DISK_CLOSE)
+    if (verb == DISK_EXAMINE && result == 0 && operation->length != step->expected_length)
+        result = -ENOENT;
+    if (verb == DISK_CREATE || verb == DISK_APPEND || verb == DISK_OPEN_FOLDER || verb == DISK_CLOSE)
         script->descriptor = verb == DISK_CLOSE ? -1 : result;
 
     if (verb == DISK_WRITE && result > 0)
@@ -109,7 +137,7 @@ static void take_result(struct script *script, struct script_step *step)
              is_a_made_folder(script, operation->path))
         step[0].done = step[1].done = step[2].done = true;
     else if (result == -ENOENT && (verb == DISK_RENAME || verb == DISK_MAKE_FOLDER) &&
-             script->folder_retries++ < FOLDER_RETRIES_MAX)
+             !lacks_source(script, operation) && script->folder_retries++ < FOLDER_RETRIES_MAX)
         make_folders_again(script);
     else
         fail(script, operation, -result);
@@ -150,10 +178,27 @@ bool script_finish(struct script *script, struct error *error)
 {
     enum script_status status = SCRIPT_RUNNING;
     while ((status = script_poll(script)) == SCRIPT_RUNNING)
-        if (script->disk->descriptor >= 0)
-            poll(&(struct pollfd){.fd = script->disk->descriptor, .events = POLLIN}, 1, 10);
+        disk_wait(script->disk);
     if (status == SCRIPT_FAILED)
         *error = script->error;
     script_clear(script);
     return status == SCRIPT_DONE;
+}
+
+size_t script_count_done(const struct script *script, enum disk_verb verb)
+{
+    size_t count = 0;
+    VECTOR_EACH (step, script->steps)
+        count += step->done && step->operation.verb == verb;
+    return count;
+}
+
+const char *script_failed_path(const struct script *script)
+{
+    return script->steps.items[script->next].operation.path;
+}
+
+uint64_t script_last_identity(const struct script *script)
+{
+    return script->steps.items[script->steps.count - 1].operation.identity;
 }

@@ -75,6 +75,12 @@ static int make_and_lock(struct sink_claim *claim, const char *folder)
         result = -errno;
     if (result == 0)
         result = claim->lock = folder_lock(state);
+    char *file = text_format("%s/" LOCK_NAME, state);
+    if (result >= 0 && (result = claim->file_lock = file_lock(file)) < 0) {
+        close(claim->lock);
+        claim->lock = -1;
+    }
+    free(file);
     free(state);
     free(staging);
     return result;
@@ -103,17 +109,37 @@ bool sink_claim(struct sink_claim *claim, const char *uri, bool create, struct e
                                     strerror(-result), disk_remedy(-result));
 }
 
+bool sink_is_claimed(const struct sink_claim *claim)
+{
+    if (claim->lock < 0)
+        return false;
+    char *state = text_format("%s/" STATE_FOLDER, claim->root);
+    bool is_claimed = lock_is_at(claim->lock, state);
+    free(state);
+    return is_claimed;
+}
+
+static void remove_unused_folders(const struct sink_claim *claim)
+{
+    char *checkpoint = text_format("%s/" STATE_FOLDER "/" CHECKPOINT_NAME, claim->root);
+    char *file = text_format("%s/" STATE_FOLDER "/" LOCK_NAME, claim->root);
+    char *staging = text_format("%s/" STAGING_FOLDER, claim->root);
+    char *state = text_format("%s/" STATE_FOLDER, claim->root);
+    if (access(checkpoint, F_OK) != 0 && rmdir(staging) == 0 && unlink(file) == 0 && rmdir(state) == 0 &&
+        claim->made_root)
+        rmdir(claim->root);
+    free(checkpoint);
+    free(file);
+    free(staging);
+    free(state);
+}
+
 void sink_release(struct sink_claim *claim)
 {
+    if (sink_is_claimed(claim))
+        remove_unused_folders(claim);
     if (claim->lock >= 0) {
-        char *checkpoint = text_format("%s/" STATE_FOLDER "/checkpoint", claim->root);
-        char *staging = text_format("%s/" STAGING_FOLDER, claim->root);
-        char *state = text_format("%s/" STATE_FOLDER, claim->root);
-        if (access(checkpoint, F_OK) != 0 && rmdir(staging) == 0 && rmdir(state) == 0 && claim->made_root)
-            rmdir(claim->root);
-        free(checkpoint);
-        free(staging);
-        free(state);
+        close(claim->file_lock);
         close(claim->lock);
     }
     free(claim->root);

@@ -2,49 +2,65 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
-#include "dataplane/sink/flusher.h"
 #include "drivers/system/clock.h"
 #include "frontier/envelope.h"
 
-#define CHECKPOINT_PATH STATE_FOLDER "/checkpoint"
+#define CHECKPOINT_PATH STATE_FOLDER "/" CHECKPOINT_NAME
 #define CATALOG_TAG "TIDEMCAT"
-#define CATALOG_PREFIX "catalog-"
-/* A staged file is read whole to be checked, which a larger one could not be within the memory budget. */
-#define CHECKED_BYTES_MAX (256 * MIB)
 #define RESTORE_REMEDY "restore the whole sink from a backup, or start a new feed in an empty folder"
 
 struct store store_at(struct disk *disk, const char *root)
 {
-    return (struct store){.disk = disk, .root = root, .random_id = random_id};
+    return (struct store){.disk = disk, .root = root, .random_id = random_id, .boot = boot_id()};
 }
 
-void catalog_free(struct catalog *catalog)
+char *store_path(const struct store *store, const char *format, ...)
 {
-    buffer_free(&catalog->driver);
-    table_summaries_free(&catalog->tables);
+    char *relative = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    INVARIANT(vasprintf(&relative, format, arguments) >= 0);
+    va_end(arguments);
+    char *path = text_format("%s/%s", store->root, relative);
+    free(relative);
+    return path;
 }
 
-static char *path_in(const struct store *store, const char *relative)
+char *store_staged_path(const struct store *store, const struct committed_file *file)
 {
-    return text_format("%s/%s", store->root, relative);
+    return store_path(store, STAGING_FOLDER "/%s", file->staged_name);
 }
 
-static char *staged_path(const struct store *store, const char *name)
+int store_do(const struct store *store, enum disk_verb verb, char *path)
 {
-    return text_format("%s/" STAGING_FOLDER "/%s", store->root, name);
+    int result = disk_run(store->disk, (struct disk_operation){.verb = verb, .path = path});
+    free(path);
+    return result;
 }
 
-static char *catalog_path(const struct store *store, uint32_t source, uint64_t commit)
+int store_identify(const struct store *store, char *path, uint64_t *identity)
 {
-    return text_format("%s/" STATE_FOLDER "/" CATALOG_PREFIX "%" PRIu32 "-%" PRIu64, store->root, source,
-                       commit);
+    struct disk_operation operation = {.verb = DISK_EXAMINE, .path = path};
+    disk_perform(store->disk, &operation);
+    *identity = operation.identity;
+    free(path);
+    return operation.result;
 }
 
-static bool list(const struct store *store, const char *relative, struct text_list *names,
-                 struct error *error)
+int store_read(const struct store *store, const char *state_file, struct buffer *contents)
 {
-    char *path = path_in(store, relative);
+    char *path = store_path(store, STATE_FOLDER "/%s", state_file);
+    int result = store->disk->read_file(store->disk, path, contents);
+    free(path);
+    return result;
+}
+
+bool store_list(const struct store *store, const char *folder, struct text_list *names, struct error *error)
+{
+    char *path = store_path(store, "%s", folder);
     int result = store->disk->list_folder(store->disk, path, names);
     if (result < 0)
         error_set(error, ERROR_FATAL, "cannot list %s: %s; %s", path, strerror(-result),
@@ -64,7 +80,7 @@ static bool looks_published(const char *name)
 static bool check_unused(const struct store *store, struct error *error)
 {
     struct text_list names = {0};
-    bool unused = list(store, ".", &names, error) && list(store, STATE_FOLDER, &names, error);
+    bool unused = store_list(store, ".", &names, error) && store_list(store, STATE_FOLDER, &names, error);
     VECTOR_EACH (name, names)
         if (unused && (looks_published(*name) || strncmp(*name, CATALOG_PREFIX, strlen(CATALOG_PREFIX)) == 0))
             unused = error_set(error, ERROR_FATAL,
@@ -75,28 +91,65 @@ static bool check_unused(const struct store *store, struct error *error)
     return unused;
 }
 
+static bool fail_to_read(const struct store *store, int result, struct error *error)
+{
+    return error_set(error, ERROR_FATAL, "cannot read %s/" CHECKPOINT_PATH ": %s; %s", store->root,
+                     strerror(-result), disk_remedy(-result));
+}
+
+static bool load(const struct store *store, struct checkpoint *checkpoint, struct buffer *file,
+                 struct error *error)
+{
+    int result = store_read(store, CHECKPOINT_NAME, file);
+    if (result < 0)
+        return result == -ENOENT ? check_unused(store, error) : fail_to_read(store, result, error);
+    return checkpoint_decode(checkpoint, buffer_slice(file), error) ||
+           error_set(error, ERROR_FATAL, "%s/" CHECKPOINT_PATH " %s", store->root, error->text);
+}
+
 bool store_load(const struct store *store, struct checkpoint *checkpoint, struct error *error)
 {
-    char *path = path_in(store, CHECKPOINT_PATH);
     struct buffer file = {0};
-    int result = store->disk->read_file(store->disk, path, &file);
-    bool loaded = false;
-    if (result == -ENOENT)
-        loaded = check_unused(store, error);
-    else if (result < 0)
-        error_set(error, ERROR_FATAL, "cannot read %s: %s; %s", path, strerror(-result),
-                  disk_remedy(-result));
-    else if (!(loaded = checkpoint_decode(checkpoint, buffer_slice(&file), error)))
-        error_set(error, ERROR_FATAL, "%s %s", path, error->text);
+    bool loaded = load(store, checkpoint, &file, error);
     buffer_free(&file);
-    free(path);
     return loaded;
+}
+
+bool store_load_for_writing(const struct store *store, struct checkpoint *checkpoint, struct buffer *file,
+                            struct error *error)
+{
+    if (!load(store, checkpoint, file, error))
+        return false;
+    uint64_t identity = 0;
+    int result =
+        checkpoint->identity != 0 ? store_identify(store, store_path(store, CHECKPOINT_PATH), &identity) : 0;
+    checkpoint->is_copy |= identity != checkpoint->identity;
+    return result == 0 || fail_to_read(store, result, error);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    buffer_free(&catalog->driver);
+    table_summaries_free(&catalog->tables);
 }
 
 static void code_catalog(struct codec *codec, struct catalog *catalog)
 {
     table_summaries_code(codec, &catalog->tables);
     codec_buffer(codec, &catalog->driver);
+}
+
+uint64_t catalog_encode(struct catalog *catalog, struct buffer *file)
+{
+    envelope_begin(file, CATALOG_TAG);
+    struct codec codec = codec_writer(file);
+    code_catalog(&codec, catalog);
+    return envelope_end(file);
+}
+
+char *catalog_file_name(const struct source_checkpoint *source)
+{
+    return text_format(CATALOG_PREFIX "%" PRIu32 "-%" PRIu64, source->id, source->catalog_commit);
 }
 
 static bool decode_catalog(struct slice file, uint64_t checksum, struct catalog *catalog, struct error *error)
@@ -110,174 +163,28 @@ static bool decode_catalog(struct slice file, uint64_t checksum, struct catalog 
            error_set(error, ERROR_FATAL, "is not the file that the checkpoint names; " RESTORE_REMEDY);
 }
 
+bool store_decode_catalog(const struct store *store, const struct source_checkpoint *source, int result,
+                          struct slice file, struct catalog *catalog, struct error *error)
+{
+    if (result == 0 ? decode_catalog(file, source->catalog_checksum, catalog, error)
+                    : error_set(error, ERROR_FATAL, "cannot be read: %s; " RESTORE_REMEDY, strerror(-result)))
+        return true;
+    char *name = catalog_file_name(source);
+    error_set(error, ERROR_FATAL, "%s/" STATE_FOLDER "/%s %s", store->root, name, error->text);
+    free(name);
+    return false;
+}
+
 bool store_load_catalog(const struct store *store, const struct source_checkpoint *source,
                         struct catalog *catalog, struct error *error)
 {
     if (!source->begun)
         return true;
-    char *path = catalog_path(store, source->id, source->catalog_commit);
+    char *name = catalog_file_name(source);
     struct buffer file = {0};
-    int result = store->disk->read_file(store->disk, path, &file);
-    bool loaded =
-        result == 0 ? decode_catalog(buffer_slice(&file), source->catalog_checksum, catalog, error)
-                    : error_set(error, ERROR_FATAL, "cannot be read: %s; " RESTORE_REMEDY, strerror(-result));
-    if (!loaded)
-        error_set(error, ERROR_FATAL, "%s %s", path, error->text);
+    int result = store_read(store, name, &file);
+    bool loaded = store_decode_catalog(store, source, result, buffer_slice(&file), catalog, error);
     buffer_free(&file);
-    free(path);
+    free(name);
     return loaded;
-}
-
-void store_script_catalog(const struct store *store, struct script *script, struct source_checkpoint *source,
-                          uint64_t commit, struct catalog *catalog)
-{
-    struct buffer file = {0};
-    envelope_begin(&file, CATALOG_TAG);
-    struct codec codec = codec_writer(&file);
-    code_catalog(&codec, catalog);
-    source->catalog_checksum = envelope_end(&file);
-    source->catalog_commit = commit;
-    script_write_file(script, catalog_path(store, source->id, commit), file);
-}
-
-void store_script_old_catalog(const struct store *store, struct script *script, uint32_t source,
-                              uint64_t commit)
-{
-    script_remove(script, catalog_path(store, source, commit));
-}
-
-void store_script_resolved(const struct store *store, struct script *script, struct committed_file *file,
-                           int64_t wall)
-{
-    char time[TIMESTAMP_TEXT_SIZE];
-    struct buffer contents = {0};
-    buffer_printf(&contents, "{\"resolved\":\"%s\"}\n", timestamp_format(timestamp_at(wall, 0), time));
-    file->bytes = contents.length;
-    file->checksum = staged_checksum(0, buffer_slice(&contents));
-    script_write_file(script, staged_path(store, file->staged_name), contents);
-}
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static bool has_sorted(const struct text_list *list, const char *text)
-{
-    return list->count > 0 && bsearch(&text, list->items, list->count, sizeof text, by_text) != NULL;
-}
-
-static void add_once(struct text_list *list, const char *text)
-{
-    if (!text_list_has(list, text))
-        text_list_add(list, text);
-}
-
-/* `staged` is NULL if every file is there. A folder is durable before a file leaves the staging folder for
- * it, and the file is durable there before the log behind it is released. */
-static void script_publication(const struct store *store, struct script *script,
-                               const struct checkpoint *checkpoint, const struct text_list *staged)
-{
-    if (checkpoint->files.count == 0)
-        return;
-    struct text_list folders = {0};
-    struct text_list parents = {0};
-    struct text_list targets = {0};
-    VECTOR_EACH (file, checkpoint->files) {
-        char *folder = text_copy(store->root);
-        for (const char *slash = file->final_path; (slash = strchr(slash, '/')) != NULL; slash++) {
-            add_once(&parents, folder);
-            free(folder);
-            folder = text_format("%s/%.*s", store->root, (int)(slash - file->final_path), file->final_path);
-            add_once(&folders, folder);
-        }
-        add_once(&targets, folder);
-        free(folder);
-    }
-    VECTOR_EACH (folder, folders)
-        script_make_folder(script, text_copy(*folder));
-    VECTOR_EACH (parent, parents)
-        script_sync_folder(script, text_copy(*parent));
-    VECTOR_EACH (file, checkpoint->files)
-        if (staged == NULL || has_sorted(staged, file->staged_name))
-            script_rename(script, staged_path(store, file->staged_name), path_in(store, file->final_path));
-    VECTOR_EACH (target, targets)
-        script_sync_folder(script, text_copy(*target));
-    script_sync_folder(script, path_in(store, STAGING_FOLDER));
-    text_list_free(&folders);
-    text_list_free(&parents);
-    text_list_free(&targets);
-}
-
-void store_script_checkpoint(const struct store *store, struct script *script, struct checkpoint *checkpoint)
-{
-    if (checkpoint->files.count > 0)
-        script_sync_folder(script, path_in(store, STAGING_FOLDER));
-    VECTOR_EACH (source, checkpoint->sources)
-        if (source->catalog_commit == checkpoint->commit) {
-            script_sync_folder(script, path_in(store, STATE_FOLDER));
-            break;
-        }
-    struct buffer file = {0};
-    checkpoint_encode(checkpoint, &file);
-    script_write_file(script, path_in(store, CHECKPOINT_PATH ".new"), file);
-    script_rename(script, path_in(store, CHECKPOINT_PATH ".new"), path_in(store, CHECKPOINT_PATH));
-    script_sync_folder(script, path_in(store, STATE_FOLDER));
-    script_publication(store, script, checkpoint, NULL);
-}
-
-static void script_unused_catalogs(const struct store *store, struct script *script,
-                                   const struct checkpoint *checkpoint, const struct text_list *names)
-{
-    struct text_list used = {0};
-    VECTOR_EACH (source, checkpoint->sources)
-        *VECTOR_PUSH(used) = catalog_path(store, source->id, source->catalog_commit);
-    VECTOR_EACH (name, *names) {
-        char *path = text_format("%s/" STATE_FOLDER "/%s", store->root, *name);
-        if (strncmp(*name, CATALOG_PREFIX, strlen(CATALOG_PREFIX)) == 0 && !text_list_has(&used, path))
-            script_remove(script, text_copy(path));
-        free(path);
-    }
-    text_list_free(&used);
-}
-
-static bool check_staged(const struct store *store, const struct committed_file *file, struct error *error)
-{
-    char *path = staged_path(store, file->staged_name);
-    struct buffer contents = {0};
-    buffer_reserve(&contents, file->bytes + 128 * KIB);
-    int result = store->disk->read_file(store->disk, path, &contents);
-    bool intact = result == 0 && staged_checksum(0, buffer_slice(&contents)) == file->checksum;
-    if (!intact)
-        error_set(error, ERROR_FATAL, "%s is committed, but %s; " RESTORE_REMEDY, path,
-                  result < 0 ? "cannot be read" : "damaged: its checksum does not match");
-    buffer_free(&contents);
-    free(path);
-    return intact;
-}
-
-bool store_recover(const struct store *store, struct checkpoint *checkpoint, struct error *error)
-{
-    struct text_list staged = {0};
-    struct text_list state = {0};
-    struct script script;
-    script_init(&script, store->disk);
-    bool recovered = list(store, STAGING_FOLDER, &staged, error) && list(store, STATE_FOLDER, &state, error);
-    VECTOR_SORT(staged, by_text);
-    VECTOR_EACH (file, checkpoint->files)
-        if (recovered && file->bytes <= CHECKED_BYTES_MAX && has_sorted(&staged, file->staged_name))
-            recovered = check_staged(store, file, error);
-    if (recovered) {
-        /* The process that replaced the checkpoint may have died before it made that durable. */
-        script_sync_folder(&script, path_in(store, STATE_FOLDER));
-        script_publication(store, &script, checkpoint, &staged);
-        VECTOR_EACH (name, staged)
-            script_remove(&script, staged_path(store, *name));
-        script_unused_catalogs(store, &script, checkpoint, &state);
-        recovered = script_finish(&script, error);
-    }
-    checkpoint_clear_files(checkpoint);
-    text_list_free(&staged);
-    text_list_free(&state);
-    return recovered;
 }

@@ -21,13 +21,13 @@ void checkpoint_init(struct checkpoint *checkpoint)
     *checkpoint = (struct checkpoint){.spans = frontier_create()};
 }
 
-void checkpoint_clear_files(struct checkpoint *checkpoint)
+void committed_files_free(struct committed_files *files)
 {
-    VECTOR_EACH (file, checkpoint->files) {
+    VECTOR_EACH (file, *files) {
         free(file->staged_name);
         free(file->final_path);
     }
-    VECTOR_FREE(checkpoint->files);
+    VECTOR_FREE(*files);
 }
 
 void checkpoint_free(struct checkpoint *checkpoint)
@@ -39,7 +39,7 @@ void checkpoint_free(struct checkpoint *checkpoint)
     }
     VECTOR_FREE(checkpoint->sources);
     VECTOR_FREE(checkpoint->holes);
-    checkpoint_clear_files(checkpoint);
+    committed_files_free(&checkpoint->files);
     free(checkpoint->last_path);
     checkpoint->last_path = NULL;
     frontier_destroy(checkpoint->spans);

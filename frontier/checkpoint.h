@@ -53,6 +53,11 @@ struct committed_file {
     uint64_t checksum;
 };
 
+struct committed_files {
+    struct committed_file *items;
+    size_t count;
+};
+
 struct checkpoint {
     uint64_t feed_id;
     uint64_t commit;
@@ -65,9 +70,9 @@ struct checkpoint {
     struct frontier *spans;
     VECTOR(struct source_checkpoint) sources;
     VECTOR(struct hole) holes;
-    VECTOR(struct committed_file) files; /* this commit's, in name order */
-    uint64_t published_files;            /* of this commit and all before it, since format 3 */
-    char *last_path;                     /* of the newest of those, or NULL */
+    struct committed_files files; /* this commit's, in name order */
+    uint64_t published_files;     /* of this commit and all before it, since format 3 */
+    char *last_path;              /* of the newest of those, or NULL */
     /* Not 0 once the sink is known to have gone back in time. Readers have seen at least this wall, and maybe
      * all up to the present, so the next source to begin again moves `start` past both. */
     int64_t behind_wall;
@@ -76,8 +81,9 @@ struct checkpoint {
     bool is_copy;      /* it was found in another file, and so may be from a backup */
 };
 
+void committed_files_free(struct committed_files *files);
+
 void checkpoint_init(struct checkpoint *checkpoint);
-void checkpoint_clear_files(struct checkpoint *checkpoint);
 void checkpoint_free(struct checkpoint *checkpoint);
 
 void checkpoint_encode(struct checkpoint *checkpoint, struct buffer *file);

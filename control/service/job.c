@@ -7,6 +7,8 @@
 
 #define LAG_CHECK_INTERVAL_NS SECOND
 #define LAG_WARNING_INTERVAL_NS (60 * SECOND)
+#define LEAD_MAX_NS (60 * SECOND)
+#define LEAD_WARNING_INTERVAL_NS (600 * SECOND)
 #define RELEASE_POLL_NS SECOND
 
 const char *job_state_name(enum job_state state)
@@ -92,6 +94,8 @@ bool job_open(struct job *self, struct error *error)
 {
     const struct appliance_settings *settings = self->settings;
     self->must_restart = false;
+    if (!sink_is_claimed(&self->claim))
+        sink_release(&self->claim);
     if (job_spec_options(&self->spec, settings->default_options, &self->options, error) &&
         (self->claim.lock >= 0 || sink_claim(&self->claim, self->folder, true, error)) &&
         job_open_delivery(self, error)) {
@@ -191,6 +195,24 @@ static void warn_of_lag(struct job *self, int64_t now_ns)
                                   : "it has not begun; see `tidemark feed show`");
 }
 
+static void warn_of_lead(struct job *self, int64_t now_ns)
+{
+    if (now_ns < self->next_lead_warning_ns)
+        return;
+    self->next_lead_warning_ns = now_ns + LAG_CHECK_INTERVAL_NS;
+    int64_t wall = clock_wall_ns();
+    char lead[UNITS_TEXT_SIZE];
+    EACH_SHARD (shard, self->feed)
+        if (shard->durable_wall - wall >= LEAD_MAX_NS) {
+            self->next_lead_warning_ns = now_ns + LEAD_WARNING_INTERVAL_NS;
+            log_warning(
+                "%s%stimestamps are %s ahead of this machine's clock, so lag cannot be measured; check "
+                "both clocks",
+                shard->feed_label, shard->label, format_duration(shard->durable_wall - wall, lead));
+            return;
+        }
+}
+
 /* Before and after that, it may be waiting for its delivery. */
 static bool is_in_motion(const struct feed *feed)
 {
@@ -214,6 +236,7 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
         job_note_use(self);
         forget_finished_rescans(self);
         warn_of_lag(self, now_ns);
+        warn_of_lead(self, now_ns);
     }
     if (is_in_motion(feed))
         work += feed_poll(feed, now_ns);

@@ -71,6 +71,7 @@ struct job {
     bool is_hurried;  /* and does not wait for its delivery */
     struct spool_watch spool;
     int64_t next_lag_warning_ns;
+    int64_t next_lead_warning_ns;
 };
 
 const char *job_state_name(enum job_state state);

@@ -12,17 +12,23 @@
 #define DISK_DEPTH 256
 
 enum disk_verb {
-    DISK_CREATE,      /* path, direct; empties an existing file, and results in a descriptor */
-    DISK_OPEN_FOLDER, /* path; results in a descriptor */
-    DISK_ALLOCATE,    /* descriptor, offset, length */
-    DISK_WRITE,       /* descriptor, data, offset, length; results in the bytes written, maybe fewer */
-    DISK_TRUNCATE,    /* descriptor, length */
-    DISK_SYNC,        /* descriptor of a file */
-    DISK_SYNC_FOLDER, /* descriptor of a folder */
-    DISK_CLOSE,       /* descriptor */
-    DISK_RENAME,      /* path, new_path */
-    DISK_MAKE_FOLDER, /* path */
-    DISK_REMOVE,      /* path of a file */
+    DISK_CREATE,        /* path, direct; empties an existing file, and results in a descriptor */
+    DISK_APPEND,        /* path; the same, but it keeps what is there, and every write goes to its end */
+    DISK_OPEN,          /* path of a file to read; results in a descriptor */
+    DISK_OPEN_FOLDER,   /* path; results in a descriptor */
+    DISK_ALLOCATE,      /* descriptor, offset, length */
+    DISK_WRITE,         /* descriptor, data, offset, length; results in the bytes written, maybe fewer */
+    DISK_READ,          /* descriptor, into, offset, length; results in the bytes read, 0 at the end */
+    DISK_TRUNCATE,      /* descriptor, length */
+    DISK_SYNC,          /* descriptor of a file */
+    DISK_SYNC_FOLDER,   /* descriptor of a folder */
+    DISK_CLOSE,         /* descriptor */
+    DISK_RENAME,        /* path, new_path */
+    DISK_MAKE_FOLDER,   /* path */
+    DISK_REMOVE,        /* path of a file */
+    DISK_REMOVE_FOLDER, /* path of an empty one */
+    DISK_EXAMINE,       /* path; sets length, and identity */
+    DISK_TOUCH,         /* path; gives it the present time */
 };
 
 /* The operation and all that it points to stay in place until it is reaped. */
@@ -32,7 +38,11 @@ struct disk_operation {
     bool direct;
     const char *path;
     const char *new_path;
-    const uint8_t *data;
+    union {
+        const uint8_t *data;
+        uint8_t *into;
+        uint64_t identity; /* stays with a file that is renamed, and differs in any copy */
+    };
     uint64_t offset;
     uint64_t length;
     int result; /* a negative errno on failure */
@@ -59,7 +69,10 @@ struct disk *disk_open(const cpu_set_t *worker_cpus);
 /* Plain system calls, made at submission. */
 struct disk *disk_open_blocking(void);
 
-/* Submits one operation to an otherwise idle disk, and waits for its result. */
+/* Until there may be something to reap. */
+void disk_wait(const struct disk *disk);
+/* Both submit one operation to an otherwise idle disk, and wait for its result. */
+int disk_perform(struct disk *disk, struct disk_operation *operation);
 int disk_run(struct disk *disk, struct disk_operation operation);
 
 /* What the operator can do about an errno from the sink's disk. */

@@ -40,9 +40,9 @@ int folder_make_all(const char *path)
     return result;
 }
 
-int folder_lock(const char *path)
+/* Takes over the descriptor. */
+static int lock(int descriptor)
 {
-    int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptor < 0)
         return -errno;
     int64_t deadline = clock_steady_ns() + LOCK_PATIENCE_NS;
@@ -55,4 +55,22 @@ int folder_lock(const char *path)
         clock_sleep_ns(10 * MILLISECOND);
     }
     return descriptor;
+}
+
+int folder_lock(const char *path)
+{
+    return lock(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+int file_lock(const char *path)
+{
+    return lock(open(path, O_RDWR | O_CREAT | O_CLOEXEC, FILE_MODE));
+}
+
+bool lock_is_at(int descriptor, const char *path)
+{
+    struct stat held;
+    struct stat found;
+    return fstat(descriptor, &held) == 0 && stat(path, &found) == 0 && held.st_dev == found.st_dev &&
+           held.st_ino == found.st_ino;
 }

@@ -12,20 +12,41 @@ int posix_open_flags(const struct disk_operation *operation)
 {
     if (operation->verb == DISK_OPEN_FOLDER)
         return O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+    if (operation->verb == DISK_OPEN)
+        return O_RDONLY | O_CLOEXEC;
+    if (operation->verb == DISK_APPEND)
+        return O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
     return O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (operation->direct ? O_DIRECT : 0);
 }
 
-static int system_call(const struct disk_operation *operation)
+/* Inode numbers are used again, and not every file system records a time of birth. */
+static int examine(struct disk_operation *operation)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, operation->path, 0, STATX_SIZE | STATX_INO | STATX_BTIME, &status) != 0)
+        return -1;
+    int64_t birth[2] = {status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
+    operation->length = status.stx_size;
+    operation->identity =
+        bytes_hash(birth, (status.stx_mask & STATX_BTIME) != 0 ? sizeof birth : 0, status.stx_ino);
+    return 0;
+}
+
+static int system_call(struct disk_operation *operation)
 {
     off_t offset = (off_t)operation->offset;
     switch (operation->verb) {
     case DISK_CREATE:
+    case DISK_APPEND:
+    case DISK_OPEN:
     case DISK_OPEN_FOLDER:
         return open(operation->path, posix_open_flags(operation), FILE_MODE);
     case DISK_ALLOCATE:
         return fallocate(operation->descriptor, 0, offset, (off_t)operation->length);
     case DISK_WRITE:
         return (int)pwrite(operation->descriptor, operation->data, operation->length, offset);
+    case DISK_READ:
+        return (int)pread(operation->descriptor, operation->into, operation->length, offset);
     case DISK_TRUNCATE:
         return ftruncate(operation->descriptor, (off_t)operation->length);
     case DISK_SYNC:
@@ -40,11 +61,17 @@ static int system_call(const struct disk_operation *operation)
         return mkdir(operation->path, FOLDER_MODE);
     case DISK_REMOVE:
         return unlink(operation->path);
+    case DISK_REMOVE_FOLDER:
+        return rmdir(operation->path);
+    case DISK_EXAMINE:
+        return examine(operation);
+    case DISK_TOUCH:
+        return utimensat(AT_FDCWD, operation->path, NULL, 0);
     }
     __builtin_unreachable();
 }
 
-int posix_perform(const struct disk_operation *operation)
+int posix_perform(struct disk_operation *operation)
 {
     int result = system_call(operation);
     return result < 0 ? -errno : result;
@@ -124,13 +151,23 @@ struct disk *disk_open_blocking(void)
     return &self->disk;
 }
 
+void disk_wait(const struct disk *disk)
+{
+    if (disk->descriptor >= 0)
+        poll(&(struct pollfd){.fd = disk->descriptor, .events = POLLIN}, 1, 10);
+}
+
+int disk_perform(struct disk *disk, struct disk_operation *operation)
+{
+    disk->submit(disk, operation);
+    while (disk->reap(disk) == NULL)
+        disk_wait(disk);
+    return operation->result;
+}
+
 int disk_run(struct disk *disk, struct disk_operation operation)
 {
-    disk->submit(disk, &operation);
-    while (disk->reap(disk) == NULL)
-        if (disk->descriptor >= 0)
-            poll(&(struct pollfd){.fd = disk->descriptor, .events = POLLIN}, 1, 10);
-    return operation.result;
+    return disk_perform(disk, &operation);
 }
 
 const char *disk_remedy(int error_number)

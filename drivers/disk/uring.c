@@ -25,12 +25,14 @@ static bool is_pinned(const struct uring_disk *self, const struct disk_operation
     return data >= start && data + operation->length <= start + self->pinned.iov_len;
 }
 
-static void prepare(const struct uring_disk *self, const struct disk_operation *operation,
+/* False for what is done with a plain system call. */
+static bool prepare(const struct uring_disk *self, const struct disk_operation *operation,
                     struct io_uring_sqe *entry)
 {
     int descriptor = operation->descriptor;
     switch (operation->verb) {
     case DISK_CREATE:
+    case DISK_APPEND:
     case DISK_OPEN_FOLDER:
         io_uring_prep_openat(entry, AT_FDCWD, operation->path, posix_open_flags(operation), FILE_MODE);
         break;
@@ -62,15 +64,21 @@ static void prepare(const struct uring_disk *self, const struct disk_operation *
     case DISK_REMOVE:
         io_uring_prep_unlinkat(entry, AT_FDCWD, operation->path, 0);
         break;
+    case DISK_OPEN:
+    case DISK_READ:
+    case DISK_REMOVE_FOLDER:
+    case DISK_EXAMINE:
+    case DISK_TOUCH:
+        return false;
     }
+    return true;
 }
 
 static void uring_submit(struct disk *disk, struct disk_operation *operation)
 {
     struct uring_disk *self = (struct uring_disk *)disk;
     struct io_uring_sqe prepared = {0};
-    prepare(self, operation, &prepared);
-    if (!io_uring_opcode_supported(self->probe, prepared.opcode)) {
+    if (!prepare(self, operation, &prepared) || !io_uring_opcode_supported(self->probe, prepared.opcode)) {
         self->blocking->submit(self->blocking, operation);
         return;
     }

@@ -1,9 +1,10 @@
 #include "drivers/system/clock.h"
 
+#include <stdio.h>
 #include <sys/random.h>
 #include <time.h>
 
-#include "frontier/memory.h"
+#include "frontier/bytes.h"
 #include "frontier/timestamp.h"
 
 static int64_t read_clock(clockid_t clock)
@@ -34,4 +35,15 @@ uint64_t random_id(void)
     uint64_t id = 0;
     INVARIANT(getrandom(&id, sizeof id, 0) == sizeof id);
     return id;
+}
+
+uint64_t boot_id(void)
+{
+    char text[64];
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (file == NULL)
+        return random_id();
+    size_t length = fread(text, 1, sizeof text, file);
+    fclose(file);
+    return length > 0 ? bytes_hash(text, length, 0) : random_id();
 }

@@ -133,6 +133,17 @@ static const char *check_order(struct table_history *table, struct key_history *
     return is_repeated ? "guarantee 1: a row that has not changed is scanned twice" : NULL;
 }
 
+static const char *check_history(const struct shard_history *shard, struct table_history *table,
+                                 const struct sink_row *row)
+{
+    uint32_t version = row->after.present ? row->after.row.version : 0;
+    table->newest_version = row->truncate ? 0 : GREATER(table->newest_version, version);
+    table->has_undone_row &= !row->truncate;
+    if (table->has_undone_row && version > shard->undone_version)
+        return "guarantee 5: a restored database's new history follows its old one, with no truncate between";
+    return NULL;
+}
+
 static const char *check_row(struct checker *self, struct sink_row *row, const struct node *file)
 {
     if (row->shard >= self->shard_count || !self->shards[row->shard].database->joinings[row->table].joined)
@@ -147,7 +158,9 @@ static const char *check_row(struct checker *self, struct sink_row *row, const s
     if (!is_scanned && row->time.wall >= self->end_time)
         return "a change appears at or after end_time";
     const char *finding = check_order(table, key, row, is_scanned);
-    if (finding == NULL && !is_scanned && !shard->database->has_gap)
+    finding = finding != NULL ? finding : check_history(shard, table, row);
+    self->newest_wall = GREATER(self->newest_wall, row->time.wall);
+    if (finding == NULL && !is_scanned && !shard->database->is_inexact)
         finding = match_change(shard, key, row, file);
     *VECTOR_PUSH(shard->replica.unresolved) = *row;
     world.tallies[SEEN_ROWS]++;
@@ -224,6 +237,7 @@ static void check_resolved(struct checker *self, const char *name, const struct 
                 strncmp(name, timestamp_format_name(timestamp_at(wall, 0), digits), NAME_TIME_DIGITS) == 0,
             "guarantee 4: %s is not whole", name);
     self->resolved = wall;
+    self->newest_wall = GREATER(self->newest_wall, wall);
     for (unsigned shard = 0; shard < self->shard_count; shard++)
         replica_resolve(&self->shards[shard].replica, wall);
     world.tallies[SEEN_RESOLVED]++;
@@ -244,13 +258,41 @@ void checker_on_published(struct checker *self, const char *path, const struct n
     NARRATE("published %s", path);
     trace(hash);
     if (self->files.count > 0 && strcmp(path, self->files.items[self->files.count - 1].path) <= 0) {
-        REQUIRE(was_published(self, path, hash), "guarantee 4: %s has changed, or sorts before %s", path,
+        /* A restored sink may resolve its old rows again before it is found out. */
+        REQUIRE(was_published(self, path, hash) ||
+                    (self->sink_was_restored && strstr(path, ".RESOLVED") != NULL),
+                "guarantee 4: %s has changed, or sorts before %s", path,
                 self->files.items[self->files.count - 1].path);
         return;
     }
-    *VECTOR_PUSH(self->files) = (struct published_file){text_copy(path), hash, file};
+    *VECTOR_PUSH(self->files) = (struct published_file){text_copy(path), hash, file, false};
     const char *name = strrchr(path, '/') + 1;
     (strstr(name, ".RESOLVED") != NULL ? check_resolved : check_rows)(self, name, file);
+}
+
+void checker_on_restored(struct checker *self, unsigned shard_number, uint32_t version)
+{
+    struct shard_history *shard = &self->shards[shard_number];
+    const struct database *database = shard->database;
+    shard->undone_version = database->states.items[database->states.count - 1].last_version;
+    for (struct table_history *table = shard->tables; table < shard->tables + TABLES; table++)
+        table->has_undone_row |= table->newest_version > version;
+}
+
+void checker_on_gap(struct checker *self, unsigned shard)
+{
+    for (struct table_history *table = self->shards[shard].tables;
+         table < self->shards[shard].tables + TABLES; table++) {
+        table->newest_version = 0;
+        table->has_undone_row = false;
+    }
+}
+
+void checker_on_clean_up(struct checker *self)
+{
+    VECTOR_EACH (entry, self->staging_folder->entries)
+        VECTOR_EACH (file, self->files)
+            file->may_be_withdrawn |= file->node == entry->node;
 }
 
 void checker_on_released(struct checker *self, unsigned shard_number)
@@ -258,7 +300,8 @@ void checker_on_released(struct checker *self, unsigned shard_number)
     struct shard_history *shard = &self->shards[shard_number];
     const struct database *database = shard->database;
     REQUIRE(database->released <= database_head(database), "a log is released beyond its end");
-    for (size_t end = database->log.items[database->released].changes_end; shard->changes_released < end;) {
+    for (size_t end = database_at(database, database->released)->changes_end;
+         shard->changes_released < end;) {
         const struct logged_change *change = &database->changes.items[shard->changes_released];
         const struct node *file = file_of(shard, shard->changes_released++);
         bool is_durable = file != NULL && !file->dirty && file->durable_folder != NULL &&
@@ -272,7 +315,10 @@ void checker_on_released(struct checker *self, unsigned shard_number)
 bool checker_is_drained(const struct checker *self)
 {
     for (const struct shard_history *shard = self->shards; shard < self->shards + self->shard_count; shard++)
-        if (!shard->database->joinings[0].joined || shard->changes_released < shard->database->changes.count)
+        if (!shard->database->joinings[0].joined || shard->database->has_told_gap ||
+            shard->database->has_lost_slot ||
+            shard->changes_released <
+                database_at(shard->database, database_head(shard->database))->changes_end)
             return false;
     return true;
 }

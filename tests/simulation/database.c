@@ -130,6 +130,7 @@ static void make_change(struct database *self, struct logged_change change)
 uint64_t database_heartbeat(struct database *self)
 {
     int64_t commit_time = database_clock(self) - (one_in(4) ? draw_scaled(1, 20 * MILLISECOND) : 0);
+    *VECTOR_PUSH(self->history) = self->log.count;
     *VECTOR_PUSH(self->log) =
         (struct transaction){commit_time, self->changes.count, self->states.count - 1, false};
     return database_head(self);
@@ -138,8 +139,8 @@ uint64_t database_heartbeat(struct database *self)
 uint64_t database_write(struct database *self)
 {
     if (one_in(4)) {
-        uint64_t position = database_heartbeat(self);
-        self->log.items[position].is_empty = true;
+        database_heartbeat(self);
+        self->log.items[self->log.count - 1].is_empty = true;
     }
     struct database_state state = *current(self);
     *VECTOR_PUSH(self->states) = state;
@@ -152,6 +153,19 @@ uint64_t database_write(struct database *self)
                               .position = (uint32_t)self->log.count, .logical = 2 * number, .table = table});
     }
     return database_heartbeat(self);
+}
+
+/* No version is used again, so a row shows which history it is from. */
+void database_restore(struct database *self, uint64_t position)
+{
+    struct database_state state = *database_state_at(self, position);
+    state.last_version = current(self)->last_version;
+    *VECTOR_PUSH(self->states) = state;
+    self->history.count = position + 1;
+    self->released = LESSER(self->released, position);
+    self->has_lost_slot |= self->slot_made_at > position;
+    self->restores++;
+    self->may_have_gap = self->is_inexact = true;
 }
 
 void database_init(struct database *self, const struct scenario *scenario, unsigned shard)
@@ -170,6 +184,7 @@ void database_init(struct database *self, const struct scenario *scenario, unsig
 void database_free(struct database *self)
 {
     VECTOR_FREE(self->log);
+    VECTOR_FREE(self->history);
     VECTOR_FREE(self->changes);
     VECTOR_FREE(self->states);
 }

@@ -1,5 +1,6 @@
 /* A source database, and the model that the sink is checked against: its whole log, and its state after each
- * transaction. A position is the index of a transaction. */
+ * transaction. A restore takes transactions out of its history, whose places are the feed's positions, and
+ * not out of its log, by whose indexes the checker goes. The two are equal until then. */
 #pragma once
 
 #include "drivers/source/layout.h"
@@ -66,19 +67,27 @@ struct joining {
     bool is_first; /* with the source itself */
     bool scanned;
     uint64_t position;
+    struct row rows[SLOTS]; /* that it had there, unless they were scanned */
 };
 
 struct database {
     const struct scenario *scenario;
     unsigned shard;
     VECTOR(struct transaction) log;
+    VECTOR(size_t) history; /* indexes in the log */
     VECTOR(struct logged_change) changes;
     VECTOR(struct database_state) states;
     int64_t clock_offset_ns;
     int64_t down_until_ns;
     uint64_t released;
     bool dropped;
-    bool has_gap; /* it has left the feed once, so only a rescan is owed, and not each change */
+    unsigned restores;
+    uint64_t slot_made_at;
+    bool has_lost_slot;
+    bool has_left;                   /* the feed, once */
+    bool may_have_gap;               /* something was done that can cause one */
+    bool has_told_gap;               /* the feed has stopped for one, and has not been rescanned */
+    bool is_inexact;                 /* it has had one, so only its last state is owed, and not each change */
     struct joining joinings[TABLES]; /* known once the feed has committed them */
 };
 
@@ -89,15 +98,22 @@ int64_t database_clock(const struct database *self);
 /* Both add a transaction, and return its position. */
 uint64_t database_write(struct database *self);
 uint64_t database_heartbeat(struct database *self);
+/* Goes back to the state at this position, slot and all. */
+void database_restore(struct database *self, uint64_t position);
 
 static inline uint64_t database_head(const struct database *self)
 {
-    return self->log.count - 1;
+    return self->history.count - 1;
+}
+
+static inline const struct transaction *database_at(const struct database *self, uint64_t position)
+{
+    return &self->log.items[self->history.items[position]];
 }
 
 static inline const struct database_state *database_state_at(const struct database *self, uint64_t position)
 {
-    return &self->states.items[self->log.items[position].state];
+    return &self->states.items[database_at(self, position)->state];
 }
 
 static inline bool table_is_keyed(const struct scenario *scenario, unsigned table)

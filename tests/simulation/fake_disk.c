@@ -5,12 +5,23 @@
 #include "control/store.h"
 
 static const char *const verb_names[] = {
-    [DISK_CREATE] = "create",     [DISK_OPEN_FOLDER] = "open folder",
-    [DISK_ALLOCATE] = "allocate", [DISK_WRITE] = "write",
-    [DISK_TRUNCATE] = "truncate", [DISK_SYNC] = "sync",
-    [DISK_CLOSE] = "close",       [DISK_SYNC_FOLDER] = "sync folder",
-    [DISK_RENAME] = "rename",     [DISK_MAKE_FOLDER] = "make folder",
+    [DISK_CREATE] = "create",
+    [DISK_OPEN_FOLDER] = "open folder",
+    [DISK_ALLOCATE] = "allocate",
+    [DISK_WRITE] = "write",
+    [DISK_TRUNCATE] = "truncate",
+    [DISK_SYNC] = "sync",
+    [DISK_CLOSE] = "close",
+    [DISK_SYNC_FOLDER] = "sync folder",
+    [DISK_RENAME] = "rename",
+    [DISK_MAKE_FOLDER] = "make folder",
     [DISK_REMOVE] = "remove",
+    [DISK_REMOVE_FOLDER] = "remove folder",
+    [DISK_APPEND] = "open to append",
+    [DISK_OPEN] = "open",
+    [DISK_READ] = "read",
+    [DISK_EXAMINE] = "examine",
+    [DISK_TOUCH] = "touch",
 };
 
 static int open_path(struct fake_disk *self, const struct disk_operation *operation)
@@ -23,7 +34,8 @@ static int open_path(struct fake_disk *self, const struct disk_operation *operat
         descriptor++;
     if (descriptor == self->descriptors.count)
         (void)VECTOR_PUSH(self->descriptors);
-    self->descriptors.items[descriptor] = (struct open_file){node, operation->direct};
+    self->descriptors.items[descriptor] =
+        (struct open_file){node, operation->direct, operation->verb == DISK_APPEND};
     return (int)descriptor;
 }
 
@@ -32,6 +44,8 @@ static int create(struct fake_disk *self, const struct disk_operation *operation
     struct filesystem *filesystem = self->storage->filesystem;
     if (operation->direct && !self->storage->has_direct)
         return -EINVAL;
+    if (operation->verb == DISK_APPEND && filesystem_find(filesystem, operation->path) != NULL)
+        return open_path(self, operation);
     REQUIRE(strstr(operation->path, STAGING_FOLDER) == NULL || !filesystem_find(filesystem, operation->path),
             "the staged name %s is used twice", operation->path);
     int result = filesystem_make(filesystem, operation->path, false);
@@ -47,14 +61,34 @@ static int write_some(const struct open_file *file, const struct disk_operation 
     if (length > unit && strikes(FAULT_SHORT_WRITE))
         length = unit * (1 + draw_below(length / unit - 1));
     world.tallies[SEEN_DIRECT_WRITES] += file->direct;
-    file_write(file->node, operation->offset, slice_of(operation->data, length));
+    file_write(file->node, file->appends ? file->node->contents.length : operation->offset,
+               slice_of(operation->data, length));
     return (int)length;
+}
+
+static int read_some(const struct node *file, const struct disk_operation *operation)
+{
+    size_t length =
+        LESSER(operation->length, file->contents.length - LESSER(operation->offset, file->contents.length));
+    if (length > 0)
+        memcpy(operation->into, file->contents.data + operation->offset, length);
+    return (int)length;
+}
+
+static int examine(const struct storage *storage, struct disk_operation *operation)
+{
+    const struct node *node = filesystem_find(storage->filesystem, operation->path);
+    if (node == NULL)
+        return -ENOENT;
+    operation->length = node->contents.length;
+    operation->identity = node->number;
+    return 0;
 }
 
 static int injected_error(struct storage *storage, enum disk_verb verb)
 {
-    bool needs_room =
-        verb == DISK_CREATE || verb == DISK_WRITE || verb == DISK_ALLOCATE || verb == DISK_MAKE_FOLDER;
+    bool needs_room = verb == DISK_CREATE || verb == DISK_APPEND || verb == DISK_WRITE ||
+                      verb == DISK_ALLOCATE || verb == DISK_MAKE_FOLDER;
     int error = needs_room && world.now_ns < storage->filesystem->full_until_ns ? -ENOSPC
                 : strikes(FAULT_DISK_FAILED)                                    ? -EIO
                                                                                 : 0;
@@ -79,6 +113,8 @@ static int perform_on_descriptor(struct fake_disk *self, const struct disk_opera
         return error;
     if (operation->verb == DISK_WRITE)
         return write_some(file, operation);
+    if (operation->verb == DISK_READ)
+        return read_some(node, operation);
     if (operation->verb == DISK_ALLOCATE)
         file_resize(node, GREATER(node->contents.length, operation->offset + operation->length));
     if (operation->verb == DISK_TRUNCATE)
@@ -91,19 +127,26 @@ static int perform_on_descriptor(struct fake_disk *self, const struct disk_opera
 static int rename_and_show(struct storage *storage, const struct disk_operation *operation)
 {
     int result = filesystem_rename(storage->filesystem, operation->path, operation->new_path);
+    REQUIRE(result != 0 || !storage->is_fenced || strstr(operation->new_path, "/" CHECKPOINT_NAME) == NULL,
+            "a writer commits after another has taken its sink");
     if (result == 0 && strstr(operation->new_path, STATE_FOLDER) == NULL)
         checker_on_published(storage->checker, operation->new_path,
                              filesystem_find(storage->filesystem, operation->new_path));
     return result;
 }
 
-static int perform(struct fake_disk *self, const struct disk_operation *operation)
+static int perform(struct fake_disk *self, struct disk_operation *operation)
 {
     struct storage *storage = self->storage;
     int error = injected_error(storage, operation->verb);
     switch (operation->verb) {
     case DISK_CREATE:
+    case DISK_APPEND:
         return error != 0 ? error : create(self, operation);
+    case DISK_EXAMINE:
+    case DISK_TOUCH:
+        return error != 0 ? error : examine(storage, operation);
+    case DISK_OPEN:
     case DISK_OPEN_FOLDER:
         return error != 0 ? error : open_path(self, operation);
     case DISK_RENAME:
@@ -111,6 +154,7 @@ static int perform(struct fake_disk *self, const struct disk_operation *operatio
     case DISK_MAKE_FOLDER:
         return error != 0 ? error : filesystem_make(storage->filesystem, operation->path, true);
     case DISK_REMOVE:
+    case DISK_REMOVE_FOLDER:
         return error != 0 ? error : filesystem_remove(storage->filesystem, operation->path);
     default:
         return perform_on_descriptor(self, operation, error);

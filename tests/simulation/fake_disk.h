@@ -12,6 +12,7 @@ struct storage {
     bool has_direct;
     uint64_t errors;          /* that it was given */
     unsigned operations_left; /* until the process dies; 0 for no end */
+    bool is_fenced;           /* another writer has taken the sink */
     bool dead;                /* nothing reaches the file system any more */
 };
 
@@ -23,6 +24,7 @@ struct timed_operation {
 struct open_file {
     struct node *node; /* NULL once closed */
     bool direct;
+    bool appends;
 };
 
 struct fake_disk {

@@ -8,6 +8,12 @@ void fake_catalog_code(struct codec *codec, struct fake_catalog *catalog)
         codec_bool(codec, &note->joining.is_first);
         codec_bool(codec, &note->joining.scanned);
         codec_u64(codec, &note->joining.position);
+        for (struct row *row = note->joining.rows; !note->joining.scanned && row < note->joining.rows + SLOTS;
+             row++) {
+            codec_u32(codec, &row->version);
+            codec_u32(codec, &row->key);
+            codec_u64(codec, &row->body_hash);
+        }
         codec_u32(codec, &note->rewrites);
         codec_u32(codec, &note->removals);
         codec_u32(codec, &note->scan_version);
@@ -28,7 +34,7 @@ bool fake_catalog_owes_scan(const struct fake_catalog *catalog)
 bool fake_catalog_is_behind(const struct fake_catalog *catalog, const struct database_state *state)
 {
     for (unsigned table = 0; table < TABLES; table++)
-        if (state->tables[table].exists != catalog->tables[table].joining.joined ||
+        if ((state->tables[table].exists && !catalog->tables[table].joining.joined) ||
             state->tables[table].rewrites != catalog->tables[table].rewrites)
             return true;
     return false;
@@ -93,7 +99,7 @@ static void plan_tasks(struct fake_scan *self)
 }
 
 void fake_scan_begin(struct fake_scan *self, const struct database *database, uint64_t position,
-                     const struct source_settings *settings)
+                     const struct source_settings *settings, bool after_gap)
 {
     bool is_first = !self->catalog.tables[0].joining.joined;
     self->snapshot = *database_state_at(database, position);
@@ -102,11 +108,15 @@ void fake_scan_begin(struct fake_scan *self, const struct database *database, ui
         const struct table_state *state = &self->snapshot.tables[table];
         if (note->joining.joined) {
             continue_table(self, table, table_is_keyed(database->scenario, table), settings->rescan);
-        } else if (state->exists) {
-            note->joining = (struct joining){
-                true, is_first, !is_first || settings->initial_scan != INITIAL_SCAN_NO, position};
+        } else if (state->exists || (after_gap && database->joinings[table].joined)) {
+            note->joining = (struct joining){.joined = true,
+                                             .is_first = is_first,
+                                             .scanned = !is_first || after_gap ||
+                                                        settings->initial_scan != INITIAL_SCAN_NO,
+                                             .position = position};
+            memcpy(note->joining.rows, state->rows, sizeof state->rows);
             if (note->joining.scanned)
-                owe_rows(self, note, false);
+                owe_rows(self, note, after_gap);
         }
         note->rewrites = state->rewrites;
         note->removals = state->removals;

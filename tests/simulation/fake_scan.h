@@ -51,7 +51,7 @@ bool fake_catalog_is_behind(const struct fake_catalog *catalog, const struct dat
 
 /* Brings the catalog up to the snapshot at `position`, and plans the chunks that are missing. */
 void fake_scan_begin(struct fake_scan *self, const struct database *database, uint64_t position,
-                     const struct source_settings *settings);
+                     const struct source_settings *settings, bool after_gap);
 /* EVENT_END once all is given; the catalog then owes nothing. */
 enum source_event_kind fake_scan_next(struct fake_scan *self, unsigned lanes, struct source_event *event);
 void fake_scan_free(struct fake_scan *self);

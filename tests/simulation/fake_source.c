@@ -17,7 +17,9 @@ struct fake_source {
     struct source source;
     const struct source_access *access;
     struct database *database;
+    const struct source_start *start;
     struct source_settings settings;
+    unsigned restores; /* of its database, when it connected */
     enum phase phase;
     struct fake_scan scan;
     struct source_state state;
@@ -46,7 +48,8 @@ static enum source_event_kind give_state(struct fake_source *self, bool ticks, i
                                    .chunks_owed = self->scan.tasks.count,
                                    .ticks = ticks,
                                    .time = time,
-                                   .position = self->position};
+                                   .position = self->position,
+                                   .keeps_no_position = self->database->scenario->keeps_no_position};
     struct codec codec = codec_writer(&state->catalog);
     fake_catalog_code(&codec, &self->scan.catalog);
     for (unsigned table = 0; table < TABLES; table++)
@@ -60,7 +63,8 @@ static enum source_event_kind give_state(struct fake_source *self, bool ticks, i
 
 static enum source_event_kind take_snapshot(struct fake_source *self, struct source_event *event)
 {
-    fake_scan_begin(&self->scan, self->database, self->position, &self->settings);
+    fake_scan_begin(&self->scan, self->database, self->position, &self->settings,
+                    self->settings.rescan && self->start->has_gap);
     self->settings.rescan = false;
     self->snapshot_position = 0;
     bool scans =
@@ -124,7 +128,7 @@ static enum source_event_kind give_change(struct fake_source *self, struct sourc
 
 static enum source_event_kind continue_transaction(struct fake_source *self, struct source_event *event)
 {
-    if (self->next_change < self->database->log.items[self->position + 1].changes_end) {
+    if (self->next_change < database_at(self->database, self->position + 1)->changes_end) {
         self->has_counted = true;
         /* As when a driver has looked something up in the catalog. */
         return one_in(100) ? give_state(self, false, 0, event) : give_change(self, event);
@@ -150,6 +154,12 @@ static void look(struct fake_source *self, bool must_snapshot)
     self->probe_asked = false;
 }
 
+/* Reading from a position gives the transaction after it. */
+static struct witness witness_after(const struct database *database, uint64_t position)
+{
+    return (struct witness){position, database->history.items[position + 1]};
+}
+
 static enum source_event_kind between_transactions(struct fake_source *self, struct source_event *event)
 {
     if (self->probe_asked || world.now_ns >= self->next_look_ns)
@@ -163,26 +173,62 @@ static enum source_event_kind between_transactions(struct fake_source *self, str
     if (self->position == database_head(self->database))
         return EVENT_NONE;
     self->in_transaction = true;
-    self->has_counted = self->database->log.items[self->position + 1].is_empty;
-    self->next_change = self->database->log.items[self->position].changes_end;
-    event->time = self->database->log.items[self->position + 1].commit_time;
+    const struct transaction *next = database_at(self->database, self->position + 1);
+    self->has_counted = next->is_empty;
+    self->next_change = next[-1].changes_end;
+    event->time = next->commit_time;
+    event->witness = witness_after(self->database, self->position);
     return EVENT_BEGIN;
+}
+
+static bool check_history(struct fake_source *self)
+{
+    const struct database *database = self->database;
+    struct witness witness = self->start->witness;
+    uint64_t kept = witness.digest != 0 ? LESSER(self->position, witness.position) : self->position;
+    if (database->has_lost_slot || self->position > database_head(database) ||
+        (witness.digest != 0 && (witness.position >= database_head(database) ||
+                                 witness_after(database, witness.position).digest != witness.digest)))
+        return error_set(&self->source.error, ERROR_GAP, "the log does not go on; " RESCAN_REMEDY);
+    if (kept >= database->released || self->access->superseded)
+        return true;
+    REQUIRE(self->access->checker->sink_was_restored,
+            "guarantee 5: shard %u resumes from %" PRIu64 ", but its log was released up to %" PRIu64,
+            database->shard, kept, database->released);
+    return database->scenario->keeps_no_position ||
+           error_set(&self->source.error, ERROR_SINK_BEHIND, "the slot is ahead; " RESCAN_REMEDY);
+}
+
+static enum source_event_kind begin_afresh(struct fake_source *self, struct source_event *event)
+{
+    struct database *database = self->database;
+    self->position = database_heartbeat(database);
+    if (self->access->superseded)
+        return take_snapshot(self, event);
+    if (self->start->has_gap) {
+        REQUIRE(database->may_have_gap, "shard %u has a gap, though nothing was done to cause one",
+                database->shard);
+        world.tallies[SEEN_GAPS]++;
+        checker_on_gap(self->access->checker, database->shard);
+        database->is_inexact = true;
+        database->released = self->position;
+    }
+    database->slot_made_at = self->position;
+    database->has_lost_slot = database->has_told_gap = false;
+    return take_snapshot(self, event);
 }
 
 static enum source_event_kind begin(struct fake_source *self, struct source_event *event)
 {
     bool owes_scan = fake_catalog_owes_scan(&self->scan.catalog);
-    if (!self->scan.catalog.tables[0].joining.joined || (self->database->has_gap && self->settings.rescan)) {
-        self->position = database_heartbeat(self->database);
-        return take_snapshot(self, event);
-    }
+    if (!self->scan.catalog.tables[0].joining.joined || self->start->has_gap)
+        return begin_afresh(self, event);
     if (self->settings.initial_scan == INITIAL_SCAN_ONLY && !owes_scan)
         return EVENT_END;
-    REQUIRE(self->access->superseded ||
-                (self->position >= self->database->released && !self->database->dropped),
-            "guarantee 5: shard %u resumes from %" PRIu64 ", but its log was released up to %" PRIu64 "%s",
-            self->database->shard, self->position, self->database->released,
-            self->database->dropped ? " and dropped" : "");
+    REQUIRE(self->access->superseded || (!self->database->dropped && !self->database->has_told_gap),
+            "guarantee 5: shard %u resumes, though it was dropped or has had a gap", self->database->shard);
+    if (!check_history(self))
+        return EVENT_ERROR;
     self->phase = PHASE_STREAMING;
     look(self, owes_scan || self->settings.rescan);
     return between_transactions(self, event);
@@ -205,7 +251,7 @@ static void confirm_joinings(const struct fake_source *self)
         struct joining *known = &self->database->joinings[table];
         if (joining->joined && !known->joined)
             *known = *joining;
-        REQUIRE(!joining->joined || joining->position == known->position,
+        REQUIRE(!joining->joined || self->database->is_inexact || joining->position == known->position,
                 "shard %u: a state was used before it was committed", self->database->shard);
     }
 }
@@ -215,7 +261,7 @@ static enum source_event_kind next_event(struct source *source, int64_t now_ns, 
     (void)now_ns;
     struct fake_source *self = (struct fake_source *)source;
     confirm_joinings(self);
-    if (world.now_ns < self->database->down_until_ns) {
+    if (world.now_ns < self->database->down_until_ns || self->restores != self->database->restores) {
         error_set(&source->error, ERROR_TRANSIENT, "the database is down");
         return EVENT_ERROR;
     }
@@ -243,6 +289,8 @@ static void probe(struct source *source)
 static void release(struct source *source, uint64_t position)
 {
     struct fake_source *self = (struct fake_source *)source;
+    if (self->restores != self->database->restores || self->phase == PHASE_UNOPENED)
+        return;
     NARRATE("shard %u: log released up to %" PRIu64, self->database->shard, position);
     self->database->released = GREATER(self->database->released, position);
     checker_on_released(self->access->checker, self->database->shard);
@@ -280,7 +328,9 @@ static struct source *open_source(const char *url, const struct source_start *st
     self->source.close = close_source;
     self->access = (const struct source_access *)url;
     self->database = self->access->database;
+    self->start = start;
     self->settings = start->settings;
+    self->restores = self->database->restores;
     self->position = start->position;
     VECTOR_COPY(self->scan.done, start->chunks);
     struct codec codec = codec_reader(buffer_slice(&start->catalog));

@@ -112,6 +112,21 @@ static void strike(struct simulation *self, enum tally fault, unsigned shard)
     case FAULT_CLOCK_JUMP:
         self->databases[shard].clock_offset_ns = draw_between(-4 * spread_ns, 4 * spread_ns);
         break;
+    case FAULT_SOURCE_RESTORED:
+        restore_source(self, shard);
+        break;
+    case FAULT_SINK_RESTORED:
+        world.tallies[fault] -= !restore_sink(self);
+        break;
+    case FAULT_STAGED_REMOVED:
+        world.tallies[fault] -= !remove_staged_files(self);
+        break;
+    case FAULT_CATALOG_REMOVED:
+        world.tallies[fault] -= !remove_catalogs(self);
+        break;
+    case FAULT_SECOND_WRITER:
+        start_second_writer(self);
+        break;
     default:
         strike_control(self, fault, shard);
     }
@@ -147,6 +162,16 @@ void maybe_move(struct simulation *self, unsigned shard)
     NARRATE("fault: a move, shard %u", shard);
     world.tallies[FAULT_MOVE]++;
     strike_control(self, FAULT_MOVE, shard);
+}
+
+void maybe_meddle(struct simulation *self, unsigned rarity)
+{
+    enum tally fault = self->machine.feed != NULL && one_in(3) ? FAULT_SECOND_WRITER : FAULT_STAGED_REMOVED;
+    if (world.rates[fault] == 0 || self->machine.storage.dead != !self->machine.is_up || !one_in(rarity))
+        return;
+    NARRATE("fault: %s", tally_name(fault));
+    world.tallies[fault]++;
+    strike(self, fault, 0);
 }
 
 void end_faults(struct simulation *self)

@@ -5,6 +5,7 @@
 static struct node *new_node(struct filesystem *self, bool is_folder)
 {
     struct node *node = *VECTOR_PUSH(self->nodes) = NEW(struct node);
+    node->number = self->nodes.count;
     node->is_folder = is_folder;
     return node;
 }
@@ -191,6 +192,13 @@ void filesystem_sync_folder(struct filesystem *self, struct node *folder)
     folder->forced = false;
 }
 
+void filesystem_sync_all(struct filesystem *self)
+{
+    VECTOR_EACH (change, self->journal)
+        change->forced = true;
+    settle(self);
+}
+
 /* Cuts it short, or leaves a hole in it. */
 static void tear(struct node *file)
 {
@@ -204,6 +212,7 @@ static void tear(struct node *file)
 
 void filesystem_lose_power(struct filesystem *self)
 {
+    self->power_losses++;
     unsigned lucky_percent = one_in(3) ? 0 : draw_below(60);
     VECTOR_EACH (change, self->journal)
         change->forced = draw_below(100) < lucky_percent;

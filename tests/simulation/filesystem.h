@@ -18,6 +18,7 @@ struct entries {
 };
 
 struct node {
+    uint64_t number;
     bool is_folder;
     struct entries entries;
     struct entries durable_entries;
@@ -43,6 +44,7 @@ struct filesystem {
     VECTOR(struct node *) nodes;
     VECTOR(struct folder_change) journal; /* not durable yet */
     int64_t full_until_ns;
+    uint64_t power_losses;
 };
 
 void filesystem_init(struct filesystem *self);
@@ -56,6 +58,7 @@ int filesystem_rename(struct filesystem *self, const char *path, const char *new
 /* A file, or an empty folder. */
 int filesystem_remove(struct filesystem *self, const char *path);
 void filesystem_sync_folder(struct filesystem *self, struct node *folder);
+void filesystem_sync_all(struct filesystem *self);
 void filesystem_lose_power(struct filesystem *self);
 
 void file_write(struct node *file, uint64_t offset, struct slice bytes);

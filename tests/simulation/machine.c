@@ -78,13 +78,22 @@ void machine_kill(struct machine *self)
     self->is_up = false;
 }
 
+struct store machine_store(const struct machine *self, struct fake_disk *disk)
+{
+    return (struct store){.disk = &disk->disk,
+                          .root = SINK_ROOT,
+                          .random_id = draw,
+                          .boot = self->storage.filesystem->power_losses};
+}
+
 bool machine_open_feed(struct machine *self, unsigned shards, struct error *error)
 {
     struct text_list names = {0};
     for (unsigned shard = 0; shard < shards; shard++)
         *VECTOR_PUSH(names) = text_format("s%u", shard);
-    struct store store = {.disk = &self->control_disk.disk, .root = SINK_ROOT, .random_id = draw};
-    self->feed = feed_open(store, &self->options, &names, &self->cores, error);
+    self->storage.is_fenced = false;
+    self->feed =
+        feed_open(machine_store(self, &self->control_disk), &self->options, &names, &self->cores, error);
     text_list_free(&names);
     self->bad_reports = 0;
     self->control.next_turn_ns = 0;

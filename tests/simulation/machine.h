@@ -42,6 +42,7 @@ void machine_boot(struct machine *self);
 /* As by SIGKILL, or an exit. */
 void machine_kill(struct machine *self);
 
+struct store machine_store(const struct machine *self, struct fake_disk *disk);
 /* Recovers the feed under `self->options`, which it takes over, and starts it. */
 bool machine_open_feed(struct machine *self, unsigned shards, struct error *error);
 /* Once it has stopped. */

@@ -10,6 +10,7 @@ test_programs += executable(
         'faults.c',
         'filesystem.c',
         'machine.c',
+        'meddling.c',
         'main.c',
         'network.c',
         'operator.c',

@@ -61,9 +61,10 @@ void crash(struct simulation *self, bool loses_power)
     end_process(self);
     if (loses_power)
         filesystem_lose_power(&self->filesystem);
+    maybe_meddle(self, 2);
 }
 
-static bool all_have_begun(const struct simulation *self)
+bool all_have_begun(const struct simulation *self)
 {
     for (unsigned shard = 0; shard < self->shard_count; shard++)
         if (!self->databases[shard].joinings[0].joined)
@@ -77,7 +78,7 @@ static int64_t draw_end_time(const struct database *database)
     if (one_in(3))
         return database_clock(database) + draw_between(0, 200 * MILLISECOND);
     int64_t position = draw_between((int64_t)database->released, (int64_t)database_head(database));
-    return database->log.items[position].commit_time + draw_between(0, 1);
+    return database_at(database, (uint64_t)position)->commit_time + draw_between(0, 1);
 }
 
 /* A source that was dropped has lost its place in the log, and comes back with a rescan. */
@@ -86,11 +87,12 @@ static void alter_sources(struct simulation *self, struct feed_options *options,
     if (self->shard_count < self->scenario.shards && self->checker.shard_count > 0 && one_in(2)) {
         self->shard_count++;
     } else if (may_drop && self->shard_count > 1 && one_in(30)) {
-        self->databases[--self->shard_count].has_gap = true;
+        struct database *database = &self->databases[--self->shard_count];
+        database->has_left = database->has_lost_slot = database->may_have_gap = database->is_inexact = true;
         world.tallies[SEEN_DROPPED_SOURCES]++;
     }
     for (unsigned shard = 0; shard < self->scenario.shards; shard++)
-        if (self->databases[shard].has_gap)
+        if (self->databases[shard].has_left)
             *VECTOR_PUSH(
                 *(shard < self->shard_count ? &options->rescanned_sources : &options->dropped_sources)) =
                 text_format("s%u", shard);
@@ -103,7 +105,9 @@ static void alter(struct simulation *self, struct feed_options *options)
     scenario_draw_options(&self->scenario, options);
     alter_sources(self, options, is_free);
     options->until_now = self->is_last_run || (is_free && one_in(8));
-    options->source.rescan = is_free && one_in(12);
+    /* It does not always do at once as it is told. */
+    options->source.rescan = (is_free && one_in(12)) || (self->owes_rescan && !one_in(4));
+    self->owes_rescan = false;
     if (is_free && all_have_begun(self) && one_in(6))
         options->source.end_time = draw_end_time(&self->databases[draw_below(self->shard_count)]);
     if (is_free && one_in(10))
@@ -112,6 +116,15 @@ static void alter(struct simulation *self, struct feed_options *options)
     REQUIRE(options_finish(options, &error), "the options are refused: %s", error.text);
     NARRATE("the feed starts: %u shards%s%s%s", self->shard_count, options->until_now ? ", until now" : "",
             options->source.rescan ? ", rescan" : "", options->source.end_time != NEVER ? ", end_time" : "");
+}
+
+/* Whether the error asks for a rescan, and may. */
+static bool take_gap(struct simulation *self, const char *text)
+{
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
+        self->owes_rescan |= self->databases[shard].may_have_gap && strstr(text, RESCAN_REMEDY) != NULL &&
+                             (self->has_lost_catalogs || strstr(text, CATALOG_PREFIX) == NULL);
+    return self->owes_rescan;
 }
 
 void start_feed(struct simulation *self)
@@ -124,9 +137,12 @@ void start_feed(struct simulation *self)
     alter(self, &machine->options);
     self->start_ns = self->hold_ends_ns = self->checker.end_time = NEVER;
     self->errors_at_start = machine->storage.errors;
+    self->has_met_second_writer = false;
+    self->removals_at_start = world.tallies[FAULT_STAGED_REMOVED];
     struct error error;
     if (!machine_open_feed(machine, self->shard_count, &error)) {
-        REQUIRE(machine->storage.dead || machine->storage.errors > self->errors_at_start,
+        REQUIRE(take_gap(self, error.text) || machine->storage.dead ||
+                    machine->storage.errors > self->errors_at_start,
                 "the feed cannot be resumed: %s", error.text);
         if (machine->storage.dead)
             crash(self, self->death_is_power_loss);
@@ -142,11 +158,16 @@ void start_feed(struct simulation *self)
     }
 }
 
-static bool failure_has_a_cause(const struct simulation *self)
+static bool failure_has_a_cause(struct simulation *self)
 {
     const struct machine *machine = &self->machine;
     const char *text = machine->feed->error.text;
-    return (machine->storage.errors > self->errors_at_start &&
+    bool has_lost_sink = strstr(text, "has lost its sink") != NULL;
+    world.tallies[SEEN_LOST_SINKS] += has_lost_sink;
+    return take_gap(self, text) || (self->has_met_second_writer && has_lost_sink) ||
+           (world.tallies[FAULT_STAGED_REMOVED] > self->removals_at_start &&
+            strstr(text, "as were others") != NULL) ||
+           (machine->storage.errors > self->errors_at_start &&
             strncmp(text, "cannot ", strlen("cannot ")) == 0) ||
            (machine->options.source.end_time != NEVER && strstr(text, "before the feed's end") != NULL) ||
            (machine->options.source.max_row_bytes < VALUE_LENGTH_MAX &&
@@ -181,6 +202,11 @@ void on_feed_stopped(struct simulation *self)
             feed->error.text);
     if (feed->completed && feed->error.kind == ERROR_NONE)
         check_completion(self);
+    /* The stop's last commit has stored the gap, unless something else went wrong too. */
+    if (self->owes_rescan && feed->final_commit_begun && feed->removals == 0 &&
+        machine->storage.errors == self->errors_at_start)
+        EACH_SHARD (shard, feed)
+            self->databases[shard->id].has_told_gap |= strcmp(shard->error.text, feed->error.text) == 0;
     for (unsigned core = 0; core < machine->cores.count; core++)
         REQUIRE(fake_disk_open_descriptors(&machine->simulated[core].disk) == 0, "core %u leaks a descriptor",
                 core);

@@ -26,6 +26,10 @@ static int by_name(const void *a, const void *b)
 static void read_file(struct reader *self, const char *path)
 {
     const struct node *file = filesystem_find(self->filesystem, path);
+    const struct published_file *files = self->checker->files.items;
+    while (self->files_read < self->checker->files.count && files[self->files_read].may_be_withdrawn &&
+           strcmp(files[self->files_read].path, path) < 0)
+        self->files_read++;
     REQUIRE(self->files_read < self->checker->files.count, "guarantee 4: %s was not renamed into place",
             path);
     const struct published_file *expected = &self->checker->files.items[self->files_read++];

@@ -17,7 +17,7 @@ static void seed_tables(struct replica *self)
         if (!joining->joined || joining->scanned || table->seeded)
             continue;
         table->seeded = true;
-        const struct row *rows = database_state_at(self->database, joining->position)->tables[index].rows;
+        const struct row *rows = joining->rows;
         for (unsigned slot = 0; slot < SLOTS; slot++)
             if (rows[slot].version != 0)
                 *VECTOR_PUSH(table->rows) = rows[slot];
@@ -65,7 +65,7 @@ static void replay(struct replica *self, const struct sink_row *row)
 {
     struct replica_table *table = &self->tables[row->table];
     table->has_shown = true;
-    if (row->change >= 0 && !self->database->has_gap)
+    if (row->change >= 0 && !self->database->is_inexact)
         follow_log(self, row);
     else
         table->awaits_scan = false;
@@ -128,7 +128,7 @@ void replica_resolve(struct replica *self, int64_t wall)
     const struct logged_change *next = next_owed(self);
     REQUIRE(next == NULL || next->position != self->position,
             "guarantee 3: shard %u: a RESOLVED splits transaction %" PRIu64, database->shard, self->position);
-    for (unsigned index = 0; index < TABLES && !database->has_gap; index++) {
+    for (unsigned index = 0; index < TABLES && !database->is_inexact; index++) {
         const struct joining *joining = &database->joinings[index];
         const struct replica_table *table = &self->tables[index];
         if (joining->joined && (joining->is_first || table->has_shown) && !table->awaits_scan)

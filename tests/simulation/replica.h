@@ -31,5 +31,5 @@ void replica_require_caught_up(struct replica *self, uint64_t position, bool is_
 static inline bool change_is_owed(const struct database *database, const struct logged_change *change)
 {
     const struct joining *joining = &database->joinings[change->table];
-    return !database->has_gap && joining->joined && change->position > joining->position;
+    return !database->is_inexact && joining->joined && change->position > joining->position;
 }

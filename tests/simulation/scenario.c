@@ -35,6 +35,7 @@ void scenario_draw(struct scenario *self)
     self->tables = 1 + draw_below(TABLES);
     self->keyless_tables = one_in(2) ? 1U << draw_below(TABLES) : 0;
     self->remote = one_in(2);
+    self->keeps_no_position = one_in(4);
     self->partition_format = (enum partition_format)draw_below(PARTITION_FLAT + 1);
     draw_sizes(self);
     self->calm_from_ns = draw_between(200 * MILLISECOND, 1200 * MILLISECOND);
@@ -48,6 +49,9 @@ void scenario_draw(struct scenario *self)
     draw_rates();
     if (!self->remote)
         world.rates[FAULT_NARROW_PATH] = world.rates[FAULT_PACKET_DAMAGED] = 0;
+    /* After a gap only order and the last state can be checked, so most seeds are spared one. */
+    for (unsigned fault = FAULT_SOURCE_RESTORED; fault < FAULT_KINDS; fault++)
+        world.rates[fault] *= one_in(3) && self->initial_scan != INITIAL_SCAN_ONLY ? 3 : 0;
 }
 
 void scenario_draw_options(const struct scenario *self, struct feed_options *options)

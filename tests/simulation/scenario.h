@@ -17,6 +17,7 @@ struct scenario {
     unsigned tables;
     unsigned keyless_tables; /* a bit for each */
     bool remote;             /* relays are processes of their own, and packets are encrypted */
+    bool keeps_no_position;  /* its databases are like etcd in that */
     enum initial_scan initial_scan;
     enum partition_format partition_format;
 

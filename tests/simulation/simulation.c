@@ -122,6 +122,8 @@ static void take_step(struct simulation *self, struct step step)
         break;
     case ACTOR_CONTROL:
         machine_turn_control(&self->machine);
+        if (self->machine.feed->ledger.committing && self->machine.feed->phase != FEED_STOPPED)
+            maybe_meddle(self, 300);
         break;
     case ACTOR_WRITER:
         write_to(self, step.index);
@@ -210,6 +212,7 @@ static void tear_down(struct simulation *self)
         connection_destroy(*connection);
     VECTOR_FREE(self->connections);
     checker_free(&self->checker);
+    backup_free(&self->backup);
     for (unsigned shard = 0; shard < self->scenario.shards; shard++)
         database_free(&self->databases[shard]);
     network_free(&self->network);

@@ -29,6 +29,18 @@ enum stage {
     STAGE_DONE,
 };
 
+struct backed_up_file {
+    char *path;
+    bool is_folder;
+    struct buffer contents;
+};
+
+struct backup {
+    VECTOR(struct backed_up_file) files; /* each folder before what it holds */
+    uint64_t heads[SHARDS_MAX];          /* of the databases at that time */
+    int64_t resolved;                    /* no less than its checkpoint's */
+};
+
 struct simulation {
     struct machine machine;
     struct scenario scenario;
@@ -40,12 +52,17 @@ struct simulation {
     VECTOR(struct connection *) connections;
     struct checker checker;
     struct reader reader;
+    struct backup backup;
 
     enum stage stage;
     unsigned shard_count; /* that the operator asks for */
     bool is_last_run;     /* of the feed */
     bool death_is_power_loss;
+    bool owes_rescan; /* an error has asked for one */
+    bool has_lost_catalogs;
+    bool has_met_second_writer; /* in this run of the feed */
     uint64_t errors_at_start;
+    uint64_t removals_at_start;
     int64_t start_ns; /* of the feed's next run */
     int64_t next_fault_ns;
     int64_t next_read_ns;
@@ -56,6 +73,7 @@ struct simulation {
 void simulate(uint64_t seed);
 
 /* In operator.c. */
+bool all_have_begun(const struct simulation *self);
 void start_feed(struct simulation *self);
 void on_feed_stopped(struct simulation *self);
 /* The appliance dies, and is started again a little later. */
@@ -74,4 +92,14 @@ void inject_fault(struct simulation *self);
 void doom(struct simulation *self, bool loses_power);
 /* After a write, since a move is at its most dangerous in the midst of a transaction. */
 void maybe_move(struct simulation *self, unsigned shard);
+/* After a turn of the control core, or its death, since a commit is open to harm for a moment only. */
+void maybe_meddle(struct simulation *self, unsigned rarity);
 void end_faults(struct simulation *self);
+
+/* In meddling.c. Those that return a bool may find nothing to do. */
+void restore_source(struct simulation *self, unsigned shard);
+bool restore_sink(struct simulation *self);
+bool remove_staged_files(struct simulation *self);
+bool remove_catalogs(struct simulation *self);
+void start_second_writer(struct simulation *self);
+void backup_free(struct backup *backup);

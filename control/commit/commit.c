@@ -1,0 +1,375 @@
+#include "control/commit/commit.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "control/commit/fence.h"
+#include "dataplane/sink/flusher.h"
+#include "frontier/envelope.h"
+
+#define MARKER_TEXT "Tidemark needs this file to tell what it has published.\n"
+
+void committer_init(struct committer *self, struct store store)
+{
+    *self = (struct committer){.store = store};
+    script_init(&self->script, store.disk);
+}
+
+static void state_files_free(struct state_files *files)
+{
+    VECTOR_EACH (file, *files) {
+        free(file->name);
+        buffer_free(&file->contents);
+    }
+    VECTOR_FREE(*files);
+}
+
+/* Takes over the file. */
+static void state_files_set(struct state_files *files, size_t place, struct state_file file)
+{
+    while (files->count <= place)
+        (void)VECTOR_PUSH(*files);
+    free(files->items[place].name);
+    buffer_free(&files->items[place].contents);
+    files->items[place] = file;
+}
+
+static void forget_commit(struct committer *self)
+{
+    script_clear(&self->script);
+    buffer_free(&self->new_checkpoint);
+    buffer_free(&self->manifest_lines);
+    state_files_free(&self->new_catalogs);
+    committed_files_free(&self->files);
+    self->stage = COMMIT_IDLE;
+}
+
+void committer_free(struct committer *self)
+{
+    forget_commit(self);
+    buffer_free(&self->checkpoint);
+    state_files_free(&self->catalogs);
+}
+
+bool committer_load_catalog(struct committer *self, const struct source_checkpoint *source,
+                            struct catalog *catalog, struct error *error)
+{
+    struct state_file file = {.name = catalog_file_name(source)};
+    int result = store_read(&self->store, file.name, &file.contents);
+    bool is_there = source->begun && result != -ENOENT;
+    bool is_sound = !is_there || store_decode_catalog(&self->store, source, result,
+                                                      buffer_slice(&file.contents), catalog, error);
+    state_files_set(&self->catalogs, source->id, file);
+    if (!is_there)
+        state_files_set(&self->catalogs, source->id, (struct state_file){0});
+    return is_sound;
+}
+
+char *commit_marker_path(const struct store *store, uint64_t commit, size_t count)
+{
+    return store_path(store, STAGING_FOLDER "/" MARKER_PREFIX "%" PRIu64 "-%zu", commit, count);
+}
+
+static char *marker_path(const struct committer *self, size_t count)
+{
+    return commit_marker_path(&self->store, self->number, count);
+}
+
+char *commit_published_path(const struct store *store, uint64_t commit)
+{
+    return store_path(store, STATE_FOLDER "/" PUBLISHED_PREFIX "%" PRIu64, commit);
+}
+
+char *commit_undo_path(const struct store *store, uint64_t commit)
+{
+    return store_path(store, STATE_FOLDER "/" UNDO_PREFIX "%" PRIu64 "-%016" PRIx64, commit, store->boot);
+}
+
+static struct buffer copy_of(struct slice bytes)
+{
+    struct buffer copy = {0};
+    buffer_assign(&copy, bytes);
+    return copy;
+}
+
+static void script_marker(struct committer *self, char *path)
+{
+    script_append(&self->script, path, copy_of(slice_of(MARKER_TEXT, strlen(MARKER_TEXT))));
+}
+
+static void script_undo_marker(struct committer *self)
+{
+    if (self->can_be_undone)
+        script_append(&self->script, commit_undo_path(&self->store, self->number),
+                      copy_of(buffer_slice(&self->checkpoint)));
+}
+
+static void script_state_file(struct committer *self, const char *name, const struct buffer *contents)
+{
+    script_write_file(&self->script, fence_path(&self->store, name), copy_of(buffer_slice(contents)));
+}
+
+static void script_into_place(struct committer *self, const char *name)
+{
+    script_rename(&self->script, fence_path(&self->store, name),
+                  store_path(&self->store, STATE_FOLDER "/%s", name));
+}
+
+void commit_add_catalog(struct committer *self, struct source_checkpoint *source, uint64_t commit,
+                        struct catalog *catalog)
+{
+    struct state_file file = {0};
+    source->catalog_commit = commit;
+    source->catalog_checksum = catalog_encode(catalog, &file.contents);
+    file.name = catalog_file_name(source);
+    script_state_file(self, file.name, &file.contents);
+    script_into_place(self, file.name);
+    state_files_set(&self->new_catalogs, source->id, file);
+}
+
+void commit_add_resolved(struct committer *self, struct committed_file *file, int64_t wall)
+{
+    char time[TIMESTAMP_TEXT_SIZE];
+    struct buffer contents = {0};
+    buffer_printf(&contents, "{\"resolved\":\"%s\"}\n", timestamp_format(timestamp_at(wall, 0), time));
+    file->bytes = contents.length;
+    file->checksum = staged_checksum(0, buffer_slice(&contents));
+    script_write_file(&self->script, store_staged_path(&self->store, file), contents);
+}
+
+void commit_begin(struct committer *self, struct checkpoint *checkpoint)
+{
+    INVARIANT(self->stage == COMMIT_IDLE && checkpoint->commit > self->number);
+    const struct store *store = &self->store;
+    self->stage = COMMIT_PREPARING;
+    self->number = checkpoint->commit;
+    checkpoint_encode(checkpoint, &self->new_checkpoint);
+    self->files = checkpoint->files;
+    checkpoint->files = (struct committed_files){0};
+    /* Recovery's own commit has lines already, and nothing to go back to. */
+    self->can_be_undone = self->files.count > 0 && self->manifest_lines.length == 0;
+    if (self->can_be_undone)
+        manifest_describe(&self->files, &self->manifest_lines);
+    script_make_empty(&self->script, fence_path(store, CHECKPOINT_NAME));
+    if (self->files.count > 0) {
+        script_undo_marker(self);
+        script_marker(self, marker_path(self, 0));
+        script_sync_folder(&self->script, store_path(store, STAGING_FOLDER));
+    }
+    if (self->new_catalogs.count > 0)
+        script_sync_folder(&self->script, store_path(store, STATE_FOLDER));
+    script_examine(&self->script, fence_path(store, CHECKPOINT_NAME), 0);
+}
+
+static void begin_recording(struct committer *self)
+{
+    checkpoint_set_identity(&self->new_checkpoint, script_last_identity(&self->script));
+    script_clear(&self->script);
+    self->stage = COMMIT_RECORDING;
+    script_state_file(self, CHECKPOINT_NAME, &self->new_checkpoint);
+    VECTOR_EACH (file, self->files)
+        script_examine(&self->script, store_staged_path(&self->store, file), file->bytes);
+    script_into_place(self, CHECKPOINT_NAME);
+    script_sync_folder(&self->script, store_path(&self->store, STATE_FOLDER));
+}
+
+static void add_once(struct text_list *list, const char *text)
+{
+    if (!text_list_has(list, text))
+        text_list_add(list, text);
+}
+
+void commit_script_folders(const struct store *store, struct script *script,
+                           const struct committed_files *files, bool is_after)
+{
+    struct text_list folders = {0};
+    struct text_list synced = {0};
+    VECTOR_EACH (file, *files) {
+        char *folder = text_copy(store->root);
+        for (const char *slash = file->final_path; (slash = strchr(slash, '/')) != NULL; slash++) {
+            if (!is_after)
+                add_once(&synced, folder);
+            free(folder);
+            folder = store_path(store, "%.*s", (int)(slash - file->final_path), file->final_path);
+            add_once(&folders, folder);
+        }
+        if (is_after)
+            add_once(&synced, folder);
+        free(folder);
+    }
+    VECTOR_EACH (folder, folders)
+        if (!is_after)
+            script_make_folder(script, text_copy(*folder));
+    VECTOR_EACH (folder, synced)
+        script_sync_folder(script, text_copy(*folder));
+    text_list_free(&folders);
+    text_list_free(&synced);
+}
+
+static void script_manifest(struct committer *self)
+{
+    if (self->manifest_lines.length > 0)
+        manifest_script_append(&self->manifest, &self->store, &self->script, self->manifest_lines);
+    self->manifest_lines = (struct buffer){0};
+}
+
+/* A folder is durable before a file leaves the staging folder for it, and the file is durable there before
+ * the log behind it is released. The manifest waits for the first file, after which nothing is undone. */
+static void script_publication(struct committer *self)
+{
+    const struct store *store = &self->store;
+    struct script *script = &self->script;
+    commit_script_folders(store, script, &self->files, false);
+    script_remove(script, commit_undo_path(store, self->number));
+    script_rename(script, marker_path(self, 0), marker_path(self, self->files.count));
+    VECTOR_EACH (file, self->files) {
+        INVARIANT(file == self->files.items || strcmp(file[-1].final_path, file->final_path) < 0);
+        script_rename(script, store_staged_path(store, file), store_path(store, "%s", file->final_path));
+        script_manifest(self);
+    }
+    commit_script_folders(store, script, &self->files, true);
+    script_rename(script, marker_path(self, self->files.count), commit_published_path(store, self->number));
+    script_sync_folder(script, store_path(store, STAGING_FOLDER));
+    if (self->published != 0)
+        script_remove(script, commit_published_path(store, self->published));
+}
+
+static void begin_publishing(struct committer *self)
+{
+    script_clear(&self->script);
+    self->stage = COMMIT_PUBLISHING;
+    if (self->files.count > 0)
+        script_publication(self);
+    script_manifest(self);
+    for (size_t source = 0; source < LESSER(self->new_catalogs.count, self->catalogs.count); source++)
+        if (self->new_catalogs.items[source].name != NULL && self->catalogs.items[source].name != NULL)
+            script_remove(&self->script,
+                          store_path(&self->store, STATE_FOLDER "/%s", self->catalogs.items[source].name));
+}
+
+static void adopt_new_state(struct committer *self)
+{
+    buffer_assign(&self->checkpoint, buffer_slice(&self->new_checkpoint));
+    VECTOR_EACH (file, self->new_catalogs)
+        if (file->name != NULL) {
+            state_files_set(&self->catalogs, (size_t)(file - self->new_catalogs.items), *file);
+            *file = (struct state_file){0};
+        }
+}
+
+/* A rename that reports an error may have happened all the same. */
+static bool is_unpublished(const struct committer *self, const struct committed_file *file, int failure)
+{
+    const struct store *store = &self->store;
+    if (store_do(store, DISK_EXAMINE, store_staged_path(store, file)) == 0)
+        return true;
+    return failure == ENOENT &&
+           store_do(store, DISK_EXAMINE, store_path(store, "%s", file->final_path)) == -ENOENT;
+}
+
+/* Leaves markers that say exactly how far the publication got. If that fails, they are still true. */
+static void mark_progress(struct committer *self)
+{
+    size_t renames = script_count_done(&self->script, DISK_RENAME);
+    size_t count = LESSER(renames - (renames > 0), self->files.count);
+    int failure = self->script.failure;
+    script_clear(&self->script);
+    if (count == self->files.count) {
+        commit_script_folders(&self->store, &self->script, &self->files, true);
+        if (failure == ENOENT && count > 0)
+            script_marker(self, commit_published_path(&self->store, self->number));
+    } else if (is_unpublished(self, &self->files.items[count], failure)) {
+        if (count == 0) {
+            script_remove(&self->script, commit_undo_path(&self->store, self->number));
+            script_undo_marker(self);
+        }
+        if (renames > 0)
+            script_rename(&self->script, marker_path(self, self->files.count), marker_path(self, count));
+    }
+    struct error ignored;
+    if (count < self->files.count || failure == ENOENT)
+        script_finish(&self->script, &ignored);
+}
+
+static void fail(struct committer *self, struct error *error)
+{
+    *error = self->script.error;
+    bool is_removal = self->script.failure == ENOENT;
+    bool has_replaced_checkpoint =
+        self->stage == COMMIT_PUBLISHING ||
+        (self->stage == COMMIT_RECORDING && script_count_done(&self->script, DISK_RENAME) > 0);
+    if (is_removal)
+        error_set(error, ERROR_TRANSIENT, "%s was removed or changed before it was published",
+                  script_failed_path(&self->script));
+    if (fence_check(&self->store, error) && self->stage == COMMIT_PUBLISHING)
+        mark_progress(self);
+    if (has_replaced_checkpoint)
+        adopt_new_state(self);
+}
+
+enum script_status commit_poll(struct committer *self, struct error *error)
+{
+    enum script_status status = SCRIPT_RUNNING;
+    while ((status = script_poll(&self->script)) == SCRIPT_DONE && self->stage != COMMIT_PUBLISHING)
+        (self->stage == COMMIT_PREPARING ? begin_recording : begin_publishing)(self);
+    if (status == SCRIPT_RUNNING)
+        return status;
+    if (status == SCRIPT_FAILED)
+        fail(self, error);
+    else
+        adopt_new_state(self);
+    if (status == SCRIPT_DONE && self->files.count > 0)
+        self->published = self->number;
+    forget_commit(self);
+    return status;
+}
+
+bool commit_finish(struct committer *self, struct error *error)
+{
+    enum script_status status = SCRIPT_RUNNING;
+    while ((status = commit_poll(self, error)) == SCRIPT_RUNNING)
+        disk_wait(self->store.disk);
+    return status == SCRIPT_DONE;
+}
+
+static bool is_gone(const struct committer *self, const char *name)
+{
+    return store_do(&self->store, DISK_TOUCH, store_path(&self->store, STATE_FOLDER "/%s", name)) == -ENOENT;
+}
+
+static bool write_checkpoint_again(struct committer *self, struct error *error)
+{
+    uint64_t identity = 0;
+    script_make_empty(&self->script, fence_path(&self->store, CHECKPOINT_NAME));
+    if (!script_finish(&self->script, error))
+        return false;
+    store_identify(&self->store, fence_path(&self->store, CHECKPOINT_NAME), &identity);
+    if (envelope_version(buffer_slice(&self->checkpoint)) == STATE_VERSION)
+        checkpoint_set_identity(&self->checkpoint, identity);
+    script_state_file(self, CHECKPOINT_NAME, &self->checkpoint);
+    script_into_place(self, CHECKPOINT_NAME);
+    return true;
+}
+
+bool committer_keep_state(struct committer *self, struct error *error)
+{
+    INVARIANT(self->stage == COMMIT_IDLE);
+    const struct store *store = &self->store;
+    if (!fence_check(store, error))
+        return false;
+    if (self->checkpoint.length > 0 && is_gone(self, CHECKPOINT_NAME) && !write_checkpoint_again(self, error))
+        return false;
+    VECTOR_EACH (file, self->catalogs)
+        if (file->name != NULL && is_gone(self, file->name)) {
+            script_state_file(self, file->name, &file->contents);
+            script_into_place(self, file->name);
+        }
+    if (self->published != 0 &&
+        store_do(store, DISK_TOUCH, commit_published_path(store, self->published)) == -ENOENT)
+        script_marker(self, commit_published_path(store, self->published));
+    is_gone(self, LOCK_NAME);
+    is_gone(self, DELIVERY_NAME);
+    if (self->script.steps.count > 0)
+        script_sync_folder(&self->script, store_path(store, STATE_FOLDER));
+    return script_finish(&self->script, error);
+}

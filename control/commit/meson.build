@@ -1,0 +1,1 @@
+commit_sources = files('commit.c', 'fence.c', 'manifest.c', 'recovery.c')
