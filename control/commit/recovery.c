@@ -258,13 +258,14 @@ static bool remove_leftovers(const struct recovery *self)
     return is_listed && script_finish(&script, self->error);
 }
 
-/* The process that replaced the checkpoint may have died before it made that durable. */
+/* The last writer may have died before it made its renames durable. */
 static bool list_staged(struct recovery *self)
 {
     struct script script;
     script_init(&script, self->store->disk);
     script_make_folder(&script, store_path(self->store, STAGING_FOLDER));
     script_sync_folder(&script, store_path(self->store, STATE_FOLDER));
+    script_sync_folder(&script, store_path(self->store, STAGING_FOLDER));
     bool is_listed = script_finish(&script, self->error) &&
                      store_list(self->store, STAGING_FOLDER, &self->staged, self->error);
     VECTOR_SORT(self->staged, by_text);
