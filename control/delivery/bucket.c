@@ -1,6 +1,7 @@
 /* A prefix of a bucket as a destination. One feed owns it, and says so in a small object. */
 #include <inttypes.h>
 
+#include "control/delivery/spool_loss.h"
 #include "control/delivery/uploads.h"
 #include "control/store.h"
 
@@ -40,33 +41,52 @@ static bool check_owner(struct bucket *self, struct error *error)
 }
 
 /* Only the oldest spooled file can be there without being recorded. */
-static bool check_expected(const struct bucket *self, const struct spooled_files *files, const char *path,
-                           struct error *error)
+static bool is_unexpected(const struct spooled_files *files, const char *path)
 {
-    return !is_published_path(path) || (files->count > 0 && strcmp(path, files->items[0].path) == 0) ||
-           error_set(error, ERROR_FATAL,
-                     "%s holds %s, which the state in %s has not delivered, so that state is lost or "
-                     "an old copy; give the current one, or start a new feed on an empty prefix",
-                     self->settings.name, path, self->delivery->spool);
+    return is_published_path(path) && (files->count == 0 || strcmp(path, files->items[0].path) != 0);
+}
+
+/* A rescan goes on after it only in a prefix that is known to be this feed's. */
+static bool refuse_ahead(struct bucket *self, const char *newest, struct error *error)
+{
+    const struct delivery *delivery = self->delivery;
+    if (!delivery->is_new && !check_owner(self, error))
+        return false;
+    error_set(error, ERROR_FATAL,
+              "%s holds %s, which the state in %s has not delivered, so that state is lost or an old copy",
+              self->settings.name, newest, delivery->spool);
+    if (self->is_claimed || (delivery->record.delivered[0] != '\0' &&
+                             strcmp(delivery->record.place, self->settings.endpoint) == 0))
+        return spool_loss_store(delivery->spool, newest, error);
+    return error_set(error, ERROR_FATAL, "%s; give the current one, or start a new feed on an empty prefix",
+                     error->text);
 }
 
 /* Other objects, or a versioned bucket's marks of deleted ones, can fill any number of pages. */
-static bool check_nothing_ahead(const struct bucket *self, const struct spooled_files *files,
-                                struct error *error)
+static bool check_nothing_ahead(struct bucket *self, const struct spooled_files *files, struct error *error)
 {
     char *page = NULL;
+    char *newest = NULL;
     bool is_fit = true;
     do {
         struct text_list paths = {0};
         is_fit =
             s3_list(self->clients[0], FIRST_DIGIT, self->delivery->record.delivered, &page, &paths, error);
         VECTOR_EACH (path, paths)
-            is_fit = is_fit && check_expected(self, files, *path, error);
+            if (is_unexpected(files, *path) && (newest == NULL || strcmp(*path, newest) > 0)) {
+                free(newest);
+                newest = text_copy(*path);
+            }
         text_list_free(&paths);
-    } while (is_fit && page != NULL && !self->delivery->must_stop);
-    bool is_whole = page == NULL;
+    } while (is_fit && page != NULL && !self->delivery->must_stop &&
+             (newest == NULL || !self->delivery->is_new));
+    if (is_fit && newest != NULL && (page == NULL || self->delivery->is_new))
+        is_fit = refuse_ahead(self, newest, error);
+    else if (is_fit && page != NULL)
+        is_fit = error_set(error, ERROR_TRANSIENT, "the delivery has stopped");
+    free(newest);
     free(page);
-    return is_fit && (is_whole || error_set(error, ERROR_TRANSIENT, "the delivery has stopped"));
+    return is_fit;
 }
 
 static bool connect_to_bucket(struct destination *destination, const struct spooled_files *files,

@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "control/delivery/destination.h"
+#include "control/delivery/spool_audit.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "frontier/timestamp.h"
@@ -106,13 +107,37 @@ static bool read_resolved(const struct delivery *self, const struct spooled_file
     struct buffer contents = {0};
     char text[TIMESTAMP_TEXT_SIZE];
     struct timestamp time = {0};
-    bool valid = spool_folder_read(self->spool, file, 0, RESOLVED_FILE_MAX, &contents, error) &&
-                 ((sscanf(buffer_text(&contents), "{\"resolved\":\"%40[0-9.]", text) == 1 &&
-                   timestamp_parse(text, &time)) ||
-                  error_set(error, ERROR_FATAL, "%s/%s is damaged; remove it", self->spool, file->path));
+    bool valid =
+        spool_folder_read(self->spool, file, 0, RESOLVED_FILE_MAX, &contents, error) &&
+        ((sscanf(buffer_text(&contents), "{\"resolved\":\"%40[0-9.]", text) == 1 &&
+          timestamp_parse(text, &time)) ||
+         error_set(error, ERROR_FATAL, "%s/%s is damaged; restore it, or remove it and rescan the feed",
+                   self->spool, file->path));
     *wall = time.wall;
     buffer_free(&contents);
     return valid;
+}
+
+bool delivery_store_record(struct delivery *self, struct error *error)
+{
+    pthread_mutex_lock(&self->storing);
+    buffer_free(&self->stored);
+    self->stored = delivery_record_encode(&self->record);
+    bool is_stored = delivery_record_write(buffer_slice(&self->stored), self->spool, error);
+    pthread_mutex_unlock(&self->storing);
+    return is_stored;
+}
+
+/* Not by the thread, which may be waiting for a sink that has been down for days. */
+void delivery_keep_record(struct delivery *self)
+{
+    struct error error;
+    if (pthread_mutex_trylock(&self->storing) != 0)
+        return;
+    if (self->stored.length > 0 && !delivery_record_exists(self->spool) &&
+        !delivery_record_write(buffer_slice(&self->stored), self->spool, &error))
+        fail(self, &error);
+    pthread_mutex_unlock(&self->storing);
 }
 
 bool delivery_confirm(struct delivery *self, const struct spooled_file *files, size_t count,
@@ -123,9 +148,8 @@ bool delivery_confirm(struct delivery *self, const struct spooled_file *files, s
     if (is_resolved_file(last) && !read_resolved(self, last, &record->resolved, error))
         return false;
     spool_folder_prune(self->spool, record->delivered, last->path);
-    free(record->delivered);
-    record->delivered = text_copy(last->path);
-    if (!delivery_record_store(record, self->spool, error))
+    delivery_record_advance(record, last->path, count);
+    if (!delivery_store_record(self, error))
         return false;
     lock(self);
     self->status.resolved = record->resolved;
@@ -140,25 +164,31 @@ bool delivery_confirm(struct delivery *self, const struct spooled_file *files, s
     return true;
 }
 
-/* A crash can leave, or bring back, files that are recorded as delivered. */
-static bool list_undelivered(const struct delivery *self, struct spooled_files *files, struct error *error)
+/* A file that goes in the middle of a round first shows as one that cannot be read. */
+static void look_for_loss(struct delivery *self, const struct spooled_files *files)
 {
-    bool listed = spool_folder_list(self->spool, files, error);
-    while (listed && files->count > 0 && strcmp(files->items[0].path, self->record.delivered) <= 0) {
-        listed = spool_folder_unlink(self->spool, files->items[0].path, error);
-        free(files->items[0].path);
-        VECTOR_REMOVE(*files, 0);
-    }
-    return listed;
+    struct error error;
+    VECTOR_EACH (file, *files)
+        if (strcmp(file->path, self->record.delivered) > 0 && !spool_audit_file(self->spool, file, &error)) {
+            lock(self);
+            self->status.error = error;
+            self->must_stop = true;
+            unlock_and_tell(self);
+            return;
+        }
+}
+
+static void become_ready(struct delivery *self)
+{
+    self->is_ready = true;
+    doorbell_ring(self->bell);
 }
 
 static bool connect_to_sink(struct delivery *self, const struct spooled_files *files, struct error *error)
 {
-    if (!self->destination->connect(self->destination, files, error) ||
-        !delivery_record_store(&self->record, self->spool, error))
+    if (!self->destination->connect(self->destination, files, error) || !delivery_store_record(self, error))
         return false;
-    self->is_ready = true;
-    doorbell_ring(self->bell);
+    become_ready(self);
     return true;
 }
 
@@ -184,10 +214,14 @@ static void *deliver(void *argument)
         struct error error;
         struct spooled_files files = {0};
         bool is_last = begin_round(self, is_connected);
-        bool succeeded = list_undelivered(self, &files, &error);
-        if (succeeded && !self->must_stop && (!is_last || files.count > 0))
-            succeeded = is_connected = (is_connected || connect_to_sink(self, &files, &error)) &&
-                                       (files.count == 0 || destination->send(destination, &files, &error));
+        bool succeeded = spool_audit(self->spool, self->feed_id, &self->record, &files, &error);
+        if (succeeded && !self->must_stop && (!is_last || files.count > 0)) {
+            succeeded = (is_connected || connect_to_sink(self, &files, &error)) &&
+                        (files.count == 0 || destination->send(destination, &files, &error));
+            is_connected = true;
+            if (!succeeded)
+                look_for_loss(self, &files);
+        }
         spooled_files_free(&files);
         is_done = succeeded && is_last;
         if (succeeded) {
@@ -197,6 +231,9 @@ static void *deliver(void *argument)
             continue;
         }
         destination->disconnect(destination);
+        is_connected = false;
+        if (!self->is_new && error.kind == ERROR_TRANSIENT)
+            become_ready(self);
         /* A sink that a new feed cannot reach is more likely mistyped than down. */
         if (!self->is_ready && !self->must_stop && clock_steady_ns() >= give_up_ns)
             error.kind = ERROR_FATAL;
@@ -215,6 +252,7 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
     self->label = text_copy(settings.label);
     self->bell = settings.bell;
     pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->storing, NULL);
     pthread_cond_init(&self->changed, NULL);
     struct remote_uri uri;
     if (remote_uri_parse(&uri, settings.uri, error))
@@ -229,7 +267,9 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
     }
     self->record.envelope = settings.envelope;
     self->status.resolved = self->record.resolved;
-    self->is_ready = !self->is_new;
+    self->is_ready = !self->is_new && !settings.looks_first;
+    if (!self->is_new)
+        self->stored = delivery_record_encode(&self->record);
     return self;
 }
 
@@ -246,6 +286,8 @@ void delivery_close(struct delivery *self)
     text_list_free(&self->expected_topics);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
+    pthread_mutex_destroy(&self->storing);
+    buffer_free(&self->stored);
     free(self->spool);
     free(self->label);
     free(self);

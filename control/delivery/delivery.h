@@ -12,6 +12,7 @@ struct delivery_settings {
     const char *label; /* before each line that it logs */
     enum row_envelope envelope;
     enum compression compression;
+    bool looks_first;      /* a feed that has run before also waits for one try to reach the sink */
     struct doorbell *bell; /* rung when it is ready and when it has ended; may be NULL */
 };
 
@@ -24,6 +25,8 @@ void delivery_close(struct delivery *self);
 void delivery_start(struct delivery *self, uint64_t feed_id);
 /* The topics of the feed's tables, which get resolved messages before they have rows. Takes them over. */
 void delivery_expect_topics(struct delivery *self, struct text_list topics);
+/* Writes its record again if that was removed. */
+void delivery_keep_record(struct delivery *self);
 /* There may be new files. */
 void delivery_wake(struct delivery *self);
 /* No more files will come, so it ends when the spool is empty. */

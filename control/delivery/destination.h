@@ -27,6 +27,8 @@ struct delivery {
     uint64_t feed_id;
     bool is_new;
     struct delivery_record record;
+    pthread_mutex_t storing;
+    struct buffer stored; /* the record's file, under that lock; empty until it has one */
     struct destination *destination;
     struct doorbell *bell;
     pthread_t thread;
@@ -49,6 +51,7 @@ struct destination *bucket_open(struct delivery *delivery, const struct remote_u
 struct destination *topics_open(struct delivery *delivery, const struct remote_uri *uri,
                                 enum compression compression, struct error *error);
 
+bool delivery_store_record(struct delivery *self, struct error *error);
 /* These files, the oldest in the spool, are in the sink. For one thread at a time. */
 bool delivery_confirm(struct delivery *self, const struct spooled_file *files, size_t count,
                       struct error *error);
@@ -60,9 +63,3 @@ void delivery_note_trouble(struct delivery *self, const struct error *trouble);
 bool delivery_retry(struct delivery *self, unsigned *failures, const struct error *error);
 /* Those that were given since the last call. */
 struct text_list delivery_take_expected_topics(struct delivery *self);
-
-static inline bool is_resolved_file(const struct spooled_file *file)
-{
-    const char *suffix = strrchr(file->path, '.');
-    return suffix != NULL && strcmp(suffix, ".RESOLVED") == 0;
-}

@@ -4,9 +4,11 @@
 
 #include "control/store.h"
 #include "drivers/disk/posix.h"
+#include "drivers/system/spool_folder.h"
 #include "frontier/envelope.h"
 
 #define RECORD_PATH STATE_FOLDER "/delivery"
+#define TAIL_RECORD_PATH STATE_FOLDER "/tail"
 #define RECORD_TAG "TIDEMDLV"
 
 static void code_record(struct codec *codec, struct delivery_record *record)
@@ -17,22 +19,14 @@ static void code_record(struct codec *codec, struct delivery_record *record)
     codec_i64(codec, &record->resolved);
     CODEC_ENUM(codec, record->envelope, ENVELOPE_KEY_ONLY);
     codec_text_list(codec, &record->topics);
-}
-
-static bool state_has(const char *spool, const char *name)
-{
-    char *state = text_format("%s/" STATE_FOLDER, spool);
-    struct text_list names = {0};
-    posix_list_folder(NULL, state, &names);
-    bool found = text_list_has(&names, name);
-    text_list_free(&names);
-    free(state);
-    return found;
+    /* An older release wrote no count. */
+    if (codec->output != NULL || codec->input.length > 0)
+        codec_i64(codec, &record->files);
 }
 
 bool delivery_record_exists(const char *spool)
 {
-    return state_has(spool, "delivery");
+    return spool_folder_size(spool, RECORD_PATH) >= 0;
 }
 
 static bool decode(struct delivery_record *record, struct slice file, struct error *error)
@@ -46,9 +40,9 @@ static bool decode(struct delivery_record *record, struct slice file, struct err
            error_set(error, ERROR_FATAL, "is damaged; restore it, or start a new feed in an empty folder");
 }
 
-bool delivery_record_load(struct delivery_record *record, const char *spool, struct error *error)
+static bool load(struct delivery_record *record, const char *spool, const char *name, struct error *error)
 {
-    char *path = text_format("%s/" RECORD_PATH, spool);
+    char *path = text_format("%s/%s", spool, name);
     struct buffer file = {0};
     int result = posix_read_file(NULL, path, &file);
     bool loaded = result == -ENOENT;
@@ -66,12 +60,24 @@ bool delivery_record_load(struct delivery_record *record, const char *spool, str
     return loaded;
 }
 
+bool delivery_record_load(struct delivery_record *record, const char *spool, struct error *error)
+{
+    return load(record, spool, RECORD_PATH, error);
+}
+
+bool delivery_record_load_tail(struct delivery_record *record, const char *spool, struct error *error)
+{
+    bool loaded = load(record, spool, TAIL_RECORD_PATH, error);
+    record->is_of_tail = true;
+    return loaded;
+}
+
 bool delivery_record_adopt(struct delivery_record *record, const char *spool, const char *sink, bool *is_new,
                            struct error *error)
 {
     if (!delivery_record_load(record, spool, error))
         return false;
-    *is_new = !state_has(spool, "checkpoint");
+    *is_new = spool_folder_size(spool, STATE_FOLDER "/checkpoint") < 0;
     if (*is_new && record->delivered[0] != '\0')
         return error_set(error, ERROR_FATAL,
                          "%s/" STATE_FOLDER "/checkpoint is missing, but its feed has delivered files to %s; "
@@ -94,23 +100,48 @@ bool delivery_record_adopt(struct delivery_record *record, const char *spool, co
     return true;
 }
 
-bool delivery_record_store(struct delivery_record *record, const char *spool, struct error *error)
+struct buffer delivery_record_encode(struct delivery_record *record)
 {
     struct buffer file = {0};
     envelope_begin(&file, RECORD_TAG);
     struct codec codec = codec_writer(&file);
     code_record(&codec, record);
     envelope_end(&file);
+    return file;
+}
+
+/* Takes over the bytes. */
+static bool replace(const char *spool, const char *name, struct buffer file, struct error *error)
+{
     struct disk *disk = disk_open_blocking();
     struct script script;
     script_init(&script, disk);
-    script_write_file(&script, text_format("%s/" RECORD_PATH ".new", spool), file);
-    script_rename(&script, text_format("%s/" RECORD_PATH ".new", spool),
-                  text_format("%s/" RECORD_PATH, spool));
+    script_write_file(&script, text_format("%s/%s.new", spool, name), file);
+    script_rename(&script, text_format("%s/%s.new", spool, name), text_format("%s/%s", spool, name));
     script_sync_folder(&script, text_format("%s/" STATE_FOLDER, spool));
     bool stored = script_finish(&script, error);
     disk->destroy(disk);
     return stored;
+}
+
+bool delivery_record_write(struct slice encoded, const char *spool, struct error *error)
+{
+    struct buffer file = {0};
+    buffer_assign(&file, encoded);
+    return replace(spool, RECORD_PATH, file, error);
+}
+
+bool delivery_record_store(struct delivery_record *record, const char *spool, struct error *error)
+{
+    return replace(spool, record->is_of_tail ? TAIL_RECORD_PATH : RECORD_PATH, delivery_record_encode(record),
+                   error);
+}
+
+void delivery_record_advance(struct delivery_record *record, const char *last_path, size_t count)
+{
+    free(record->delivered);
+    record->delivered = text_copy(last_path);
+    record->files += (int64_t)count;
 }
 
 void delivery_record_free(struct delivery_record *record)

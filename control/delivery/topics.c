@@ -115,7 +115,7 @@ static bool name_topics(struct topics *self, const struct spooled_files *files, 
     VECTOR_EACH (file, *files)
         if (!is_resolved_file(file))
             topic_for_file(self, file);
-    return self->known.count == count || delivery_record_store(&delivery->record, delivery->spool, error);
+    return self->known.count == count || delivery_store_record(delivery, error);
 }
 
 static bool send_to_all_partitions(struct topics *self, struct kafka_topic *topic,
@@ -147,7 +147,7 @@ static struct slice key_of(struct topics *self, const struct reshaped *row)
 static bool refuse_file(const struct topics *self, const struct spooled_file *file, struct error *error)
 {
     return error_set(error, ERROR_FATAL,
-                     "%s/%s is damaged: a line is no row; restore it, or remove it and scan the tables again",
+                     "%s/%s is damaged: a line is no row; restore it, or remove it and rescan the feed",
                      self->delivery->spool, file->path);
 }
 

@@ -2,6 +2,7 @@
  * A delivery lives as long as its feed, which stays open after it has stopped until the spool has drained. */
 #include "control/delivery/record.h"
 #include "control/service/job.h"
+#include "control/service/job_loss.h"
 #include "control/units.h"
 #include "drivers/system/log.h"
 #include "drivers/system/spool_folder.h"
@@ -19,6 +20,7 @@ static struct delivery *open_delivery(const struct job *self, const struct job_s
                                                  .label = label,
                                                  .envelope = options->envelope,
                                                  .compression = options->compression,
+                                                 .looks_first = self->rescans.count > 0,
                                                  .bell = self->settings->reports->bell},
                       error);
     free(label);
@@ -56,8 +58,10 @@ static struct spool_size measure(struct job *self)
         self->delivery_status->spooled_files = size.files;
         self->delivery_status->spooled_bytes = size.bytes;
     }
-    if (self->delivery != NULL)
+    if (self->delivery != NULL) {
+        delivery_keep_record(self->delivery);
         delivery_read_status(self->delivery, self->delivery_status);
+    }
     return size;
 }
 
@@ -88,7 +92,20 @@ static void tell_of_tables(struct job *self)
     delivery_expect_topics(self->delivery, topics);
 }
 
-/* Its error becomes the feed's. */
+/* The old one has the record as it was before the loss was written off. */
+static void renew_delivery(struct job *self)
+{
+    struct delivery *delivery = open_delivery(self, &self->spec, &self->options, &self->feed->error);
+    if (delivery == NULL)
+        return;
+    delivery_close(self->delivery);
+    self->delivery = delivery;
+    self->spool = (struct spool_watch){.has_started = true};
+    tell_of_tables(self);
+    delivery_start(delivery, self->feed->ledger.checkpoint.feed_id);
+}
+
+/* Its error becomes the feed's, unless it is a loss that the rescan at hand makes good. */
 static void notice_failure(struct job *self)
 {
     struct feed *feed = self->feed;
@@ -96,6 +113,10 @@ static void notice_failure(struct job *self)
         return;
     self->spool.has_seen_end = true;
     measure(self);
+    if (job_settle_loss(self) == LOSS_WRITTEN_OFF)
+        renew_delivery(self);
+    if (!self->spool.has_seen_end)
+        return;
     if (self->delivery_status->error.kind == ERROR_FATAL && feed->error.kind == ERROR_NONE)
         feed->error = self->delivery_status->error;
     feed_stop(feed);
@@ -123,15 +144,19 @@ void job_watch_spool(struct job *self, int64_t now_ns)
             tell_of_tables(self);
             delivery_wake(self->delivery);
         }
+        notice_failure(self);
         if (!watch->has_started)
             delivery_start(self->delivery, feed->ledger.checkpoint.feed_id);
-        watch->has_started = true;
-        notice_failure(self);
+    } else if (!watch->has_started) {
+        job_audit_for_tail(self);
     }
+    watch->has_started = true;
     if (has_committed || now_ns >= watch->next_check_ns) {
         struct spool_size size = measure(self);
         watch->weight = size.weight;
         watch->next_check_ns = now_ns + CHECK_INTERVAL_NS + (int64_t)size.files * CHECK_INTERVAL_PER_FILE_NS;
+        if (self->delivery == NULL && job_settle_loss(self) == LOSS_PENDING)
+            watch->next_check_ns = now_ns;
     }
     if (feed->phase == FEED_RUNNING)
         feed->context.is_held = watch->weight + bytes_on_the_way(&feed->ledger) >= self->options.spool_size;

@@ -6,6 +6,7 @@ service_sources = files(
     'job.c',
     'job_delivery.c',
     'job_file.c',
+    'job_loss.c',
     'job_spec.c',
     'json_fields.c',
     'requests.c',

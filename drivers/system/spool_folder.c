@@ -90,6 +90,17 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct spooled_file *)a)->path, ((const struct spooled_file *)b)->path);
 }
 
+void spooled_files_sort(struct spooled_files *files)
+{
+    VECTOR_SORT(*files, by_path);
+}
+
+const struct spooled_file *spooled_files_find(const struct spooled_files *files, const char *path)
+{
+    struct spooled_file wanted = {.path = (char *)path};
+    return files->count > 0 ? bsearch(&wanted, files->items, files->count, sizeof wanted, by_path) : NULL;
+}
+
 /* A listing may show a new file and miss an older one. But all up to the greatest of a first were there
  * before a second began. */
 bool spool_folder_list(const char *root, struct spooled_files *files, struct error *error)
@@ -106,6 +117,15 @@ bool spool_folder_list(const char *root, struct spooled_files *files, struct err
     spooled_files_free(&first);
     return failure == 0 || error_set(error, ERROR_FATAL, "cannot list %s: %s; check the folder and its disk",
                                      root, strerror(failure));
+}
+
+int64_t spool_folder_size(const char *root, const char *path)
+{
+    char *location = text_format("%s/%s", root, path);
+    struct stat status;
+    int64_t size = stat(location, &status) == 0 ? status.st_size : -errno;
+    free(location);
+    return size;
 }
 
 bool spool_folder_read(const char *root, const struct spooled_file *file, uint64_t offset, size_t most,
@@ -139,6 +159,17 @@ bool spool_folder_unlink(const char *root, const char *path, struct error *error
                              location, strerror(errno));
     free(location);
     return is_gone;
+}
+
+bool spool_folder_sync(const char *root, struct error *error)
+{
+    int descriptor = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool is_synced = (descriptor >= 0 && syncfs(descriptor) == 0) ||
+                     error_set(error, ERROR_FATAL, "cannot sync %s: %s; check the folder and its disk", root,
+                               strerror(errno));
+    if (descriptor >= 0)
+        close(descriptor);
+    return is_synced;
 }
 
 void spool_folder_prune(const char *root, const char *path, const char *next)

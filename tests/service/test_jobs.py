@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 import unittest
+from pathlib import Path
 
 from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
-from tests.harness.sink import Sink, parse_time, resolved_times
+from tests.harness.sink import Sink, parse_time, published_files, resolved_times
 from tests.network.appliance import Appliance, free_ports
 
 SHOP = """CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1);
@@ -268,6 +270,49 @@ class TailTest(JobTest):
         second.wait()
         self.assertEqual((self.rows_of(first), self.rows_of(second)),
                          ([("eu", "item", 1)], [("eu", "item", 2)]))
+
+    def spool_a_row(self, key):
+        """Gives its file."""
+        self.database.query("INSERT INTO item VALUES (%s), (%s)", [key, -key])
+        self.wait_until_current("pipe")
+        spool = Path(self.appliance.feed("pipe")["folder"])
+        return [path for path in published_files(spool) if path.suffix == ".ndjson"][-1]
+
+    def read_up_to_now(self):
+        now, tail = (time.time_ns(), 0), self.tail("pipe")
+        resolved = re.compile(r'"resolved":"([\d.]+)"')
+        tail.wait_until(lambda: any(parse_time(found) > now for found in resolved.findall(tail.output)),
+                        "it is current")
+        return tail.stop()
+
+    def check_rescanned(self, *keys):
+        self.feed_command("rescan", "pipe")
+        lines = list(map(json.loads, self.read_up_to_now().output.splitlines()))
+        scan, = [index for index, line in enumerate(lines) if line.get("truncate")]
+        self.assertEqual([line for line in lines[:scan] if "resolved" in line], [])
+        self.assertCountEqual([line["key"][0] for line in lines[scan + 1:] if "key" in line], keys)
+
+    def test_a_spooled_file_that_is_removed_or_cut_stops_the_feed_until_a_rescan(self):
+        self.appliance.create_feed("pipe", ["eu"], "-", "--table", "item")
+        self.read_up_to_now()
+        file = self.spool_a_row(2)
+        file.unlink()
+        tail = self.tail("pipe").wait(1)
+        self.assertRegex(tail.log, f"{file.name} was removed.*feed rescan")
+        self.assertEqual(tail.output, "")
+        self.assertIn(file.name, self.wait_for_state("pipe", "paused")["error"])
+        self.appliance.process.stop()
+        self.appliance.start()
+        self.control = connect(self, self.appliance.process, self.appliance.control)
+        self.control.ask("feed.resume", name="pipe")
+        self.assertIn(file.name, self.wait_for_state("pipe", "paused")["error"])
+        self.check_rescanned(1, 2, -2)
+
+        file = self.spool_a_row(3)
+        file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+        self.assertIn(f"{file.name} was cut", self.tail("pipe").wait(1).log)
+        self.wait_for_state("pipe", "paused")
+        self.check_rescanned(1, 2, -2, 3, -3)
 
     def test_unread_rows_are_not_replaced_by_a_new_feed(self):
         self.appliance.create_feed("pipe", ["eu"], "-", "--table", "item", "--with", "initial_scan=only")

@@ -231,6 +231,22 @@ class FaultTest(KafkaMixin, DatabaseTest):
         self.compare("item", {None: self.database.url})
         self.check_no_gap()
 
+    def test_a_spooled_file_that_is_removed_stops_the_feed_until_a_rescan(self):
+        self.feed(self.database.url, *NOW).wait()
+        self.change()
+        self.kafka.fail_requests(*[kafka.TOPIC_AUTHORIZATION_FAILED] * 100)
+        self.feed(self.database.url, *NOW).wait(1)
+        self.kafka.heal()
+        before = self.read("item")
+        file = next(path for path in published_files(self.state) if path.suffix == ".ndjson")
+        file.unlink()
+        for _ in range(2):
+            self.assertRegex(failure_line(self.feed(self.database.url, *NOW).wait(1)),
+                             f"{file.name} was removed.*--rescan")
+        self.assertCountEqual(self.read("item"), before)
+        self.feed(self.database.url, *NOW, "--rescan").wait()
+        self.assertEqual(self.compare("item", {None: self.database.url}), 0)
+
     def test_rows_wait_for_a_missing_topic_and_resolved_messages_do_not(self):
         self.database.query("CREATE TABLE unused (id int PRIMARY KEY)")
         for topic in ("item", "unused"):

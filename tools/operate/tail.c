@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "control/delivery/spool_audit.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/signals.h"
@@ -19,7 +20,8 @@
 
 struct tail {
     char *folder;
-    int lock; /* -1 unless it consumes */
+    int lock;                      /* -1 unless it consumes */
+    struct delivery_record record; /* if it does */
     struct listing listing;
     struct tail_shaper shaper;
     struct buffer lines;
@@ -60,12 +62,14 @@ static void write_lines(struct tail *self)
     self->lines.length = 0;
 }
 
-static void write_file(struct tail *self, FILE *file)
+static uint64_t write_file(struct tail *self, FILE *file)
 {
+    uint64_t bytes = 0;
     tail_shaper_begin(&self->shaper, self->listing.name.topic);
     char *line = NULL;
     size_t capacity = 0;
-    for (ssize_t length; !is_over(self) && (length = getline(&line, &capacity, file)) > 0;) {
+    for (ssize_t length; !is_over(self) && (length = getline(&line, &capacity, file)) > 0;
+         bytes += (uint64_t)length) {
         if (!tail_shaper_append(&self->shaper, slice_of(line, (size_t)length), &self->lines) && !ferror(file))
             error_set(&self->error, ERROR_FATAL, "%s/%s has a line that is no row; restore it from a backup",
                       self->folder, self->listing.path);
@@ -74,26 +78,71 @@ static void write_file(struct tail *self, FILE *file)
     }
     write_lines(self);
     free(line);
+    return bytes;
 }
 
-static void take_file(struct tail *self)
+/* Returns the bytes that it read. */
+static uint64_t take_file(struct tail *self)
 {
     if (self->listing.name.format == FORMAT_CSV) {
         error_set(&self->error, ERROR_FATAL,
                   "CSV rows do not name their table; print each with `tidemark cat %s --table TABLE`",
                   self->folder);
-        return;
+        return 0;
     }
     FILE *file = listing_open(&self->listing);
     if (file == NULL)
-        return;
-    write_file(self, file);
+        return 0;
+    uint64_t bytes = write_file(self, file);
     listing_close(&self->listing, file);
-    char *path = text_format("%s/%s", self->folder, self->listing.path);
-    if (self->lock >= 0 && !is_over(self) && unlink(path) != 0)
+    return bytes;
+}
+
+static void consume_file(struct tail *self, const struct spooled_file *file)
+{
+    struct listing *listing = &self->listing;
+    snprintf(listing->path, sizeof listing->path, "%s", file->path);
+    const char *fault = file_name_parse(listing->path, &listing->name);
+    if (fault != NULL)
+        error_set(&self->error, ERROR_FATAL, "%s/%s is no file of the feed: %s; move it away", self->folder,
+                  file->path, fault);
+    else if (take_file(self) != file->bytes && !self->is_closed &&
+             spool_audit_file(self->folder, file, &self->error) && !is_over(self))
         error_set(&self->error, ERROR_FATAL,
-                  "cannot remove %s: %s; run this as the user that tidemark runs as", path, strerror(errno));
-    free(path);
+                  "%s/%s changed while it was read; let nothing else use the folder", self->folder,
+                  file->path);
+    if (is_over(self))
+        return;
+    delivery_record_advance(&self->record, file->path, 1);
+    if (delivery_record_store(&self->record, self->folder, &self->error))
+        spool_folder_unlink(self->folder, file->path, &self->error);
+}
+
+/* These two return how long it took to find the files. */
+static int64_t consume_files(struct tail *self, bool is_last_round)
+{
+    struct error error;
+    struct spooled_files files = {0};
+    int64_t began_ns = clock_steady_ns();
+    bool is_whole = spool_audit(self->folder, 0, &self->record, &files, &error);
+    int64_t search_ns = clock_steady_ns() - began_ns;
+    if (!is_whole && (error.kind != ERROR_TRANSIENT || is_last_round))
+        error_set(&self->error, ERROR_FATAL, "%s", error.text);
+    VECTOR_EACH (file, files)
+        if (is_whole && !is_over(self) && !self->must_stop)
+            consume_file(self, file);
+    spooled_files_free(&files);
+    return search_ns;
+}
+
+static int64_t show_files(struct tail *self)
+{
+    int64_t began_ns = clock_steady_ns();
+    listing_refresh(&self->listing);
+    int64_t search_ns = clock_steady_ns() - began_ns;
+    while (!is_over(self) && !self->must_stop && listing_next(&self->listing))
+        take_file(self);
+    return search_ns;
 }
 
 static void *follow(void *argument)
@@ -101,11 +150,8 @@ static void *follow(void *argument)
     struct tail *self = argument;
     for (bool is_last_round = false; !is_last_round && !is_over(self) && !self->must_stop;) {
         is_last_round = self->no_more_files;
-        int64_t began_ns = clock_steady_ns();
-        listing_refresh(&self->listing);
-        int64_t pause_ms = 10 * (clock_steady_ns() - began_ns) / MILLISECOND;
-        while (!is_over(self) && !self->must_stop && listing_next(&self->listing))
-            take_file(self);
+        int64_t search_ns = self->lock >= 0 ? consume_files(self, is_last_round) : show_files(self);
+        int64_t pause_ms = 10 * search_ns / MILLISECOND;
         await_output(self, 0, is_last_round ? 0 : (int)CLAMPED(pause_ms, PAUSE_MIN_MS, PAUSE_MAX_MS));
     }
     self->has_ended = true;
@@ -121,11 +167,18 @@ static void destroy(struct tail *self)
 {
     if (self->lock >= 0)
         close(self->lock);
+    delivery_record_free(&self->record);
     listing_free(&self->listing);
     tail_shaper_free(&self->shaper);
     buffer_free(&self->lines);
     free(self->folder);
     free(self);
+}
+
+static bool start_thread(struct tail *self, struct error *error)
+{
+    return pthread_create(&self->thread, NULL, follow, self) == 0 ||
+           error_set(error, ERROR_FATAL, "cannot start a thread; raise `ulimit -u`");
 }
 
 struct tail *tail_start(const char *folder, bool consume, enum row_envelope envelope, struct error *error)
@@ -145,9 +198,8 @@ struct tail *tail_start(const char *folder, bool consume, enum row_envelope enve
     else if (consume && self->lock < 0)
         error_set(error, ERROR_FATAL, "cannot read %s: %s; run this as the user that tidemark runs as",
                   folder, strerror(-self->lock));
-    else if (pthread_create(&self->thread, NULL, follow, self) != 0)
-        error_set(error, ERROR_FATAL, "cannot start a thread; raise `ulimit -u`");
-    else
+    else if ((!consume || delivery_record_load_tail(&self->record, folder, error)) &&
+             start_thread(self, error))
         return self;
     destroy(self);
     return NULL;

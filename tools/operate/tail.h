@@ -6,7 +6,7 @@
 #include "frontier/form.h"
 
 /* With `consume` it starts at the oldest file and deletes each once it is written out; only one process can
- * do that at a time. Without, it starts after the newest. */
+ * do that at a time, and a file that is lost ends it. Without, it starts after the newest. */
 struct tail *tail_start(const char *folder, bool consume, enum row_envelope envelope, struct error *error);
 /* The reader has closed its end, or a file could not be read. */
 bool tail_has_ended(const struct tail *self);
