@@ -135,7 +135,7 @@ static enum source_event_kind take_begin(struct session *self, const struct pgou
         return session_give_state(self, false, 0, event);
     replication_consume(&self->replication);
     self->in_transaction = true;
-    self->commit_position = message->lsn;
+    self->commit_position = self->relations.commit_position = message->lsn;
     self->messages_taken = 1;
     event->time = session_commit_time(self, message);
     event->witness = witness_of(message);

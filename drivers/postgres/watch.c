@@ -263,6 +263,9 @@ static enum source_event_kind adopt(struct session *self, struct reconciliation 
                                     struct source_event *event)
 {
     int64_t time = self->pending.time;
+    /* Not always at once: a catalog that never rests would leave no moment without something pending. */
+    if (self->pending.has_snapshot || self->pending.is_stale || self->has_witnessed)
+        self->next_look_ns = 0;
     known_free(&self->known);
     self->known = result->known;
     result->known = (struct known){0};
@@ -275,7 +278,6 @@ static enum source_event_kind adopt(struct session *self, struct reconciliation 
     self->pending = (struct pending){0};
     self->has_begun = self->must_survey = true;
     self->has_witnessed = self->is_after_gap = false;
-    self->next_look_ns = 0;
 
     uint64_t chunks =
         scan_plan(&self->scan, &self->known, &self->chunks_done, self->start->settings.chunk_bytes);

@@ -99,6 +99,20 @@ class ScanTroublesTest(DatabaseTest):
             self.catch_up(*FLAGS, *flags, url=valve.url)
             self.check_bags_were_read_once()
 
+    def test_a_run_ends_beside_a_table_that_is_truncated_all_the_time(self):
+        script = self.folder / "refill.sql"
+        script.write_text(f"BEGIN; {REFILL} END;\n\\sleep 2 ms\n")
+        load = self.cluster.pgbench(self.database.url, "--no-vacuum", "--time=600", f"--file={script}")
+        self.addCleanup(load.wait)
+        self.addCleanup(load.terminate)
+        self.catch_up(*FLAGS)
+        self.assertIsNone(load.poll())
+        load.terminate()
+        self.database.query("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity "
+                            "WHERE application_name = 'pgbench'")
+        self.catch_up(*FLAGS)
+        self.check_bags_were_read_once()
+
     def test_a_row_that_the_server_cannot_send(self):
         # A large value that has lost a part gives an internal error, as one whose text is over 1 GB does.
         self.database.script("""DROP PUBLICATION everything;
