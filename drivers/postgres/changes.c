@@ -136,6 +136,7 @@ static enum source_event_kind take_begin(struct session *self, const struct pgou
     replication_consume(&self->replication);
     self->in_transaction = true;
     self->commit_position = self->relations.commit_position = message->lsn;
+    self->relations.xid = message->xid;
     self->messages_taken = 1;
     event->time = session_commit_time(self, message);
     event->witness = witness_of(message);

@@ -95,6 +95,7 @@ bool pgoutput_parse(struct slice bytes, struct pgoutput_message *message)
         if (rest.length < BEGIN_SIZE)
             return false;
         message->lsn = load_be64(rest.data);
+        message->xid = load_be32(rest.data + 16);
         message->digest = bytes_hash(rest.data, BEGIN_SIZE, 0) | 1;
         message->commit_time =
             (CLAMPED((int64_t)load_be64(rest.data + 8), -POSTGRES_EPOCH_US, COMMIT_TIME_MAX_US) +

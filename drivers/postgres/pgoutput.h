@@ -23,6 +23,7 @@ struct pgoutput_message {
     uint8_t kind;
     uint64_t lsn; /* of a Begin: where its commit record starts. Of a Commit: where that ends */
     int64_t commit_time;
+    uint32_t xid;
     uint64_t digest; /* of a Begin: of its place, its exact time and its transaction id; never 0 */
     bool is_transactional;
     uint32_t relation;

@@ -23,6 +23,7 @@ class HugeTest(DatabaseTest):
         self.catch_up()
         self.database.query("INSERT INTO t SELECT id, repeat(md5(id::text), 2500) "
                             "FROM generate_series(1, 15000) id")
+        self.database.script("SELECT pg_logical_emit_message(false, 'filler', ''), pg_switch_wal();" * 2)
         self.assertNotIn("trying again", self.catch_up().log)
         self.assertEqual(self.cluster.log.read_text().count("exceeds temp_file_limit"), 1)
         files = [self.sink / path for path in published_files(self.sink) if str(path).endswith(".ndjson")]

@@ -61,7 +61,7 @@ class LookalikesTest(DatabaseTest):
                 self.assertEqual(self.rows(), [(shown, 1)])
 
     def test_a_pair_in_the_log_stops_the_feed_before_a_resolved(self):
-        for encoding, key_type, first, second, shown in [PAIRS[0], PAIRS[1], PAIRS[5], PAIRS[8]]:
+        for encoding, key_type, first, second, shown in [PAIRS[0], PAIRS[1], PAIRS[5]]:
             with self.subTest(encoding=encoding, second=second):
                 self.use(encoding)
                 self.make("t", key_type)

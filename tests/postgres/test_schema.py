@@ -98,6 +98,9 @@ case.add("labels_swapped_twice", ENUM, f"{SWAP_LABELS}; {TOUCH}; UPDATE nested S
          holds("v", ["a", "b"]))
 case.add("new_label_renamed", ENUM, "ALTER TYPE e ADD VALUE 'c'; INSERT INTO t VALUES (3, 'c'); INSERT INTO "
          "nested VALUES (3, '{c}'); INSERT INTO keyed VALUES ('c'); ALTER TYPE e RENAME VALUE 'c' TO 'd'")
+case.add("new_label_name_reused", ENUM, "ALTER TYPE e ADD VALUE 'c'; INSERT INTO t VALUES (3, 'c'); "
+         "INSERT INTO keyed VALUES ('c'); ALTER TYPE e RENAME VALUE 'c' TO 'd'; ALTER TYPE e ADD VALUE 'c'",
+         holds("v", ["a", "b", "d"]))
 case.add("label_only_in_old_rows", "CREATE TYPE e AS ENUM (); CREATE TABLE t (id e PRIMARY KEY)",
          "ALTER TYPE e ADD VALUE 'c'; INSERT INTO t VALUES ('c'); ALTER TYPE e RENAME VALUE 'c' TO 'd'; "
          "DELETE FROM t; ALTER TYPE e RENAME VALUE 'd' TO 'c'", holds("id", []))
