@@ -210,7 +210,7 @@ class GeneratedTest(ProgramTest):
         self.assertIn("ok: 60000 rows", self.tidemark(*verify, env=environment).output)
         self.assertEqual((snapshot_of(self.sink), list(scratch.iterdir())), (before, []))
 
-        doubled = 0
+        doubled = changed = 0
         for path in published_files(self.sink):
             if path.suffix == ".ndjson":
                 lines = path.read_bytes().splitlines(keepends=True)
@@ -218,5 +218,6 @@ class GeneratedTest(ProgramTest):
                 copies = random.Random(1).sample(last_of_key, len(last_of_key) // 10)
                 path.write_bytes(b"".join(lines + copies))
                 doubled += len(copies)
+                changed += bool(copies)
         self.assertGreater(doubled, 1000)
-        self.assertIn(f"has {doubled} violations", self.tidemark(*verify, status=1).log)
+        self.assertIn(f"has {doubled + changed} violations", self.tidemark(*verify, status=1).log)

@@ -5,6 +5,7 @@ import signal
 import threading
 
 from tests.harness.program import FAST
+from tests.harness.sink import Sink, published_files
 from tests.sinks.etcd import OneMemberTest, delete, delete_prefix, put
 from tests.sinks.tap import Tap
 
@@ -170,3 +171,41 @@ class LostDeleteTest(OneMemberTest):
         self.etcd.write(delete("/app/doomed"), put("/app/kept", "1"))
         self.assertIn(DIFFERS, feed.wait(1).log)
         self.expect_gap(DIFFERS, self.etcd.url("/app/"), "/app/")
+
+
+class CopiedSinkTest(OneMemberTest):
+    def setUp(self):
+        super().setUp()
+        self.etcd.write(put("a", "1"))
+        self.catch_up()
+        self.copy = shutil.copytree(self.sink, self.folder / "copy")
+
+    def put_back(self):
+        shutil.rmtree(self.sink)
+        self.copy.rename(self.sink)
+        log = self.catch_up(status=1).log
+        self.assertIn("--rescan", log)
+        self.assertIn(".tidemark/moved", log)
+
+    def paths(self):
+        return {str(path.relative_to(self.sink)) for path in published_files(self.sink)}
+
+    def test_a_restored_sink_is_rescanned_after_all_that_readers_saw(self):
+        for value in "234":
+            self.etcd.write(put("a", value), put(value, ""))
+            self.catch_up()
+        seen, newest = max(self.paths()), max(row.time for row in Sink(self.sink).rows)
+        self.put_back()
+        old = self.paths()
+        self.catch_up("--rescan")
+        self.assertGreater(min(self.paths() - old), seen)
+        self.assertGreater(min(row.time for row in self.check().rows[1:]), newest)
+        self.tidemark("verify", "--sink", self.sink)
+
+    def test_a_sink_that_was_only_moved_goes_on(self):
+        self.put_back()
+        (self.sink / ".tidemark/moved").touch()
+        for value in "23":
+            self.etcd.write(put("a", value))
+            self.catch_up()
+        self.check(since=2)

@@ -43,6 +43,8 @@ struct audit {
     uint64_t rows;
     uint64_t files;
     uint64_t resolved_files;
+    uint64_t unlisted_files; /* that were read, and are in no manifest */
+    uint64_t absent_files;   /* that readers may have deleted */
     uint64_t violations;
     uint64_t compared_rows;
     uint64_t differences;

@@ -5,7 +5,7 @@
 
 #include "tools/reader/audit.h"
 #include "tools/reader/csv_record.h"
-#include "tools/reader/listing.h"
+#include "tools/reader/inventory.h"
 #include "tools/reader/row_reader.h"
 
 #define SCANNED_LOGICAL 2
@@ -257,11 +257,13 @@ void audit_read_files(struct audit *self)
         .folder_length = SIZE_MAX,
     };
     struct listing *listing = &reading.listing;
-    for (listing_refresh(listing); listing_next(listing);) {
+    listing_refresh(listing);
+    struct inventory *inventory = inventory_open(self);
+    while (listing_next(listing)) {
         check_format(&reading);
         bool is_wanted =
             listing->name.is_resolved || table_filter_takes(&self->filter, listing->name.topic_id);
-        FILE *file = is_wanted ? listing_open(listing) : NULL;
+        FILE *file = inventory_admit(inventory, listing, is_wanted) ? listing_open(listing) : NULL;
         if (file == NULL)
             continue;
         if (listing->name.is_resolved)
@@ -270,6 +272,7 @@ void audit_read_files(struct audit *self)
             (listing->name.format == FORMAT_CSV ? read_records : read_rows)(&reading, file);
         listing_close(listing, file);
     }
+    inventory_close(inventory);
     if (listing->path[0] == '\0' && !has_failed(self->error))
         stored_feed_expect(self->root, self->error);
     listing_free(listing);

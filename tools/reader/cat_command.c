@@ -103,6 +103,11 @@ static bool files_have_headers(const char *root)
     return has_header;
 }
 
+static bool is_empty(FILE *file)
+{
+    return ungetc(getc(file), file) == EOF && feof(file);
+}
+
 static void print_file(struct output *output, struct listing *listing)
 {
     FILE *file = listing_open(listing);
@@ -113,6 +118,8 @@ static void print_file(struct output *output, struct listing *listing)
     }
     if (!output->is_csv && (output->is_csv = listing->name.format == FORMAT_CSV))
         output->files_have_headers = files_have_headers(listing->root);
+    if (is_empty(file))
+        log_warning("%s is empty, which no published file is; restore it from a backup", listing->path);
     if (output->files_have_headers)
         print_header(output, file);
     uint8_t block[64 * KIB];

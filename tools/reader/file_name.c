@@ -32,9 +32,10 @@ static bool skip_text(const char **at, const char *text)
     return found;
 }
 
-static bool skip_hex(const char **at, size_t count)
+static bool read_hex(const char **at, size_t count, uint64_t *number)
 {
     size_t found = strspn(*at, HEX);
+    *number = strtoull(*at, NULL, 16);
     *at += found;
     return found == count;
 }
@@ -53,10 +54,8 @@ static bool parse_topic(const char **at, struct file_name *name)
         ++*at;
     bool valid = *at > start;
     name->topic_id = bytes_hash(start, (size_t)(*at - start), 0);
-    if (skip_text(at, "~")) {
-        name->topic_id = strtoull(*at, NULL, 16);
-        valid &= skip_hex(at, HASH_DIGITS);
-    }
+    if (skip_text(at, "~"))
+        valid &= read_hex(at, HASH_DIGITS, &name->topic_id);
     name->topic = slice_of(start, (size_t)(*at - start));
     return valid;
 }
@@ -75,8 +74,9 @@ static bool parse_suffixes(const char *at, struct file_name *name)
 
 static bool parse_data_name(const char *at, struct file_name *name)
 {
-    if (!skip_text(&at, "-") || !skip_hex(&at, 16) || !skip_text(&at, "-1-1-") || !skip_hex(&at, 8) ||
-        !skip_text(&at, "-") || !parse_topic(&at, name) || !skip_text(&at, "-"))
+    if (!skip_text(&at, "-") || !read_hex(&at, 16, &name->commit) || !skip_text(&at, "-1-1-") ||
+        !read_hex(&at, 8, &name->place) || !skip_text(&at, "-") || !parse_topic(&at, name) ||
+        !skip_text(&at, "-"))
         return false;
     name->schema = slice_of(at, strspn(at, HEX));
     return name->schema.length > 0 && parse_suffixes(at + name->schema.length, name);

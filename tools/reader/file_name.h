@@ -9,6 +9,8 @@ struct file_name {
     struct timestamp time;
     bool is_resolved;
     /* Of a data file: */
+    uint64_t commit;
+    uint64_t place;
     struct slice topic; /* points into the path */
     uint64_t topic_id;
     struct slice schema;

@@ -47,13 +47,13 @@ static void visit_file(struct pass *pass, const char *path)
         memcpy(sorter_add(pass->listing->paths, size), path, size);
 }
 
-/* DT_UNKNOWN if it is gone. */
+/* Of what a link leads to, if that exists. DT_UNKNOWN if it is gone. */
 static unsigned type_of(DIR *folder, const struct dirent *entry)
 {
     struct stat status;
     if (entry->d_type != DT_UNKNOWN && entry->d_type != DT_LNK)
         return entry->d_type;
-    return fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 ? IFTODT(status.st_mode) : DT_UNKNOWN;
+    return fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 ? IFTODT(status.st_mode) : entry->d_type;
 }
 
 /* `prefix` is empty or ends with a slash. */
@@ -69,8 +69,10 @@ static void visit_folder(struct pass *pass, const char *prefix, unsigned depth)
         if (entry->d_name[0] == '.' || strcmp(entry->d_name, "lost+found") == 0)
             continue;
         unsigned type = type_of(folder, entry);
-        char *path = text_format("%s%s%s", prefix, entry->d_name, type == DT_DIR ? "/" : "");
-        if (type == DT_REG)
+        struct file_name name;
+        bool is_file = type == DT_REG || file_name_parse(entry->d_name, &name) == NULL;
+        char *path = text_format("%s%s%s", prefix, entry->d_name, !is_file && type == DT_DIR ? "/" : "");
+        if (is_file)
             visit_file(pass, path);
         else if (type == DT_DIR && depth < FOLDER_DEPTH_MAX)
             visit_folder(pass, path, depth + 1);
@@ -115,10 +117,27 @@ bool listing_next(struct listing *self)
     return true;
 }
 
+const char *listing_describe_type(mode_t mode)
+{
+    return S_ISDIR(mode) ? "a folder" : S_ISLNK(mode) ? "a link" : "a special file";
+}
+
+/* A link that leads to a plain file will do. */
+static bool check_type(struct listing *self, const char *location)
+{
+    struct stat status;
+    return (stat(location, &status) != 0 && lstat(location, &status) != 0) || S_ISREG(status.st_mode) ||
+           error_set(
+               self->error, ERROR_FATAL,
+               "%s is %s in place of a published file; restore the file from a backup, or remove this to "
+               "read on without its rows",
+               location, listing_describe_type(status.st_mode));
+}
+
 FILE *listing_open(struct listing *self)
 {
     char *location = text_format("%s/%s", self->root, self->path);
-    FILE *file = fopen(location, "re");
+    FILE *file = check_type(self, location) ? fopen(location, "re") : NULL;
     if (file == NULL && errno != ENOENT)
         fail(self, "open", self->path);
     free(location);

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "tools/reader/file_name.h"
 #include "tools/reader/sorter.h"
@@ -23,10 +24,13 @@ struct listing {
 
 /* Begins a round: finds the files that have appeared after the last one. */
 void listing_refresh(struct listing *self);
-/* Moves `path` and `name` to the round's next file. */
+/* Moves `path` and `name` to the round's next file, or to whatever else has a file's name. */
 bool listing_next(struct listing *self);
 /* Opens that file, to be read as if it were not compressed. NULL if it has been deleted, or with an error. */
 FILE *listing_open(struct listing *self);
 /* Closes it, with an error if it could not be read. */
 void listing_close(struct listing *self, FILE *file);
 void listing_free(struct listing *self);
+
+/* "a folder", and so on, for a mode that is not a plain file's. */
+const char *listing_describe_type(mode_t mode);

@@ -144,6 +144,19 @@ static bool refuse(const struct audit *audit)
     return false;
 }
 
+static void print_blind_spots(const struct audit *audit)
+{
+    if (audit->unlisted_files == 0)
+        printf("; every file is as it was published");
+    else
+        printf("; not checked for a cut at a line's end, a changed value or a lost neighbour: %" PRIu64
+               " file%s in no manifest",
+               audit->unlisted_files, audit->unlisted_files == 1 ? "" : "s");
+    if (audit->absent_files > 0)
+        printf("; gone, as after a reader or a clean-up: %" PRIu64 " published file%s", audit->absent_files,
+               audit->absent_files == 1 ? "" : "s");
+}
+
 static bool print_summary(const struct audit *audit)
 {
     char time[TIMESTAMP_TEXT_SIZE];
@@ -156,6 +169,7 @@ static bool print_summary(const struct audit *audit)
         tables += (*table)->is_compared && (*table)->is_in_database;
     if (audit->compares)
         printf("; %" PRIu64 " rows of %zu tables equal the database", audit->compared_rows, tables);
+    print_blind_spots(audit);
     return (puts("") >= 0 && fflush(stdout) == 0) || errno == EPIPE ||
            error_set(audit->error, ERROR_FATAL, "the sink is right, but the summary cannot be written: %s",
                      strerror(errno));
