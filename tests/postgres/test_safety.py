@@ -115,6 +115,21 @@ class SafetyTest(DatabaseTest):
         self.sink = self.folder / "backup"
         self.expect_gap("ahead of this sink")
 
+    def test_missing_catalog(self):
+        """The feed no longer knows its tables, and the rescan still has to empty each."""
+        self.catch_up()
+        for path in (self.sink / ".tidemark").glob("catalog-*"):
+            path.unlink()
+        self.expect_gap("catalog")
+
+    def test_a_wrong_url_or_publication_is_not_stored_as_a_gap(self):
+        self.catch_up()
+        self.database.query("CREATE PUBLICATION theirs FOR TABLE t; INSERT INTO t VALUES (3)")
+        self.assertIn("another database", self.catch_up(url=self.cluster.url(), status=1).log)
+        self.assertIn("a publication of its own", self.catch_up("--with", "publication=theirs", status=1).log)
+        self.catch_up()
+        self.assertEqual([row.fields["key"] for row in self.check().rows], [[1], [2], [3]])
+
     def test_invalidated_slot(self):
         self.catch_up()
         self.database.script("ALTER SYSTEM SET max_slot_wal_keep_size = 0; SELECT pg_reload_conf()")
