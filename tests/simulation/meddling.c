@@ -146,10 +146,15 @@ static bool may_pick_files(const struct simulation *self, const char *marker)
 bool remove_staged_files(struct simulation *self)
 {
     struct text_list names = {0};
-    const char *marker = NULL;
+    char *marker = NULL;
     VECTOR_EACH (entry, filesystem_find(&self->filesystem, STAGING_PATH)->entries) {
         text_list_add(&names, entry->name);
-        marker = is_marker(entry->name) ? names.items[names.count - 1] : marker;
+        /* The marker goes first, or a power loss could bring it back alone. */
+        if (is_marker(entry->name)) {
+            marker = names.items[names.count - 1];
+            names.items[names.count - 1] = names.items[0];
+            names.items[0] = marker;
+        }
     }
     checker_on_clean_up(&self->checker);
     bool takes_all = one_in(2) || !may_pick_files(self, marker);
