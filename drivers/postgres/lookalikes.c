@@ -4,6 +4,7 @@
 
 #define KEY_SHOWN_MAX 200
 #define LOGGED_KEYS_MIN (1 << 20)
+#define VIEW_WAITS_MAX 500
 #define BYTEA_OID 17
 #define DATE_OID 1082
 #define UUID_OID 2950
@@ -137,6 +138,7 @@ bool lookalike_names(const char *a, const char *b)
 void census_free(struct census *self)
 {
     free(self->slots);
+    VECTOR_FREE(self->running);
     *self = (struct census){0};
 }
 
@@ -237,7 +239,6 @@ static void count_rows(struct count *self, bool keeps_keys)
 static void take_census(struct count *self, unsigned traits)
 {
     struct census *census = self->census;
-    census_free(census);
     census->traits = traits;
     if (!allows_pair(census->traits))
         count_rows(self, false);
@@ -266,16 +267,44 @@ bool lookalikes_refuse(struct database *database, PGconn *connection, const stru
     return !database_failed(database);
 }
 
-/* Returns whether it found a pair. A table that cannot be read as it was is suspect too. */
+static bool census_covers(const struct census *self, const struct logged_key *key)
+{
+    VECTOR_EACH (xid, self->running)
+        if (*xid == key->xid)
+            return false;
+    return key->commit_position < self->position && (int32_t)(key->xid - self->xmax) < 0;
+}
+
+/* Leaves the catalog connection in a transaction, whose snapshot it notes. */
+static void begin_census(struct census *census, struct database *database)
+{
+    PGresult *now = database_query(
+        database, database->catalog,
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+        "SELECT pg_current_wal_insert_lsn(), pg_snapshot_xmax(snapshot), running "
+        "FROM pg_current_snapshot() snapshot LEFT JOIN pg_snapshot_xip(snapshot) running ON true");
+    struct census fresh = {.position = result_lsn(now, 0, 0), .xmax = (uint32_t)result_number(now, 0, 1)};
+    for (int row = 0; row < PQntuples(now) && !PQgetisnull(now, row, 2); row++)
+        *VECTOR_PUSH(fresh.running) = (uint32_t)result_number(now, row, 2);
+    census_free(census);
+    *census = fresh;
+    PQclear(now);
+}
+
+/* Returns whether it found a pair. A table that cannot be read as it was is suspect too, and so is one whose
+ * `awaited` key, if there is one, does not come into view. */
 static bool take_census_now(struct census *census, struct database *database, const struct table *table,
-                            unsigned traits)
+                            unsigned traits, const struct logged_key *awaited)
 {
     struct count count = {census, database, database->catalog, table, {0}};
-    PGresult *now =
-        database_query(database, database->catalog, "BEGIN READ ONLY; SELECT pg_current_wal_insert_lsn()");
+    begin_census(census, database);
+    for (unsigned waits = 0; awaited != NULL && !census_covers(census, awaited); waits++) {
+        if (!database_execute(database, database->catalog, "ROLLBACK; SELECT pg_sleep(0.01)") ||
+            waits == VIEW_WAITS_MAX)
+            return true;
+        begin_census(census, database);
+    }
     take_census(&count, traits);
-    census->position = result_lsn(now, 0, 0);
-    PQclear(now);
     bool is_suspect =
         database_forgive_missing(database) || database_forgive(database, "42501") || count.pair.length > 0;
     database_execute(database, database->catalog, "ROLLBACK");
@@ -308,8 +337,8 @@ bool lookalikes_suspect(struct census *census, struct database *database, const 
     bool is_doubled = (reading.traits & TRAIT_DOUBLED) != 0;
     unsigned traits = census->traits | (is_doubled ? TRAITS_OF_PAIR : reading.traits);
     if ((!census->is_taken || allows_pair(traits) != allows_pair(census->traits) ||
-         census->count > census->count_max || (is_doubled && key.commit_position >= census->position)) &&
-        take_census_now(census, database, table, traits))
+         census->count > census->count_max || (is_doubled && !census_covers(census, &key))) &&
+        take_census_now(census, database, table, traits, is_doubled ? &key : NULL))
         return true;
     if (!allows_pair(census->traits |= traits))
         return false;

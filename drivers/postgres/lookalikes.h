@@ -18,8 +18,12 @@ struct key_hashes {
 /* Of one table. All zeros is one that has not been taken. */
 struct census {
     bool is_taken;
-    uint64_t position; /* it has all that was committed before */
-    unsigned traits;   /* of all the keys that were seen */
+    /* It has what was committed before `position`, but for the transactions that its snapshot did not show:
+     * the log has a commit before queries see it, and long before if that waits for a standby. */
+    uint64_t position;
+    uint32_t xmax;
+    VECTOR(uint32_t) running;
+    unsigned traits; /* of all the keys that were seen */
     /* A hash table, which is filled only once those traits allow a pair. */
     struct key_hashes *slots;
     size_t capacity;
@@ -39,6 +43,7 @@ struct logged_key {
     const struct value *row;
     bool is_removed;
     uint64_t commit_position;
+    uint32_t xid;
 };
 
 /* Whether this key may have met its like. */

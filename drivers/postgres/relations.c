@@ -314,9 +314,9 @@ static bool witness_labels(struct relations *self, const struct relation *relati
 static bool suspect_key(struct relations *self, struct relation *relation, struct slice row, bool is_removed)
 {
     return tuple_split(&row, self->values, relation->layout.columns.count) &&
-           lookalikes_suspect(
-               &relation->census, self->database, relation->table,
-               (struct logged_key){&relation->layout, self->values, is_removed, self->commit_position});
+           lookalikes_suspect(&relation->census, self->database, relation->table,
+                              (struct logged_key){&relation->layout, self->values, is_removed,
+                                                  self->commit_position, self->xid});
 }
 
 static uint64_t hash_key(struct relations *self, const struct layout *layout, struct slice row)

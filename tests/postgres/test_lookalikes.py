@@ -21,6 +21,9 @@ PAIRS = [
 
 
 class LookalikesTest(DatabaseTest):
+    # Only a transaction that asks for it waits for this standby, which never comes.
+    settings = {"synchronous_standby_names": "absent", "synchronous_commit": "local"}
+
     def use(self, encoding):
         self.database = self.new_database(f"ENCODING '{encoding}' TEMPLATE template0")
         self.sink = self.folder / self.database.name
@@ -61,7 +64,7 @@ class LookalikesTest(DatabaseTest):
                 self.assertEqual(self.rows(), [(shown, 1)])
 
     def test_a_pair_in_the_log_stops_the_feed_before_a_resolved(self):
-        for encoding, key_type, first, second, shown in [PAIRS[0], PAIRS[1], PAIRS[5]]:
+        for encoding, key_type, first, second, shown in [PAIRS[0], PAIRS[1], PAIRS[5], PAIRS[8]]:
             with self.subTest(encoding=encoding, second=second):
                 self.use(encoding)
                 self.make("t", key_type)
@@ -77,6 +80,21 @@ class LookalikesTest(DatabaseTest):
                 self.assertEqual(self.rows(), [(shown, 0)])
                 for _, tables in Sink(self.sink).states():
                     self.assertFalse(any(row["n"] for t in tables.values() for row in t.keyed.values()))
+
+    def test_a_pair_that_is_in_the_log_before_queries_see_it(self):
+        encoding, key_type, first, second, _ = PAIRS[8]
+        self.use(encoding)
+        self.make("t", key_type, first)
+        feed = self.start_feed(*FAST)
+        self.wait_for_feed(feed)
+        writer = self.spawn(self.cluster.programs / "psql", "-X", self.database.url, "-c",
+                            f"SET synchronous_commit = on; INSERT INTO t VALUES (0, {second}, 1)")
+        feed.wait_until(lambda: self.database.query("SELECT FROM pg_stat_activity WHERE query ~ 'pg_sleep' "
+                                                    "AND application_name = 'tidemark'"), "the feed waits")
+        writer.wait_until(lambda: self.database.query("SELECT pg_cancel_backend(pid) FROM pg_stat_activity "
+                                                      "WHERE wait_event = 'SyncRep'") or
+                          writer.child.poll() is not None, "the commit ends")
+        self.assertIn("public.t has two keys", feed.wait(1).log)
 
     def test_mixed_keys_without_a_pair_are_not_scanned_again(self):
         self.use("SQL_ASCII")
