@@ -8,15 +8,14 @@
 #define BUSY_SLOT_PATIENCE_NS (5 * SECOND)
 #define LINGER_PATIENCE_NS SECOND
 #define LONG_WAIT_NS (5 * SECOND)
-#define END_PROCESS_SQL "SELECT pg_terminate_backend(active_pid, 60000) FROM pg_replication_slots "
+#define END_READER_SQL "SELECT pg_terminate_backend(active_pid, 60000) FROM pg_replication_slots WHERE "
 
 /* A slot has no confirmed position until it is made. While the feed's slot is being read, the session that
  * is making another is alive. */
-#define END_LEFTOVERS_SQL                                                                        \
-    END_PROCESS_SQL                                                                              \
-        "WHERE split_part(slot_name, '_scan_', 1) = '%s' AND database = current_database() "     \
-        "AND active AND (temporary OR confirmed_flush_lsn IS NULL) AND NOT EXISTS (SELECT FROM " \
-        "pg_replication_slots WHERE slot_name = '%s' AND active AND confirmed_flush_lsn IS NOT NULL)"
+#define IS_LEFTOVER_SQL                                                                                \
+    "split_part(slot_name, '_scan_', 1) = '%s' AND database = current_database() AND active "          \
+    "AND (temporary OR confirmed_flush_lsn IS NULL) AND NOT EXISTS (SELECT FROM pg_replication_slots " \
+    "WHERE slot_name = '%s' AND active AND confirmed_flush_lsn IS NOT NULL)"
 
 bool holdings_read_slot(struct database *database, struct slot_status *slot)
 {
@@ -44,8 +43,8 @@ bool holdings_wait_for_slot(struct database *database, uint32_t own_reader, int6
     while (holdings_read_slot(database, slot) && slot->reader != 0 && clock_steady_ns() < deadline_ns) {
         if (slot->reader == own_reader && clock_steady_ns() > began_ns + LINGER_PATIENCE_NS)
             database_execute(database, database->catalog,
-                             END_PROCESS_SQL "WHERE slot_name = '%s' AND active_pid = %u",
-                             database->held_name, own_reader);
+                             END_READER_SQL "slot_name = '%s' AND active_pid = %u", database->held_name,
+                             own_reader);
         database_forgive(database, "42501");
         clock_sleep_ns(MILLISECOND);
     }
@@ -56,7 +55,7 @@ bool holdings_end_leftovers(struct database *database)
 {
     if (database_failed(database))
         return false;
-    database_execute(database, database->catalog, END_LEFTOVERS_SQL, database->held_name,
+    database_execute(database, database->catalog, END_READER_SQL IS_LEFTOVER_SQL, database->held_name,
                      database->held_name);
     /* Those of another role go when the transactions that they wait for end. */
     database_forgive(database, "42501");
