@@ -1,8 +1,11 @@
 /* What a relay sends: frames, packets, records and link messages. */
 #include "dataplane/aggregator/stream.h"
+#include "dataplane/wire/claim.h"
 #include "dataplane/wire/link.h"
+#include "dataplane/wire/protection.h"
 #include "dataplane/wire/record.h"
 #include "drivers/port/frame.h"
+#include "drivers/port/neighbour.h"
 #include "tests/fuzz/targets.h"
 
 #define WINDOW 256
@@ -28,6 +31,16 @@ void fuzz_frame(struct slice input)
         store_be16(frame + IP_START + 10, internet_checksum(frame + IP_START, header_size));
         parse_frame(frame, input.length);
     }
+    free(frame);
+}
+
+/* A reply is never itself a request, or two ports could answer each other for ever. */
+void fuzz_neighbour(struct slice input)
+{
+    uint8_t *frame = padded_copy(input, 0);
+    struct endpoint local = {.address = 2};
+    if (neighbour_answer(frame, input.length, &local))
+        INVARIANT(!neighbour_answer(frame, input.length, &local));
     free(frame);
 }
 
@@ -170,6 +183,30 @@ void fuzz_packets(struct slice input)
     receiver_free(&receiver);
 }
 
+/* Each piece comes as it is, which must fail, and then sealed, which must not work twice. */
+void fuzz_sealed(struct slice input)
+{
+    static const uint8_t secret[SESSION_SECRET_SIZE];
+    struct protection *sender = protection_create(secret, 0, PACKET_DATA, GENERATION_BITS);
+    struct protection *receiver = protection_create(secret, 0, PACKET_DATA, GENERATION_BITS);
+    struct packet packet;
+    for (struct slice piece; next_piece(&input, &piece) && piece.length >= PACKET_HEADER_SIZE;) {
+        uint8_t *forged = padded_copy(piece, 0);
+        INVARIANT(protection_open(receiver, forged, piece.length, &packet) != OPENING_DONE);
+        uint8_t *sealed = padded_copy(piece, CIPHER_TAG_SIZE);
+        size_t length = protection_seal(sender, sealed, piece.length);
+        uint8_t *replayed = padded_copy(slice_of(sealed, length), 0);
+        if (protection_open(receiver, sealed, length, &packet) == OPENING_DONE)
+            INVARIANT(memcmp(sealed, piece.data, piece.length) == 0);
+        INVARIANT(protection_open(receiver, replayed, length, &packet) != OPENING_DONE);
+        free(replayed);
+        free(sealed);
+        free(forged);
+    }
+    protection_destroy(receiver);
+    protection_destroy(sender);
+}
+
 struct scripted_channel {
     struct channel channel;
     struct slice rest;
@@ -189,30 +226,51 @@ static void keep_channel(struct channel *channel)
     (void)channel;
 }
 
-static void check_message(struct message *message)
+/* The input is taken for a claim and for an answer. Neither may take a byte of what follows it. */
+void fuzz_greeting(struct slice input)
+{
+    struct scripted_channel script = {{.read = read_scripted}, input};
+    struct claim claim;
+    if (claim_receive(&script.channel, &(struct greeting){0}, &claim) == GREETING_WHOLE)
+        INVARIANT(input.length - script.rest.length == CLAIM_SIZE && claim.version >= LINK_VERSION_OLDEST &&
+                  claim.age_ns >= 0 && strlen(claim.source) <= CLAIMED_NAME_MAX);
+    script.rest = input;
+    struct answer answer;
+    if (answer_receive(&script.channel, &(struct greeting){0}, &answer) == GREETING_WHOLE)
+        INVARIANT(input.length - script.rest.length == ANSWER_SIZE && answer.version <= LINK_VERSION &&
+                  (answer.verdict != VERDICT_ACCEPTED || answer.datagram_max > DATA_HEADER_SIZE));
+}
+
+static void check_message(struct message *message, uint8_t version)
 {
     struct buffer written = {0};
     struct codec writer = codec_writer(&written);
-    message_code(&writer, message, LINK_VERSION);
+    message_code(&writer, message, version);
     message_free(message);
     struct codec reader = codec_reader(buffer_slice(&written));
-    message_code(&reader, message, LINK_VERSION);
+    message_code(&reader, message, version);
     INVARIANT(codec_finished(&reader));
     buffer_free(&written);
 }
 
 /* The input is taken both for a link's bytes and for one message, whose length then need not be right. */
-void fuzz_link(struct slice input)
+static void read_link(struct slice input, uint8_t version)
 {
     struct scripted_channel script = {{.read = read_scripted, .destroy = keep_channel}, input};
-    struct link *link = link_create(&script.channel, LINK_VERSION);
+    struct link *link = link_create(&script.channel, version);
     struct message message = {0};
     for (; link_receive(link, &message); message_free(&message))
-        check_message(&message);
+        check_message(&message, version);
     link_destroy(link);
     struct codec codec = codec_reader(input);
-    message_code(&codec, &message, LINK_VERSION);
+    message_code(&codec, &message, version);
     if (!codec.failed)
-        check_message(&message);
+        check_message(&message, version);
     message_free(&message);
+}
+
+void fuzz_link(struct slice input)
+{
+    for (uint8_t version = LINK_VERSION_OLDEST; version <= LINK_VERSION; version++)
+        read_link(input, version);
 }

@@ -1,11 +1,13 @@
 """Valid inputs for each fuzz target to start from. `python3 -m tests.fuzz.seeds FOLDER` writes them out."""
 
+import gzip
 import json
 import sys
 from pathlib import Path
 from struct import pack
 
-FIXTURES = Path(__file__).parents[1] / "faults/fixtures"
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests/faults/fixtures"
 BIND, MARK, CHUNK_BEGIN, CHUNK_ROW, CHUNK_TRUNCATE, CHUNK_END = range(6, 12)
 
 
@@ -41,6 +43,10 @@ def packet(offset, data):
     return pack("<HBBHIQQ", 24 + len(data), 1, 1, 0, 1, offset + 1, offset) + data
 
 
+def frames(version, messages):
+    return b"".join(pack("<IB", len(body), version) + body for body in messages)
+
+
 def request(**fields):
     return json.dumps({"version": 1, "verb": "feed", **fields}).encode()
 
@@ -74,9 +80,14 @@ STREAMS = [changes(b"t", True, b"caf\xc3\xa9"), changes(b"a,z", False, b'{"2021-
 ROUTES = pack("<IQQI", 1, 0, 256, 0)
 MESSAGES = [pack("<BIB", 1, 1, 0) + ROUTES + pack("<q", 9), pack("<BIB", 8, 1, 0) + b"\1" + text(b"cause"),
             *(pack("<BIB", kind, 1, 1) + bytes(160) for kind in range(12))]
+# Version 2: a witness, a field of some later release, and the end of the fields.
+TAGS = b"\1" + text(pack("<QQ", 5, 6)) + b"\xf0" + text(b"later") + b"\0"
+TAGGED_MESSAGES = [body + TAGS for body in (*MESSAGES[:2], pack("<BIBQ", 2, 1, 0, 5))]
 OPTIONS = ["file_size=1.5MiB", "resolved=1h30m", "cursor=2030-01-31T12:00:00.5+01:00", "diff",
            "end_time=1900000000000000000.0000000001", "partition_format=flat", "scan_connections=3",
            "publication=p"]
+STAMP = "202603011200000000000000000000001"
+UPDATED = b'"updated":"1772366401000000000.0000000002"'
 
 SEEDS = {
     "frame": [bytes(12) + pack(">HBBHHHBBHIIHHHH", 0x800, 0x45, 0, 32, 0, 0, 64, 17, 0, 1, 2, 3, 4, 12, 0) +
@@ -84,7 +95,12 @@ SEEDS = {
     "packets": [*(packet(40, data[40:]) + packet(0, data[:50]) + packet(0, data) for data in STREAMS),
                 pack("<HBBHIQQQQQ", 48, 1, 2, 0, 1, 1, 5, 4096, 0, 100)],
     "records": [piece + data for data in STREAMS for piece in (b"\0", b"\7")],
-    "link": [*MESSAGES, b"".join(pack("<IB", len(body), 1) + body for body in MESSAGES[:2])],
+    "sealed": [packet(0, b"rows") + packet(4, b"more") + packet(0, b"rows")],
+    "neighbour": [bytes(12) + pack(">HHHBBH6xI6xI", 0x806, 1, 0x800, 6, 4, 1, 1, 2),
+                  bytes(12) + pack(">HBBHHHBBHIIBBHI", 0x800, 0x45, 0, 28, 0, 0, 64, 1, 0x7adf, 1, 2, 8, 0,
+                                   0xf7ff, 0)],
+    "greeting": [pack("<BQq128s", 1, 7, 9, b"eu"), pack("<BBIHH", 2, 0, 1, 7401, 1472)],
+    "link": [*MESSAGES, *TAGGED_MESSAGES, frames(1, MESSAGES[:2]), frames(2, TAGGED_MESSAGES)],
     "pgoutput": [b"B" + pack(">QqI", 1, 2, 3), b"C" + pack(">BQQq", 0, 1, 2, 3), b"T" + pack(">IBI", 1, 0, 7),
                  b"I\0\0\0\7N" + row(b"1", None), b"U\0\0\0\7O" + row(b"1", b"x") + b"N" + row(b"2", ...),
                  b"D\0\0\0\7K" + row(b"1"), b"R\0\0\0\7public\0t\0d\0\1\1id\0" + pack(">Ii", 23, -1), b"M\1"],
@@ -105,6 +121,32 @@ SEEDS = {
                               {"add_sources": ["ap"], "drop_sources": ["eu"]})] +
                [request(name="orders", sink=sink, sources=["eu"], alter={"sink": f"{sink}&a.b=%2F"})
                 for sink in ("s3://lake/a/?region=r", "kafka://a:1,b:2?sasl.password=x%26y")],
+    "delivery": state_bodies("delivery"),
+    "job": [path.read_bytes() for path in sorted(FIXTURES.glob("*/serve/state/feeds/*"))],
+    "keys": [path.read_bytes() for path in sorted(FIXTURES.glob("*/serve/state/keys.json"))],
+    "ini": [*((ROOT / "docs" / name).read_bytes() for name in ("tidemark.ini", "appliance.ini")),
+            b"[Appliance]\r\ncores = '3' ; so\rcpus=0-1,3\nhttp=7480\n[port]\naddress = 192.0.2.2\n"],
+    "properties": [b"[default]\naws_access_key_id = a\naws_secret_access_key=b\n"
+                   b"s3 =\n  endpoint_url = u\n",
+                   b"\xef\xbb\xbf# kcat\r\nsasl.password=a=b\n[profile p]\nregion=r"],
+    "sink_uri": [b"s3://lake/a%20b/?region=r&endpoint=http://127.0.0.1:1&timeout_seconds=5",
+                 b"kafka://a:1,b:2?sasl.password=x%26y&topic_prefix=p"],
+    "generator_url": [b"?rows=10&tables=2&rate=5&seed=1&skew=1.5"],
+    "relay_key": [b"tidemark1:" + b"0a" * 8 + b":" + b"f1" * 32 + b"@localhost:7400\n"],
+    "xml": [b' <?xml version="1.0"?><List><Key>a&amp;b</Key><Key><![CDATA[c]]></Key><Size>1</Size></List>'],
+    "file_name": [f"{STAMP}.RESOLVED".encode(), *(
+        f"{folder}{STAMP}-{7:016x}-1-1-{0:08x}-{topic}-5c1f0e2ab94d7763{suffix}".encode()
+        for folder, topic, suffix in [("2026-03-01/", "orders", ".ndjson"), ("", "s.%2Dé", ".csv.gz"),
+                                      ("2026-03-01/12/", f"cut~{9:016x}", ".ndjson.zst")])],
+    "row": [b'{"after":{"id":7,"v":[1.5e3,"\\u00e9",{"a":null}]},"key":[7],%s}' % UPDATED,
+            b'{"after":null,"before":{"id":7},"key":[7],"source":"eu",%s}' % UPDATED,
+            b'{"after":{"id":8},"key":[8],"moved_from":[7],"unchanged":["v"],%s}' % UPDATED,
+            b'{"after":null,"key":[],"truncate":true,%s}' % UPDATED,
+            b'{"id":7,"__crdb__":{"key":[7],%s}}' % UPDATED],
+    "csv": [b'1,"a ""b""\r\nc",\r\n2,,x\r\n'],
+    "compressed": [b"\0" + 2 * gzip.compress(b"row\n" * 9, mtime=0),
+                   b"\1\x28\xb5\x2f\xfd\x20\4\x21\0\0row\n"],
+    "table_name": [b"orders", b' Sales . "Or""der"', "é".encode() * 40],
 }
 
 

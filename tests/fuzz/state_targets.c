@@ -1,7 +1,11 @@
-/* What a sink stores: the checkpoint, and the sources' catalogs. */
+/* What is stored: a sink's checkpoint and catalogs, a spool's record, and the feeds and keys of `serve`. */
+#include "control/delivery/record.h"
+#include "control/relays/key_store.h"
+#include "control/service/job.h"
 #include "drivers/postgres/known.h"
 #include "frontier/checkpoint.h"
 #include "frontier/envelope.h"
+#include "tests/fuzz/scratch.h"
 #include "tests/fuzz/targets.h"
 
 /* If `file` is a checkpoint, replaces it with that checkpoint's encoding. */
@@ -57,4 +61,47 @@ void fuzz_catalog(struct slice input)
         source_state_free(&state);
     }
     known_free(&known);
+}
+
+/* The input is the body, under a right checksum. */
+void fuzz_delivery(struct slice input)
+{
+    struct buffer file = {0};
+    envelope_begin(&file, "TIDEMDLV");
+    buffer_append(&file, input.data, input.length);
+    envelope_end(&file);
+    const char *path = scratch_file(".tidemark/delivery", buffer_slice(&file));
+    struct delivery_record record;
+    struct error error = {0};
+    if (delivery_record_load(&record, scratch_folder(), &error))
+        INVARIANT(record.sink != NULL && record.place != NULL && record.delivered != NULL);
+    else
+        INVARIANT(strstr(error.text, path) != NULL);
+    delivery_record_free(&record);
+    buffer_free(&file);
+}
+
+void fuzz_job(struct slice input)
+{
+    const char *path = scratch_file("feeds/shop.json", input);
+    struct appliance_settings settings = {.state_folder = scratch_folder()};
+    struct error error = {0};
+    struct job *job = job_load(&settings, "shop.json", &error);
+    if (job != NULL)
+        job_destroy(job);
+    else
+        INVARIANT(strstr(error.text, path) != NULL);
+}
+
+void fuzz_keys(struct slice input)
+{
+    const char *path = scratch_file("keys.json", input);
+    struct key_store store = {0};
+    struct error error = {0};
+    if (key_store_load(&store, scratch_folder(), &error))
+        VECTOR_EACH (key, store.keys)
+            INVARIANT(key->name != NULL && key_store_find(&store, key->tls.identity) != NULL);
+    else
+        INVARIANT(strstr(error.text, path) != NULL);
+    key_store_free(&store);
 }

@@ -17,6 +17,23 @@ void fuzz_options(struct slice input);
 void fuzz_request(struct slice input);
 void fuzz_etcd_url(struct slice input);
 void fuzz_etcd_watch(struct slice input);
+void fuzz_greeting(struct slice input);
+void fuzz_sealed(struct slice input);
+void fuzz_neighbour(struct slice input);
+void fuzz_delivery(struct slice input);
+void fuzz_job(struct slice input);
+void fuzz_keys(struct slice input);
+void fuzz_ini(struct slice input);
+void fuzz_properties(struct slice input);
+void fuzz_sink_uri(struct slice input);
+void fuzz_generator_url(struct slice input);
+void fuzz_relay_key(struct slice input);
+void fuzz_xml(struct slice input);
+void fuzz_file_name(struct slice input);
+void fuzz_row(struct slice input);
+void fuzz_csv(struct slice input);
+void fuzz_compressed(struct slice input);
+void fuzz_table_name(struct slice input);
 
 /* A copy with exactly `padding` zeros after it. The caller frees it. */
 uint8_t *padded_copy(struct slice bytes, size_t padding);

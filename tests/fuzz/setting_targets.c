@@ -1,0 +1,141 @@
+/* What an operator writes in files and URLs, and what S3 answers. */
+#include "drivers/port/tcp.h"
+#include "drivers/remote/aws_profile.h"
+#include "drivers/remote/properties.h"
+#include "drivers/remote/s3_settings.h"
+#include "drivers/remote/xml.h"
+#include "drivers/source/drivers.h"
+#include "drivers/tls/credential.h"
+#include "tests/fuzz/scratch.h"
+#include "tests/fuzz/targets.h"
+#include "tools/serve/config.h"
+
+void fuzz_ini(struct slice input)
+{
+    struct config config = {0};
+    struct error error = {0};
+    const char *path = scratch_file("tidemark.ini", input);
+    if (config_load(&config, path, &error)) {
+        INVARIANT(config.cores >= 1 && config.udp_port + config.cores - 1 <= UINT16_MAX && config.window > 0);
+        free(config_format(&config));
+    } else {
+        INVARIANT(strstr(error.text, path) != NULL);
+    }
+    config_free(&config);
+}
+
+/* Makes these bytes both of AWS's shared files, and hides the user's own settings. */
+static const char *use_aws_files(struct slice contents)
+{
+    const char *path = scratch_file("aws", contents);
+    static bool is_set;
+    if (!is_set) {
+        is_set = true;
+        clearenv();
+        setenv("AWS_CONFIG_FILE", path, 1);
+        setenv("AWS_SHARED_CREDENTIALS_FILE", path, 1);
+    }
+    return path;
+}
+
+void fuzz_properties(struct slice input)
+{
+    struct properties properties = {0};
+    struct error error = {0};
+    INVARIANT(properties_read(&properties, use_aws_files(input), &error) || error.text[0] != '\0');
+    VECTOR_EACH (property, properties)
+        INVARIANT(properties_find(&properties, property->section, property->name) != NULL &&
+                  strchr(property->value, '\n') == NULL);
+    properties_free(&properties);
+
+    struct aws_profile profile;
+    if (aws_profile_load(&profile, NULL, &error))
+        INVARIANT(strpbrk(profile.access_key, " \r\n") == NULL && profile.secret_key[0] != '\0');
+    aws_profile_free(&profile);
+}
+
+static void check_redaction(const char *text)
+{
+    char *shown = remote_uri_redact(text);
+    struct remote_uri uri;
+    struct error error;
+    INVARIANT(remote_uri_parse(&uri, shown, &error));
+    VECTOR_EACH (setting, uri.settings)
+        INVARIANT(!remote_setting_is_secret(setting->name) || strcmp(setting->value, REDACTED) == 0);
+    remote_uri_free(&uri);
+    free(shown);
+}
+
+static void check_s3_settings(const struct remote_uri *uri)
+{
+    static const char credentials[] = "[default]\naws_access_key_id=a\naws_secret_access_key=b\n";
+    use_aws_files(slice_of(credentials, strlen(credentials)));
+    struct s3_settings settings = {0};
+    struct error error = {0};
+    if (s3_settings_read(&settings, uri, &error))
+        INVARIANT(strncasecmp(settings.bucket_url, "http", 4) == 0 &&
+                  strpbrk(settings.bucket_url, " \r\n") == NULL);
+    else
+        INVARIANT(error.text[0] != '\0');
+    s3_settings_free(&settings);
+}
+
+/* Kafka's settings go no further than the URI, since librdkafka opens the files and plug-ins that they name.
+ */
+void fuzz_sink_uri(struct slice input)
+{
+    char *text = (char *)padded_copy(input, 1);
+    struct remote_uri uri = {0};
+    struct error error = {0};
+    if (remote_kind_of(text) != REMOTE_NONE && remote_uri_parse(&uri, text, &error)) {
+        check_redaction(text);
+        if (uri.kind == REMOTE_S3)
+            check_s3_settings(&uri);
+    } else {
+        INVARIANT(remote_kind_of(text) == REMOTE_NONE || error.kind == ERROR_USAGE);
+        free(remote_uri_redact(text));
+    }
+    remote_uri_free(&uri);
+    free(text);
+}
+
+void fuzz_generator_url(struct slice input)
+{
+    char *url = text_format("gen://%.*s", (int)input.length, (const char *)input.data);
+    struct error error = {0};
+    INVARIANT(source_driver_for(url, &error) != NULL || error.kind == ERROR_USAGE);
+    free(url);
+}
+
+/* A relay's key file, and the address in it. */
+void fuzz_relay_key(struct slice input)
+{
+    char *text = (char *)padded_copy(input, 1);
+    struct tls_key key;
+    char *appliance = NULL;
+    if (credential_parse(text, &key, &appliance)) {
+        char *written = credential_format(&key, appliance);
+        struct tls_key again;
+        char *same_appliance = NULL;
+        INVARIANT(credential_parse(written, &again, &same_appliance));
+        INVARIANT(memcmp(&key, &again, sizeof key) == 0 && strcmp(appliance, same_appliance) == 0);
+        uint16_t port = 0;
+        char *host = host_and_port_parse(appliance, &port);
+        INVARIANT(host == NULL || port > 0);
+        free(host);
+        free(same_appliance);
+        free(written);
+    }
+    free(appliance);
+    free(text);
+}
+
+void fuzz_xml(struct slice input)
+{
+    struct text_list keys = {0};
+    xml_find_all(input, "Key", &keys);
+    char *first = xml_find(input, "Key");
+    INVARIANT(keys.count == 0 ? first == NULL : first != NULL && strcmp(first, keys.items[0]) == 0);
+    free(first);
+    text_list_free(&keys);
+}
