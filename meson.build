@@ -32,7 +32,7 @@ subdir('dataplane')
 subdir('control')
 subdir('tools')
 
-tidemark = executable('tidemark', tidemark_sources, dependencies: [control, dpdk_drivers, dependency('inih')], install: true)
+tidemark = executable('tidemark', tidemark_main, tidemark_sources, dependencies: [control, dpdk_drivers, dependency('inih')], install: true)
 tidemark_relay = executable('tidemark-relay', tidemark_relay_sources, dependencies: [dataplane, dependency('inih')], install: true)
 
 subdir('tools/install')

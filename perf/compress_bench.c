@@ -2,10 +2,10 @@
  * figures as JSON. Each piece has just been touched, as one that was just encoded would be. */
 #include <stdio.h>
 
-#include "dataplane/sink/blocks.h"
+#include "dataplane/staging/blocks.h"
 #include "drivers/compression/compressor.h"
 #include "drivers/system/clock.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/timestamp.h"
 
 int main(int count, char **words)
 {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "control/cores.h"
+#include "control/cores/cores.h"
 #include "perf/checking_disk.h"
 #include "perf/premade_port.h"
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 #define STEP_SECONDS 0.01
 #define SAMPLES_PER_ROUND 3000

@@ -5,7 +5,7 @@
  * core's busy time, and a noisy sample of each range's load. A move pauses its source. */
 #pragma once
 
-#include "frontier/balancer.h"
+#include "frontier/placement/balancer.h"
 
 #define MODEL_MOVE_PAUSE_SECONDS 0.02
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "drivers/system/clock.h"
-#include "frontier/frontier.h"
+#include "frontier/progress/frontier.h"
 
 #define FORWARDS 2000000
 #define SPAN_WIDTH 16

@@ -1,7 +1,7 @@
 #include "perf/premade_port.h"
 
 #include "dataplane/wire/record.h"
-#include "drivers/generator/orders.h"
+#include "drivers/source/generator/orders.h"
 
 #define ROUND_BYTES (8 * MIB)
 #define TRANSACTION_ROWS 10

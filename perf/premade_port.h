@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dataplane/wire/protection.h"
-#include "drivers/port/port.h"
+#include "drivers/net/port/port.h"
 #include "perf/stopwatch.h"
 #include "perf/workload.h"
 

@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "drivers/generator/orders.h"
+#include "drivers/source/generator/orders.h"
 
 #define WIDE_COPIES 8 /* of the six columns that follow an order's key */
 #define ORDER_COLUMNS 7

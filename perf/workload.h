@@ -2,8 +2,8 @@
  * the key, is that number plus one. */
 #pragma once
 
-#include "drivers/source/layout.h"
-#include "drivers/source/row.h"
+#include "frontier/schema/layout.h"
+#include "frontier/schema/row.h"
 
 #define WORKLOAD_NAMES "orders, wide, escapes or jsonb"
 

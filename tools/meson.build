@@ -1,25 +1,17 @@
+cli_sources = []
+tidemark_sources = []
+tidemark_relay_sources = []
+subdir('cli')
+subdir('client')
 subdir('host')
+subdir('main')
 subdir('manual')
+subdir('operate')
 subdir('reader')
 subdir('relay')
+subdir('run')
 subdir('serve')
 subdir('top')
 
-tidemark_sources = host_sources + manual_sources + reader_sources + serve_sources + top_sources + files(
-    'client.c',
-    'command.c',
-    'drop_command.c',
-    'drop_holds.c',
-    'embedded.c',
-    'operate/columns.c',
-    'operate/core_commands.c',
-    'operate/feed_commands.c',
-    'operate/tail.c',
-    'operate/tail_command.c',
-    'operate/tail_line.c',
-    'progress.c',
-    'run_command.c',
-    'source_flags.c',
-    'state_flag.c',
-    'tidemark.c',
-)
+tidemark_sources += cli_sources
+tidemark_relay_sources += cli_sources

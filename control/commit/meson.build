@@ -1,1 +1,1 @@
-commit_sources = files('commit.c', 'fence.c', 'manifest.c', 'recovery.c')
+control_sources += files('ledger.c', 'names.c')

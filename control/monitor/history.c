@@ -1,6 +1,6 @@
 #include "control/monitor/history.h"
 
-#include "control/service/json_fields.h"
+#include "control/api/json_fields.h"
 
 /* Moves `*last` on, and returns the rise for each second. */
 static double rise(uint64_t *last, uint64_t value, int64_t elapsed_ns)

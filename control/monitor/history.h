@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "control/cores.h"
+#include "control/cores/cores.h"
 
 #define HISTORY_SAMPLES 300
 

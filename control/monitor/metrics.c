@@ -1,7 +1,7 @@
 #include "control/monitor/metrics.h"
 
+#include "control/api/json_fields.h"
 #include "control/monitor/metric_table.h"
-#include "control/service/json_fields.h"
 
 struct writer {
     const struct metric *metric;

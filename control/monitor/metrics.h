@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

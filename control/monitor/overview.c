@@ -1,8 +1,8 @@
 #include "control/monitor/overview.h"
 
+#include "control/api/json_fields.h"
+#include "control/api/views.h"
 #include "control/monitor/tally.h"
-#include "control/service/json_fields.h"
-#include "control/service/views.h"
 #include "drivers/system/clock.h"
 
 #define TABLES_SHOWN 6

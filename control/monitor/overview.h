@@ -1,7 +1,7 @@
 /* One look at the whole appliance, from which the metrics, the live page and `top` are all drawn. */
 #pragma once
 
-#include "control/service/appliance_state.h"
+#include "control/appliance/appliance_state.h"
 
 /* A new reference. Nothing in it changes afterwards, so another thread may have it. */
 json_t *overview_take(struct appliance *appliance);

@@ -1,7 +1,7 @@
 #include "control/monitor/tally.h"
 
-#include "control/delivery/status.h"
-#include "control/service/json_fields.h"
+#include "control/api/json_fields.h"
+#include "control/sinks/status.h"
 #include "drivers/system/clock.h"
 
 #define BUCKETS 12

@@ -2,7 +2,7 @@
  * tally outlives its runs, so that no counter falls when it is paused, altered or made again. */
 #pragma once
 
-#include "control/service/job.h"
+#include "control/jobs/job.h"
 
 struct tally *tally_create(void);
 void tally_destroy(struct tally *self);

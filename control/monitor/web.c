@@ -3,11 +3,11 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 
+#include "control/api/requests.h"
 #include "control/monitor/metrics.h"
 #include "control/monitor/overview.h"
 #include "control/monitor/page.h"
-#include "control/service/requests.h"
-#include "drivers/http/server.h"
+#include "drivers/net/http/server.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 

@@ -2,7 +2,7 @@
  * that the control core does for them is to take an overview when that thread asks, and it never waits. */
 #pragma once
 
-#include "control/appliance.h"
+#include "control/appliance/appliance.h"
 
 /* Until the first poll it answers that the process is starting. */
 struct web *web_open(struct appliance *appliance, struct error *error);

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "drivers/system/log.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/timestamp.h"
 
 /* A living relay that has lost its links is back sooner than this. */
 #define ABSENCE_MAX_NS (5 * SECOND)

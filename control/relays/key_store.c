@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "dataplane/wire/claim.h"
-#include "drivers/cipher/cipher.h"
 #include "drivers/disk/disk.h"
-#include "drivers/tls/credential.h"
-#include "drivers/tls/secret_file.h"
+#include "drivers/net/cipher/cipher.h"
+#include "drivers/net/tls/credential.h"
+#include "drivers/net/tls/secret_file.h"
 
 #define FORMAT_VERSION 1
 #define KEY_NAME_MAX 64

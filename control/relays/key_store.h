@@ -2,7 +2,7 @@
  * A revoked key keeps its identity, so that its use is recognised, and loses its secret. */
 #pragma once
 
-#include "drivers/tls/tls.h"
+#include "drivers/net/tls/tls.h"
 
 struct relay_key {
     char *name;

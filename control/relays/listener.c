@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "drivers/port/tcp.h"
+#include "drivers/net/port/tcp.h"
 #include "drivers/system/log.h"
 
 #define CALLERS_MAX 256

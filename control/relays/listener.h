@@ -1,7 +1,7 @@
 /* Accepts relays' control links on the control core, without blocking, and supplies them to feeds. */
 #pragma once
 
-#include "control/appliance.h"
+#include "control/appliance/appliance.h"
 #include "control/relays/holders.h"
 
 enum refusal {

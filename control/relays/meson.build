@@ -1,1 +1,1 @@
-relays_sources = files('holders.c', 'key_store.c', 'listener.c', 'verbs.c')
+control_sources += files('holders.c', 'key_store.c', 'listener.c', 'verbs.c')

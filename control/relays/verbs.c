@@ -1,8 +1,8 @@
+#include "control/api/json_fields.h"
 #include "control/relays/listener.h"
-#include "control/service/json_fields.h"
+#include "drivers/net/tls/credential.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
-#include "drivers/tls/credential.h"
 
 const char *refusal_name(enum refusal refusal)
 {

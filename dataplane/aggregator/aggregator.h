@@ -5,7 +5,7 @@
 
 #include "dataplane/aggregator/mail.h"
 #include "drivers/disk/disk.h"
-#include "drivers/port/port.h"
+#include "drivers/net/port/port.h"
 
 enum core_counter {
     COUNTER_ROWS,

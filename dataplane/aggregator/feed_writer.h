@@ -5,7 +5,7 @@
 #pragma once
 
 #include "dataplane/aggregator/mail.h"
-#include "dataplane/sink/sink.h"
+#include "dataplane/staging/sink.h"
 
 struct waiting_report {
     struct report *report;

@@ -3,7 +3,7 @@
 
 #include "drivers/system/channel.h"
 #include "drivers/system/mailbox.h"
-#include "frontier/checkpoint.h"
+#include "frontier/progress/checkpoint.h"
 
 enum command_kind {
     COMMAND_OPEN_FEED,    /* text (the prefix of staged files' paths), output */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "dataplane/aggregator/feed_writer.h"
-#include "dataplane/encode/row_csv.h"
-#include "dataplane/encode/row_quick.h"
+#include "dataplane/format/json/row_csv.h"
+#include "dataplane/format/json/row_quick.h"
 #include "dataplane/wire/receiver.h"
 
 /* What a core's streams share. */

@@ -1,6 +1,6 @@
 /* The rows that are not written in place as wrapped JSON: long or nested ones, bare ones, and CSV. */
 #include "dataplane/aggregator/stream.h"
-#include "dataplane/encode/reshape.h"
+#include "dataplane/format/json/reshape.h"
 
 /* A header goes out with its file's first row, so that no file is sealed between the two. */
 static size_t write_csv(struct workbench *bench, const struct slot *slot, const struct change *change)

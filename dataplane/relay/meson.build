@@ -1,7 +1,1 @@
-relay_sources = files(
-    'keys.c',
-    'load_meter.c',
-    'outbox.c',
-    'relay.c',
-    'router.c',
-)
+dataplane_sources += files('keys.c', 'load_meter.c', 'outbox.c', 'relay.c', 'router.c')

@@ -2,7 +2,7 @@
 
 #include "dataplane/relay/router.h"
 #include "drivers/system/clock.h"
-#include "frontier/balancer.h"
+#include "frontier/placement/balancer.h"
 
 #define EVENTS_PER_TURN 512
 #define LINK_INTERVAL_NS \

@@ -4,7 +4,7 @@
 
 #include "dataplane/relay/load_meter.h"
 #include "dataplane/relay/outbox.h"
-#include "drivers/source/row.h"
+#include "frontier/schema/row.h"
 
 struct routed_table {
     uint64_t serial;      /* of the layout that these cores know */

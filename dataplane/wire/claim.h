@@ -4,7 +4,7 @@
  * the newest that the relay speaks, and the answers have the one that the link will use. */
 #pragma once
 
-#include "drivers/port/port.h"
+#include "drivers/net/port/port.h"
 #include "drivers/system/channel.h"
 
 #define CLAIMED_NAME_MAX 128

@@ -1,8 +1,8 @@
 /* Round-trip estimation and NewReno congestion control, as RFC 9002 has them. */
 #pragma once
 
-#include "frontier/memory.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/memory.h"
+#include "frontier/base/timestamp.h"
 
 struct congestion {
     int64_t latest_rtt_ns;

@@ -2,10 +2,10 @@
  * fences it; a message that carries another session's number is ignored. */
 #pragma once
 
-#include "drivers/port/port.h"
+#include "drivers/net/port/port.h"
 #include "drivers/source/source.h"
-#include "frontier/frontier.h"
-#include "frontier/placement.h"
+#include "frontier/placement/placement.h"
+#include "frontier/progress/frontier.h"
 
 /* Each end of a link speaks the lower of their two versions. Version 1 has only a message's fixed part. From
  * version 2 on tagged fields follow it, and a reader passes over those that it does not know. */

@@ -7,8 +7,8 @@
  * A packet's number is never used again, not even when its bytes are sent again. */
 #pragma once
 
-#include "frontier/bytes.h"
-#include "frontier/span.h"
+#include "frontier/base/bytes.h"
+#include "frontier/base/span.h"
 
 #define WIRE_VERSION 1
 #define PACKET_HEADER_SIZE 16

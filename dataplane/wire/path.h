@@ -3,9 +3,9 @@
  * packets arrive, packets are made smaller. */
 #pragma once
 
-#include "drivers/port/port.h"
-#include "frontier/error.h"
-#include "frontier/timestamp.h"
+#include "drivers/net/port/port.h"
+#include "frontier/base/error.h"
+#include "frontier/base/timestamp.h"
 
 struct path {
     size_t datagram_max;

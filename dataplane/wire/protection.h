@@ -4,7 +4,7 @@
 #pragma once
 
 #include "dataplane/wire/packet.h"
-#include "drivers/cipher/cipher.h"
+#include "drivers/net/cipher/cipher.h"
 #include "drivers/system/channel.h"
 
 #define GENERATION_BITS 22 /* RFC 9001 lets one AES-GCM key seal 2^23 packets */

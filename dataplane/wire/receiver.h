@@ -3,7 +3,7 @@
 
 #include "dataplane/wire/protection.h"
 #include "dataplane/wire/ring.h"
-#include "drivers/port/port.h"
+#include "drivers/net/port/port.h"
 
 struct receiver {
     struct endpoint peer;

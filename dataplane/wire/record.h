@@ -3,7 +3,7 @@
 #pragma once
 
 #include "drivers/source/source.h"
-#include "frontier/checkpoint.h"
+#include "frontier/progress/checkpoint.h"
 
 #define RECORD_HEADER_SIZE 8
 /* A change's header goes on with wall:64 and logical:64. */

@@ -1,7 +1,7 @@
 /* A window of a byte stream in a circular buffer, addressed by stream offset. */
 #pragma once
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 struct ring {
     uint8_t *data;

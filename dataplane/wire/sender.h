@@ -6,7 +6,7 @@
 #include "dataplane/wire/path.h"
 #include "dataplane/wire/protection.h"
 #include "dataplane/wire/ring.h"
-#include "drivers/port/port.h"
+#include "drivers/net/port/port.h"
 
 struct sent_packet {
     uint64_t offset;

@@ -5,8 +5,8 @@
  * DuckDB 1.5 does so silently when one ends near the end of its buffer. */
 #pragma once
 
-#include "frontier/bytes.h"
-#include "frontier/form.h"
+#include "frontier/base/bytes.h"
+#include "frontier/schema/form.h"
 
 /* All zeros is ready. Each library's memory is allocated on its first use. */
 struct compressor {

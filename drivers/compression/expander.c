@@ -4,7 +4,7 @@
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 #define PIECE_SIZE (64 * KIB)
 

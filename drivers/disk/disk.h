@@ -3,8 +3,8 @@
 
 #include <sched.h>
 
-#include "frontier/bytes.h"
-#include "frontier/error.h"
+#include "frontier/base/bytes.h"
+#include "frontier/base/error.h"
 
 /* O_DIRECT wants addresses, offsets and lengths to be multiples of this. */
 #define DISK_ALIGNMENT ((size_t)4096)

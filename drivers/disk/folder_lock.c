@@ -9,7 +9,7 @@
 
 #include "drivers/disk/posix.h"
 #include "drivers/system/clock.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/timestamp.h"
 
 /* A killed process keeps its lock until the kernel has finished with its writes. */
 #define LOCK_PATIENCE_NS SECOND

@@ -1,7 +1,7 @@
 /* Makes a folder, and keeps other processes out of it for as long as this one lives. */
 #pragma once
 
-#include "frontier/error.h"
+#include "frontier/base/error.h"
 
 /* Makes `path` and its missing parents, durably. Returns 0 or a negative errno. */
 int folder_make_all(const char *path);

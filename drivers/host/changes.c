@@ -10,7 +10,7 @@
 
 #include "drivers/host/resources.h"
 #include "drivers/host/system_files.h"
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 #define MASK_WORD_BITS 32
 

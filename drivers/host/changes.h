@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include "drivers/host/pci_device.h"
-#include "frontier/error.h"
+#include "frontier/base/error.h"
 
 /* Fails if the kernel grants fewer. */
 bool host_reserve_hugepages(int node, int64_t count, struct error *error);

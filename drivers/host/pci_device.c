@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "drivers/host/system_files.h"
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 #define DEVICES "/sys/bus/pci/devices/"
 #define CLASS_NETWORK 0x02

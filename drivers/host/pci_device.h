@@ -1,7 +1,7 @@
 /* What the kernel says of one PCI device, and of the network interfaces on it. Nothing here changes it. */
 #pragma once
 
-#include "frontier/memory.h"
+#include "frontier/base/memory.h"
 
 #define VFIO_DRIVER "vfio-pci"
 

@@ -1,7 +1,7 @@
 /* What a host offers the appliance: memory, CPUs and ways to write. Nothing here changes it. */
 #pragma once
 
-#include "frontier/memory.h"
+#include "frontier/base/memory.h"
 
 #define HUGEPAGE_SIZE (2 * MIB)
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 #define FORMAT_PATH(path, root, format)                               \
     do {                                                              \

@@ -1,7 +1,7 @@
 /* The kernel's files under /sys and /proc. `root` is "" for this host, or a folder with a copy of them. */
 #pragma once
 
-#include "frontier/memory.h"
+#include "frontier/base/memory.h"
 
 /* The text without its last line end; "" if the file cannot be read. The caller frees it. */
 char *system_text(const char *root, const char *format, ...) PRINTF_LIKE(2);

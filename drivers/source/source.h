@@ -8,9 +8,9 @@
  * any event, it finds the stored witness in the log. If that is not there, the session ends in ERROR_GAP. */
 #pragma once
 
-#include "drivers/source/layout.h"
 #include "drivers/system/doorbell.h"
-#include "frontier/checkpoint.h"
+#include "frontier/progress/checkpoint.h"
+#include "frontier/schema/layout.h"
 
 #define SCAN_LANES_MAX 16
 #define RESCAN_REMEDY \

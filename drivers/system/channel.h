@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "frontier/error.h"
+#include "frontier/base/error.h"
 
 #define SESSION_SECRET_SIZE 32
 

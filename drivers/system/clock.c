@@ -4,8 +4,8 @@
 #include <sys/random.h>
 #include <time.h>
 
-#include "frontier/bytes.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/bytes.h"
+#include "frontier/base/timestamp.h"
 
 static int64_t read_clock(clockid_t clock)
 {

@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "frontier/timestamp.h"
+#include "frontier/base/timestamp.h"
 
 struct doorbell {
     _Alignas(64) atomic_bool armed;

@@ -4,7 +4,7 @@
 
 #include <poll.h>
 
-#include "frontier/error.h"
+#include "frontier/base/error.h"
 
 struct doorbell *doorbell_create(struct error *error);
 void doorbell_destroy(struct doorbell *bell);

@@ -8,8 +8,8 @@
 
 #include "drivers/system/clock.h"
 #include "drivers/system/terminal.h"
-#include "frontier/bytes.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/bytes.h"
+#include "frontier/base/timestamp.h"
 
 #define ERASE_LINE "\r\033[K"
 

@@ -1,7 +1,7 @@
 /* Lines on standard error, from any thread. On a terminal one live status line stays below them. */
 #pragma once
 
-#include "frontier/memory.h"
+#include "frontier/base/memory.h"
 
 enum log_level {
     LOG_LEVEL_INFO,

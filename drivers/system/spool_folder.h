@@ -1,8 +1,8 @@
 /* A folder of Tidemark's own, in which published files wait for a reader. Paths are relative to it. */
 #pragma once
 
-#include "frontier/bytes.h"
-#include "frontier/error.h"
+#include "frontier/base/bytes.h"
+#include "frontier/base/error.h"
 
 struct spooled_file {
     char *path;

@@ -7,8 +7,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "frontier/memory.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/memory.h"
+#include "frontier/base/timestamp.h"
 
 /* The other screen, with no cursor and no wrapping. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"

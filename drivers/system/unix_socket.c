@@ -6,7 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "frontier/timestamp.h"
+#include "frontier/base/timestamp.h"
 
 #define BACKLOG 128
 

@@ -1,7 +1,7 @@
 /* Stream sockets with a path. */
 #pragma once
 
-#include "frontier/error.h"
+#include "frontier/base/error.h"
 
 /* A non-blocking listener that only its owner can reach, or -1. It replaces a socket that nobody serves, and
  * nothing else. */

@@ -1,9 +1,9 @@
 /* What an etcd source reads: its URL, its catalog, and a watch's bytes. */
-#include "drivers/etcd/catalog.h"
-#include "drivers/etcd/contents.h"
-#include "drivers/etcd/revisions.h"
-#include "drivers/etcd/rows.h"
-#include "drivers/source/row.h"
+#include "drivers/source/etcd/catalog.h"
+#include "drivers/source/etcd/contents.h"
+#include "drivers/source/etcd/revisions.h"
+#include "drivers/source/etcd/rows.h"
+#include "frontier/schema/row.h"
 #include "tests/fuzz/targets.h"
 
 static struct error error;

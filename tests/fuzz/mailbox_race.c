@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "drivers/system/mailbox.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/timestamp.h"
 
 #define CORES 3
 #define ROUNDS 5000

@@ -44,8 +44,8 @@ if clang.found() and get_option('b_sanitize') == 'none'
     fuzzed = custom_target(
         output: 'libfuzzed.a',
         input: [etcd_messages_object, dpdk_objects, instrumented.process(
-            frontier_sources + drivers_sources + remote_drivers_sources + dataplane_sources + control_sources +
-            reader_sources + serve_sources + fuzz_sources,
+            frontier_sources + drivers_sources + client_sources + dataplane_sources + control_sources +
+            tidemark_sources + fuzz_sources,
             preserve_path_from: meson.project_source_root(),
         )],
         command: ['sh', '-c', 'rm -f "$0" && ar qcs "$0" "$@"', '@OUTPUT@', '@INPUT@'],
@@ -57,7 +57,7 @@ if clang.found() and get_option('b_sanitize') == 'none'
     )
     test_programs += custom_target(
         output: 'mailbox_race',
-        input: files('mailbox_race.c', '../../drivers/system/doorbell.c', '../../drivers/system/mailbox.c', '../../frontier/error.c', '../../frontier/memory.c'),
+        input: files('mailbox_race.c', '../../drivers/system/doorbell.c', '../../drivers/system/mailbox.c', '../../frontier/base/error.c', '../../frontier/base/memory.c'),
         command: [clang, clang_flags, '-fsanitize=thread', '@INPUT@', '-o', '@OUTPUT@'],
     )
 endif

@@ -4,8 +4,8 @@
 #include "dataplane/wire/link.h"
 #include "dataplane/wire/protection.h"
 #include "dataplane/wire/record.h"
-#include "drivers/port/frame.h"
-#include "drivers/port/neighbour.h"
+#include "drivers/net/port/frame.h"
+#include "drivers/net/port/neighbour.h"
 #include "tests/fuzz/targets.h"
 
 #define WINDOW 256

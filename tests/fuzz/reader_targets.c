@@ -1,10 +1,10 @@
 /* What is read back from a sink: the files' names, their compression and their rows. */
 #include <stdio.h>
 
-#include "control/delivery/topic_names.h"
-#include "control/names.h"
+#include "control/commit/names.h"
+#include "control/sinks/topic_names.h"
+#include "drivers/client/kafka/kafka_settings.h"
 #include "drivers/compression/expander.h"
-#include "drivers/remote/kafka_settings.h"
 #include "drivers/system/spool_folder.h"
 #include "tests/fuzz/targets.h"
 #include "tools/reader/csv_record.h"

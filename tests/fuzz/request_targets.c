@@ -1,6 +1,6 @@
 /* What an operator writes: options, and requests on the control socket. */
-#include "control/service/job_spec.h"
-#include "control/service/requests.h"
+#include "control/api/requests.h"
+#include "control/jobs/job_spec.h"
 #include "tests/fuzz/targets.h"
 
 static void check_options(const struct feed_options *options)

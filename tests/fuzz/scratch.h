@@ -1,7 +1,7 @@
 /* A temporary folder, for the parsers that take a path. It is removed at exit. */
 #pragma once
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 const char *scratch_folder(void);
 /* `name` may have one folder in it. The path that is returned holds until the next call. */

@@ -1,10 +1,10 @@
 /* What is stored: a sink's checkpoint and catalogs, a spool's record, and the feeds and keys of `serve`. */
-#include "control/delivery/record.h"
+#include "control/jobs/job.h"
 #include "control/relays/key_store.h"
-#include "control/service/job.h"
-#include "drivers/postgres/known.h"
-#include "frontier/checkpoint.h"
-#include "frontier/envelope.h"
+#include "control/sinks/record.h"
+#include "drivers/source/postgres/known.h"
+#include "frontier/base/state_file.h"
+#include "frontier/progress/checkpoint.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/targets.h"
 
@@ -29,12 +29,12 @@ void fuzz_checkpoint(struct slice input)
     struct buffer file = {0};
     buffer_assign(&file, input);
     rewrite_checkpoint(&file);
-    envelope_begin(&file, "TIDEMARK");
+    state_file_begin(&file, "TIDEMARK");
     buffer_append(&file, input.data, input.length);
-    envelope_end(&file);
+    state_file_end(&file);
     if (rewrite_checkpoint(&file)) {
-        uint64_t checksum = envelope_checksum(buffer_slice(&file));
-        INVARIANT(rewrite_checkpoint(&file) && envelope_checksum(buffer_slice(&file)) == checksum);
+        uint64_t checksum = state_file_checksum(buffer_slice(&file));
+        INVARIANT(rewrite_checkpoint(&file) && state_file_checksum(buffer_slice(&file)) == checksum);
     }
     buffer_free(&file);
 }
@@ -67,9 +67,9 @@ void fuzz_catalog(struct slice input)
 void fuzz_delivery(struct slice input)
 {
     struct buffer file = {0};
-    envelope_begin(&file, "TIDEMDLV");
+    state_file_begin(&file, "TIDEMDLV");
     buffer_append(&file, input.data, input.length);
-    envelope_end(&file);
+    state_file_end(&file);
     const char *path = scratch_file(".tidemark/delivery", buffer_slice(&file));
     struct delivery_record record;
     struct error error = {0};

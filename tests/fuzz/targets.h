@@ -2,7 +2,7 @@
  * whatever it accepts. An input has no padding after it, so ASan sees a read of one byte too many. */
 #pragma once
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 void fuzz_frame(struct slice input);
 void fuzz_packets(struct slice input);

@@ -1,7 +1,7 @@
 /* What a database sends: pgoutput's messages, COPY's lines, and the literals of values. */
-#include "dataplane/encode/literal.h"
-#include "drivers/postgres/pgoutput.h"
-#include "drivers/source/row.h"
+#include "dataplane/format/json/literal.h"
+#include "drivers/source/postgres/pgoutput.h"
+#include "frontier/schema/row.h"
 #include "tests/fuzz/targets.h"
 
 static struct value values[COLUMNS_MAX];

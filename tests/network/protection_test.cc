@@ -7,7 +7,7 @@
 
 extern "C" {
 #include "dataplane/wire/protection.h"
-#include "drivers/tls/credential.h"
+#include "drivers/net/tls/credential.h"
 }
 
 namespace

@@ -4,8 +4,8 @@
 #include <vector>
 
 extern "C" {
-#include "drivers/port/tcp.h"
-#include "drivers/port/udp_queue.h"
+#include "drivers/net/port/tcp.h"
+#include "drivers/net/port/udp_queue.h"
 }
 
 namespace

@@ -3,7 +3,7 @@
  * not out of its log, by whose indexes the checker goes. The two are equal until then. */
 #pragma once
 
-#include "drivers/source/layout.h"
+#include "frontier/schema/layout.h"
 #include "tests/simulation/scenario.h"
 
 #define TABLES 3

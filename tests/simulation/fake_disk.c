@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "control/store.h"
+#include "control/commit/folder/sink_folder.h"
 
 static const char *const verb_names[] = {
     [DISK_CREATE] = "create",

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "drivers/source/row.h"
-#include "frontier/decimal.h"
+#include "frontier/base/decimal.h"
+#include "frontier/schema/row.h"
 #include "tests/simulation/fake_scan.h"
 
 enum phase {

@@ -1,7 +1,7 @@
 /* The appliance's process: the real control core and aggregators, each with a simulated disk and port. */
 #pragma once
 
-#include "control/rebalancer.h"
+#include "control/scheduler/rebalancer.h"
 #include "tests/simulation/fake_disk.h"
 #include "tests/simulation/network.h"
 

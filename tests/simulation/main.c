@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "control/units.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
-#include "frontier/decimal.h"
+#include "frontier/base/decimal.h"
+#include "frontier/base/units.h"
 #include "tests/simulation/simulation.h"
 
 #define DEFAULT_SEEDS 2000

@@ -2,7 +2,7 @@
  * is sent for a reused nonce and for bytes beyond the credit that its sender was given. */
 #pragma once
 
-#include "drivers/port/port.h"
+#include "drivers/net/port/port.h"
 #include "tests/simulation/scenario.h"
 
 /* What every IPv4 path carries. */

@@ -1,7 +1,7 @@
 /* What a seed decides before its run starts, and each time that the feed is altered. */
 #pragma once
 
-#include "control/options.h"
+#include "control/options/options.h"
 #include "tests/simulation/world.h"
 
 #define SIMULATED_CORES_MAX 4

@@ -2,8 +2,8 @@
  * Nothing else in the simulator may read a clock or draw a random number, so a seed replays exactly. */
 #pragma once
 
-#include "frontier/bytes.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/bytes.h"
+#include "frontier/base/timestamp.h"
 
 enum tally {
     FAULT_PACKET_LOST,

@@ -4,10 +4,10 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "control/delivery/topic_names.h"
-#include "control/names.h"
-#include "drivers/remote/kafka_settings.h"
-#include "drivers/remote/s3_settings.h"
+#include "control/commit/names.h"
+#include "control/sinks/topic_names.h"
+#include "drivers/client/kafka/kafka_settings.h"
+#include "drivers/client/s3/s3_settings.h"
 }
 
 namespace

@@ -2,9 +2,9 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "control/names.h"
-#include "drivers/source/layout.h"
-#include "frontier/envelope.h"
+#include "control/commit/names.h"
+#include "frontier/base/state_file.h"
+#include "frontier/schema/layout.h"
 }
 
 namespace

@@ -2,7 +2,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "dataplane/encode/row_csv.h"
+#include "dataplane/format/json/row_csv.h"
 }
 
 namespace

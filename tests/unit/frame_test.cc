@@ -2,7 +2,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "drivers/port/frame.h"
+#include "drivers/net/port/frame.h"
 }
 
 namespace

@@ -2,7 +2,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "frontier/frontier.h"
+#include "frontier/progress/frontier.h"
 }
 
 namespace

@@ -2,8 +2,8 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "control/options.h"
-#include "control/units.h"
+#include "control/options/options.h"
+#include "frontier/base/units.h"
 }
 
 namespace

@@ -2,7 +2,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "dataplane/encode/reshape.h"
+#include "dataplane/format/json/reshape.h"
 }
 
 namespace

@@ -4,7 +4,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "dataplane/encode/row_quick.h"
+#include "dataplane/format/json/row_quick.h"
 }
 
 namespace

@@ -7,7 +7,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "dataplane/sink/sink.h"
+#include "dataplane/staging/sink.h"
 #include "drivers/compression/expander.h"
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 extern "C" {
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 }
 
 /* SplitMix64: the same draws from a seed with any standard library. */

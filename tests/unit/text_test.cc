@@ -7,9 +7,9 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "dataplane/encode/text.h"
-#include "dataplane/encode/text_quick.h"
-#include "frontier/decimal.h"
+#include "dataplane/format/json/text.h"
+#include "dataplane/format/json/text_quick.h"
+#include "frontier/base/decimal.h"
 }
 
 namespace

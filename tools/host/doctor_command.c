@@ -1,10 +1,10 @@
 /* tidemark doctor: what stands between this host, or a database, and a feed. */
 #include <unistd.h>
 
-#include "control/service/job_spec.h"
+#include "control/jobs/job_spec.h"
+#include "tools/cli/source_flags.h"
 #include "tools/host/commands.h"
 #include "tools/host/host_checks.h"
-#include "tools/source_flags.h"
 
 struct source_visit {
     struct source_host host;

@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <stdarg.h>
 
-#include "control/service/json_fields.h"
+#include "control/api/json_fields.h"
 
 static const char *const verdict_names[] = {"ok", "warning", "failure"};
 

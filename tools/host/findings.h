@@ -1,7 +1,7 @@
 /* What `doctor` finds, each thing with its remedy. */
 #pragma once
 
-#include "frontier/error.h"
+#include "frontier/base/error.h"
 
 enum verdict {
     VERDICT_OK,

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "dataplane/sink/blocks.h"
+#include "dataplane/staging/blocks.h"
 #include "tools/serve/config_values.h"
 
 #define RUN_SETUP "run `tidemark setup` as root, with the same configuration"

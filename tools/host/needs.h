@@ -4,7 +4,7 @@
 
 #include "drivers/host/pci_device.h"
 #include "drivers/host/resources.h"
-#include "tools/command.h"
+#include "tools/cli/command.h"
 #include "tools/serve/config.h"
 
 #define INSTALLED_CONFIG "/etc/tidemark/tidemark.ini"

@@ -2,7 +2,7 @@
  * asks for them with `--help=man` and `--help=bash`. */
 #pragma once
 
-#include "tools/command.h"
+#include "tools/cli/command.h"
 
 struct manual {
     const char *program;

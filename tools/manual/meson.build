@@ -1,1 +1,1 @@
-manual_sources = files('completion.c', 'manual.c', 'page.c')
+cli_sources += files('completion.c', 'manual.c', 'page.c')

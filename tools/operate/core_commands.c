@@ -1,7 +1,7 @@
 /* tidemark status, spans, rebalance, and core drain|enable */
-#include "control/service/json_fields.h"
-#include "control/units.h"
+#include "control/api/json_fields.h"
 #include "drivers/system/clock.h"
+#include "frontier/base/units.h"
 #include "tools/operate/operate.h"
 
 #define DRAIN_POLL_NS (10 * MILLISECOND)

@@ -1,9 +1,9 @@
 /* tidemark feed create|list|show|pause|resume|alter|rescan|cancel */
 #include <unistd.h>
 
-#include "control/service/job_spec.h"
-#include "control/service/json_fields.h"
-#include "control/sink_claim.h"
+#include "control/api/json_fields.h"
+#include "control/commit/folder/sink_claim.h"
+#include "control/jobs/job_spec.h"
 #include "drivers/system/clock.h"
 #include "tools/operate/operate.h"
 
@@ -160,7 +160,7 @@ static bool check_obeyed(const json_t *feed, bool should_run, bool is_gone, stru
     return true;
 }
 
-/* Returns once the feed has done what it was told, so that a script can rely on that. */
+/* Returns once the feed has done what it was told, so that a sequence can rely on that. */
 static bool change_feed(const struct arguments *arguments, const char *verb, json_t *request,
                         struct error *error)
 {

@@ -1,8 +1,8 @@
 /* The commands that drive a running process through its control socket. */
 #pragma once
 
-#include "tools/client.h"
-#include "tools/operate/columns.h"
+#include "tools/client/client.h"
+#include "tools/client/columns.h"
 
 /* One line for each feed of a list. */
 void print_feeds(const json_t *feeds);

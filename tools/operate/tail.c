@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "control/delivery/spool_audit.h"
+#include "control/sinks/spool_audit.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/signals.h"

@@ -2,8 +2,8 @@
  * It has a thread of its own, so a reader that is slow stops only the deleting of files. */
 #pragma once
 
-#include "frontier/error.h"
-#include "frontier/form.h"
+#include "frontier/base/error.h"
+#include "frontier/schema/form.h"
 
 /* With `consume` it starts at the oldest file and deletes each once it is written out; only one process can
  * do that at a time, and a file that is lost ends it. Without, it starts after the newest. */

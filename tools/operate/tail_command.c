@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "control/service/job_spec.h"
-#include "control/service/json_fields.h"
+#include "control/api/json_fields.h"
+#include "control/jobs/job_spec.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"

@@ -1,7 +1,7 @@
 #include "tools/operate/tail_line.h"
 
-#include "dataplane/encode/reshape.h"
-#include "dataplane/encode/shape.h"
+#include "dataplane/format/json/reshape.h"
+#include "dataplane/format/json/shape.h"
 
 #define BARE_ENDING "}}\n"
 

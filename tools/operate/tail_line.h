@@ -6,8 +6,8 @@
  *   key_only  {"topic":T,"key":K} */
 #pragma once
 
-#include "frontier/bytes.h"
-#include "frontier/form.h"
+#include "frontier/base/bytes.h"
+#include "frontier/schema/form.h"
 
 struct tail_shaper {
     enum row_envelope envelope;

@@ -1,7 +1,7 @@
 #include "tools/reader/audit_database.h"
 
-#include "drivers/postgres/known.h"
-#include "drivers/postgres/work_tables.h"
+#include "drivers/source/postgres/known.h"
+#include "drivers/source/postgres/work_tables.h"
 #include "drivers/system/log.h"
 #include "tools/reader/expected_row.h"
 #include "tools/reader/file_name.h"

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "control/sink_claim.h"
+#include "control/commit/folder/sink_claim.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "tools/reader/commands.h"

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 /* All zeros is ready. */
 struct csv_record {

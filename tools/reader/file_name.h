@@ -1,9 +1,9 @@
 /* What a published file's path says. */
 #pragma once
 
-#include "frontier/bytes.h"
-#include "frontier/form.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/bytes.h"
+#include "frontier/base/timestamp.h"
+#include "frontier/schema/form.h"
 
 struct file_name {
     struct timestamp time;

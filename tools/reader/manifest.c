@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "control/commit/manifest.h"
-#include "dataplane/sink/flusher.h"
+#include "control/commit/folder/manifest.h"
+#include "dataplane/staging/flusher.h"
 #include "tools/reader/file_name.h"
 
 #define ENTRIES_BUDGET (4 * MIB)

@@ -2,7 +2,7 @@
  * line that is missing, torn or repeated means nothing. */
 #pragma once
 
-#include "frontier/checkpoint.h"
+#include "frontier/progress/checkpoint.h"
 #include "tools/reader/sorter.h"
 
 struct manifest_entry {

@@ -1,4 +1,4 @@
-reader_sources = files(
+tidemark_sources += files(
     'audit.c',
     'audit_compare.c',
     'audit_database.c',

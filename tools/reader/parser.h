@@ -5,7 +5,7 @@
  * After a fault the input seems to be at its end, so every loop stops, and a caller checks once. */
 #pragma once
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 struct digest {
     uint64_t low;

@@ -1,7 +1,7 @@
 #include "tools/reader/row_reader.h"
 
-#include "dataplane/encode/reshape.h"
-#include "drivers/source/layout.h"
+#include "dataplane/format/json/reshape.h"
+#include "frontier/schema/layout.h"
 
 #define LOGICAL_DIGITS 10
 

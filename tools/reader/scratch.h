@@ -2,8 +2,8 @@
  * It is made at the first write. The first failure is kept in `error`, and later calls do nothing. */
 #pragma once
 
-#include "frontier/bytes.h"
-#include "frontier/error.h"
+#include "frontier/base/bytes.h"
+#include "frontier/base/error.h"
 
 struct scratch {
     struct error *error;

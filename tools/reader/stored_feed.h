@@ -1,7 +1,7 @@
 /* What a sink's own state says of its feed, read without the feed's lock and without a change. */
 #pragma once
 
-#include "control/store.h"
+#include "control/commit/folder/sink_folder.h"
 
 struct stored_feed {
     bool exists; /* a copy of the published files alone has no state */

@@ -1,7 +1,7 @@
 /* A reading command's --table and --exclude: names as SQL writes them, mapped to topics. */
 #pragma once
 
-#include "tools/command.h"
+#include "tools/cli/command.h"
 #include "tools/reader/stored_feed.h"
 
 struct named_table {

@@ -2,14 +2,14 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "control/sink_claim.h"
-#include "control/units.h"
-#include "drivers/postgres/postgres.h"
+#include "control/commit/folder/sink_claim.h"
+#include "drivers/source/postgres/postgres.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
+#include "frontier/base/units.h"
+#include "tools/cli/source_flags.h"
 #include "tools/reader/audit_database.h"
 #include "tools/reader/commands.h"
-#include "tools/source_flags.h"
 
 #define MEMORY_DEFAULT "64MiB"
 #define MEMORY_MIN (2 * SORTER_BUDGET_MIN)

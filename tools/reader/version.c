@@ -1,6 +1,6 @@
 #include "tools/reader/version.h"
 
-#include "drivers/source/layout.h"
+#include "frontier/schema/layout.h"
 
 _Static_assert(sizeof(struct version) + COLUMNS_MAX * sizeof(struct cell) + LABEL_MAX + sizeof "..." <=
                    SORTER_RECORD_MAX,

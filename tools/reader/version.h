@@ -1,7 +1,7 @@
 /* What verify keeps of a row: digests in place of values, so that its size does not depend on theirs. */
 #pragma once
 
-#include "frontier/timestamp.h"
+#include "frontier/base/timestamp.h"
 #include "tools/reader/parser.h"
 #include "tools/reader/sorter.h"
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "dataplane/wire/message.h"
-#include "drivers/port/tcp.h"
+#include "drivers/net/port/tcp.h"
 #include "drivers/system/clock.h"
-#include "frontier/timestamp.h"
+#include "frontier/base/timestamp.h"
 
 #define CONNECT_PATIENCE_NS (4 * SECOND)
 #define ANSWER_PATIENCE_NS (15 * SECOND)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dataplane/wire/claim.h"
-#include "drivers/tls/tls.h"
+#include "drivers/net/tls/tls.h"
 
 /* What all the sources of a relay share. Nothing changes it once threads run. */
 struct dialer {

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "dataplane/relay/relay.h"
-#include "drivers/port/udp_queue.h"
+#include "drivers/net/port/udp_queue.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 

@@ -6,15 +6,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "drivers/port/tcp.h"
+#include "drivers/net/port/tcp.h"
+#include "drivers/net/tls/credential.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"
 #include "drivers/system/supervisor.h"
-#include "drivers/tls/credential.h"
+#include "tools/cli/source_flags.h"
 #include "tools/manual/manual.h"
 #include "tools/relay/keeper.h"
-#include "tools/source_flags.h"
 
 #define STOP_PATIENCE_NS (5 * SECOND)
 

@@ -1,7 +1,7 @@
 /* The commands that this folder adds. */
 #pragma once
 
-#include "tools/command.h"
+#include "tools/cli/command.h"
 
 extern const struct subcommand serve_command;
 extern const struct subcommand key_create_command;

@@ -7,10 +7,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "control/units.h"
-#include "drivers/dpdk/eal.h"
-#include "drivers/dpdk/nic_port.h"
-#include "tools/client.h"
+#include "drivers/net/dpdk/eal.h"
+#include "drivers/net/dpdk/nic_port.h"
+#include "frontier/base/units.h"
+#include "tools/client/client.h"
 #include "tools/serve/config_values.h"
 #include "tools/serve/image_settings.h"
 

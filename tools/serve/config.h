@@ -3,8 +3,8 @@
 
 #include <sched.h>
 
-#include "drivers/port/port.h"
-#include "frontier/error.h"
+#include "drivers/net/port/port.h"
+#include "frontier/base/error.h"
 
 struct config {
     uint64_t cores;

@@ -5,8 +5,8 @@
 #include <regex.h>
 #include <strings.h>
 
-#include "control/units.h"
-#include "drivers/port/tcp.h"
+#include "drivers/net/port/tcp.h"
+#include "frontier/base/units.h"
 
 #define DEVICE_FORM "(([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]|(net|virtio)_[a-z0-9_]+)(,.*)?"
 

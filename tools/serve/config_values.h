@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "frontier/memory.h"
+#include "frontier/base/memory.h"
 
 bool value_size(const char *text, void *bytes);
 bool value_switch(const char *text, void *flag);

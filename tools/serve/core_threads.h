@@ -1,8 +1,8 @@
 /* The aggregators, each on a pinned DPDK lcore: what `run` and `serve` both start. */
 #pragma once
 
-#include "control/cores.h"
-#include "drivers/dpdk/eal.h"
+#include "control/cores/cores.h"
+#include "drivers/net/dpdk/eal.h"
 
 struct core_threads {
     struct cores *cores;

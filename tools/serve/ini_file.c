@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <ini.h>
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 #define FILE_SIZE_MAX MIB
 #define LINE_SIZE_MAX 4096

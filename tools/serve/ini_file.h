@@ -1,7 +1,7 @@
 /* Reads an INI file with inih, however its editor ended lines, indented or quoted. */
 #pragma once
 
-#include "frontier/error.h"
+#include "frontier/base/error.h"
 
 struct ini_entry {
     char *section; /* both in lower case, with an underscore for each dash or run of spaces */

@@ -1,9 +1,9 @@
 /* tidemark key create, list and revoke: the credentials of relays. */
 #include <errno.h>
 
-#include "control/service/json_fields.h"
-#include "tools/client.h"
-#include "tools/operate/columns.h"
+#include "control/api/json_fields.h"
+#include "tools/client/client.h"
+#include "tools/client/columns.h"
 #include "tools/serve/commands.h"
 
 static json_t *named_request(const struct arguments *arguments, struct error *error)

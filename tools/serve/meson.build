@@ -1,4 +1,4 @@
-serve_sources = files(
+tidemark_sources += files(
     'commands.c',
     'config.c',
     'config_values.c',

@@ -1,8 +1,8 @@
 /* tidemark serve: the appliance, for relays on other hosts. */
+#include "control/cores/watchdog.h"
 #include "control/relays/listener.h"
-#include "control/watchdog.h"
-#include "drivers/dpdk/nic_port.h"
-#include "drivers/port/udp_queue.h"
+#include "drivers/net/dpdk/nic_port.h"
+#include "drivers/net/port/udp_queue.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"

@@ -1,8 +1,8 @@
 /* An overview as the lines of a screen. */
 #pragma once
 
-#include "control/service/json_fields.h"
-#include "control/units.h"
+#include "control/api/json_fields.h"
+#include "frontier/base/units.h"
 #include "tools/top/screen.h"
 
 /* Health, throughput, lag and the cores. */

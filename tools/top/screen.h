@@ -1,7 +1,7 @@
 /* Lines of coloured text, cut to a width. No text can steer the terminal. */
 #pragma once
 
-#include "frontier/bytes.h"
+#include "frontier/base/bytes.h"
 
 enum tone {
     TONE_PLAIN,

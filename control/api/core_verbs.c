@@ -1,0 +1,161 @@
+/* The verbs about the appliance as a whole: its health, its spans, and where they are placed. */
+#include "control/api/json_fields.h"
+#include "control/api/views.h"
+#include "control/appliance/appliance_state.h"
+#include "drivers/system/clock.h"
+
+#define SPANS_SHOWN 1000
+#define SPANS_SHOWN_MAX 100000
+
+static void count_ranges(const struct shard *shard, uint64_t ranges[CORES_MAX])
+{
+    VECTOR_EACH (table, shard->context->ledger->catalogs[shard->id].tables)
+        for (struct span rest = table_span(shard->id, table->id, table->keyed);
+             rest.start < rest.end && shard->routes.count > 0;) {
+            const struct placed_span *route = placement_find(&shard->routes, rest.start);
+            uint64_t end = LESSER(route->span.end, rest.end);
+            ranges[route->core] += end - rest.start;
+            rest.start = end;
+        }
+}
+
+static json_t *view_cores(struct appliance *self)
+{
+    const struct cores *cores = self->settings.cores;
+    struct feed_list feeds = appliance_running_feeds(self);
+    uint64_t ranges[CORES_MAX] = {0};
+    VECTOR_EACH (feed, feeds)
+        EACH_SHARD (shard, *feed)
+            if (shard->state == SHARD_RUNNING)
+                count_ranges(shard, ranges);
+    uint64_t stalled = cores_stalled(cores, clock_steady_ns());
+    json_t *views = json_array();
+    for (uint32_t core = 0; core < cores->count; core++) {
+        json_t *view =
+            json_pack("{si sb sb sf so}", "core", (int)core, "drained", core_set_has(cores->drained, core),
+                      "stalled", core_set_has(stalled, core), "load", self->rebalancer.loads.busy[core],
+                      "ranges", json_count(ranges[core]));
+        for (enum core_counter counter = 0; counter < CORE_COUNTERS; counter++)
+            json_object_set_new(view, core_counter_name(counter),
+                                json_count(core_counter(cores->handles[core], counter)));
+        json_array_append_new(views, view);
+    }
+    return views;
+}
+
+json_t *appliance_status(struct appliance *self)
+{
+    struct link_supply *links = self->settings.links;
+    json_t *feeds = json_array();
+    bool healthy = true;
+    VECTOR_EACH (job, self->jobs) {
+        json_t *view = view_job(*job, false);
+        healthy &= json_is_true(json_object_get(view, "healthy"));
+        json_array_append_new(feeds, view);
+    }
+    return json_pack("{sb ss so so so?}", "healthy", healthy, "release", TIDEMARK_VERSION, "feeds", feeds,
+                     "cores", view_cores(self), "relays", links != NULL ? links->describe(links) : NULL);
+}
+
+static json_t *status(void *context, const json_t *request, struct error *error)
+{
+    (void)request, (void)error;
+    return appliance_status(context);
+}
+
+static json_t *spans(void *context, const json_t *request, struct error *error)
+{
+    struct appliance *self = context;
+    const struct job *only = NULL;
+    if (json_object_get(request, "feed") != NULL &&
+        (only = appliance_require_job(self, request, "feed", error)) == NULL)
+        return NULL;
+    json_int_t limit = json_integer_value(json_object_get(request, "limit"));
+    struct span_query query = {.lagging_only = json_is_true(json_object_get(request, "lagging")),
+                               .limit = limit > 0 ? (size_t)LESSER(limit, SPANS_SHOWN_MAX) : SPANS_SHOWN,
+                               .now = clock_wall_ns(),
+                               .spans = json_array()};
+    VECTOR_EACH (job, self->jobs)
+        if ((*job)->feed != NULL && (only == NULL || *job == only))
+            view_spans(*job, &query);
+    return json_pack("{so so}", "total", json_count(query.total), "spans", query.spans);
+}
+
+static json_t *view_move(const struct appliance *self, const struct shard *shard,
+                         const struct loaded_range *range)
+{
+    const char *feed = "";
+    const char *topic = "";
+    VECTOR_EACH (job, self->jobs)
+        if ((*job)->feed != NULL && &(*job)->feed->context == shard->context)
+            feed = (*job)->spec.name;
+    VECTOR_EACH (table, shard->context->ledger->catalogs[shard->id].tables)
+        if (range_key(shard->id, table->id, 0) == range->key - range->key % TABLE_RANGES)
+            topic = table->topic;
+    return json_pack("{so so so si si si sf}", "feed", json_text(feed), "source",
+                     json_text(shard_source(shard)->name), "table", json_text(topic), "range",
+                     (int)(range->key % TABLE_RANGES), "from", (int)range->core, "to",
+                     (int)range->planned_core, "load", range->load);
+}
+
+static json_t *rebalance(void *context, const json_t *request, struct error *error)
+{
+    (void)error;
+    struct appliance *self = context;
+    bool dry_run = json_is_true(json_object_get(request, "dry_run"));
+    struct rebalance_plan plan;
+    rebalancer_force_plan(&self->rebalancer, self->settings.cores, appliance_running_feeds(self), &plan);
+    json_t *moves = json_array();
+    json_t *cores = json_array();
+    VECTOR_EACH (range, plan.ranges)
+        json_array_append_new(moves, view_move(self, plan.shards.items[range->holder], range));
+    for (uint32_t core = 0; core < plan.expected.count; core++)
+        json_array_append_new(cores, json_pack("{si sf sf}", "core", (int)core, "load",
+                                               self->rebalancer.loads.busy[core], "expected_load",
+                                               GREATER(plan.expected.busy[core], 0.0)));
+    if (!dry_run)
+        rebalance_plan_apply(&plan, clock_steady_ns());
+    rebalance_plan_free(&plan);
+    return json_pack("{sb so so}", "applied", !dry_run, "moves", moves, "cores", cores);
+}
+
+static json_t *set_drained(struct appliance *self, const json_t *request, bool drained, struct error *error)
+{
+    struct cores *cores = self->settings.cores;
+    const json_t *number = json_object_get(request, "core");
+    json_int_t core = json_is_integer(number) ? json_integer_value(number) : -1;
+    if (core < 0 || core >= cores->count) {
+        error_set(error, ERROR_USAGE, "there is no such core; give a number from 0 to %u", cores->count - 1);
+        return NULL;
+    }
+    uint64_t bit = UINT64_C(1) << core;
+    if (drained && cores_enabled(cores) == bit) {
+        error_set(error, ERROR_FATAL, "core %d is the last one that is enabled; enable another first",
+                  (int)core);
+        return NULL;
+    }
+    cores->drained = drained ? cores->drained | bit : cores->drained & ~bit;
+    struct feed_list feeds = appliance_running_feeds(self);
+    VECTOR_EACH (feed, feeds)
+        EACH_SHARD (shard, *feed)
+            shard_move(shard, &(struct placement){0}, clock_steady_ns());
+    json_t *views = view_cores(self);
+    json_t *view = json_incref(json_array_get(views, (size_t)core));
+    json_decref(views);
+    return view;
+}
+
+static json_t *drain(void *context, const json_t *request, struct error *error)
+{
+    return set_drained(context, request, true, error);
+}
+
+static json_t *enable(void *context, const json_t *request, struct error *error)
+{
+    return set_drained(context, request, false, error);
+}
+
+const struct verb core_verbs[] = {
+    {"status", status},    {"spans", spans},        {"rebalance", rebalance},
+    {"core.drain", drain}, {"core.enable", enable}, {0},
+};

@@ -1,0 +1,17 @@
+/* The control socket's protocol: one line of JSON in, one line out. It does no I/O.
+ *   {"version":1,"verb":"feed.show","name":"orders"}
+ *   {"version":1,"ok":true,"result":...}   or   {"version":1,"ok":false,"kind":"usage","error":"..."} */
+#pragma once
+
+#include "control/api/verbs.h"
+#include "frontier/base/bytes.h"
+
+#define CONTROL_VERSION 1
+#define REQUEST_SIZE_MAX MIB
+
+/* Appends the answer to one line. The verb finds `client` in the request's field of that name. */
+void request_answer(struct slice line, uint64_t client, const struct verb_table *tables, size_t table_count,
+                    struct buffer *answer);
+void request_refuse(const struct error *error, struct buffer *answer);
+/* Takes over the value. */
+void append_json_line(struct buffer *output, json_t *value);

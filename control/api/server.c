@@ -1,0 +1,172 @@
+#include "control/api/server.h"
+
+#include <libgen.h>
+#include <unistd.h>
+
+#include "control/api/requests.h"
+#include "drivers/disk/folder_lock.h"
+#include "drivers/system/channel.h"
+#include "drivers/system/unix_socket.h"
+
+#define CLIENTS_MAX 64
+#define ACCEPTS_PER_TURN 8
+#define READ_SIZE (64 * KIB)
+
+struct client {
+    uint64_t id;
+    struct channel *channel;
+    struct buffer input;
+    size_t searched; /* this much of the input has no line's end */
+    struct buffer output;
+    size_t sent;
+    int64_t served_ns;
+    bool is_kept;
+    bool is_leaving; /* once it has its answer */
+};
+
+struct control_server {
+    char *path;
+    int listener;
+    const struct verb_table *tables;
+    size_t table_count;
+    VECTOR(struct client) clients;
+    uint64_t last_client;
+};
+
+/* The default one is under /run, which is empty after a boot. */
+static bool make_folder_of(const char *path, struct error *error)
+{
+    char *copy = text_copy(path);
+    int result = folder_make_all(dirname(copy));
+    free(copy);
+    return result == 0 ||
+           error_set(
+               error, ERROR_FATAL,
+               "cannot make the folder of the control socket %s: %s; give a path that this user can write",
+               path, strerror(-result));
+}
+
+struct control_server *control_server_open(const char *path, const struct verb_table *tables,
+                                           size_t table_count, struct error *error)
+{
+    int listener = make_folder_of(path, error) ? unix_listen(path, error) : -1;
+    if (listener < 0)
+        return NULL;
+    struct control_server *self = NEW(struct control_server);
+    *self = (struct control_server){
+        .path = text_copy(path), .listener = listener, .tables = tables, .table_count = table_count};
+    return self;
+}
+
+static void remove_client(struct control_server *self, size_t index)
+{
+    struct client *client = &self->clients.items[index];
+    client->channel->destroy(client->channel);
+    buffer_free(&client->input);
+    buffer_free(&client->output);
+    VECTOR_REMOVE(self->clients, index);
+}
+
+void control_server_close(struct control_server *self)
+{
+    if (self == NULL)
+        return;
+    while (self->clients.count > 0)
+        remove_client(self, self->clients.count - 1);
+    VECTOR_FREE(self->clients);
+    unlink(self->path);
+    close(self->listener);
+    free(self->path);
+    free(self);
+}
+
+bool control_server_keep_client(struct control_server *self, uint64_t id)
+{
+    VECTOR_EACH (client, self->clients)
+        if (client->id == id)
+            return client->is_kept = true;
+    return false;
+}
+
+/* So that clients which stall cannot lock an operator out. */
+static void turn_out_the_idlest(struct control_server *self)
+{
+    const struct client *idlest = NULL;
+    size_t unkept = 0;
+    VECTOR_EACH (client, self->clients)
+        if (!client->is_kept && (unkept++ == 0 || client->served_ns < idlest->served_ns))
+            idlest = client;
+    if (unkept >= CLIENTS_MAX)
+        remove_client(self, (size_t)(idlest - self->clients.items));
+}
+
+static unsigned accept_clients(struct control_server *self, int64_t now_ns)
+{
+    unsigned accepted = 0;
+    for (int socket; accepted < ACCEPTS_PER_TURN && (socket = unix_accept(self->listener)) >= 0; accepted++) {
+        turn_out_the_idlest(self);
+        *VECTOR_PUSH(self->clients) = (struct client){
+            .id = ++self->last_client, .channel = channel_from_socket(socket), .served_ns = now_ns};
+    }
+    return accepted;
+}
+
+static bool answer_a_line(const struct control_server *self, struct client *client)
+{
+    struct buffer *input = &client->input;
+    const uint8_t *end = input->length > client->searched
+                             ? memchr(input->data + client->searched, '\n', input->length - client->searched)
+                             : NULL;
+    size_t length = end != NULL ? (size_t)(end - input->data) : input->length;
+    client->searched = end != NULL ? 0 : length;
+    if (length > REQUEST_SIZE_MAX) {
+        struct error error;
+        error_set(&error, ERROR_USAGE, "a request may have at most %zu bytes; send a shorter one",
+                  REQUEST_SIZE_MAX);
+        request_refuse(&error, &client->output);
+        client->is_leaving = true;
+    } else if (end != NULL) {
+        request_answer(slice_of(input->data, length), client->id, self->tables, self->table_count,
+                       &client->output);
+        buffer_drop_front(input, length + 1);
+    }
+    return client->output.length > 0;
+}
+
+/* Returns the bytes moved, or -1 if the client is gone. Each gets at most one answer in a turn. */
+static ssize_t serve(const struct control_server *self, struct client *client, int64_t now_ns)
+{
+    struct channel *channel = client->channel;
+    if (client->output.length == 0 && !answer_a_line(self, client)) {
+        ssize_t length = channel->read(channel, buffer_reserve(&client->input, READ_SIZE), READ_SIZE);
+        client->input.length += (size_t)GREATER(length, 0);
+        return length;
+    }
+    ssize_t length =
+        channel->write(channel, client->output.data + client->sent, client->output.length - client->sent);
+    if (length <= 0 || (client->sent += (size_t)length) < client->output.length)
+        return length;
+    buffer_free(&client->output);
+    client->sent = 0;
+    client->served_ns = now_ns;
+    return client->is_leaving ? -1 : length;
+}
+
+unsigned control_server_poll(struct control_server *self, int64_t now_ns)
+{
+    unsigned work = accept_clients(self, now_ns);
+    for (size_t index = self->clients.count; index-- > 0;) {
+        ssize_t moved = serve(self, &self->clients.items[index], now_ns);
+        if (moved < 0)
+            remove_client(self, index);
+        work += moved != 0;
+    }
+    return work;
+}
+
+void control_server_prepare_sleep(const struct control_server *self, struct wait_set *set)
+{
+    wait_set_add(set, self->listener, POLLIN);
+    VECTOR_EACH (client, self->clients)
+        wait_set_add(set, client->channel->descriptor, client->output.length > 0 ? POLLOUT : POLLIN);
+}

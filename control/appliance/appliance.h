@@ -1,0 +1,47 @@
+/* The control core of `serve`: feeds as durable jobs, and the control socket. */
+#pragma once
+
+#include "control/api/verbs.h"
+#include "control/cores/cores.h"
+#include "dataplane/wire/link.h"
+
+/* Where feeds get their relays. A link serves one source of one feed, so a relay keeps a spare one open for
+ * each source that it has claimed. To fence or revoke a relay, the supply breaks its links. */
+struct link_supply {
+    /* Hands over a link to the relay that holds this source now, or gives NULL. */
+    struct link *(*take)(struct link_supply *self, const char *source);
+    /* A new reference to an object, which `status` shows as "relays":
+     * {"connected": [{"source", "key", "address"}...], "refused": {REASON: COUNT...}} */
+    json_t *(*describe)(struct link_supply *self);
+};
+
+struct feed;
+
+struct appliance_settings {
+    const char *state_folder;                /* NULL under `run`, whose one job is not stored */
+    const char *control_socket;              /* NULL for none */
+    struct endpoint http;                    /* its port is 0 for none */
+    const struct text_list *default_options; /* NAME=VALUE, for every feed that does not set its own */
+    uint32_t sources_max;                    /* of all running feeds; the cores' window allows for so many */
+    uint32_t concurrent_catch_ups;           /* sources that may scan or catch up at once */
+    struct cores *cores;
+    struct mailbox *reports;
+    struct link_supply *links; /* NULL under `run`, whose job keeps the links that it starts with */
+    struct verb_table more_verbs;
+    void (*on_feed_stopped)(void *observer, const struct feed *feed); /* may be NULL */
+    void *observer;
+};
+
+/* Locks the state folder, opens the socket, and resumes the feeds that were running. Borrows the settings'
+ * pointers. */
+struct appliance *appliance_open(struct appliance_settings settings, struct error *error);
+/* Once it has stopped. */
+void appliance_close(struct appliance *self);
+
+/* One turn, which also takes the cores' reports. Returns the work done. */
+unsigned appliance_poll(struct appliance *self, int64_t now_ns);
+/* Adds what to sleep on, besides the reports' bell, and returns the longest sleep. */
+int64_t appliance_prepare_sleep(const struct appliance *self, int64_t now_ns, struct wait_set *set);
+/* Every feed commits what it has in hand. They resume at the next start. */
+void appliance_stop(struct appliance *self);
+bool appliance_has_stopped(const struct appliance *self);

@@ -1,0 +1,1 @@
+control_sources += files('commit.c', 'fence.c', 'manifest.c', 'recovery.c', 'sink_claim.c', 'sink_folder.c')

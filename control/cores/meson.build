@@ -1,0 +1,1 @@
+control_sources += files('admission.c', 'cores.c', 'watchdog.c')

@@ -1,0 +1,1 @@
+control_sources += files('feed.c', 'progress.c', 'routing.c', 'task.c')

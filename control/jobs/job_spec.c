@@ -1,0 +1,269 @@
+#include "control/jobs/job_spec.h"
+
+#include <ctype.h>
+
+#include "control/api/json_fields.h"
+#include "control/commit/folder/sink_claim.h"
+
+#define FEED_NAME_MAX 64
+
+static bool check_sources(const struct text_list *sources, struct error *error)
+{
+    if (sources->count == 0 || sources->count > SOURCES_MAX)
+        return error_set(error, ERROR_USAGE, "a feed has from 1 to %d sources; name each with --source",
+                         SOURCES_MAX);
+    VECTOR_EACH (source, *sources)
+        if (strstr(*source, "://") != NULL || strlen(*source) > SOURCE_NAME_MAX)
+            return error_set(error, ERROR_USAGE,
+                             "a feed takes a source by the name that its relay claims, of at most %d bytes; "
+                             "the URL goes to tidemark-relay",
+                             SOURCE_NAME_MAX);
+    const char *repeated = text_list_find_repeat(sources);
+    return repeated == NULL ||
+           error_set(error, ERROR_USAGE, "the source %s is named twice; name it once", repeated);
+}
+
+bool job_spec_set_sink(struct job_spec *spec, const char *sink, struct error *error)
+{
+    struct remote_uri uri = {0};
+    bool valid = remote_kind_of(sink) != REMOTE_NONE
+                     ? remote_uri_parse(&uri, sink, error)
+                     : strcmp(sink, NO_SINK) == 0 || sink_folder_of(sink, error) != NULL;
+    remote_uri_free(&uri);
+    if (!valid)
+        return false;
+    free(spec->sink);
+    free(spec->sink_uri);
+    spec->sink = remote_uri_redact(sink);
+    spec->sink_uri = text_copy(sink);
+    return true;
+}
+
+static bool check_absolute(const struct job_spec *spec, struct error *error)
+{
+    if (!job_spec_has_folder(spec))
+        return true;
+    const char *folder = sink_folder_of(spec->sink, error);
+    return folder != NULL &&
+           (folder[0] == '/' ||
+            error_set(error, ERROR_USAGE, "the sink %s is a relative path; give it from the root", folder));
+}
+
+bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *error)
+{
+    *spec = (struct job_spec){0};
+    const char *name = json_require_text(object, "name", error);
+    const char *sink = name != NULL ? json_require_text(object, "sink", error) : NULL;
+    if (sink == NULL)
+        return false;
+    spec->name = text_copy(name);
+    if (strlen(name) > FEED_NAME_MAX)
+        return error_set(error, ERROR_USAGE, "a feed's name has at most %d bytes; choose a shorter one",
+                         FEED_NAME_MAX);
+    return job_spec_set_sink(spec, sink, error) && check_absolute(spec, error) &&
+           json_read_texts(object, "sources", &spec->sources, error) &&
+           json_read_texts(object, "tables", &spec->tables, error) &&
+           json_read_texts(object, "excluded", &spec->excluded, error) &&
+           json_read_texts(object, "options", &spec->options, error) && check_sources(&spec->sources, error);
+}
+
+json_t *job_spec_json(const struct job_spec *spec)
+{
+    return json_pack("{so so so so so so}", "name", json_text(spec->name), "sink", json_text(spec->sink),
+                     "sources", json_texts(&spec->sources), "tables", json_texts(&spec->tables), "excluded",
+                     json_texts(&spec->excluded), "options", json_texts(&spec->options));
+}
+
+struct job_spec job_spec_copy(const struct job_spec *spec)
+{
+    return (struct job_spec){
+        text_copy(spec->name),          text_copy(spec->sink),
+        text_copy(spec->sink_uri),      text_list_copy(&spec->sources),
+        text_list_copy(&spec->tables),  text_list_copy(&spec->excluded),
+        text_list_copy(&spec->options), spec->until != NULL ? text_copy(spec->until) : NULL};
+}
+
+void job_spec_free(struct job_spec *spec)
+{
+    free(spec->name);
+    free(spec->sink);
+    free(spec->sink_uri);
+    free(spec->until);
+    text_list_free(&spec->sources);
+    text_list_free(&spec->tables);
+    text_list_free(&spec->excluded);
+    text_list_free(&spec->options);
+    *spec = (struct job_spec){0};
+}
+
+/* A spec's lists while they are altered. Each is a JSON object, which is a hash table that keeps its order,
+ * from a name to the text that the list has for it. */
+struct draft {
+    json_t *tables;
+    json_t *excluded;
+    json_t *sources;
+    json_t *options;
+};
+
+static bool has_name(const json_t *names, const char *name)
+{
+    return json_object_get(names, name) != NULL;
+}
+
+static void add_name(json_t *names, const char *name)
+{
+    json_object_set_new_nocheck(names, name, json_string_nocheck(name));
+}
+
+static bool remove_name(json_t *names, const char *name)
+{
+    return json_object_del(names, name) == 0;
+}
+
+/* In place of any other for that option, and last. */
+static void add_assignment(json_t *options, const char *assignment)
+{
+    char *name = text_format("%.*s", (int)strcspn(assignment, "="), assignment);
+    for (char *letter = name; *letter != '\0'; letter++)
+        *letter = (char)tolower((uint8_t)*letter);
+    remove_name(options, name);
+    json_object_set_new_nocheck(options, name, json_string_nocheck(assignment));
+    free(name);
+}
+
+static json_t *draft_list(const struct text_list *list, void (*add)(json_t *names, const char *text))
+{
+    json_t *names = json_object();
+    VECTOR_EACH (text, *list)
+        add(names, *text);
+    return names;
+}
+
+/* Frees the draft. */
+static void adopt_list(struct text_list *list, json_t *names)
+{
+    text_list_free(list);
+    for (void *entry = json_object_iter(names); entry != NULL; entry = json_object_iter_next(names, entry))
+        text_list_add(list, json_string_value(json_object_iter_value(entry)));
+    json_decref(names);
+}
+
+/* A feed that takes every table gains and loses one through its exclusions. */
+static bool add_table(struct draft *draft, const char *table, struct error *error)
+{
+    bool was_excluded = remove_name(draft->excluded, table);
+    if (json_object_size(draft->tables) > 0 && !has_name(draft->tables, table))
+        add_name(draft->tables, table);
+    else if (!was_excluded)
+        return error_set(error, ERROR_FATAL,
+                         "the feed does not leave %s out; `feed show` has its tables as they were written",
+                         table);
+    return true;
+}
+
+static bool drop_table(struct draft *draft, const char *table, struct error *error)
+{
+    if (json_object_size(draft->tables) == 0) {
+        add_name(draft->excluded, table);
+        return true;
+    }
+    if (!remove_name(draft->tables, table))
+        return error_set(error, ERROR_FATAL, "the feed has no table %s; write it as `feed show` has it",
+                         table);
+    return json_object_size(draft->tables) > 0 ||
+           error_set(error, ERROR_FATAL, "%s is the feed's last table; cancel the feed instead", table);
+}
+
+static bool add_source(struct draft *draft, const char *source, struct error *error)
+{
+    if (has_name(draft->sources, source))
+        return error_set(error, ERROR_FATAL, "the feed already has the source %s", source);
+    add_name(draft->sources, source);
+    return true;
+}
+
+static bool drop_source(struct draft *draft, const char *source, struct error *error)
+{
+    if (!remove_name(draft->sources, source))
+        return error_set(error, ERROR_FATAL, "the feed has no source %s; `feed show` lists its sources",
+                         source);
+    return json_object_size(draft->sources) > 0 ||
+           error_set(error, ERROR_FATAL, "%s is the feed's last source; cancel the feed instead", source);
+}
+
+static bool set_option(struct draft *draft, const char *assignment, struct error *error)
+{
+    (void)error;
+    add_assignment(draft->options, assignment);
+    return true;
+}
+
+static bool alter_sink(struct job_spec *spec, const json_t *request, struct error *error)
+{
+    const char *sink = json_require_text(request, "sink", error);
+    if (sink == NULL)
+        return false;
+    return job_spec_is_remote(spec) && remote_kind_of(sink) == remote_kind_of(spec->sink)
+               ? job_spec_set_sink(spec, sink, error)
+               : error_set(error, ERROR_FATAL,
+                           "only the settings of an S3 or a Kafka sink can be altered; create a new feed");
+}
+
+bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *error)
+{
+    static const struct {
+        const char *field;
+        bool (*apply)(struct draft *draft, const char *text, struct error *error);
+    } alterations[] = {{"add_tables", add_table},
+                       {"drop_tables", drop_table},
+                       {"add_sources", add_source},
+                       {"drop_sources", drop_source},
+                       {"options", set_option}};
+    size_t changes = json_object_get(request, "sink") != NULL;
+    bool valid = changes == 0 || alter_sink(spec, request, error);
+    struct draft draft = {draft_list(&spec->tables, add_name), draft_list(&spec->excluded, add_name),
+                          draft_list(&spec->sources, add_name), draft_list(&spec->options, add_assignment)};
+    for (size_t index = 0; valid && index < COUNT_OF(alterations); index++) {
+        struct text_list texts = {0};
+        valid = json_read_texts(request, alterations[index].field, &texts, error);
+        changes += texts.count;
+        VECTOR_EACH (text, texts)
+            valid = valid && alterations[index].apply(&draft, *text, error);
+        text_list_free(&texts);
+    }
+    adopt_list(&spec->tables, draft.tables);
+    adopt_list(&spec->excluded, draft.excluded);
+    adopt_list(&spec->sources, draft.sources);
+    adopt_list(&spec->options, draft.options);
+    if (valid && changes == 0)
+        return error_set(error, ERROR_USAGE,
+                         "nothing to alter; `tidemark feed alter --help` lists what can be");
+    return valid && check_sources(&spec->sources, error);
+}
+
+bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
+                      struct feed_options *options, struct error *error)
+{
+    options_init(options);
+    options->source.tables = text_list_copy(&spec->tables);
+    options->source.excluded = text_list_copy(&spec->excluded);
+    for (size_t index = 0; defaults != NULL && index < defaults->count; index++)
+        if (!options_set(options, defaults->items[index], error))
+            return false;
+    /* The appliance's default is meant for its files. */
+    if (!job_spec_has_sink(spec))
+        options->compression = COMPRESSION_NONE;
+    VECTOR_EACH (assignment, spec->options)
+        if (!options_set(options, *assignment, error))
+            return false;
+    if (!job_spec_has_sink(spec) && options->compression != COMPRESSION_NONE)
+        return error_set(
+            error, ERROR_USAGE,
+            "standard output is not compressed; leave out compression, and pipe the rows through "
+            "gzip or zstd");
+    options->sends_messages = !job_spec_has_sink(spec) || remote_kind_of(spec->sink) == REMOTE_KAFKA;
+    if (options->sends_messages)
+        options->partition_format = PARTITION_FLAT;
+    return (spec->until == NULL || options_set_until(options, spec->until, error)) &&
+           options_finish(options, error);
+}

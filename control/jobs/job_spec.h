@@ -1,0 +1,52 @@
+/* What an operator has asked of a feed, in the words that were used. */
+#pragma once
+
+#include <jansson.h>
+
+#include "control/options/options.h"
+#include "drivers/client/uri.h"
+
+/* The sink of a feed that is read through `feed tail` or standard output. */
+#define NO_SINK "-"
+
+struct job_spec {
+    char *name;
+    char *sink;     /* without its secrets, to be shown */
+    char *sink_uri; /* with them */
+    struct text_list sources;
+    struct text_list tables;
+    struct text_list excluded;
+    struct text_list options; /* NAME=VALUE */
+    char *until;              /* for `run`; may be NULL */
+};
+
+/* Reads "name", "sink", "sources", "tables", "excluded" and "options". Free the spec either way. */
+bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *error);
+/* Leaves it as it is if the sink is malformed. */
+bool job_spec_set_sink(struct job_spec *spec, const char *sink, struct error *error);
+/* It has no secrets. */
+json_t *job_spec_json(const struct job_spec *spec);
+struct job_spec job_spec_copy(const struct job_spec *spec);
+void job_spec_free(struct job_spec *spec);
+
+/* Applies "add_tables", "drop_tables", "add_sources", "drop_sources", "options" and "sink". */
+bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *error);
+/* `defaults` may be NULL. Free the options either way. */
+bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
+                      struct feed_options *options, struct error *error);
+
+static inline bool job_spec_has_sink(const struct job_spec *spec)
+{
+    return strcmp(spec->sink, NO_SINK) != 0;
+}
+
+static inline bool job_spec_is_remote(const struct job_spec *spec)
+{
+    return remote_kind_of(spec->sink) != REMOTE_NONE;
+}
+
+/* Any other feed has a spool. */
+static inline bool job_spec_has_folder(const struct job_spec *spec)
+{
+    return job_spec_has_sink(spec) && !job_spec_is_remote(spec);
+}

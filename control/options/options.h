@@ -1,0 +1,60 @@
+/* A feed's options: one table gives their parsing, their defaults and their help. */
+#pragma once
+
+#include <stdio.h>
+
+#include "drivers/source/source.h"
+#include "frontier/placement/placement.h"
+#include "frontier/progress/checkpoint.h"
+#include "frontier/schema/form.h"
+
+#define SOURCES_MAX 4096
+#define SOURCE_NAME_MAX 128
+
+enum on_error {
+    ON_ERROR_PAUSE,
+    ON_ERROR_FAIL,
+};
+
+struct feed_options {
+    struct source_settings source;
+    int64_t checkpoint_interval_ns;
+    int64_t resolved_interval_ns;
+    uint64_t file_size;
+    enum partition_format partition_format;
+    enum format format;
+    enum row_envelope envelope;
+    enum compression compression;
+    bool csv_header;
+    bool sends_messages; /* its files are a spool of plain wrapped rows, whatever the options above say */
+    enum distribution_strategy strategy;
+    enum on_error on_error;
+    double balance_sensitivity;
+    uint64_t cores; /* the set that it may use */
+    int64_t lagging_threshold_ns;
+    uint32_t concurrent_catch_ups;
+    uint64_t spool_size;
+    bool rebalance;
+    bool async_flush;
+    bool until_now;
+    bool initial_scan_was_given;
+    char *sink_label;                   /* see sink_label(); may be NULL */
+    struct text_list rescanned_sources; /* besides source.rescan, which means all */
+    struct text_list dropped_sources;   /* which the feed may go on without */
+};
+
+void options_init(struct feed_options *options);
+void options_free(struct feed_options *options);
+/* Takes NAME=VALUE, or NAME alone for a switch. */
+bool options_set(struct feed_options *options, const char *assignment, struct error *error);
+/* Takes "now" or a time. */
+bool options_set_until(struct feed_options *options, const char *text, struct error *error);
+/* Checks the options against each other, and works out what follows from them. */
+bool options_finish(struct feed_options *options, struct error *error);
+/* Of the files of a feed that has this many sources. */
+struct line_form options_line_form(const struct feed_options *options, size_t sources);
+bool options_rescan(const struct feed_options *options, const char *source);
+bool options_check_cores(const struct feed_options *options, uint32_t cores, struct error *error);
+void options_print_help(FILE *output);
+
+const char *partition_format_name(enum partition_format format);

@@ -1,0 +1,12 @@
+dataplane_sources += files(
+    'json_syntax.c',
+    'literal.c',
+    'plan.c',
+    'reshape.c',
+    'row_csv.c',
+    'row_json.c',
+    'row_quick.c',
+    'shape.c',
+    'text_avx2.c',
+    'text_scalar.c',
+)

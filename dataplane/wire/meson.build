@@ -1,0 +1,12 @@
+dataplane_sources += files(
+    'claim.c',
+    'congestion.c',
+    'link.c',
+    'message.c',
+    'packet.c',
+    'path.c',
+    'protection.c',
+    'receiver.c',
+    'record.c',
+    'sender.c',
+)

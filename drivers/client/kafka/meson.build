@@ -1,0 +1,1 @@
+client_sources += files('kafka.c', 'kafka_settings.c')

@@ -1,0 +1,238 @@
+#include "drivers/client/s3/s3.h"
+
+#include <stdio.h>
+
+#include "drivers/client/s3/s3_request.h"
+#include "drivers/client/s3/xml.h"
+
+static struct slice last_body(const struct s3_client *self)
+{
+    return buffer_slice(&s3_last_answer(self)->body);
+}
+
+static bool was_refused_as(const struct s3_client *self, const char *code)
+{
+    return strcmp(s3_last_answer(self)->code, code) == 0;
+}
+
+static bool is_missing(const struct s3_client *self)
+{
+    return s3_last_answer(self)->status == 404 && !was_refused_as(self, "NoSuchBucket");
+}
+
+static bool refuse_answer(const struct s3_client *self, const char *lacking, struct error *error)
+{
+    const struct s3_settings *settings = s3_client_settings(self);
+    return error_set(error, ERROR_TRANSIENT, "%s answers for %s without %s; check that it is an S3 endpoint",
+                     settings->endpoint, settings->name, lacking);
+}
+
+static void append_key(struct buffer *query, const struct s3_client *self, const char *name, const char *path)
+{
+    buffer_append_text(query, name);
+    s3_append_escaped(query, s3_client_settings(self)->prefix, true);
+    s3_append_escaped(query, path, true);
+}
+
+/* NULL if the key is not under the prefix. */
+static const char *path_of(const struct s3_client *self, const char *key)
+{
+    const char *prefix = s3_client_settings(self)->prefix;
+    return strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : NULL;
+}
+
+static bool turn_page(const struct s3_client *self, char **page, struct error *error)
+{
+    char *truncated = xml_find(last_body(self), "IsTruncated");
+    bool has_more = truncated != NULL && strcmp(truncated, "true") == 0;
+    char *next = has_more ? xml_find(last_body(self), "NextContinuationToken") : NULL;
+    bool goes_on = next != NULL && *next != '\0' && (*page == NULL || strcmp(next, *page) != 0);
+    free(truncated);
+    free(*page);
+    *page = next;
+    return !has_more || goes_on || refuse_answer(self, "a token for the listing's next page", error);
+}
+
+bool s3_list(struct s3_client *self, const char *start, const char *after, char **page,
+             struct text_list *paths, struct error *error)
+{
+    struct buffer query = {0};
+    struct text_list keys = {0};
+    struct text_list marks = {0};
+    /* libcurl signs the parameters in the order given, which must be sorted. */
+    if (*page != NULL) {
+        buffer_append_text(&query, "continuation-token=");
+        s3_append_escaped(&query, *page, true);
+        buffer_append_byte(&query, '&');
+    }
+    append_key(&query, self, "list-type=2&prefix=", start);
+    if (*after != '\0')
+        append_key(&query, self, "&start-after=", after);
+    bool listed =
+        s3_perform(self, (struct s3_request){.method = "GET", .action = "list", .query = buffer_text(&query)},
+                   error) &&
+        ((xml_find_all(last_body(self), "Key", &keys) &&
+          xml_find_all(last_body(self), "ListBucketResult", &marks) && marks.count > 0) ||
+         refuse_answer(self, "a listing", error)) &&
+        turn_page(self, page, error);
+    VECTOR_EACH (key, keys) {
+        const char *path = path_of(self, *key);
+        if (path != NULL && strcmp(path, after) > 0)
+            text_list_add(paths, path);
+    }
+    text_list_free(&keys);
+    text_list_free(&marks);
+    buffer_free(&query);
+    return listed;
+}
+
+bool s3_get(struct s3_client *self, const char *path, struct buffer *contents, struct error *error)
+{
+    contents->length = 0;
+    if (!s3_perform(self, (struct s3_request){.method = "GET", .action = "read", .path = path}, error))
+        return is_missing(self);
+    buffer_assign(contents, last_body(self));
+    return true;
+}
+
+bool s3_hash(struct s3_client *self, const char *path, struct hasher *hasher, bool *exists,
+             struct error *error)
+{
+    *exists = s3_perform(
+        self, (struct s3_request){.method = "GET", .action = "read back", .path = path, .hasher = hasher},
+        error);
+    return *exists || is_missing(self);
+}
+
+static bool vouches_for(const struct s3_client *self, const char *etag, const uint8_t digest[MD5_SIZE])
+{
+    char hex[2 * MD5_SIZE + 1];
+    for (size_t index = 0; index < MD5_SIZE; index++)
+        snprintf(hex + 2 * index, 3, "%02x", digest[index]);
+    return s3_last_answer(self)->etag_is_opaque || strcasestr(etag, hex) != NULL;
+}
+
+bool s3_put(struct s3_client *self, const char *path, struct slice bytes, bool *is_verified,
+            struct error *error)
+{
+    const struct s3_answer *answer = s3_last_answer(self);
+    bool is_put = s3_perform(
+        self, (struct s3_request){.method = "PUT", .action = "write", .path = path, .body = bytes}, error);
+    *is_verified = is_put && vouches_for(self, answer->etag, answer->sent_md5);
+    return is_put;
+}
+
+bool s3_put_new(struct s3_client *self, const char *path, struct slice bytes, struct error *error)
+{
+    struct s3_request request = {
+        .method = "PUT", .action = "write", .path = path, .header = "If-None-Match: *", .body = bytes};
+    if (s3_perform(self, request, error) || s3_last_answer(self)->status == 412)
+        return true;
+    request.header = NULL;
+    return s3_last_answer(self)->status == 501 && s3_perform(self, request, error);
+}
+
+void s3_upload_forget(struct s3_upload *upload)
+{
+    free(upload->id);
+    upload->id = NULL;
+    text_list_free(&upload->etags);
+    buffer_free(&upload->digests);
+}
+
+bool s3_upload_begin(struct s3_client *self, struct s3_upload *upload, struct error *error)
+{
+    struct s3_request request = {
+        .method = "POST", .action = "write", .path = upload->path, .query = "uploads="};
+    return s3_perform(self, request, error) &&
+           ((upload->id = xml_find(last_body(self), "UploadId")) != NULL ||
+            refuse_answer(self, "an upload's id", error));
+}
+
+/* `part` is 0 for the whole upload. */
+static bool perform_on_upload(struct s3_client *self, struct s3_request request, const char *id, size_t part,
+                              struct error *error)
+{
+    struct buffer query = {0};
+    if (part > 0)
+        buffer_printf(&query, "partNumber=%zu&", part);
+    buffer_append_text(&query, "uploadId=");
+    s3_append_escaped(&query, id, true);
+    request.query = buffer_text(&query);
+    bool done = s3_perform(self, request, error);
+    buffer_free(&query);
+    return done;
+}
+
+static bool continue_upload(struct s3_client *self, struct s3_upload *upload, struct slice body, size_t part,
+                            struct error *error)
+{
+    struct s3_request request = {
+        .method = part > 0 ? "PUT" : "POST", .action = "write", .path = upload->path, .body = body};
+    bool done = perform_on_upload(self, request, upload->id, part, error);
+    if (was_refused_as(self, "NoSuchUpload") || was_refused_as(self, "InvalidPart"))
+        s3_upload_forget(upload);
+    return done;
+}
+
+bool s3_upload_add(struct s3_client *self, struct s3_upload *upload, struct slice part, struct error *error)
+{
+    const struct s3_answer *answer = s3_last_answer(self);
+    if (!continue_upload(self, upload, part, upload->etags.count + 1, error))
+        return false;
+    if (answer->etag[0] == '\0' || strpbrk(answer->etag, "<&") != NULL)
+        return refuse_answer(self, "a part's ETag", error);
+    text_list_add(&upload->etags, answer->etag);
+    buffer_append(&upload->digests, answer->sent_md5, MD5_SIZE);
+    return true;
+}
+
+bool s3_upload_complete(struct s3_client *self, struct s3_upload *upload, bool *is_verified,
+                        struct error *error)
+{
+    struct buffer parts = {0};
+    buffer_append_text(&parts, "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
+    for (size_t index = 0; index < upload->etags.count; index++)
+        buffer_printf(&parts, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>", index + 1,
+                      upload->etags.items[index]);
+    buffer_append_text(&parts, "</CompleteMultipartUpload>");
+    uint8_t digest[MD5_SIZE];
+    char *etag = NULL;
+    bool completed = s3_md5(buffer_slice(&upload->digests), digest, error) &&
+                     continue_upload(self, upload, buffer_slice(&parts), 0, error) &&
+                     ((etag = xml_find(last_body(self), "ETag")) != NULL ||
+                      refuse_answer(self, "the object's ETag", error));
+    *is_verified = etag != NULL && vouches_for(self, etag, digest);
+    if (completed)
+        s3_upload_forget(upload);
+    free(etag);
+    buffer_free(&parts);
+    return completed;
+}
+
+bool s3_abort_uploads(struct s3_client *self, const char *path, struct error *error)
+{
+    struct buffer query = {0};
+    struct text_list ids = {0};
+    struct text_list keys = {0};
+    append_key(&query, self, "prefix=", path);
+    buffer_append_text(&query, "&uploads=");
+    bool done = s3_perform(
+        self,
+        (struct s3_request){.method = "GET", .action = "list the uploads of", .query = buffer_text(&query)},
+        error);
+    if (done) {
+        xml_find_all(last_body(self), "UploadId", &ids);
+        xml_find_all(last_body(self), "Key", &keys);
+    }
+    struct s3_request request = {.method = "DELETE", .action = "abort an upload of", .path = path};
+    for (size_t index = 0; done && index < LESSER(ids.count, keys.count); index++) {
+        const char *listed = path_of(self, keys.items[index]);
+        if (listed != NULL && strcmp(listed, path) == 0)
+            done = perform_on_upload(self, request, ids.items[index], 0, error) || is_missing(self);
+    }
+    text_list_free(&ids);
+    text_list_free(&keys);
+    buffer_free(&query);
+    return done;
+}

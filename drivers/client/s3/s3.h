@@ -1,0 +1,49 @@
+/* The objects under one prefix of a bucket. Every call blocks, and makes one attempt: an error that is
+ * transient is worth another. Paths are relative to the prefix. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "drivers/client/s3/s3_settings.h"
+#include "frontier/base/bytes.h"
+
+#define MD5_SIZE 16
+#define S3_PARTS_MAX 10000
+
+/* One connection, for one thread at a time. Once `must_stop` is set, a call in progress fails within about a
+ * second, and a new one gets two. Borrows both. */
+struct s3_client *s3_client_create(const struct s3_settings *settings, const atomic_bool *must_stop);
+void s3_client_destroy(struct s3_client *self);
+
+/* A page of the paths that begin with `start` and sort after `after`. `*page` is NULL for the first, and is
+ * replaced by the token of the next, or by NULL after the last. Any page may be empty. */
+bool s3_list(struct s3_client *self, const char *start, const char *after, char **page,
+             struct text_list *paths, struct error *error);
+/* For a small object. `contents` is empty if there is none. */
+bool s3_get(struct s3_client *self, const char *path, struct buffer *contents, struct error *error);
+/* Reads the object into the hasher. */
+bool s3_hash(struct s3_client *self, const char *path, struct hasher *hasher, bool *exists,
+             struct error *error);
+/* The server checks the bytes against their MD5. `is_verified` says whether its answer shows that it has. */
+bool s3_put(struct s3_client *self, const char *path, struct slice bytes, bool *is_verified,
+            struct error *error);
+/* Leaves an object that is there as it is, on servers that can. */
+bool s3_put_new(struct s3_client *self, const char *path, struct slice bytes, struct error *error);
+
+/* An object in parts, which nobody sees until it is completed. */
+struct s3_upload {
+    const char *path;
+    char *id; /* NULL until it is begun, and again if the server has lost or spoilt it */
+    struct text_list etags;
+    struct buffer digests;
+};
+
+bool s3_upload_begin(struct s3_client *self, struct s3_upload *upload, struct error *error);
+/* Each but the last has at least 5 MiB. */
+bool s3_upload_add(struct s3_client *self, struct s3_upload *upload, struct slice part, struct error *error);
+bool s3_upload_complete(struct s3_client *self, struct s3_upload *upload, bool *is_verified,
+                        struct error *error);
+/* Back to not begun. It tells the server nothing. */
+void s3_upload_forget(struct s3_upload *upload);
+/* Every unfinished upload of this path, whoever began it. */
+bool s3_abort_uploads(struct s3_client *self, const char *path, struct error *error);

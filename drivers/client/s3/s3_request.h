@@ -1,0 +1,34 @@
+/* One signed request to a bucket, by libcurl, and what its failure means. */
+#pragma once
+
+#include "drivers/client/s3/s3.h"
+
+struct s3_request {
+    const char *method;
+    const char *action; /* for errors, as in "cannot ACTION" */
+    const char *path;   /* under the prefix; NULL for the bucket itself */
+    const char
+        *query; /* escaped, in name order, and each name with an =, since libcurl 7 signs it as it is */
+    const char *header; /* these three may be NULL */
+    struct slice body;
+    struct hasher *hasher; /* takes a good answer's body, which is then not kept */
+};
+
+/* Valid until the client's next request. */
+struct s3_answer {
+    long status; /* 0 if none came */
+    char code[64];
+    struct buffer body;
+    const char *etag;
+    bool etag_is_opaque; /* KMS keeps the object, so its ETag is no MD5 */
+    uint8_t sent_md5[MD5_SIZE];
+};
+
+/* True for a good answer. */
+bool s3_perform(struct s3_client *self, struct s3_request request, struct error *error);
+const struct s3_answer *s3_last_answer(const struct s3_client *self);
+const struct s3_settings *s3_client_settings(const struct s3_client *self);
+
+/* As SigV4 has it: all but letters, digits and -._~ is escaped, and a slash only in a query. */
+void s3_append_escaped(struct buffer *output, const char *text, bool is_query);
+bool s3_md5(struct slice bytes, uint8_t digest[MD5_SIZE], struct error *error);

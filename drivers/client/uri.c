@@ -1,0 +1,151 @@
+#include "drivers/client/uri.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "frontier/base/bytes.h"
+
+static const char *const schemes[] = {[REMOTE_S3] = "s3://", [REMOTE_KAFKA] = "kafka://"};
+
+enum remote_kind remote_kind_of(const char *text)
+{
+    for (enum remote_kind kind = REMOTE_S3; kind <= REMOTE_KAFKA; kind++)
+        if (strncasecmp(text, schemes[kind], strlen(schemes[kind])) == 0)
+            return kind;
+    return REMOTE_NONE;
+}
+
+bool remote_setting_is_secret(const char *name)
+{
+    static const char *const marks[] = {"password",
+                                        "passphrase",
+                                        "secret",
+                                        "key.pem",
+                                        "token",
+                                        "oauthbearer.config",
+                                        "oauthbearer.extensions",
+                                        "jaas",
+                                        "private.key"};
+    for (size_t index = 0; index < COUNT_OF(marks); index++)
+        if (strcasestr(name, marks[index]) != NULL)
+            return true;
+    return false;
+}
+
+/* In place. A plus stays a plus. */
+static bool unescape(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from != '\0'; to++) {
+        if (*from != '%') {
+            *to = *from++;
+            continue;
+        }
+        if (!isxdigit((uint8_t)from[1]) || !isxdigit((uint8_t)from[2]))
+            return false;
+        *to = (char)strtoul((char[]){from[1], from[2], '\0'}, NULL, 16);
+        if (*to == '\0')
+            return false;
+        from += 3;
+    }
+    *to = '\0';
+    return true;
+}
+
+static bool add_setting(struct remote_uri *uri, const char *text, struct error *error)
+{
+    const char *previous = uri->settings.count > 0 ? uri->settings.items[uri->settings.count - 1].name : "";
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+    if (length == 0 || text[length] != '=')
+        return error_set(error, ERROR_USAGE,
+                         "setting %zu of the sink is not NAME=VALUE; in a value, write & as %%26",
+                         uri->settings.count + 1);
+    struct remote_setting setting = {text_format("%.*s", (int)length, text), text_copy(text + length + 1),
+                                     NULL};
+    setting.label = remote_setting_is_secret(previous) ? text_format("that follows %s", previous)
+                                                       : text_copy(setting.name);
+    bool is_repeated = remote_uri_setting(uri, setting.name) != NULL;
+    *VECTOR_PUSH(uri->settings) = setting;
+    if (is_repeated)
+        return error_set(error, ERROR_USAGE, "the sink's setting %s is given twice; give it once",
+                         setting.label);
+    return unescape(setting.value) ||
+           error_set(error, ERROR_USAGE, "the sink's setting %s has a stray %%; write it as %%25",
+                     setting.label);
+}
+
+static bool parse_name(struct remote_uri *uri, const char *text, struct error *error)
+{
+    const char *authority = text + strlen(schemes[uri->kind]);
+    const char *path = authority + strcspn(authority, "/?");
+    const char *end = path + strcspn(path, "?");
+    uri->authority = text_format("%.*s", (int)(path - authority), authority);
+    path += *path == '/';
+    while (end > path && end[-1] == '/')
+        end--;
+    uri->path = text_format("%.*s", (int)(end - path), path);
+    uri->name = text_format("%s%s%s%s", schemes[uri->kind], uri->authority, end > path ? "/" : "", uri->path);
+    if (uri->kind == REMOTE_KAFKA)
+        return (uri->authority[0] != '\0' && strpbrk(uri->authority, "@&= ") == NULL && end == path) ||
+               error_set(error, ERROR_USAGE,
+                         "a Kafka sink is kafka://HOST:PORT[,HOST:PORT...][?NAME=VALUE&...]; a user, a "
+                         "password and topic_prefix are settings");
+    return (uri->authority[0] != '\0' && strpbrk(uri->authority, "@:") == NULL) ||
+           error_set(error, ERROR_USAGE,
+                     "an S3 sink is s3://BUCKET[/PREFIX][?endpoint=URL]; credentials come from the AWS "
+                     "variables or files");
+}
+
+bool remote_uri_parse(struct remote_uri *uri, const char *text, struct error *error)
+{
+    *uri = (struct remote_uri){.kind = remote_kind_of(text)};
+    INVARIANT(uri->kind != REMOTE_NONE);
+    bool valid = parse_name(uri, text, error);
+    const char *mark = strchr(text, '?');
+    char *query = text_copy(mark != NULL ? mark + 1 : "");
+    for (char *rest = query, *item; valid && (item = strsep(&rest, "&")) != NULL;)
+        valid = *item == '\0' || add_setting(uri, item, error);
+    free(query);
+    return valid;
+}
+
+void remote_uri_free(struct remote_uri *uri)
+{
+    VECTOR_EACH (setting, uri->settings) {
+        free(setting->name);
+        free(setting->value);
+        free(setting->label);
+    }
+    VECTOR_FREE(uri->settings);
+    free(uri->name);
+    free(uri->authority);
+    free(uri->path);
+    *uri = (struct remote_uri){0};
+}
+
+const char *remote_uri_setting(const struct remote_uri *uri, const char *name)
+{
+    VECTOR_EACH (setting, uri->settings)
+        if (strcmp(setting->name, name) == 0)
+            return setting->value;
+    return NULL;
+}
+
+char *remote_uri_redact(const char *text)
+{
+    if (remote_kind_of(text) == REMOTE_NONE)
+        return text_copy(text);
+    struct buffer shown = {0};
+    const char *item = text + strcspn(text, "?");
+    buffer_append(&shown, text, (size_t)(item - text));
+    for (size_t length; *item != '\0'; item += length) {
+        length = 1 + strcspn(item + 1, "&");
+        char *name = text_format("%.*s", (int)strcspn(item + 1, "=&") + 1, item);
+        if (remote_setting_is_secret(name))
+            buffer_printf(&shown, "%s=" REDACTED, name);
+        else
+            buffer_append(&shown, item, length);
+        free(name);
+    }
+    return buffer_text(&shown);
+}

@@ -1,0 +1,1 @@
+drivers_sources += files('folder_lock.c', 'posix.c', 'sequence.c', 'uring.c')

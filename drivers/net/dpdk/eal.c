@@ -1,0 +1,164 @@
+#include "drivers/net/dpdk/eal.h"
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_launch.h>
+#include <rte_log.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "drivers/system/log.h"
+#include "frontier/base/bytes.h"
+
+static cpu_set_t spare_cpus;
+
+static cpu_set_t allowed_cpus(void)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    return cpus;
+}
+
+unsigned available_cpus(void)
+{
+    cpu_set_t cpus = allowed_cpus();
+    return (unsigned)GREATER(CPU_COUNT(&cpus), 1);
+}
+
+const cpu_set_t *eal_spare_cpus(void)
+{
+    return &spare_cpus;
+}
+
+/* Lcore 0 is the calling thread. Counting from the current CPU spreads several processes over a machine. */
+static void map_lcores(unsigned cores, const cpu_set_t *chosen, struct buffer *map)
+{
+    cpu_set_t allowed = allowed_cpus();
+    spare_cpus = allowed;
+    int cpu = GREATER(sched_getcpu(), 0);
+    buffer_printf(map, "0@%d", cpu);
+    if (chosen != NULL)
+        cpu = -1;
+    for (unsigned core = 0; core < cores; core++) {
+        do
+            cpu = (cpu + 1) % CPU_SETSIZE;
+        while (!CPU_ISSET(cpu, chosen != NULL ? chosen : &allowed));
+        CPU_CLR(cpu, &spare_cpus);
+        buffer_printf(map, ",%u@%d", core + 1, cpu);
+    }
+    if (CPU_COUNT(&spare_cpus) == 0)
+        spare_cpus = allowed;
+}
+
+/* DPDK insists on a runtime folder, even when told to share nothing. It stays empty, and goes at once. */
+static int init_in_scratch_folder(int count, char **arguments)
+{
+    const char *temporary = getenv("TMPDIR");
+    char *folder = text_format("%s/tidemark-XXXXXX", temporary != NULL ? temporary : "/tmp");
+    bool made = mkdtemp(folder) != NULL;
+    if (made)
+        setenv("RUNTIME_DIRECTORY", folder, 1);
+    int result = rte_eal_init(count, arguments);
+    if (made) {
+        char *inner = text_format("%s/dpdk", folder);
+        rmdir(rte_eal_get_runtime_dir());
+        rmdir(inner);
+        rmdir(folder);
+        free(inner);
+    }
+    free(folder);
+    return result;
+}
+
+bool eal_device_is_virtual(const char *device)
+{
+    return memchr(device, ':', strcspn(device, ",")) == NULL;
+}
+
+static ssize_t log_line(void *cookie, const char *text, size_t length)
+{
+    (void)cookie;
+    log_warning("DPDK: %.*s", (int)length, text);
+    return (ssize_t)length;
+}
+
+static void pass_log_on(void)
+{
+    rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){.write = log_line}));
+}
+
+static int init(const struct eal_settings *settings, char *lcores)
+{
+    bool is_pci = settings->device != NULL && !eal_device_is_virtual(settings->device);
+    char megabytes[32];
+    snprintf(megabytes, sizeof megabytes, "%zu", settings->memory_bytes / MIB);
+    char *arguments[16] = {"tidemark", "--no-telemetry", "--log-level=*:error", "--lcores", lcores};
+    int count = 5;
+    if (!is_pci)
+        arguments[count++] = "--no-pci";
+    if (settings->device != NULL) {
+        arguments[count++] = is_pci ? "--allow" : "--vdev";
+        arguments[count++] = (char *)settings->device;
+    }
+    if (settings->hugepages) {
+        /* Pages are then taken as pools need them, from the node that a pool asks for. */
+        arguments[count++] = "--in-memory";
+    } else {
+        char *plain[] = {"--no-huge", "--no-shconf", "--iova-mode=va", "-m", megabytes};
+        for (size_t index = 0; index < COUNT_OF(plain); index++)
+            arguments[count++] = plain[index];
+    }
+    pass_log_on();
+    return init_in_scratch_folder(count, arguments);
+}
+
+/* DPDK aborts if it runs out of descriptors while it starts. */
+static bool has_descriptors(unsigned count)
+{
+    int descriptor = eventfd(0, EFD_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool enough = count == 1 || has_descriptors(count - 1);
+    close(descriptor);
+    return enough;
+}
+
+bool eal_start(unsigned cores, struct eal_settings settings, struct error *error)
+{
+    if (!has_descriptors(12 + 4 * cores))
+        return error_set(error, ERROR_FATAL,
+                         "too few file descriptors are left to start DPDK; raise `ulimit -n`");
+    cpu_set_t allowed = allowed_cpus();
+    for (int cpu = 0; settings.cpus != NULL && cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, settings.cpus) && cpu >= sysconf(_SC_NPROCESSORS_CONF))
+            return error_set(error, ERROR_FATAL, "this machine has no CPU %d; change `cpus`", cpu);
+    struct buffer lcores = {0};
+    map_lcores(cores, settings.cpus, &lcores);
+    int result = init(&settings, buffer_text(&lcores));
+    buffer_free(&lcores);
+    /* DPDK pinned this thread; it and the threads that it starts are better left to the scheduler. */
+    sched_setaffinity(0, sizeof allowed, settings.cpus != NULL ? &spare_cpus : &allowed);
+    return result >= 0 ||
+           error_set(error, ERROR_FATAL,
+                     "DPDK did not start: %s; it needs %zu MiB of %s and a writable TMPDIR%s",
+                     rte_strerror(rte_errno), settings.memory_bytes / MIB,
+                     settings.hugepages ? "hugepages" : "memory",
+                     settings.device != NULL ? ", and a device that exists and that this user may open" : "");
+}
+
+void eal_launch(unsigned core, int (*function)(void *), void *argument)
+{
+    INVARIANT(rte_eal_remote_launch(function, argument, core + 1) == 0);
+}
+
+void eal_join(void)
+{
+    rte_eal_mp_wait_lcore();
+}
+
+void eal_stop(void)
+{
+    rte_eal_cleanup();
+}

@@ -1,0 +1,1 @@
+drivers_sources += files('frame.c', 'neighbour.c', 'port.c', 'tcp.c', 'udp_queue.c')

@@ -1,0 +1,1 @@
+drivers_sources += files('credential.c', 'secret_file.c', 'tls.c')

@@ -1,0 +1,15 @@
+#include "drivers/source/etcd/catalog.h"
+
+#define TAG UINT64_C(0x0000000164637465) /* "etcd", and version 1 */
+
+void etcd_catalog_code(struct codec *codec, struct etcd_catalog *catalog)
+{
+    uint64_t tag = TAG;
+    codec_u64(codec, &tag);
+    codec->failed |= tag != TAG;
+    codec_u64(codec, &catalog->cluster_id);
+    codec_buffer(codec, &catalog->prefix);
+    codec_u64(codec, &catalog->scan.first_chunk);
+    codec_u64(codec, &catalog->scan.chunk_bytes);
+    codec_bool(codec, &catalog->scan.truncates);
+}

@@ -1,0 +1,20 @@
+/* What a feed stores about an etcd source, besides its revision. */
+#pragma once
+
+#include "frontier/base/codec.h"
+
+/* With the revision, this fixes which keys each chunk of a scan holds. */
+struct etcd_scan_plan {
+    uint64_t first_chunk; /* above those of any scan that this one replaces */
+    uint64_t chunk_bytes;
+    bool truncates;
+};
+
+struct etcd_catalog {
+    uint64_t cluster_id;
+    struct buffer prefix;
+    struct etcd_scan_plan scan; /* the last that began */
+};
+
+/* Reading fails on another driver's catalog. The caller frees the prefix either way. */
+void etcd_catalog_code(struct codec *codec, struct etcd_catalog *catalog);

@@ -1,0 +1,28 @@
+/* A key and its value as a row of `kv`. Either goes in another column if it is not UTF-8, which makes four
+ * layouts. */
+#pragma once
+
+#include "drivers/source/etcd/grpc.h"
+#include "drivers/source/etcd/rpc.pb-c.h"
+
+#define ETCD_TOPIC "kv"
+
+/* The bits of a layout's variant. */
+enum {
+    ETCD_BINARY_VALUE = 1,
+    ETCD_BINARY_KEY = 2,
+    ETCD_VARIANTS = 4,
+};
+
+struct etcd_rows {
+    struct layout layouts[ETCD_VARIANTS];
+    struct buffer row;
+};
+
+void etcd_rows_init(struct etcd_rows *self);
+void etcd_rows_free(struct etcd_rows *self);
+
+unsigned etcd_variant_of(const Etcd__Pair *pair);
+/* The two forms of frontier/schema/row.h. Each is valid until the next call. */
+struct slice etcd_rows_tuple(struct etcd_rows *self, const Etcd__Pair *pair, unsigned variant);
+struct slice etcd_rows_line(struct etcd_rows *self, const Etcd__Pair *pair, unsigned variant);

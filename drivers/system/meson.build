@@ -1,0 +1,12 @@
+drivers_sources += files(
+    'channel.c',
+    'clock.c',
+    'doorbell.c',
+    'log.c',
+    'mailbox.c',
+    'signals.c',
+    'spool_folder.c',
+    'supervisor.c',
+    'terminal.c',
+    'unix_socket.c',
+)

@@ -1,0 +1,10 @@
+frontier_sources += files(
+    'bytes.c',
+    'codec.c',
+    'error.c',
+    'memory.c',
+    'span.c',
+    'state_file.c',
+    'timestamp.c',
+    'units.c',
+)

@@ -1,0 +1,1 @@
+frontier_sources += files('balancer.c', 'placement.c')

@@ -1,0 +1,204 @@
+#include "frontier/progress/checkpoint.h"
+
+#include "frontier/base/state_file.h"
+
+#define TAG "TIDEMARK"
+
+enum source_field {
+    SOURCE_WITNESS = 1,
+    SOURCE_GAP,
+    SOURCE_KEEPS_NO_POSITION,
+};
+
+enum feed_field {
+    FEED_PUBLISHED = 1,
+    FEED_BEHIND,
+    FEED_IS_COPY,
+};
+
+void checkpoint_init(struct checkpoint *checkpoint)
+{
+    *checkpoint = (struct checkpoint){.spans = frontier_create()};
+}
+
+void committed_files_free(struct committed_files *files)
+{
+    VECTOR_EACH (file, *files) {
+        free(file->staged_name);
+        free(file->final_path);
+    }
+    VECTOR_FREE(*files);
+}
+
+void checkpoint_free(struct checkpoint *checkpoint)
+{
+    VECTOR_EACH (source, checkpoint->sources) {
+        free(source->name);
+        free(source->gap);
+        VECTOR_FREE(source->chunks);
+    }
+    VECTOR_FREE(checkpoint->sources);
+    VECTOR_FREE(checkpoint->holes);
+    committed_files_free(&checkpoint->files);
+    free(checkpoint->last_path);
+    checkpoint->last_path = NULL;
+    frontier_destroy(checkpoint->spans);
+    checkpoint->spans = NULL;
+}
+
+void witness_code(struct codec *codec, struct witness *witness)
+{
+    codec_u64(codec, &witness->position);
+    codec_u64(codec, &witness->digest);
+}
+
+static void code_source(struct codec *codec, struct source_checkpoint *source, uint32_t version)
+{
+    codec_u32(codec, &source->id);
+    codec_text(codec, &source->name);
+    codec_bool(codec, &source->begun);
+    codec_bool(codec, &source->dropped);
+    codec_bool(codec, &source->scanning);
+    codec_i64(codec, &source->hole_start);
+    codec_u64(codec, &source->mark.position);
+    codec_i64(codec, &source->mark.clock);
+    codec_span_set(codec, &source->chunks);
+    codec_u64(codec, &source->catalog_commit);
+    codec_u64(codec, &source->catalog_checksum);
+    if (version < 3)
+        return;
+    CODEC_FIELD (codec, SOURCE_WITNESS, source->witness.digest != 0)
+        witness_code(codec, &source->witness);
+    CODEC_FIELD (codec, SOURCE_GAP, source->gap != NULL)
+        codec_text(codec, &source->gap);
+    CODEC_FIELD (codec, SOURCE_KEEPS_NO_POSITION, source->keeps_no_position)
+        source->keeps_no_position = true;
+    codec_end_fields(codec);
+}
+
+static void code_form(struct codec *codec, struct line_form *form)
+{
+    CODEC_ENUM(codec, form->format, FORMAT_CSV);
+    codec_bool(codec, &form->is_bare);
+    codec_bool(codec, &form->has_header);
+    codec_bool(codec, &form->has_source_column);
+}
+
+static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, uint32_t version)
+{
+    codec_u64(codec, &checkpoint->feed_id);
+    codec_u64(codec, &checkpoint->commit);
+    CODEC_ENUM(codec, checkpoint->partition_format, PARTITION_FLAT);
+    codec_bool(codec, &checkpoint->is_export);
+    codec_timestamp(codec, &checkpoint->cursor);
+    codec_i64(codec, &checkpoint->start);
+    codec_i64(codec, &checkpoint->resolved);
+    frontier_code(codec, checkpoint->spans, span_of(0, UINT64_MAX));
+    CODEC_EACH (codec, source, checkpoint->sources) {
+        code_source(codec, source, version);
+        codec->failed |= source->id != (size_t)(source - checkpoint->sources.items);
+    }
+    CODEC_EACH (codec, hole, checkpoint->holes) {
+        codec_i64(codec, &hole->start);
+        codec_i64(codec, &hole->end);
+    }
+    CODEC_EACH (codec, file, checkpoint->files) {
+        codec_text(codec, &file->staged_name);
+        codec_text(codec, &file->final_path);
+        codec_u64(codec, &file->bytes);
+        codec_u64(codec, &file->checksum);
+    }
+    if (version >= 2)
+        code_form(codec, &checkpoint->form);
+    if (version < 3)
+        return;
+    CODEC_FIELD (codec, FEED_PUBLISHED, checkpoint->last_path != NULL) {
+        codec_u64(codec, &checkpoint->published_files);
+        codec_text(codec, &checkpoint->last_path);
+    }
+    CODEC_FIELD (codec, FEED_BEHIND, checkpoint->behind_wall != 0)
+        codec_i64(codec, &checkpoint->behind_wall);
+    CODEC_FIELD (codec, FEED_IS_COPY, checkpoint->is_copy)
+        checkpoint->is_copy = true;
+    codec_end_fields(codec);
+    codec_u64(codec, &checkpoint->identity); /* last, for checkpoint_set_identity */
+}
+
+void checkpoint_encode(struct checkpoint *checkpoint, struct buffer *file)
+{
+    state_file_begin(file, TAG);
+    struct codec codec = codec_writer(file);
+    code_checkpoint(&codec, checkpoint, STATE_VERSION);
+    state_file_end(file);
+}
+
+void checkpoint_set_identity(struct buffer *file, uint64_t identity)
+{
+    state_file_reopen(file);
+    store_le64(file->data + file->length - sizeof identity, identity);
+    state_file_end(file);
+}
+
+bool checkpoint_decode(struct checkpoint *checkpoint, struct slice file, struct error *error)
+{
+    struct slice body;
+    if (!state_file_open(file, TAG, &body, error))
+        return false;
+    struct codec codec = codec_reader(body);
+    checkpoint->version = state_file_version(file);
+    code_checkpoint(&codec, checkpoint, checkpoint->version);
+    if (codec.met_unknown)
+        return error_set(error, ERROR_FATAL,
+                         "has a field that this release does not know; use the newer tidemark that wrote it");
+    return codec_finished(&codec) ||
+           error_set(error, ERROR_FATAL, "is not a checkpoint; restore the whole sink from a backup");
+}
+
+int64_t checkpoint_resolvable(const struct checkpoint *checkpoint)
+{
+    int64_t wall = frontier_minimum(checkpoint->spans).wall;
+    VECTOR_EACH (source, checkpoint->sources)
+        if (source->scanning)
+            wall = LESSER(wall, source->hole_start);
+    /* Holes of several sources overlap, so stepping out of one can land in another. */
+    for (int64_t before = -1; before != wall;) {
+        before = wall;
+        VECTOR_EACH (hole, checkpoint->holes)
+            if (hole->start < wall && wall < hole->end)
+                wall = hole->start;
+    }
+    return wall == NEVER || wall <= checkpoint->start ? 0 : wall;
+}
+
+void checkpoint_resolve(struct checkpoint *checkpoint, int64_t wall)
+{
+    INVARIANT(wall > checkpoint->resolved);
+    checkpoint->resolved = wall;
+    for (size_t index = checkpoint->holes.count; index-- > 0;)
+        if (checkpoint->holes.items[index].end <= wall)
+            VECTOR_REMOVE(checkpoint->holes, index);
+}
+
+void checkpoint_note_gap(struct source_checkpoint *source, const char *reason)
+{
+    if (source->gap == NULL)
+        source->gap = text_copy(reason);
+}
+
+void checkpoint_note_loss(struct checkpoint *checkpoint, const char *reason)
+{
+    VECTOR_EACH (source, checkpoint->sources)
+        if (source->begun) {
+            checkpoint_note_gap(source, reason);
+            source->scanning = true;
+            source->hole_start = 0;
+        }
+}
+
+uint64_t checkpoint_release_position(const struct source_checkpoint *source)
+{
+    if (source->gap != NULL)
+        return 0;
+    return source->witness.digest != 0 ? LESSER(source->mark.position, source->witness.position)
+                                       : source->mark.position;
+}

@@ -1,0 +1,1 @@
+frontier_sources += files('checkpoint.c', 'frontier.c', 'time_tree.c')

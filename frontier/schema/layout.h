@@ -1,0 +1,48 @@
+/* What a table's rows look like at one moment: enough to route them and to encode them. */
+#pragma once
+
+#include "frontier/base/codec.h"
+
+#define COLUMNS_MAX 1664
+#define TABLES_MAX 1000000
+
+/* A shape says how a value's text becomes JSON. It is a string that starts with one of these. */
+enum shape_kind {
+    SHAPE_TEXT = 't',
+    SHAPE_NUMBER = 'n',
+    SHAPE_BOOLEAN = 'b',
+    SHAPE_TIMESTAMP = 's',
+    SHAPE_TIMESTAMPTZ = 'z',
+    SHAPE_JSON = 'j',
+    SHAPE_HSTORE = 'h',
+    SHAPE_VECTOR = 'v',    /* then the elements' shape; they are separated by spaces */
+    SHAPE_ARRAY = 'a',     /* then the delimiter, then the elements' shape */
+    SHAPE_COMPOSITE = 'c', /* then for each field LENGTH:NAME and its shape, then ')' */
+    SHAPE_EITHER = 'e',    /* then two shapes, for a type that was altered: the first that fits is used */
+};
+
+struct column {
+    char *name;
+    char *shape;
+    uint32_t type; /* the same in every database, or 0 */
+};
+
+struct layout {
+    uint64_t serial; /* not 0, and new whenever the source gives a table another layout */
+    uint32_t table;  /* small, and stable for as long as the table is in the feed */
+    /* Not 0 only in a source of one table that uses several layouts by turns. Their files stay open side by
+     * side, so the source puts a barrier before a key goes from one variant to another. */
+    uint32_t variant;
+    char *topic;
+    VECTOR(struct column) columns;
+    VECTOR(uint32_t) key; /* indexes of columns, in key order; none for a bag of rows */
+};
+
+void layout_add_column(struct layout *layout, const char *name, const char *shape, uint32_t type);
+void layout_code(struct codec *codec, struct layout *layout);
+void layout_free(struct layout *layout);
+/* Equal for equal column lists, in any source. */
+uint64_t layout_schema_id(const struct layout *layout);
+
+/* A table's name as file names have it. */
+char *topic_of_table(const char *schema, const char *table);

@@ -1,0 +1,1 @@
+frontier_sources += files('layout.c', 'row.c')

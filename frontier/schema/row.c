@@ -1,0 +1,62 @@
+#include "frontier/schema/row.h"
+
+static uint8_t unescaped(uint8_t letter)
+{
+    static const char letters[] = "bfnrtv";
+    const char *found = letter == 0 ? NULL : strchr(letters, letter);
+    return found == NULL ? letter : (uint8_t) "\b\f\n\r\t\v"[found - letters];
+}
+
+static void decode_escapes(struct value *value, struct buffer *scratch)
+{
+    if (value->length == 2 && value->data[0] == '\\' && value->data[1] == 'N') {
+        value->state = VALUE_NULL;
+        value->length = 0;
+        return;
+    }
+    uint8_t *start = scratch->data + scratch->length;
+    uint8_t *out = start;
+    const uint8_t *end = value->data + value->length;
+    for (const uint8_t *at = value->data; at < end; at++)
+        *out++ = *at == '\\' && at + 1 < end ? unescaped(*++at) : *at;
+    value->data = start;
+    value->length = (uint32_t)(out - start);
+    scratch->length += value->length;
+}
+
+bool line_split(struct slice line, struct value *values, size_t count, struct buffer *scratch)
+{
+    if (line.length == 0 || line.data[line.length - 1] != '\n')
+        return false;
+    const uint8_t *at = line.data;
+    const uint8_t *end = line.data + line.length - 1;
+    const uint8_t *backslash = memchr(at, '\\', line.length);
+    if (backslash != NULL) {
+        scratch->length = 0;
+        buffer_reserve(scratch, line.length);
+    }
+    for (size_t index = 0; index < count; index++) {
+        const uint8_t *tab = memchr(at, '\t', (size_t)(end - at));
+        if ((tab == NULL) != (index + 1 == count))
+            return false;
+        const uint8_t *stop = tab != NULL ? tab : end;
+        values[index] = (struct value){at, (uint32_t)(stop - at), VALUE_TEXT};
+        if (backslash != NULL && backslash < stop) {
+            decode_escapes(&values[index], scratch);
+            backslash = memchr(stop, '\\', (size_t)(end - stop));
+        }
+        at = stop + 1;
+    }
+    return count > 0 || line.length == 1;
+}
+
+bool row_fill_unchanged(size_t count, struct value *row, const struct value *old_row)
+{
+    bool missing = false;
+    for (size_t index = 0; index < count; index++) {
+        if (row[index].state == VALUE_UNCHANGED && old_row[index].state == VALUE_TEXT)
+            row[index] = old_row[index];
+        missing |= row[index].state == VALUE_UNCHANGED;
+    }
+    return missing;
+}

@@ -1,0 +1,56 @@
+/* The two forms in which a source hands over a row. Values are text, as the database wrote them.
+ *   A tuple, from a log: a 16-bit count, then for each column a state byte, and after VALUE_TEXT a 32-bit
+ *   length and the bytes. Integers are big-endian. This is pgoutput's TupleData.
+ *   A line, from a scan: PostgreSQL's COPY text format, with its newline. */
+#pragma once
+
+#include "frontier/base/bytes.h"
+
+enum value_state {
+    VALUE_TEXT = 't',
+    VALUE_NULL = 'n',
+    VALUE_UNCHANGED = 'u', /* a large value that an update left alone, and the log left out */
+};
+
+struct value {
+    const uint8_t *data;
+    uint32_t length;
+    uint8_t state;
+};
+
+static inline struct slice value_slice(const struct value *value)
+{
+    return slice_of(value->data, value->length);
+}
+
+/* Splits the tuple at the front of `*rest`, which must have `count` columns, and moves `*rest` past it. */
+static inline bool tuple_split(struct slice *rest, struct value *values, size_t count)
+{
+    if (rest->length < 2 || load_be16(rest->data) != count)
+        return false;
+    const uint8_t *at = rest->data + 2;
+    const uint8_t *end = rest->data + rest->length;
+    for (struct value *value = values; value < values + count; value++) {
+        if (UNLIKELY(at == end))
+            return false;
+        value->state = *at++;
+        value->length = 0;
+        if (LIKELY(value->state == VALUE_TEXT)) {
+            if (UNLIKELY(end - at < 4 || (value->length = load_be32(at)) > (size_t)(end - at - 4)))
+                return false;
+            at += 4;
+        } else if (value->state != VALUE_NULL && value->state != VALUE_UNCHANGED) {
+            return false;
+        }
+        value->data = at;
+        at += value->length;
+    }
+    *rest = slice_of(at, (size_t)(end - at));
+    return true;
+}
+
+/* Splits a line of `count` columns. Values with escapes are decoded into `scratch`. */
+bool line_split(struct slice line, struct value *values, size_t count, struct buffer *scratch);
+
+/* Takes unchanged values from the old row where it has them. Returns whether any is still missing. */
+bool row_fill_unchanged(size_t count, struct value *row, const struct value *old_row);

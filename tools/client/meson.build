@@ -1,0 +1,1 @@
+tidemark_sources += files('client.c', 'columns.c')

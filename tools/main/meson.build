@@ -1,0 +1,1 @@
+tidemark_main = files('tidemark.c')

@@ -1,0 +1,230 @@
+/* tidemark drop: releases what a feed holds in its sources. The published files stay. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "control/commit/folder/sink_claim.h"
+#include "control/commit/ledger.h"
+#include "control/sinks/delivery.h"
+#include "control/sinks/record.h"
+#include "drivers/client/uri.h"
+#include "drivers/system/clock.h"
+#include "drivers/system/log.h"
+#include "drivers/system/spool_folder.h"
+#include "tools/run/drop_holds.h"
+#include "tools/run/state_flag.h"
+
+#define DELIVERY_POLL_NS (20 * MILLISECOND)
+
+static bool refuse_empty(const char *folder, struct error *error)
+{
+    return error_set(error, ERROR_FATAL, "%s holds no feed; give the folder that was given to `tidemark run`",
+                     folder);
+}
+
+/* A URL without a name stands for the feed's only source, whatever that is called. */
+static struct source_checkpoint *find_source(const struct checkpoint *checkpoint, const char *name)
+{
+    VECTOR_EACH (source, checkpoint->sources)
+        if (strcmp(source->name, name) == 0 || (name[0] == '\0' && checkpoint->sources.count == 1))
+            return source;
+    return NULL;
+}
+
+static bool refuse_name(const struct checkpoint *checkpoint, const char *name, struct error *error)
+{
+    struct buffer names = {0};
+    VECTOR_EACH (known, checkpoint->sources)
+        buffer_printf(&names, " --source %s%sURL", known->name, known->name[0] != '\0' ? "=" : "");
+    error_set(error, ERROR_FATAL, "the feed has no source named \"%s\"; give one of:%s", name,
+              buffer_text(&names));
+    buffer_free(&names);
+    return false;
+}
+
+static bool drop_source(struct ledger *ledger, const struct source_flags *sources, size_t index,
+                        struct error *error)
+{
+    struct source_checkpoint *source = find_source(&ledger->checkpoint, sources->names.items[index]);
+    if (source == NULL)
+        return refuse_name(&ledger->checkpoint, sources->names.items[index], error);
+    const struct source_driver *driver = sources->drivers.items[index];
+    const char *url = sources->urls.items[index];
+    struct source_start start = {
+        .feed_id = ledger->checkpoint.feed_id,
+        .source_id = source->id,
+        .catalog = ledger->catalogs[source->id].driver,
+    };
+    /* Without the catalog, only the hold itself shows that the URL is right. */
+    bool is_blind =
+        source->begun && !source->dropped && start.catalog.length == 0 && driver->list_holds != NULL;
+    struct hold_search search = {
+        .feed_id = start.feed_id,
+        .source_id = start.source_id,
+        .preface = "the feed holds nothing in this source; check that it is the URL that was given to run"};
+    if (!(is_blind ? drop_hold(driver, url, &search, error)
+                   : driver->drop(url, &start, &foreground_host, error)))
+        return source_flags_blame(sources, index, error);
+    source->dropped = true;
+    if (!ledger_commit_now(ledger, error))
+        return false;
+    log_info("released %s%s; the files in %s stay", source->name[0] != '\0' ? "source " : "the source",
+             source->name, delivery_record_exists(ledger->store.root) ? "the sink" : ledger->store.root);
+    return true;
+}
+
+static bool deliver(const char *uri, const struct ledger *ledger, struct error *error)
+{
+    struct delivery_settings settings = {.uri = uri, .spool = ledger->store.root, .label = ""};
+    struct delivery_record record;
+    bool is_loaded = delivery_record_load(&record, settings.spool, error);
+    settings.envelope = record.envelope;
+    delivery_record_free(&record);
+    struct delivery *delivery = is_loaded ? delivery_open(settings, error) : NULL;
+    if (delivery == NULL)
+        return false;
+    delivery_start(delivery, ledger->checkpoint.feed_id);
+    delivery_finish(delivery);
+    while (!delivery_has_ended(delivery) && !delivery_is_stalled(delivery, clock_steady_ns()))
+        clock_sleep_ns(DELIVERY_POLL_NS);
+    struct delivery_status status = {0};
+    delivery_read_status(delivery, &status);
+    delivery_close(delivery);
+    return spool_folder_measure(settings.spool).files == 0 ||
+           error_set(error, ERROR_FATAL, "%s",
+                     status.error.kind != ERROR_NONE ? status.error.text : "the sink does not answer");
+}
+
+/* It comes after the sources, whose disks must not fill because a sink is gone. */
+static bool empty_spool(const char *uri, const struct ledger *ledger, struct error *error)
+{
+    const char *spool = ledger->store.root;
+    if (!delivery_record_exists(spool) || spool_folder_measure(spool).files == 0)
+        return true;
+    if (remote_kind_of(uri) == REMOTE_NONE) {
+        log_warning("%s has files that are not delivered; the same command with the feed's --sink, and that "
+                    "folder as --state, delivers them",
+                    spool);
+        return true;
+    }
+    return deliver(uri, ledger, error) ||
+           error_set(
+               error, ERROR_FATAL,
+               "the sources are released, but %s has files that are not delivered: %s; then run this again",
+               spool, error->text);
+}
+
+/* `error` says why the state is of no use. The checkpoint, if there is one, has as much as could be read. */
+static bool drop_without_state(const char *uri, const struct checkpoint *checkpoint,
+                               const struct source_flags *sources, struct error *error)
+{
+    char *label = sink_label(uri);
+    char *cause = text_copy(error->text);
+    bool dropped = true;
+    for (size_t index = 0; dropped && index < sources->names.count; index++) {
+        const struct source_checkpoint *source =
+            checkpoint != NULL ? find_source(checkpoint, sources->names.items[index]) : NULL;
+        struct hold_search search = {.sink = label,
+                                     .feed_id = source != NULL ? checkpoint->feed_id : 0,
+                                     .source_id = source != NULL ? source->id : 0,
+                                     .preface = cause};
+        *error = (struct error){0};
+        dropped = drop_hold(sources->drivers.items[index], sources->urls.items[index], &search, error) ||
+                  source_flags_blame(sources, index, error);
+    }
+    free(cause);
+    free(label);
+    return dropped;
+}
+
+static bool drop_with_broken_state(const char *uri, const struct store *store,
+                                   const struct source_flags *sources, struct error *error)
+{
+    struct error ignored;
+    struct checkpoint checkpoint;
+    checkpoint_init(&checkpoint);
+    bool is_whole = store_load(store, &checkpoint, &ignored);
+    bool dropped = drop_without_state(uri, is_whole ? &checkpoint : NULL, sources, error);
+    checkpoint_free(&checkpoint);
+    return dropped;
+}
+
+static bool drop_in_sink(const char *uri, const char *root, const struct source_flags *sources,
+                         struct error *error)
+{
+    struct disk *disk = disk_open_blocking();
+    struct ledger ledger;
+    bool has_state = ledger_open(&ledger, store_at(disk, root), error) &&
+                     (ledger.checkpoint.sources.count > 0 || refuse_empty(root, error));
+    bool dropped = has_state || drop_with_broken_state(uri, &ledger.store, sources, error);
+    for (size_t index = 0; has_state && dropped && index < sources->names.count; index++)
+        dropped = drop_source(&ledger, sources, index, error);
+    dropped = dropped && (!has_state || empty_spool(uri, &ledger, error));
+    ledger_close(&ledger);
+    disk->destroy(disk);
+    return dropped;
+}
+
+static bool has_state_folder(const char *folder)
+{
+    char *state = text_format("%s/" STATE_FOLDER, folder);
+    bool is_missing = access(state, F_OK) != 0 && errno == ENOENT;
+    free(state);
+    return !is_missing;
+}
+
+static bool drop_by_sink(const struct arguments *arguments, const struct source_flags *sources,
+                         struct error *error)
+{
+    const char *uri = arguments_require(arguments, "sink", error);
+    if (uri == NULL || !state_flag_check(arguments, error))
+        return false;
+    const char *state = arguments_value(arguments, "state");
+    const char *folder = sink_folder_of(state != NULL ? state : uri, error);
+    if (folder == NULL)
+        return false;
+    if (!has_state_folder(folder)) {
+        refuse_empty(folder, error);
+        return drop_without_state(uri, NULL, sources, error);
+    }
+    struct sink_claim sink;
+    bool dropped = sink_claim(&sink, state != NULL ? state : uri, false, error) &&
+                   drop_in_sink(uri, sink.root, sources, error);
+    sink_release(&sink);
+    return dropped;
+}
+
+static bool drop_by_name(const char *slot, const struct source_flags *sources, struct error *error)
+{
+    if (sources->names.count > 1)
+        return error_set(error, ERROR_USAGE, "a slot is in one database; give --slot with one --source");
+    return drop_hold(sources->drivers.items[0], sources->urls.items[0], &(struct hold_search){.name = slot},
+                     error);
+}
+
+static bool drop(const struct arguments *arguments, struct error *error)
+{
+    struct source_flags sources;
+    const char *slot = arguments_value(arguments, "slot");
+    bool dropped =
+        source_flags_parse(&sources, arguments, error) &&
+        (slot != NULL ? drop_by_name(slot, &sources, error) : drop_by_sink(arguments, &sources, error));
+    source_flags_free(&sources);
+    return dropped;
+}
+
+static const struct flag flags[] = {
+    {"sink", "SINK", false, "the feed's folder, or its S3 or Kafka sink"},
+    {"state", "FOLDER", false,
+     "with S3 or Kafka: the feed's state; what is still spooled there is delivered"},
+    {"source", "[NAME=]URL", true, "a source to release, as it was given to run"},
+    {"slot", "NAME", false, "in place of --sink: the slot of a feed whose state is lost"},
+    {0},
+};
+
+const struct subcommand drop_command = {
+    .name = "drop",
+    .usage = "(--sink SINK [--state FOLDER] | --slot NAME) --source [NAME=]URL...",
+    .summary = "Release the slot and publication that a feed holds in its sources.",
+    .flags = flags,
+    .run = drop,
+};

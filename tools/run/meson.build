@@ -1,0 +1,8 @@
+tidemark_sources += files(
+    'drop_command.c',
+    'drop_holds.c',
+    'embedded.c',
+    'progress.c',
+    'run_command.c',
+    'state_flag.c',
+)
