@@ -7,12 +7,12 @@
 #define SPANS_SHOWN 1000
 #define SPANS_SHOWN_MAX 100000
 
-static void count_ranges(const struct shard *shard, uint64_t ranges[CORES_MAX])
+static void count_ranges(const struct source_task *task, uint64_t ranges[CORES_MAX])
 {
-    VECTOR_EACH (table, shard->context->ledger->catalogs[shard->id].tables)
-        for (struct span rest = table_span(shard->id, table->id, table->keyed);
-             rest.start < rest.end && shard->routes.count > 0;) {
-            const struct placed_span *route = placement_find(&shard->routes, rest.start);
+    VECTOR_EACH (table, task->context->ledger->catalogs.items[task->id].catalog.tables)
+        for (struct span rest = table_span(task->id, table->id, table->keyed);
+             rest.start < rest.end && task->routing.routes.count > 0;) {
+            const struct placed_span *route = placement_find(&task->routing.routes, rest.start);
             uint64_t end = LESSER(route->span.end, rest.end);
             ranges[route->core] += end - rest.start;
             rest.start = end;
@@ -25,9 +25,9 @@ static json_t *view_cores(struct appliance *self)
     struct feed_list feeds = appliance_running_feeds(self);
     uint64_t ranges[CORES_MAX] = {0};
     VECTOR_EACH (feed, feeds)
-        EACH_SHARD (shard, *feed)
-            if (shard->state == SHARD_RUNNING)
-                count_ranges(shard, ranges);
+        VECTOR_EACH (task, (*feed)->tasks)
+            if (task->state == TASK_RUNNING)
+                count_ranges(task, ranges);
     uint64_t stalled = cores_stalled(cores, clock_steady_ns());
     json_t *views = json_array();
     for (uint32_t core = 0; core < cores->count; core++) {
@@ -81,19 +81,19 @@ static json_t *spans(void *context, const json_t *request, struct error *error)
     return json_pack("{so so}", "total", json_count(query.total), "spans", query.spans);
 }
 
-static json_t *view_move(const struct appliance *self, const struct shard *shard,
+static json_t *view_move(const struct appliance *self, const struct source_task *task,
                          const struct loaded_range *range)
 {
     const char *feed = "";
     const char *topic = "";
     VECTOR_EACH (job, self->jobs)
-        if ((*job)->feed != NULL && &(*job)->feed->context == shard->context)
+        if ((*job)->feed != NULL && &(*job)->feed->context == task->context)
             feed = (*job)->spec.name;
-    VECTOR_EACH (table, shard->context->ledger->catalogs[shard->id].tables)
-        if (range_key(shard->id, table->id, 0) == range->key - range->key % TABLE_RANGES)
+    VECTOR_EACH (table, task->context->ledger->catalogs.items[task->id].catalog.tables)
+        if (range_key(task->id, table->id, 0) == range->key - range->key % TABLE_RANGES)
             topic = table->topic;
     return json_pack("{so so so si si si sf}", "feed", json_text(feed), "source",
-                     json_text(shard_source(shard)->name), "table", json_text(topic), "range",
+                     json_text(task_checkpoint(task)->name), "table", json_text(topic), "range",
                      (int)(range->key % TABLE_RANGES), "from", (int)range->core, "to",
                      (int)range->planned_core, "load", range->load);
 }
@@ -108,7 +108,7 @@ static json_t *rebalance(void *context, const json_t *request, struct error *err
     json_t *moves = json_array();
     json_t *cores = json_array();
     VECTOR_EACH (range, plan.ranges)
-        json_array_append_new(moves, view_move(self, plan.shards.items[range->holder], range));
+        json_array_append_new(moves, view_move(self, plan.tasks.items[range->holder], range));
     for (uint32_t core = 0; core < plan.expected.count; core++)
         json_array_append_new(cores, json_pack("{si sf sf}", "core", (int)core, "load",
                                                self->rebalancer.loads.busy[core], "expected_load",
@@ -137,8 +137,8 @@ static json_t *set_drained(struct appliance *self, const json_t *request, bool d
     cores->drained = drained ? cores->drained | bit : cores->drained & ~bit;
     struct feed_list feeds = appliance_running_feeds(self);
     VECTOR_EACH (feed, feeds)
-        EACH_SHARD (shard, *feed)
-            shard_move(shard, &(struct placement){0}, clock_steady_ns());
+        VECTOR_EACH (task, (*feed)->tasks)
+            task_move(task, &(struct placement){0}, clock_steady_ns());
     json_t *views = view_cores(self);
     json_t *view = json_incref(json_array_get(views, (size_t)core));
     json_decref(views);

@@ -6,26 +6,28 @@
 
 static const char waiting_for_reader[] = "waiting for a reader";
 
-bool view_is_up(const struct shard *shard)
+bool view_is_up(const struct source_task *task)
 {
-    return shard->state == SHARD_FINISHED ||
-           (shard->link != NULL && (shard->error.kind == ERROR_NONE ||
-                                    (shard->state == SHARD_RUNNING && shard->rows_per_second > 0)));
+    return task->state == TASK_FINISHED ||
+           (task->link != NULL && (task->error.kind == ERROR_NONE ||
+                                   (task->state == TASK_RUNNING && task->traffic.rows_per_second > 0)));
 }
 
-const char *view_activity(const struct shard *shard)
+const char *view_activity(const struct source_task *task)
 {
-    if (shard->state == SHARD_FINISHED)
+    if (task->state == TASK_FINISHED)
         return "finished";
-    if (!view_is_up(shard))
-        return shard->link == NULL ? "no relay" : "retrying";
-    if (shard->waits_for_turn)
+    if (!view_is_up(task))
+        return task->link == NULL ? "no relay" : "retrying";
+    if (task->ticket.is_waiting)
         return "waiting for its turn";
-    if (shard->context->is_held)
+    if (task->context->is_held)
         return waiting_for_reader;
-    if (shard->state != SHARD_RUNNING || !shard_source(shard)->begun)
-        return shard->state == SHARD_WAITING || shard->state == SHARD_RUNNING ? "starting" : "stopping";
-    return shard_source(shard)->scanning ? "scanning" : shard->has_caught_up ? "streaming" : "catching up";
+    if (task->state != TASK_RUNNING || !task_checkpoint(task)->begun)
+        return task->state == TASK_WAITING || task->state == TASK_RUNNING ? "starting" : "stopping";
+    return task_checkpoint(task)->scanning ? "scanning"
+           : task->session.has_caught_up   ? "streaming"
+                                           : "catching up";
 }
 
 static json_t *lag_of(int64_t wall, int64_t now)
@@ -38,26 +40,27 @@ static json_t *error_of(const struct error *error)
     return error->kind != ERROR_NONE ? json_text(error->text) : json_null();
 }
 
-static const char *activity_in(const struct job *job, const struct shard *shard)
+static const char *activity_in(const struct job *job, const struct source_task *task)
 {
-    const char *activity = view_activity(shard);
+    const char *activity = view_activity(task);
     return job->delivery_status != NULL && activity == waiting_for_reader ? "waiting for the sink" : activity;
 }
 
-json_t *view_source(const struct job *job, const struct shard *shard, int64_t now)
+json_t *view_source(const struct job *job, const struct source_task *task, int64_t now)
 {
-    struct timestamp high_water = shard_high_water(shard);
-    bool is_scanning = shard_source(shard)->scanning && shard->chunks_total > 0;
+    struct timestamp high_water = task_high_water(task);
+    bool is_scanning = task_checkpoint(task)->scanning && task->progress.chunks_total > 0;
     return json_pack(
-        "{so ss so so so so so so so so so}", "name", json_text(shard_source(shard)->name), "activity",
-        activity_in(job, shard), "high_water", json_time(high_water), "lag_seconds",
+        "{so ss so so so so so so so so so}", "name", json_text(task_checkpoint(task)->name), "activity",
+        activity_in(job, task), "high_water", json_time(high_water), "lag_seconds",
         lag_of(high_water.wall, now), "scan_percent",
-        is_scanning ? json_count(100 * (shard->chunks_total - shard->chunks_left) / shard->chunks_total)
+        is_scanning ? json_count(100 * (task->progress.chunks_total - task->progress.chunks_left) /
+                                 task->progress.chunks_total)
                     : json_null(),
-        "rows_per_second", json_count(shard->rows_per_second), "retained_log_bytes",
-        json_count(shard->retained_bytes), "retries", json_count(shard->retries), "moves",
-        json_count(shard->moves_made), "last_move_pause_seconds",
-        json_real((double)shard->move_pause_ns / (double)SECOND), "error", error_of(&shard->error));
+        "rows_per_second", json_count(task->traffic.rows_per_second), "retained_log_bytes",
+        json_count(task->traffic.retained_bytes), "retries", json_count(task->retries.total), "moves",
+        json_count(task->routing.moves_made), "last_move_pause_seconds",
+        json_real((double)task->routing.pause_ns / (double)SECOND), "error", error_of(&task->error));
 }
 
 json_t *view_progress(const struct feed *feed)
@@ -68,26 +71,25 @@ json_t *view_progress(const struct feed *feed)
                      json_count(ledger->published.rows), "bytes", json_count(ledger->published.bytes),
                      "files", json_count(ledger->published.files), "commits",
                      json_count(ledger->published.commits), "last_commit_seconds",
-                     json_real((double)feed->commit_duration_ns / (double)SECOND), "refused_reports",
+                     json_real((double)feed->cadence.commit_duration_ns / (double)SECOND), "refused_reports",
                      json_count(feed->refused_reports));
 }
 
 static void add_live_fields(json_t *view, const struct job *job, bool in_full, int64_t now)
 {
     const struct feed *feed = job->feed;
-    const struct shard *slowest = feed_slowest_shard(feed);
-    const struct shard *troubled = NULL;
+    const struct source_task *slowest = feed_slowest_task(feed);
+    const struct source_task *troubled = NULL;
     json_t *sources = json_array();
     uint64_t rows_per_second = 0;
-    EACH_SHARD (shard, feed) {
-        rows_per_second += shard->rows_per_second;
-        if ((shard->error.kind != ERROR_NONE || shard->link == NULL) &&
-            (troubled == NULL || shard == slowest))
-            troubled = shard;
+    VECTOR_EACH (task, feed->tasks) {
+        rows_per_second += task->traffic.rows_per_second;
+        if ((task->error.kind != ERROR_NONE || task->link == NULL) && (troubled == NULL || task == slowest))
+            troubled = task;
         if (in_full)
-            json_array_append_new(sources, view_source(job, shard, now));
+            json_array_append_new(sources, view_source(job, task, now));
     }
-    int64_t wall = shard_high_water(slowest).wall;
+    int64_t wall = task_high_water(slowest).wall;
     bool is_lagging = now - (wall != NEVER ? wall : job->opened_wall) >= job->options.lagging_threshold_ns;
     if (troubled != NULL && job->error.kind == ERROR_NONE)
         json_object_set_new(view, "error", error_of(&troubled->error));
@@ -143,11 +145,11 @@ json_t *view_job(const struct job *job, bool in_full)
     return view;
 }
 
-uint64_t view_rate_in(const struct shard *shard, struct span span)
+uint64_t view_rate_in(const struct source_task *task, struct span span)
 {
-    const struct range_load *loads = shard->loads.items;
+    const struct range_load *loads = task->traffic.loads.items;
     size_t first = 0;
-    for (size_t end = shard->loads.count; first < end;) {
+    for (size_t end = task->traffic.loads.count; first < end;) {
         size_t middle = (first + end) / 2;
         if (loads[middle].key < span.start)
             first = middle + 1;
@@ -155,19 +157,19 @@ uint64_t view_rate_in(const struct shard *shard, struct span span)
             end = middle;
     }
     uint64_t rows = 0;
-    for (size_t index = first; index < shard->loads.count && loads[index].key < span.end; index++)
+    for (size_t index = first; index < task->traffic.loads.count && loads[index].key < span.end; index++)
         rows += loads[index].rows;
     return rows;
 }
 
-static void view_table_spans(const struct job *job, const struct shard *shard,
+static void view_table_spans(const struct job *job, const struct source_task *task,
                              const struct table_summary *table, struct span_query *query)
 {
-    struct span whole = table_span(shard->id, table->id, table->keyed);
+    struct span whole = table_span(task->id, table->id, table->keyed);
     struct timed_span part;
     for (struct span rest = whole; frontier_next(job->feed->ledger.checkpoint.spans, &rest, &part);) {
         const struct placed_span *route =
-            shard->routes.count > 0 ? placement_find(&shard->routes, part.span.start) : NULL;
+            task->routing.routes.count > 0 ? placement_find(&task->routing.routes, part.span.start) : NULL;
         if (route != NULL)
             rest.start = part.span.end = LESSER(part.span.end, route->span.end);
         bool is_lagging = query->now - part.time.wall >= job->options.lagging_threshold_ns;
@@ -176,29 +178,29 @@ static void view_table_spans(const struct job *job, const struct shard *shard,
         json_array_append_new(
             query->spans,
             json_pack("{so so so s[ii] so so so sb so}", "feed", json_text(job->spec.name), "source",
-                      json_text(shard_source(shard)->name), "table", json_text(table->topic), "span",
+                      json_text(task_checkpoint(task)->name), "table", json_text(table->topic), "span",
                       (int)(part.span.start - whole.start), (int)(part.span.end - whole.start), "core",
                       route != NULL ? json_count(route->core) : json_null(), "timestamp",
                       json_time(part.time), "lag_seconds", lag_of(part.time.wall, query->now), "lagging",
-                      is_lagging, "rows_per_second", json_count(view_rate_in(shard, part.span))));
+                      is_lagging, "rows_per_second", json_count(view_rate_in(task, part.span))));
     }
 }
 
 static int slowest_first(const void *a, const void *b)
 {
-    int64_t left = shard_high_water(*(struct shard *const *)a).wall;
-    int64_t right = shard_high_water(*(struct shard *const *)b).wall;
+    int64_t left = task_high_water(*(struct source_task *const *)a).wall;
+    int64_t right = task_high_water(*(struct source_task *const *)b).wall;
     return (left > right) - (left < right);
 }
 
 void view_spans(const struct job *job, struct span_query *query)
 {
-    VECTOR(const struct shard *) shards = {0};
-    EACH_SHARD (shard, job->feed)
-        *VECTOR_PUSH(shards) = shard;
-    VECTOR_SORT(shards, slowest_first);
-    VECTOR_EACH (shard, shards)
-        VECTOR_EACH (table, job->feed->ledger.catalogs[(*shard)->id].tables)
-            view_table_spans(job, *shard, table, query);
-    VECTOR_FREE(shards);
+    VECTOR(const struct source_task *) tasks = {0};
+    VECTOR_EACH (task, job->feed->tasks)
+        *VECTOR_PUSH(tasks) = task;
+    VECTOR_SORT(tasks, slowest_first);
+    VECTOR_EACH (task, tasks)
+        VECTOR_EACH (table, job->feed->ledger.catalogs.items[(*task)->id].catalog.tables)
+            view_table_spans(job, *task, table, query);
+    VECTOR_FREE(tasks);
 }

@@ -4,12 +4,12 @@
 #include "control/jobs/job.h"
 
 /* It has a relay, and is not retrying. */
-bool view_is_up(const struct shard *shard);
+bool view_is_up(const struct source_task *task);
 /* What a source is doing, in a few words. */
-const char *view_activity(const struct shard *shard);
+const char *view_activity(const struct source_task *task);
 /* Rows a second in these of its ranges, by its relay's last sample. */
-uint64_t view_rate_in(const struct shard *shard, struct span span);
-json_t *view_source(const struct job *job, const struct shard *shard, int64_t now);
+uint64_t view_rate_in(const struct source_task *task, struct span span);
+json_t *view_source(const struct job *job, const struct source_task *task, int64_t now);
 /* The figures that stay meaningful after the feed has stopped. */
 json_t *view_progress(const struct feed *feed);
 /* With `in_full`, also each source. */

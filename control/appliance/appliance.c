@@ -125,7 +125,7 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
         .verb_tables = {{feed_verbs, self}, {core_verbs, self}, {overview_verbs, self}, settings.more_verbs}};
     self->settings.on_feed_stopped = on_feed_stopped;
     self->settings.observer = self;
-    settings.cores->catch_ups_max = settings.concurrent_catch_ups;
+    settings.cores->admission.turns_max = settings.concurrent_catch_ups;
     if ((settings.state_folder == NULL || open_state_folder(self, error)) &&
         (settings.control_socket == NULL ||
          (self->server = control_server_open(settings.control_socket, self->verb_tables,

@@ -1,9 +1,14 @@
 /* A feed's state as its next commit will record it, and that commit.
- * Reports go on changing the checkpoint here while an earlier image of it is on its way to the disk. */
+ * Reports go on changing the checkpoint here while an earlier image of it is on its way to the store.
+ *
+ * Invariants:
+ *   1. Commits are numbered in order, and each file's name sorts after all that were given before it.
+ *   2. No row is named into a file at or below a RESOLVED, and a RESOLVED never passes the high-water.
+ *   3. The published RESOLVED never falls. */
 #pragma once
 
-#include "control/commit/folder/commit.h"
-#include "control/options/options.h"
+#include "control/commit/commit_summary.h"
+#include "control/commit/state_store.h"
 #include "dataplane/aggregator/mail.h"
 
 struct ledger_totals {
@@ -13,21 +18,31 @@ struct ledger_totals {
     uint64_t commits;
 };
 
+struct ledger_catalog {
+    struct catalog catalog;
+    bool has_changed;
+    char *loss; /* says that it was not found; NULL otherwise */
+};
+
+struct accepted_file {
+    struct reported_file file;
+    struct time_bounds bounds;
+};
+
 struct ledger {
-    struct store store;
+    struct state_store *store;
     struct checkpoint checkpoint;
-    struct catalog *catalogs;           /* one for each of the checkpoint's sources */
-    bool *catalog_changed;              /* likewise */
-    VECTOR(struct reported_file) files; /* accepted, and in no commit yet */
-    uint64_t run_id;                    /* makes staged names that were never used */
-    size_t stored_sources;              /* how many it had when it was opened */
-    enum compression compression;       /* of this run's files, so it may differ from run to run */
+    VECTOR(struct ledger_catalog) catalogs; /* one for each of the checkpoint's sources */
+    VECTOR(struct accepted_file) files;     /* that are in no commit yet */
+    uint64_t run_id;                        /* makes staged names that were never used */
+    size_t stored_sources;                  /* how many it had when it was opened */
+    enum compression compression;           /* of this run's files, so it may differ from run to run */
     bool changed;
     bool urgent; /* someone waits for the next commit */
 
-    struct committer committer;
-    bool owns_fence;
     bool committing;
+    struct commit_summary commit;     /* the one that is under way, or else the last */
+    struct commit_observer *observer; /* may be NULL */
     uint64_t durable_commit;
     struct ledger_totals in_commit;
     struct ledger_totals published; /* since it was opened */
@@ -36,24 +51,35 @@ struct ledger {
     struct timestamp published_high_water;
 };
 
-/* Loads and recovers the sink's feed, or starts one. It takes the sink from any other writer, unless the
- * store has it already. Close it either way. */
-bool ledger_open(struct ledger *ledger, struct store store, struct error *error);
-/* Fits it to this run: adds the sources that are new, and refuses what a feed cannot change. */
-bool ledger_adopt(struct ledger *ledger, const struct feed_options *options, const struct text_list *sources,
-                  struct error *error);
+/* Loads and recovers the store's feed, or starts one. Close it either way. */
+bool ledger_open(struct ledger *ledger, struct state_store *store, struct error *error);
+/* For one that was opened in place of `old`. */
+void ledger_carry_on(struct ledger *ledger, const struct ledger *old);
 void ledger_close(struct ledger *ledger);
 
 /* NULL if there is none. */
 struct source_checkpoint *ledger_source(const struct ledger *ledger, const char *name);
+void ledger_add_source(struct ledger *ledger, const char *name);
+
+static inline const struct catalog *ledger_catalog(const struct ledger *ledger, uint32_t source)
+{
+    return &ledger->catalogs.items[source].catalog;
+}
+
+/* Takes over the catalog. */
+void ledger_set_catalog(struct ledger *ledger, uint32_t source, struct catalog catalog);
+/* What the paths of this run's staged files start with. To be freed. */
+char *ledger_staging_prefix(const struct ledger *ledger);
 /* Takes the files out of a report. */
-void ledger_accept_files(struct ledger *ledger, struct report *report);
+void ledger_accept_files(struct ledger *ledger, struct report *report, struct time_bounds bounds);
+/* Of files that are accepted and not published yet. */
+uint64_t ledger_bytes_in_hand(const struct ledger *ledger);
 /* The number of the commit that will hold what was changed so far. Asks for it to come at once. */
 uint64_t ledger_demand_commit(struct ledger *ledger);
 
 /* Starts a commit. It ends in a RESOLVED if that has come `resolved_interval_ns` further. */
 void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns);
-/* While committing. After a failure, which commit_poll explains, no commit may follow. */
-enum sequence_status ledger_poll(struct ledger *ledger, struct error *error);
+/* While committing. After a failure, which the store explains, only ledger_close may follow. */
+enum commit_status ledger_poll(struct ledger *ledger, struct error *error);
 /* A whole commit, with no RESOLVED. It blocks. */
 bool ledger_commit_now(struct ledger *ledger, struct error *error);

@@ -1,6 +1,7 @@
 /* The aggregators, as the control core shares them among its feeds. */
 #pragma once
 
+#include "control/cores/admission.h"
 #include "dataplane/aggregator/aggregator.h"
 #include "frontier/placement/placement.h"
 
@@ -15,10 +16,7 @@ struct cores {
     uint32_t last_session;
     uint64_t drained;   /* the set that is to own nothing; never all of them */
     uint64_t near_port; /* the set on the port's NUMA node; empty if that is unknown */
-
-    uint32_t catch_ups_max; /* sources that may scan or catch up at once; 0 for any number */
-    uint32_t catching_up;
-    VECTOR(struct shard *) waiting_for_turn;
+    struct admission admission;
 };
 
 static inline uint64_t cores_enabled(const struct cores *cores)

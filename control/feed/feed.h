@@ -1,6 +1,16 @@
-/* A running feed: its sources, its sink, and the rhythm of cuts and commits between them. */
+/* A running feed: its sources' tasks, and the cuts and commits between them and its sink.
+ *
+ *   OPENED ──► RUNNING ──► DRAINING ──► CLOSING ──► STOPPED
+ *                 ▲  └───── failure ──────▲  │
+ *                 └── from the checkpoint ───┘
+ *
+ * Invariants:
+ *   1. There is one commit at a time, and none once the feed is CLOSING.
+ *   2. No source is touched before the feed's id, after which it names what it holds, is durable.
+ *   3. After a refused report or a failed commit, all that is not committed is thrown away. */
 #pragma once
 
+#include "control/feed/cadence.h"
 #include "control/feed/task.h"
 
 enum feed_phase {
@@ -11,46 +21,42 @@ enum feed_phase {
     FEED_STOPPED,
 };
 
+/* Of published rows. It is stored once the feed has closed. */
+struct loss {
+    char *reason;        /* NULL for none */
+    int64_t behind_wall; /* see the checkpoint's */
+};
+
 struct feed {
-    struct shard_context context;
+    struct task_context context;
     struct ledger ledger;
     struct text_list source_names;
-    struct shard *shards; /* one for each name */
-    size_t shard_count;
+    VECTOR(struct source_task) tasks; /* one for each name; they never move */
+    struct cadence cadence;
 
     enum feed_phase phase;
+    bool stop_asked;
     bool completed;  /* it stopped at its end, not before */
     bool restarting; /* from the checkpoint, once it has closed */
-    bool stop_asked;
-    bool core_has_failed;
     bool final_commit_begun;
+    bool core_has_failed;
     uint64_t start_commit; /* sessions wait for this one */
-    uint32_t cuts_awaited;
     uint32_t cores_open;
-    int64_t next_cut_ns;
-    int64_t next_commit_ns;
-    int64_t next_upkeep_ns;
-    int64_t resolved_ns;     /* when the last RESOLVED was committed */
-    int64_t last_resolvable; /* at the last commit that moved it */
-    unsigned removals;       /* of staged files, with nothing published between */
-    int64_t deadline_ns;     /* of draining, and then of closing */
-    int64_t until_wall;      /* for --until now; 0 until every source's marker has come through */
+    int64_t deadline_ns; /* of draining, and then of closing */
+    int64_t until_wall;  /* for --until now; 0 until every source's marker has come through */
     uint64_t refused_reports;
-    int64_t commit_began_ns;
-    int64_t commit_duration_ns; /* of the last */
-    char *loss;                 /* to be stored once it has closed, or NULL */
-    int64_t behind_wall;        /* likewise, or 0 */
+    unsigned removals; /* of staged files, with nothing published between */
+    struct loss loss;
     struct error error;
 };
 
-#define EACH_SHARD(shard, feed) \
-    for (struct shard *shard = (feed)->shards; (shard) < (feed)->shards + (feed)->shard_count; (shard)++)
-
-/* Loads the sink's state, and changes nothing in any source. Borrows the store, the options and the cores. */
-struct feed *feed_open(struct store store, const struct feed_options *options,
+/* Loads the feed's state, and changes nothing in any source. Borrows the store, the options and the cores. */
+struct feed *feed_open(struct state_store *store, const struct feed_options *options,
                        const struct text_list *source_names, struct cores *cores, struct error *error);
 /* Only before it is started, or once it has stopped. */
 void feed_destroy(struct feed *self);
+/* Where a process has several feeds, log lines name the feed too. */
+void feed_set_name(struct feed *self, const char *name);
 
 void feed_start(struct feed *self, int64_t now_ns);
 /* Commits what is in hand, and then stops. */
@@ -62,7 +68,7 @@ void feed_note_sink_behind(struct feed *self, int64_t newest_wall, const char *t
 /* After async_flush has changed in its options. */
 void feed_update_output(struct feed *self);
 /* The source that holds the high-water: one that has not begun, or else the one furthest behind. */
-const struct shard *feed_slowest_shard(const struct feed *self);
+const struct source_task *feed_slowest_task(const struct feed *self);
 
 /* For a report whose `feed` is this feed's number. The caller frees it. */
 void feed_take_report(struct feed *self, struct report *report, int64_t now_ns);

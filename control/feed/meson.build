@@ -1,1 +1,1 @@
-control_sources += files('feed.c', 'progress.c', 'routing.c', 'task.c')
+control_sources += files('cadence.c', 'feed.c', 'progress.c', 'retries.c', 'routing.c', 'task.c', 'traffic.c')

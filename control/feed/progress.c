@@ -1,159 +1,111 @@
-/* How the cores' reports and the relay's barriers move a source's part of the checkpoint.
- * Routes change only at a barrier, when no core has anything of the source in hand. So each report's
- * progress belongs to exactly the spans that its core owns when it is accepted. */
-#include "control/feed/task.h"
+#include "control/feed/progress.h"
 
-static bool mark_less(struct log_mark a, struct log_mark b)
+void progress_init(struct source_progress *self, struct ledger *ledger, uint32_t source)
 {
-    return a.clock != b.clock ? a.clock < b.clock : a.position < b.position;
+    *self = (struct source_progress){.ledger = ledger, .source = source};
+    self->durable.release_position = checkpoint_release_position(progress_checkpoint(self));
 }
 
-static void set_mark(struct shard *self, struct log_mark mark)
+void progress_free(struct source_progress *self)
 {
-    shard_source(self)->mark = mark;
-    for (uint32_t core = 0; core < self->context->cores->count; core++)
-        self->streams[core].log = mark;
+    VECTOR_EACH (stream, self->streams)
+        log_mark_free(&stream->log);
+    VECTOR_FREE(self->streams);
 }
 
-/* A tick lies above all that the source has stamped, and above all that readers were promised. */
-static void apply_tick(struct shard *self, const struct source_state *state)
+struct timestamp progress_high_water(const struct source_progress *self)
 {
-    struct checkpoint *checkpoint = &self->context->ledger->checkpoint;
-    struct span spans = source_span(self->id);
-    struct timestamp greatest = frontier_greatest_in(checkpoint->spans, spans);
-    int64_t wall =
-        GREATER(GREATER(state->time, shard_source(self)->mark.clock + 1), checkpoint->resolved + 1);
-    wall = GREATER(wall, greatest.wall + (greatest.logical > 0));
-    if (checkpoint->start == 0)
-        checkpoint->start = checkpoint->cursor.wall != 0 ? checkpoint->cursor.wall : wall - 1;
-    if (checkpoint->behind_wall != 0) {
-        checkpoint->start = GREATER(GREATER(checkpoint->start, wall - 1), checkpoint->behind_wall + 1);
-        checkpoint->behind_wall = 0;
-    }
-    if (checkpoint->start != checkpoint->cursor.wall)
-        wall = GREATER(wall, checkpoint->start + 1);
-    shard_source(self)->witness = witness_newer(shard_source(self)->witness, state->witness);
-    set_mark(self, (struct log_mark){state->position, wall});
-    frontier_track(checkpoint->spans, spans, timestamp_at(wall, 0));
-    frontier_forward(checkpoint->spans, spans, timestamp_at(wall, 0));
+    return frontier_least_in(self->ledger->checkpoint.spans, source_span(self->source));
 }
 
-static void close_hole(struct shard *self, bool ticked)
+static struct timestamp newest(const struct source_progress *self)
 {
-    struct checkpoint *checkpoint = &self->context->ledger->checkpoint;
-    struct source_checkpoint *source = shard_source(self);
-    int64_t end = frontier_greatest_in(checkpoint->spans, source_span(self->id)).wall + !ticked;
-    *VECTOR_PUSH(checkpoint->holes) = (struct hole){source->hole_start, end};
+    return frontier_greatest_in(self->ledger->checkpoint.spans, source_span(self->source));
+}
+
+void progress_leave_log_behind(struct source_progress *self)
+{
+    struct source_checkpoint *source = progress_checkpoint(self);
+    if (!source->scanning)
+        source->hole_start = progress_high_water(self).wall;
+    source->scanning = true;
+    source->witness = (struct witness){0};
     VECTOR_FREE(source->chunks);
 }
 
-static void apply_state(struct shard *self, struct source_state *state)
+void progress_open_streams(struct source_progress *self, uint32_t cores)
 {
-    struct ledger *ledger = self->context->ledger;
-    struct source_checkpoint *source = shard_source(self);
-    if (state->scanning && !source->scanning)
-        source->hole_start = shard_high_water(self).wall;
-    if (state->ticks) {
-        apply_tick(self, state);
-        source->begun = true;
-        source->dropped = false;
-        free(source->gap);
-        source->gap = NULL;
-        if (self->rescan_owed)
-            self->rescan_commit = ledger->checkpoint.commit + 1;
-        self->rescan_owed = false;
-    }
-    source->keeps_no_position = state->keeps_no_position;
-    if (source->scanning && !state->scanning)
-        close_hole(self, state->ticks);
-    source->scanning = state->scanning;
-    self->chunks_left = state->chunks_owed;
-    self->chunks_total = state->chunks_owed + span_set_size(&source->chunks);
-
-    catalog_free(&ledger->catalogs[self->id]);
-    ledger->catalogs[self->id] = (struct catalog){state->catalog, state->tables};
-    ledger->catalog_changed[self->id] = true;
-    self->scan_begins = state->ticks && state->scanning;
-    *state = (struct source_state){0};
+    progress_free(self);
+    while (self->streams.count < cores)
+        log_mark_assign(&VECTOR_PUSH(self->streams)->log, &progress_checkpoint(self)->mark);
 }
 
-static void finish_barrier_if_reached(struct shard *self)
+bool progress_streams_are_closed(const struct source_progress *self)
 {
-    struct message *barrier = &self->barrier;
-    if (barrier->barrier == 0)
-        return;
-    for (uint32_t core = 0; core < self->context->cores->count; core++)
-        if (self->streams[core].barrier != barrier->barrier)
-            return;
-    if (barrier->flag)
-        apply_state(self, &barrier->state);
-    else if (barrier->state.ticks)
-        apply_tick(self, &barrier->state);
-    if (barrier->reason != BARRIER_IN_CHANGE && (barrier->flag || self->move_asked_ns != 0))
-        shard_take_routes(self);
-    self->reached = barrier->reason;
-    self->awaited_commit = ledger_demand_commit(self->context->ledger);
-    message_free(barrier);
-}
-
-bool shard_would_spoil_csv(const struct shard *self, const struct message *barrier)
-{
-    return self->context->ledger->checkpoint.form.format == FORMAT_CSV && shard_source(self)->begun &&
-           barrier->flag && barrier->state.ticks && barrier->state.scanning;
-}
-
-bool shard_announce_barrier(struct shard *self, struct message *message)
-{
-    /* A source gets its spans and its first catalog together. */
-
-    if (self->barrier.barrier != 0 || self->awaited_commit != 0 || self->barrier_is_committed ||
-        (!shard_source(self)->begun && message->flag != message->state.ticks))
-        return false;
-    self->barrier = *message;
-    *message = (struct message){0};
-    finish_barrier_if_reached(self);
+    VECTOR_EACH (stream, self->streams)
+        if (!stream->closed)
+            return false;
     return true;
 }
 
-bool shard_continues(const struct shard *self, uint32_t core, const struct stream_progress *progress)
+bool progress_streams_have_reached(const struct source_progress *self, uint32_t barrier)
 {
-    const struct stream_progress *last = &self->streams[core];
-    return !last->closed && progress->from_offset == last->to_offset &&
-           progress->to_offset >= progress->from_offset && !timestamp_less(progress->through, last->through);
+    VECTOR_EACH (stream, self->streams)
+        if (stream->barrier != barrier)
+            return false;
+    return true;
 }
 
-void shard_apply_progress(struct shard *self, uint32_t core, const struct stream_progress *progress)
+bool progress_continues(const struct source_progress *self, uint32_t core,
+                        const struct stream_progress *stream)
 {
-    struct ledger *ledger = self->context->ledger;
-    struct log_mark known = self->streams[core].log;
-    self->rows_received += progress->rows - self->streams[core].rows;
-    self->bytes_received += progress->to_offset - progress->from_offset;
-    self->streams[core] = *progress;
+    const struct stream_progress *last = &self->streams.items[core];
+    return !last->closed && stream->from_offset == last->to_offset &&
+           stream->to_offset >= stream->from_offset && !timestamp_less(stream->through, last->through);
+}
+
+void progress_widen_bounds(const struct source_progress *self, uint32_t core,
+                           const struct stream_progress *stream, struct time_bounds *bounds)
+{
+    if (stream->rows == self->streams.items[core].rows)
+        return;
+    bounds->oldest_wall = LESSER(bounds->oldest_wall, progress_high_water(self).wall);
+    bounds->newest_wall = GREATER(bounds->newest_wall, stream->through.wall);
+}
+
+static bool mark_less(const struct log_mark *a, const struct log_mark *b)
+{
+    return a->clock != b->clock ? a->clock < b->clock : a->position < b->position;
+}
+
+void progress_apply_stream(struct source_progress *self, uint32_t core, const struct stream_progress *stream,
+                           const struct placement *routes)
+{
+    struct source_checkpoint *source = progress_checkpoint(self);
+    struct stream_progress *last = &self->streams.items[core];
+    struct log_mark mark = last->log;
     /* A tick moves the mark at the control core first, and the streams follow. */
-    if (!progress->has_log_mark || mark_less(progress->log, known))
-        self->streams[core].log = known;
-    VECTOR_EACH (route, self->routes)
+    if (stream->has_log_mark && !mark_less(&stream->log, &mark))
+        log_mark_assign(&mark, &stream->log);
+    *last = *stream;
+    last->log = mark;
+    VECTOR_EACH (route, *routes)
         if (route->core == core)
-            frontier_forward(ledger->checkpoint.spans, route->span, progress->through);
+            frontier_forward(self->ledger->checkpoint.spans, route->span, stream->through);
 
-    struct log_mark least = self->streams[0].log;
-    bool all_closed = true;
-    for (uint32_t other = 0; other < self->context->cores->count; other++) {
-        if (mark_less(self->streams[other].log, least))
-            least = self->streams[other].log;
-        all_closed &= self->streams[other].closed;
-    }
-    shard_source(self)->mark = least;
-    shard_source(self)->witness = witness_newer(shard_source(self)->witness, progress->witness);
-    ledger->changed |= progress->to_offset > progress->from_offset;
-    if (all_closed)
-        self->awaited_commit = ledger_demand_commit(ledger);
-    finish_barrier_if_reached(self);
+    const struct log_mark *least = &last->log;
+    VECTOR_EACH (other, self->streams)
+        if (mark_less(&other->log, least))
+            least = &other->log;
+    INVARIANT(!mark_less(least, &source->mark));
+    log_mark_assign(&source->mark, least);
+    source->witness = witness_newer(source->witness, stream->witness);
+    self->ledger->changed |= stream->to_offset > stream->from_offset;
 }
 
-bool shard_apply_chunk(struct shard *self, uint64_t chunk)
+bool progress_apply_chunk(struct source_progress *self, uint64_t chunk)
 {
-    struct source_checkpoint *source = shard_source(self);
+    struct source_checkpoint *source = progress_checkpoint(self);
     struct span number = span_of(chunk, chunk + 1);
     if (!source->scanning || span_set_covers(&source->chunks, number))
         return false;
@@ -161,12 +113,81 @@ bool shard_apply_chunk(struct shard *self, uint64_t chunk)
         span_set_add(&source->chunks, number);
         self->chunks_left -= self->chunks_left > 0;
     }
-    self->context->ledger->changed = true;
+    self->ledger->changed = true;
     return true;
 }
 
-void shard_follow(struct shard *self, int64_t wall)
+/* The first tick of a feed, or of one whose sink went back in time, also decides where its files' names
+ * start. */
+static int64_t choose_wall(const struct source_progress *self, int64_t time)
 {
-    if (self->exhausted && shard_high_water(self).wall < wall)
-        apply_tick(self, &(struct source_state){.time = wall, .position = shard_source(self)->mark.position});
+    struct checkpoint *checkpoint = &self->ledger->checkpoint;
+    struct timestamp greatest = newest(self);
+    int64_t wall =
+        GREATER(GREATER(time, progress_checkpoint(self)->mark.clock + 1), checkpoint->resolved + 1);
+    wall = GREATER(wall, greatest.wall + (greatest.logical > 0));
+    if (checkpoint->start == 0)
+        checkpoint->start = checkpoint->cursor.wall != 0 ? checkpoint->cursor.wall : wall - 1;
+    if (checkpoint->behind_wall != 0) {
+        checkpoint->start = GREATER(GREATER(checkpoint->start, wall - 1), checkpoint->behind_wall + 1);
+        checkpoint->behind_wall = 0;
+    }
+    return checkpoint->start != checkpoint->cursor.wall ? GREATER(wall, checkpoint->start + 1) : wall;
+}
+
+void progress_apply_tick(struct source_progress *self, const struct source_state *state)
+{
+    struct source_checkpoint *source = progress_checkpoint(self);
+    struct frontier *spans = self->ledger->checkpoint.spans;
+    struct log_mark mark = {state->position, choose_wall(self, state->time), state->token};
+    VECTOR_EACH (stream, self->streams)
+        log_mark_assign(&stream->log, &mark);
+    log_mark_assign(&source->mark, &mark);
+    source->witness = witness_newer(source->witness, state->witness);
+    frontier_track(spans, source_span(self->source), timestamp_at(mark.clock, 0));
+    frontier_forward(spans, source_span(self->source), timestamp_at(mark.clock, 0));
+}
+
+static void close_hole(struct source_progress *self, bool has_ticked)
+{
+    struct source_checkpoint *source = progress_checkpoint(self);
+    *VECTOR_PUSH(self->ledger->checkpoint.holes) =
+        (struct hole){source->hole_start, newest(self).wall + !has_ticked};
+    VECTOR_FREE(source->chunks);
+}
+
+void progress_apply_state(struct source_progress *self, struct source_state *state)
+{
+    struct source_checkpoint *source = progress_checkpoint(self);
+    if (state->scanning && !source->scanning)
+        source->hole_start = progress_high_water(self).wall;
+    if (state->ticks) {
+        progress_apply_tick(self, state);
+        source->begun = true;
+        source->dropped = false;
+        free(source->gap);
+        source->gap = NULL;
+    }
+    if (source->scanning && !state->scanning)
+        close_hole(self, state->ticks);
+    source->scanning = state->scanning;
+    source->keeps_no_position = state->keeps_no_position;
+    self->chunks_left = state->chunks_owed;
+    self->chunks_total = state->chunks_owed + span_set_size(&source->chunks);
+    ledger_set_catalog(self->ledger, self->source, (struct catalog){state->catalog, state->tables});
+    state->catalog = (struct buffer){0};
+    state->tables = (struct table_summaries){0};
+}
+
+void progress_on_commit_begun(struct source_progress *self)
+{
+    int64_t wall = progress_high_water(self).wall;
+    self->committing =
+        (struct milestone){checkpoint_release_position(progress_checkpoint(self)), wall != NEVER ? wall : 0};
+}
+
+void progress_on_commit_done(struct source_progress *self)
+{
+    self->published_from_wall = self->committing.wall > self->durable.wall ? self->durable.wall : 0;
+    self->durable = self->committing;
 }

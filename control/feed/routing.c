@@ -1,75 +1,92 @@
-/* Which core owns each of a source's ranges, and moves between them. New routes wait for a barrier. */
-#include "control/feed/task.h"
+#include "control/feed/routing.h"
 
-uint64_t shard_usable_cores(const struct shard *self)
+uint64_t routing_usable_cores(const struct routing *self)
 {
-    const struct shard_context *context = self->context;
-    uint64_t enabled = cores_enabled(context->cores);
-    uint64_t usable = enabled & context->options->cores;
+    uint64_t enabled = cores_enabled(self->cores);
+    uint64_t usable = enabled & self->options->cores;
     return usable != 0 ? usable : enabled;
 }
 
-static void choose_home(struct shard *self, uint64_t usable)
+void routing_init(struct routing *self, struct cores *cores, const struct feed_options *options,
+                  uint32_t source)
 {
-    struct cores *cores = self->context->cores;
-    uint32_t *sources = cores->sources_at_home;
+    *self = (struct routing){.cores = cores, .options = options, .source = source};
+    self->home_core =
+        placement_home_core(cores->sources_at_home, routing_usable_cores(self), cores->near_port);
+    cores->sources_at_home[self->home_core]++;
+}
+
+void routing_free(struct routing *self)
+{
+    self->cores->sources_at_home[self->home_core]--;
+    VECTOR_FREE(self->routes);
+    VECTOR_FREE(self->moves);
+}
+
+static void choose_home(struct routing *self, uint64_t usable)
+{
+    uint32_t *sources = self->cores->sources_at_home;
     sources[self->home_core]--;
-    uint32_t best = placement_home_core(sources, usable, cores->near_port);
+    uint32_t best = placement_home_core(sources, usable, self->cores->near_port);
     if (!core_set_has(usable, self->home_core) || sources[best] < sources[self->home_core])
         self->home_core = best;
     sources[self->home_core]++;
 }
 
-/* What the strategy's result depends on. While that stays the same, ranges stay where moves have put them. */
-static uint64_t placement_inputs(const struct shard *self)
+/* While this stays the same, ranges stay where moves have put them. */
+static uint64_t inputs_of(const struct routing *self, const struct table_summaries *tables)
 {
-    uint64_t hash = shard_usable_cores(self);
-    VECTOR_EACH (table, self->context->ledger->catalogs[self->id].tables)
+    uint64_t hash = routing_usable_cores(self);
+    VECTOR_EACH (table, *tables)
         hash = bytes_hash(&table->id, sizeof table->id, hash + table->keyed);
     return hash;
 }
 
-static struct placement place_by_strategy(struct shard *self)
+static struct placement place_by_strategy(struct routing *self, const struct table_summaries *tables)
 {
-    const struct shard_context *context = self->context;
     struct placement routes = {0};
-    uint64_t usable = shard_usable_cores(self);
+    uint64_t usable = routing_usable_cores(self);
     choose_home(self, usable);
-    VECTOR_EACH (table, context->ledger->catalogs[self->id].tables)
+    VECTOR_EACH (table, *tables)
         *VECTOR_PUSH(routes) =
-            (struct placed_span){table_span(self->id, table->id, table->keyed), self->home_core};
-    if (context->options->strategy == DISTRIBUTION_BALANCED_SIMPLE)
-        placement_balance_simple(&routes, usable, context->options->balance_sensitivity);
-    placement_cover(&routes, source_span(self->id), self->home_core);
+            (struct placed_span){table_span(self->source, table->id, table->keyed), self->home_core};
+    if (self->options->strategy == DISTRIBUTION_BALANCED_SIMPLE)
+        placement_balance_simple(&routes, usable, self->options->balance_sensitivity);
+    placement_cover(&routes, source_span(self->source), self->home_core);
     return routes;
 }
 
-void shard_take_routes(struct shard *self)
+bool routing_plan(struct routing *self, const struct placement *moves, const struct table_summaries *tables)
 {
-    uint64_t inputs = placement_inputs(self);
-    if (inputs != self->placement_inputs || self->routes.count == 0) {
+    VECTOR_FREE(self->moves);
+    VECTOR_EACH (move, *moves)
+        if (core_set_has(routing_usable_cores(self), move->core))
+            *VECTOR_PUSH(self->moves) = *move;
+    placement_normalise(&self->moves);
+    return self->moves.count > 0 || inputs_of(self, tables) != self->inputs;
+}
+
+void routing_update(struct routing *self, const struct table_summaries *tables)
+{
+    uint64_t inputs = inputs_of(self, tables);
+    if (inputs != self->inputs || self->routes.count == 0) {
         VECTOR_FREE(self->routes);
-        self->routes = place_by_strategy(self);
-        self->placement_inputs = inputs;
+        self->routes = place_by_strategy(self, tables);
+        self->inputs = inputs;
     } else if (self->moves.count > 0) {
         placement_overlay(&self->routes, &self->moves);
     }
     self->moves.count = 0;
-    self->chunk_cores = shard_usable_cores(self);
-    self->move_taken_ns = self->move_asked_ns;
-    self->move_asked_ns = 0;
+    self->chunk_cores = routing_usable_cores(self);
+    self->taken_ns = self->asked_ns;
+    self->asked_ns = 0;
 }
 
-void shard_move(struct shard *self, const struct placement *moves, int64_t now_ns)
+void routing_note_told(struct routing *self, int64_t now_ns)
 {
-    VECTOR_FREE(self->moves);
-    VECTOR_EACH (move, *moves)
-        if (core_set_has(shard_usable_cores(self), move->core))
-            *VECTOR_PUSH(self->moves) = *move;
-    placement_normalise(&self->moves);
-    if (self->state != SHARD_RUNNING || self->move_asked_ns != 0 ||
-        (self->moves.count == 0 && placement_inputs(self) == self->placement_inputs))
+    if (self->taken_ns == 0)
         return;
-    self->move_asked_ns = GREATER(now_ns, 1);
-    shard_tell(self, (struct message){.kind = MESSAGE_PAUSE});
+    self->pause_ns = now_ns - self->taken_ns;
+    self->taken_ns = 0;
+    self->moves_made++;
 }

@@ -3,172 +3,200 @@
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
 
-#define RETRY_DELAY_MIN_NS (100 * MILLISECOND)
-#define RETRY_DELAY_MAX_NS (5 * SECOND)
-#define HEALTHY_AFTER_NS (30 * SECOND)
-#define REPEATS_MAX 2
 #define MARK_INTERVAL_MAX_NS (20 * MILLISECOND)
 
-void shard_init(struct shard *self, const struct shard_context *context, uint32_t id)
+static struct admission *admission(const struct source_task *self)
 {
-    struct cores *cores = context->cores;
-    *self = (struct shard){.context = context, .id = id};
-    const struct source_checkpoint *source = shard_source(self);
-    self->label = source->name[0] != '\0' ? text_format("source %s: ", source->name) : text_copy("");
-    self->rescan_owed = options_rescan(context->options, source->name);
-    self->feed_label = text_copy("");
-    self->durable_position = checkpoint_release_position(source);
-    self->home_core = placement_home_core(cores->sources_at_home, shard_usable_cores(self), cores->near_port);
-    cores->sources_at_home[self->home_core]++;
+    return &self->context->cores->admission;
 }
 
-void shard_free(struct shard *self)
+static const struct catalog *catalog_of(const struct source_task *self)
 {
-    self->context->cores->sources_at_home[self->home_core]--;
+    return ledger_catalog(self->context->ledger, self->id);
+}
+
+void task_init(struct source_task *self, const struct task_context *context, uint32_t id)
+{
+    *self = (struct source_task){.context = context, .id = id};
+    progress_init(&self->progress, context->ledger, id);
+    routing_init(&self->routing, context->cores, context->options, id);
+    const char *name = task_checkpoint(self)->name;
+    self->label = name[0] != '\0' ? text_format("source %s: ", name) : text_copy("");
+    self->rescan_owed = options_rescan(context->options, name);
+}
+
+static void forget_barrier(struct source_task *self)
+{
+    source_state_free(&self->session.barrier.state);
+    self->session.barrier_state = BARRIER_NONE;
+    self->session.awaited_commit = 0;
+}
+
+void task_free(struct source_task *self)
+{
     link_destroy(self->link);
-    message_free(&self->barrier);
-    VECTOR_FREE(self->routes);
-    VECTOR_FREE(self->moves);
-    VECTOR_FREE(self->loads);
-    shard_end_turn(self);
+    forget_barrier(self);
+    admission_leave(admission(self), &self->ticket);
+    progress_free(&self->progress);
+    routing_free(&self->routing);
+    traffic_free(&self->traffic);
     free(self->label);
-    free(self->feed_label);
 }
 
-void shard_set_label(struct shard *self, const char *feed_name)
+void task_rewind(struct source_task *self)
 {
-    free(self->feed_label);
-    self->feed_label = text_format("feed %s: ", feed_name);
+    self->state = TASK_WAITING;
+    forget_barrier(self);
+    self->rescan_owed = !task_has_begun_rescan(self);
+    self->progress.durable.release_position = checkpoint_release_position(task_checkpoint(self));
 }
 
-struct timestamp shard_high_water(const struct shard *self)
+bool task_is_at_rest(const struct source_task *self)
 {
-    return frontier_least_in(self->context->ledger->checkpoint.spans, source_span(self->id));
+    return self->state == TASK_FINISHED || self->session.barrier_state >= BARRIER_COMMITTING;
 }
 
-struct source_start shard_source_start(const struct shard *self)
+bool task_is_fenced(const struct source_task *self)
 {
-    const struct ledger *ledger = self->context->ledger;
+    return self->state == TASK_WAITING || (self->state == TASK_FENCING && self->session.awaited_commit != 0);
+}
+
+struct source_start task_source_start(const struct source_task *self)
+{
+    const struct checkpoint *checkpoint = &self->context->ledger->checkpoint;
+    const struct source_checkpoint *source = task_checkpoint(self);
     struct source_start start = {
-        .feed_id = ledger->checkpoint.feed_id,
+        .feed_id = checkpoint->feed_id,
         .source_id = self->id,
         .settings = self->context->options->source,
-        .position = shard_source(self)->mark.position,
-        .catalog = ledger->catalogs[self->id].driver,
-        .chunks = shard_source(self)->chunks,
-        .witness = shard_source(self)->witness,
-        .has_gap = shard_source(self)->gap != NULL,
-        .failures = self->failures,
+        .position = source->mark.position,
+        .token = source->mark.token,
+        .catalog = catalog_of(self)->driver,
+        .chunks = source->chunks,
+        .witness = source->witness,
+        .has_gap = source->gap != NULL,
+        .owes_scan = source->begun && source->scanning,
+        .failures = self->retries.failures,
         .sink = self->context->options->sink_label,
     };
     start.settings.rescan = self->rescan_owed;
     /* A source that joins a feed which is past its cursor starts above the high-water, like any other. */
-    bool joins_late =
-        !shard_source(self)->begun && ledger->checkpoint.resolved >= ledger->checkpoint.cursor.wall;
-    start.settings.cursor = joins_late ? (struct timestamp){0} : ledger->checkpoint.cursor;
+    bool joins_late = !source->begun && checkpoint->resolved >= checkpoint->cursor.wall;
+    start.settings.cursor = joins_late ? (struct timestamp){0} : checkpoint->cursor;
     return start;
 }
 
-void shard_tell(struct shard *self, struct message message)
+static void tell(struct source_task *self, struct message message)
 {
-    message.session = self->session;
+    message.session = self->session.number;
     if (self->link != NULL)
         link_send(self->link, &message);
 }
 
-static void command_cores(const struct shard *self, enum command_kind kind)
+static void command_cores(const struct source_task *self, enum command_kind kind)
 {
-    const struct shard_context *context = self->context;
+    const struct task_context *context = self->context;
     struct command command = {.kind = kind,
                               .feed = context->feed_number,
-                              .session = self->session,
+                              .session = self->session.number,
                               .window = context->cores->window,
-                              .text = shard_source(self)->name};
+                              .text = task_checkpoint(self)->name};
     command.has_secret = kind == COMMAND_OPEN_STREAM && self->link->channel->export_secret != NULL;
     if (command.has_secret)
-        self->link->channel->export_secret(self->link->channel, self->session, command.secret);
+        self->link->channel->export_secret(self->link->channel, command.session, command.secret);
     cores_command(context->cores, command);
 }
 
-/* Nothing of the old log is of use any more, and no RESOLVED may pass until the scan is whole. */
-static void leave_log_behind(struct shard *self)
+static struct assignment assignment_of(const struct source_task *self)
 {
-    struct source_checkpoint *source = shard_source(self);
-    if (!source->scanning)
-        source->hole_start = shard_high_water(self).wall;
-    source->scanning = true;
-    source->witness = (struct witness){0};
-    VECTOR_FREE(source->chunks);
-    self->failures = 0;
+    return (struct assignment){self->routing.routes, self->routing.chunk_cores,
+                               task_checkpoint(self)->mark.clock};
 }
 
-static void start_session(struct shard *self, int64_t now_ns)
+static void start_session(struct source_task *self, int64_t now_ns)
 {
-    const struct shard_context *context = self->context;
-    struct source_checkpoint *source = shard_source(self);
-    if (source->gap != NULL)
-        leave_log_behind(self);
+    const struct task_context *context = self->context;
+    struct source_checkpoint *source = progress_checkpoint(&self->progress);
+    INVARIANT(self->state == TASK_WAITING && (source->gap == NULL || self->rescan_owed));
+    if (source->gap != NULL) {
+        progress_leave_log_behind(&self->progress);
+        retries_note_progress(&self->retries);
+    }
     /* An older relay gives no witnesses, and the last would hold its log for ever. */
     if (self->link->version < 2)
         source->witness = (struct witness){0};
-    self->state = SHARD_RUNNING;
-    self->session = ++context->cores->last_session;
-    self->started_ns = now_ns;
-    self->raise_sent = 0;
-    self->released_position = checkpoint_release_position(source);
-    self->has_caught_up = self->hold_asked = self->barrier_is_committed = self->scan_begins = false;
-    shard_take_routes(self);
-    self->move_taken_ns = 0;
+    self->state = TASK_RUNNING;
+    self->session = (struct task_session){.number = ++context->cores->last_session,
+                                          .started_ns = now_ns,
+                                          .released_position = checkpoint_release_position(source)};
+    routing_update(&self->routing, &catalog_of(self)->tables);
+    self->routing.taken_ns = 0;
+    progress_open_streams(&self->progress, context->cores->count);
     command_cores(self, COMMAND_OPEN_STREAM);
 
     struct session_start start = {
-        .source = shard_source_start(self),
+        .source = task_source_start(self),
         .committed = context->ledger->checkpoint.spans,
         .window = context->cores->window,
         .mark_interval_ns = LESSER(context->options->checkpoint_interval_ns / 8, MARK_INTERVAL_MAX_NS),
+        .assignment = assignment_of(self),
     };
-    for (uint32_t core = 0; core < context->cores->count; core++) {
-        self->streams[core] = (struct stream_progress){.log = source->mark};
+    for (uint32_t core = 0; core < context->cores->count; core++)
         *VECTOR_PUSH(start.cores) = context->cores->handles[core]->endpoint;
-    }
-    shard_tell(self, (struct message){.kind = MESSAGE_START,
-                                      .start = start,
-                                      .wall = source->mark.clock,
-                                      .routes = self->routes,
-                                      .chunk_cores = self->chunk_cores,
-                                      .flag = source->begun && source->scanning});
+    tell(self, (struct message){.kind = MESSAGE_START, .start = start});
     VECTOR_FREE(start.cores);
     /* When its marker comes through, the source has caught up. */
-    shard_tell(self, (struct message){.kind = MESSAGE_PROBE});
+    tell(self, (struct message){.kind = MESSAGE_PROBE});
 }
 
-void shard_raise(struct shard *self, int64_t wall)
+void task_raise(struct source_task *self, int64_t wall)
 {
-    if (self->state != SHARD_RUNNING || self->raise_sent >= wall || shard_high_water(self).wall >= wall)
+    if (self->state != TASK_RUNNING || self->session.raise_sent >= wall || task_high_water(self).wall >= wall)
         return;
-    self->raise_sent = wall;
-    shard_tell(self, (struct message){.kind = MESSAGE_RAISE, .wall = wall});
+    self->session.raise_sent = wall;
+    tell(self, (struct message){.kind = MESSAGE_RAISE, .raise_wall = wall});
 }
 
-static void go_quiet(struct shard *self)
+void task_follow(struct source_task *self, int64_t wall)
 {
-    shard_end_turn(self);
-    self->loads.count = 0;
-    self->rows_per_second = 0;
+    const struct log_mark *mark = &task_checkpoint(self)->mark;
+    if (self->exhausted && task_high_water(self).wall < wall)
+        progress_apply_tick(
+            &self->progress,
+            &(struct source_state){.time = wall, .position = mark->position, .token = mark->token});
 }
 
-void shard_fence(struct shard *self)
+void task_move(struct source_task *self, const struct placement *moves, int64_t now_ns)
+{
+    if (!routing_plan(&self->routing, moves, &catalog_of(self)->tables) || self->state != TASK_RUNNING ||
+        self->routing.asked_ns != 0)
+        return;
+    self->routing.asked_ns = GREATER(now_ns, 1);
+    tell(self, (struct message){.kind = MESSAGE_PAUSE});
+}
+
+static void go_quiet(struct source_task *self)
+{
+    admission_leave(admission(self), &self->ticket);
+    traffic_go_quiet(&self->traffic);
+}
+
+static bool has_session(const struct source_task *self)
+{
+    return self->state == TASK_RUNNING || self->state == TASK_FINISHED;
+}
+
+void task_fence(struct source_task *self)
 {
     go_quiet(self);
-    if (self->state != SHARD_RUNNING && self->state != SHARD_FINISHED)
+    if (!has_session(self))
         return;
-    self->state = SHARD_FENCING;
-    self->awaited_commit = 0;
-    message_free(&self->barrier);
+    self->state = TASK_FENCING;
+    forget_barrier(self);
     command_cores(self, COMMAND_CLOSE_STREAM);
 }
 
-static void set_error(struct shard *self, enum error_kind kind, const char *text)
+static void set_error(struct source_task *self, enum error_kind kind, const char *text)
 {
     struct buffer lines = {0};
     for (const char *line = text; *line != '\0'; line += *line == '\n') {
@@ -180,240 +208,267 @@ static void set_error(struct shard *self, enum error_kind kind, const char *text
     buffer_free(&lines);
 }
 
-/* What a failure amounts to, in the light of those before it. */
-static enum error_kind judge_failure(struct shard *self, enum error_kind kind, const char *text)
+void task_fail(struct source_task *self, enum error_kind kind, const char *text, int64_t now_ns)
 {
-    uint64_t hash = bytes_hash(text, strlen(text), 0);
-    self->repeats = self->failures > 0 && hash == self->failure_hash ? self->repeats + 1 : 0;
-    self->failure_hash = hash;
-    self->failures++;
-    if (kind != ERROR_REPEATABLE && kind != ERROR_UNREADABLE)
-        return kind;
-    if (self->repeats < REPEATS_MAX)
-        return ERROR_TRANSIENT;
-    return kind == ERROR_UNREADABLE && self->rescan_owed ? ERROR_GAP : ERROR_FATAL;
-}
-
-void shard_fail(struct shard *self, enum error_kind kind, const char *text, int64_t now_ns)
-{
-    if (self->state != SHARD_RUNNING && self->state != SHARD_FINISHED)
+    if (!has_session(self))
         return;
-    shard_fence(self);
-    kind = judge_failure(self, kind, text);
-    struct source_checkpoint *source = shard_source(self);
-    if (kind == ERROR_SINK_BEHIND) {
-        self->sink_is_behind = true;
-        error_set(&self->error, ERROR_TRANSIENT, "%s", text);
-        return;
-    }
+    task_fence(self);
+    kind = retries_judge(&self->retries, kind, text, self->rescan_owed);
+    struct source_checkpoint *source = progress_checkpoint(&self->progress);
+    bool is_new_gap = kind == ERROR_GAP && source->begun && source->gap == NULL;
     /* The fence's commit stores it. */
-    if (kind == ERROR_GAP && source->begun && source->gap == NULL) {
+    if (is_new_gap)
         checkpoint_note_gap(source, text);
-        if (self->rescan_owed) {
-            log_info("%s%sthe rescan leaves the old log behind: %.*s", self->feed_label, self->label,
-                     (int)strcspn(text, ";"), text);
-            return;
-        }
+    if (is_new_gap && self->rescan_owed) {
+        log_info("%s%sthe rescan leaves the old log behind: %.*s", self->context->label, self->label,
+                 (int)strcspn(text, ";"), text);
+    } else if (kind == ERROR_SINK_BEHIND) {
+        error_set(&self->error, kind, "%s", text);
+    } else if (kind != ERROR_TRANSIENT) {
+        set_error(self, ERROR_FATAL, text);
+    } else {
+        char delay[UNITS_TEXT_SIZE];
+        set_error(self, kind, text);
+        retries_back_off(&self->retries, now_ns - self->session.started_ns, now_ns);
+        log_warning("%s%s (trying again in %s)", self->context->label, self->error.text,
+                    format_duration(self->retries.delay_ns, delay));
     }
-    set_error(self, kind == ERROR_TRANSIENT ? ERROR_TRANSIENT : ERROR_FATAL, text);
-    if (kind != ERROR_TRANSIENT)
-        return;
-    bool was_healthy = now_ns - self->started_ns > HEALTHY_AFTER_NS;
-    self->retry_delay_ns =
-        CLAMPED(was_healthy ? 0 : 2 * self->retry_delay_ns, RETRY_DELAY_MIN_NS, RETRY_DELAY_MAX_NS);
-    self->retry_at_ns = now_ns + self->retry_delay_ns;
-    self->retries++;
-    char delay[UNITS_TEXT_SIZE];
-    log_warning("%s%s (trying again in %s)", self->feed_label, self->error.text,
-                format_duration(self->retry_delay_ns, delay));
 }
 
-void shard_attach(struct shard *self, struct link *link, int64_t now_ns)
+void task_attach(struct source_task *self, struct link *link, int64_t now_ns)
 {
-    shard_fail(self, ERROR_TRANSIENT, "another relay took the source over", now_ns);
+    task_fail(self, ERROR_TRANSIENT, "another relay took the source over", now_ns);
     link_destroy(self->link);
     self->link = link;
-    self->retry_at_ns = 0;
+    self->retries.due_ns = 0;
 }
 
-void shard_close(struct shard *self, bool drop)
+void task_close(struct source_task *self, bool drops)
 {
     go_quiet(self);
-    self->state = self->link != NULL && self->session != 0 ? SHARD_CLOSING : SHARD_CLOSED;
-    if (self->state == SHARD_CLOSING)
-        shard_tell(self,
-                   (struct message){.kind = MESSAGE_CLOSE, .position = self->durable_position, .flag = drop});
+    self->state = self->link != NULL && self->session.number != 0 ? TASK_CLOSING : TASK_CLOSED;
+    if (self->state == TASK_CLOSING)
+        tell(self, (struct message){.kind = MESSAGE_CLOSE,
+                                    .close = {self->progress.durable.release_position, drops}});
 }
 
-static uint64_t per_second(uint64_t count, int64_t duration_ns)
+static void commit_barrier_if_reached(struct source_task *self)
 {
-    double rate = (double)count * (double)SECOND / (double)GREATER(duration_ns, MILLISECOND);
-    return (uint64_t)LESSER(rate + 0.5, 1e15);
-}
-
-static void take_status(struct shard *self, struct message *status, int64_t now_ns)
-{
-    self->retransmits += status->retransmits;
-    if (self->state != SHARD_RUNNING)
+    struct barrier *barrier = &self->session.barrier;
+    if (self->session.barrier_state != BARRIER_ANNOUNCED ||
+        !progress_streams_have_reached(&self->progress, barrier->number))
         return;
-    self->retained_bytes = status->retained_bytes;
-    self->rows_per_second = per_second(status->rows, status->wall);
+    self->session.barrier_state = BARRIER_COMMITTING;
+    self->session.awaited_commit = ledger_demand_commit(self->context->ledger);
+    if (barrier->has_catalog)
+        progress_apply_state(&self->progress, &barrier->state);
+    else if (barrier->state.ticks)
+        progress_apply_tick(&self->progress, &barrier->state);
+    if (barrier->has_catalog && barrier->state.ticks && self->rescan_owed) {
+        self->rescan_owed = false;
+        self->rescan_commit = self->session.awaited_commit;
+    }
+    if (barrier->reason != BARRIER_IN_CHANGE && (barrier->has_catalog || self->routing.asked_ns != 0))
+        routing_update(&self->routing, &catalog_of(self)->tables);
+}
+
+static bool begins_scan(const struct barrier *barrier)
+{
+    return barrier->has_catalog && barrier->state.ticks && barrier->state.scanning;
+}
+
+static void take_barrier(struct source_task *self, struct barrier *barrier, int64_t now_ns)
+{
+    bool has_begun = task_checkpoint(self)->begun;
+    /* CSV cannot say which rows a second scan replaces or removes. */
+    if (has_begun && begins_scan(barrier) && self->context->ledger->checkpoint.form.format == FORMAT_CSV) {
+        task_fail(self, ERROR_FATAL,
+                  "this CSV export has lost its snapshot, and CSV cannot say which rows have changed since; "
+                  "release the source (`tidemark drop`, or `feed cancel`), and export to an empty sink",
+                  now_ns);
+    } else if (self->session.barrier_state != BARRIER_NONE || barrier->number == 0 ||
+               (!has_begun && barrier->has_catalog != barrier->state.ticks)) {
+        /* A source gets its spans and its first catalog together. */
+        task_fail(self, ERROR_TRANSIENT, "its relay announced a barrier that does not fit its state", now_ns);
+    } else {
+        self->session.barrier = *barrier;
+        self->session.barrier_state = BARRIER_ANNOUNCED;
+        *barrier = (struct barrier){0};
+        commit_barrier_if_reached(self);
+    }
+}
+
+void task_apply_stream(struct source_task *self, uint32_t core, const struct stream_progress *stream)
+{
+    self->traffic.rows_received += stream->rows - self->progress.streams.items[core].rows;
+    self->traffic.bytes_received += stream->to_offset - stream->from_offset;
+    progress_apply_stream(&self->progress, core, stream, &self->routing.routes);
+    if (progress_streams_are_closed(&self->progress))
+        self->session.awaited_commit = ledger_demand_commit(self->context->ledger);
+    commit_barrier_if_reached(self);
+}
+
+static void take_status(struct source_task *self, const struct relay_status *status, int64_t now_ns)
+{
+    self->traffic.retransmits += status->retransmits;
+    if (self->state != TASK_RUNNING)
+        return;
+    traffic_take_status(&self->traffic, status, source_span(self->id));
     if (status->rows > 0)
-        self->last_row_ns = now_ns;
-    self->loads.count = 0;
-    VECTOR_EACH (load, status->loads)
-        if (load->key >= source_span(self->id).start && load->key < source_span(self->id).end &&
-            (self->loads.count == 0 || load->key > self->loads.items[self->loads.count - 1].key))
-            *VECTOR_PUSH(self->loads) = (struct range_load){load->key, per_second(load->rows, status->wall),
-                                                            per_second(load->bytes, status->wall)};
+        self->ticket.last_row_ns = now_ns;
 }
 
-static void take_message(struct shard *self, struct message *message, int64_t now_ns)
+static void take_message(struct source_task *self, struct message *message, int64_t now_ns)
 {
-    if (message->kind == MESSAGE_BARRIER && self->state == SHARD_RUNNING) {
-        if (shard_would_spoil_csv(self, message))
-            shard_fail(
-                self, ERROR_FATAL,
-                "this CSV export has lost its snapshot, and CSV cannot say which rows have changed since; "
-                "release the source (`tidemark drop`, or `feed cancel`), and export to an empty sink",
-                now_ns);
-        else if (!shard_announce_barrier(self, message))
-            shard_fail(self, ERROR_TRANSIENT, "its relay announced a barrier that does not fit its state",
-                       now_ns);
+    if (message->kind == MESSAGE_BARRIER && self->state == TASK_RUNNING) {
+        take_barrier(self, &message->barrier, now_ns);
     } else if (message->kind == MESSAGE_FAILED) {
-        shard_fail(self, message->failure, message->text, now_ns);
+        task_fail(self, message->outcome.kind, message->outcome.text, now_ns);
     } else if (message->kind == MESSAGE_NOTICE) {
-        (message->flag ? log_warning : log_info)("%s%s%s", self->feed_label, self->label, message->text);
+        (message->notice.is_warning ? log_warning : log_info)("%s%s%s", self->context->label, self->label,
+                                                              message->notice.text);
     } else if (message->kind == MESSAGE_STATUS) {
-        take_status(self, message, now_ns);
-    } else if (message->kind == MESSAGE_CLOSED && self->state == SHARD_CLOSING) {
-        self->state = SHARD_CLOSED;
-        if (message->failure != ERROR_NONE)
-            error_set(&self->error, ERROR_FATAL, "%s%s", self->label, message->text);
+        take_status(self, &message->status, now_ns);
+    } else if (message->kind == MESSAGE_CLOSED && self->state == TASK_CLOSING) {
+        self->state = TASK_CLOSED;
+        if (message->outcome.kind != ERROR_NONE)
+            error_set(&self->error, ERROR_FATAL, "%s%s", self->label, message->outcome.text);
     }
 }
 
-static bool is_last_barrier(const struct shard *self)
+static unsigned read_link(struct source_task *self, int64_t now_ns)
 {
-    return self->reached == BARRIER_EXHAUSTED || self->reached == BARRIER_END_TIME;
+    unsigned work = 0;
+    for (struct message message; self->link != NULL && link_receive(self->link, &message); work++) {
+        if (message.session == self->session.number)
+            take_message(self, &message, now_ns);
+        message_free(&message);
+    }
+    if (self->link == NULL || !self->link->broken)
+        return work;
+    link_destroy(self->link);
+    self->link = NULL;
+    task_fail(self, ERROR_TRANSIENT, "the link to its relay broke", now_ns);
+    if (self->state == TASK_CLOSING)
+        self->state = TASK_CLOSED;
+    return work + 1;
 }
 
-static void pass_barrier(struct shard *self, int64_t now_ns)
+static bool is_last(const struct barrier *barrier)
 {
-    self->barrier_is_committed = self->scan_begins = self->hold_asked = false;
-    shard_tell(self, (struct message){.kind = MESSAGE_BARRIER_DONE,
-                                      .wall = shard_source(self)->mark.clock,
-                                      .routes = self->routes,
-                                      .chunk_cores = self->chunk_cores});
-    if (self->move_taken_ns != 0) {
-        self->move_pause_ns = now_ns - self->move_taken_ns;
-        self->move_taken_ns = 0;
-        self->moves_made++;
-    }
-    self->exhausted = self->reached == BARRIER_EXHAUSTED;
-    if (is_last_barrier(self)) {
-        self->state = SHARD_FINISHED;
+    return barrier->reason == BARRIER_EXHAUSTED || barrier->reason == BARRIER_END_TIME;
+}
+
+static void pass_barrier(struct source_task *self, int64_t now_ns)
+{
+    const struct barrier *barrier = &self->session.barrier;
+    forget_barrier(self);
+    self->session.hold_asked = false;
+    tell(self, (struct message){.kind = MESSAGE_BARRIER_DONE, .barrier_done = assignment_of(self)});
+    routing_note_told(&self->routing, now_ns);
+    self->exhausted = barrier->reason == BARRIER_EXHAUSTED;
+    if (is_last(barrier)) {
+        self->state = TASK_FINISHED;
         go_quiet(self);
     }
-    if (is_last_barrier(self) || self->reached == BARRIER_PROBED) {
-        self->probed_wall = shard_high_water(self).wall;
-        self->has_caught_up = true;
-        self->failures = 0;
+    if (is_last(barrier) || barrier->reason == BARRIER_PROBED) {
+        self->probed_wall = task_high_water(self).wall;
+        self->session.has_caught_up = true;
         self->error.kind = ERROR_NONE;
+        retries_note_progress(&self->retries);
     }
-    if (self->has_caught_up && !shard_source(self)->scanning)
-        shard_end_turn(self);
+    if (self->session.has_caught_up && !task_checkpoint(self)->scanning)
+        admission_leave(admission(self), &self->ticket);
 }
 
 /* A source can be kept waiting at a barrier: for room in the sink, or for its turn to scan. */
-static unsigned keep_flowing(struct shard *self, int64_t now_ns)
+static unsigned keep_flowing(struct source_task *self, int64_t now_ns)
 {
+    const struct barrier *barrier = &self->session.barrier;
     bool is_held = self->context->is_held;
-    if (is_held && !self->hold_asked) {
-        self->hold_asked = true;
-        shard_tell(self, (struct message){.kind = MESSAGE_PAUSE});
+    if (is_held && !self->session.hold_asked) {
+        self->session.hold_asked = true;
+        tell(self, (struct message){.kind = MESSAGE_PAUSE});
     }
-    if (is_held && self->waits_for_turn)
-        shard_end_turn(self);
-    if (!self->barrier_is_committed || (is_held && !is_last_barrier(self)) ||
-        (self->scan_begins && !shard_take_turn(self, now_ns)))
+    if (is_held && self->ticket.is_waiting)
+        admission_leave(admission(self), &self->ticket);
+    if (self->session.barrier_state != BARRIER_COMMITTED || (is_held && !is_last(barrier)) ||
+        (begins_scan(barrier) && !admission_take_turn(admission(self), &self->ticket, now_ns)))
         return 0;
     pass_barrier(self, now_ns);
     return 1;
 }
 
-static void check_gap(struct shard *self)
+static void check_fitness(struct source_task *self)
 {
-    const char *gap = shard_source(self)->gap;
-    if (gap == NULL || self->error.kind == ERROR_FATAL)
-        return;
-    if (!self->rescan_owed)
+    const char *gap = task_checkpoint(self)->gap;
+    const char *need = gap != NULL ? "go on after a stored gap" : NULL;
+    if (gap != NULL && !self->rescan_owed)
         set_error(self, ERROR_FATAL, gap);
-    else if (self->link != NULL && self->link->version < 2)
-        set_error(
-            self, ERROR_FATAL,
-            "its relay is too old to go on after a stored gap; upgrade that relay, and resume the feed");
+    else if (need != NULL && self->link != NULL && self->link->version < 2)
+        error_set(&self->error, ERROR_FATAL,
+                  "%sits relay is too old to %s; upgrade that relay, and resume the feed", self->label, need);
 }
 
-unsigned shard_poll(struct shard *self, int64_t now_ns, bool may_start)
+static unsigned await_session(struct source_task *self, int64_t now_ns, bool may_start)
 {
-    unsigned work = 0;
-    for (struct message message; self->link != NULL && link_receive(self->link, &message); work++) {
-        if (message.session == self->session)
-            take_message(self, &message, now_ns);
-        message_free(&message);
+    may_start &= self->state == TASK_WAITING && self->error.kind <= ERROR_TRANSIENT;
+    if (may_start)
+        check_fitness(self);
+    if (!may_start || self->error.kind == ERROR_FATAL || self->link == NULL ||
+        now_ns < self->retries.due_ns) {
+        if (self->ticket.is_waiting)
+            admission_leave(admission(self), &self->ticket);
+        return 0;
     }
-    if (self->link != NULL && self->link->broken) {
-        link_destroy(self->link);
-        self->link = NULL;
-        shard_fail(self, ERROR_TRANSIENT, "the link to its relay broke", now_ns);
-        if (self->state == SHARD_CLOSING)
-            self->state = SHARD_CLOSED;
-        work++;
-    }
-    if (now_ns >= shard_turn_deadline(self)) {
-        shard_end_turn(self);
-        work++;
-    }
-    if (self->state == SHARD_RUNNING)
-        return work + keep_flowing(self, now_ns);
-    if (may_start && self->state == SHARD_WAITING)
-        check_gap(self);
-    if (!may_start || self->state != SHARD_WAITING || self->link == NULL || now_ns < self->retry_at_ns ||
-        self->error.kind == ERROR_FATAL) {
-        if (self->waits_for_turn)
-            shard_end_turn(self);
-    } else if (shard_take_turn(self, now_ns)) {
-        start_session(self, now_ns);
-        work++;
-    }
-    return work;
+    if (!admission_take_turn(admission(self), &self->ticket, now_ns))
+        return 0;
+    start_session(self, now_ns);
+    return 1;
 }
 
-void shard_on_commit_begun(struct shard *self)
+static int64_t turn_deadline(const struct source_task *self)
 {
-    int64_t wall = shard_high_water(self).wall;
-    self->committing_wall = wall != NEVER ? wall : 0;
-    self->committing_position = checkpoint_release_position(shard_source(self));
+    return ticket_deadline(&self->ticket, task_checkpoint(self)->scanning);
 }
 
-void shard_on_commit_done(struct shard *self)
+unsigned task_poll(struct source_task *self, int64_t now_ns, bool may_start)
 {
-    self->published_from_wall = self->committing_wall > self->durable_wall ? self->durable_wall : 0;
-    self->durable_wall = self->committing_wall;
-    self->durable_position = self->committing_position;
-    if (self->state == SHARD_RUNNING && self->durable_position != self->released_position) {
-        self->released_position = self->durable_position;
-        shard_tell(self, (struct message){.kind = MESSAGE_RELEASE, .position = self->durable_position});
+    unsigned work = read_link(self, now_ns);
+    if (now_ns >= turn_deadline(self)) {
+        admission_leave(admission(self), &self->ticket);
+        work++;
+    }
+    return work + (self->state == TASK_RUNNING ? keep_flowing(self, now_ns)
+                                               : await_session(self, now_ns, may_start));
+}
+
+int64_t task_prepare_sleep(const struct source_task *self, int64_t now_ns, struct wait_set *set)
+{
+    if (self->link != NULL)
+        link_prepare_sleep(self->link, set);
+    bool awaits_retry = self->state == TASK_WAITING && self->retries.due_ns > now_ns;
+    return LESSER(turn_deadline(self), awaits_retry ? self->retries.due_ns : NEVER);
+}
+
+void task_on_commit_done(struct source_task *self)
+{
+    struct task_session *session = &self->session;
+    progress_on_commit_done(&self->progress);
+    uint64_t position = self->progress.durable.release_position;
+    if (self->state == TASK_RUNNING && position != session->released_position) {
+        session->released_position = position;
+        tell(self, (struct message){.kind = MESSAGE_RELEASE, .release_position = position});
         self->error.kind = ERROR_NONE;
         /* Each new snapshot moves the position, however far its scan gets. */
-        if (!shard_source(self)->scanning)
-            self->failures = 0;
+        if (!task_checkpoint(self)->scanning)
+            retries_note_progress(&self->retries);
     }
-    if (self->awaited_commit == 0 || self->awaited_commit > self->context->ledger->durable_commit)
+    if (session->awaited_commit == 0 || session->awaited_commit > self->context->ledger->durable_commit)
         return;
-    self->awaited_commit = 0;
-    if (self->state == SHARD_FENCING)
-        self->state = SHARD_WAITING;
-    self->barrier_is_committed = self->state == SHARD_RUNNING;
+    session->awaited_commit = 0;
+    if (self->state == TASK_FENCING)
+        self->state = TASK_WAITING;
+    else if (self->state == TASK_RUNNING)
+        session->barrier_state = BARRIER_COMMITTED;
 }

@@ -35,11 +35,11 @@ void job_note_use(struct job *self)
 {
     const struct feed *feed = self->feed;
     bool changed = false;
-    EACH_SHARD (shard, feed) {
-        if (shard->state != SHARD_WAITING || shard->link == NULL ||
+    VECTOR_EACH (task, feed->tasks) {
+        if (task->state != TASK_WAITING || task->link == NULL ||
             feed->ledger.durable_commit < feed->start_commit)
             continue;
-        struct holding *holding = job_holding(self, shard_source(shard)->name);
+        struct holding *holding = job_holding(self, task_checkpoint(task)->name);
         changed |= !holding->is_used;
         holding->is_used = true;
     }
@@ -81,12 +81,12 @@ static unsigned await_answer(struct job *self, struct holding *holding, int64_t 
     unsigned work = 0;
     for (struct message message; holding->drop_sent && link_receive(holding->link, &message); work++) {
         bool is_answer = message.kind == MESSAGE_CLOSED && message.session == 0;
-        if (is_answer && message.failure == ERROR_NONE) {
+        if (is_answer && message.outcome.kind == ERROR_NONE) {
             holding->state = HOLDING_RELEASED;
             job_store_or_warn(self);
         } else if (is_answer) {
             log_warning("feed %s: cannot release the source%s%s yet: %s", self->spec.name,
-                        holding->source[0] != '\0' ? " " : "", holding->source, message.text);
+                        holding->source[0] != '\0' ? " " : "", holding->source, message.outcome.text);
         }
         if (is_answer)
             end_attempt(self, holding, now_ns);
@@ -103,14 +103,14 @@ static struct catalog read_catalog(const struct job *self, const struct holding 
     struct error ignored;
     struct catalog catalog = {0};
     struct checkpoint checkpoint;
-    struct store store = {.disk = disk_open_blocking(), .root = sink_folder_of(self->folder, &ignored)};
+    struct sink_folder sink = {.disk = disk_open_blocking(), .root = sink_folder_of(self->folder, &ignored)};
     checkpoint_init(&checkpoint);
-    if (store_load(&store, &checkpoint, &ignored) && checkpoint.feed_id == self->feed_id &&
+    if (folder_load_checkpoint(&sink, &checkpoint, &ignored) && checkpoint.feed_id == self->feed_id &&
         holding->id < checkpoint.sources.count &&
-        !store_load_catalog(&store, &checkpoint.sources.items[holding->id], &catalog, &ignored))
+        !folder_load_catalog(&sink, &checkpoint.sources.items[holding->id], &catalog, &ignored))
         catalog_free(&catalog);
     checkpoint_free(&checkpoint);
-    store.disk->destroy(store.disk);
+    sink.disk->destroy(sink.disk);
     return catalog;
 }
 
@@ -125,7 +125,7 @@ static void ask(struct job *self, struct holding *holding)
                                  .source_id = holding->id,
                                  .settings.scan_connections = 1,
                                  .catalog = catalog.driver};
-    link_send(holding->link, &(struct message){.kind = MESSAGE_DROP, .start.source = start});
+    link_send(holding->link, &(struct message){.kind = MESSAGE_DROP, .drop = start});
     catalog_free(&catalog);
 }
 

@@ -35,13 +35,15 @@ struct job *job_create(const struct appliance_settings *settings, struct job_spe
 
 static void close_feed(struct job *self)
 {
-    struct disk *disk = self->feed != NULL ? self->feed->ledger.store.disk : NULL;
     delivery_close(self->delivery);
     self->delivery = NULL;
     feed_destroy(self->feed);
     self->feed = NULL;
-    if (disk != NULL)
-        disk->destroy(disk);
+    if (self->store != NULL) {
+        self->store->close(self->store);
+        self->disk->destroy(self->disk);
+    }
+    self->store = NULL;
     options_free(&self->options);
 }
 
@@ -65,17 +67,17 @@ void job_destroy(struct job *self)
 static void note_holdings(struct job *self)
 {
     self->feed_id = self->feed->ledger.checkpoint.feed_id;
-    EACH_SHARD (shard, self->feed) {
-        struct holding *holding = job_holding(self, shard_source(shard)->name);
+    VECTOR_EACH (task, self->feed->tasks) {
+        struct holding *holding = job_holding(self, task_checkpoint(task)->name);
         if (holding == NULL)
             *(holding = VECTOR_PUSH(self->holdings)) =
-                (struct holding){.source = text_copy(shard_source(shard)->name)};
-        holding->id = shard->id;
+                (struct holding){.source = text_copy(task_checkpoint(task)->name)};
+        holding->id = task->id;
         holding->state = HOLDING_HELD;
-        holding->is_used |= shard_source(shard)->begun;
-        if (self->settings->state_folder != NULL)
-            shard_set_label(shard, self->spec.name);
+        holding->is_used |= task_checkpoint(task)->begun;
     }
+    if (self->settings->state_folder != NULL)
+        feed_set_name(self->feed, self->spec.name);
 }
 
 /* A sink whose disk is not mounted looks like a new one, and starting over would double every row. */
@@ -105,11 +107,9 @@ bool job_open(struct job *self, struct error *error)
         VECTOR_EACH (holding, self->holdings)
             if (holding->state != HOLDING_HELD)
                 text_list_add(&self->options.dropped_sources, holding->source);
-        struct disk *disk = disk_open(NULL);
-        self->feed = feed_open(store_at(disk, self->claim.root), &self->options, &self->spec.sources,
-                               settings->cores, error);
-        if (self->feed == NULL)
-            disk->destroy(disk);
+        self->disk = disk_open(NULL);
+        self->store = folder_store_open(sink_folder_at(self->disk, self->claim.root));
+        self->feed = feed_open(self->store, &self->options, &self->spec.sources, settings->cores, error);
     }
     if (self->feed != NULL && check_same_feed(self, error)) {
         self->opened_wall = clock_wall_ns();
@@ -152,10 +152,10 @@ static void finish_run(struct job *self)
     }
     if (self->settings->on_feed_stopped != NULL)
         self->settings->on_feed_stopped(self->settings->observer, feed);
-    EACH_SHARD (shard, feed)
+    VECTOR_EACH (task, feed->tasks)
         if (self->settings->links == NULL) {
-            job_holding(self, shard_source(shard)->name)->link = shard->link;
-            shard->link = NULL;
+            job_holding(self, task_checkpoint(task)->name)->link = task->link;
+            task->link = NULL;
         }
     close_feed(self);
     job_store_or_warn(self);
@@ -167,9 +167,9 @@ static void forget_finished_rescans(struct job *self)
     if (self->rescans.count == 0 || self->must_restart)
         return;
     bool changed = false;
-    EACH_SHARD (shard, self->feed)
-        if (!shard->rescan_owed && shard->awaited_commit == 0 && shard->state == SHARD_RUNNING)
-            changed |= text_list_remove(&self->rescans, shard_source(shard)->name);
+    VECTOR_EACH (task, self->feed->tasks)
+        if (task_has_begun_rescan(task) && task->state == TASK_RUNNING)
+            changed |= text_list_remove(&self->rescans, task_checkpoint(task)->name);
     if (changed)
         job_store_or_warn(self);
 }
@@ -181,15 +181,15 @@ static void warn_of_lag(struct job *self, int64_t now_ns)
         self->next_lag_warning_ns = now_ns + threshold_ns;
     if (now_ns < self->next_lag_warning_ns)
         return;
-    const struct shard *slowest = feed_slowest_shard(self->feed);
-    int64_t wall = shard_high_water(slowest).wall;
+    const struct source_task *slowest = feed_slowest_task(self->feed);
+    int64_t wall = task_high_water(slowest).wall;
     int64_t lag_ns = wall != NEVER ? clock_wall_ns() - wall : threshold_ns;
     self->next_lag_warning_ns =
         now_ns + (lag_ns >= threshold_ns ? LAG_WARNING_INTERVAL_NS : LAG_CHECK_INTERVAL_NS);
     char lag[UNITS_TEXT_SIZE];
     if (lag_ns >= threshold_ns)
-        log_warning("%s%s%s holds the high-water %s%s behind (%s); %s", slowest->feed_label,
-                    slowest->label[0] != 0 ? "source " : "the source", shard_source(slowest)->name,
+        log_warning("%s%s%s holds the high-water %s%s behind (%s); %s", slowest->context->label,
+                    slowest->label[0] != 0 ? "source " : "the source", task_checkpoint(slowest)->name,
                     wall != NEVER ? "" : "at least ", format_duration(lag_ns, lag), view_activity(slowest),
                     wall != NEVER ? "`tidemark spans --lagging` shows where"
                                   : "it has not begun; see `tidemark feed show`");
@@ -202,13 +202,13 @@ static void warn_of_lead(struct job *self, int64_t now_ns)
     self->next_lead_warning_ns = now_ns + LAG_CHECK_INTERVAL_NS;
     int64_t wall = clock_wall_ns();
     char lead[UNITS_TEXT_SIZE];
-    EACH_SHARD (shard, self->feed)
-        if (shard->durable_wall - wall >= LEAD_MAX_NS) {
+    VECTOR_EACH (task, self->feed->tasks)
+        if (task->progress.durable.wall - wall >= LEAD_MAX_NS) {
             self->next_lead_warning_ns = now_ns + LEAD_WARNING_INTERVAL_NS;
             log_warning(
                 "%s%stimestamps are %s ahead of this machine's clock, so lag cannot be measured; check "
                 "both clocks",
-                shard->feed_label, shard->label, format_duration(shard->durable_wall - wall, lead));
+                task->context->label, task->label, format_duration(task->progress.durable.wall - wall, lead));
             return;
         }
 }
@@ -228,10 +228,10 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
     else if (feed->phase == FEED_OPENED && (self->delivery == NULL || delivery_is_ready(self->delivery)))
         feed_start(feed, now_ns);
     if (feed->phase == FEED_RUNNING) {
-        EACH_SHARD (shard, feed) {
-            struct link *link = shard->link == NULL ? job_take_link(self, shard_source(shard)->name) : NULL;
+        VECTOR_EACH (task, feed->tasks) {
+            struct link *link = task->link == NULL ? job_take_link(self, task_checkpoint(task)->name) : NULL;
             if (link != NULL)
-                shard_attach(shard, link, now_ns);
+                task_attach(task, link, now_ns);
         }
         job_note_use(self);
         forget_finished_rescans(self);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "control/appliance/appliance.h"
+#include "control/commit/folder/folder_store.h"
 #include "control/commit/folder/sink_claim.h"
 #include "control/feed/feed.h"
 #include "control/jobs/job_spec.h"
@@ -30,7 +31,7 @@ struct holding {
     uint32_t id;
     enum holding_state state;
     bool is_used;      /* a relay was told to start, so the source may have a slot */
-    struct link *link; /* while no shard has it */
+    struct link *link; /* while no task has it */
     bool drop_sent;
     int64_t retry_at_ns;
 };
@@ -61,6 +62,8 @@ struct job {
     char *folder;    /* its sink's, or its spool */
     struct sink_claim claim;
     struct feed_options options;
+    struct disk *disk;
+    struct state_store *store;
     struct feed *feed;
     struct delivery *delivery;
     struct delivery_status *delivery_status; /* NULL unless its sink is a bucket or Kafka */

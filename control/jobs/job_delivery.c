@@ -86,8 +86,8 @@ static void tell_of_tables(struct job *self)
         return;
     self->spool.catalog_commit = newest;
     struct text_list topics = {0};
-    EACH_SHARD (shard, self->feed)
-        VECTOR_EACH (table, ledger->catalogs[shard->id].tables)
+    VECTOR_EACH (task, self->feed->tasks)
+        VECTOR_EACH (table, ledger->catalogs.items[task->id].catalog.tables)
             text_list_add(&topics, table->topic);
     delivery_expect_topics(self->delivery, topics);
 }
@@ -122,15 +122,6 @@ static void notice_failure(struct job *self)
     feed_stop(feed);
 }
 
-/* A fast source writes much while one commit is made. */
-static uint64_t bytes_on_the_way(const struct ledger *ledger)
-{
-    uint64_t bytes = ledger->committing ? ledger->in_commit.bytes : 0;
-    VECTOR_EACH (file, ledger->files)
-        bytes += file->bytes;
-    return bytes;
-}
-
 void job_watch_spool(struct job *self, int64_t now_ns)
 {
     struct feed *feed = self->feed;
@@ -159,7 +150,8 @@ void job_watch_spool(struct job *self, int64_t now_ns)
             watch->next_check_ns = now_ns;
     }
     if (feed->phase == FEED_RUNNING)
-        feed->context.is_held = watch->weight + bytes_on_the_way(&feed->ledger) >= self->options.spool_size;
+        feed->context.is_held =
+            watch->weight + ledger_bytes_in_hand(&feed->ledger) >= self->options.spool_size;
 }
 
 int64_t job_spool_sleep_ns(const struct job *self, int64_t now_ns)

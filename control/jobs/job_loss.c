@@ -27,18 +27,18 @@ void job_audit_for_tail(const struct job *self)
 /* As checkpoint_note_loss leaves it. */
 static bool is_stored(const struct feed *feed, int64_t newest_wall)
 {
-    EACH_SHARD (shard, feed) {
-        const struct source_checkpoint *source = shard_source(shard);
+    VECTOR_EACH (task, feed->tasks) {
+        const struct source_checkpoint *source = task_checkpoint(task);
         if (source->begun && (source->gap == NULL || !source->scanning || source->hole_start != 0))
             return false;
     }
-    return feed->loss == NULL && feed->ledger.checkpoint.behind_wall >= newest_wall;
+    return feed->loss.reason == NULL && feed->ledger.checkpoint.behind_wall >= newest_wall;
 }
 
 static bool is_about_to_rescan(const struct feed *feed)
 {
-    EACH_SHARD (shard, feed)
-        if (!shard->rescan_owed && shard_source(shard)->begun)
+    VECTOR_EACH (task, feed->tasks)
+        if (!task->rescan_owed && task_checkpoint(task)->begun)
             return false;
     return feed->phase <= FEED_RUNNING && feed->error.kind == ERROR_NONE;
 }

@@ -13,10 +13,10 @@ static bool is_live(const struct job *job)
 }
 
 /* Negative for a source that has finished. One that never began is as far behind as the feed's run is old. */
-static int64_t source_lag_ns(const struct job *job, const struct shard *shard, int64_t now)
+static int64_t source_lag_ns(const struct job *job, const struct source_task *task, int64_t now)
 {
-    int64_t wall = shard_high_water(shard).wall;
-    if (shard->state == SHARD_FINISHED || shard->exhausted)
+    int64_t wall = task_high_water(task).wall;
+    if (task->state == TASK_FINISHED || task->exhausted)
         return -1;
     return GREATER(now - (wall != NEVER ? wall : job->opened_wall), 0);
 }
@@ -24,42 +24,43 @@ static int64_t source_lag_ns(const struct job *job, const struct shard *shard, i
 static int64_t feed_lag_ns(const struct job *job, int64_t now)
 {
     int64_t greatest = -1;
-    EACH_SHARD (shard, job->feed) {
-        int64_t lag_ns = source_lag_ns(job, shard, now);
+    VECTOR_EACH (task, job->feed->tasks) {
+        int64_t lag_ns = source_lag_ns(job, task, now);
         greatest = GREATER(greatest, lag_ns);
     }
     return greatest;
 }
 
-static uint64_t ranges_at_or_before(const struct shard *shard, int64_t wall)
+static uint64_t ranges_at_or_before(const struct source_task *task, int64_t wall)
 {
-    const struct ledger *ledger = shard->context->ledger;
+    const struct ledger *ledger = task->context->ledger;
     uint64_t ranges = 0;
     struct timed_span part;
-    VECTOR_EACH (table, ledger->catalogs[shard->id].tables)
-        for (struct span rest = table_span(shard->id, table->id, table->keyed);
+    VECTOR_EACH (table, ledger->catalogs.items[task->id].catalog.tables)
+        for (struct span rest = table_span(task->id, table->id, table->keyed);
              frontier_next(ledger->checkpoint.spans, &rest, &part);)
             ranges += part.time.wall <= wall ? part.span.end - part.span.start : 0;
     return ranges;
 }
 
-static json_t *live_source(const struct job *job, const struct shard *shard, int64_t now)
+static json_t *live_source(const struct job *job, const struct source_task *task, int64_t now)
 {
     int64_t threshold_ns = job->options.lagging_threshold_ns;
-    int64_t lag_ns = source_lag_ns(job, shard, now);
+    int64_t lag_ns = source_lag_ns(job, task, now);
     bool is_lagging = lag_ns >= threshold_ns;
-    bool is_scanning = shard_source(shard)->scanning && (shard_source(shard)->begun || shard->waits_for_turn);
+    bool is_scanning =
+        task_checkpoint(task)->scanning && (task_checkpoint(task)->begun || task->ticket.is_waiting);
     uint64_t ranges = 0;
-    VECTOR_EACH (table, job->feed->ledger.catalogs[shard->id].tables)
+    VECTOR_EACH (table, job->feed->ledger.catalogs.items[task->id].catalog.tables)
         ranges += table->keyed ? TABLE_RANGES : 1;
-    json_t *view = view_source(job, shard, now);
+    json_t *view = view_source(job, task, now);
     json_object_update_new(
         view, json_pack("{so sb sb sb so so so so}", "lag_seconds", json_seconds(lag_ns), "up",
-                        view_is_up(shard), "lagging", is_lagging, "scanning", is_scanning, "ranges",
+                        view_is_up(task), "lagging", is_lagging, "scanning", is_scanning, "ranges",
                         json_count(ranges), "lagging_ranges",
-                        json_count(is_lagging ? ranges_at_or_before(shard, now - threshold_ns) : 0),
-                        "scan_chunks", json_count(is_scanning ? shard->chunks_total : 0), "scan_chunks_left",
-                        json_count(is_scanning ? shard->chunks_left : 0)));
+                        json_count(is_lagging ? ranges_at_or_before(task, now - threshold_ns) : 0),
+                        "scan_chunks", json_count(is_scanning ? task->progress.chunks_total : 0),
+                        "scan_chunks_left", json_count(is_scanning ? task->progress.chunks_left : 0)));
     return view;
 }
 
@@ -68,10 +69,10 @@ static json_t *sources_of(const struct job *job, int64_t now)
     json_t *sources = json_array();
     const struct text_list *names = job->feed != NULL ? &job->feed->source_names : &job->spec.sources;
     for (size_t index = 0; index < names->count; index++) {
-        const struct shard *shard = job->feed != NULL ? &job->feed->shards[index] : NULL;
-        json_t *view = is_live(job) ? live_source(job, shard, now)
+        const struct source_task *task = job->feed != NULL ? &job->feed->tasks.items[index] : NULL;
+        json_t *view = is_live(job) ? live_source(job, task, now)
                                     : json_pack("{so}", "name", json_text(names->items[index]));
-        tally_show_source(job->tally, names->items[index], shard, view);
+        tally_show_source(job->tally, names->items[index], task, view);
         json_array_append_new(sources, view);
     }
     return sources;
@@ -81,9 +82,9 @@ static json_t *sources_of(const struct job *job, int64_t now)
 static json_t *table_rates(const struct feed *feed)
 {
     json_t *rates = json_object();
-    EACH_SHARD (shard, feed)
-        VECTOR_EACH (table, feed->ledger.catalogs[shard->id].tables) {
-            uint64_t rate = view_rate_in(shard, table_span(shard->id, table->id, table->keyed));
+    VECTOR_EACH (task, feed->tasks)
+        VECTOR_EACH (table, feed->ledger.catalogs.items[task->id].catalog.tables) {
+            uint64_t rate = view_rate_in(task, table_span(task->id, table->id, table->keyed));
             if (rate > 0)
                 json_object_set_new_nocheck(
                     rates, table->topic,

@@ -75,14 +75,15 @@ static json_t *feed_counters(const struct tally *self, const struct feed *feed)
                 self->earlier);
 }
 
-static json_t *source_counters(const struct tally *self, const char *name, const struct shard *shard)
+static json_t *source_counters(const struct tally *self, const char *name, const struct source_task *task)
 {
-    static const struct shard none;
-    shard = shard != NULL ? shard : &none;
-    return plus(json_pack("{so so so so so}", "rows_total", json_count(shard->rows_received), "bytes_total",
-                          json_count(shard->bytes_received), "retransmits_total",
-                          json_count(shard->retransmits), "retries_total", json_count(shard->retries),
-                          "moves_total", json_count(shard->moves_made)),
+    static const struct source_task none;
+    task = task != NULL ? task : &none;
+    return plus(json_pack("{so so so so so}", "rows_total", json_count(task->traffic.rows_received),
+                          "bytes_total", json_count(task->traffic.bytes_received), "retransmits_total",
+                          json_count(task->traffic.retransmits), "retries_total",
+                          json_count(task->retries.total), "moves_total",
+                          json_count(task->routing.moves_made)),
                 json_object_get(self->earlier_of_sources, name));
 }
 
@@ -110,11 +111,11 @@ static void note_commit(struct tally *self, const struct feed *feed)
     if (feed->ledger.published.commits == self->commits_seen)
         return;
     self->commits_seen = feed->ledger.published.commits;
-    observe(&self->commit_duration, feed->commit_duration_ns);
+    observe(&self->commit_duration, feed->cadence.commit_duration_ns);
     int64_t now = clock_wall_ns();
-    EACH_SHARD (shard, feed)
-        if (shard->published_from_wall != 0 && !shard->exhausted)
-            observe(&self->commit_latency, now - shard->published_from_wall);
+    VECTOR_EACH (task, feed->tasks)
+        if (task->progress.published_from_wall != 0 && !task->exhausted)
+            observe(&self->commit_latency, now - task->progress.published_from_wall);
 }
 
 static void follow_count(struct running_total *self, uint64_t count)
@@ -144,9 +145,9 @@ void tally_end_run(struct tally *self, const struct feed *feed)
     json_t *counters = feed_counters(self, feed);
     json_decref(self->earlier);
     self->earlier = counters;
-    EACH_SHARD (shard, feed) {
-        const char *name = feed->source_names.items[shard - feed->shards];
-        json_object_set_new_nocheck(self->earlier_of_sources, name, source_counters(self, name, shard));
+    VECTOR_EACH (task, feed->tasks) {
+        const char *name = feed->source_names.items[task - feed->tasks.items];
+        json_object_set_new_nocheck(self->earlier_of_sources, name, source_counters(self, name, task));
     }
 }
 
@@ -165,7 +166,8 @@ void tally_show_feed(const struct tally *self, const struct job *job, json_t *vi
                                            "commit_latency_seconds", view_histogram(&self->commit_latency)));
 }
 
-void tally_show_source(const struct tally *self, const char *name, const struct shard *shard, json_t *view)
+void tally_show_source(const struct tally *self, const char *name, const struct source_task *task,
+                       json_t *view)
 {
-    json_object_update_new(view, source_counters(self, name, shard));
+    json_object_update_new(view, source_counters(self, name, task));
 }

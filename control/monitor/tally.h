@@ -12,6 +12,7 @@ void tally_follow(struct tally *self, const struct job *job);
 /* Just before the feed is destroyed. */
 void tally_end_run(struct tally *self, const struct feed *feed);
 
-/* Each adds fields to a view. `shard` is NULL while no feed runs. */
+/* Each adds fields to a view. `task` is NULL while no feed runs. */
 void tally_show_feed(const struct tally *self, const struct job *job, json_t *view);
-void tally_show_source(const struct tally *self, const char *name, const struct shard *shard, json_t *view);
+void tally_show_source(const struct tally *self, const char *name, const struct source_task *task,
+                       json_t *view);

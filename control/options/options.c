@@ -2,43 +2,20 @@
 
 #include <strings.h>
 
-#include "frontier/base/units.h"
+#include "frontier/base/option.h"
 
 #define FILE_SIZE_MAX (1024 * (1024 * MIB))
+#define RESOLVED_INTERVAL "5s"
 #define ROW_SIZE_MAX (1024 * MIB)
-#define TIME_FORMS "a time such as 2030-01-31T12:00:00Z, or a timestamp as rows have it"
-
-enum option_type {
-    OPTION_CHOICE,
-    OPTION_SWITCH,
-    OPTION_DURATION,
-    OPTION_SIZE,
-    OPTION_COUNT,
-    OPTION_TIMESTAMP,
-    OPTION_END,
-    OPTION_TEXT,
-    OPTION_FRACTION,
-    OPTION_CORES,
-};
-
-struct option {
-    const char *name;
-    enum option_type type;
-    size_t offset;
-    const char *initial;
-    const char *choices; /* separated by |, in the enum's order */
-    uint64_t most;
-    const char *help;
-};
 
 #define FIELD(name) offsetof(struct feed_options, name)
 
-static const struct option option_table[] = {
+static const struct option_spec option_table[] = {
     {"initial_scan", OPTION_CHOICE, FIELD(source.initial_scan), "yes", "yes|no|only", 0,
      "copy the rows that exist; only: export them and release the source"},
     {"min_checkpoint_frequency", OPTION_DURATION, FIELD(checkpoint_interval_ns), "5s", NULL, 0,
      "the longest a row waits for a commit"},
-    {"resolved", OPTION_DURATION, FIELD(resolved_interval_ns), "5s", NULL, 0,
+    {"resolved", OPTION_DURATION, FIELD(resolved_interval_ns), RESOLVED_INTERVAL, NULL, 0,
      "the least feed time between RESOLVED files"},
     {"cursor", OPTION_TIMESTAMP, FIELD(source.cursor), NULL, NULL, 0, "take only changes after this time"},
     {"end_time", OPTION_END, FIELD(source.end_time), NULL, NULL, 0,
@@ -67,7 +44,8 @@ static const struct option option_table[] = {
      "how far above an even share balanced_simple lets a core be"},
     {"rebalance", OPTION_SWITCH, FIELD(rebalance), "on", NULL, 0,
      "move ranges between cores by measured load while running"},
-    {"cores", OPTION_CORES, FIELD(cores), "all", NULL, 0, "confine the feed to these cores, such as 0,2-3"},
+    {"cores", OPTION_CORES, FIELD(cores), "all", NULL, CORES_MAX,
+     "confine the feed to these cores, such as 0,2-3"},
     {"lagging_threshold", OPTION_DURATION, FIELD(lagging_threshold_ns), "3m", NULL, 0,
      "a span this far behind is lagging"},
     {"concurrent_catch_ups", OPTION_COUNT, FIELD(concurrent_catch_ups), "16", NULL, 4096,
@@ -80,142 +58,13 @@ static const struct option option_table[] = {
      "connections that scan each source"},
     {"publication", OPTION_TEXT, FIELD(source.publication), NULL, NULL, 0,
      "read this existing publication instead of making one"},
+    {0},
 };
-
-/* The place of `word` among choices separated by |, or -1. */
-static int choice_index(const char *choices, const char *word)
-{
-    for (int index = 0; *choices != '\0'; index++) {
-        size_t length = strcspn(choices, "|");
-        if (length == strlen(word) && strncasecmp(choices, word, length) == 0)
-            return index;
-        choices += length + (choices[length] == '|');
-    }
-    return -1;
-}
-
-static bool parse_end(const char *text, int64_t *end_time)
-{
-    struct timestamp time;
-    if (!timestamp_parse(text, &time))
-        return false;
-    /* A transaction is never split, so an end inside one is moved to its start. */
-    *end_time = LESSER(*end_time, time.wall);
-    return true;
-}
-
-static bool parse_fraction(const char *text, double *fraction)
-{
-    char *end = NULL;
-    *fraction = strtod(text, &end);
-    return end != text && *end == '\0' && *fraction >= 0 && *fraction <= 1;
-}
-
-static bool parse_cores(const char *text, uint64_t *set)
-{
-    *set = strcasecmp(text, "all") == 0 ? UINT64_MAX : 0;
-    if (*set != 0)
-        return true;
-    char *copy = text_copy(text);
-    char *rest = copy;
-    bool valid = true;
-    for (char *item; valid && (item = strsep(&rest, ",")) != NULL;) {
-        uint64_t first = 0;
-        uint64_t last = 0;
-        const char *from = strsep(&item, "-");
-        valid = parse_count(from, 0, CORES_MAX - 1, &first) &&
-                parse_count(item != NULL ? item : from, first, CORES_MAX - 1, &last);
-        for (; valid && first <= last; first++)
-            *set |= UINT64_C(1) << first;
-    }
-    free(copy);
-    return valid;
-}
-
-static bool parse_value(const struct option *option, const char *value, void *field)
-{
-    int index = 0;
-    uint64_t count = 0;
-    switch (option->type) {
-    case OPTION_CHOICE:
-        index = choice_index(option->choices, value);
-        *(unsigned *)field = (unsigned)GREATER(index, 0);
-        return index >= 0;
-    case OPTION_SWITCH:
-        index = choice_index("off|on|false|true|no|yes|0|1", value);
-        *(bool *)field = index % 2 == 1;
-        return index >= 0;
-    case OPTION_DURATION:
-        return parse_duration(value, field);
-    case OPTION_SIZE:
-        return parse_size(value, field) && *(uint64_t *)field > 0 && *(uint64_t *)field <= option->most;
-    case OPTION_COUNT:
-        if (!parse_count(value, 1, option->most, &count))
-            return false;
-        *(uint32_t *)field = (uint32_t)count;
-        return true;
-    case OPTION_TIMESTAMP:
-        return timestamp_parse(value, field) && ((struct timestamp *)field)->wall > 0;
-    case OPTION_END:
-        return parse_end(value, field);
-    case OPTION_TEXT:
-        free(*(char **)field);
-        *(char **)field = text_copy(value);
-        return *value != '\0';
-    case OPTION_FRACTION:
-        return parse_fraction(value, field);
-    case OPTION_CORES:
-        return parse_cores(value, field);
-    }
-    return false;
-}
-
-static const char *describe_values(const struct option *option, char text[96])
-{
-    char most[UNITS_TEXT_SIZE];
-    switch (option->type) {
-    case OPTION_CHOICE:
-        return option->choices;
-    case OPTION_SWITCH:
-        return "on|off";
-    case OPTION_DURATION:
-        return "a duration with its unit, such as 250ms or 5s";
-    case OPTION_SIZE:
-        snprintf(text, 96, "a size such as 16MiB or 16MB, up to %s", format_size(option->most, most));
-        return text;
-    case OPTION_COUNT:
-        snprintf(text, 96, "a number from 1 to %s", format_count(option->most, most));
-        return text;
-    case OPTION_TIMESTAMP:
-    case OPTION_END:
-        return TIME_FORMS;
-    case OPTION_FRACTION:
-        return "a number from 0 to 1";
-    case OPTION_CORES:
-        return "all, or cores counted from 0, such as 0,2-3";
-    default:
-        return "a name";
-    }
-}
-
-static bool set_option(struct feed_options *options, const struct option *option, const char *value,
-                       struct error *error)
-{
-    char values[96];
-    if (value == NULL && (option->type == OPTION_SWITCH || option->offset == FIELD(resolved_interval_ns)))
-        value = option->type == OPTION_SWITCH ? "on" : option->initial;
-    if (value != NULL && parse_value(option, value, (char *)options + option->offset))
-        return true;
-    return error_set(error, ERROR_USAGE, "%s cannot be \"%s\"; it takes %s", option->name,
-                     value != NULL ? value : "", describe_values(option, values));
-}
 
 void options_init(struct feed_options *options)
 {
     *options = (struct feed_options){.source.end_time = NEVER};
-    for (const struct option *option = option_table; option < option_table + COUNT_OF(option_table); option++)
-        if (option->initial != NULL)
-            INVARIANT(parse_value(option, option->initial, (char *)options + option->offset));
+    option_fill(option_table, NULL, options, NULL);
 }
 
 void options_free(struct feed_options *options)
@@ -229,23 +78,25 @@ void options_free(struct feed_options *options)
 
 bool options_set(struct feed_options *options, const char *assignment, struct error *error)
 {
-    size_t length = strcspn(assignment, "=");
-    for (const struct option *option = option_table; option < option_table + COUNT_OF(option_table); option++)
-        if (strlen(option->name) == length && strncasecmp(option->name, assignment, length) == 0) {
-            options->initial_scan_was_given |= option->offset == FIELD(source.initial_scan);
-            return set_option(options, option, assignment[length] == '=' ? assignment + length + 1 : NULL,
-                              error);
-        }
-    return error_set(error, ERROR_USAGE,
-                     "there is no option \"%.*s\"; `tidemark run --help` lists the options", (int)length,
-                     assignment);
+    const struct option_spec *option = option_find(option_table, assignment);
+    if (option == NULL)
+        return error_set(error, ERROR_USAGE,
+                         "there is no option \"%.*s\"; `tidemark run --help` lists the options",
+                         (int)strcspn(assignment, "="), assignment);
+    options->initial_scan_was_given |= option->offset == FIELD(source.initial_scan);
+    bool is_bare_resolved = option->offset == FIELD(resolved_interval_ns) && strchr(assignment, '=') == NULL;
+    return option_assign(option, is_bare_resolved ? "resolved=" RESOLVED_INTERVAL : assignment, options,
+                         error);
 }
 
 bool options_set_until(struct feed_options *options, const char *text, struct error *error)
 {
+    struct timestamp time = {NEVER, 0};
     options->until_now = strcasecmp(text, "now") == 0;
-    return options->until_now || parse_end(text, &options->source.end_time) ||
-           error_set(error, ERROR_USAGE, "--until cannot be \"%s\"; it takes now, " TIME_FORMS, text);
+    if (!options->until_now && !timestamp_parse(text, &time))
+        return error_set(error, ERROR_USAGE, "--until cannot be \"%s\"; it takes now, " TIME_FORMS, text);
+    options->source.end_time = LESSER(options->source.end_time, time.wall);
+    return true;
 }
 
 static bool check_csv(const struct feed_options *options, struct error *error)
@@ -325,19 +176,8 @@ bool options_rescan(const struct feed_options *options, const char *source)
 
 void options_print_help(FILE *output)
 {
-    static const char *const placeholders[] = {
-        [OPTION_SWITCH] = "on|off", [OPTION_DURATION] = "DURATION", [OPTION_SIZE] = "SIZE",
-        [OPTION_COUNT] = "N",       [OPTION_TIMESTAMP] = "TIME",    [OPTION_END] = "TIME",
-        [OPTION_TEXT] = "NAME",     [OPTION_FRACTION] = "FRACTION", [OPTION_CORES] = "LIST"};
     fputs("\nOptions for --with:\n", output);
-    for (const struct option *option = option_table; option < option_table + COUNT_OF(option_table);
-         option++) {
-        fprintf(output, "  %s=%s", option->name,
-                option->choices != NULL ? option->choices : placeholders[option->type]);
-        if (option->initial != NULL)
-            fprintf(output, "  (default %s)", option->initial);
-        fprintf(output, "\n      %s\n", option->help);
-    }
+    option_print_help(option_table, output);
 }
 
 const char *partition_format_name(enum partition_format format)

@@ -21,20 +21,20 @@ static bool gather(struct rebalance_plan *plan, struct feed_list feeds, bool for
 {
     bool is_steady = true;
     VECTOR_EACH (feed, feeds)
-        EACH_SHARD (shard, *feed) {
-            if (shard->state != SHARD_RUNNING)
+        VECTOR_EACH (task, (*feed)->tasks) {
+            if (task->state != TASK_RUNNING)
                 continue;
-            is_steady &= !(shard_source(shard)->scanning && shard->rows_per_second > 0);
-            bool may_move = (forced || shard->context->options->rebalance) && shard->move_asked_ns == 0;
-            VECTOR_EACH (load, shard->loads)
+            is_steady &= !(task_checkpoint(task)->scanning && task->traffic.rows_per_second > 0);
+            bool may_move = (forced || task->context->options->rebalance) && task->routing.asked_ns == 0;
+            VECTOR_EACH (load, task->traffic.loads)
                 *VECTOR_PUSH(plan->ranges) = (struct loaded_range){
                     .key = load->key,
-                    .holder = (uint32_t)plan->shards.count,
-                    .core = placement_find(&shard->routes, load->key)->core,
-                    .usable = may_move ? shard_usable_cores(shard) : 0,
+                    .holder = (uint32_t)plan->tasks.count,
+                    .core = placement_find(&task->routing.routes, load->key)->core,
+                    .usable = may_move ? routing_usable_cores(&task->routing) : 0,
                     .weight = (double)(load->bytes + ROW_WEIGHT * load->rows),
                 };
-            *VECTOR_PUSH(plan->shards) = shard;
+            *VECTOR_PUSH(plan->tasks) = task;
         }
     return is_steady;
 }
@@ -75,7 +75,7 @@ void rebalance_plan_apply(const struct rebalance_plan *plan, int64_t now_ns)
     VECTOR_EACH (range, plan->ranges) {
         *VECTOR_PUSH(moves) = (struct placed_span){span_of(range->key, range->key + 1), range->planned_core};
         if (range + 1 == plan->ranges.items + plan->ranges.count || range[1].holder != range->holder) {
-            shard_move(plan->shards.items[range->holder], &moves, now_ns);
+            task_move(plan->tasks.items[range->holder], &moves, now_ns);
             moves.count = 0;
         }
     }
@@ -85,7 +85,7 @@ void rebalance_plan_apply(const struct rebalance_plan *plan, int64_t now_ns)
 void rebalance_plan_free(struct rebalance_plan *plan)
 {
     VECTOR_FREE(plan->ranges);
-    VECTOR_FREE(plan->shards);
+    VECTOR_FREE(plan->tasks);
 }
 
 int64_t rebalancer_poll(struct rebalancer *self, const struct cores *cores, struct feed_list feeds,

@@ -1,4 +1,4 @@
-/* Live rebalancing: measures the cores and the ranges of all running feeds, and has their shards move ranges.
+/* Live rebalancing: measures the cores and the ranges of all running feeds, and has their tasks move ranges.
  */
 #pragma once
 
@@ -20,8 +20,8 @@ struct rebalancer {
 
 struct rebalance_plan {
     struct core_loads expected;
-    struct loaded_ranges ranges; /* those that move; a holder is an index into `shards` */
-    VECTOR(struct shard *) shards;
+    struct loaded_ranges ranges; /* those that move; a holder is an index into `tasks` */
+    VECTOR(struct source_task *) tasks;
 };
 
 /* Runs a round if one is due. Feeds with rebalance=off are left as they are. Returns when the next is due. */

@@ -7,6 +7,8 @@ void report_free(struct report *report)
         free(file->topic);
     }
     VECTOR_FREE(report->files);
+    VECTOR_EACH (stream, report->streams)
+        log_mark_free(&stream->log);
     VECTOR_FREE(report->streams);
     free(report->text);
     free(report);

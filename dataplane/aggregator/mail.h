@@ -60,7 +60,7 @@ struct stream_progress {
 
 enum report_kind {
     REPORT_CUT,           /* files, streams */
-    REPORT_CHUNK,         /* files, session, chunk */
+    REPORT_CHUNK,         /* files, session, chunk, chunk_wall */
     REPORT_STREAM_FAILED, /* session, text: its relay sent what makes no sense */
     REPORT_FEED_FAILED,   /* text: the disk failed */
     REPORT_FEED_CLOSED,
@@ -75,6 +75,7 @@ struct report {
     bool was_asked_for; /* by COMMAND_CUT */
     uint32_t session;
     uint64_t chunk;
+    int64_t chunk_wall;
     char *text;
     VECTOR(struct reported_file) files;
     VECTOR(struct stream_progress) streams;

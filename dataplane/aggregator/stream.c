@@ -38,14 +38,19 @@ void stream_destroy(struct stream *self)
     forget_partial(self);
     buffer_free(&self->partial);
     receiver_free(&self->receiver);
+    log_mark_free(&self->progress.log);
     free(self->source_name);
     free(self);
 }
 
 void stream_report(struct stream *self, struct report *cut)
 {
-    if (self->progress.to_offset > self->progress.from_offset || self->progress.closed)
-        *VECTOR_PUSH(cut->streams) = self->progress;
+    if (self->progress.to_offset > self->progress.from_offset || self->progress.closed) {
+        struct stream_progress *copy = VECTOR_PUSH(cut->streams);
+        *copy = self->progress;
+        copy->log = (struct log_mark){0};
+        log_mark_assign(&copy->log, &self->progress.log);
+    }
     self->progress.from_offset = self->progress.to_offset;
 }
 

@@ -149,6 +149,7 @@ static void apply_chunk_end(struct stream *self, struct slot *slot)
     struct report *report = feed_writer_new_report(self->writer, REPORT_CHUNK);
     report->session = self->progress.session;
     report->chunk = slot->chunk->number;
+    report->chunk_wall = slot->chunk->wall;
     feed_writer_queue(self->writer, report, &slot->chunk->batch);
     stream_unbind(self, slot);
 }
@@ -158,8 +159,11 @@ static bool apply_mark(struct stream *self, struct slice body)
     struct stream_mark mark = {0};
     struct codec codec = codec_reader(body);
     stream_mark_code(&codec, &mark);
-    if (!codec_finished(&codec))
+    if (!codec_finished(&codec)) {
+        log_mark_free(&mark.log);
         return false;
+    }
+    log_mark_free(&self->progress.log);
     if (timestamp_less(self->progress.through, mark.through))
         self->progress.through = mark.through;
     self->progress.log = mark.log;

@@ -77,13 +77,11 @@ void outbox_put_mark(struct outbox *self, struct stream_mark mark)
     buffer_free(&body);
 }
 
-void outbox_put_barrier(struct outbox *self, struct stream_mark mark, struct message message)
+void outbox_put_barrier(struct outbox *self, struct stream_mark mark, struct barrier barrier)
 {
-    message.kind = MESSAGE_BARRIER;
-    message.session = self->session;
-    message.barrier = mark.barrier = ++self->barriers;
+    barrier.number = mark.barrier = ++self->barriers;
     outbox_put_mark(self, mark);
-    *VECTOR_PUSH(self->steps) = (struct outbox_step){.is_barrier = true, .barrier = message};
+    *VECTOR_PUSH(self->steps) = (struct outbox_step){.is_barrier = true, .barrier = barrier};
 }
 
 void outbox_pass_barrier(struct outbox *self)
@@ -108,7 +106,8 @@ unsigned outbox_drain(struct outbox *self)
     for (; self->next_step < self->steps.count && !self->at_barrier; self->next_step++, finished++) {
         struct outbox_step *step = &self->steps.items[self->next_step];
         if (step->is_barrier) {
-            link_send(self->link, &step->barrier);
+            link_send(self->link,
+                      &(struct message){MESSAGE_BARRIER, self->session, .barrier = step->barrier});
             self->at_barrier = true;
         } else if (!write_step(&self->senders[step->core], step)) {
             break;

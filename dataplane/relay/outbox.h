@@ -9,7 +9,7 @@
 
 struct outbox_step {
     bool is_barrier;
-    struct message barrier;
+    struct barrier barrier;
     unsigned core;
     struct buffer head;
     struct slice parts[3]; /* still to write: the head, and what is borrowed */
@@ -62,7 +62,7 @@ void outbox_put_copy(struct outbox *self, unsigned core, enum record_kind kind, 
 /* To every core. */
 void outbox_put_mark(struct outbox *self, struct stream_mark mark);
 /* Marks every stream, tells the control core, and holds back what follows until outbox_pass_barrier. */
-void outbox_put_barrier(struct outbox *self, struct stream_mark mark, struct message message);
+void outbox_put_barrier(struct outbox *self, struct stream_mark mark, struct barrier barrier);
 void outbox_pass_barrier(struct outbox *self);
 
 /* Moves waiting records into the streams. Returns the steps that it finished. */

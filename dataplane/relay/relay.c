@@ -55,10 +55,11 @@ static void note_message(struct relay *self, struct message *message)
         self->probe_asked |= message->kind == MESSAGE_PROBE;
         self->pause_asked |= message->kind == MESSAGE_PAUSE;
         if (message->kind == MESSAGE_RAISE)
-            self->raise_to = message->wall;
+            self->raise_to = message->raise_wall;
         if (message->kind == MESSAGE_RELEASE)
-            self->releasable = message->position;
-        if (message->kind == MESSAGE_BARRIER_DONE && !router_pass_barrier(self->router, message))
+            self->releasable = message->release_position;
+        if (message->kind == MESSAGE_BARRIER_DONE &&
+            !router_pass_barrier(self->router, &message->barrier_done))
             self->link->broken = true;
     }
     message_free(message);
@@ -105,8 +106,7 @@ static bool host_keep_waiting(struct source_host *host)
 
 static void host_notice(struct source_host *host, bool warning, const char *text)
 {
-    tell((struct relay *)host,
-         (struct message){.kind = MESSAGE_NOTICE, .flag = warning, .text = (char *)text});
+    tell((struct relay *)host, (struct message){.kind = MESSAGE_NOTICE, .notice = {warning, (char *)text}});
 }
 
 static void end_session(struct relay *self)
@@ -124,8 +124,7 @@ static void start_session(struct relay *self, struct message start)
     end_session(self);
     message_free(&self->start);
     self->start = start;
-    self->start.start.source.clock = start.wall;
-    self->start.start.source.owes_scan = start.flag;
+    self->start.start.source.clock = start.start.assignment.clock;
     self->start.start.source.newest_wall =
         frontier_greatest_in(start.start.committed, source_span(start.start.source.source_id)).wall;
     self->probe_asked = self->pause_asked = self->source_is_idle = false;
@@ -141,17 +140,16 @@ static void start_session(struct relay *self, struct message start)
 static void close_session(struct relay *self, struct message *close)
 {
     if (self->source != NULL && close->kind == MESSAGE_CLOSE && close->session == self->start.session)
-        self->source->release(self->source, close->position);
+        self->source->release(self->source, close->close.position);
     end_session(self);
     struct error error = {0};
     if (close->kind == MESSAGE_DROP)
-        self->driver->drop(self->url, &close->start.source, &self->host, &error);
-    else if (close->flag && self->start.session != 0)
+        self->driver->drop(self->url, &close->drop, &self->host, &error);
+    else if (close->close.drops && self->start.session != 0)
         self->driver->drop(self->url, &self->start.start.source, &self->host, &error);
     link_send(self->link, &(struct message){.kind = MESSAGE_CLOSED,
                                             .session = close->session,
-                                            .failure = error.kind,
-                                            .text = error.text});
+                                            .outcome = {error.kind, error.text}});
     message_free(close);
 }
 
@@ -179,11 +177,11 @@ static void tell_status(struct relay *self, int64_t now_ns)
     struct router *router = self->router;
     struct range_loads loads = load_meter_take(&router->meter);
     tell(self, (struct message){.kind = MESSAGE_STATUS,
-                                .retained_bytes = self->source->retained_bytes,
-                                .rows = router->rows,
-                                .retransmits = outbox_take_retransmits(&router->outbox),
-                                .loads = loads,
-                                .wall = now_ns - self->last_status_ns});
+                                .status = {.retained_bytes = self->source->retained_bytes,
+                                           .rows = router->rows,
+                                           .retransmits = outbox_take_retransmits(&router->outbox),
+                                           .loads = loads,
+                                           .period_ns = now_ns - self->last_status_ns}});
     bool is_quiet = router->rows == 0 && self->source_is_idle;
     self->last_status_ns = now_ns;
     self->next_status_ns = now_ns + (is_quiet ? QUIET_STATUS_INTERVAL_NS : STATUS_INTERVAL_NS);
@@ -256,8 +254,7 @@ unsigned relay_poll(struct relay *self, int64_t now_ns)
         self->failure = &self->router->error;
     if (is_cut_off || (self->failure != NULL && outbox_is_clear(outbox))) {
         tell(self, (struct message){.kind = MESSAGE_FAILED,
-                                    .failure = self->failure->kind,
-                                    .text = (char *)self->failure->text});
+                                    .outcome = {self->failure->kind, (char *)self->failure->text}});
         end_session(self);
         return work + 1;
     }

@@ -6,16 +6,16 @@
 
 static const struct slice nothing = {NULL, 0};
 
-static bool adopt_routes(struct router *self, struct message *message)
+static bool adopt_routes(struct router *self, struct assignment *assignment)
 {
-    VECTOR_EACH (route, message->routes)
+    VECTOR_EACH (route, assignment->routes)
         if (route->core >= self->outbox.cores)
             return false;
     VECTOR_FREE(self->routes);
-    self->routes = message->routes;
-    message->routes = (struct placement){0};
+    self->routes = assignment->routes;
+    assignment->routes = (struct placement){0};
     self->routes_version++;
-    self->chunk_cores = message->chunk_cores;
+    self->chunk_cores = assignment->chunk_cores;
     return true;
 }
 
@@ -26,9 +26,10 @@ struct router *router_create(struct link *link, struct message *start, size_t da
     self->start = &start->start.source;
     self->committed = start->start.committed;
     self->replay_end = frontier_greatest_in(self->committed, source_span(self->start->source_id));
-    self->log = (struct log_mark){self->start->position, start->wall};
-    self->scanning = start->flag;
-    if (adopt_routes(self, start))
+    log_mark_assign(&self->log,
+                    &(struct log_mark){self->start->position, self->start->clock, self->start->token});
+    self->scanning = self->start->owes_scan;
+    if (adopt_routes(self, &start->start.assignment))
         return self;
     router_destroy(self);
     return NULL;
@@ -41,6 +42,8 @@ void router_destroy(struct router *self)
     outbox_free(&self->outbox);
     VECTOR_FREE(self->routes);
     VECTOR_FREE(self->tables);
+    log_mark_free(&self->log);
+    log_mark_free(&self->tick);
     VECTOR_FREE(self->meter.samples);
     free(self);
 }
@@ -71,7 +74,7 @@ void router_put_mark(struct router *self)
 void router_put_barrier(struct router *self, enum barrier_reason reason)
 {
     self->finished |= reason == BARRIER_END_TIME || reason == BARRIER_EXHAUSTED;
-    outbox_put_barrier(&self->outbox, take_mark(self), (struct message){.reason = reason});
+    outbox_put_barrier(&self->outbox, take_mark(self), (struct barrier){.reason = reason});
 }
 
 /* The control core applies a state all at once. A clock that travelled in the streams instead could be
@@ -80,15 +83,17 @@ static void put_state(struct router *self, struct source_state state, bool has_c
                       enum barrier_reason reason)
 {
     self->ticking = state.ticks;
-    self->tick_position = state.position;
+    log_mark_assign(&self->tick, &(struct log_mark){.position = state.position, .token = state.token});
     outbox_put_barrier(&self->outbox, take_mark(self),
-                       (struct message){.reason = reason, .flag = has_catalog, .state = state});
+                       (struct barrier){.reason = reason, .has_catalog = has_catalog, .state = state});
 }
 
 static void put_tick(struct router *self, int64_t wall, enum barrier_reason reason)
 {
-    put_state(self, (struct source_state){.ticks = true, .time = wall, .position = self->log.position}, false,
-              reason);
+    put_state(self,
+              (struct source_state){
+                  .ticks = true, .time = wall, .position = self->log.position, .token = self->log.token},
+              false, reason);
 }
 
 bool router_raise(struct router *self, int64_t wall)
@@ -103,13 +108,14 @@ bool router_raise(struct router *self, int64_t wall)
     return true;
 }
 
-bool router_pass_barrier(struct router *self, struct message *done)
+bool router_pass_barrier(struct router *self, struct assignment *assignment)
 {
-    if (!self->outbox.at_barrier || !adopt_routes(self, done))
+    if (!self->outbox.at_barrier || !adopt_routes(self, assignment))
         return false;
     if (self->ticking) {
-        self->log = (struct log_mark){self->tick_position, done->wall};
-        self->through = timestamp_at(done->wall, 0);
+        self->tick.clock = assignment->clock;
+        log_mark_assign(&self->log, &self->tick);
+        self->through = timestamp_at(assignment->clock, 0);
         self->ticking = false;
     }
     outbox_pass_barrier(&self->outbox);
@@ -317,10 +323,12 @@ static bool reach_end(struct router *self)
     return true;
 }
 
-static void take_commit(struct router *self, uint64_t position)
+static void take_commit(struct router *self, const struct source_event *event)
 {
     self->in_transaction = false;
-    self->log.position = position;
+    self->log.position = event->position;
+    if (event->token.length > 0)
+        buffer_assign(&self->log.token, event->token);
     self->mark_owed = true;
     if (self->changes > 0) {
         self->log.clock = self->wall;
@@ -426,7 +434,7 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
         take_truncate(self, event->layout);
         break;
     case EVENT_COMMIT:
-        take_commit(self, event->position);
+        take_commit(self, event);
         break;
     case EVENT_STATE:
         return take_state(self, event->state);

@@ -34,9 +34,9 @@ struct router {
     struct witness witness;     /* of the open or the last transaction */
     uint64_t unwitnessed_cores; /* a bit for each that has not been sent it */
     bool scanning;
-    bool ticking; /* the barrier that is awaited takes a wall */
-    uint64_t tick_position;
-    bool finished; /* no more events are wanted */
+    bool ticking;         /* the barrier that is awaited takes a wall */
+    struct log_mark tick; /* its clock comes with the answer */
+    bool finished;        /* no more events are wanted */
 
     uint64_t chunk_cores;
     uint8_t lane_cores[SCAN_LANES_MAX];
@@ -59,5 +59,5 @@ void router_put_barrier(struct router *self, enum barrier_reason reason);
 /* Raises the source's clock to `wall` at a barrier. False if that has to wait. */
 bool router_raise(struct router *self, int64_t wall);
 
-/* Takes the routes out of `done`. False if it is not the answer to a barrier. */
-bool router_pass_barrier(struct router *self, struct message *done);
+/* Takes the routes out of the assignment. False if no barrier awaits one. */
+bool router_pass_barrier(struct router *self, struct assignment *assignment);

@@ -2,13 +2,32 @@
 
 #define WINDOW_MAX (256 * MIB)
 
-enum message_field {
-    FIELD_WITNESS = 1,
-    FIELD_HAS_GAP,
-    FIELD_FAILURES,
-    FIELD_SINK,
-    FIELD_KEEPS_NO_POSITION,
+/* A tag belongs to its kind of message, and is never given another meaning. */
+enum start_field {
+    START_WITNESS = 1,
+    START_HAS_GAP,
+    START_FAILURES,
+    START_SINK,
+    START_TOKEN,
 };
+
+enum barrier_field {
+    BARRIER_WITNESS = 1,
+    BARRIER_KEEPS_NO_POSITION,
+    BARRIER_TOKEN,
+};
+
+static void code_assignment(struct codec *codec, struct assignment *assignment)
+{
+    CODEC_EACH (codec, route, assignment->routes) {
+        codec_span(codec, &route->span);
+        codec_u32(codec, &route->core);
+        codec->failed |= route->core >= CORES_MAX;
+    }
+    codec->failed |= assignment->routes.count == 0;
+    codec_u64(codec, &assignment->chunk_cores);
+    codec_i64(codec, &assignment->clock);
+}
 
 static void code_start(struct codec *codec, struct session_start *start)
 {
@@ -28,104 +47,159 @@ static void code_start(struct codec *codec, struct session_start *start)
     codec_i64(codec, &start->mark_interval_ns);
     codec->failed |= start->cores.count == 0 || start->cores.count > CORES_MAX ||
                      __builtin_popcount(start->window) != 1 || start->window > WINDOW_MAX;
+    code_assignment(codec, &start->assignment);
 }
 
-static void code_routes(struct codec *codec, struct placement *routes)
+static void code_status(struct codec *codec, struct relay_status *status)
 {
-    CODEC_EACH (codec, route, *routes) {
-        codec_span(codec, &route->span);
-        codec_u32(codec, &route->core);
-        codec->failed |= route->core >= CORES_MAX;
+    codec_u64(codec, &status->retained_bytes);
+    codec_u64(codec, &status->rows);
+    codec_i64(codec, &status->period_ns);
+    CODEC_EACH (codec, load, status->loads) {
+        codec_u64(codec, &load->key);
+        codec_u64(codec, &load->rows);
+        codec_u64(codec, &load->bytes);
     }
-    codec->failed |= routes->count == 0;
+    codec_u64(codec, &status->retransmits);
+}
+
+/* Each message starts with one flag, which only these kinds use. */
+static bool *flag_of(struct message *message, bool *unused)
+{
+    switch (message->kind) {
+    case MESSAGE_START:
+        return &message->start.source.owes_scan;
+    case MESSAGE_CLOSE:
+        return &message->close.drops;
+    case MESSAGE_BARRIER:
+        return &message->barrier.has_catalog;
+    case MESSAGE_NOTICE:
+        return &message->notice.is_warning;
+    default:
+        return unused;
+    }
 }
 
 static void code_fixed_part(struct codec *codec, struct message *message)
 {
     CODEC_ENUM(codec, message->kind, MESSAGE_CLOSED);
     codec_u32(codec, &message->session);
-    codec_bool(codec, &message->flag);
+    codec_bool(codec, flag_of(message, &(bool){false}));
     switch (message->kind) {
     case MESSAGE_START:
         code_start(codec, &message->start);
-        __attribute__((fallthrough));
+        break;
     case MESSAGE_BARRIER_DONE:
-        code_routes(codec, &message->routes);
-        codec_u64(codec, &message->chunk_cores);
-        __attribute__((fallthrough));
-    case MESSAGE_RAISE:
-        codec_i64(codec, &message->wall);
+        code_assignment(codec, &message->barrier_done);
         break;
     case MESSAGE_RELEASE:
+        codec_u64(codec, &message->release_position);
+        break;
+    case MESSAGE_RAISE:
+        codec_i64(codec, &message->raise_wall);
+        break;
     case MESSAGE_CLOSE:
-        codec_u64(codec, &message->position);
+        codec_u64(codec, &message->close.position);
+        break;
+    case MESSAGE_DROP:
+        source_start_code(codec, &message->drop);
+        break;
+    case MESSAGE_BARRIER:
+        codec_u32(codec, &message->barrier.number);
+        CODEC_ENUM(codec, message->barrier.reason, BARRIER_EXHAUSTED);
+        source_state_code(codec, &message->barrier.state);
+        break;
+    case MESSAGE_FAILED:
+    case MESSAGE_CLOSED:
+        CODEC_ENUM(codec, message->outcome.kind, ERROR_UNREADABLE);
+        codec_text(codec, &message->outcome.text);
+        break;
+    case MESSAGE_NOTICE:
+        codec_small(codec, ERROR_NONE, ERROR_NONE);
+        codec_text(codec, &message->notice.text);
+        break;
+    case MESSAGE_STATUS:
+        code_status(codec, &message->status);
         break;
     case MESSAGE_PROBE:
     case MESSAGE_PAUSE:
         break;
-    case MESSAGE_BARRIER:
-        codec_u32(codec, &message->barrier);
-        CODEC_ENUM(codec, message->reason, BARRIER_EXHAUSTED);
-        source_state_code(codec, &message->state);
-        break;
-    case MESSAGE_FAILED:
-    case MESSAGE_NOTICE:
-    case MESSAGE_CLOSED:
-        CODEC_ENUM(codec, message->failure, ERROR_UNREADABLE);
-        codec_text(codec, &message->text);
-        break;
-    case MESSAGE_STATUS:
-        codec_u64(codec, &message->retained_bytes);
-        codec_u64(codec, &message->rows);
-        codec_i64(codec, &message->wall);
-        CODEC_EACH (codec, load, message->loads) {
-            codec_u64(codec, &load->key);
-            codec_u64(codec, &load->rows);
-            codec_u64(codec, &load->bytes);
-        }
-        /* An older relay ends its message before this. */
-        if (codec->output != NULL || codec->input.length > 0)
-            codec_u64(codec, &message->retransmits);
-        break;
-    case MESSAGE_DROP:
-        source_start_code(codec, &message->start.source);
-        break;
     }
 }
 
-static void code_fields(struct codec *codec, struct message *message)
+static void code_start_fields(struct codec *codec, struct source_start *start)
 {
-    struct source_start *start = &message->start.source;
-    struct witness *witness = message->kind == MESSAGE_BARRIER ? &message->state.witness : &start->witness;
-    codec->skips_unknown = true;
-    CODEC_FIELD (codec, FIELD_WITNESS, witness->digest != 0)
-        witness_code(codec, witness);
-    CODEC_FIELD (codec, FIELD_HAS_GAP, start->has_gap)
+    CODEC_FIELD (codec, START_WITNESS, start->witness.digest != 0)
+        witness_code(codec, &start->witness);
+    CODEC_FIELD (codec, START_HAS_GAP, start->has_gap)
         start->has_gap = true;
-    CODEC_FIELD (codec, FIELD_FAILURES, start->failures != 0)
+    CODEC_FIELD (codec, START_FAILURES, start->failures != 0)
         codec_u32(codec, &start->failures);
-    CODEC_FIELD (codec, FIELD_SINK, start->sink != NULL)
+    CODEC_FIELD (codec, START_SINK, start->sink != NULL)
         codec_text(codec, &start->sink);
-    CODEC_FIELD (codec, FIELD_KEEPS_NO_POSITION, message->state.keeps_no_position)
-        message->state.keeps_no_position = true;
-    codec_end_fields(codec);
+    CODEC_FIELD (codec, START_TOKEN, start->token.length > 0)
+        codec_buffer(codec, &start->token);
+}
+
+static void code_state_fields(struct codec *codec, struct source_state *state)
+{
+    CODEC_FIELD (codec, BARRIER_WITNESS, state->witness.digest != 0)
+        witness_code(codec, &state->witness);
+    CODEC_FIELD (codec, BARRIER_KEEPS_NO_POSITION, state->keeps_no_position)
+        state->keeps_no_position = true;
+    CODEC_FIELD (codec, BARRIER_TOKEN, state->token.length > 0)
+        codec_buffer(codec, &state->token);
 }
 
 void message_code(struct codec *codec, struct message *message, unsigned version)
 {
     code_fixed_part(codec, message);
-    if (version >= 2)
-        code_fields(codec, message);
+    if (version < 2)
+        return;
+    codec->skips_unknown = true;
+    if (message->kind == MESSAGE_START)
+        code_start_fields(codec, &message->start.source);
+    else if (message->kind == MESSAGE_DROP)
+        code_start_fields(codec, &message->drop);
+    else if (message->kind == MESSAGE_BARRIER)
+        code_state_fields(codec, &message->barrier.state);
+    codec_end_fields(codec);
 }
 
 void message_free(struct message *message)
 {
-    free(message->text);
-    VECTOR_FREE(message->routes);
-    VECTOR_FREE(message->loads);
-    source_state_free(&message->state);
-    source_start_free(&message->start.source);
-    frontier_destroy(message->start.committed);
-    VECTOR_FREE(message->start.cores);
-    *message = (struct message){0};
+    switch (message->kind) {
+    case MESSAGE_START:
+        source_start_free(&message->start.source);
+        frontier_destroy(message->start.committed);
+        VECTOR_FREE(message->start.cores);
+        VECTOR_FREE(message->start.assignment.routes);
+        break;
+    case MESSAGE_BARRIER_DONE:
+        VECTOR_FREE(message->barrier_done.routes);
+        break;
+    case MESSAGE_DROP:
+        source_start_free(&message->drop);
+        break;
+    case MESSAGE_BARRIER:
+        source_state_free(&message->barrier.state);
+        break;
+    case MESSAGE_FAILED:
+    case MESSAGE_CLOSED:
+        free(message->outcome.text);
+        break;
+    case MESSAGE_NOTICE:
+        free(message->notice.text);
+        break;
+    case MESSAGE_STATUS:
+        VECTOR_FREE(message->status.loads);
+        break;
+    case MESSAGE_RELEASE:
+    case MESSAGE_PROBE:
+    case MESSAGE_RAISE:
+    case MESSAGE_PAUSE:
+    case MESSAGE_CLOSE:
+        break;
+    }
+    memset(message, 0, sizeof *message);
 }

@@ -7,27 +7,48 @@
 #include "frontier/placement/placement.h"
 #include "frontier/progress/frontier.h"
 
-/* Each end of a link speaks the lower of their two versions. Version 1 has only a message's fixed part. From
- * version 2 on tagged fields follow it, and a reader passes over those that it does not know. */
+/* Each end of a link speaks the lower of their two versions. In version 1 a message has only a fixed part.
+ * From version 2 on, tagged fields follow it, and a reader passes over those that it does not know. */
 #define LINK_VERSION 2
 #define LINK_VERSION_OLDEST 1
 
 enum message_kind {
-    /* to the relay */
-    MESSAGE_START,        /* start, wall (the source's clock), routes, chunk_cores, flag (a scan is owed) */
-    MESSAGE_BARRIER_DONE, /* wall (the source's clock, after a tick), routes, chunk_cores */
-    MESSAGE_RELEASE,      /* position */
-    MESSAGE_PROBE,        /* send a marker through the log, and report it with a barrier */
-    MESSAGE_RAISE,        /* wall: tick up to this */
-    MESSAGE_PAUSE,        /* come to a barrier, so that routes can change */
-    MESSAGE_CLOSE,        /* position; flag (also release all that the feed holds in the source) */
-    MESSAGE_DROP, /* start.source: release all that the feed holds in the source, outside any session */
-    /* to the control core */
-    MESSAGE_BARRIER, /* barrier, reason, state; flag (the state has a catalog) */
-    MESSAGE_FAILED,  /* failure, text */
-    MESSAGE_NOTICE,  /* text; flag (it is a warning) */
-    MESSAGE_STATUS,  /* retained_bytes; rows, loads and retransmits in the last `wall` nanoseconds */
-    MESSAGE_CLOSED,  /* failure, text: the answer to CLOSE and to DROP */
+    /* To the relay. */
+    MESSAGE_START,
+    MESSAGE_BARRIER_DONE,
+    MESSAGE_RELEASE,
+    MESSAGE_PROBE, /* send a marker through the log, and report it with a barrier */
+    MESSAGE_RAISE,
+    MESSAGE_PAUSE, /* come to a barrier, so that routes can change */
+    MESSAGE_CLOSE,
+    MESSAGE_DROP, /* release all that the feed holds in the source, outside any session */
+    /* To the control core. */
+    MESSAGE_BARRIER,
+    MESSAGE_FAILED,
+    MESSAGE_NOTICE,
+    MESSAGE_STATUS,
+    MESSAGE_CLOSED, /* the answer to CLOSE and to DROP */
+};
+
+/* What a relay goes on with, at the start of a session and after each barrier. */
+struct assignment {
+    struct placement routes;
+    uint64_t chunk_cores; /* the set that may take a scan's chunks */
+    int64_t clock;        /* the source's */
+};
+
+struct session_start {
+    struct source_start source;
+    struct frontier *committed; /* the source's spans; a replay skips what they hold */
+    VECTOR(struct endpoint) cores;
+    uint32_t window;
+    int64_t mark_interval_ns;
+    struct assignment assignment;
+};
+
+struct session_close {
+    uint64_t position; /* to release the log up to */
+    bool drops;        /* also release all that the feed holds in the source */
 };
 
 enum barrier_reason {
@@ -38,12 +59,21 @@ enum barrier_reason {
     BARRIER_EXHAUSTED, /* nor in any other */
 };
 
-struct session_start {
-    struct source_start source;
-    struct frontier *committed; /* the source's spans; a replay skips what they hold */
-    VECTOR(struct endpoint) cores;
-    uint32_t window;
-    int64_t mark_interval_ns;
+struct barrier {
+    uint32_t number; /* from 1 in each session */
+    enum barrier_reason reason;
+    bool has_catalog; /* otherwise the state at most ticks */
+    struct source_state state;
+};
+
+struct outcome {
+    enum error_kind kind;
+    char *text;
+};
+
+struct notice {
+    bool is_warning;
+    char *text;
 };
 
 struct range_load {
@@ -57,24 +87,29 @@ struct range_loads {
     size_t count;
 };
 
+struct relay_status {
+    uint64_t retained_bytes;
+    int64_t period_ns; /* that the rest was counted over */
+    uint64_t rows;
+    uint64_t retransmits;
+    struct range_loads loads;
+};
+
 struct message {
     enum message_kind kind;
     uint32_t session;
-    bool flag;
-    int64_t wall;
-    uint64_t position;
-    uint64_t retained_bytes;
-    uint64_t rows;
-    uint64_t retransmits;
-    uint64_t chunk_cores; /* the set that may take a scan's chunks */
-    uint32_t barrier;
-    enum barrier_reason reason;
-    enum error_kind failure;
-    char *text;
-    struct placement routes;
-    struct range_loads loads;
-    struct source_state state;
-    struct session_start start;
+    union {
+        struct session_start start;
+        struct assignment barrier_done;
+        uint64_t release_position;
+        int64_t raise_wall; /* tick up to this */
+        struct session_close close;
+        struct source_start drop;
+        struct barrier barrier;
+        struct outcome outcome; /* of FAILED and CLOSED */
+        struct notice notice;
+        struct relay_status status;
+    };
 };
 
 void message_code(struct codec *codec, struct message *message, unsigned version);

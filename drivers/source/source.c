@@ -51,6 +51,7 @@ void source_start_free(struct source_start *start)
     buffer_free(&start->catalog);
     VECTOR_FREE(start->chunks);
     free(start->sink);
+    buffer_free(&start->token);
 }
 
 void table_summaries_code(struct codec *codec, struct table_summaries *tables)
@@ -85,6 +86,7 @@ void source_state_code(struct codec *codec, struct source_state *state)
 void source_state_free(struct source_state *state)
 {
     buffer_free(&state->catalog);
+    buffer_free(&state->token);
     table_summaries_free(&state->tables);
     *state = (struct source_state){0};
 }

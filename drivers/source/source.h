@@ -51,6 +51,7 @@ struct source_start {
     uint32_t source_id;
     struct source_settings settings;
     uint64_t position;
+    struct buffer token;    /* that came with the position; see struct log_mark */
     struct buffer catalog;  /* empty if the source has not begun */
     struct span_set chunks; /* those of its unfinished scan that are committed */
     /* The newest transaction of which the sink has anything. It is the one that ends at `position`, or a
@@ -59,12 +60,12 @@ struct source_start {
     /* Only with settings.rescan: the old log is not to be read, and each table starts with a truncate. The
      * catalog may have been lost too. A gap that a rescan meets is reported first, and comes back as this. */
     bool has_gap;
+    bool owes_scan;    /* one is unfinished, or the feed has forgotten the source */
     uint32_t failures; /* of the sessions just before this one, which got no further */
     char *sink;        /* which feed this is, for people; NULL or empty if that is not known */
     /* The relay adds these. */
     int64_t clock;       /* the last wall before `position` */
     int64_t newest_wall; /* of all that the sink has of the source; a replay must stamp alike up to here */
-    bool owes_scan;      /* one is unfinished, or the feed has forgotten the source */
 };
 
 struct table_summary {
@@ -88,6 +89,7 @@ struct source_state {
     bool ticks;
     int64_t time;
     uint64_t position;
+    struct buffer token;
     struct witness witness; /* of what the tick's scan shows, if it is newer than the last that was given */
     bool keeps_no_position; /* with a catalog: the database cannot tell that a sink has gone back in time */
 };
@@ -98,7 +100,7 @@ enum source_event_kind {
     EVENT_CHANGE,         /* layout, and tuples in old_row, new_row or both */
     EVENT_TRUNCATE,       /* layout */
     EVENT_PASS,           /* a heartbeat, or a change that the feed does not take: it counts, and no more */
-    EVENT_COMMIT,         /* position */
+    EVENT_COMMIT,         /* position, and token if the source has them */
     EVENT_STATE,          /* state */
     EVENT_BARRIER,        /* all before it is committed before anything after it */
     EVENT_PROBED,         /* all that was committed before probe() has been given */
@@ -116,6 +118,7 @@ struct source_event {
     struct slice new_row;
     int64_t time;
     uint64_t position;
+    struct slice token;
     struct witness witness;
     uint64_t chunk;
     unsigned lane;

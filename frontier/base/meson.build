@@ -3,6 +3,7 @@ frontier_sources += files(
     'codec.c',
     'error.c',
     'memory.c',
+    'option.c',
     'span.c',
     'state_file.c',
     'timestamp.c',

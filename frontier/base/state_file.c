@@ -39,9 +39,7 @@ bool state_file_open(struct slice file, const char tag[8], struct slice *body, s
 {
     if (file.length < HEADER_SIZE + CHECKSUM_SIZE || memcmp(file.data, tag, TAG_SIZE) != 0 ||
         bytes_hash(file.data, file.length - CHECKSUM_SIZE, 0) != state_file_checksum(file))
-        return error_set(error, ERROR_FATAL,
-                         "is damaged: its checksum does not match; restore the whole sink from a backup, or "
-                         "start a new feed in an empty folder");
+        return error_set(error, ERROR_FATAL, "is damaged: its checksum does not match; " RESTORE_REMEDY);
     uint32_t version = state_file_version(file);
     if (version > STATE_VERSION)
         return error_set(

@@ -5,6 +5,7 @@
 #include "frontier/base/error.h"
 
 #define STATE_VERSION 3
+#define RESTORE_REMEDY "restore the whole sink from a backup, or start a new feed in an empty folder"
 
 void state_file_begin(struct buffer *output, const char tag[8]);
 /* Returns the checksum. */

@@ -8,13 +8,30 @@ enum source_field {
     SOURCE_WITNESS = 1,
     SOURCE_GAP,
     SOURCE_KEEPS_NO_POSITION,
+    SOURCE_TOKEN,
 };
 
 enum feed_field {
     FEED_PUBLISHED = 1,
     FEED_BEHIND,
     FEED_IS_COPY,
+    FEED_EPOCH,
 };
+
+void log_mark_assign(struct log_mark *mark, const struct log_mark *other)
+{
+    mark->position = other->position;
+    mark->clock = other->clock;
+    if (other->token.length == 0)
+        mark->token.length = 0;
+    else if (mark->token.data != other->token.data)
+        buffer_assign(&mark->token, buffer_slice(&other->token));
+}
+
+void log_mark_free(struct log_mark *mark)
+{
+    buffer_free(&mark->token);
+}
 
 void checkpoint_init(struct checkpoint *checkpoint)
 {
@@ -35,6 +52,7 @@ void checkpoint_free(struct checkpoint *checkpoint)
     VECTOR_EACH (source, checkpoint->sources) {
         free(source->name);
         free(source->gap);
+        log_mark_free(&source->mark);
         VECTOR_FREE(source->chunks);
     }
     VECTOR_FREE(checkpoint->sources);
@@ -73,6 +91,8 @@ static void code_source(struct codec *codec, struct source_checkpoint *source, u
         codec_text(codec, &source->gap);
     CODEC_FIELD (codec, SOURCE_KEEPS_NO_POSITION, source->keeps_no_position)
         source->keeps_no_position = true;
+    CODEC_FIELD (codec, SOURCE_TOKEN, source->mark.token.length > 0)
+        codec_buffer(codec, &source->mark.token);
     codec_end_fields(codec);
 }
 
@@ -120,6 +140,8 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, 
         codec_i64(codec, &checkpoint->behind_wall);
     CODEC_FIELD (codec, FEED_IS_COPY, checkpoint->is_copy)
         checkpoint->is_copy = true;
+    CODEC_FIELD (codec, FEED_EPOCH, checkpoint->epoch != 0)
+        codec_u64(codec, &checkpoint->epoch);
     codec_end_fields(codec);
     codec_u64(codec, &checkpoint->identity); /* last, for checkpoint_set_identity */
 }

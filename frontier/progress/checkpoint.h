@@ -13,9 +13,13 @@ enum partition_format {
 
 /* A place between two transactions of a source's log. A replay from here gives the same timestamps. */
 struct log_mark {
-    uint64_t position;
-    int64_t clock; /* the last wall that was given out */
+    uint64_t position;   /* orders the places */
+    int64_t clock;       /* the last wall that was given out */
+    struct buffer token; /* the source's own name for the place, where a number cannot be that; else empty */
 };
+
+void log_mark_assign(struct log_mark *mark, const struct log_mark *other);
+void log_mark_free(struct log_mark *mark);
 
 /* A transaction by which a source's history is known again. A log that still has it also has all before it.
  */
@@ -60,6 +64,7 @@ struct committed_files {
 
 struct checkpoint {
     uint64_t feed_id;
+    uint64_t epoch; /* of its writer; see state_store.h */
     uint64_t commit;
     enum partition_format partition_format;
     struct line_form form;

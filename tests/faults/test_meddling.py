@@ -1,4 +1,4 @@
-"""Others touch the sink: clean-up jobs, restores and a second process. Nothing is lost or doubled in silence."""
+"""Others touch the sink: clean-up jobs, restores and a second process. No row is lost or doubled unseen."""
 
 import fcntl
 import os
@@ -79,8 +79,11 @@ class StagedFilesTest(MeddlingTest):
     def test_the_staging_folder_may_be_pruned_while_it_is_empty(self):
         feed = self.start_feed(*FAST)
         self.wait_for_feed(feed)
-        feed.wait_until(lambda: subprocess.run(["find", self.sink, "-empty", "-delete"]).returncode is not None
-                        and "goes back to its checkpoint" in feed.log, "the folder is removed")
+
+        def prune():
+            subprocess.run(["find", self.sink, "-empty", "-delete"], stderr=subprocess.DEVNULL)
+            return "goes back to its checkpoint" in feed.log
+        feed.wait_until(prune, "the folder is removed")
         self.write(5)
         self.wait_for_feed(feed)
         feed.stop()

@@ -35,9 +35,18 @@ struct fake_source {
     int64_t waiting_until_ns;
 
     struct layout layouts[TABLES];
+    struct buffer token;
     struct buffer old_row;
     struct buffer new_row;
 };
+
+/* Any text will do that says the same as the number. */
+static struct slice write_token(struct buffer *token, uint64_t position)
+{
+    token->length = 0;
+    buffer_printf(token, "after %" PRIu64, position);
+    return buffer_slice(token);
+}
 
 static enum source_event_kind give_state(struct fake_source *self, bool ticks, int64_t time,
                                          struct source_event *event)
@@ -50,6 +59,7 @@ static enum source_event_kind give_state(struct fake_source *self, bool ticks, i
                                    .time = time,
                                    .position = self->position,
                                    .keeps_no_position = self->database->scenario->keeps_no_position};
+    write_token(&state->token, self->position);
     struct codec codec = codec_writer(&state->catalog);
     fake_catalog_code(&codec, &self->scan.catalog);
     for (unsigned table = 0; table < TABLES; table++)
@@ -139,6 +149,7 @@ static enum source_event_kind continue_transaction(struct fake_source *self, str
     }
     self->in_transaction = false;
     event->position = ++self->position;
+    event->token = write_token(&self->token, self->position);
     return EVENT_COMMIT;
 }
 
@@ -311,6 +322,7 @@ static void close_source(struct source *source)
     source_state_free(&self->state);
     for (unsigned table = 0; table < TABLES; table++)
         layout_free(&self->layouts[table]);
+    buffer_free(&self->token);
     buffer_free(&self->old_row);
     buffer_free(&self->new_row);
     free(self);
@@ -336,6 +348,9 @@ static struct source *open_source(const char *url, const struct source_start *st
     struct codec codec = codec_reader(buffer_slice(&start->catalog));
     fake_catalog_code(&codec, &self->scan.catalog);
     REQUIRE(start->catalog.length == 0 || codec_finished(&codec), "a catalog came back damaged");
+    REQUIRE(start->catalog.length == 0 ||
+                slice_equal(buffer_slice(&start->token), write_token(&self->token, start->position)),
+            "a position came back with the token of another");
     NARRATE("shard %u: session starts at %" PRIu64, self->database->shard, self->position);
     return &self->source;
 }

@@ -28,18 +28,18 @@ static void partition(struct simulation *self, const struct simulated_relay *rel
     *(one_in(2) ? &port->deaf_until_ns : &port->mute_until_ns) = some_time_from_now();
 }
 
-static void move_some_ranges(struct shard *shard, const struct machine *machine)
+static void move_some_ranges(struct source_task *task, const struct machine *machine)
 {
     struct placement moves = {0};
     for (unsigned table = 0; table < machine->scenario->tables; table++)
         for (unsigned range = one_in(2) ? 0 : draw_below(TABLE_RANGES); range < TABLE_RANGES;) {
             unsigned end = range + 1 + draw_below(TABLE_RANGES - range);
             *VECTOR_PUSH(moves) = (struct placed_span){
-                span_of(range_key(shard->id, table, range), range_key(shard->id, table, 0) + end),
+                span_of(range_key(task->id, table, range), range_key(task->id, table, 0) + end),
                 draw_below(machine->cores.count)};
             range = end + draw_below(64);
         }
-    shard_move(shard, &moves, thread_clock(&machine->control));
+    task_move(task, &moves, thread_clock(&machine->control));
     VECTOR_FREE(moves);
 }
 
@@ -48,7 +48,7 @@ static void move(struct machine *machine, unsigned index)
 {
     int64_t now_ns = thread_clock(&machine->control);
     if (!one_in(3)) {
-        move_some_ranges(&machine->feed->shards[index], machine);
+        move_some_ranges(&machine->feed->tasks.items[index], machine);
     } else if (one_in(2)) {
         struct rebalance_plan plan = {0};
         rebalancer_force_plan(&machine->rebalancer, &machine->cores, (struct feed_list){&machine->feed, 1},
@@ -57,8 +57,8 @@ static void move(struct machine *machine, unsigned index)
         rebalance_plan_free(&plan);
     } else {
         machine->cores.drained = draw_below(core_set_first(machine->cores.count));
-        EACH_SHARD (shard, machine->feed)
-            shard_move(shard, &(struct placement){0}, now_ns);
+        VECTOR_EACH (task, machine->feed->tasks)
+            task_move(task, &(struct placement){0}, now_ns);
     }
 }
 
@@ -172,6 +172,15 @@ void maybe_meddle(struct simulation *self, unsigned rarity)
     NARRATE("fault: %s", tally_name(fault));
     world.tallies[fault]++;
     strike(self, fault, 0);
+}
+
+void maybe_restore_sources(struct simulation *self)
+{
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
+        if (world.rates[FAULT_SOURCE_RESTORED] > 0 && one_in(2)) {
+            world.tallies[FAULT_SOURCE_RESTORED]++;
+            restore_source(self, shard);
+        }
 }
 
 void end_faults(struct simulation *self)

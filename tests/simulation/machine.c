@@ -36,7 +36,7 @@ void machine_boot(struct machine *self)
     self->rebalancer = (struct rebalancer){0};
     self->cores = (struct cores){.count = 1 + draw_below(SIMULATED_CORES_MAX)};
     self->cores.window = self->network->window = scenario_draw_window(self->scenario);
-    self->cores.catch_ups_max = draw_below(SHARDS_MAX);
+    self->cores.admission.turns_max = draw_below(SHARDS_MAX);
     fake_disk_init(&self->control_disk, &self->storage);
     for (unsigned core = 0; core < self->cores.count; core++)
         start_core(self, core);
@@ -47,12 +47,13 @@ void machine_close_feed(struct machine *self)
 {
     if (self->feed == NULL)
         return;
-    EACH_SHARD (shard, self->feed)
-        world.tallies[SEEN_MOVES] += shard->moves_made;
+    VECTOR_EACH (task, self->feed->tasks)
+        world.tallies[SEEN_MOVES] += task->routing.moves_made;
     feed_destroy(self->feed);
+    self->store->close(self->store);
     self->feed = NULL;
     options_free(&self->options);
-    REQUIRE(self->cores.catching_up == 0, "a turn to catch up was not given back");
+    REQUIRE(self->cores.admission.turns == 0, "a turn to catch up was not given back");
 }
 
 /* The parts are taken down in order, to give their memory back, but behind a disk that no longer works. */
@@ -78,12 +79,12 @@ void machine_kill(struct machine *self)
     self->is_up = false;
 }
 
-struct store machine_store(const struct machine *self, struct fake_disk *disk)
+struct state_store *machine_open_store(const struct machine *self, struct fake_disk *disk)
 {
-    return (struct store){.disk = &disk->disk,
-                          .root = SINK_ROOT,
-                          .random_id = draw,
-                          .boot = self->storage.filesystem->power_losses};
+    return folder_store_open((struct sink_folder){.disk = &disk->disk,
+                                                  .root = SINK_ROOT,
+                                                  .random_id = draw,
+                                                  .boot = self->storage.filesystem->power_losses});
 }
 
 bool machine_open_feed(struct machine *self, unsigned shards, struct error *error)
@@ -92,12 +93,13 @@ bool machine_open_feed(struct machine *self, unsigned shards, struct error *erro
     for (unsigned shard = 0; shard < shards; shard++)
         *VECTOR_PUSH(names) = text_format("s%u", shard);
     self->storage.is_fenced = false;
-    self->feed =
-        feed_open(machine_store(self, &self->control_disk), &self->options, &names, &self->cores, error);
+    self->store = machine_open_store(self, &self->control_disk);
+    self->feed = feed_open(self->store, &self->options, &names, &self->cores, error);
     text_list_free(&names);
     self->bad_reports = 0;
     self->control.next_turn_ns = 0;
     if (self->feed == NULL) {
+        self->store->close(self->store);
         options_free(&self->options);
         return false;
     }

@@ -1,6 +1,7 @@
 /* The appliance's process: the real control core and aggregators, each with a simulated disk and port. */
 #pragma once
 
+#include "control/commit/folder/folder_store.h"
 #include "control/scheduler/rebalancer.h"
 #include "tests/simulation/fake_disk.h"
 #include "tests/simulation/network.h"
@@ -34,6 +35,7 @@ struct machine {
     struct rebalancer rebalancer;
     struct wait_set wait_set;
     struct feed_options options;
+    struct state_store *store;
     struct feed *feed; /* NULL between two runs of it */
     uint64_t bad_reports;
 };
@@ -42,7 +44,7 @@ void machine_boot(struct machine *self);
 /* As by SIGKILL, or an exit. */
 void machine_kill(struct machine *self);
 
-struct store machine_store(const struct machine *self, struct fake_disk *disk);
+struct state_store *machine_open_store(const struct machine *self, struct fake_disk *disk);
 /* Recovers the feed under `self->options`, which it takes over, and starts it. */
 bool machine_open_feed(struct machine *self, unsigned shards, struct error *error);
 /* Once it has stopped. */

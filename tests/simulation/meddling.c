@@ -17,6 +17,8 @@ void restore_source(struct simulation *self, unsigned shard)
     struct database *database = &self->databases[shard];
     uint64_t head = database_head(database);
     uint64_t position = head - (uint64_t)draw_scaled(1, (int64_t)head + 1) + 1;
+    if (one_in(2))
+        position = LESSER(database->released + draw_below(3), head);
     NARRATE("shard %u goes back from %" PRIu64 " to %" PRIu64, shard, head, position);
     checker_on_restored(&self->checker, shard, database_state_at(database, position)->last_version);
     database_restore(database, position);
@@ -78,16 +80,21 @@ static void put_back(struct simulation *self, const char *root)
     filesystem_sync_all(filesystem);
 }
 
-/* Nothing can show the restore of a sink whose sources have not been told of anything since its backup. And
- * new names can sort after the lost ones only by the sources' clocks. */
+/* Nothing can show the restore of a sink whose sources have not been told of anything since its backup. */
 static bool has_left_a_trace(const struct simulation *self)
 {
-    for (unsigned shard = 0; shard < self->shard_count; shard++) {
-        const struct database *database = &self->databases[shard];
-        if (database_clock(database) <= self->checker.newest_wall + 20 * MILLISECOND ||
-            (database->released <= self->backup.heads[shard] && !self->scenario.keeps_no_position))
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
+        if (self->databases[shard].released <= self->backup.heads[shard] && !self->scenario.keeps_no_position)
             return false;
-    }
+    return true;
+}
+
+/* New rows can come after the lost ones only by the sources' clocks. */
+static bool clocks_are_past_the_sink(const struct simulation *self)
+{
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
+        if (database_clock(&self->databases[shard]) <= self->checker.newest_wall)
+            return false;
     return true;
 }
 
@@ -112,7 +119,7 @@ bool restore_sink(struct simulation *self)
     /* The state alone is found out by the files beside it, unless the reader has taken them. */
     bool is_state_alone =
         !self->reader.deletes && one_in(2) && self->checker.resolved > self->backup.resolved;
-    if (!is_state_alone && !has_left_a_trace(self))
+    if (!clocks_are_past_the_sink(self) || (!is_state_alone && !has_left_a_trace(self)))
         return false;
     NARRATE("the sink%s is restored", is_state_alone ? "'s state" : "");
     crash(self, false);
@@ -200,10 +207,12 @@ void start_second_writer(struct simulation *self)
     struct ledger ledger;
     struct error error;
     fake_disk_init(&disk, &storage);
-    bool has_opened = ledger_open(&ledger, machine_store(&self->machine, &disk), &error);
+    struct state_store *store = machine_open_store(&self->machine, &disk);
+    bool has_opened = ledger_open(&ledger, store, &error);
     if (has_opened && ledger.checkpoint.commit > 0)
         ledger_commit_now(&ledger, &error);
     ledger_close(&ledger);
+    store->close(store);
     fake_disk_free(&disk);
     self->machine.storage.is_fenced |= has_opened;
     self->has_met_second_writer = true;

@@ -35,9 +35,9 @@ void connect_relay(struct simulation *self, unsigned index)
     relay->relay = relay_create(&fake_source_driver, relay->access.url, relay->link,
                                 fake_port_open(port_of_relay(self, relay)));
     struct machine *machine = &self->machine;
-    shard_attach(&machine->feed->shards[index],
-                 link_create(&relay->connection->control.channel, LINK_VERSION),
-                 thread_clock(&machine->control));
+    task_attach(&machine->feed->tasks.items[index],
+                link_create(&relay->connection->control.channel, LINK_VERSION),
+                thread_clock(&machine->control));
     machine->control.next_turn_ns = 0;
 }
 
@@ -62,6 +62,7 @@ void crash(struct simulation *self, bool loses_power)
     if (loses_power)
         filesystem_lose_power(&self->filesystem);
     maybe_meddle(self, 2);
+    maybe_restore_sources(self);
 }
 
 bool all_have_begun(const struct simulation *self)
@@ -204,9 +205,9 @@ void on_feed_stopped(struct simulation *self)
         check_completion(self);
     /* The stop's last commit has stored the gap, unless something else went wrong too. */
     if (self->owes_rescan && feed->final_commit_begun && feed->removals == 0 &&
-        machine->storage.errors == self->errors_at_start)
-        EACH_SHARD (shard, feed)
-            self->databases[shard->id].has_told_gap |= strcmp(shard->error.text, feed->error.text) == 0;
+        !self->has_met_second_writer && machine->storage.errors == self->errors_at_start)
+        VECTOR_EACH (task, feed->tasks)
+            self->databases[task->id].has_told_gap |= strcmp(task->error.text, feed->error.text) == 0;
     for (unsigned core = 0; core < machine->cores.count; core++)
         REQUIRE(fake_disk_open_descriptors(&machine->simulated[core].disk) == 0, "core %u leaks a descriptor",
                 core);

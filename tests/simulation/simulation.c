@@ -49,8 +49,8 @@ static void consider_machine(const struct simulation *self, struct step *best)
         return;
     }
     int64_t woken_ns = earlier(mailbox_due(&machine->reports), fake_disk_due(&machine->control_disk));
-    for (unsigned index = 0; index < machine->feed->shard_count; index++) {
-        const struct link *link = machine->feed->shards[index].link;
+    for (unsigned index = 0; index < machine->feed->tasks.count; index++) {
+        const struct link *link = machine->feed->tasks.items[index].link;
         if (link != NULL)
             woken_ns = earlier(woken_ns, connection_end_due((const struct connection_end *)link->channel));
         consider(best, self->shards[index].connect_ns, ACTOR_CONNECT, index);

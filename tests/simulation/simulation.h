@@ -94,6 +94,8 @@ void doom(struct simulation *self, bool loses_power);
 void maybe_move(struct simulation *self, unsigned shard);
 /* After a turn of the control core, or its death, since a commit is open to harm for a moment only. */
 void maybe_meddle(struct simulation *self, unsigned rarity);
+/* After a crash, since the sink may then have a part of a transaction, and no mark that is past it. */
+void maybe_restore_sources(struct simulation *self);
 void end_faults(struct simulation *self);
 
 /* In meddling.c. Those that return a bool may find nothing to do. */

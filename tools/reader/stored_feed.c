@@ -10,14 +10,14 @@ static bool state_has(const char *root, const char *name)
     return found;
 }
 
-static bool load_once(struct stored_feed *self, const struct store *store, struct error *error)
+static bool load_once(struct stored_feed *self, const struct sink_folder *sink, struct error *error)
 {
-    *self = (struct stored_feed){.exists = state_has(store->root, "checkpoint")};
+    *self = (struct stored_feed){.exists = state_has(sink->root, "checkpoint")};
     checkpoint_init(&self->checkpoint);
-    if (self->exists && !store_load(store, &self->checkpoint, error))
+    if (self->exists && !folder_load_checkpoint(sink, &self->checkpoint, error))
         return false;
     VECTOR_EACH (source, self->checkpoint.sources)
-        if (!store_load_catalog(store, source, VECTOR_PUSH(self->catalogs), error))
+        if (!folder_load_catalog(sink, source, VECTOR_PUSH(self->catalogs), error))
             return false;
     return true;
 }
@@ -26,15 +26,15 @@ static bool load_once(struct stored_feed *self, const struct store *store, struc
  * comes twice at one commit. */
 bool stored_feed_load(struct stored_feed *self, const char *root, struct error *error)
 {
-    struct store store = {.disk = disk_open_blocking(), .root = root};
+    struct sink_folder sink = {.disk = disk_open_blocking(), .root = root};
     bool loaded = false;
     for (uint64_t failed_at = UINT64_MAX;
-         !(loaded = load_once(self, &store, error)) && self->checkpoint.commit != failed_at;) {
+         !(loaded = load_once(self, &sink, error)) && self->checkpoint.commit != failed_at;) {
         failed_at = self->checkpoint.commit;
         error->kind = ERROR_NONE;
         stored_feed_free(self);
     }
-    store.disk->destroy(store.disk);
+    sink.disk->destroy(sink.disk);
     return loaded;
 }
 

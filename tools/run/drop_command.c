@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "control/commit/folder/folder_store.h"
 #include "control/commit/folder/sink_claim.h"
 #include "control/commit/ledger.h"
 #include "control/sinks/delivery.h"
@@ -41,8 +42,8 @@ static bool refuse_name(const struct checkpoint *checkpoint, const char *name, s
     return false;
 }
 
-static bool drop_source(struct ledger *ledger, const struct source_flags *sources, size_t index,
-                        struct error *error)
+static bool drop_source(struct ledger *ledger, const char *root, const struct source_flags *sources,
+                        size_t index, struct error *error)
 {
     struct source_checkpoint *source = find_source(&ledger->checkpoint, sources->names.items[index]);
     if (source == NULL)
@@ -52,7 +53,7 @@ static bool drop_source(struct ledger *ledger, const struct source_flags *source
     struct source_start start = {
         .feed_id = ledger->checkpoint.feed_id,
         .source_id = source->id,
-        .catalog = ledger->catalogs[source->id].driver,
+        .catalog = ledger->catalogs.items[source->id].catalog.driver,
     };
     /* Without the catalog, only the hold itself shows that the URL is right. */
     bool is_blind =
@@ -68,13 +69,13 @@ static bool drop_source(struct ledger *ledger, const struct source_flags *source
     if (!ledger_commit_now(ledger, error))
         return false;
     log_info("released %s%s; the files in %s stay", source->name[0] != '\0' ? "source " : "the source",
-             source->name, delivery_record_exists(ledger->store.root) ? "the sink" : ledger->store.root);
+             source->name, delivery_record_exists(root) ? "the sink" : root);
     return true;
 }
 
-static bool deliver(const char *uri, const struct ledger *ledger, struct error *error)
+static bool deliver(const char *uri, const char *spool, const struct ledger *ledger, struct error *error)
 {
-    struct delivery_settings settings = {.uri = uri, .spool = ledger->store.root, .label = ""};
+    struct delivery_settings settings = {.uri = uri, .spool = spool, .label = ""};
     struct delivery_record record;
     bool is_loaded = delivery_record_load(&record, settings.spool, error);
     settings.envelope = record.envelope;
@@ -95,9 +96,8 @@ static bool deliver(const char *uri, const struct ledger *ledger, struct error *
 }
 
 /* It comes after the sources, whose disks must not fill because a sink is gone. */
-static bool empty_spool(const char *uri, const struct ledger *ledger, struct error *error)
+static bool empty_spool(const char *uri, const char *spool, const struct ledger *ledger, struct error *error)
 {
-    const char *spool = ledger->store.root;
     if (!delivery_record_exists(spool) || spool_folder_measure(spool).files == 0)
         return true;
     if (remote_kind_of(uri) == REMOTE_NONE) {
@@ -106,7 +106,7 @@ static bool empty_spool(const char *uri, const struct ledger *ledger, struct err
                     spool);
         return true;
     }
-    return deliver(uri, ledger, error) ||
+    return deliver(uri, spool, ledger, error) ||
            error_set(
                error, ERROR_FATAL,
                "the sources are released, but %s has files that are not delivered: %s; then run this again",
@@ -136,13 +136,13 @@ static bool drop_without_state(const char *uri, const struct checkpoint *checkpo
     return dropped;
 }
 
-static bool drop_with_broken_state(const char *uri, const struct store *store,
+static bool drop_with_broken_state(const char *uri, const struct sink_folder *sink,
                                    const struct source_flags *sources, struct error *error)
 {
     struct error ignored;
     struct checkpoint checkpoint;
     checkpoint_init(&checkpoint);
-    bool is_whole = store_load(store, &checkpoint, &ignored);
+    bool is_whole = folder_load_checkpoint(sink, &checkpoint, &ignored);
     bool dropped = drop_without_state(uri, is_whole ? &checkpoint : NULL, sources, error);
     checkpoint_free(&checkpoint);
     return dropped;
@@ -152,14 +152,17 @@ static bool drop_in_sink(const char *uri, const char *root, const struct source_
                          struct error *error)
 {
     struct disk *disk = disk_open_blocking();
+    struct sink_folder sink = sink_folder_at(disk, root);
+    struct state_store *store = folder_store_open(sink);
     struct ledger ledger;
-    bool has_state = ledger_open(&ledger, store_at(disk, root), error) &&
+    bool has_state = ledger_open(&ledger, store, error) &&
                      (ledger.checkpoint.sources.count > 0 || refuse_empty(root, error));
-    bool dropped = has_state || drop_with_broken_state(uri, &ledger.store, sources, error);
+    bool dropped = has_state || drop_with_broken_state(uri, &sink, sources, error);
     for (size_t index = 0; has_state && dropped && index < sources->names.count; index++)
-        dropped = drop_source(&ledger, sources, index, error);
-    dropped = dropped && (!has_state || empty_spool(uri, &ledger, error));
+        dropped = drop_source(&ledger, root, sources, index, error);
+    dropped = dropped && (!has_state || empty_spool(uri, root, &ledger, error));
     ledger_close(&ledger);
+    store->close(store);
     disk->destroy(disk);
     return dropped;
 }

@@ -34,14 +34,14 @@ static void *run_relay(void *argument)
     return NULL;
 }
 
-static bool start_relay(struct embedded *self, struct shard *shard, const struct source_flags *sources,
+static bool start_relay(struct embedded *self, struct source_task *task, const struct source_flags *sources,
                         struct error *error)
 {
     size_t index = self->relays_started;
     struct channel *ends[2];
     if (!channel_pair(ends, error))
         return false;
-    shard_attach(shard, link_create(ends[0], LINK_VERSION), clock_steady_ns());
+    task_attach(task, link_create(ends[0], LINK_VERSION), clock_steady_ns());
     struct relay_thread *relay = &self->relays[index];
     relay->link = link_create(ends[1], LINK_VERSION);
     relay->bell = self->bells.items[index];
@@ -61,7 +61,7 @@ static bool start_relay(struct embedded *self, struct shard *shard, const struct
 struct embedded *embedded_start(struct cores *cores, struct mailbox *reports, struct feed *feed,
                                 const struct source_flags *sources, struct error *error)
 {
-    unsigned relays = (unsigned)feed->shard_count;
+    unsigned relays = (unsigned)feed->tasks.count;
     struct embedded *self = NEW(struct embedded);
     self->relays = memory_zeroed(relays, sizeof *self->relays);
     cores->window = cores_window_for((size_t)cores->count * relays);
@@ -77,7 +77,7 @@ struct embedded *embedded_start(struct cores *cores, struct mailbox *reports, st
         core_threads_launch(&self->threads, core, ring_port_core_queue(self->port, core),
                             ring_port_core_endpoint(self->port, core), reports, relays);
     for (unsigned index = 0; index < relays; index++)
-        if (!start_relay(self, &feed->shards[index], sources, error))
+        if (!start_relay(self, &feed->tasks.items[index], sources, error))
             break;
     return self;
 }

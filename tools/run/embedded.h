@@ -5,7 +5,8 @@
 #include "control/feed/feed.h"
 #include "tools/cli/source_flags.h"
 
-/* Fills in `cores`, whose count is set, and gives each of the feed's shards its relay. Stop it either way. */
+/* Fills in `cores`, whose count is set, and gives each of the feed's sources its relay. Stop it either way.
+ */
 struct embedded *embedded_start(struct cores *cores, struct mailbox *reports, struct feed *feed,
                                 const struct source_flags *sources, struct error *error);
 /* After the feed is destroyed, which ends the relays. False if a relay is stuck in a call to its database:

@@ -2,7 +2,7 @@ tidemark_sources += files(
     'drop_command.c',
     'drop_holds.c',
     'embedded.c',
-    'progress.c',
+    'progress_line.c',
     'run_command.c',
     'state_flag.c',
 )

@@ -13,7 +13,7 @@
 #include "frontier/base/units.h"
 #include "tools/operate/tail.h"
 #include "tools/run/embedded.h"
-#include "tools/run/progress.h"
+#include "tools/run/progress_line.h"
 #include "tools/run/state_flag.h"
 #include "tools/serve/config_values.h"
 
@@ -29,7 +29,7 @@ struct run {
     struct endpoint http;
     struct appliance *appliance;
     struct job *job;
-    struct progress progress;
+    struct progress_line progress;
     char *spool; /* under --sink - */
     struct tail *tail;
     struct error failure; /* of the feed's last run */
@@ -76,7 +76,7 @@ static bool parse_call(struct run *self, const struct arguments *arguments, stru
     struct feed_options options;
     bool sound = job_spec_options(spec, NULL, &options, error) &&
                  options_check_cores(&options, self->cores.count, error);
-    self->cores.catch_ups_max = options.concurrent_catch_ups;
+    self->cores.admission.turns_max = options.concurrent_catch_ups;
     options_free(&options);
     return sound;
 }
@@ -96,10 +96,10 @@ static bool check_new_sources(struct run *self, struct error *error)
 {
     const struct feed *feed = self->job->feed;
     self->host = (struct source_host){is_uninterrupted, foreground_host.notice};
-    for (size_t index = 0; index < feed->shard_count && !self->interrupted; index++) {
-        const struct shard *shard = &feed->shards[index];
-        struct source_start start = shard_source_start(shard);
-        bool has_run = feed->ledger.checkpoint.start != 0 && shard->id < feed->ledger.stored_sources;
+    for (size_t index = 0; index < feed->tasks.count && !self->interrupted; index++) {
+        const struct source_task *task = &feed->tasks.items[index];
+        struct source_start start = task_source_start(task);
+        bool has_run = feed->ledger.checkpoint.start != 0 && task->id < feed->ledger.stored_sources;
         if (!has_run &&
             !self->sources.drivers.items[index]->check(self->sources.urls.items[index], &start, &self->host,
                                                        error) &&
@@ -114,8 +114,8 @@ static void on_feed_stopped(void *observer, const struct feed *feed)
 {
     struct run *self = observer;
     self->failure = feed->error;
-    progress_summarise(&self->progress, feed, clock_steady_ns());
-    progress_init(&self->progress, clock_steady_ns(), self->progress.style);
+    progress_line_summarise(&self->progress, feed, clock_steady_ns());
+    progress_line_init(&self->progress, clock_steady_ns(), self->progress.style);
     self->progress.rows_when_shown = cores_total(&self->cores, COUNTER_ROWS);
 }
 
@@ -153,7 +153,7 @@ static void run_control_core(struct run *self)
         doorbell_arm(self->reports.bell);
         unsigned work = appliance_poll(self->appliance, now_ns);
         if (self->job->feed != NULL)
-            progress_show(&self->progress, self->job->feed, self->job->delivery_status, now_ns);
+            progress_line_show(&self->progress, self->job->feed, self->job->delivery_status, now_ns);
         if (work > 0 || is_over(self, now_ns))
             continue;
         wait_set_add(&set, self->signals, POLLIN);
@@ -175,10 +175,10 @@ static void conclude(const struct run *self, struct error *error)
 
 static bool run_feed(struct run *self, struct error *error)
 {
-    progress_init(&self->progress, clock_steady_ns(),
-                  self->spool != NULL && isatty(STDOUT_FILENO) ? PROGRESS_QUIET
-                  : log_is_terminal()                          ? PROGRESS_LIVE
-                                                               : PROGRESS_LOGGED);
+    progress_line_init(&self->progress, clock_steady_ns(),
+                       self->spool != NULL && isatty(STDOUT_FILENO) ? PROGRESS_QUIET
+                       : log_is_terminal()                          ? PROGRESS_LIVE
+                                                                    : PROGRESS_LOGGED);
     if (self->spool != NULL &&
         (self->tail = tail_start(self->spool, true, self->job->options.envelope, error)) == NULL)
         return false;
@@ -221,7 +221,7 @@ static bool open_job(struct run *self, const struct arguments *arguments, struct
     self->appliance =
         appliance_open((struct appliance_settings){.control_socket = arguments_value(arguments, "control"),
                                                    .http = self->http,
-                                                   .concurrent_catch_ups = self->cores.catch_ups_max,
+                                                   .concurrent_catch_ups = self->cores.admission.turns_max,
                                                    .cores = &self->cores,
                                                    .reports = &self->reports,
                                                    .on_feed_stopped = on_feed_stopped,

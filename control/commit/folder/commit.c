@@ -9,13 +9,13 @@
 
 #define MARKER_TEXT "Tidemark needs this file to tell what it has published.\n"
 
-void committer_init(struct committer *self, struct store store)
+void committer_init(struct committer *self, struct sink_folder sink)
 {
-    *self = (struct committer){.store = store};
-    sequence_init(&self->sequence, store.disk);
+    *self = (struct committer){.sink = sink};
+    sequence_init(&self->sequence, sink.disk);
 }
 
-static void state_files_free(struct state_files *files)
+static void kept_files_free(struct kept_files *files)
 {
     VECTOR_EACH (file, *files) {
         free(file->name);
@@ -25,7 +25,7 @@ static void state_files_free(struct state_files *files)
 }
 
 /* Takes over the file. */
-static void state_files_set(struct state_files *files, size_t place, struct state_file file)
+static void kept_files_set(struct kept_files *files, size_t place, struct kept_file file)
 {
     while (files->count <= place)
         (void)VECTOR_PUSH(*files);
@@ -39,50 +39,51 @@ static void forget_commit(struct committer *self)
     sequence_clear(&self->sequence);
     buffer_free(&self->new_checkpoint);
     buffer_free(&self->manifest_lines);
-    state_files_free(&self->new_catalogs);
+    kept_files_free(&self->new_catalogs);
     committed_files_free(&self->files);
-    self->stage = COMMIT_IDLE;
+    self->stage = COMMITTER_IDLE;
 }
 
 void committer_free(struct committer *self)
 {
     forget_commit(self);
     buffer_free(&self->checkpoint);
-    state_files_free(&self->catalogs);
+    kept_files_free(&self->catalogs);
 }
 
 bool committer_load_catalog(struct committer *self, const struct source_checkpoint *source,
                             struct catalog *catalog, struct error *error)
 {
-    struct state_file file = {.name = catalog_file_name(source)};
-    int result = store_read(&self->store, file.name, &file.contents);
-    bool is_there = source->begun && result != -ENOENT;
-    bool is_sound = !is_there || store_decode_catalog(&self->store, source, result,
-                                                      buffer_slice(&file.contents), catalog, error);
-    state_files_set(&self->catalogs, source->id, file);
-    if (!is_there)
-        state_files_set(&self->catalogs, source->id, (struct state_file){0});
+    struct kept_file file = {.name = catalog_file_name(source)};
+    int result = folder_read(&self->sink, file.name, &file.contents);
+    bool is_sound = result != -ENOENT ? folder_decode_catalog(&self->sink, source, result,
+                                                              buffer_slice(&file.contents), catalog, error)
+                                      : error_set(error, ERROR_TRANSIENT, "%s/" STATE_FOLDER "/%s is missing",
+                                                  self->sink.root, file.name);
+    kept_files_set(&self->catalogs, source->id, file);
+    if (!is_sound)
+        kept_files_set(&self->catalogs, source->id, (struct kept_file){0});
     return is_sound;
 }
 
-char *commit_marker_path(const struct store *store, uint64_t commit, size_t count)
+char *commit_marker_path(const struct sink_folder *sink, uint64_t commit, size_t count)
 {
-    return store_path(store, STAGING_FOLDER "/" MARKER_PREFIX "%" PRIu64 "-%zu", commit, count);
+    return folder_path(sink, STAGING_FOLDER "/" MARKER_PREFIX "%" PRIu64 "-%zu", commit, count);
 }
 
 static char *marker_path(const struct committer *self, size_t count)
 {
-    return commit_marker_path(&self->store, self->number, count);
+    return commit_marker_path(&self->sink, self->number, count);
 }
 
-char *commit_published_path(const struct store *store, uint64_t commit)
+char *commit_published_path(const struct sink_folder *sink, uint64_t commit)
 {
-    return store_path(store, STATE_FOLDER "/" PUBLISHED_PREFIX "%" PRIu64, commit);
+    return folder_path(sink, STATE_FOLDER "/" PUBLISHED_PREFIX "%" PRIu64, commit);
 }
 
-char *commit_undo_path(const struct store *store, uint64_t commit)
+char *commit_undo_path(const struct sink_folder *sink, uint64_t commit)
 {
-    return store_path(store, STATE_FOLDER "/" UNDO_PREFIX "%" PRIu64 "-%016" PRIx64, commit, store->boot);
+    return folder_path(sink, STATE_FOLDER "/" UNDO_PREFIX "%" PRIu64 "-%016" PRIx64, commit, sink->boot);
 }
 
 static struct buffer copy_of(struct slice bytes)
@@ -100,48 +101,45 @@ static void sequence_marker(struct committer *self, char *path)
 static void sequence_undo_marker(struct committer *self)
 {
     if (self->can_be_undone)
-        sequence_append(&self->sequence, commit_undo_path(&self->store, self->number),
+        sequence_append(&self->sequence, commit_undo_path(&self->sink, self->number),
                         copy_of(buffer_slice(&self->checkpoint)));
 }
 
-static void sequence_state_file(struct committer *self, const char *name, const struct buffer *contents)
+static void sequence_kept_file(struct committer *self, const char *name, const struct buffer *contents)
 {
-    sequence_write_file(&self->sequence, fence_path(&self->store, name), copy_of(buffer_slice(contents)));
+    sequence_write_file(&self->sequence, fence_path(&self->sink, name), copy_of(buffer_slice(contents)));
 }
 
 static void sequence_into_place(struct committer *self, const char *name)
 {
-    sequence_rename(&self->sequence, fence_path(&self->store, name),
-                    store_path(&self->store, STATE_FOLDER "/%s", name));
+    sequence_rename(&self->sequence, fence_path(&self->sink, name),
+                    folder_path(&self->sink, STATE_FOLDER "/%s", name));
 }
 
 void commit_add_catalog(struct committer *self, struct source_checkpoint *source, uint64_t commit,
                         struct catalog *catalog)
 {
-    struct state_file file = {0};
+    struct kept_file file = {0};
     source->catalog_commit = commit;
     source->catalog_checksum = catalog_encode(catalog, &file.contents);
     file.name = catalog_file_name(source);
-    sequence_state_file(self, file.name, &file.contents);
+    sequence_kept_file(self, file.name, &file.contents);
     sequence_into_place(self, file.name);
-    state_files_set(&self->new_catalogs, source->id, file);
+    kept_files_set(&self->new_catalogs, source->id, file);
 }
 
-void commit_add_resolved(struct committer *self, struct committed_file *file, int64_t wall)
+void commit_add_file(struct committer *self, struct committed_file *file, struct buffer contents)
 {
-    char time[TIMESTAMP_TEXT_SIZE];
-    struct buffer contents = {0};
-    buffer_printf(&contents, "{\"resolved\":\"%s\"}\n", timestamp_format(timestamp_at(wall, 0), time));
     file->bytes = contents.length;
     file->checksum = staged_checksum(0, buffer_slice(&contents));
-    sequence_write_file(&self->sequence, store_staged_path(&self->store, file), contents);
+    sequence_write_file(&self->sequence, folder_staged_path(&self->sink, file), contents);
 }
 
 void commit_begin(struct committer *self, struct checkpoint *checkpoint)
 {
-    INVARIANT(self->stage == COMMIT_IDLE && checkpoint->commit > self->number);
-    const struct store *store = &self->store;
-    self->stage = COMMIT_PREPARING;
+    INVARIANT(self->stage == COMMITTER_IDLE && checkpoint->commit > self->number);
+    const struct sink_folder *sink = &self->sink;
+    self->stage = COMMITTER_PREPARING;
     self->number = checkpoint->commit;
     checkpoint_encode(checkpoint, &self->new_checkpoint);
     self->files = checkpoint->files;
@@ -150,27 +148,27 @@ void commit_begin(struct committer *self, struct checkpoint *checkpoint)
     self->can_be_undone = self->files.count > 0 && self->manifest_lines.length == 0;
     if (self->can_be_undone)
         manifest_describe(&self->files, &self->manifest_lines);
-    sequence_make_empty(&self->sequence, fence_path(store, CHECKPOINT_NAME));
+    sequence_make_empty(&self->sequence, fence_path(sink, CHECKPOINT_NAME));
     if (self->files.count > 0) {
         sequence_undo_marker(self);
         sequence_marker(self, marker_path(self, 0));
-        sequence_sync_folder(&self->sequence, store_path(store, STAGING_FOLDER));
+        sequence_sync_folder(&self->sequence, folder_path(sink, STAGING_FOLDER));
     }
     if (self->new_catalogs.count > 0)
-        sequence_sync_folder(&self->sequence, store_path(store, STATE_FOLDER));
-    sequence_examine(&self->sequence, fence_path(store, CHECKPOINT_NAME), 0);
+        sequence_sync_folder(&self->sequence, folder_path(sink, STATE_FOLDER));
+    sequence_examine(&self->sequence, fence_path(sink, CHECKPOINT_NAME), 0);
 }
 
 static void begin_recording(struct committer *self)
 {
     checkpoint_set_identity(&self->new_checkpoint, sequence_last_identity(&self->sequence));
     sequence_clear(&self->sequence);
-    self->stage = COMMIT_RECORDING;
-    sequence_state_file(self, CHECKPOINT_NAME, &self->new_checkpoint);
+    self->stage = COMMITTER_RECORDING;
+    sequence_kept_file(self, CHECKPOINT_NAME, &self->new_checkpoint);
     VECTOR_EACH (file, self->files)
-        sequence_examine(&self->sequence, store_staged_path(&self->store, file), file->bytes);
+        sequence_examine(&self->sequence, folder_staged_path(&self->sink, file), file->bytes);
     sequence_into_place(self, CHECKPOINT_NAME);
-    sequence_sync_folder(&self->sequence, store_path(&self->store, STATE_FOLDER));
+    sequence_sync_folder(&self->sequence, folder_path(&self->sink, STATE_FOLDER));
 }
 
 static void add_once(struct text_list *list, const char *text)
@@ -179,18 +177,18 @@ static void add_once(struct text_list *list, const char *text)
         text_list_add(list, text);
 }
 
-void commit_sequence_folders(const struct store *store, struct sequence *sequence,
+void commit_sequence_folders(const struct sink_folder *sink, struct sequence *sequence,
                              const struct committed_files *files, bool is_after)
 {
     struct text_list folders = {0};
     struct text_list synced = {0};
     VECTOR_EACH (file, *files) {
-        char *folder = text_copy(store->root);
+        char *folder = text_copy(sink->root);
         for (const char *slash = file->final_path; (slash = strchr(slash, '/')) != NULL; slash++) {
             if (!is_after)
                 add_once(&synced, folder);
             free(folder);
-            folder = store_path(store, "%.*s", (int)(slash - file->final_path), file->final_path);
+            folder = folder_path(sink, "%.*s", (int)(slash - file->final_path), file->final_path);
             add_once(&folders, folder);
         }
         if (is_after)
@@ -209,7 +207,7 @@ void commit_sequence_folders(const struct store *store, struct sequence *sequenc
 static void sequence_manifest(struct committer *self)
 {
     if (self->manifest_lines.length > 0)
-        manifest_sequence_append(&self->manifest, &self->store, &self->sequence, self->manifest_lines);
+        manifest_sequence_append(&self->manifest, &self->sink, &self->sequence, self->manifest_lines);
     self->manifest_lines = (struct buffer){0};
 }
 
@@ -217,35 +215,35 @@ static void sequence_manifest(struct committer *self)
  * the log behind it is released. The manifest waits for the first file, after which nothing is undone. */
 static void sequence_publication(struct committer *self)
 {
-    const struct store *store = &self->store;
+    const struct sink_folder *sink = &self->sink;
     struct sequence *sequence = &self->sequence;
-    commit_sequence_folders(store, sequence, &self->files, false);
-    sequence_remove(sequence, commit_undo_path(store, self->number));
+    commit_sequence_folders(sink, sequence, &self->files, false);
+    sequence_remove(sequence, commit_undo_path(sink, self->number));
     sequence_rename(sequence, marker_path(self, 0), marker_path(self, self->files.count));
     VECTOR_EACH (file, self->files) {
         INVARIANT(file == self->files.items || strcmp(file[-1].final_path, file->final_path) < 0);
-        sequence_rename(sequence, store_staged_path(store, file), store_path(store, "%s", file->final_path));
+        sequence_rename(sequence, folder_staged_path(sink, file), folder_path(sink, "%s", file->final_path));
         sequence_manifest(self);
     }
-    commit_sequence_folders(store, sequence, &self->files, true);
+    commit_sequence_folders(sink, sequence, &self->files, true);
     sequence_rename(sequence, marker_path(self, self->files.count),
-                    commit_published_path(store, self->number));
-    sequence_sync_folder(sequence, store_path(store, STAGING_FOLDER));
+                    commit_published_path(sink, self->number));
+    sequence_sync_folder(sequence, folder_path(sink, STAGING_FOLDER));
     if (self->published != 0)
-        sequence_remove(sequence, commit_published_path(store, self->published));
+        sequence_remove(sequence, commit_published_path(sink, self->published));
 }
 
 static void begin_publishing(struct committer *self)
 {
     sequence_clear(&self->sequence);
-    self->stage = COMMIT_PUBLISHING;
+    self->stage = COMMITTER_PUBLISHING;
     if (self->files.count > 0)
         sequence_publication(self);
     sequence_manifest(self);
     for (size_t source = 0; source < LESSER(self->new_catalogs.count, self->catalogs.count); source++)
         if (self->new_catalogs.items[source].name != NULL && self->catalogs.items[source].name != NULL)
             sequence_remove(&self->sequence,
-                            store_path(&self->store, STATE_FOLDER "/%s", self->catalogs.items[source].name));
+                            folder_path(&self->sink, STATE_FOLDER "/%s", self->catalogs.items[source].name));
 }
 
 static void adopt_new_state(struct committer *self)
@@ -253,19 +251,19 @@ static void adopt_new_state(struct committer *self)
     buffer_assign(&self->checkpoint, buffer_slice(&self->new_checkpoint));
     VECTOR_EACH (file, self->new_catalogs)
         if (file->name != NULL) {
-            state_files_set(&self->catalogs, (size_t)(file - self->new_catalogs.items), *file);
-            *file = (struct state_file){0};
+            kept_files_set(&self->catalogs, (size_t)(file - self->new_catalogs.items), *file);
+            *file = (struct kept_file){0};
         }
 }
 
 /* A rename that reports an error may have happened all the same. */
 static bool is_unpublished(const struct committer *self, const struct committed_file *file, int failure)
 {
-    const struct store *store = &self->store;
-    if (store_do(store, DISK_EXAMINE, store_staged_path(store, file)) == 0)
+    const struct sink_folder *sink = &self->sink;
+    if (folder_do(sink, DISK_EXAMINE, folder_staged_path(sink, file)) == 0)
         return true;
     return failure == ENOENT &&
-           store_do(store, DISK_EXAMINE, store_path(store, "%s", file->final_path)) == -ENOENT;
+           folder_do(sink, DISK_EXAMINE, folder_path(sink, "%s", file->final_path)) == -ENOENT;
 }
 
 /* Leaves markers that say exactly how far the publication got. If that fails, they are still true. */
@@ -276,12 +274,12 @@ static void mark_progress(struct committer *self)
     int failure = self->sequence.failure;
     sequence_clear(&self->sequence);
     if (count == self->files.count) {
-        commit_sequence_folders(&self->store, &self->sequence, &self->files, true);
+        commit_sequence_folders(&self->sink, &self->sequence, &self->files, true);
         if (failure == ENOENT && count > 0)
-            sequence_marker(self, commit_published_path(&self->store, self->number));
+            sequence_marker(self, commit_published_path(&self->sink, self->number));
     } else if (is_unpublished(self, &self->files.items[count], failure)) {
         if (count == 0) {
-            sequence_remove(&self->sequence, commit_undo_path(&self->store, self->number));
+            sequence_remove(&self->sequence, commit_undo_path(&self->sink, self->number));
             sequence_undo_marker(self);
         }
         if (renames > 0)
@@ -297,24 +295,24 @@ static void fail(struct committer *self, struct error *error)
     *error = self->sequence.error;
     bool is_removal = self->sequence.failure == ENOENT;
     bool has_replaced_checkpoint =
-        self->stage == COMMIT_PUBLISHING ||
-        (self->stage == COMMIT_RECORDING && sequence_count_done(&self->sequence, DISK_RENAME) > 0);
+        self->stage == COMMITTER_PUBLISHING ||
+        (self->stage == COMMITTER_RECORDING && sequence_count_done(&self->sequence, DISK_RENAME) > 0);
     if (is_removal)
         error_set(error, ERROR_TRANSIENT, "%s was removed or changed before it was published",
                   sequence_failed_path(&self->sequence));
-    if (fence_check(&self->store, error) && self->stage == COMMIT_PUBLISHING)
+    if (fence_check(&self->sink, error) && self->stage == COMMITTER_PUBLISHING)
         mark_progress(self);
     if (has_replaced_checkpoint)
         adopt_new_state(self);
 }
 
-enum sequence_status commit_poll(struct committer *self, struct error *error)
+enum commit_status commit_poll(struct committer *self, struct error *error)
 {
     enum sequence_status status = SEQUENCE_RUNNING;
-    while ((status = sequence_poll(&self->sequence)) == SEQUENCE_DONE && self->stage != COMMIT_PUBLISHING)
-        (self->stage == COMMIT_PREPARING ? begin_recording : begin_publishing)(self);
+    while ((status = sequence_poll(&self->sequence)) == SEQUENCE_DONE && self->stage != COMMITTER_PUBLISHING)
+        (self->stage == COMMITTER_PREPARING ? begin_recording : begin_publishing)(self);
     if (status == SEQUENCE_RUNNING)
-        return status;
+        return COMMIT_RUNNING;
     if (status == SEQUENCE_FAILED)
         fail(self, error);
     else
@@ -322,55 +320,55 @@ enum sequence_status commit_poll(struct committer *self, struct error *error)
     if (status == SEQUENCE_DONE && self->files.count > 0)
         self->published = self->number;
     forget_commit(self);
-    return status;
+    return status == SEQUENCE_DONE ? COMMIT_DONE : COMMIT_FAILED;
 }
 
 bool commit_finish(struct committer *self, struct error *error)
 {
-    enum sequence_status status = SEQUENCE_RUNNING;
-    while ((status = commit_poll(self, error)) == SEQUENCE_RUNNING)
-        disk_wait(self->store.disk);
-    return status == SEQUENCE_DONE;
+    enum commit_status status = COMMIT_RUNNING;
+    while ((status = commit_poll(self, error)) == COMMIT_RUNNING)
+        disk_wait(self->sink.disk);
+    return status == COMMIT_DONE;
 }
 
 static bool is_gone(const struct committer *self, const char *name)
 {
-    return store_do(&self->store, DISK_TOUCH, store_path(&self->store, STATE_FOLDER "/%s", name)) == -ENOENT;
+    return folder_do(&self->sink, DISK_TOUCH, folder_path(&self->sink, STATE_FOLDER "/%s", name)) == -ENOENT;
 }
 
 static bool write_checkpoint_again(struct committer *self, struct error *error)
 {
     uint64_t identity = 0;
-    sequence_make_empty(&self->sequence, fence_path(&self->store, CHECKPOINT_NAME));
+    sequence_make_empty(&self->sequence, fence_path(&self->sink, CHECKPOINT_NAME));
     if (!sequence_finish(&self->sequence, error))
         return false;
-    store_identify(&self->store, fence_path(&self->store, CHECKPOINT_NAME), &identity);
+    folder_identify(&self->sink, fence_path(&self->sink, CHECKPOINT_NAME), &identity);
     if (state_file_version(buffer_slice(&self->checkpoint)) == STATE_VERSION)
         checkpoint_set_identity(&self->checkpoint, identity);
-    sequence_state_file(self, CHECKPOINT_NAME, &self->checkpoint);
+    sequence_kept_file(self, CHECKPOINT_NAME, &self->checkpoint);
     sequence_into_place(self, CHECKPOINT_NAME);
     return true;
 }
 
 bool committer_keep_state(struct committer *self, struct error *error)
 {
-    INVARIANT(self->stage == COMMIT_IDLE);
-    const struct store *store = &self->store;
-    if (!fence_check(store, error))
+    INVARIANT(self->stage == COMMITTER_IDLE);
+    const struct sink_folder *sink = &self->sink;
+    if (!fence_check(sink, error))
         return false;
     if (self->checkpoint.length > 0 && is_gone(self, CHECKPOINT_NAME) && !write_checkpoint_again(self, error))
         return false;
     VECTOR_EACH (file, self->catalogs)
         if (file->name != NULL && is_gone(self, file->name)) {
-            sequence_state_file(self, file->name, &file->contents);
+            sequence_kept_file(self, file->name, &file->contents);
             sequence_into_place(self, file->name);
         }
     if (self->published != 0 &&
-        store_do(store, DISK_TOUCH, commit_published_path(store, self->published)) == -ENOENT)
-        sequence_marker(self, commit_published_path(store, self->published));
+        folder_do(sink, DISK_TOUCH, commit_published_path(sink, self->published)) == -ENOENT)
+        sequence_marker(self, commit_published_path(sink, self->published));
     is_gone(self, LOCK_NAME);
     is_gone(self, DELIVERY_NAME);
     if (self->sequence.steps.count > 0)
-        sequence_sync_folder(&self->sequence, store_path(store, STATE_FOLDER));
+        sequence_sync_folder(&self->sequence, folder_path(sink, STATE_FOLDER));
     return sequence_finish(&self->sequence, error);
 }

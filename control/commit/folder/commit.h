@@ -20,60 +20,57 @@
 #pragma once
 
 #include "control/commit/folder/manifest.h"
+#include "control/commit/state_store.h"
 
-enum commit_stage {
-    COMMIT_IDLE,
-    COMMIT_PREPARING,
-    COMMIT_RECORDING,
-    COMMIT_PUBLISHING,
+enum committer_stage {
+    COMMITTER_IDLE,
+    COMMITTER_PREPARING,
+    COMMITTER_RECORDING,
+    COMMITTER_PUBLISHING,
 };
 
 /* Of .tidemark/. */
-struct state_file {
+struct kept_file {
     char *name;
     struct buffer contents;
 };
 
-struct state_files {
-    struct state_file *items;
+struct kept_files {
+    struct kept_file *items;
     size_t count;
 };
 
 struct committer {
-    struct store store;
+    struct sink_folder sink;
     struct manifest manifest;
     /* The stored state, to be written again if it is deleted. */
     struct buffer checkpoint;
-    struct state_files catalogs; /* by source; no name where there is none */
-    uint64_t published;          /* the commit that the marker names, or 0 */
+    struct kept_files catalogs; /* by source; no name where there is none */
+    uint64_t published;         /* the commit that the marker names, or 0 */
 
     /* The commit that is under way. */
-    enum commit_stage stage;
+    enum committer_stage stage;
     struct sequence sequence;
     uint64_t number;
     struct buffer new_checkpoint;
-    struct state_files new_catalogs; /* by source, likewise */
+    struct kept_files new_catalogs; /* by source, likewise */
     struct committed_files files;
     struct buffer manifest_lines;
     bool can_be_undone;
 };
 
-void committer_init(struct committer *self, struct store store);
+void committer_init(struct committer *self, struct sink_folder sink);
 /* Only while no commit is under way. */
 void committer_free(struct committer *self);
-/* Reads a source's catalog, which stays empty if its file is gone. */
+/* These do what state_store.h says. */
 bool committer_load_catalog(struct committer *self, const struct source_checkpoint *source,
                             struct catalog *catalog, struct error *error);
 
-/* Parts of the next commit. Each fills in what the checkpoint says of it. */
 void commit_add_catalog(struct committer *self, struct source_checkpoint *source, uint64_t commit,
                         struct catalog *catalog);
-void commit_add_resolved(struct committer *self, struct committed_file *file, int64_t wall);
-/* Takes the files out of the checkpoint. */
+void commit_add_file(struct committer *self, struct committed_file *file, struct buffer contents);
 void commit_begin(struct committer *self, struct checkpoint *checkpoint);
-/* A transient error means that something staged was removed, and that recovery can tell what follows. After
- * any failure, no other commit may begin. */
-enum sequence_status commit_poll(struct committer *self, struct error *error);
+enum commit_status commit_poll(struct committer *self, struct error *error);
 /* Blocks until it has ended. */
 bool commit_finish(struct committer *self, struct error *error);
 
@@ -82,9 +79,9 @@ bool commit_finish(struct committer *self, struct error *error);
 bool committer_keep_state(struct committer *self, struct error *error);
 
 /* For recovery. Each is to be freed. */
-char *commit_marker_path(const struct store *store, uint64_t commit, size_t count);
-char *commit_published_path(const struct store *store, uint64_t commit);
-char *commit_undo_path(const struct store *store, uint64_t commit);
+char *commit_marker_path(const struct sink_folder *sink, uint64_t commit, size_t count);
+char *commit_published_path(const struct sink_folder *sink, uint64_t commit);
+char *commit_undo_path(const struct sink_folder *sink, uint64_t commit);
 /* Makes the folders that these files go in, and syncs them; or syncs those that hold them. */
-void commit_sequence_folders(const struct store *store, struct sequence *sequence,
+void commit_sequence_folders(const struct sink_folder *sink, struct sequence *sequence,
                              const struct committed_files *files, bool is_after);

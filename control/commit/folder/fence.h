@@ -7,11 +7,11 @@
 
 #include "control/commit/folder/sink_folder.h"
 
-/* Makes this process the sink's writer, and sets store->writer. */
-bool fence_take(struct store *store, struct error *error);
+/* Makes this process the sink's writer, and sets its `writer`. */
+bool fence_take(struct sink_folder *sink, struct error *error);
 /* False, with an error that says why, once this process is no longer the writer. */
-bool fence_check(const struct store *store, struct error *error);
-void fence_release(const struct store *store);
+bool fence_check(const struct sink_folder *sink, struct error *error);
+void fence_release(const struct sink_folder *sink);
 
 /* Of a file in the writer's own folder. To be freed. */
-char *fence_path(const struct store *store, const char *name);
+char *fence_path(const struct sink_folder *sink, const char *name);

@@ -12,8 +12,8 @@ struct manifest {
 };
 
 /* Finds where the last writer left off. */
-struct manifest manifest_open(const struct store *store);
+struct manifest manifest_open(const struct sink_folder *sink);
 void manifest_describe(const struct committed_files *files, struct buffer *lines);
 /* Takes over the lines. When one manifest is full, it removes those whose files readers have deleted. */
-void manifest_sequence_append(struct manifest *self, const struct store *store, struct sequence *sequence,
-                              struct buffer lines);
+void manifest_sequence_append(struct manifest *self, const struct sink_folder *sink,
+                              struct sequence *sequence, struct buffer lines);

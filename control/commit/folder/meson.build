@@ -1,1 +1,9 @@
-control_sources += files('commit.c', 'fence.c', 'manifest.c', 'recovery.c', 'sink_claim.c', 'sink_folder.c')
+control_sources += files(
+    'commit.c',
+    'fence.c',
+    'folder_store.c',
+    'manifest.c',
+    'recovery.c',
+    'sink_claim.c',
+    'sink_folder.c',
+)

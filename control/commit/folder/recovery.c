@@ -9,9 +9,10 @@
 
 struct recovery {
     struct committer *committer;
-    const struct store *store;
+    const struct sink_folder *sink;
     struct checkpoint *checkpoint;
     struct text_list staged; /* sorted */
+    bool was_moved;
     bool must_commit;
     struct error *error;
 };
@@ -51,9 +52,9 @@ static int checksum_file(struct disk *disk, const char *path, uint64_t *checksum
 
 static bool check_staged(const struct recovery *self, const struct committed_file *file)
 {
-    char *path = store_staged_path(self->store, file);
+    char *path = folder_staged_path(self->sink, file);
     uint64_t checksum = 0;
-    int result = checksum_file(self->store->disk, path, &checksum);
+    int result = checksum_file(self->sink->disk, path, &checksum);
     if (result < 0)
         error_set(self->error, ERROR_FATAL, "cannot read %s: %s; %s", path, strerror(-result),
                   disk_remedy(-result));
@@ -85,8 +86,8 @@ static bool find_lost_file(const struct recovery *self, const struct committed_f
     const struct committed_files *files = &self->checkpoint->files;
     size_t published = most_published(self);
     for (size_t index = published; index < files->count; index++) {
-        char *path = store_path(self->store, "%s", files->items[index].final_path);
-        int result = store_do(self->store, DISK_EXAMINE, text_copy(path));
+        char *path = folder_path(self->sink, "%s", files->items[index].final_path);
+        int result = folder_do(self->sink, DISK_EXAMINE, text_copy(path));
         if (result == 0)
             published = index + 1;
         else if (result != -ENOENT && result != -ENOTDIR)
@@ -111,15 +112,15 @@ static bool find_lost_file(const struct recovery *self, const struct committed_f
 static bool undo_commit(struct recovery *self)
 {
     int result =
-        store_do(self->store, DISK_REMOVE, commit_marker_path(self->store, self->checkpoint->commit, 0));
+        folder_do(self->sink, DISK_REMOVE, commit_marker_path(self->sink, self->checkpoint->commit, 0));
     if ((result != 0 && result != -ENOENT) || self->checkpoint->is_copy)
         return false;
     struct checkpoint before;
     struct error ignored;
     struct buffer file = {0};
-    char *path = commit_undo_path(self->store, self->checkpoint->commit);
+    char *path = commit_undo_path(self->sink, self->checkpoint->commit);
     checkpoint_init(&before);
-    bool is_undone = self->store->disk->read_file(self->store->disk, path, &file) == 0 &&
+    bool is_undone = self->sink->disk->read_file(self->sink->disk, path, &file) == 0 &&
                      checkpoint_decode(&before, buffer_slice(&file), &ignored);
     if (is_undone) {
         committed_files_free(&before.files);
@@ -137,7 +138,7 @@ static bool undo_commit(struct recovery *self)
 /* Returns whether its commit is undone. */
 static bool answer_loss(struct recovery *self, const struct committed_file *lost)
 {
-    char *path = store_staged_path(self->store, lost);
+    char *path = folder_staged_path(self->sink, lost);
     char *reason =
         text_format("%s was committed, and removed before it was published, so rows are lost; keep "
                     "clean-up jobs out of " STATE_FOLDER ", and " RESCAN_REMEDY,
@@ -159,10 +160,10 @@ static bool settle_last_commit(struct recovery *self)
     struct committed_files *files = &checkpoint->files;
     const struct committed_file *lost = NULL;
     struct sequence sequence;
-    sequence_init(&sequence, self->store->disk);
+    sequence_init(&sequence, self->sink->disk);
     /* The process that published some of them may have died before it made that durable. */
-    commit_sequence_folders(self->store, &sequence, files, false);
-    commit_sequence_folders(self->store, &sequence, files, true);
+    commit_sequence_folders(self->sink, &sequence, files, false);
+    commit_sequence_folders(self->sink, &sequence, files, true);
     if (!sequence_finish(&sequence, self->error) || !find_lost_file(self, &lost))
         return false;
     struct committed_files sound = {files->items,
@@ -187,12 +188,12 @@ static bool settle_last_commit(struct recovery *self)
 }
 
 /* The name of the sink's last file, or NULL. Readers may have left empty folders after it. */
-static char *find_newest_name(const struct store *store, const char *folder, unsigned depth)
+static char *find_newest_name(const struct sink_folder *sink, const char *folder, unsigned depth)
 {
     struct error ignored;
     struct text_list names = {0};
     char *newest = NULL;
-    store_list(store, folder, &names, &ignored);
+    folder_list(sink, folder, &names, &ignored);
     VECTOR_SORT(names, by_text);
     for (size_t index = names.count; index-- > 0 && newest == NULL;) {
         const char *name = names.items[index];
@@ -200,7 +201,7 @@ static char *find_newest_name(const struct store *store, const char *folder, uns
             newest = text_copy(name);
         } else if (depth > 0 && name[strspn(name, "0123456789-")] == '\0') {
             char *inner = text_format("%s/%s", folder, name);
-            newest = find_newest_name(store, inner, depth - 1);
+            newest = find_newest_name(sink, inner, depth - 1);
             free(inner);
         }
     }
@@ -211,12 +212,12 @@ static char *find_newest_name(const struct store *store, const char *folder, uns
 static bool notice_newer_file(struct recovery *self)
 {
     struct checkpoint *checkpoint = self->checkpoint;
-    char *newest = find_newest_name(self->store, ".", 2);
+    char *newest = find_newest_name(self->sink, ".", 2);
     bool is_newer = newest != NULL && !file_name_is_known(checkpoint, newest);
     if (is_newer) {
         char *reason = text_format("the sink %s has the file %s, which is newer than its checkpoint, so its "
                                    "state was restored from a backup; " RESCAN_REMEDY,
-                                   self->store->root, newest);
+                                   self->sink->root, newest);
         checkpoint_note_loss(checkpoint, reason);
         checkpoint->behind_wall = GREATER(checkpoint->behind_wall, file_name_wall(newest));
         committed_files_free(&checkpoint->files);
@@ -234,23 +235,25 @@ static bool has_prefix(const char *name, const char *prefix)
 
 static bool remove_leftovers(const struct recovery *self)
 {
-    const struct store *store = self->store;
+    const struct sink_folder *sink = self->sink;
     struct text_list names = {0};
     struct text_list used = {0};
     struct sequence sequence;
-    sequence_init(&sequence, store->disk);
+    sequence_init(&sequence, sink->disk);
     VECTOR_EACH (source, self->checkpoint->sources)
         *VECTOR_PUSH(used) = catalog_file_name(source);
     *VECTOR_PUSH(used) = text_format(PUBLISHED_PREFIX "%" PRIu64, self->committer->published);
     VECTOR_SORT(used, by_text);
-    bool is_listed = store_list(store, STATE_FOLDER, &names, self->error);
+    bool is_listed = folder_list(sink, STATE_FOLDER, &names, self->error);
     VECTOR_EACH (name, names)
         if ((has_prefix(*name, CATALOG_PREFIX) || has_prefix(*name, PUBLISHED_PREFIX) ||
              has_prefix(*name, UNDO_PREFIX) || strcmp(*name, CHECKPOINT_NAME ".new") == 0) &&
             !has_sorted(&used, *name))
-            sequence_remove(&sequence, store_path(store, STATE_FOLDER "/%s", *name));
+            sequence_remove(&sequence, folder_path(sink, STATE_FOLDER "/%s", *name));
+    if (self->was_moved)
+        sequence_remove(&sequence, folder_path(sink, STATE_FOLDER "/" MOVED_NAME));
     VECTOR_EACH (name, self->staged)
-        sequence_remove(&sequence, store_path(store, STAGING_FOLDER "/%s", *name));
+        sequence_remove(&sequence, folder_path(sink, STAGING_FOLDER "/%s", *name));
     text_list_free(&names);
     text_list_free(&used);
     if (!is_listed)
@@ -262,20 +265,20 @@ static bool remove_leftovers(const struct recovery *self)
 static bool list_staged(struct recovery *self)
 {
     struct sequence sequence;
-    sequence_init(&sequence, self->store->disk);
-    sequence_make_folder(&sequence, store_path(self->store, STAGING_FOLDER));
-    sequence_sync_folder(&sequence, store_path(self->store, STATE_FOLDER));
-    sequence_sync_folder(&sequence, store_path(self->store, STAGING_FOLDER));
+    sequence_init(&sequence, self->sink->disk);
+    sequence_make_folder(&sequence, folder_path(self->sink, STAGING_FOLDER));
+    sequence_sync_folder(&sequence, folder_path(self->sink, STATE_FOLDER));
+    sequence_sync_folder(&sequence, folder_path(self->sink, STAGING_FOLDER));
     bool is_listed = sequence_finish(&sequence, self->error) &&
-                     store_list(self->store, STAGING_FOLDER, &self->staged, self->error);
+                     folder_list(self->sink, STAGING_FOLDER, &self->staged, self->error);
     VECTOR_SORT(self->staged, by_text);
     return is_listed;
 }
 
 static bool is_published(struct recovery *self)
 {
-    char *path = commit_published_path(self->store, self->checkpoint->commit);
-    int result = store_do(self->store, DISK_EXAMINE, path);
+    char *path = commit_published_path(self->sink, self->checkpoint->commit);
+    int result = folder_do(self->sink, DISK_EXAMINE, path);
     self->committer->published = result == 0 ? self->checkpoint->commit : 0;
     return result != -ENOENT;
 }
@@ -289,16 +292,27 @@ static bool settle(struct recovery *self)
         return settle_last_commit(self);
     committed_files_free(&checkpoint->files);
     return self->committer->published != 0 ||
-           error_set(self->error, ERROR_FATAL, "cannot read %s/" STATE_FOLDER "; %s", self->store->root,
+           error_set(self->error, ERROR_FATAL, "cannot read %s/" STATE_FOLDER "; %s", self->sink->root,
                      disk_remedy(EIO));
 }
 
-bool recover(struct committer *committer, struct checkpoint *checkpoint, struct error *error)
+static bool was_moved(struct recovery *self)
 {
-    struct recovery self = {committer, &committer->store, checkpoint, .error = error};
-    committer->manifest = manifest_open(self.store);
-    bool is_sound = store_load_for_writing(self.store, checkpoint, &committer->checkpoint, error) &&
+    if (folder_do(self->sink, DISK_EXAMINE, folder_path(self->sink, STATE_FOLDER "/" MOVED_NAME)) != 0)
+        return false;
+    self->must_commit |= self->checkpoint->is_copy;
+    self->checkpoint->is_copy = false;
+    return true;
+}
+
+bool recover(struct committer *committer, struct checkpoint *checkpoint, uint64_t *epoch, struct error *error)
+{
+    struct recovery self = {committer, &committer->sink, checkpoint, .error = error};
+    committer->manifest = manifest_open(self.sink);
+    bool is_sound = folder_load_for_writing(self.sink, checkpoint, &committer->checkpoint, error) &&
                     list_staged(&self) && settle(&self);
+    checkpoint->epoch = *epoch = *epoch != 0 ? *epoch : checkpoint->epoch + 1;
+    self.was_moved = is_sound && was_moved(&self);
     if (is_sound && self.must_commit) {
         checkpoint->commit++;
         commit_begin(committer, checkpoint);

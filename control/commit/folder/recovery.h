@@ -8,5 +8,8 @@
  *
  * Files that the last commit left staged are published. If one is gone, that commit is undone where it still
  * can be, and otherwise every source gets a gap. So they do if the sink has a file that is newer than the
- * checkpoint. All that the checkpoint does not name is removed. */
-bool recover(struct committer *committer, struct checkpoint *checkpoint, struct error *error);
+ * checkpoint. All that the checkpoint does not name is removed.
+ *
+ * An epoch of 0 becomes the one after the stored. The checkpoint gets it. */
+bool recover(struct committer *committer, struct checkpoint *checkpoint, uint64_t *epoch,
+             struct error *error);

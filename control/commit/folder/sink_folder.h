@@ -7,9 +7,8 @@
  * commit.h, fence.h and manifest.h describe the rest. */
 #pragma once
 
+#include "control/commit/catalog.h"
 #include "drivers/disk/sequence.h"
-#include "drivers/source/source.h"
-#include "frontier/progress/checkpoint.h"
 
 #define STATE_FOLDER ".tidemark"
 #define STAGING_FOLDER STATE_FOLDER "/staged"
@@ -23,7 +22,7 @@
 /* An operator makes this file to say that a copy of the sink has all that the feed ever wrote. */
 #define MOVED_NAME "moved"
 
-struct store {
+struct sink_folder {
     struct disk *disk;
     const char *root;
     uint64_t (*random_id)(void);
@@ -31,36 +30,29 @@ struct store {
     uint64_t writer; /* 0 until this process has taken the sink */
 };
 
-struct store store_at(struct disk *disk, const char *root);
+struct sink_folder sink_folder_at(struct disk *disk, const char *root);
 
 /* Both are to be freed. */
-char *store_path(const struct store *store, const char *format, ...) PRINTF_LIKE(2);
-char *store_staged_path(const struct store *store, const struct committed_file *file);
+char *folder_path(const struct sink_folder *sink, const char *format, ...) PRINTF_LIKE(2);
+char *folder_staged_path(const struct sink_folder *sink, const struct committed_file *file);
 
 /* These block, and return 0 or a negative errno. The first two take over their path. */
-int store_do(const struct store *store, enum disk_verb verb, char *path);
-int store_identify(const struct store *store, char *path, uint64_t *identity);
-int store_read(const struct store *store, const char *state_file, struct buffer *contents);
-bool store_list(const struct store *store, const char *folder, struct text_list *names, struct error *error);
+int folder_do(const struct sink_folder *sink, enum disk_verb verb, char *path);
+int folder_identify(const struct sink_folder *sink, char *path, uint64_t *identity);
+int folder_read(const struct sink_folder *sink, const char *state_file, struct buffer *contents);
+bool folder_list(const struct sink_folder *sink, const char *folder, struct text_list *names,
+                 struct error *error);
 
 /* Fills a checkpoint fresh from checkpoint_init. In a sink that has no feed, its commit stays 0. */
-bool store_load(const struct store *store, struct checkpoint *checkpoint, struct error *error);
-/* Also gives the file's bytes, and finds out whether it is a copy. */
-bool store_load_for_writing(const struct store *store, struct checkpoint *checkpoint, struct buffer *file,
+bool folder_load_checkpoint(const struct sink_folder *sink, struct checkpoint *checkpoint,
                             struct error *error);
+/* Also gives the file's bytes, and finds out whether it is a copy. */
+bool folder_load_for_writing(const struct sink_folder *sink, struct checkpoint *checkpoint,
+                             struct buffer *file, struct error *error);
 
-/* What rarely changes about a source. */
-struct catalog {
-    struct buffer driver;
-    struct table_summaries tables;
-};
-
-void catalog_free(struct catalog *catalog);
-/* Returns the file's checksum. */
-uint64_t catalog_encode(struct catalog *catalog, struct buffer *file);
 char *catalog_file_name(const struct source_checkpoint *source);
 /* For a file that store_read has answered with `result`. */
-bool store_decode_catalog(const struct store *store, const struct source_checkpoint *source, int result,
-                          struct slice file, struct catalog *catalog, struct error *error);
-bool store_load_catalog(const struct store *store, const struct source_checkpoint *source,
-                        struct catalog *catalog, struct error *error);
+bool folder_decode_catalog(const struct sink_folder *sink, const struct source_checkpoint *source, int result,
+                           struct slice file, struct catalog *catalog, struct error *error);
+bool folder_load_catalog(const struct sink_folder *sink, const struct source_checkpoint *source,
+                         struct catalog *catalog, struct error *error);

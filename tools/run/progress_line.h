@@ -10,7 +10,7 @@ enum progress_style {
     PROGRESS_QUIET, /* rows are going to the terminal */
 };
 
-struct progress {
+struct progress_line {
     enum progress_style style;
     int64_t started_ns;
     int64_t shown_ns;
@@ -18,8 +18,8 @@ struct progress {
     int64_t next_ns;
 };
 
-void progress_init(struct progress *self, int64_t now_ns, enum progress_style style);
+void progress_line_init(struct progress_line *self, int64_t now_ns, enum progress_style style);
 /* `delivery` may be NULL. */
-void progress_show(struct progress *self, const struct feed *feed, const struct delivery_status *delivery,
-                   int64_t now_ns);
-void progress_summarise(const struct progress *self, const struct feed *feed, int64_t now_ns);
+void progress_line_show(struct progress_line *self, const struct feed *feed,
+                        const struct delivery_status *delivery, int64_t now_ns);
+void progress_line_summarise(const struct progress_line *self, const struct feed *feed, int64_t now_ns);

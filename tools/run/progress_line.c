@@ -1,4 +1,4 @@
-#include "tools/run/progress.h"
+#include "tools/run/progress_line.h"
 
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
@@ -8,9 +8,9 @@
 #define FIRST_LOG_NS (2 * SECOND)
 #define LOG_INTERVAL_NS (10 * SECOND)
 
-void progress_init(struct progress *self, int64_t now_ns, enum progress_style style)
+void progress_line_init(struct progress_line *self, int64_t now_ns, enum progress_style style)
 {
-    *self = (struct progress){.style = style, .started_ns = now_ns, .shown_ns = now_ns};
+    *self = (struct progress_line){.style = style, .started_ns = now_ns, .shown_ns = now_ns};
     self->next_ns = now_ns + (self->style == PROGRESS_LIVE ? LIVE_INTERVAL_NS : FIRST_LOG_NS);
 }
 
@@ -25,22 +25,23 @@ static void describe_activity(const struct feed *feed, struct buffer *line)
     uint64_t chunks_left = 0;
     size_t starting = 0;
     size_t retrying = 0;
-    for (const struct shard *shard = feed->shards; shard < feed->shards + feed->shard_count; shard++) {
-        chunks += shard_source(shard)->scanning ? shard->chunks_total : 0;
-        chunks_left += shard_source(shard)->scanning ? shard->chunks_left : 0;
-        starting += !shard_source(shard)->begun;
-        retrying += shard->error.kind != ERROR_NONE;
+    for (const struct source_task *task = feed->tasks.items; task < feed->tasks.items + feed->tasks.count;
+         task++) {
+        chunks += task_checkpoint(task)->scanning ? task->progress.chunks_total : 0;
+        chunks_left += task_checkpoint(task)->scanning ? task->progress.chunks_left : 0;
+        starting += !task_checkpoint(task)->begun;
+        retrying += task->error.kind != ERROR_NONE;
     }
     if (chunks > 0)
         buffer_printf(line, "scanning %u%%", (unsigned)(100 * (chunks - chunks_left) / chunks));
     else
         buffer_append_text(line, starting > 0 ? "starting" : "streaming");
     if (retrying > 0)
-        buffer_printf(line, " (%zu of %zu sources retrying)", retrying, feed->shard_count);
+        buffer_printf(line, " (%zu of %zu sources retrying)", retrying, feed->tasks.count);
 }
 
-void progress_show(struct progress *self, const struct feed *feed, const struct delivery_status *delivery,
-                   int64_t now_ns)
+void progress_line_show(struct progress_line *self, const struct feed *feed,
+                        const struct delivery_status *delivery, int64_t now_ns)
 {
     if (now_ns < self->next_ns || self->style == PROGRESS_QUIET)
         return;
@@ -59,8 +60,8 @@ void progress_show(struct progress *self, const struct feed *feed, const struct 
     if (high_water != NEVER)
         buffer_printf(&line, ", lag %s", format_duration(GREATER(lag_ns, 0), first));
     uint64_t retained = 0;
-    for (size_t index = 0; index < feed->shard_count; index++)
-        retained += feed->shards[index].retained_bytes;
+    for (size_t index = 0; index < feed->tasks.count; index++)
+        retained += feed->tasks.items[index].traffic.retained_bytes;
     if (retained > 0)
         buffer_printf(&line, ", retained WAL %s", format_size(retained, first));
     if (delivery != NULL && delivery->spooled_bytes > 0)
@@ -76,7 +77,7 @@ void progress_show(struct progress *self, const struct feed *feed, const struct 
     self->next_ns = now_ns + (self->style == PROGRESS_LIVE ? LIVE_INTERVAL_NS : LOG_INTERVAL_NS);
 }
 
-void progress_summarise(const struct progress *self, const struct feed *feed, int64_t now_ns)
+void progress_line_summarise(const struct progress_line *self, const struct feed *feed, int64_t now_ns)
 {
     const struct ledger *ledger = &feed->ledger;
     const struct cores *cores = feed->context.cores;
