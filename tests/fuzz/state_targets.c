@@ -2,7 +2,7 @@
 #include "control/jobs/job.h"
 #include "control/relays/key_store.h"
 #include "control/sinks/record.h"
-#include "drivers/source/postgres/known.h"
+#include "drivers/source/postgres/catalog/stored_catalog.h"
 #include "frontier/base/state_file.h"
 #include "frontier/progress/checkpoint.h"
 #include "tests/fuzz/scratch.h"
@@ -47,20 +47,20 @@ void fuzz_catalog(struct slice input)
     table_summaries_code(&codec, &tables);
     table_summaries_free(&tables);
 
-    struct known known = {0};
+    struct stored_catalog known = {0};
     codec = codec_reader(input);
-    known_code(&codec, &known);
+    stored_catalog_code(&codec, &known);
     if (!codec.failed) {
         struct source_state state = {0};
-        known_describe(&known, &state);
-        known_free(&known);
-        known = (struct known){0};
+        stored_catalog_describe(&known, &state);
+        stored_catalog_free(&known);
+        known = (struct stored_catalog){0};
         codec = codec_reader(buffer_slice(&state.catalog));
-        known_code(&codec, &known);
+        stored_catalog_code(&codec, &known);
         INVARIANT(codec_finished(&codec));
         source_state_free(&state);
     }
-    known_free(&known);
+    stored_catalog_free(&known);
 }
 
 /* The input is the body, under a right checksum. */

@@ -1,6 +1,6 @@
 /* What a database sends: pgoutput's messages, COPY's lines, and the literals of values. */
 #include "dataplane/format/json/literal.h"
-#include "drivers/source/postgres/pgoutput.h"
+#include "drivers/source/postgres/log/pgoutput.h"
 #include "frontier/schema/row.h"
 #include "tests/fuzz/targets.h"
 

@@ -1,7 +1,7 @@
 #include "tools/reader/audit_database.h"
 
-#include "drivers/source/postgres/known.h"
-#include "drivers/source/postgres/work_tables.h"
+#include "drivers/source/postgres/catalog/stored_catalog.h"
+#include "drivers/source/postgres/catalog/work_tables.h"
 #include "drivers/system/log.h"
 #include "tools/reader/expected_row.h"
 #include "tools/reader/file_name.h"
@@ -55,13 +55,13 @@ static int compare_topics(const void *a, const void *b)
 
 static void load_standings(struct source_audit *self, const struct catalog *catalog)
 {
-    struct known known;
-    if (known_load(&known, &(struct source_start){.catalog = catalog->driver}, self->audit->error))
+    struct stored_catalog known;
+    if (stored_catalog_load(&known, &(struct source_start){.catalog = catalog->driver}, self->audit->error))
         VECTOR_EACH (table, known.tables)
             *VECTOR_PUSH(self->standings) =
                 (struct topic_standing){topic_id_of(table->layout.topic), table->standing};
     VECTOR_SORT(self->standings, compare_topics);
-    known_free(&known);
+    stored_catalog_free(&known);
 }
 
 static bool has_standing(const struct source_audit *self, uint64_t topic_id, enum table_standing standing)

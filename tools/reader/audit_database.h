@@ -1,7 +1,7 @@
 /* The database's side of a comparison. */
 #pragma once
 
-#include "drivers/source/postgres/connection.h"
+#include "drivers/source/postgres/connection/connection.h"
 #include "tools/reader/audit.h"
 
 /* Marks the source's tables that are to be compared, and adds their rows in the database to the states.

@@ -2,7 +2,7 @@
  * encoder, which never sees to_json. */
 #pragma once
 
-#include "drivers/source/postgres/types.h"
+#include "drivers/source/postgres/catalog/types.h"
 #include "tools/reader/parser.h"
 
 struct expected_column {

@@ -1,14 +1,14 @@
 #include "drivers/source/postgres/postgres.h"
 
-#include "drivers/source/postgres/session.h"
+#include "drivers/source/postgres/session/session.h"
 #include "drivers/system/clock.h"
 
 #define CLOSE_PATIENCE_NS (3 * SECOND)
 
-static bool owes_a_scan(struct known *known)
+static bool owes_a_scan(struct stored_catalog *stored)
 {
     struct source_state state = {0};
-    known_describe(known, &state);
+    stored_catalog_describe(stored, &state);
     bool scanning = state.scanning;
     source_state_free(&state);
     return scanning;
@@ -17,7 +17,7 @@ static bool owes_a_scan(struct known *known)
 static enum source_event_kind finish_scan(struct session *self, struct source_event *event)
 {
     scan_close(&self->scan);
-    VECTOR_EACH (table, self->known.tables) {
+    VECTOR_EACH (table, self->stored.tables) {
         table_forget_scan(table);
         if (table->standing == TABLE_ENDING)
             table->standing = TABLE_ENDED;
@@ -33,7 +33,7 @@ static enum source_event_kind begin(struct session *self, struct source_event *e
 {
     const struct source_settings *settings = &self->start->settings;
     if (self->has_begun && settings->initial_scan == INITIAL_SCAN_ONLY && !settings->rescan &&
-        !owes_a_scan(&self->known))
+        !owes_a_scan(&self->stored))
         return EVENT_END;
     self->phase = SESSION_STREAMING;
     if (!session_open(self))
@@ -101,9 +101,9 @@ static void postgres_close(struct source *source)
     session_close_log(self);
     database_close(&self->database);
     relations_free(&self->relations);
-    survey_free(&self->pending.survey);
+    live_catalog_free(&self->pending.live);
     selection_free(&self->selection);
-    known_free(&self->known);
+    stored_catalog_free(&self->stored);
     source_state_free(&self->state);
     VECTOR_FREE(self->chunks_done);
     free(self);
@@ -147,7 +147,7 @@ static struct source *postgres_open(const char *url, const struct source_start *
     self->has_begun = start->catalog.length > 0 || start->has_gap;
     self->next_warning_ns = self->give_up_ns = NEVER;
     VECTOR_COPY(self->chunks_done, start->chunks);
-    known_load(&self->known, start, &self->source.error);
+    stored_catalog_load(&self->stored, start, &self->source.error);
     return &self->source;
 }
 
@@ -162,7 +162,7 @@ static bool postgres_check(const char *url, const struct source_start *start, st
 }
 
 /* Against another database it would find nothing to drop, and the real slot would go on filling a disk. */
-static bool check_identity(struct database *database, const struct known *known)
+static bool check_identity(struct database *database, const struct stored_catalog *stored)
 {
     PGresult *result = database_query(
         database, database->catalog,
@@ -170,9 +170,9 @@ static bool check_identity(struct database *database, const struct known *known)
         "EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = '%s' AND database = "
         "current_database()) FROM pg_control_system()",
         database->held_name);
-    if (result != NULL && known->database_oid != 0 && !result_flag(result, 0, 2) &&
-        (result_number(result, 0, 0) != known->system_identifier ||
-         result_number(result, 0, 1) != known->database_oid))
+    if (result != NULL && stored->database_oid != 0 && !result_flag(result, 0, 2) &&
+        (result_number(result, 0, 0) != stored->system_identifier ||
+         result_number(result, 0, 1) != stored->database_oid))
         error_set(database->error, ERROR_FATAL,
                   "this is not the database that the feed read; give the URL that was given to run");
     PQclear(result);
@@ -182,12 +182,13 @@ static bool check_identity(struct database *database, const struct known *known)
 static bool postgres_drop(const char *url, const struct source_start *start, struct source_host *host,
                           struct error *error)
 {
-    struct known known;
+    struct stored_catalog stored;
     struct database database = {0};
-    bool dropped = known_load(&known, start, error) && database_open(&database, url, start, host, error) &&
-                   check_identity(&database, &known) && holdings_release(&database);
+    bool dropped = stored_catalog_load(&stored, start, error) &&
+                   database_open(&database, url, start, host, error) && check_identity(&database, &stored) &&
+                   holds_release(&database);
     database_close(&database);
-    known_free(&known);
+    stored_catalog_free(&stored);
     return dropped;
 }
 

@@ -1,0 +1,222 @@
+#include "drivers/source/postgres/catalog/live_catalog.h"
+
+#include <inttypes.h>
+
+#include "drivers/source/postgres/catalog/obstacles.h"
+#include "drivers/source/postgres/catalog/work_tables.h"
+
+/* Any DDL writes or removes a row in one of these. */
+#define FINGERPRINT_SQL                                                                                     \
+    "SELECT concat(count(*), ' ', sum(xmin::text::int8)) FROM ("                                            \
+    "SELECT xmin FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't' "                               \
+    "UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0 "                       \
+    "UNION ALL SELECT xmin FROM pg_index WHERE indexrelid >= 16384 UNION ALL SELECT xmin FROM pg_inherits " \
+    "UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_namespace "                           \
+    "UNION ALL SELECT xmin FROM pg_cast WHERE oid >= 16384 UNION ALL SELECT xmin FROM pg_publication "      \
+    "UNION ALL SELECT xmin FROM pg_publication_rel %s) catalog"
+
+#define COUNT_SQL                                                                      \
+    "SELECT count(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace " \
+    "WHERE relkind IN ('r', 'p') AND relpersistence = 'p' AND NOT relispartition "     \
+    "AND nspname NOT IN ('pg_catalog', 'information_schema') AND (%s)"
+#define PUBLISHED_SQL                                                                      \
+    "EXISTS (SELECT FROM pg_publication WHERE pubname = %s AND puballtables) OR c.oid IN " \
+    "(SELECT prrelid FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid AND pubname = %s)"
+#define PUBLISHED_SCHEMA_SQL                                      \
+    " OR n.oid IN (SELECT pnnspid FROM pg_publication_namespace " \
+    "JOIN pg_publication p ON p.oid = pnpubid AND pubname = %s)"
+
+uint64_t live_catalog_fingerprint(struct database *database)
+{
+    PGresult *result = database_query(database, database->catalog, FINGERPRINT_SQL,
+                                      PQserverVersion(database->catalog) >= 150000
+                                          ? "UNION ALL SELECT xmin FROM pg_publication_namespace"
+                                          : "");
+    uint64_t fingerprint = PQntuples(result) > 0
+                               ? bytes_hash(PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0), 0)
+                               : 0;
+    PQclear(result);
+    return fingerprint;
+}
+
+static void add_columns(struct table *table, const struct relation_row *root, const struct types *types)
+{
+    uint64_t structure = root->attributes_ever;
+    uint32_t key[COLUMNS_MAX] = {0}; /* at each place in the index, its column counted from 1 */
+    size_t key_length = 0;
+    bool key_is_whole = true;
+    VECTOR_EACH (attribute, root->attributes) {
+        key_is_whole &= !attribute->is_generated || attribute->key_place == 0;
+        if (attribute->is_generated)
+            continue;
+        if (attribute->key_place != 0) {
+            key[attribute->key_place - 1] = (uint32_t)table->layout.columns.count + 1;
+            key_length = GREATER(key_length, attribute->key_place);
+            /* Another column may take the name of the key's. */
+            facts_add(&table->facts, fact_of(FACT_ROWS, "key column", attribute->number, slice_of("", 0)));
+        }
+        char *shape = types_shape(types, attribute->type, NULL);
+        layout_add_column(&table->layout, attribute->name, shape,
+                          attribute->type < FIRST_USER_OID ? attribute->type : 0);
+        *VECTOR_PUSH(table->type_oids) = attribute->type;
+        structure = bytes_hash(shape, strlen(shape), structure + attribute->number);
+        facts_add_type(&table->facts, types, attribute->type, attribute->key_place != 0);
+        free(shape);
+    }
+    /* A column that an index repeats leaves a place empty. Such a table is refused. */
+    for (size_t place = 0; key_is_whole && place < key_length; place++)
+        if (key[place] != 0)
+            *VECTOR_PUSH(table->layout.key) = key[place] - 1;
+    facts_add(&table->facts, fact_of(FACT_VALUES, "structure", structure, slice_of("", 0)));
+    facts_add(&table->facts, fact_of_columns(&table->layout, table->type_oids.items));
+    facts_add(&table->facts, fact_of_key(&table->layout));
+    facts_add(&table->facts, fact_of_key_types(&table->layout, table->type_oids.items, types));
+    /* Under REPLICA IDENTITY FULL the log does not show that the key was gone, and rows shared it, for a
+     * while. */
+    if (root->primary_key != 0)
+        facts_add(&table->facts, fact_of(FACT_DOUBT, "constraint", root->primary_key, slice_of("", 0)));
+    if (root->identity == 'i')
+        facts_add(&table->facts, fact_of_identity('i'));
+}
+
+/* A plain table that the publication lists cannot become unlogged, and its TRUNCATE is in the log. For any
+ * other, new storage may mean other rows. */
+static void add_leaves(struct table *table, const struct relation_row *relation, bool is_born_empty,
+                       uint64_t lineage)
+{
+    is_born_empty &= relation->parent == 0 || relation->is_born_partition;
+    lineage = lineage * 31 + relation->attached_by;
+    VECTOR_EACH (partition, relation->partitions)
+        add_leaves(table, *partition, is_born_empty, lineage);
+    if (relation->kind != 'r')
+        return;
+    *VECTOR_PUSH(table->leaves) = (struct leaf){.oid = relation->oid,
+                                                .filenode = relation->filenode,
+                                                .sql_name = text_copy(relation->sql_name),
+                                                .is_born_empty = is_born_empty,
+                                                .has_toast = relation->has_toast};
+    uint8_t oid[4];
+    store_le32(oid, relation->oid);
+    if (table->is_partitioned) {
+        facts_add(&table->facts, fact_of_leaf(relation->oid));
+        facts_add(&table->facts, fact_of(FACT_ROWS, "lineage", lineage, slice_of(oid, sizeof oid)));
+    }
+    if (table->is_partitioned || relation->listing == 0)
+        facts_add(&table->facts,
+                  fact_of(FACT_STORAGE, "storage", relation->filenode, slice_of(oid, sizeof oid)));
+}
+
+static bool is_partly_published(const struct relation_row *relation)
+{
+    VECTOR_EACH (partition, relation->partitions)
+        if (is_partly_published(*partition))
+            return true;
+    return relation->listing != 0 || relation->schema_listing != 0;
+}
+
+static struct live_table examine_table(const struct examination *examination, const struct relation_row *root)
+{
+    struct live_table live_table = {
+        .table = {.oid = root->oid,
+                  .schema = text_copy(root->schema),
+                  .name = text_copy(root->name),
+                  .sql_name = text_copy(root->sql_name),
+                  .layout.topic = topic_of_table(root->schema, root->name),
+                  .is_partitioned = root->kind == 'p',
+                  .columns_version = root->columns_version,
+                  .membership = root->listing != 0 ? root->listing : root->schema_listing},
+        .is_candidate =
+            (root->kind == 'r' || root->kind == 'p') && root->parent == 0 && root->persistence == 'p',
+        .is_listed = root->listing != 0,
+        .is_partly_published = is_partly_published(root),
+        .was_truncated = root->kind == 'r' && root->was_truncated,
+    };
+    if (live_table.is_candidate) {
+        add_columns(&live_table.table, root, examination->types);
+        add_leaves(&live_table.table, root, true, 0);
+        VECTOR_SORT(live_table.table.leaves, compare_oids);
+        /* A table that is published with its schema is not while it is in another. */
+        if (root->listing == 0)
+            facts_add(&live_table.table.facts, fact_of(FACT_ROWS, "moved", root->moved_by, slice_of("", 0)));
+    }
+    obstacles_find(examination, root, &live_table);
+    return live_table;
+}
+
+/* Counting takes a moment, where reading so many tables would take minutes and gigabytes. */
+static bool check_count(struct database *database, PGconn *connection, struct catalog_request request)
+{
+    struct buffer is_taken = {0};
+    char *name = sql_literal(request.publication);
+    if (request.publication_is_own)
+        buffer_append_text(&is_taken, "true");
+    else
+        buffer_printf(&is_taken, PUBLISHED_SQL, name, name);
+    if (!request.publication_is_own && PQserverVersion(connection) >= 150000)
+        buffer_printf(&is_taken, PUBLISHED_SCHEMA_SQL, name);
+    PGresult *result = database_query(database, connection, COUNT_SQL, buffer_text(&is_taken));
+    uint64_t count = result_number(result, 0, 0);
+    if (count > TABLES_MAX + request.excluded)
+        error_set(database->error, ERROR_FATAL,
+                  "the %s has %" PRIu64 " tables, and a source can have at most %d; " TABLE_LIMIT_REMEDY,
+                  request.publication_is_own ? "database" : "publication", count, TABLES_MAX);
+    PQclear(result);
+    free(name);
+    buffer_free(&is_taken);
+    return !database_failed(database);
+}
+
+bool live_catalog_read(struct live_catalog *live, struct database *database, PGconn *connection,
+                       struct catalog_request request)
+{
+    struct relation_rows rows;
+    struct work_tables work_tables = {0};
+    *live = (struct live_catalog){0};
+    if (request.takes_all && !check_count(database, connection, request))
+        return false;
+    if (relation_rows_read(&rows, database, connection, request.publication) &&
+        types_load(&live->types, database, connection, relation_types_sql) &&
+        work_tables_load(&work_tables, database, connection)) {
+        struct examination examination = {database, &rows, &live->types, request};
+        live->publication_version = rows.publication_version;
+        live->publishes_all_kinds = rows.publishes_all_kinds;
+        VECTOR_EACH (relation, rows) {
+            struct live_table live_table = examine_table(&examination, relation);
+            live_table.is_work_table =
+                work_tables_tool(&work_tables, relation->schema, relation->name) != NULL;
+            *VECTOR_PUSH(live->tables) = live_table;
+        }
+        VECTOR_SORT(live->tables, table_compare_names);
+    }
+    relation_rows_free(&rows);
+    work_tables_free(&work_tables);
+    return !database_failed(database);
+}
+
+bool live_catalog_read_now(struct live_catalog *live, struct database *database,
+                           struct catalog_request request)
+{
+    database_execute(database, database->catalog, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+    return live_catalog_read(live, database, database->catalog, request) &&
+           database_execute(database, database->catalog, "COMMIT");
+}
+
+void live_catalog_free(struct live_catalog *live)
+{
+    VECTOR_EACH (live_table, live->tables) {
+        table_free(&live_table->table);
+        buffer_free(&live_table->findings);
+    }
+    VECTOR_FREE(live->tables);
+    types_free(&live->types);
+}
+
+const struct live_table *live_catalog_find(const struct live_catalog *live, const char *schema,
+                                           const char *name)
+{
+    struct table wanted = {.schema = (char *)schema, .name = (char *)name};
+    if (live->tables.count == 0)
+        return NULL;
+    return bsearch(&wanted, live->tables.items, live->tables.count, sizeof(struct live_table),
+                   table_compare_names);
+}

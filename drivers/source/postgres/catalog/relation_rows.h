@@ -1,0 +1,65 @@
+/* The catalog's rows for each table, view and partition, before they are put together and judged. */
+#pragma once
+
+#include "drivers/source/postgres/catalog/live_catalog.h"
+
+struct attribute_row {
+    const char *name;
+    uint32_t number;
+    uint32_t type;
+    uint32_t key_place; /* from 1; 0 if it is not in the key */
+    bool is_generated;
+    bool repeats_in_key; /* `key_place` is then its first */
+};
+
+/* Its texts point into the results. */
+struct relation_row {
+    uint32_t oid;
+    uint32_t parent; /* if it is a partition */
+    const char *schema;
+    const char *name;
+    const char *sql_name;
+    const char *sql_schema;
+    char kind;
+    char persistence;
+    char identity;
+    uint32_t filenode;
+    uint32_t primary_key; /* its constraint, which a REINDEX keeps; 0 for none */
+    uint32_t attributes_ever;
+    uint64_t columns_version;
+    uint64_t attached_by; /* the transaction */
+    uint32_t moved_by;    /* the transaction that put it into its schema */
+    bool is_born_partition;
+    bool is_detaching;   /* concurrently: queries and the log already leave it out of its parent */
+    bool was_truncated;  /* and not rewritten since; false if the catalog cannot tell */
+    bool is_unspeakable; /* its name or a column's has a code that no UTF-8 is converted to */
+    bool has_toast;
+    bool may_use_schema;
+    bool may_select;
+    bool is_owned;
+    bool has_row_security;
+    uint32_t listing;        /* the row that names it in the publication, or 0 */
+    uint32_t schema_listing; /* the same for its schema, or for all tables */
+    bool is_filtered;
+    VECTOR(struct attribute_row) attributes;
+    VECTOR(const struct relation_row *) partitions;
+};
+
+struct relation_rows {
+    struct relation_row *items; /* sorted by oid */
+    size_t count;
+    PGresult *results[2];
+    int server_version;
+    uint64_t publication_version;
+    bool publishes_all_kinds;
+    bool publishes_via_root;
+    bool publishes_generated;
+};
+
+bool relation_rows_read(struct relation_rows *rows, struct database *database, PGconn *connection,
+                        const char *publication);
+void relation_rows_free(struct relation_rows *rows);
+const struct relation_row *relation_rows_find(const struct relation_rows *rows, uint32_t oid);
+
+/* Selects the types of all their columns. */
+extern const char relation_types_sql[];

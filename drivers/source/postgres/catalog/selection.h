@@ -1,0 +1,33 @@
+/* Which tables the feed is asked for: --table and --exclude, resolved to schemas and names. */
+#pragma once
+
+#include "drivers/source/postgres/catalog/live_catalog.h"
+
+struct table_name {
+    char *schema;
+    char *name;
+};
+
+struct table_names {
+    struct table_name *items;
+    size_t count;
+};
+
+struct selection {
+    struct table_names included; /* none means all, but the work tables of tools */
+    struct table_names excluded;
+    bool only_published; /* "all" is then what the DBA's publication has */
+};
+
+/* A name without a schema is looked up along the role's search path: among the tables that the feed knows,
+ * and then in the database. A name that is in neither is an error, unless a feed that has begun excludes it.
+ */
+bool selection_resolve(struct selection *selection, struct database *database,
+                       const struct source_start *start, const struct stored_catalog *stored,
+                       const struct live_catalog *live);
+void selection_free(struct selection *selection);
+
+/* By its name alone. */
+bool selection_covers(const struct selection *selection, const struct table *table);
+/* A table that is asked for by name is wanted even if it cannot be captured, so that this can be said. */
+bool selection_wants(const struct selection *selection, const struct live_table *live_table);

@@ -1,0 +1,165 @@
+#include "drivers/source/postgres/catalog/stored_catalog.h"
+
+#define CATALOG_TAG 0x31306770 /* "pg01" */
+
+static void code_leaf(struct codec *codec, struct leaf *leaf)
+{
+    codec_u32(codec, &leaf->oid);
+    codec_u32(codec, &leaf->filenode);
+    codec_text(codec, &leaf->sql_name);
+    codec_bool(codec, &leaf->is_born_empty);
+    codec_bool(codec, &leaf->has_toast);
+    codec_bool(codec, &leaf->is_scanned);
+    codec_u64(codec, &leaf->first_chunk);
+    codec_u64(codec, &leaf->chunks);
+    codec_u64(codec, &leaf->chunk_pages);
+}
+
+void table_code(struct codec *codec, struct table *table)
+{
+    codec_u32(codec, &table->oid);
+    CODEC_ENUM(codec, table->standing, TABLE_RETIRED);
+    codec_text(codec, &table->schema);
+    codec_text(codec, &table->name);
+    codec_text(codec, &table->sql_name);
+    codec_u32(codec, &table->layout.table);
+    layout_code(codec, &table->layout);
+    CODEC_EACH (codec, oid, table->type_oids)
+        codec_u32(codec, oid);
+    codec_bool(codec, &table->is_partitioned);
+    CODEC_EACH (codec, leaf, table->leaves)
+        code_leaf(codec, leaf);
+    CODEC_EACH (codec, fact, table->facts)
+        codec_u64(codec, fact);
+    codec_u64(codec, &table->columns_version);
+    codec_u32(codec, table->lacks_rows ? &(uint32_t){0} : &table->membership);
+    codec_u64(codec, &table->truncate_chunk);
+    codec_u32(codec, &table->scan_xmin);
+    codec->failed |=
+        table->type_oids.count != table->layout.columns.count || table->layout.table >= TABLES_MAX;
+}
+
+void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
+{
+    uint32_t tag = CATALOG_TAG;
+    codec_u32(codec, &tag);
+    codec->failed |= tag != CATALOG_TAG;
+    codec_u64(codec, &stored->system_identifier);
+    codec_u32(codec, &stored->timeline);
+    codec_u32(codec, &stored->database_oid);
+    codec_text(codec, &stored->publication);
+    codec_u64(codec, &stored->publication_version);
+    codec_u64(codec, &stored->next_chunk);
+    CODEC_EACH (codec, table, stored->tables)
+        table_code(codec, table);
+    /* Few feeds ever have a ceiling, and without one an older relay can still read the catalog. */
+    if (codec->output != NULL ? stored->ceiling_position != 0 : codec->input.length > 0) {
+        codec_u64(codec, &stored->ceiling_position);
+        codec_i64(codec, &stored->time_ceiling);
+    }
+}
+
+bool stored_catalog_load(struct stored_catalog *stored, const struct source_start *start, struct error *error)
+{
+    if (start->catalog.length == 0) {
+        *stored = (struct stored_catalog){.publication = text_copy(""), .next_chunk = 1};
+        return true;
+    }
+    *stored = (struct stored_catalog){0};
+    struct codec codec = codec_reader(buffer_slice(&start->catalog));
+    stored_catalog_code(&codec, stored);
+    return codec_finished(&codec) || error_set(error, ERROR_FATAL,
+                                               "this sink was begun from a source that is not PostgreSQL; "
+                                               "give that source, or use an empty folder");
+}
+
+struct table table_copy(const struct table *table)
+{
+    struct buffer bytes = {0};
+    struct table copy = {0};
+    struct codec codec = codec_writer(&bytes);
+    table_code(&codec, (struct table *)table);
+    codec = codec_reader(buffer_slice(&bytes));
+    table_code(&codec, &copy);
+    INVARIANT(codec_finished(&codec));
+    buffer_free(&bytes);
+    return copy;
+}
+
+void table_free(struct table *table)
+{
+    free(table->schema);
+    free(table->name);
+    free(table->sql_name);
+    layout_free(&table->layout);
+    VECTOR_FREE(table->type_oids);
+    VECTOR_EACH (leaf, table->leaves)
+        free(leaf->sql_name);
+    VECTOR_FREE(table->leaves);
+    VECTOR_FREE(table->facts);
+}
+
+void stored_catalog_free(struct stored_catalog *stored)
+{
+    VECTOR_EACH (table, stored->tables)
+        table_free(table);
+    VECTOR_FREE(stored->tables);
+    free(stored->publication);
+    *stored = (struct stored_catalog){0};
+}
+
+int table_compare_names(const void *a, const void *b)
+{
+    const struct table *left = a;
+    const struct table *right = b;
+    int order = strcmp(left->schema, right->schema);
+    return order != 0 ? order : strcmp(left->name, right->name);
+}
+
+struct table *stored_catalog_find(const struct stored_catalog *stored, const char *schema, const char *name)
+{
+    struct table wanted = {.schema = (char *)schema, .name = (char *)name};
+    if (stored->tables.count == 0)
+        return NULL;
+    return bsearch(&wanted, stored->tables.items, stored->tables.count, sizeof wanted, table_compare_names);
+}
+
+const struct leaf *table_leaf(const struct table *table, uint32_t oid)
+{
+    if (table->leaves.count == 0)
+        return NULL;
+    return bsearch(&oid, table->leaves.items, table->leaves.count, sizeof(struct leaf), compare_oids);
+}
+
+bool table_owes_rows(const struct table *table)
+{
+    VECTOR_EACH (leaf, table->leaves)
+        if (leaf->is_scanned)
+            return true;
+    return false;
+}
+
+void table_forget_scan(struct table *table)
+{
+    VECTOR_EACH (leaf, table->leaves) {
+        leaf->is_scanned = false;
+        leaf->first_chunk = leaf->chunks = leaf->chunk_pages = 0;
+    }
+    table->truncate_chunk = 0;
+    table->scan_xmin = 0;
+    table->owes_truncate = false;
+}
+
+void stored_catalog_describe(struct stored_catalog *stored, struct source_state *state)
+{
+    struct codec codec = codec_writer(&state->catalog);
+    stored_catalog_code(&codec, stored);
+    VECTOR_EACH (table, stored->tables) {
+        bool is_active = table->standing == TABLE_ACTIVE;
+        state->scanning |= table->truncate_chunk != 0 || table_owes_rows(table) ||
+                           (is_active && (table->membership == 0 || table->lacks_rows));
+        if (is_active)
+            *VECTOR_PUSH(state->tables) = (struct table_summary){
+                table->layout.table, table->layout.key.count > 0, text_copy(table->layout.topic)};
+    }
+}

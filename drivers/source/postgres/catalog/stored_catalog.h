@@ -1,0 +1,78 @@
+/* What a feed knows of its database: the driver's part of the stored catalog. */
+#pragma once
+
+#include "drivers/source/postgres/catalog/facts.h"
+
+/* A table, or one of its partitions, that holds rows. */
+struct leaf {
+    uint32_t oid;
+    uint32_t filenode;
+    char *sql_name;
+    bool is_born_empty; /* it was made as a partition, so every row that it has went through the log */
+    bool has_toast;
+    /* Its part of the scan that is owed. The last chunk runs to the end, however far that is by then. */
+    bool is_scanned;
+    uint64_t first_chunk;
+    uint64_t chunks;
+    uint64_t chunk_pages;
+};
+
+enum table_standing {
+    TABLE_ACTIVE,
+    TABLE_ENDING,  /* it is gone, and its topic is owed a truncate */
+    TABLE_ENDED,   /* its topic is empty */
+    TABLE_RETIRED, /* it is no longer asked for; its topic has rows that are not kept up */
+};
+
+struct table {
+    uint32_t oid;
+    enum table_standing standing;
+    char *schema;
+    char *name;
+    char *sql_name;
+    struct layout layout;       /* whose `table` is the id */
+    VECTOR(uint32_t) type_oids; /* of the layout's columns */
+    bool is_partitioned;
+    VECTOR(struct leaf) leaves; /* sorted by oid */
+    struct facts facts;
+    uint64_t columns_version; /* changes with any ALTER of a column */
+    uint32_t membership;      /* the catalog row that publishes it; 0 once its log has a gap */
+
+    uint64_t truncate_chunk; /* 0 unless the owed scan starts with a truncate */
+    uint32_t scan_xmin;      /* of that scan's first snapshot */
+    bool owes_truncate;      /* decided, and not given a chunk yet; not stored */
+    bool truncated_in_log;   /* since the catalog was last compared; not stored */
+    /* Its scan was given up. That is stored as a gap, though this session knows that its log has none. */
+    bool lacks_rows;
+    uint32_t scans_given_up; /* in a row; not stored */
+};
+
+struct stored_catalog {
+    uint64_t system_identifier;
+    uint32_t timeline;
+    uint32_t database_oid;
+    char *publication; /* the DBA's, or empty */
+    uint64_t publication_version;
+    uint64_t next_chunk;
+    VECTOR(struct table) tables; /* sorted by name */
+    /* A commit before this position whose time is above this ceiling is stamped as if it had no time. */
+    uint64_t ceiling_position;
+    int64_t time_ceiling;
+};
+
+void stored_catalog_code(struct codec *codec, struct stored_catalog *stored);
+/* Reads a source's stored catalog; an empty one gives no tables. */
+bool stored_catalog_load(struct stored_catalog *stored, const struct source_start *start,
+                         struct error *error);
+void stored_catalog_free(struct stored_catalog *stored);
+/* Fills the catalog, the tables and `scanning`. */
+void stored_catalog_describe(struct stored_catalog *stored, struct source_state *state);
+struct table *stored_catalog_find(const struct stored_catalog *stored, const char *schema, const char *name);
+
+void table_code(struct codec *codec, struct table *table);
+struct table table_copy(const struct table *table);
+void table_free(struct table *table);
+int table_compare_names(const void *a, const void *b);
+const struct leaf *table_leaf(const struct table *table, uint32_t oid);
+bool table_owes_rows(const struct table *table);
+void table_forget_scan(struct table *table);

@@ -1,0 +1,411 @@
+#include "drivers/source/postgres/connection/connection.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "drivers/system/clock.h"
+
+#define WAIT_STEP_MS 20
+#define CONNECT_TIMEOUT_NS (10 * SECOND)
+#define CANCEL_PATIENCE_NS SECOND
+#define OLDEST_VERSION 140000
+#define POOLER_REMEDY                                                                                  \
+    "connect directly to PostgreSQL's own host and port, since a feed needs sessions of its own, and " \
+    "replication"
+
+/* Values must not depend on how the database likes to show them, and no time-out may cut a scan short.
+ * A heartbeat has to reach the log, not a standby. Settings that a version lacks are passed over. */
+static const char session_settings[] =
+    "SET statement_timeout = 0; "
+    "SELECT pg_catalog.set_config(name, value, false) FROM (VALUES ('TimeZone', 'UTC'), ('DateStyle', "
+    "'ISO'), "
+    "('IntervalStyle', 'postgres'), ('bytea_output', 'hex'), ('extra_float_digits', '3'), ('row_security', "
+    "'off'), "
+    "('enable_tidscan', 'on'), ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), "
+    "('idle_session_timeout', '0'), ('transaction_timeout', '0'), ('default_transaction_read_only', 'off'), "
+    "('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local'), ('jit', 'off'), "
+    "('max_parallel_workers_per_gather', '0'), ('standard_conforming_strings', 'on'), "
+    "('quote_all_identifiers', 'off'), ('client_connection_check_interval', '1s'), "
+    "('tcp_keepalives_idle', '30')) wanted(name, value) WHERE pg_catalog.current_setting(name, true) IS NOT "
+    "NULL";
+
+static char *quoted(const char *prefix, const char *text, char quote, char also_doubled)
+{
+    struct buffer sql = {0};
+    buffer_printf(&sql, "%s%c", prefix, quote);
+    for (; *text != '\0'; text++) {
+        if (*text == quote || *text == also_doubled)
+            buffer_append_byte(&sql, (uint8_t)*text);
+        buffer_append_byte(&sql, (uint8_t)*text);
+    }
+    buffer_append_byte(&sql, (uint8_t)quote);
+    return buffer_text(&sql);
+}
+
+/* Safe without libpq's help, since the client encoding is UTF-8 or plain bytes. */
+char *sql_literal(const char *text)
+{
+    return quoted(strchr(text, '\\') != NULL ? "E" : "", text, '\'', '\\');
+}
+
+char *sql_identifier(const char *name)
+{
+    return quoted("", name, '"', '"');
+}
+
+uint64_t result_number(const PGresult *result, int row, int column)
+{
+    return row < PQntuples(result) ? strtoull(PQgetvalue(result, row, column), NULL, 10) : 0;
+}
+
+bool result_flag(const PGresult *result, int row, int column)
+{
+    return row < PQntuples(result) && PQgetvalue(result, row, column)[0] == 't';
+}
+
+uint64_t result_lsn(const PGresult *result, int row, int column)
+{
+    if (row >= PQntuples(result))
+        return 0;
+    char *slash = NULL;
+    uint64_t high = strtoull(PQgetvalue(result, row, column), &slash, 16);
+    return *slash == '/' ? high << 32 | strtoull(slash + 1, NULL, 16) : 0;
+}
+
+/* libpq's own complaint is not passed on, because it quotes the URL. An unescaped @ or / in a password
+ * would make part of it a host or a port, which later errors name. */
+bool connection_check_url(const char *url, struct error *error)
+{
+    const char *authority = strstr(url, "://") + 3;
+    const char *at = strchr(authority, '@');
+    const char *path = authority + strcspn(authority, "/");
+    bool misread = at != NULL && at < path && memchr(at + 1, '@', strcspn(at + 1, "?")) != NULL;
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    for (const PQconninfoOption *option = options; option != NULL && option->keyword != NULL; option++)
+        if (option->val != NULL && strcmp(option->keyword, "port") == 0)
+            misread |= strspn(option->val, "0123456789,") != strlen(option->val) ||
+                       (at != NULL && at > path && at < path + strcspn(path, "?"));
+    PQconninfoFree(options);
+    return (options != NULL && !misread) ||
+           error_set(error, ERROR_USAGE,
+                     "a source is not a valid libpq URI; write "
+                     "postgres://USER:PASSWORD@HOST:PORT/DATABASE?PARAMETER="
+                     "VALUE, with any @, /, ? or %% in the password percent-encoded");
+}
+
+/* libpq's first line is the cause. Verbose, it has the SQLSTATE after the severity. */
+static void summarise_libpq(const char *message, char sqlstate[6], struct buffer *summary)
+{
+    buffer_append(summary, message, strcspn(message, "\n"));
+    char *line = buffer_text(summary);
+    sqlstate[0] = '\0';
+    for (char *code = line; (code = strstr(code, ":  ")) != NULL; code++)
+        if (strspn(code + 3, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 5 && code[8] == ':') {
+            *(char *)mempcpy(sqlstate, code + 3, 5) = '\0';
+            memmove(code, code + 8, strlen(code + 8) + 1);
+            break;
+        }
+}
+
+static bool is_class(const char *sqlstate, const char *prefix)
+{
+    return strncmp(sqlstate, prefix, strlen(prefix)) == 0;
+}
+
+static void fail_to_connect(struct database *self, PGconn *connection, bool replication)
+{
+    struct buffer cause = {0};
+    summarise_libpq(PQerrorMessage(connection), self->sqlstate, &cause);
+    const char *state = self->sqlstate;
+    enum error_kind kind = ERROR_FATAL;
+    const char *remedy = NULL;
+    if (strstr((char *)cause.data, "unsupported startup parameter") != NULL)
+        remedy = "that is a connection pooler; " POOLER_REMEDY;
+    else if (PQconnectionNeedsPassword(connection) || is_class(state, "28P01"))
+        remedy = "give the right password in the URL, PGPASSWORD or ~/.pgpass";
+    else if (is_class(state, "28"))
+        remedy = "check the user in the URL, and that pg_hba.conf lets it in";
+    else if (is_class(state, "3D"))
+        remedy = "check the database's name in the URL";
+    else if (is_class(state, "0A"))
+        remedy = "the server must be able to send its text as UTF-8, so move the data to a database of "
+                 "another encoding";
+    else if (is_class(state, "42501"))
+        remedy = replication ? "give the role the REPLICATION attribute"
+                             : "grant the role CONNECT on the database";
+    if (remedy == NULL) {
+        kind = ERROR_TRANSIENT;
+        remedy = !is_class(state, "53")
+                     ? "check that the server is running and that the URL's host and port are right"
+                 : replication ? "raise max_wal_senders, or close other replication connections"
+                               : "raise max_connections, or lower scan_connections";
+    }
+    error_set(self->error, kind, "%s; %s", (char *)cause.data, remedy);
+    buffer_free(&cause);
+}
+
+static enum error_kind kind_of(const char *sqlstate)
+{
+    static const char *const fatal[] = {"0A", "22", "42501", "42601", "53400", "54"};
+    /* Connections, failovers, conflicts, resources, objects that are in use, and operators. */
+    static const char *const passing[] = {"08", "25", "40", "42710", "53", "55006", "55P03", "57", "72"};
+    for (size_t index = 0; index < COUNT_OF(fatal); index++)
+        if (is_class(sqlstate, fatal[index]))
+            return ERROR_FATAL;
+    for (size_t index = 0; index < COUNT_OF(passing); index++)
+        if (is_class(sqlstate, passing[index]))
+            return ERROR_TRANSIENT;
+    /* An object that is suddenly missing was changed under us, and the next look at the catalog explains it.
+     * A damaged page or a value too large to send comes again. */
+    return ERROR_REPEATABLE;
+}
+
+bool database_fail(struct database *self, PGconn *connection, const PGresult *result)
+{
+    if (database_failed(self))
+        return false;
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    self->is_nested = PQresultErrorField(result, PG_DIAG_CONTEXT) != NULL;
+    if (state == NULL) {
+        struct buffer cause = {0};
+        summarise_libpq(PQerrorMessage(connection), self->sqlstate, &cause);
+        error_set(self->error, ERROR_TRANSIENT, "lost the connection to PostgreSQL: %s",
+                  cause.length > 0 ? (char *)cause.data : "the server ended it");
+        buffer_free(&cause);
+        return false;
+    }
+    snprintf(self->sqlstate, sizeof self->sqlstate, "%s", state);
+    enum error_kind kind = kind_of(state);
+    bool is_fatal = kind == ERROR_FATAL;
+    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    if (is_class(state, "22P05"))
+        hint = "mend that value in the database";
+    return error_set(self->error, kind, "PostgreSQL says: %s%s%s",
+                     PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
+                     hint != NULL || is_fatal ? "; " : "",
+                     hint != NULL ? hint
+                     : is_fatal   ? "mend that in the database and start the feed again"
+                                  : "");
+}
+
+bool database_forgive(struct database *self, const char *sqlstate)
+{
+    if (!database_failed(self) || strcmp(self->sqlstate, sqlstate) != 0)
+        return false;
+    self->error->kind = ERROR_NONE;
+    self->sqlstate[0] = '\0';
+    return true;
+}
+
+bool database_forgive_missing(struct database *self)
+{
+    return database_forgive(self, "3F000") || database_forgive(self, "42P01") ||
+           database_forgive(self, "42703") || database_forgive(self, "42809");
+}
+
+static bool wait_for(struct database *self, PGconn *connection, short events, int64_t deadline_ns)
+{
+    struct pollfd socket = {.fd = PQsocket(connection), .events = events};
+    while (socket.fd >= 0 && poll(&socket, 1, WAIT_STEP_MS) <= 0) {
+        if (!self->host->keep_waiting(self->host))
+            return error_set(self->error, ERROR_TRANSIENT, "stopped while waiting for PostgreSQL");
+        if (clock_steady_ns() > deadline_ns)
+            return error_set(
+                self->error, ERROR_TRANSIENT,
+                "PostgreSQL at %s, port %s, does not answer; check the URL's host and port, and any "
+                "firewall on the way",
+                PQhost(connection), PQport(connection));
+    }
+    return true;
+}
+
+static int64_t connect_deadline(PGconn *connection)
+{
+    int64_t timeout_ns = CONNECT_TIMEOUT_NS;
+    PQconninfoOption *options = PQconninfo(connection);
+    for (const PQconninfoOption *option = options; option != NULL && option->keyword != NULL; option++)
+        if (option->val != NULL && strcmp(option->keyword, "connect_timeout") == 0)
+            timeout_ns = CLAMPED(strtoll(option->val, NULL, 10), 0, 86400) * SECOND;
+    PQconninfoFree(options);
+    return timeout_ns > 0 ? clock_steady_ns() + timeout_ns : NEVER;
+}
+
+static void ignore_notice(void *argument, const PGresult *notice)
+{
+    (void)argument, (void)notice;
+}
+
+/* A pooler makes up the process id that it gives a client. So do some proxies that keep a session to its
+ * client, but those pass the client's start-up parameters on, where a pooler has to SET them afterwards.
+ * Neither query leaves anything in the session. */
+static bool check_session_is_own(struct database *self, PGconn *connection)
+{
+    PGresult *result = database_query(self, connection,
+                                      "SET LOCAL statement_timeout = 0; SELECT pg_catalog.pg_backend_pid()");
+    bool is_own = result_number(result, 0, 0) == (uint64_t)PQbackendPID(connection);
+    PQclear(result);
+    if (!is_own) {
+        result = database_query(
+            self, connection,
+            "SET LOCAL statement_timeout = 0; "
+            "SELECT pg_catalog.bool_and(source = 'client' OR setting = '') FROM pg_catalog.pg_settings "
+            "WHERE name IN ('application_name', 'client_encoding')");
+        is_own = result_flag(result, 0, 0);
+        PQclear(result);
+    }
+    return !database_failed(self) &&
+           (is_own ||
+            error_set(self->error, ERROR_FATAL, "%s, port %s, is a connection pooler; " POOLER_REMEDY,
+                      PQhost(connection), PQport(connection)));
+}
+
+static bool establish(struct database *self, PGconn *connection, bool replication)
+{
+    PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
+    PQsetNoticeReceiver(connection, ignore_notice, NULL);
+    int64_t deadline_ns = connect_deadline(connection);
+    PostgresPollingStatusType status =
+        PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+    for (; status != PGRES_POLLING_OK; status = PQconnectPoll(connection)) {
+        if (status == PGRES_POLLING_FAILED) {
+            fail_to_connect(self, connection, replication);
+            return false;
+        }
+        if (!wait_for(self, connection, status == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline_ns))
+            return false;
+    }
+    if (PQserverVersion(connection) < OLDEST_VERSION)
+        return error_set(self->error, ERROR_FATAL, "the server is PostgreSQL %d; upgrade it to 14 or later",
+                         PQserverVersion(connection) / 10000);
+    if (!check_session_is_own(self, connection))
+        return false;
+    /* Such a database holds any bytes, and would refuse to send those that are not UTF-8. */
+    const char *encoding = PQparameterStatus(connection, "server_encoding");
+    if (encoding != NULL && strcmp(encoding, "SQL_ASCII") == 0)
+        database_execute(self, connection, "SET client_encoding = SQL_ASCII");
+    return database_execute(self, connection, "%s", session_settings);
+}
+
+PGconn *database_connect(struct database *self, bool replication)
+{
+    if (database_failed(self))
+        return NULL;
+    /* The URL overrides what comes before it, and not what comes after. */
+    const char *const keywords[] = {"fallback_application_name",
+                                    "keepalives_idle",
+                                    "keepalives_interval",
+                                    "tcp_user_timeout",
+                                    "dbname",
+                                    "client_encoding",
+                                    "replication",
+                                    NULL};
+    const char *const values[] = {
+        "tidemark", "30", "5", "60000", self->url, "UTF8", replication ? "database" : "false", NULL};
+    PGconn *connection = PQconnectStartParams(keywords, values, 1);
+    if (establish(self, connection, replication))
+        return connection;
+    PQfinish(connection);
+    return NULL;
+}
+
+static void *send_cancel(void *request)
+{
+    char ignored[256];
+    PQcancel(request, ignored, sizeof ignored);
+    PQfreeCancel(request);
+    return NULL;
+}
+
+/* PQcancel waits for the postmaster without a limit, and before libpq 17 there is no other way to cancel. So
+ * it gets a thread, which is left to finish by itself if the server is frozen or out of reach. */
+void connection_cancel(PGconn *connection)
+{
+    PGcancel *request = PQtransactionStatus(connection) == PQTRANS_ACTIVE ? PQgetCancel(connection) : NULL;
+    pthread_t thread;
+    if (request == NULL || pthread_create(&thread, NULL, send_cancel, request) != 0) {
+        PQfreeCancel(request);
+        return;
+    }
+    int64_t deadline = clock_wall_ns() + CANCEL_PATIENCE_NS;
+    if (pthread_timedjoin_np(thread, NULL, &(struct timespec){deadline / SECOND, deadline % SECOND}) != 0)
+        pthread_detach(thread);
+}
+
+static PGresult *run(struct database *self, PGconn *connection, const char *format, va_list arguments)
+{
+    char *sql = NULL;
+    if (database_failed(self))
+        return NULL;
+    INVARIANT(vasprintf(&sql, format, arguments) >= 0);
+    bool going = PQsendQuery(connection, sql) || database_fail(self, connection, NULL);
+    free(sql);
+    PGresult *last = NULL;
+    while (going) {
+        while (going && PQisBusy(connection))
+            going = wait_for(self, connection, POLLIN, NEVER) &&
+                    (PQconsumeInput(connection) || database_fail(self, connection, NULL));
+        PGresult *result = going ? PQgetResult(connection) : NULL;
+        if (result == NULL)
+            break;
+        PQclear(last);
+        last = result;
+        if (PQresultStatus(result) == PGRES_FATAL_ERROR)
+            database_fail(self, connection, result);
+        going = PQresultStatus(result) != PGRES_COPY_BOTH;
+    }
+    if (!database_failed(self))
+        return last;
+    PQclear(last);
+    return NULL;
+}
+
+PGresult *database_query(struct database *self, PGconn *connection, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    PGresult *result = run(self, connection, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+bool database_execute(struct database *self, PGconn *connection, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    PQclear(run(self, connection, format, arguments));
+    va_end(arguments);
+    return !database_failed(self);
+}
+
+bool database_open(struct database *self, const char *url, const struct source_start *start,
+                   struct source_host *host, struct error *error)
+{
+    *self = (struct database){.url = url, .host = host, .error = error};
+    snprintf(self->held_name, sizeof self->held_name, "tidemark_%016" PRIx64 "_%" PRIu32, start->feed_id,
+             start->source_id);
+    self->catalog = database_connect(self, false);
+    PGresult *result = database_query(self, self->catalog,
+                                      "SELECT pg_catalog.quote_ident(current_user), "
+                                      "pg_catalog.quote_ident(pg_catalog.current_database()), schema "
+                                      "FROM pg_catalog.unnest(pg_catalog.current_schemas(true)) schema");
+    if (PQntuples(result) > 0) {
+        self->role = text_copy(PQgetvalue(result, 0, 0));
+        self->name = text_copy(PQgetvalue(result, 0, 1));
+    }
+    for (int row = 0; row < PQntuples(result); row++)
+        if (strcmp(PQgetvalue(result, row, 2), "pg_catalog") != 0)
+            text_list_add(&self->search_path, PQgetvalue(result, row, 2));
+    PQclear(result);
+    return database_execute(self, self->catalog, "SET search_path = pg_catalog");
+}
+
+void database_close(struct database *self)
+{
+    PQfinish(self->catalog);
+    free(self->role);
+    free(self->name);
+    text_list_free(&self->search_path);
+    *self = (struct database){0};
+}

@@ -1,0 +1,99 @@
+#include "drivers/source/postgres/connection/server.h"
+
+#include <inttypes.h>
+
+#define INSTANCE_SQL \
+    "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()), pg_catalog.pg_backend_pid()"
+
+/* The source's own slots do not count, since it removes those first. */
+#define SERVER_SQL                                                                                   \
+    "SELECT current_setting('wal_level'), pg_is_in_recovery(), "                                     \
+    "(SELECT count(*) FROM pg_replication_slots WHERE split_part(slot_name, '_scan_', 1) <> '%s'), " \
+    "current_setting('max_replication_slots'), "                                                     \
+    "has_database_privilege(current_database(), 'CREATE'), "                                         \
+    "(SELECT oid FROM pg_database WHERE datname = current_database()), " NOW_SQL ", "                \
+    "(SELECT oid::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message' "              \
+    "AND proargtypes[2] = 'text'::regtype AND NOT has_function_privilege(oid, 'EXECUTE'))"
+
+int64_t database_now(struct database *database)
+{
+    PGresult *result = database_query(database, database->catalog, "SELECT " NOW_SQL);
+    int64_t now = (int64_t)result_number(result, 0, 0);
+    PQclear(result);
+    return now;
+}
+
+static bool check_settings(struct database *database, const PGresult *result, bool needs_create, bool is_new)
+{
+    struct error *error = database->error;
+    if (strcmp(PQgetvalue(result, 0, 0), "logical") != 0)
+        return error_set(
+            error, ERROR_FATAL,
+            "the server's wal_level is %s, and changes can be read only at logical; run this and restart the "
+            "server: ALTER SYSTEM SET wal_level = logical;",
+            PQgetvalue(result, 0, 0));
+    if (result_flag(result, 0, 1))
+        return error_set(
+            error, is_new ? ERROR_FATAL : ERROR_TRANSIENT,
+            "the server is a standby, where heartbeats cannot be written; give the primary's URL");
+    if (is_new && result_number(result, 0, 2) >= result_number(result, 0, 3))
+        return error_set(error, ERROR_FATAL,
+                         "the server has no free replication slot; drop one, or run this and restart the "
+                         "server: ALTER SYSTEM "
+                         "SET max_replication_slots = %" PRIu64 ";",
+                         result_number(result, 0, 3) + 4);
+    if (!PQgetisnull(result, 0, 7))
+        return error_set(error, ERROR_FATAL,
+                         "this role may not write heartbeats; run: GRANT EXECUTE ON FUNCTION %s TO %s;",
+                         PQgetvalue(result, 0, 7), database->role);
+    if (needs_create && !result_flag(result, 0, 4))
+        return error_set(error, ERROR_FATAL,
+                         "this role may not make a publication; name one of the DBA's with --with "
+                         "publication=NAME, or run: "
+                         "GRANT CREATE ON DATABASE %s TO %s;",
+                         database->name, database->role);
+    return true;
+}
+
+bool server_check(struct database *database, const struct catalog_request *request, bool is_new,
+                  struct server *server)
+{
+    PGresult *result = database_query(database, database->catalog, SERVER_SQL, database->held_name);
+    *server = (struct server){.database_oid = (uint32_t)result_number(result, 0, 5),
+                              .now = (int64_t)result_number(result, 0, 6)};
+    if (result != NULL)
+        check_settings(database, result, is_new && request->publication_is_own, is_new);
+    PQclear(result);
+
+    bool was_sound = !database_failed(database);
+    PGconn *connection = server_connect(database, true, NULL);
+    if (was_sound && database_forgive(database, "42501"))
+        error_set(database->error, ERROR_FATAL,
+                  "this role may not read the log; run: ALTER ROLE %s REPLICATION;", database->role);
+    result = database_query(database, connection, "IDENTIFY_SYSTEM");
+    server->system_identifier = result_number(result, 0, 0);
+    server->timeline = (uint32_t)result_number(result, 0, 1);
+    server->log_end = result_lsn(result, 0, 2);
+    PQclear(result);
+    PQfinish(connection);
+    return !database_failed(database);
+}
+
+PGconn *server_connect(struct database *database, bool replication, uint32_t *process)
+{
+    PGconn *connection = database_connect(database, replication);
+    PGresult *reached = database_query(database, connection, INSTANCE_SQL);
+    PGresult *expected = database_query(database, database->catalog, INSTANCE_SQL);
+    if (expected != NULL && strcmp(PQgetvalue(reached, 0, 0), PQgetvalue(expected, 0, 0)) != 0)
+        error_set(database->error, ERROR_TRANSIENT,
+                  "two connections by the same URL reached different servers; if that lasts, give a URL that "
+                  "leads only to the primary");
+    if (process != NULL)
+        *process = (uint32_t)result_number(reached, 0, 1);
+    PQclear(reached);
+    PQclear(expected);
+    if (!database_failed(database))
+        return connection;
+    PQfinish(connection);
+    return NULL;
+}

@@ -1,0 +1,275 @@
+#include "drivers/source/postgres/scan/scan.h"
+
+#include <inttypes.h>
+
+#include "drivers/source/postgres/catalog/lookalikes.h"
+
+#define ROWS_BEFORE_NEXT_WORKER 256
+#define GIVEN_UP_BEFORE_WARNING 3
+
+/* The snapshot's catalog says what the table was; these functions say what it is now. After a rewrite the
+ * snapshot would see an empty table, and after a rename the names would mean other things. */
+#define CHUNK_PREAMBLE_SQL                                                                              \
+    "SAVEPOINT chunk; LOCK TABLE ONLY %s IN ACCESS SHARE MODE; "                                        \
+    "SELECT %s::regclass::oid = %u AND pg_relation_filenode(%u) = %u "                                  \
+    "AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = %u AND attnum > 0 AND NOT attisdropped " \
+    "AND (pg_identify_object_as_address(1259, attrelid, attnum)).object_names[3] "                      \
+    "IS DISTINCT FROM attname::text); "
+/* Values such as a regclass are shown by the role's search path, as they are in the log. */
+#define CHUNK_SETTINGS_SQL "SET LOCAL search_path TO DEFAULT; SET LOCAL enable_seqscan = off; "
+
+bool scan_open(struct scan *self, struct database *database, const char *snapshot, unsigned connections)
+{
+    *self = (struct scan){.database = database};
+    char *literal = sql_literal(snapshot);
+    for (; self->worker_count < connections && !database_failed(database); self->worker_count++) {
+        PGconn *connection = self->workers[self->worker_count].connection = database_connect(database, false);
+        database_execute(database, connection,
+                         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT %s; "
+                         "SET LOCAL search_path = pg_catalog",
+                         literal);
+    }
+    if (database_forgive(database, "22023"))
+        error_set(database->error, ERROR_TRANSIENT, "the connection that held a scan's snapshot was closed");
+    free(literal);
+    return !database_failed(database);
+}
+
+void scan_close(struct scan *self)
+{
+    for (unsigned worker = 0; worker < self->worker_count; worker++)
+        PQfinish(self->workers[worker].connection);
+    PQfreemem(self->line);
+    *self = (struct scan){.database = self->database};
+}
+
+static bool is_done(const struct scan *self, uint64_t chunk)
+{
+    return span_set_covers(self->done, span_of(chunk, chunk + 1));
+}
+
+/* Each truncate is a chunk of its own. */
+static enum source_event_kind next_truncate(struct scan *self, struct source_event *event)
+{
+    static const enum source_event_kind steps[] = {EVENT_CHUNK_BEGIN, EVENT_CHUNK_TRUNCATE, EVENT_CHUNK_END};
+    for (; self->table_index < self->stored->tables.count; self->table_index++, self->truncate_step = 0) {
+        const struct table *table = &self->stored->tables.items[self->table_index];
+        if (table->truncate_chunk != 0 && !is_done(self, table->truncate_chunk) &&
+            self->truncate_step < COUNT_OF(steps)) {
+            *event = (struct source_event){.layout = &table->layout, .chunk = table->truncate_chunk};
+            self->needs_barrier = true;
+            return steps[self->truncate_step++];
+        }
+    }
+    return EVENT_END;
+}
+
+/* A finished chunk is read again only for rows that have changed since the scan began: an update can have
+ * moved one there from a chunk not read yet, and left its large values out of the log. */
+static void send_chunk_query(struct scan *self, struct scan_worker *worker, uint64_t index,
+                             bool changed_rows_only)
+{
+    const struct leaf *leaf = worker->leaf;
+    struct buffer sql = {0};
+    char *literal = sql_literal(leaf->sql_name);
+    if (PQtransactionStatus(worker->connection) == PQTRANS_INERROR)
+        buffer_append_text(&sql, "ROLLBACK TO chunk; RELEASE chunk; ");
+    buffer_printf(&sql, CHUNK_PREAMBLE_SQL CHUNK_SETTINGS_SQL "COPY (SELECT ", leaf->sql_name, literal,
+                  leaf->oid, leaf->oid, leaf->filenode, leaf->oid);
+    VECTOR_EACH (column, worker->table->layout.columns) {
+        char *name = sql_identifier(column->name);
+        buffer_printf(&sql, "%s%s", column == worker->table->layout.columns.items ? "" : ", ", name);
+        free(name);
+    }
+    buffer_printf(&sql, " FROM ONLY %s WHERE ctid >= '(%" PRIu64 ",0)'", leaf->sql_name,
+                  index * leaf->chunk_pages);
+    if (index + 1 < leaf->chunks)
+        buffer_printf(&sql, " AND ctid < '(%" PRIu64 ",0)'", (index + 1) * leaf->chunk_pages);
+    if (changed_rows_only)
+        buffer_printf(&sql, " AND pg_catalog.age(xmin) <= pg_catalog.age('%u'::pg_catalog.xid)",
+                      worker->table->scan_xmin);
+    buffer_append_text(&sql, ") TO STDOUT; ROLLBACK TO chunk; RELEASE chunk");
+    if (!PQsendQuery(worker->connection, buffer_text(&sql)))
+        database_fail(self->database, worker->connection, NULL);
+    worker->state = WORKER_WAITING;
+    worker->is_void = false;
+    buffer_free(&sql);
+    free(literal);
+}
+
+static bool start_chunk(struct scan *self, struct scan_worker *worker)
+{
+    for (; self->table_index < self->stored->tables.count; self->table_index++, self->leaf_index = 0) {
+        struct table *table = &self->stored->tables.items[self->table_index];
+        for (; self->leaf_index < table->leaves.count; self->leaf_index++, self->chunk_index = 0) {
+            const struct leaf *leaf = &table->leaves.items[self->leaf_index];
+            while (self->chunk_index < leaf->chunks && !table->lacks_rows) {
+                uint64_t index = self->chunk_index++;
+                bool was_done = is_done(self, leaf->first_chunk + index);
+                if (self->stage == STAGE_REREADS ? !was_done || !leaf->has_toast : was_done)
+                    continue;
+                self->needs_barrier = true;
+                worker->table = table;
+                worker->leaf = leaf;
+                send_chunk_query(self, worker, index, was_done);
+                worker->chunk = was_done ? 0 : leaf->first_chunk + index;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void give_up_table(struct scan *self, struct table *table)
+{
+    if (table->lacks_rows)
+        return;
+    table->lacks_rows = true;
+    bool persists = ++table->scans_given_up >= GIVEN_UP_BEFORE_WARNING;
+    char *text =
+        text_format("table %s was rewritten or altered during its scan%s", table->sql_name,
+                    persists ? ", time and again, and no RESOLVED can pass until it is read; pause what "
+                               "changes it, or leave it out with --exclude"
+                             : "; the other tables go on");
+    self->database->host->notice(self->database->host, persists, text);
+    free(text);
+}
+
+static void blame_table(struct scan *self, const struct table *table)
+{
+    struct error *error = self->database->error;
+    if (error->kind != ERROR_NONE && self->database->sqlstate[0] != '\0')
+        error_set(error, error->kind, "table %s cannot be read: %s%s", table->sql_name, error->text,
+                  error->kind == ERROR_REPEATABLE
+                      ? "; mend the row that causes this, or leave the table out with --exclude"
+                  : error->kind == ERROR_FATAL ? "; or leave the table out with --exclude"
+                                               : "");
+}
+
+static enum source_event_kind check_keys(struct scan *self)
+{
+    struct database *database = self->database;
+    PGconn *connection = self->workers[0].connection;
+    VECTOR_EACH (table, self->stored->tables) {
+        if (!table_owes_rows(table) || !lookalikes_are_possible(database, &table->layout))
+            continue;
+        database_execute(database, connection, "SAVEPOINT keys");
+        if (!lookalikes_refuse(database, connection, table) && database_forgive_missing(database))
+            give_up_table(self, table);
+        blame_table(self, table);
+        if (!database_execute(database, connection, "ROLLBACK TO keys; RELEASE keys"))
+            return EVENT_ERROR;
+    }
+    return EVENT_END;
+}
+
+static void take_error(struct scan *self, struct scan_worker *worker, const PGresult *result)
+{
+    database_fail(self->database, worker->connection, result);
+    if (worker->state == WORKER_WAITING && database_forgive_missing(self->database))
+        worker->is_void = true;
+    blame_table(self, worker->table);
+}
+
+static enum source_event_kind take_result(struct scan *self, struct scan_worker *worker,
+                                          struct source_event *event)
+{
+    PGresult *result = PQgetResult(worker->connection);
+    ExecStatusType status = PQresultStatus(result);
+    enum source_event_kind kind = EVENT_NONE;
+    if (result == NULL) {
+        worker->state = WORKER_IDLE;
+        kind = EVENT_CHUNK_END;
+    } else if (status == PGRES_COPY_OUT) {
+        worker->state = WORKER_COPYING;
+        event->chunk = worker->chunk;
+        kind = EVENT_CHUNK_BEGIN;
+    } else if (status == PGRES_TUPLES_OK) {
+        worker->is_void = !result_flag(result, 0, 0);
+    } else if (status == PGRES_FATAL_ERROR) {
+        take_error(self, worker, result);
+    }
+    PQclear(result);
+    if (!worker->is_void)
+        return kind;
+    give_up_table(self, worker->table);
+    return EVENT_NONE;
+}
+
+static enum source_event_kind step_worker(struct scan *self, struct scan_worker *worker,
+                                          struct source_event *event)
+{
+    for (bool has_read = false; !database_failed(self->database);) {
+        int length = worker->state == WORKER_COPYING ? PQgetCopyData(worker->connection, &self->line, 1) : 0;
+        if (LIKELY(length > 0 && !worker->is_void)) {
+            event->new_row = slice_of(self->line, (size_t)length);
+            return EVENT_CHUNK_ROW;
+        }
+        if (length > 0) {
+            PQfreemem(self->line);
+            self->line = NULL;
+        } else if (length == -1) {
+            worker->state = WORKER_FINISHING;
+        } else if (worker->state == WORKER_IDLE) {
+            if (!start_chunk(self, worker))
+                return EVENT_END;
+        } else if (length == 0 && worker->state != WORKER_COPYING && !PQisBusy(worker->connection)) {
+            enum source_event_kind kind = take_result(self, worker, event);
+            if (kind != EVENT_NONE)
+                return kind;
+        } else if (length == 0 && has_read) {
+            return EVENT_NONE;
+        } else {
+            has_read = (length == 0 && PQconsumeInput(worker->connection)) ||
+                       database_fail(self->database, worker->connection, NULL);
+        }
+    }
+    return EVENT_ERROR;
+}
+
+static enum source_event_kind next_in_workers(struct scan *self, struct source_event *event)
+{
+    bool all_ended = true;
+    for (unsigned tried = 0; tried <= self->worker_count && self->worker_count > 0; tried++) {
+        if (tried > 0 || ++self->rows_in_a_row == ROWS_BEFORE_NEXT_WORKER) {
+            self->current = (self->current + 1) % self->worker_count;
+            self->rows_in_a_row = 0;
+        }
+        struct scan_worker *worker = &self->workers[self->current];
+        enum source_event_kind kind = step_worker(self, worker, event);
+        if (kind != EVENT_NONE && kind != EVENT_END) {
+            event->lane = self->current;
+            event->layout = &worker->table->layout;
+            return kind;
+        }
+        all_ended &= kind == EVENT_END;
+    }
+    return all_ended ? EVENT_END : EVENT_NONE;
+}
+
+enum source_event_kind scan_next(struct scan *self, struct source_event *event)
+{
+    PQfreemem(self->line);
+    self->line = NULL;
+    for (;;) {
+        enum source_event_kind kind = LIKELY(self->stage > STAGE_TRUNCATES) ? next_in_workers(self, event)
+                                      : self->stage == STAGE_TRUNCATES      ? next_truncate(self, event)
+                                                                            : check_keys(self);
+        if (LIKELY(kind != EVENT_END) || self->stage == STAGE_CHUNKS)
+            return kind;
+        self->stage++;
+        self->table_index = 0;
+        if (self->needs_barrier) {
+            self->needs_barrier = false;
+            return EVENT_BARRIER;
+        }
+    }
+}
+
+void scan_prepare_sleep(const struct scan *self, struct wait_set *set)
+{
+    for (const struct scan_worker *worker = self->workers; worker < self->workers + self->worker_count;
+         worker++)
+        if (worker->state != WORKER_IDLE)
+            wait_set_add(set, PQsocket(worker->connection), POLLIN);
+}

@@ -1,0 +1,8 @@
+/* What all the feeds of a database hold in it, as the names of slots and publications show. */
+#pragma once
+
+#include "drivers/source/postgres/connection/connection.h"
+
+bool holds_list(struct database *database, struct source_holds *holds);
+/* Names those of other feeds that keep WAL and are not being read. It never fails the session. */
+void holds_warn_of_idle(const struct database *database, const struct source_start *start);
