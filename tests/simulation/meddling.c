@@ -17,8 +17,9 @@ void restore_source(struct simulation *self, unsigned shard)
     struct database *database = &self->databases[shard];
     uint64_t head = database_head(database);
     uint64_t position = head - (uint64_t)draw_scaled(1, (int64_t)head + 1) + 1;
+    uint64_t near_the_feed = database->released + draw_below(3);
     if (one_in(2))
-        position = LESSER(database->released + draw_below(3), head);
+        position = LESSER(near_the_feed, head);
     NARRATE("shard %u goes back from %" PRIu64 " to %" PRIu64, shard, head, position);
     checker_on_restored(&self->checker, shard, database_state_at(database, position)->last_version);
     database_restore(database, position);
