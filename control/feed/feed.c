@@ -107,6 +107,32 @@ void feed_stop(struct feed *self)
     begin_draining(self);
 }
 
+void feed_fail(struct feed *self, const struct error *error)
+{
+    if (self->error.kind == ERROR_NONE)
+        self->error = *error;
+    feed_stop(self);
+}
+
+void feed_hold(struct feed *self, bool is_held)
+{
+    if (self->phase == FEED_RUNNING)
+        self->context.is_held = is_held;
+}
+
+void feed_observe_commits(struct feed *self, struct commit_observer *observer)
+{
+    self->ledger.observer = observer;
+}
+
+struct link *feed_take_link(struct feed *self, size_t index)
+{
+    INVARIANT(self->phase == FEED_STOPPED);
+    struct link *link = self->tasks.items[index].link;
+    self->tasks.items[index].link = NULL;
+    return link;
+}
+
 /* A source is fenced at its next barrier, so that the last RESOLVED covers every whole transaction that was
  * read. One whose relay is waiting for its database is fenced where it is. */
 static void fence_sources(struct feed *self, int64_t now_ns)
@@ -391,6 +417,25 @@ void feed_note_gap(struct feed *self, const char *text)
     } else if (self->phase == FEED_RUNNING) {
         self->restarting = true;
     }
+}
+
+/* As checkpoint_note_loss leaves it. */
+bool feed_has_stored_loss(const struct feed *self, int64_t newest_wall)
+{
+    VECTOR_EACH (task, self->tasks) {
+        const struct source_checkpoint *source = task_checkpoint(task);
+        if (source->begun && (source->gap == NULL || !source->scanning || source->hole_start != 0))
+            return false;
+    }
+    return self->loss.reason == NULL && self->ledger.checkpoint.behind_wall >= newest_wall;
+}
+
+bool feed_is_about_to_rescan(const struct feed *self)
+{
+    VECTOR_EACH (task, self->tasks)
+        if (!task->rescan_owed && task_checkpoint(task)->begun)
+            return false;
+    return self->phase <= FEED_RUNNING && self->error.kind == ERROR_NONE;
 }
 
 /* A core that fails cannot know that its folder, or the whole sink, was taken away. */

@@ -61,10 +61,22 @@ void feed_set_name(struct feed *self, const char *name);
 void feed_start(struct feed *self, int64_t now_ns);
 /* Commits what is in hand, and then stops. */
 void feed_stop(struct feed *self);
+/* The same for an error outside it, which becomes its own unless it has one. */
+void feed_fail(struct feed *self, const struct error *error);
+/* Makes a running feed's sources wait, or lets them go on. */
+void feed_hold(struct feed *self, bool is_held);
+/* Borrows the observer. */
+void feed_observe_commits(struct feed *self, struct commit_observer *observer);
+/* Once it has stopped: hands over the link of its source at this index, or NULL. */
+struct link *feed_take_link(struct feed *self, size_t index);
 /* Published rows are lost. The feed stops, and every source has a gap, which `text` explains. */
 void feed_note_gap(struct feed *self, const char *text);
 /* The same for a sink that has had more than its state knows of. Names will sort after `newest_wall`. */
 void feed_note_sink_behind(struct feed *self, int64_t newest_wall, const char *text);
+/* Whether its checkpoint has such a loss as every source's gap. */
+bool feed_has_stored_loss(const struct feed *self, int64_t newest_wall);
+/* Whether every source that has begun will be scanned again. */
+bool feed_is_about_to_rescan(const struct feed *self);
 /* After async_flush has changed in its options. */
 void feed_update_output(struct feed *self);
 /* The source that holds the high-water: one that has not begun, or else the one furthest behind. */

@@ -24,25 +24,6 @@ void job_audit_for_tail(const struct job *self)
     close(lock);
 }
 
-/* As checkpoint_note_loss leaves it. */
-static bool is_stored(const struct feed *feed, int64_t newest_wall)
-{
-    VECTOR_EACH (task, feed->tasks) {
-        const struct source_checkpoint *source = task_checkpoint(task);
-        if (source->begun && (source->gap == NULL || !source->scanning || source->hole_start != 0))
-            return false;
-    }
-    return feed->loss.reason == NULL && feed->ledger.checkpoint.behind_wall >= newest_wall;
-}
-
-static bool is_about_to_rescan(const struct feed *feed)
-{
-    VECTOR_EACH (task, feed->tasks)
-        if (!task->rescan_owed && task_checkpoint(task)->begun)
-            return false;
-    return feed->phase <= FEED_RUNNING && feed->error.kind == ERROR_NONE;
-}
-
 /* A `feed tail` that holds the lock is about to end, as it has met the loss. */
 static enum loss_state write_off(const struct job *self)
 {
@@ -69,10 +50,10 @@ enum loss_state job_settle_loss(struct job *self)
         return LOSS_NONE;
     const char *slash = strrchr(loss.newest_path, '/');
     int64_t newest_wall = file_name_wall(slash != NULL ? slash + 1 : loss.newest_path);
-    if (!is_stored(feed, newest_wall) && feed->error.kind == ERROR_NONE)
+    if (!feed_has_stored_loss(feed, newest_wall) && feed->error.kind == ERROR_NONE)
         feed_note_sink_behind(feed, newest_wall, loss.text);
     spool_loss_free(&loss);
-    if (!is_stored(feed, newest_wall))
+    if (!feed_has_stored_loss(feed, newest_wall))
         return LOSS_PENDING;
-    return is_about_to_rescan(feed) ? write_off(self) : LOSS_STANDS;
+    return feed_is_about_to_rescan(feed) ? write_off(self) : LOSS_STANDS;
 }

@@ -1,9 +1,8 @@
 #include "drivers/client/uri.h"
 
-#include <ctype.h>
 #include <strings.h>
 
-#include "frontier/base/bytes.h"
+#include "frontier/base/percent.h"
 
 static const char *const schemes[] = {[REMOTE_S3] = "s3://", [REMOTE_KAFKA] = "kafka://"};
 
@@ -32,26 +31,6 @@ bool remote_setting_is_secret(const char *name)
     return false;
 }
 
-/* In place. A plus stays a plus. */
-static bool unescape(char *text)
-{
-    char *to = text;
-    for (const char *from = text; *from != '\0'; to++) {
-        if (*from != '%') {
-            *to = *from++;
-            continue;
-        }
-        if (!isxdigit((uint8_t)from[1]) || !isxdigit((uint8_t)from[2]))
-            return false;
-        *to = (char)strtoul((char[]){from[1], from[2], '\0'}, NULL, 16);
-        if (*to == '\0')
-            return false;
-        from += 3;
-    }
-    *to = '\0';
-    return true;
-}
-
 static bool add_setting(struct remote_uri *uri, const char *text, struct error *error)
 {
     const char *previous = uri->settings.count > 0 ? uri->settings.items[uri->settings.count - 1].name : "";
@@ -60,8 +39,9 @@ static bool add_setting(struct remote_uri *uri, const char *text, struct error *
         return error_set(error, ERROR_USAGE,
                          "setting %zu of the sink is not NAME=VALUE; in a value, write & as %%26",
                          uri->settings.count + 1);
-    struct remote_setting setting = {text_format("%.*s", (int)length, text), text_copy(text + length + 1),
-                                     NULL};
+    struct buffer value = {0};
+    bool is_decoded = percent_decode(text + length + 1, &value);
+    struct remote_setting setting = {text_format("%.*s", (int)length, text), buffer_text(&value), NULL};
     setting.label = remote_setting_is_secret(previous) ? text_format("that follows %s", previous)
                                                        : text_copy(setting.name);
     bool is_repeated = remote_uri_setting(uri, setting.name) != NULL;
@@ -69,7 +49,7 @@ static bool add_setting(struct remote_uri *uri, const char *text, struct error *
     if (is_repeated)
         return error_set(error, ERROR_USAGE, "the sink's setting %s is given twice; give it once",
                          setting.label);
-    return unescape(setting.value) ||
+    return (is_decoded && strlen(setting.value) == value.length) ||
            error_set(error, ERROR_USAGE, "the sink's setting %s has a stray %%; write it as %%25",
                      setting.label);
 }

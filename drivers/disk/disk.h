@@ -36,6 +36,9 @@ struct disk_operation {
     enum disk_verb verb;
     int descriptor;
     bool direct;
+    bool no_follow;  /* examines a link itself */
+    bool is_folder;  /* DISK_EXAMINE sets these two */
+    bool is_special; /* neither a file nor a folder */
     const char *path;
     const char *new_path;
     union {
@@ -68,6 +71,8 @@ struct disk {
 struct disk *disk_open(const cpu_set_t *worker_cpus);
 /* Plain system calls, made at submission. */
 struct disk *disk_open_blocking(void);
+/* The same, for any number of threads that each wait for one operation at a time. It is never destroyed. */
+extern struct disk shared_disk;
 
 /* Until there may be something to reap. */
 void disk_wait(const struct disk *disk);

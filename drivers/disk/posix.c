@@ -23,9 +23,13 @@ int posix_open_flags(const struct disk_operation *operation)
 static int examine(struct disk_operation *operation)
 {
     struct statx status;
-    if (statx(AT_FDCWD, operation->path, 0, STATX_SIZE | STATX_INO | STATX_BTIME, &status) != 0)
+    int flags = operation->no_follow ? AT_SYMLINK_NOFOLLOW : 0;
+    if (statx(AT_FDCWD, operation->path, flags, STATX_TYPE | STATX_SIZE | STATX_INO | STATX_BTIME, &status) !=
+        0)
         return -1;
     int64_t birth[2] = {status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
+    operation->is_folder = S_ISDIR(status.stx_mode);
+    operation->is_special = !operation->is_folder && !S_ISREG(status.stx_mode);
     operation->length = status.stx_size;
     operation->identity =
         bytes_hash(birth, (status.stx_mask & STATX_BTIME) != 0 ? sizeof birth : 0, status.stx_ino);
@@ -150,6 +154,23 @@ struct disk *disk_open_blocking(void)
                                -1};
     return &self->disk;
 }
+
+static _Thread_local struct blocking_disk disk_of_thread;
+
+static void shared_submit(struct disk *disk, struct disk_operation *operation)
+{
+    (void)disk;
+    blocking_submit(&disk_of_thread.disk, operation);
+}
+
+static struct disk_operation *shared_reap(struct disk *disk)
+{
+    (void)disk;
+    return blocking_reap(&disk_of_thread.disk);
+}
+
+struct disk shared_disk = {shared_submit, shared_reap, blocking_pin, posix_read_file, posix_list_folder,
+                           NULL,          -1};
 
 void disk_wait(const struct disk *disk)
 {

@@ -4,6 +4,7 @@ frontier_sources += files(
     'error.c',
     'memory.c',
     'option.c',
+    'percent.c',
     'span.c',
     'state_file.c',
     'timestamp.c',
