@@ -33,7 +33,7 @@ void fuzz_file_name(struct slice input)
     bool is_published = is_published_path(path);
     struct file_name name;
     if (file_name_parse(path, &name) == NULL) {
-        INVARIANT(is_published && wall == name.time.wall);
+        INVARIANT(is_published && wall == (name.time.wall < WALL_MAX ? name.time.wall : 0));
         if (!name.is_resolved)
             check_topic(path, &name);
     }
