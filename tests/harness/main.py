@@ -2,11 +2,13 @@
 
     main MODULE[.CLASS[.TEST]]...      Python tests; unittest's flags work too
     main --googletest PROGRAM SUITE    one suite of a googletest program
+    main --classes MODULE              only prints the names of its classes of tests
 
 A skip makes ctest show the whole as skipped. If TIDEMARK_EXPECTED_SKIPS names a file, as it does in CI, a
 skip that the file does not list is a failure.
 """
 
+import importlib
 import os
 import signal
 import subprocess
@@ -44,6 +46,13 @@ def run_googletest(program, suite):
     return bool(cases), skips
 
 
+def classes_of(module_name):
+    module = importlib.import_module(module_name)
+    return [name for name, value in vars(module).items()
+            if isinstance(value, type) and issubclass(value, unittest.TestCase)
+            and unittest.defaultTestLoader.getTestCaseNames(value)]
+
+
 def is_listed(name, reason, listing):
     lines = [line.partition(": ") for line in listing.splitlines() if not line.startswith("#")]
     return any(fnmatchcase(name, pattern) and reason == listed for pattern, _, listed in lines if listed)
@@ -62,5 +71,8 @@ def exit_status(passed, skips):
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.argv[1:2] == ["--classes"]:
+        print(*classes_of(sys.argv[2]), sep=";", end="")
+        sys.exit()
     outcome = run_googletest(*sys.argv[2:]) if sys.argv[1:2] == ["--googletest"] else run_python()
     sys.exit(exit_status(*outcome))
