@@ -403,8 +403,13 @@ static void check_fitness(struct source_task *self)
 {
     const char *gap = task_checkpoint(self)->gap;
     const char *need = gap != NULL ? "go on after a stored gap" : NULL;
+    const char *option = source_settings_beyond_version_1(&self->context->options->source);
     if (gap != NULL && !self->rescan_owed)
         set_error(self, ERROR_FATAL, gap);
+    else if (option != NULL && self->link != NULL && self->link->version < 2)
+        error_set(&self->error, ERROR_FATAL,
+                  "%sits relay is too old to take the option %.*s; upgrade that relay, and resume the feed",
+                  self->label, (int)strcspn(option, "="), option);
     else if (need != NULL && self->link != NULL && self->link->version < 2)
         error_set(&self->error, ERROR_FATAL,
                   "%sits relay is too old to %s; upgrade that relay, and resume the feed", self->label, need);

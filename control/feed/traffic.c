@@ -9,6 +9,7 @@ static uint64_t per_second(uint64_t count, int64_t duration_ns)
 void traffic_take_status(struct traffic *self, const struct relay_status *status, struct span spans)
 {
     self->retained_bytes = status->retained_bytes;
+    self->gauges = status->gauges;
     self->rows_per_second = per_second(status->rows, status->period_ns);
     self->loads.count = 0;
     VECTOR_EACH (load, status->loads)

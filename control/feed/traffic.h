@@ -7,7 +7,8 @@ struct traffic {
     uint64_t rows_received;
     uint64_t bytes_received;
     uint64_t retransmits;
-    uint64_t retained_bytes; /* of log that its database keeps for the feed */
+    uint64_t retained_bytes;     /* of log that its database keeps for the feed */
+    struct source_gauges gauges; /* the driver's own, as last reported */
     uint64_t rows_per_second;
     struct range_loads loads; /* for each second, by rising key */
 };

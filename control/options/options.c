@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "drivers/source/table/sources.h"
 #include "frontier/base/option.h"
 
 #define FILE_SIZE_MAX (1024 * (1024 * MIB))
@@ -56,8 +57,6 @@ static const struct option_spec option_table[] = {
      "a larger row stops its source"},
     {"scan_connections", OPTION_COUNT, FIELD(source.scan_connections), "2", NULL, SCAN_LANES_MAX,
      "connections that scan each source"},
-    {"publication", OPTION_TEXT, FIELD(source.publication), NULL, NULL, 0,
-     "read this existing publication instead of making one"},
     {0},
 };
 
@@ -78,6 +77,13 @@ void options_free(struct feed_options *options)
 
 bool options_set(struct feed_options *options, const char *assignment, struct error *error)
 {
+    const struct option_spec *of_source = source_option_find(assignment);
+    if (of_source != NULL) {
+        if (!option_assign(of_source, assignment, NULL, error))
+            return false;
+        source_settings_assign(&options->source, of_source, assignment);
+        return true;
+    }
     const struct option_spec *option = option_find(option_table, assignment);
     if (option == NULL)
         return error_set(error, ERROR_USAGE,
@@ -178,6 +184,7 @@ void options_print_help(FILE *output)
 {
     fputs("\nOptions for --with:\n", output);
     option_print_help(option_table, output);
+    source_options_print_help(output);
 }
 
 const char *partition_format_name(enum partition_format format)

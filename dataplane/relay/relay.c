@@ -1,6 +1,7 @@
 #include "dataplane/relay/relay.h"
 
 #include "dataplane/relay/router.h"
+#include "drivers/source/table/sources.h"
 #include "drivers/system/clock.h"
 #include "frontier/placement/balancer.h"
 
@@ -119,6 +120,18 @@ static void end_session(struct relay *self)
     self->failure = NULL;
 }
 
+/* An appliance may be newer than its relay. */
+static bool check_options(const struct source_settings *settings, struct error *error)
+{
+    VECTOR_EACH (option, settings->options)
+        if (source_option_find(*option) == NULL)
+            return error_set(
+                error, ERROR_FATAL,
+                "its relay is too old to take the option %.*s; upgrade that relay, and resume the feed",
+                (int)strcspn(*option, "="), *option);
+    return true;
+}
+
 static void start_session(struct relay *self, struct message start)
 {
     end_session(self);
@@ -131,10 +144,13 @@ static void start_session(struct relay *self, struct message start)
     self->raise_to = 0;
     self->released = self->releasable = start.start.source.position;
     self->router = router_create(self->link, &self->start, self->queue->payload_max);
-    if (self->router == NULL)
+    if (self->router == NULL) {
         self->link->broken = true;
-    else
-        self->source = self->driver->open(self->url, &self->start.start.source, &self->host);
+        return;
+    }
+    self->source = self->driver->open(self->url, &self->start.start.source, &self->host);
+    if (!check_options(&self->start.start.source.settings, &self->router->error))
+        self->failure = &self->router->error;
 }
 
 static void close_session(struct relay *self, struct message *close)
@@ -181,6 +197,7 @@ static void tell_status(struct relay *self, int64_t now_ns)
                                            .rows = router->rows,
                                            .retransmits = outbox_take_retransmits(&router->outbox),
                                            .loads = loads,
+                                           .gauges = self->source->gauges,
                                            .period_ns = now_ns - self->last_status_ns}});
     bool is_quiet = router->rows == 0 && self->source_is_idle;
     self->last_status_ns = now_ns;

@@ -9,12 +9,17 @@ enum start_field {
     START_FAILURES,
     START_SINK,
     START_TOKEN,
+    START_SOURCE_OPTIONS,
 };
 
 enum barrier_field {
     BARRIER_WITNESS = 1,
     BARRIER_KEEPS_NO_POSITION,
     BARRIER_TOKEN,
+};
+
+enum status_field {
+    STATUS_GAUGES = 1,
 };
 
 static void code_assignment(struct codec *codec, struct assignment *assignment)
@@ -139,6 +144,11 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
         codec_text(codec, &start->sink);
     CODEC_FIELD (codec, START_TOKEN, start->token.length > 0)
         codec_buffer(codec, &start->token);
+    CODEC_FIELD (codec, START_SOURCE_OPTIONS, source_settings_beyond_version_1(&start->settings) != NULL) {
+        if (codec->output == NULL)
+            text_list_free(&start->settings.options); /* the field repeats what the fixed part has */
+        codec_text_list(codec, &start->settings.options);
+    }
 }
 
 static void code_state_fields(struct codec *codec, struct source_state *state)
@@ -149,6 +159,12 @@ static void code_state_fields(struct codec *codec, struct source_state *state)
         state->keeps_no_position = true;
     CODEC_FIELD (codec, BARRIER_TOKEN, state->token.length > 0)
         codec_buffer(codec, &state->token);
+}
+
+static void code_status_fields(struct codec *codec, struct relay_status *status)
+{
+    CODEC_FIELD (codec, STATUS_GAUGES, status->gauges.count > 0)
+        source_gauges_code(codec, &status->gauges);
 }
 
 void message_code(struct codec *codec, struct message *message, unsigned version)
@@ -163,6 +179,8 @@ void message_code(struct codec *codec, struct message *message, unsigned version
         code_start_fields(codec, &message->drop);
     else if (message->kind == MESSAGE_BARRIER)
         code_state_fields(codec, &message->barrier.state);
+    else if (message->kind == MESSAGE_STATUS)
+        code_status_fields(codec, &message->status);
     codec_end_fields(codec);
 }
 

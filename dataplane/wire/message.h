@@ -93,6 +93,7 @@ struct relay_status {
     uint64_t rows;
     uint64_t retransmits;
     struct range_loads loads;
+    struct source_gauges gauges;
 };
 
 struct message {

@@ -1,10 +1,51 @@
 #include "drivers/source/source.h"
 
+/* Link version 1 has a fixed place for this one of the drivers' options. */
+#define VERSION_1_OPTION "publication="
+
+static bool is_of_version_1(const char *assignment)
+{
+    return strncmp(assignment, VERSION_1_OPTION, strlen(VERSION_1_OPTION)) == 0;
+}
+
+static void code_version_1_option(struct codec *codec, struct text_list *options)
+{
+    char *value = NULL;
+    VECTOR_EACH (assignment, *options)
+        if (is_of_version_1(*assignment))
+            value = *assignment + strlen(VERSION_1_OPTION);
+    codec_text(codec, &value);
+    if (codec->output != NULL)
+        return;
+    if (value[0] != '\0')
+        *VECTOR_PUSH(*options) = text_format(VERSION_1_OPTION "%s", value);
+    free(value);
+}
+
+const char *source_settings_beyond_version_1(const struct source_settings *settings)
+{
+    VECTOR_EACH (assignment, settings->options)
+        if (!is_of_version_1(*assignment))
+            return *assignment;
+    return NULL;
+}
+
+void source_settings_assign(struct source_settings *settings, const struct option_spec *option,
+                            const char *assignment)
+{
+    VECTOR_EACH (earlier, settings->options)
+        if (option_find(option, *earlier) == option) {
+            text_list_remove(&settings->options, *earlier);
+            break;
+        }
+    *VECTOR_PUSH(settings->options) = text_format("%s%s", option->name, assignment + strlen(option->name));
+}
+
 static void code_settings(struct codec *codec, struct source_settings *settings)
 {
     codec_text_list(codec, &settings->tables);
     codec_text_list(codec, &settings->excluded);
-    codec_text(codec, &settings->publication);
+    code_version_1_option(codec, &settings->options);
     CODEC_ENUM(codec, settings->initial_scan, INITIAL_SCAN_ONLY);
     CODEC_ENUM(codec, settings->schema_change_policy, SCHEMA_CHANGE_STOP);
     codec_bool(codec, &settings->diff);
@@ -31,8 +72,7 @@ void source_settings_free(struct source_settings *settings)
 {
     text_list_free(&settings->tables);
     text_list_free(&settings->excluded);
-    free(settings->publication);
-    settings->publication = NULL;
+    text_list_free(&settings->options);
 }
 
 void source_start_code(struct codec *codec, struct source_start *start)

@@ -8,11 +8,15 @@
  * any event, it finds the stored witness in the log. If that is not there, the session ends in ERROR_GAP. */
 #pragma once
 
+#include "drivers/source/gauges.h"
+#include "drivers/source/inspector.h"
 #include "drivers/system/doorbell.h"
+#include "frontier/base/option.h"
 #include "frontier/progress/checkpoint.h"
 #include "frontier/schema/layout.h"
 
 #define SCAN_LANES_MAX 16
+#define SOURCE_SCHEMES_MAX 2
 #define RESCAN_REMEDY \
     "add --rescan, or run `tidemark feed rescan`, for a fresh scan that starts each table with a truncate"
 
@@ -32,7 +36,7 @@ enum schema_change_policy {
 struct source_settings {
     struct text_list tables; /* as SQL writes them; none means all */
     struct text_list excluded;
-    char *publication; /* the DBA's; NULL or empty for one of the feed's own */
+    struct text_list options; /* NAME=VALUE for the drivers' own options, each once; see option_fill */
     enum initial_scan initial_scan;
     enum schema_change_policy schema_change_policy;
     bool diff;
@@ -142,7 +146,8 @@ struct source {
     /* After EVENT_NONE: adds what to sleep on, and returns the longest sleep. */
     int64_t (*prepare_sleep)(struct source *self, struct wait_set *set);
     void (*close)(struct source *self);
-    uint64_t retained_bytes; /* of log that the database keeps for this feed */
+    uint64_t retained_bytes;     /* of log that the database keeps for this feed */
+    struct source_gauges gauges; /* its own metrics; the relay sends them with each status */
     struct error error;
 };
 
@@ -166,7 +171,12 @@ static inline uint64_t feed_id_prefix(const char *sink)
     return bytes_hash(sink, strlen(sink), 0) & ~(uint64_t)UINT32_MAX;
 }
 
+/* An entry of the table of sources. */
 struct source_driver {
+    const char *title;                       /* of the database, for messages */
+    const char *schemes[SOURCE_SCHEMES_MAX]; /* with which its URLs start, such as "name://" */
+    const char *example_url;
+    const struct option_spec *options; /* its own, for --with; may be NULL */
     /* Looks at the URL alone. */
     bool (*check_url)(const char *url, struct error *error);
     /* Finds what would stop a new source, and changes nothing. */
@@ -180,9 +190,16 @@ struct source_driver {
     /* Those of every feed. NULL for a source in which feeds hold nothing. */
     bool (*list_holds)(const char *url, struct source_host *host, struct source_holds *holds,
                        struct error *error);
+    /* For `verify --source`. It gives NULL on failure, and is NULL for a source that cannot be compared. */
+    struct source_inspector *(*inspect)(const char *url, struct source_host *host, struct error *error);
 };
 
 void source_holds_free(struct source_holds *holds);
+/* Takes an assignment to a driver's option, in place of any earlier one. */
+void source_settings_assign(struct source_settings *settings, const struct option_spec *option,
+                            const char *assignment);
+/* An assignment that link version 1 has no room for, or NULL. */
+const char *source_settings_beyond_version_1(const struct source_settings *settings);
 void source_settings_free(struct source_settings *settings);
 void source_start_code(struct codec *codec, struct source_start *start);
 void source_start_free(struct source_start *start);

@@ -1,7 +1,9 @@
-/* The two forms in which a source hands over a row. Values are text, as the database wrote them.
+/* Tidemark's two encodings of a row, in which every source hands its rows over. Values are text.
  *   A tuple, from a log: a 16-bit count, then for each column a state byte, and after VALUE_TEXT a 32-bit
- *   length and the bytes. Integers are big-endian. This is pgoutput's TupleData.
- *   A line, from a scan: PostgreSQL's COPY text format, with its newline. */
+ *   length and the bytes. Integers are big-endian.
+ *   A line, from a scan: the values, with a tab between them and a newline after the last. \N is null. In a
+ *   value a backslash is doubled, and \b, \f, \n, \r, \t and \v stand for those characters.
+ * They were chosen so that a PostgreSQL source can pass its bytes on as they come. */
 #pragma once
 
 #include "frontier/base/bytes.h"

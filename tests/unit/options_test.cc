@@ -45,8 +45,8 @@ TEST(FeedOptions, EachSetsItsOwnField)
     Options options({"min_checkpoint_frequency=250ms", "resolved=1m", "file_size=2MB", "max_row_size=1KiB",
                      "partition_format=FLAT", "range_distribution_strategy=balanced_simple",
                      "async_flush=off", "diff", "on_error=fail", "schema_change_policy=stop",
-                     "cursor=7.0000000002", "end_time=9", "scan_connections=3", "publication=a=b",
-                     "format=json"});
+                     "cursor=7.0000000002", "end_time=9", "scan_connections=3", "publication=c",
+                     "PUBLICATION=a=b", "format=json"});
     EXPECT_STREQ(options.failure.text, "");
     EXPECT_TRUE(options.checkpoint_interval_ns == 250 * MILLISECOND &&
                 options.resolved_interval_ns == 60 * SECOND);
@@ -57,7 +57,8 @@ TEST(FeedOptions, EachSetsItsOwnField)
     EXPECT_EQ(options.source.schema_change_policy, SCHEMA_CHANGE_STOP);
     EXPECT_TRUE(timestamp_equal(options.source.cursor, {7, 2}) && options.source.end_time == 9);
     EXPECT_TRUE(options.source.initial_scan == INITIAL_SCAN_NO && options.source.scan_connections == 3);
-    EXPECT_STREQ(options.source.publication, "a=b");
+    ASSERT_EQ(options.source.options.count, 1U);
+    EXPECT_STREQ(options.source.options.items[0], "publication=a=b");
 }
 
 TEST(FeedOptions, ABadValueIsRefusedByTheOptionsName)

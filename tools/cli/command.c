@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "drivers/source/table/sources.h"
+
 static void blank(char *from, const char *to)
 {
     memset(from, 'x', (size_t)(to - from));
@@ -119,13 +121,27 @@ bool finish_output(struct error *error)
                      strerror(errno));
 }
 
+char *flag_help(const struct flag *flag)
+{
+    const char *mark = strstr(flag->help, SOURCE_SCHEMES);
+    if (mark == NULL)
+        return text_copy(flag->help);
+    char *schemes = source_schemes();
+    char *help =
+        text_format("%.*s%s%s", (int)(mark - flag->help), flag->help, schemes, mark + strlen(SOURCE_SCHEMES));
+    free(schemes);
+    return help;
+}
+
 void subcommand_print_help(const struct subcommand *command, FILE *output)
 {
     fprintf(output, "Usage: tidemark%c%s %s\n\n%s\n\n", joint(command), command->name, command->usage,
             command->summary);
     for (const struct flag *flag = command->flags; flag->name != NULL; flag++) {
         int width = fprintf(output, "  --%s %s", flag->name, flag->value != NULL ? flag->value : "");
-        fprintf(output, "%*s%s\n", GREATER(24 - width, 2), "", flag->help);
+        char *help = flag_help(flag);
+        fprintf(output, "%*s%s\n", GREATER(24 - width, 2), "", help);
+        free(help);
     }
     if (command->print_more_help != NULL)
         command->print_more_help(output);

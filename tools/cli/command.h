@@ -9,6 +9,9 @@ enum exit_code {
     EXIT_WRONG_CALL = 2,
 };
 
+/* In a flag's help, this stands for the schemes in the table of sources. */
+#define SOURCE_SCHEMES "{source schemes}"
+
 struct flag {
     const char *name;  /* without the dashes; NULL ends a list */
     const char *value; /* a word for it in the help; NULL if it takes none */
@@ -56,6 +59,8 @@ void arguments_values(const struct arguments *arguments, const char *name, struc
 /* Fails if what was printed did not arrive. A reader that has had enough is no failure. */
 bool finish_output(struct error *error);
 
+/* To be freed. */
+char *flag_help(const struct flag *flag);
 void subcommand_print_help(const struct subcommand *command, FILE *output);
 
 /* Each list ends with NULL. */

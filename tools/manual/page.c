@@ -42,7 +42,9 @@ static void print_flags(const struct subcommand *command, FILE *output)
         print_between(".TP\n\\fB\\-\\-", flag->name, "\\fR", output);
         if (flag->value != NULL)
             print_between(" \\fI", flag->value, flag->repeats ? "\\fR..." : "\\fR", output);
-        print_between("\n", flag->help, "\n", output);
+        char *help = flag_help(flag);
+        print_between("\n", help, "\n", output);
+        free(help);
     }
 }
 

@@ -1,6 +1,5 @@
 #include "tools/reader/expected_row.h"
 
-#define TIMESTAMPTZ_OID 1184
 #define UTC_OFFSET "+00:00"
 
 struct slice text_as_utf8(struct slice text, struct buffer *room)
@@ -29,30 +28,27 @@ static size_t copy_to(struct expected_row *self, const uint8_t *end)
     return self->row.length;
 }
 
-/* Only the type can tell a timestamptz from a text, or from a string in json, that looks like one. */
-static void pass_value(struct expected_row *self, uint32_t oid)
+/* Only the type can tell an instant from a text, or from a string in json, that looks like one. */
+static void pass_value(struct expected_row *self, const struct value_outline *outline)
 {
     struct parser *parser = &self->parser;
-    const struct type *type = types_base(self->types, oid);
-    while (type != NULL && type->category == 'a')
-        type = types_base(self->types, type->inner);
     uint8_t first = parser_peek(parser);
     const uint8_t *start = parser->at;
-    if (type != NULL && first == '[' && (type->category == 'c' || type->oid == TIMESTAMPTZ_OID)) {
+    if (outline->kind != OUTLINE_OPAQUE && first == '[') {
         for (bool more = parser_enter(parser, '['); more; more = parser_more(parser, ']'))
-            pass_value(self, type->oid);
-    } else if (type != NULL && type->category == 'c' && first == '{') {
+            pass_value(self, outline);
+    } else if (outline->kind == OUTLINE_RECORD && first == '{') {
         size_t field = 0;
         for (bool more = parser_enter(parser, '{'); more; more = parser_more(parser, '}'), field++) {
             parser_name(parser);
-            pass_value(self, field < type->parts.count ? type->parts.items[field].oid : 0);
+            pass_value(self, field < outline->fields.count ? &outline->fields.items[field]
+                                                           : &(struct value_outline){0});
         }
     } else {
         parser_value(parser);
-        const uint8_t *offset =
-            type != NULL && type->oid == TIMESTAMPTZ_OID
-                ? memmem(start, (size_t)(parser->at - start), UTC_OFFSET, strlen(UTC_OFFSET))
-                : NULL;
+        const uint8_t *offset = outline->kind == OUTLINE_INSTANT ? memmem(start, (size_t)(parser->at - start),
+                                                                          UTC_OFFSET, strlen(UTC_OFFSET))
+                                                                 : NULL;
         if (offset != NULL) {
             copy_to(self, offset);
             buffer_append_byte(&self->row, 'Z');
@@ -73,17 +69,17 @@ static void make_key(struct expected_row *self)
     buffer_append_byte(&self->key, ']');
 }
 
-bool expected_row_make(struct expected_row *self, struct slice to_json)
+bool expected_row_make(struct expected_row *self, struct slice json)
 {
     struct parser *parser = &self->parser;
-    parser_begin(parser, text_as_utf8(to_json, &self->mended));
+    parser_begin(parser, text_as_utf8(json, &self->mended));
     self->copied = parser->at;
     self->row.length = 0;
     parser_enter(parser, '{');
     VECTOR_EACH (column, self->columns) {
         parser_name(parser);
         column->start = copy_to(self, parser->at);
-        pass_value(self, column->type);
+        pass_value(self, column->outline);
         column->end = copy_to(self, parser->at);
         parser_more(parser, '}');
     }

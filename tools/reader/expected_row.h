@@ -1,12 +1,12 @@
-/* Turns PostgreSQL's to_json of a row into what a feed must have for it. It shares nothing with the feed's
- * encoder, which never sees to_json. */
+/* Turns a database's own JSON of a row into what a feed must have for it. It shares nothing with the feed's
+ * encoder, which never sees that JSON. */
 #pragma once
 
-#include "drivers/source/postgres/catalog/types.h"
+#include "drivers/source/inspector.h"
 #include "tools/reader/parser.h"
 
 struct expected_column {
-    uint32_t type;
+    const struct value_outline *outline;
     uint32_t key_place; /* from 1, or 0 */
     /* Where the last row's value lies in `row`. */
     size_t start;
@@ -14,7 +14,6 @@ struct expected_column {
 };
 
 struct expected_row {
-    const struct types *types;
     VECTOR(struct expected_column) columns;
     struct buffer row;
     struct buffer key;
@@ -24,7 +23,7 @@ struct expected_row {
 };
 
 /* Fills `row` and `key`. False if the text is not JSON. */
-bool expected_row_make(struct expected_row *self, struct slice to_json);
+bool expected_row_make(struct expected_row *self, struct slice json);
 void expected_row_free(struct expected_row *self);
 
 /* As a feed does, it takes each byte that is not part of a UTF-8 character for Latin-1. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "control/commit/folder/sink_claim.h"
-#include "drivers/source/postgres/postgres.h"
+#include "drivers/source/table/sources.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
@@ -18,7 +18,7 @@
 struct verification {
     struct audit audit;
     struct source_flags sources;
-    VECTOR(struct database) databases;
+    VECTOR(struct source_inspector *) databases;
     struct stored_feed feed;
     struct text_list feed_sources; /* from the sink's state, or else from its rows */
 };
@@ -29,11 +29,8 @@ static bool parse_sources(struct source_flags *sources, const struct arguments *
     if (arguments_value(arguments, "source") != NULL && !source_flags_parse(sources, arguments, error))
         return false;
     VECTOR_EACH (driver, sources->drivers)
-        if (*driver != &postgres_driver)
-            return error_set(
-                error, ERROR_USAGE,
-                "only a PostgreSQL source can be compared; leave the other out, and its rows are "
-                "still held to the guarantees");
+        if (!source_check_comparable(*driver, error))
+            return false;
     return true;
 }
 
@@ -73,10 +70,13 @@ static bool prepare(struct verification *self, const struct arguments *arguments
         return false;
     audit->compares = self->sources.urls.count > 0;
     audit->files_have_headers = self->feed.checkpoint.form.has_header;
-    for (size_t index = 0; index < self->sources.urls.count; index++)
-        if (!database_open(VECTOR_PUSH(self->databases), self->sources.urls.items[index],
-                           &(struct source_start){0}, &foreground_host, audit->error))
+    for (size_t index = 0; index < self->sources.urls.count; index++) {
+        struct source_inspector *database = self->sources.drivers.items[index]->inspect(
+            self->sources.urls.items[index], &foreground_host, audit->error);
+        if (database == NULL)
             return source_flags_blame(&self->sources, index, audit->error);
+        *VECTOR_PUSH(self->databases) = database;
+    }
     return true;
 }
 
@@ -98,7 +98,7 @@ static void add_databases(struct verification *self)
         return;
     for (size_t index = 0; index < self->databases.count; index++) {
         const char *name = self->sources.names.items[index];
-        if (!audit_add_database(audit, &self->databases.items[index], name, catalog_of(&self->feed, name))) {
+        if (!audit_add_database(audit, self->databases.items[index], name, catalog_of(&self->feed, name))) {
             source_flags_blame(&self->sources, index, audit->error);
             return;
         }
@@ -212,7 +212,7 @@ static bool verify(const struct arguments *arguments, struct error *error)
     audit_init(&self.audit, root, memory, error);
     bool is_right = prepare(&self, arguments) && examine(&self);
     VECTOR_EACH (database, self.databases)
-        database_close(database);
+        (*database)->close(*database);
     VECTOR_FREE(self.databases);
     text_list_free(&self.feed_sources);
     stored_feed_free(&self.feed);

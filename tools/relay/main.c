@@ -118,8 +118,7 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 static const struct flag flags[] = {
     {"key-file", "FILE", false, "holds the line that `tidemark key create` printed"},
-    {"source", "NAME=URL", true,
-     "postgres://, postgresql://, etcd:// or gen://; keep passwords in ~/.pgpass"},
+    {"source", "NAME=URL", true, SOURCE_SCHEMES "; keep passwords in ~/.pgpass"},
     {"appliance", "HOST:PORT", false, "where to connect (default: the address in the key file)"},
     {0},
 };

@@ -445,4 +445,11 @@ static bool etcd_drop(const char *url, const struct source_start *start, struct 
 }
 
 const struct source_driver etcd_driver = {
-    .check_url = etcd_check_url, .check = etcd_check, .open = etcd_open, .drop = etcd_drop};
+    .title = "etcd",
+    .schemes = {"etcd://"},
+    .example_url = "etcd://localhost:2379",
+    .check_url = etcd_check_url,
+    .check = etcd_check,
+    .open = etcd_open,
+    .drop = etcd_drop,
+};

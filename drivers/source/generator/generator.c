@@ -279,7 +279,12 @@ static bool generator_drop(const char *url, const struct source_start *start, st
     return generator_check_url(url, error);
 }
 
-const struct source_driver generator_driver = {.check_url = generator_check_url,
-                                               .check = generator_check,
-                                               .open = generator_open,
-                                               .drop = generator_drop};
+const struct source_driver generator_driver = {
+    .title = "generated",
+    .schemes = {"gen://"},
+    .example_url = "gen://?rows=1000",
+    .check_url = generator_check_url,
+    .check = generator_check,
+    .open = generator_open,
+    .drop = generator_drop,
+};

@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/postgres.h"
 
+#include "drivers/source/postgres/inspector/inspector.h"
 #include "drivers/source/postgres/session/session.h"
 #include "drivers/system/clock.h"
 
@@ -106,6 +107,7 @@ static void postgres_close(struct source *source)
     stored_catalog_free(&self->stored);
     source_state_free(&self->state);
     VECTOR_FREE(self->chunks_done);
+    free(self->options.publication);
     free(self);
 }
 
@@ -147,6 +149,7 @@ static struct source *postgres_open(const char *url, const struct source_start *
     self->has_begun = start->catalog.length > 0 || start->has_gap;
     self->next_warning_ns = self->give_up_ns = NEVER;
     VECTOR_COPY(self->chunks_done, start->chunks);
+    option_fill(postgres_option_table, &start->settings.options, &self->options, &self->source.error);
     stored_catalog_load(&self->stored, start, &self->source.error);
     return &self->source;
 }
@@ -204,9 +207,14 @@ static bool postgres_list_holds(const char *url, struct source_host *host, struc
 }
 
 const struct source_driver postgres_driver = {
+    .title = "PostgreSQL",
+    .schemes = {"postgres://", "postgresql://"},
+    .example_url = "postgres://localhost/shop",
+    .options = postgres_option_table,
     .check_url = connection_check_url,
     .check = postgres_check,
     .open = postgres_open,
     .drop = postgres_drop,
     .list_holds = postgres_list_holds,
+    .inspect = inspector_open,
 };

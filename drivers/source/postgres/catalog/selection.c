@@ -96,12 +96,11 @@ static void leave_out_work_tables(const struct resolver *self, struct selection 
 
 bool selection_resolve(struct selection *selection, struct database *database,
                        const struct source_start *start, const struct stored_catalog *stored,
-                       const struct live_catalog *live)
+                       const struct live_catalog *live, bool only_published)
 {
     const struct source_settings *settings = &start->settings;
     struct resolver resolver = {database, stored, live};
-    *selection = (struct selection){.only_published =
-                                        settings->publication != NULL && settings->publication[0] != '\0'};
+    *selection = (struct selection){.only_published = only_published};
     VECTOR_EACH (written, settings->tables)
         resolve(&resolver, *written, true, &selection->included);
     VECTOR_EACH (written, settings->excluded)

@@ -24,7 +24,7 @@ struct selection {
  */
 bool selection_resolve(struct selection *selection, struct database *database,
                        const struct source_start *start, const struct stored_catalog *stored,
-                       const struct live_catalog *live);
+                       const struct live_catalog *live, bool only_published);
 void selection_free(struct selection *selection);
 
 /* By its name alone. */

@@ -34,16 +34,16 @@ static bool examine(struct session *self, struct live_catalog *live, struct serv
 {
     const struct source_settings *settings = &self->start->settings;
     struct database *database = &self->database;
-    bool is_own = settings->publication == NULL || settings->publication[0] == '\0';
+    bool is_own = self->options.publication == NULL;
     self->request =
-        (struct catalog_request){.publication = is_own ? database->held_name : settings->publication,
+        (struct catalog_request){.publication = is_own ? database->held_name : self->options.publication,
                                  .publication_is_own = is_own,
                                  .diff = settings->diff,
                                  .takes_all = settings->tables.count == 0,
                                  .excluded = settings->excluded.count};
     if (!server_check(database, &self->request, !self->has_begun, server) ||
         !live_catalog_read_now(live, database, self->request) ||
-        !selection_resolve(&self->selection, database, self->start, &self->stored, live))
+        !selection_resolve(&self->selection, database, self->start, &self->stored, live, !is_own))
         return false;
     return self->has_begun || (source_check_bounds(settings, server->now, &self->source.error) &&
                                session_refuse_standby_role(self) && check_publication(self, live) &&

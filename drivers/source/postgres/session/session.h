@@ -10,6 +10,7 @@
 #include "drivers/source/postgres/log/relations.h"
 #include "drivers/source/postgres/log/replication.h"
 #include "drivers/source/postgres/scan/scan.h"
+#include "drivers/source/postgres/session/options.h"
 #include "drivers/source/postgres/slot/holds.h"
 #include "drivers/source/postgres/slot/slot.h"
 
@@ -50,6 +51,7 @@ struct session {
     bool was_stopped;   /* in the middle of a wait */
     const char *url;
     const struct source_start *start;
+    struct postgres_options options;
     struct database database;
     struct catalog_request request;
     struct selection selection;

@@ -1,0 +1,157 @@
+#include "drivers/source/postgres/inspector/inspector.h"
+
+#include "drivers/source/postgres/catalog/stored_catalog.h"
+#include "drivers/source/postgres/catalog/work_tables.h"
+
+#define TIMESTAMPTZ_OID 1184
+
+#define TABLES_SQL                                                                                  \
+    "SELECT c.oid, nspname, relname, relkind = 'r', CASE nspname WHEN 'public' THEN '' ELSE "       \
+    "quote_ident(nspname) || '.' END || quote_ident(relname), format('%%I.%%I', nspname, relname) " \
+    "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') "      \
+    "AND relpersistence = 'p' AND NOT relispartition AND c.oid >= 16384 ORDER BY 2, 3"
+enum {
+    TABLE_OID,
+    TABLE_SCHEMA,
+    TABLE_NAME,
+    TABLE_IS_PLAIN,
+    TABLE_TITLE,
+    TABLE_SQL_NAME
+};
+
+/* A key is usable if it is not deferrable, and none of its columns is generated. */
+#define COLUMNS_SQL                                                                                      \
+    "WITH key AS (SELECT attnum, place, attgenerated FROM pg_class c JOIN pg_index ON indrelid = c.oid," \
+    "  unnest(indkey::int2[]) WITH ORDINALITY part(number, place), pg_attribute"                         \
+    "  WHERE c.oid = %1$s AND attrelid = c.oid AND attnum = number AND place <= indnkeyatts"             \
+    "  AND indimmediate AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END) "      \
+    "SELECT attname, quote_ident(attname), atttypid, place FROM pg_attribute a LEFT JOIN key"            \
+    "  ON key.attnum = a.attnum AND NOT EXISTS (SELECT FROM key WHERE attgenerated <> '') "              \
+    "WHERE attrelid = %1$s AND a.attnum > 0 AND NOT attisdropped AND a.attgenerated = '' ORDER BY a.attnum"
+
+struct inspector {
+    struct source_inspector inspector;
+    struct database database;
+    struct types types;
+    PGresult *tables; /* a row for each of the first of the inspector's tables */
+    PGresult *row;
+};
+
+static void add_tables(struct inspector *self, const struct stored_catalog *stored,
+                       const struct work_tables *work_tables)
+{
+    for (int row = 0; row < PQntuples(self->tables); row++) {
+        const char *schema = PQgetvalue(self->tables, row, TABLE_SCHEMA);
+        const char *name = PQgetvalue(self->tables, row, TABLE_NAME);
+        const struct table *table = stored_catalog_find(stored, schema, name);
+        *VECTOR_PUSH(self->inspector.tables) = (struct inspected_table){
+            .topic = topic_of_table(schema, name),
+            .title = text_copy(PQgetvalue(self->tables, row, TABLE_TITLE)),
+            .is_active = table != NULL && table->standing == TABLE_ACTIVE,
+            .is_work_table = work_tables_tool(work_tables, schema, name) != NULL,
+        };
+    }
+    VECTOR_EACH (table, stored->tables)
+        if (table->standing == TABLE_RETIRED)
+            *VECTOR_PUSH(self->inspector.tables) =
+                (struct inspected_table){.topic = text_copy(table->layout.topic), .is_retired = true};
+}
+
+static bool list_tables(struct source_inspector *inspector, const struct buffer *catalog)
+{
+    struct inspector *self = (struct inspector *)inspector;
+    struct database *database = &self->database;
+    struct stored_catalog stored;
+    struct work_tables work_tables;
+    stored_catalog_load(&stored, &(struct source_start){.catalog = *catalog}, database->error);
+    types_load(&self->types, database, database->catalog,
+               "SELECT DISTINCT atttypid FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0");
+    work_tables_load(&work_tables, database, database->catalog);
+    self->tables = database_query(database, database->catalog, TABLES_SQL);
+    if (!database_failed(database))
+        add_tables(self, &stored, &work_tables);
+    work_tables_free(&work_tables);
+    stored_catalog_free(&stored);
+    return !database_failed(database);
+}
+
+static struct value_outline outline_of(const struct types *types, uint32_t oid)
+{
+    const struct type *type = types_base(types, oid);
+    while (type != NULL && type->category == 'a')
+        type = types_base(types, type->inner);
+    if (type == NULL || type->category != 'c')
+        return (struct value_outline){.kind = type != NULL && type->oid == TIMESTAMPTZ_OID ? OUTLINE_INSTANT
+                                                                                           : OUTLINE_OPAQUE};
+    struct value_outline record = {.kind = OUTLINE_RECORD};
+    VECTOR_EACH (field, type->parts)
+        *VECTOR_PUSH(record.fields) = outline_of(types, field->oid);
+    return record;
+}
+
+static bool open_table(struct source_inspector *inspector, size_t index)
+{
+    struct inspector *self = (struct inspector *)inspector;
+    struct database *database = &self->database;
+    PGconn *connection = database->catalog;
+    int table = (int)index;
+    struct buffer list = {0};
+    source_inspector_free_columns(inspector);
+    PGresult *columns =
+        database_query(database, connection, COLUMNS_SQL, PQgetvalue(self->tables, table, TABLE_OID));
+    for (int row = 0; row < PQntuples(columns); row++) {
+        buffer_printf(&list, "%s%s", row > 0 ? ", " : "", PQgetvalue(columns, row, 1));
+        *VECTOR_PUSH(inspector->columns) = (struct inspected_column){
+            text_copy(PQgetvalue(columns, row, 0)), (uint32_t)result_number(columns, row, 3),
+            outline_of(&self->types, (uint32_t)result_number(columns, row, 2))};
+    }
+    char *sql = text_format("SELECT to_json(whole.*) FROM (SELECT %s FROM %s%s) whole", buffer_text(&list),
+                            result_flag(self->tables, table, TABLE_IS_PLAIN) ? "ONLY " : "",
+                            PQgetvalue(self->tables, table, TABLE_SQL_NAME));
+    if (!database_failed(database) && (!PQsendQuery(connection, sql) || !PQsetSingleRowMode(connection)))
+        database_fail(database, connection, NULL);
+    free(sql);
+    buffer_free(&list);
+    PQclear(columns);
+    return !database_failed(database);
+}
+
+static bool next_row(struct source_inspector *inspector, struct slice *row)
+{
+    struct inspector *self = (struct inspector *)inspector;
+    struct database *database = &self->database;
+    while (!database_failed(database)) {
+        PQclear(self->row);
+        if ((self->row = PQgetResult(database->catalog)) == NULL)
+            break;
+        if (PQresultStatus(self->row) == PGRES_SINGLE_TUPLE) {
+            *row = slice_of(PQgetvalue(self->row, 0, 0), (size_t)PQgetlength(self->row, 0, 0));
+            return true;
+        }
+        if (PQresultStatus(self->row) != PGRES_TUPLES_OK)
+            database_fail(database, database->catalog, self->row);
+    }
+    return false;
+}
+
+static void close_inspector(struct source_inspector *inspector)
+{
+    struct inspector *self = (struct inspector *)inspector;
+    source_inspector_free(inspector);
+    PQclear(self->row);
+    PQclear(self->tables);
+    types_free(&self->types);
+    database_close(&self->database);
+    free(self);
+}
+
+struct source_inspector *inspector_open(const char *url, struct source_host *host, struct error *error)
+{
+    struct inspector *self = NEW(struct inspector);
+    self->inspector = (struct source_inspector){
+        .list_tables = list_tables, .open_table = open_table, .next_row = next_row, .close = close_inspector};
+    if (database_open(&self->database, url, &(struct source_start){0}, host, error))
+        return &self->inspector;
+    close_inspector(&self->inspector);
+    return NULL;
+}
