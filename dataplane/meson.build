@@ -1,6 +1,6 @@
 dataplane_sources = []
 subdir('aggregator')
-subdir('format/json')
+subdir('format')
 subdir('relay')
 subdir('staging')
 subdir('wire')

@@ -53,7 +53,7 @@ static void add_wide_columns(struct layout *layout)
         for (unsigned index = 1; index < ORDER_COLUMNS; index++) {
             struct column column = layout->columns.items[index];
             char *name = text_format("%s_%u", column.name, copy);
-            layout_add_column(layout, name, column.shape, column.type);
+            layout_add_column(layout, name, column.shape, column.source_type);
             free(name);
         }
 }

@@ -273,7 +273,7 @@ static bool check_alteration(const struct appliance *self, const struct job *job
         sound = error_set(error, ERROR_FATAL,
                           "partition_format, cursor and initial_scan=only are fixed when a feed is made; "
                           "create a new feed");
-    if (sound && !line_form_equal(options_line_form(&before, 1), options_line_form(&after, 1)))
+    if (sound && !file_format_equal(before.file_format, after.file_format))
         sound = error_set(error, ERROR_FATAL,
                           "the format, header and envelope of files are fixed when a feed is made; create a "
                           "new feed");

@@ -1,5 +1,7 @@
 #include "control/commit/adoption.h"
 
+#include "dataplane/format/choice.h"
+
 static bool adopt_options(struct checkpoint *checkpoint, const struct feed_options *options,
                           struct error *error)
 {
@@ -25,23 +27,6 @@ static bool adopt_options(struct checkpoint *checkpoint, const struct feed_optio
             "this sink's feed resumes from its own checkpoint, not from a new cursor; leave the cursor "
             "out, or use an empty folder");
     return true;
-}
-
-/* Readers parse all of a sink's files in one way. A column of sources stays when only one is left. */
-static bool adopt_form(struct checkpoint *checkpoint, struct line_form form, struct error *error)
-{
-    if (checkpoint->start == 0)
-        checkpoint->form = form;
-    struct line_form stored = checkpoint->form;
-    if (!line_form_equal(stored, form))
-        return error_set(error, ERROR_FATAL,
-                         "this sink's files have another form, and its readers would misread a mixture; give "
-                         "--with %s, or use an empty folder",
-                         line_form_options(stored));
-    return stored.has_source_column || !form.has_source_column ||
-           error_set(error, ERROR_FATAL,
-                     "this CSV export began with one source, so its rows do not name theirs; export all of "
-                     "the sources to an empty folder");
 }
 
 static bool adopt_known_source(struct checkpoint *checkpoint, struct source_checkpoint *source, bool wanted,
@@ -133,6 +118,7 @@ bool adopt_feed(struct ledger *ledger, const struct feed_options *options, const
     }
     ledger->compression = options->sends_messages ? COMPRESSION_NONE : options->compression;
     return adopt_options(checkpoint, options, error) &&
-           adopt_form(checkpoint, options_line_form(options, sources->count), error) &&
+           format_adopt(&checkpoint->format, options->file_format, checkpoint->start == 0, sources->count,
+                        error) &&
            adopt_copy(ledger, options, error);
 }

@@ -1,4 +1,4 @@
-/* The paths of published files, relative to the sink. Their order as text is the order to read them in. */
+/* The paths that a checkpoint gives to its commit's files. */
 #pragma once
 
 #include "frontier/progress/checkpoint.h"
@@ -8,7 +8,5 @@ char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const 
                      enum compression compression);
 char *resolved_file_path(const struct checkpoint *checkpoint, int64_t wall);
 
-/* The wall in a published file's name, or 0 for any other name. */
-int64_t file_name_wall(const char *name);
 /* Whether the checkpoint's commit, or one before it, could have given this name. */
 bool file_name_is_known(const struct checkpoint *checkpoint, const char *name);

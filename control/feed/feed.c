@@ -63,7 +63,7 @@ static struct output_settings output_of(const struct feed *self)
                                     .max_row_bytes = options->source.max_row_bytes,
                                     .async_flush = options->async_flush,
                                     .diff = options->source.diff,
-                                    .form = self->ledger.checkpoint.form,
+                                    .format = self->ledger.checkpoint.format,
                                     .compression = self->ledger.compression};
 }
 

@@ -1,5 +1,6 @@
 #include "control/feed/task.h"
 
+#include "dataplane/format/format.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
 
@@ -277,15 +278,17 @@ static bool begins_scan(const struct barrier *barrier)
     return barrier->has_catalog && barrier->state.ticks && barrier->state.scanning;
 }
 
+static const struct format *feed_format(const struct source_task *self)
+{
+    return format_of(&self->context->ledger->checkpoint.format);
+}
+
 static void take_barrier(struct source_task *self, struct barrier *barrier, int64_t now_ns)
 {
     bool has_begun = task_checkpoint(self)->begun;
-    /* CSV cannot say which rows a second scan replaces or removes. */
-    if (has_begun && begins_scan(barrier) && self->context->ledger->checkpoint.form.format == FORMAT_CSV) {
-        task_fail(self, ERROR_FATAL,
-                  "this CSV export has lost its snapshot, and CSV cannot say which rows have changed since; "
-                  "release the source (`tidemark drop`, or `feed cancel`), and export to an empty sink",
-                  now_ns);
+    const char *refusal = feed_format(self)->rescan_refusal;
+    if (has_begun && begins_scan(barrier) && refusal != NULL) {
+        task_fail(self, ERROR_FATAL, refusal, now_ns);
     } else if (self->session.barrier_state != BARRIER_NONE || barrier->number == 0 ||
                (!has_begun && barrier->has_catalog != barrier->state.ticks)) {
         /* A source gets its spans and its first catalog together. */
@@ -402,7 +405,9 @@ static unsigned keep_flowing(struct source_task *self, int64_t now_ns)
 static void check_fitness(struct source_task *self)
 {
     const char *gap = task_checkpoint(self)->gap;
-    const char *need = gap != NULL ? "go on after a stored gap" : NULL;
+    const char *need = gap != NULL                      ? "go on after a stored gap"
+                       : feed_format(self)->needs_types ? "give the types of columns, which this format needs"
+                                                        : NULL;
     const char *option = source_settings_beyond_version_1(&self->context->options->source);
     if (gap != NULL && !self->rescan_owed)
         set_error(self, ERROR_FATAL, gap);

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "dataplane/format/choice.h"
 #include "drivers/source/table/sources.h"
 #include "frontier/base/option.h"
 
@@ -26,11 +27,6 @@ static const struct option_spec option_table[] = {
     {"partition_format", OPTION_CHOICE, FIELD(partition_format), "daily", "daily|hourly|flat", 0,
      "the folders that files go in"},
     {"compression", OPTION_CHOICE, FIELD(compression), "none", "none|gzip|zstd", 0, "compress the files"},
-    {"format", OPTION_CHOICE, FIELD(format), "json", "json|csv", 0, "csv is for initial_scan=only"},
-    {"csv_header", OPTION_SWITCH, FIELD(csv_header), "off", NULL, 0,
-     "start each CSV file with the names of its columns"},
-    {"envelope", OPTION_CHOICE, FIELD(envelope), "wrapped", "wrapped|bare|row|key_only", 0,
-     "what surrounds a row; row and key_only are for Kafka and standard output"},
     {"diff", OPTION_SWITCH, FIELD(source.diff), "off", NULL, 0,
      "add the old row; needs REPLICA IDENTITY FULL"},
     {"schema_change_policy", OPTION_CHOICE, FIELD(source.schema_change_policy), "backfill",
@@ -69,6 +65,7 @@ void options_init(struct feed_options *options)
 void options_free(struct feed_options *options)
 {
     source_settings_free(&options->source);
+    text_list_free(&options->format_options);
     text_list_free(&options->rescanned_sources);
     text_list_free(&options->dropped_sources);
     free(options->sink_label);
@@ -82,6 +79,12 @@ bool options_set(struct feed_options *options, const char *assignment, struct er
         if (!option_assign(of_source, assignment, NULL, error))
             return false;
         source_settings_assign(&options->source, of_source, assignment);
+        return true;
+    }
+    if (format_has_option(assignment)) {
+        if (!format_check_option(assignment, error))
+            return false;
+        text_list_add(&options->format_options, assignment);
         return true;
     }
     const struct option_spec *option = option_find(option_table, assignment);
@@ -105,41 +108,24 @@ bool options_set_until(struct feed_options *options, const char *text, struct er
     return true;
 }
 
-static bool check_csv(const struct feed_options *options, struct error *error)
+static bool choose_format(struct feed_options *options, struct error *error)
 {
-    if (options->sends_messages)
-        return error_set(error, ERROR_USAGE,
-                         "format=csv is for files; leave it out, or export to a folder and print that with "
-                         "`tidemark cat`");
-    if (options->source.initial_scan != INITIAL_SCAN_ONLY)
-        return error_set(error, ERROR_USAGE,
-                         "CSV cannot tell of an update or a delete, so format=csv needs initial_scan=only");
-    return (options->envelope == ENVELOPE_WRAPPED && !options->source.diff) ||
-           error_set(error, ERROR_USAGE, "a CSV row has its columns alone; leave out envelope and diff");
-}
-
-static bool check_form(const struct feed_options *options, struct error *error)
-{
-    if (options->format == FORMAT_CSV)
-        return check_csv(options, error);
-    if (options->csv_header)
-        return error_set(error, ERROR_USAGE, "csv_header needs format=csv; give that, or leave it out");
-    if (options->envelope == ENVELOPE_WRAPPED || options->envelope == ENVELOPE_BARE)
-        return true;
-    if (!options->sends_messages)
-        return error_set(error, ERROR_USAGE,
-                         "envelope=%s is for Kafka and standard output, where a key stands beside its "
-                         "value; files take wrapped or bare",
-                         envelope_name(options->envelope));
-    return !options->source.diff ||
-           error_set(error, ERROR_USAGE, "envelope=%s has no place for diff's old row; use wrapped or bare",
-                     envelope_name(options->envelope));
+    struct format_choice choice;
+    bool is_sound =
+        format_choose((struct format_request){.options = &options->format_options,
+                                              .sends_messages = options->sends_messages,
+                                              .is_export = options->source.initial_scan == INITIAL_SCAN_ONLY,
+                                              .diff = options->source.diff},
+                      &choice, error);
+    options->file_format = choice.files;
+    options->envelope = choice.messages;
+    return is_sound;
 }
 
 bool options_finish(struct feed_options *options, struct error *error)
 {
     struct source_settings *source = &options->source;
-    if (!check_form(options, error))
+    if (!choose_format(options, error))
         return false;
     if (source->cursor.wall != 0) {
         if (options->initial_scan_was_given && source->initial_scan != INITIAL_SCAN_NO)
@@ -160,14 +146,6 @@ bool options_finish(struct feed_options *options, struct error *error)
     return true;
 }
 
-struct line_form options_line_form(const struct feed_options *options, size_t sources)
-{
-    return (struct line_form){.format = options->format,
-                              .is_bare = options->envelope == ENVELOPE_BARE && !options->sends_messages,
-                              .has_header = options->csv_header,
-                              .has_source_column = options->format == FORMAT_CSV && sources > 1};
-}
-
 bool options_check_cores(const struct feed_options *options, uint32_t cores, struct error *error)
 {
     return options->cores == UINT64_MAX || (options->cores & ~core_set_first(cores)) == 0 ||
@@ -184,6 +162,7 @@ void options_print_help(FILE *output)
 {
     fputs("\nOptions for --with:\n", output);
     option_print_help(option_table, output);
+    format_print_help(output);
     source_options_print_help(output);
 }
 

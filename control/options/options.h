@@ -22,10 +22,10 @@ struct feed_options {
     int64_t resolved_interval_ns;
     uint64_t file_size;
     enum partition_format partition_format;
-    enum format format;
-    enum row_envelope envelope;
+    struct text_list format_options; /* NAME=VALUE, from which options_finish works out the next two */
+    struct file_format file_format;
+    enum row_envelope envelope; /* of messages */
     enum compression compression;
-    bool csv_header;
     bool sends_messages; /* its files are a spool of plain wrapped rows, whatever the options above say */
     enum distribution_strategy strategy;
     enum on_error on_error;
@@ -51,8 +51,6 @@ bool options_set(struct feed_options *options, const char *assignment, struct er
 bool options_set_until(struct feed_options *options, const char *text, struct error *error);
 /* Checks the options against each other, and works out what follows from them. */
 bool options_finish(struct feed_options *options, struct error *error);
-/* Of the files of a feed that has this many sources. */
-struct line_form options_line_form(const struct feed_options *options, size_t sources);
 bool options_rescan(const struct feed_options *options, const char *source);
 bool options_check_cores(const struct feed_options *options, uint32_t cores, struct error *error);
 void options_print_help(FILE *output);

@@ -18,7 +18,7 @@ struct aggregator {
     VECTOR(struct feed_writer *) feeds;
     VECTOR(struct stream *) streams; /* by rising session */
     size_t first_to_serve;
-    struct workbench bench;
+    struct stream_commons commons;
     uint64_t counters[CORE_COUNTERS];
     enum core_counter last_turn; /* busy, idle or blocked */
     int64_t last_turn_ns;
@@ -53,14 +53,12 @@ struct aggregator *aggregator_create(struct aggregator_parts parts)
     struct aggregator *self = NEW(struct aggregator);
     self->parts = parts;
     flusher_init(&self->flusher, parts.disk, parts.descriptors_max);
-    row_encoder_init(&self->bench.encoder, text_fastest());
-    self->bench.quick = quick_writers_find();
     return self;
 }
 
 static uint32_t session_at(const struct aggregator *self, size_t index)
 {
-    return self->streams.items[index]->progress.session;
+    return self->streams.items[index]->decoder.progress.session;
 }
 
 static struct stream *find_stream(const struct aggregator *self, uint32_t session)
@@ -87,7 +85,7 @@ static struct feed_writer *find_feed(const struct aggregator *self, uint32_t id)
 static void destroy_closed_streams(struct aggregator *self)
 {
     for (size_t index = self->streams.count; index-- > 0;)
-        if (self->streams.items[index]->progress.closed) {
+        if (self->streams.items[index]->decoder.progress.closed) {
             stream_destroy(self->streams.items[index]);
             VECTOR_REMOVE(self->streams, index);
         }
@@ -99,15 +97,15 @@ static void cut(struct aggregator *self, struct feed_writer *writer)
     report->was_asked_for = writer->cut_asked_for;
     writer->cut_wanted = writer->cut_asked_for = false;
     VECTOR_EACH (stream, self->streams)
-        if ((*stream)->writer == writer)
-            stream_report(*stream, report);
-    feed_writer_queue(writer, report, &writer->batch);
+        if ((*stream)->decoder.writer == writer)
+            decoder_report(&(*stream)->decoder, report);
+    feed_writer_queue(writer, report, &writer->sealed);
 }
 
 static void close_feed(struct aggregator *self, struct feed_writer *writer)
 {
     VECTOR_EACH (stream, self->streams)
-        (*stream)->progress.closed = (*stream)->writer == writer;
+        (*stream)->decoder.progress.closed = (*stream)->decoder.writer == writer;
     destroy_closed_streams(self);
     feed_writer_close(writer);
 }
@@ -122,7 +120,7 @@ static void obey(struct aggregator *self, const struct command *command)
     struct feed_writer *writer = find_feed(self, command->feed);
     if (command->kind == COMMAND_OPEN_STREAM) {
         INVARIANT(self->streams.count == 0 || session_at(self, self->streams.count - 1) < command->session);
-        struct stream *stream = stream_create(command, writer, &self->bench);
+        struct stream *stream = stream_create(command, writer, &self->commons);
         if (command->has_secret)
             receiver_protect(&stream->receiver, command->secret, GENERATION_BITS);
         *VECTOR_PUSH(self->streams) = stream;
@@ -131,7 +129,7 @@ static void obey(struct aggregator *self, const struct command *command)
     } else if (command->kind == COMMAND_CLOSE_STREAM) {
         struct stream *stream = find_stream(self, command->session);
         INVARIANT(stream != NULL);
-        stream->progress.closed = true;
+        stream->decoder.progress.closed = true;
         cut(self, writer);
         destroy_closed_streams(self);
     } else if (command->kind == COMMAND_SET_OUTPUT) {
@@ -156,12 +154,12 @@ static unsigned obey_control(struct aggregator *self)
 
 static size_t consume(struct aggregator *self, struct stream *stream, struct slice bytes)
 {
-    uint64_t rows_before = self->bench.rows;
+    uint64_t rows_before = self->commons.workspace.rows;
     size_t consumed = stream_consume(stream, bytes);
-    stream->progress.rows += self->bench.rows - rows_before;
+    stream->decoder.progress.rows += self->commons.workspace.rows - rows_before;
     receiver_consume(&stream->receiver, consumed);
-    if (UNLIKELY(feed_writer_should_cut(stream->writer)))
-        cut(self, stream->writer);
+    if (UNLIKELY(feed_writer_should_cut(stream->decoder.writer)))
+        cut(self, stream->decoder.writer);
     return consumed;
 }
 
@@ -265,8 +263,8 @@ static void keep_house(struct aggregator *self, int64_t now_ns, unsigned work)
         self->counters[self->last_turn] += (uint64_t)(now_ns - self->last_turn_ns);
     self->last_turn = work > 0 ? COUNTER_BUSY_NS : self->blocked ? COUNTER_BLOCKED_NS : COUNTER_IDLE_NS;
     self->last_turn_ns = now_ns;
-    self->counters[COUNTER_ROWS] = self->bench.rows;
-    self->counters[COUNTER_BYTES] = self->bench.bytes;
+    self->counters[COUNTER_ROWS] = self->commons.workspace.rows;
+    self->counters[COUNTER_BYTES] = self->commons.workspace.bytes;
     self->counters[COUNTER_DROPPED_BAD_FRAME] = self->parts.queue->bad_frames;
     self->counters[COUNTER_DROPPED_FOREIGN] = self->parts.queue->foreign_frames;
     self->counters[COUNTER_DROPPED_OVERFLOW] = self->parts.queue->overflows;
@@ -343,9 +341,7 @@ void aggregator_destroy(struct aggregator *self)
     }
     VECTOR_FREE(self->feeds);
     VECTOR_FREE(self->streams);
-    row_encoder_trim(&self->bench.encoder);
-    buffer_free(&self->bench.unescaped);
-    buffer_free(&self->bench.reshaped);
+    workspace_free(&self->commons.workspace);
     flusher_free(&self->flusher);
     free(self);
 }

@@ -10,28 +10,30 @@ struct feed_writer *feed_writer_create(const struct command *open, uint32_t core
     self->core = core;
     self->control = control;
     self->output = open->output;
-    sink_init(&self->sink, flusher, text_format("%s-%u-", open->text, core), open->output.file_size,
-              open->output.async_flush);
-    self->sink.compression = open->output.compression;
+    staging_init(&self->staging, flusher, text_format("%s-%u-", open->text, core), open->output.file_size,
+                 open->output.async_flush);
+    self->format = format_of(&open->output.format);
+    self->staging.finish = self->format->finish;
+    self->staging.compression = open->output.compression;
     return self;
 }
 
 void feed_writer_set_output(struct feed_writer *self, struct output_settings output)
 {
-    self->sink.async_flush = self->output.async_flush = output.async_flush;
+    self->staging.async_flush = self->output.async_flush = output.async_flush;
 }
 
 void feed_writer_close(struct feed_writer *self)
 {
-    for (size_t slot = 0; slot < self->outlet_slots; slot++) {
-        if (self->outlets[slot] != NULL)
-            outlet_free(self->outlets[slot]);
-        free(self->outlets[slot]);
+    for (size_t place = 0; place < self->file_capacity; place++) {
+        if (self->files[place] != NULL)
+            file_writer_free(self->files[place]);
+        free(self->files[place]);
     }
-    free(self->outlets);
-    sink_discard_batch(&self->sink, &self->batch);
+    free(self->files);
+    staging_discard(&self->staging, &self->sealed);
     VECTOR_EACH (waiting, self->waiting) {
-        sink_discard_batch(&self->sink, &waiting->batch);
+        staging_discard(&self->staging, &waiting->sealed);
         report_free(waiting->report);
     }
     VECTOR_FREE(self->waiting);
@@ -40,46 +42,46 @@ void feed_writer_close(struct feed_writer *self)
 
 bool feed_writer_finish_closing(struct feed_writer *self)
 {
-    if (self->sink.account.files > 0)
+    if (self->staging.account.files > 0)
         return false;
     mailbox_post(self->control, &feed_writer_new_report(self, REPORT_FEED_CLOSED)->letter);
-    sink_free(&self->sink);
+    staging_free(&self->staging);
     free(self);
     return true;
 }
 
-static struct outlet **find_slot(const struct feed_writer *self, const char *topic, uint64_t schema)
+static struct file_writer **find_file(const struct feed_writer *self, const char *topic, uint64_t schema)
 {
-    for (size_t slot = bytes_hash(topic, strlen(topic), schema);; slot++) {
-        struct outlet **outlet = &self->outlets[slot & (self->outlet_slots - 1)];
-        if (*outlet == NULL || ((*outlet)->schema == schema && strcmp((*outlet)->topic, topic) == 0))
-            return outlet;
+    for (size_t place = bytes_hash(topic, strlen(topic), schema);; place++) {
+        struct file_writer **file = &self->files[place & (self->file_capacity - 1)];
+        if (*file == NULL || ((*file)->schema == schema && strcmp((*file)->topic, topic) == 0))
+            return file;
     }
 }
 
-static void grow_outlets(struct feed_writer *self)
+static void grow_files(struct feed_writer *self)
 {
-    struct outlet **old = self->outlets;
-    size_t old_slots = self->outlet_slots;
-    self->outlet_slots = GREATER(2 * old_slots, 16);
-    self->outlets = memory_zeroed(self->outlet_slots, sizeof(struct outlet *));
-    for (size_t slot = 0; slot < old_slots; slot++)
-        if (old[slot] != NULL)
-            *find_slot(self, old[slot]->topic, old[slot]->schema) = old[slot];
+    struct file_writer **old = self->files;
+    size_t old_capacity = self->file_capacity;
+    self->file_capacity = GREATER(2 * old_capacity, 16);
+    self->files = memory_zeroed(self->file_capacity, sizeof(struct file_writer *));
+    for (size_t place = 0; place < old_capacity; place++)
+        if (old[place] != NULL)
+            *find_file(self, old[place]->topic, old[place]->schema) = old[place];
     free(old);
 }
 
-struct outlet *feed_writer_outlet(struct feed_writer *self, const char *topic, uint64_t schema)
+struct file_writer *feed_writer_file(struct feed_writer *self, const char *topic, uint64_t schema)
 {
-    if (2 * self->outlet_count >= self->outlet_slots)
-        grow_outlets(self);
-    struct outlet **outlet = find_slot(self, topic, schema);
-    if (*outlet == NULL) {
-        *outlet = NEW(struct outlet);
-        outlet_init(*outlet, &self->sink, &self->batch, topic, schema);
-        self->outlet_count++;
+    if (2 * self->file_count >= self->file_capacity)
+        grow_files(self);
+    struct file_writer **file = find_file(self, topic, schema);
+    if (*file == NULL) {
+        *file = NEW(struct file_writer);
+        file_writer_init(*file, &self->staging, &self->sealed, topic, schema);
+        self->file_count++;
     }
-    return *outlet;
+    return *file;
 }
 
 struct report *feed_writer_new_report(const struct feed_writer *self, enum report_kind kind)
@@ -89,26 +91,26 @@ struct report *feed_writer_new_report(const struct feed_writer *self, enum repor
     return report;
 }
 
-void feed_writer_queue(struct feed_writer *self, struct report *report, struct batch *batch)
+void feed_writer_queue(struct feed_writer *self, struct report *report, struct sealed_files *sealed)
 {
-    sink_seal_batch(&self->sink, batch);
-    *VECTOR_PUSH(self->waiting) = (struct waiting_report){.report = report, .batch = *batch};
-    *batch = (struct batch){0};
+    staging_seal(&self->staging, sealed);
+    *VECTOR_PUSH(self->waiting) = (struct waiting_report){.report = report, .sealed = *sealed};
+    *sealed = (struct sealed_files){0};
 }
 
 bool feed_writer_should_cut(const struct feed_writer *self)
 {
     return self->cut_wanted || self->cut_asked_for ||
-           self->batch.count >=
-               (self->sink.open.count == 0 ? 1 : SEALED_FILES_BEFORE_CUT + self->sink.open.count);
+           self->sealed.count >=
+               (self->staging.open.count == 0 ? 1 : SEALED_FILES_BEFORE_CUT + self->staging.open.count);
 }
 
 static bool is_durable(struct waiting_report *waiting)
 {
-    while (waiting->durable < waiting->batch.count &&
-           staged_file_is_durable(waiting->batch.items[waiting->durable].file))
+    while (waiting->durable < waiting->sealed.count &&
+           staged_file_is_durable(waiting->sealed.items[waiting->durable].file))
         waiting->durable++;
-    return waiting->durable == waiting->batch.count;
+    return waiting->durable == waiting->sealed.count;
 }
 
 unsigned feed_writer_post(struct feed_writer *self)
@@ -117,22 +119,22 @@ unsigned feed_writer_post(struct feed_writer *self)
     for (; self->waiting.count > 0 && is_durable(self->waiting.items); posted++) {
         struct waiting_report first = self->waiting.items[0];
         VECTOR_REMOVE(self->waiting, 0);
-        VECTOR_EACH (batched, first.batch) {
+        VECTOR_EACH (each, first.sealed) {
             *VECTOR_PUSH(first.report->files) =
-                (struct reported_file){text_copy(strrchr(batched->file->path, '/') + 1),
-                                       batched->topic,
-                                       batched->schema,
-                                       batched->rows,
-                                       batched->file->stored,
-                                       batched->file->checksum};
-            staged_file_forget(batched->file);
+                (struct reported_file){text_copy(strrchr(each->file->path, '/') + 1),
+                                       each->topic,
+                                       each->schema,
+                                       each->rows,
+                                       each->file->stored,
+                                       each->file->checksum};
+            staged_file_forget(each->file);
         }
-        VECTOR_FREE(first.batch);
+        VECTOR_FREE(first.sealed);
         mailbox_post(self->control, &first.report->letter);
     }
-    if (self->sink.account.error.kind != ERROR_NONE && !self->failure_reported) {
+    if (self->staging.account.error.kind != ERROR_NONE && !self->failure_reported) {
         struct report *failure = feed_writer_new_report(self, REPORT_FEED_FAILED);
-        failure->text = text_copy(self->sink.account.error.text);
+        failure->text = text_copy(self->staging.account.error.text);
         self->failure_reported = true;
         mailbox_post(self->control, &failure->letter);
         posted++;

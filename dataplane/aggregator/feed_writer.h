@@ -1,16 +1,17 @@
-/* One feed on one core: its outlets, and its reports on their way to the control core.
+/* One feed on one core: its file writers, and its reports on their way to the control core.
  *
  * Progress is reported only at a cut, where every open file of the streams is sealed. So a report says
  * exactly what its files hold, and no idle span can get ahead of a file that is still open. */
 #pragma once
 
 #include "dataplane/aggregator/mail.h"
-#include "dataplane/staging/sink.h"
+#include "dataplane/format/format.h"
+#include "dataplane/staging/staging.h"
 
 struct waiting_report {
     struct report *report;
-    struct batch batch;
-    size_t durable; /* how many of the batch are known to be */
+    struct sealed_files sealed;
+    size_t durable; /* how many of those are known to be */
 };
 
 struct feed_writer {
@@ -18,11 +19,12 @@ struct feed_writer {
     uint32_t core;
     struct mailbox *control;
     struct output_settings output;
-    struct sink sink;
-    struct batch batch;      /* the streams' files since the last cut */
-    struct outlet **outlets; /* by topic and schema, open-addressed; all sources share them */
-    size_t outlet_slots;
-    size_t outlet_count;
+    const struct format *format;
+    struct staging staging;
+    struct sealed_files sealed; /* the streams' files since the last cut */
+    struct file_writer **files; /* by topic and schema, open-addressed; all sources share them */
+    size_t file_capacity;
+    size_t file_count;
     VECTOR(struct waiting_report) waiting;
     bool cut_wanted;
     bool cut_asked_for;
@@ -38,11 +40,11 @@ void feed_writer_close(struct feed_writer *self);
 /* Once closing, and once the disk is done with its files: reports that, frees it, and returns true. */
 bool feed_writer_finish_closing(struct feed_writer *self);
 
-struct outlet *feed_writer_outlet(struct feed_writer *self, const char *topic, uint64_t schema);
+struct file_writer *feed_writer_file(struct feed_writer *self, const char *topic, uint64_t schema);
 
 struct report *feed_writer_new_report(const struct feed_writer *self, enum report_kind kind);
-/* Seals the batch's open files and takes them all out of it. The report goes once they are durable. */
-void feed_writer_queue(struct feed_writer *self, struct report *report, struct batch *batch);
+/* Seals the list's open files and takes them all out of it. The report goes once they are durable. */
+void feed_writer_queue(struct feed_writer *self, struct report *report, struct sealed_files *sealed);
 /* Whether sealed files wait, and publishing them would cost little or is overdue. */
 bool feed_writer_should_cut(const struct feed_writer *self);
 /* Returns the reports that it posted. */

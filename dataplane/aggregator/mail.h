@@ -19,7 +19,7 @@ struct output_settings {
     uint64_t max_row_bytes;
     bool async_flush;
     bool diff;
-    struct line_form form;
+    struct file_format format;
     enum compression compression;
 };
 

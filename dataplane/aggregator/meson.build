@@ -1,8 +1,7 @@
 dataplane_sources += files(
     'aggregator.c',
+    'decoder.c',
     'feed_writer.c',
     'mail.c',
     'stream.c',
-    'stream_forms.c',
-    'stream_records.c',
 )

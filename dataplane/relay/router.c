@@ -172,7 +172,7 @@ static void bind(struct router *self, unsigned core, const struct layout *layout
 {
     struct buffer body = {0};
     struct codec codec = codec_writer(&body);
-    layout_code(&codec, (struct layout *)layout);
+    layout_code_typed(&codec, (struct layout *)layout);
     outbox_put_copy(&self->outbox, core, RECORD_BIND, TABLE_SLOT(place_of(layout)), buffer_slice(&body));
     buffer_free(&body);
 }

@@ -29,6 +29,6 @@ void block_pool_init(struct block_pool *pool, struct disk *disk);
 void block_pool_free(struct block_pool *pool);
 
 /* An empty block of at least this capacity, which is at most BLOCK_CAPACITY. One of that capacity is aligned
- * for O_DIRECT. It does not fail: the sinks keep to their budgets. */
+ * for O_DIRECT. It does not fail: each feed keeps to its budget. */
 struct block *block_acquire(struct block_pool *pool, size_t capacity);
 void block_release(struct block_pool *pool, struct block *block);

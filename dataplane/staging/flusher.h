@@ -2,18 +2,18 @@
  *
  * A file that fills a block is written with O_DIRECT into space allocated ahead, and cut to length at the
  * end. One that starts with less takes buffered writes. Either is then synced and closed. A failed operation
- * is never tried again: the file and its sink have failed.
+ * is never tried again: the file and its feed have failed.
  *
  * The blocks of a compressed file first wait for the core's one packer, which does a few in each poll. */
 #pragma once
 
 #include "dataplane/staging/packer.h"
 
-/* A few milliseconds of work, so that acks go out between. A sink takes no more rows while this much waits.
+/* A few milliseconds of work, so that acks go out between. A feed takes no more rows while this much waits.
  */
 #define PACKED_PER_POLL (2 * BLOCK_SIZE)
 
-/* What the files of one sink have in common. The flusher writes it, and the sink reads it. */
+/* What the files of one feed have in common. The flusher writes it, and the feed reads it. */
 struct flush_account {
     size_t bytes_waiting;  /* the capacity of blocks that were handed over and are not written yet */
     size_t bytes_unpacked; /* the rows in those that wait to be compressed */

@@ -1,1 +1,1 @@
-dataplane_sources += files('blocks.c', 'flusher.c', 'packer.c', 'sink.c')
+dataplane_sources += files('blocks.c', 'flusher.c', 'packer.c', 'staging.c')

@@ -15,6 +15,6 @@ void chunk_heading_code(struct codec *codec, struct chunk_heading *heading)
 {
     codec_u64(codec, &heading->number);
     codec_i64(codec, &heading->wall);
-    layout_code(codec, &heading->layout);
+    layout_code_typed(codec, &heading->layout);
     codec->failed |= heading->wall < 0 || heading->number == UINT64_MAX;
 }

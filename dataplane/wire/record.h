@@ -59,6 +59,13 @@ static inline size_t record_length(const uint8_t *record)
     return load_le32(record);
 }
 
+/* The length of the record at `at` if all of it is before `end`, or else 0. */
+static inline size_t record_whole_length(const uint8_t *at, const uint8_t *end)
+{
+    size_t length = end - at >= RECORD_HEADER_SIZE ? record_length(at) : 0;
+    return LIKELY(length >= RECORD_HEADER_SIZE && length <= (size_t)(end - at)) ? length : 0;
+}
+
 static inline unsigned record_kind_of(const uint8_t *record)
 {
     return record[4];

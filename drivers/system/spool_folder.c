@@ -10,31 +10,7 @@
 #include <unistd.h>
 
 #define DEPTH_MAX 8
-#define TIME_DIGITS 33
 #define FILE_WEIGHT_MIN (64 * KIB)
-
-/* In a pattern a 0 stands for any digit. */
-static const char *skip(const char *text, const char *pattern)
-{
-    size_t length = 0;
-    for (; pattern[length] != '\0'; length++)
-        if (pattern[length] == '0' ? !isdigit((uint8_t)text[length]) : text[length] != pattern[length])
-            return text;
-    return text + length;
-}
-
-static const char *skip_folders(const char *path)
-{
-    const char *rest = skip(path, "0000-00-00/");
-    return rest != path ? skip(rest, "00/") : path;
-}
-
-bool is_published_path(const char *path)
-{
-    const char *name = skip_folders(path);
-    return strspn(name, "0123456789") == TIME_DIGITS &&
-           (name[TIME_DIGITS] == '-' || name[TIME_DIGITS] == '.') && strchr(name, '/') == NULL;
-}
 
 /* `prefix` is empty or ends with a slash. Returns 0 or an errno; what has just been removed is no failure. */
 static int gather(const char *root, const char *prefix, struct spooled_files *files)
@@ -56,7 +32,7 @@ static int gather(const char *root, const char *prefix, struct spooled_files *fi
         char *path = text_format("%s%s%s", prefix, entry->d_name, S_ISDIR(status.st_mode) ? "/" : "");
         if (S_ISREG(status.st_mode) && is_published_path(path))
             *VECTOR_PUSH(*files) = (struct spooled_file){text_copy(path), (uint64_t)status.st_size};
-        else if (*skip_folders(path) == '\0')
+        else if (is_partition_folder(path))
             failure = gather(root, path, files);
         free(path);
     }

@@ -1,8 +1,10 @@
-/* A folder of Tidemark's own, in which published files wait for a reader. Paths are relative to it. */
+/* A folder of Tidemark's own, in which published files wait for a reader. Paths are relative to it. Only what
+ * a feed could have published is counted, listed or read. */
 #pragma once
 
 #include "frontier/base/bytes.h"
 #include "frontier/base/error.h"
+#include "frontier/schema/file_name.h"
 
 struct spooled_file {
     char *path;
@@ -20,13 +22,9 @@ struct spool_size {
     uint64_t weight; /* the bytes, with small files rounded up so that they cannot pile up without end */
 };
 
-/* Whether a feed could have published it. Nothing else in a spool is counted, listed or read. */
-bool is_published_path(const char *path);
-
 static inline bool is_resolved_file(const struct spooled_file *file)
 {
-    const char *suffix = strrchr(file->path, '.');
-    return suffix != NULL && strcmp(suffix, ".RESOLVED") == 0;
+    return is_resolved_path(file->path);
 }
 
 struct spool_size spool_folder_measure(const char *root);

@@ -3,6 +3,7 @@
 #include "frontier/base/state_file.h"
 
 #define TAG "TIDEMARK"
+#define FIRST_SETTINGS 2 /* of a format have a fixed place, and the rest a tagged field */
 
 enum source_field {
     SOURCE_WITNESS = 1,
@@ -16,6 +17,7 @@ enum feed_field {
     FEED_BEHIND,
     FEED_IS_COPY,
     FEED_EPOCH,
+    FEED_FORMAT_SETTINGS,
 };
 
 void log_mark_assign(struct log_mark *mark, const struct log_mark *other)
@@ -96,12 +98,23 @@ static void code_source(struct codec *codec, struct source_checkpoint *source, u
     codec_end_fields(codec);
 }
 
-static void code_form(struct codec *codec, struct line_form *form)
+static void code_settings(struct codec *codec, struct file_format *format, size_t from, size_t to)
 {
-    CODEC_ENUM(codec, form->format, FORMAT_CSV);
-    codec_bool(codec, &form->is_bare);
-    codec_bool(codec, &form->has_header);
-    codec_bool(codec, &form->has_source_column);
+    for (size_t index = from; index < to; index++)
+        codec_u8(codec, &format->settings[index]);
+}
+
+static void code_format(struct codec *codec, struct file_format *format)
+{
+    codec_u8(codec, &format->number);
+    code_settings(codec, format, 0, FIRST_SETTINGS);
+    codec_bool(codec, &format->has_source_column);
+}
+
+static bool has_later_settings(const struct file_format *format)
+{
+    static const uint8_t zeros[FORMAT_SETTINGS - FIRST_SETTINGS];
+    return memcmp(format->settings + FIRST_SETTINGS, zeros, sizeof zeros) != 0;
 }
 
 static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, uint32_t version)
@@ -129,7 +142,7 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, 
         codec_u64(codec, &file->checksum);
     }
     if (version >= 2)
-        code_form(codec, &checkpoint->form);
+        code_format(codec, &checkpoint->format);
     if (version < 3)
         return;
     CODEC_FIELD (codec, FEED_PUBLISHED, checkpoint->last_path != NULL) {
@@ -142,6 +155,8 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, 
         checkpoint->is_copy = true;
     CODEC_FIELD (codec, FEED_EPOCH, checkpoint->epoch != 0)
         codec_u64(codec, &checkpoint->epoch);
+    CODEC_FIELD (codec, FEED_FORMAT_SETTINGS, has_later_settings(&checkpoint->format))
+        code_settings(codec, &checkpoint->format, FIRST_SETTINGS, FORMAT_SETTINGS);
     codec_end_fields(codec);
     codec_u64(codec, &checkpoint->identity); /* last, for checkpoint_set_identity */
 }

@@ -3,13 +3,7 @@
 
 #include "frontier/base/error.h"
 #include "frontier/progress/frontier.h"
-#include "frontier/schema/form.h"
-
-enum partition_format {
-    PARTITION_DAILY,
-    PARTITION_HOURLY,
-    PARTITION_FLAT,
-};
+#include "frontier/schema/file_name.h"
 
 /* A place between two transactions of a source's log. A replay from here gives the same timestamps. */
 struct log_mark {
@@ -67,7 +61,7 @@ struct checkpoint {
     uint64_t epoch; /* of its writer; see state_store.h */
     uint64_t commit;
     enum partition_format partition_format;
-    struct line_form form;
+    struct file_format format;
     bool is_export;
     struct timestamp cursor;
     int64_t start;    /* below every row; 0 until a source has begun */

@@ -1,12 +1,11 @@
-/* The form that a feed gives its rows. */
+/* What a feed's files and messages look like. */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
 
-enum format {
-    FORMAT_JSON,
-    FORMAT_CSV,
-};
+#define FORMAT_SETTINGS 14
 
 enum row_envelope {
     ENVELOPE_WRAPPED,
@@ -21,36 +20,23 @@ enum compression {
     COMPRESSION_ZSTD,
 };
 
-/* What the lines of a sink's files look like, for good. All zeros is wrapped JSON. */
-struct line_form {
-    enum format format;
-    bool is_bare;
-    bool has_header;        /* each CSV file starts with the columns' names */
-    bool has_source_column; /* each CSV row ends with its source's name */
+/* The format of a sink's files, for good. All zeros is the default format with its default options. */
+struct file_format {
+    uint8_t number;                    /* see struct format */
+    uint8_t settings[FORMAT_SETTINGS]; /* only the format knows what they mean */
+    bool has_source_column;
 };
 
 /* As far as options decide them. */
-static inline bool line_form_equal(struct line_form a, struct line_form b)
+static inline bool file_format_equal(struct file_format a, struct file_format b)
 {
-    return a.format == b.format && a.is_bare == b.is_bare && a.has_header == b.has_header;
-}
-
-static inline const char *line_form_options(struct line_form form)
-{
-    if (form.format == FORMAT_CSV)
-        return form.has_header ? "format=csv --with csv_header=on" : "format=csv --with csv_header=off";
-    return form.is_bare ? "format=json --with envelope=bare" : "format=json --with envelope=wrapped";
+    return a.number == b.number && memcmp(a.settings, b.settings, sizeof a.settings) == 0;
 }
 
 static inline const char *envelope_name(enum row_envelope envelope)
 {
     static const char *const names[] = {"wrapped", "bare", "row", "key_only"};
     return names[envelope];
-}
-
-static inline const char *format_suffix(enum format format)
-{
-    return format == FORMAT_CSV ? ".csv" : ".ndjson";
 }
 
 static inline const char *compression_suffix(enum compression compression)

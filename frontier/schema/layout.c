@@ -1,8 +1,15 @@
 #include "frontier/schema/layout.h"
 
-void layout_add_column(struct layout *layout, const char *name, const char *shape, uint32_t type)
+enum layout_field {
+    LAYOUT_TYPES = 1,
+};
+
+struct column *layout_add_column(struct layout *layout, const char *name, const char *shape,
+                                 uint32_t source_type)
 {
-    *VECTOR_PUSH(layout->columns) = (struct column){text_copy(name), text_copy(shape), type};
+    struct column *column = VECTOR_PUSH(layout->columns);
+    *column = (struct column){.name = text_copy(name), .shape = text_copy(shape), .source_type = source_type};
+    return column;
 }
 
 void layout_code(struct codec *codec, struct layout *layout)
@@ -11,7 +18,7 @@ void layout_code(struct codec *codec, struct layout *layout)
     CODEC_EACH (codec, column, layout->columns) {
         codec_text(codec, &column->name);
         codec_text(codec, &column->shape);
-        codec_u32(codec, &column->type);
+        codec_u32(codec, &column->source_type);
     }
     CODEC_EACH (codec, index, layout->key) {
         codec_u32(codec, index);
@@ -22,11 +29,26 @@ void layout_code(struct codec *codec, struct layout *layout)
     codec->failed |= layout->columns.count > COLUMNS_MAX;
 }
 
+void layout_code_typed(struct codec *codec, struct layout *layout)
+{
+    layout_code(codec, layout);
+    if (codec->output != NULL ? !layout_has_types(layout) : codec->input.length == 0)
+        return;
+    CODEC_FIELD (codec, LAYOUT_TYPES, true)
+        VECTOR_EACH (column, layout->columns) {
+            codec_u32(codec, &column->id);
+            codec_bool(codec, &column->is_required);
+            data_type_code(codec, &column->type);
+        }
+    codec_end_fields(codec);
+}
+
 void layout_free(struct layout *layout)
 {
     VECTOR_EACH (column, layout->columns) {
         free(column->name);
         free(column->shape);
+        data_type_free(&column->type);
     }
     VECTOR_FREE(layout->columns);
     VECTOR_FREE(layout->key);
@@ -34,11 +56,47 @@ void layout_free(struct layout *layout)
     *layout = (struct layout){0};
 }
 
+bool layout_has_types(const struct layout *layout)
+{
+    VECTOR_EACH (column, layout->columns)
+        if (column->type.kind == TYPE_UNKNOWN)
+            return false;
+    return true;
+}
+
+size_t layout_shown_columns(const struct layout *layout)
+{
+    size_t count = layout->columns.count;
+    return count - (count > 0 && layout->columns.items[count - 1].name[0] == '\0');
+}
+
+static uint64_t hash_typed(const char *name, const struct data_type *type, uint64_t id)
+{
+    uint8_t parts[13] = {(uint8_t)type->kind};
+    store_le32(parts + 1, type->precision);
+    store_le32(parts + 5, (uint32_t)type->scale);
+    store_le32(parts + 9, (uint32_t)type->children.count);
+    id = bytes_hash(parts, sizeof parts, bytes_hash(name, strlen(name), id));
+    VECTOR_EACH (child, type->children)
+        id = hash_typed(child->name, &child->type, id);
+    return id;
+}
+
+uint64_t layout_typed_schema_id(const struct layout *layout)
+{
+    uint64_t id = 0;
+    VECTOR_EACH (column, layout->columns)
+        id = hash_typed(column->name, &column->type, id);
+    VECTOR_EACH (index, layout->key)
+        id = bytes_hash("key", strlen("key"), id + *index);
+    return id;
+}
+
 uint64_t layout_schema_id(const struct layout *layout)
 {
     uint64_t id = 0;
     VECTOR_EACH (column, layout->columns) {
-        id = bytes_hash(column->name, strlen(column->name), id + column->type);
+        id = bytes_hash(column->name, strlen(column->name), id + column->source_type);
         id = bytes_hash(column->shape, strlen(column->shape), id);
     }
     return id;

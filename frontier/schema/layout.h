@@ -1,12 +1,13 @@
 /* What a table's rows look like at one moment: enough to route them and to encode them. */
 #pragma once
 
-#include "frontier/base/codec.h"
+#include "frontier/schema/type.h"
 
 #define COLUMNS_MAX 1664
 #define TABLES_MAX 1000000
 
-/* A shape says how a value's text becomes JSON. It is a string that starts with one of these. */
+/* A shape is as much of a column's type and spelling as every relay gives. It is a string that starts with
+ * one of these. */
 enum shape_kind {
     SHAPE_TEXT = 't',
     SHAPE_NUMBER = 'n',
@@ -24,7 +25,11 @@ enum shape_kind {
 struct column {
     char *name;
     char *shape;
-    uint32_t type; /* the same in every database, or 0 */
+    uint32_t source_type; /* the source's own number for it, or 0; it only goes into layout_schema_id */
+    /* A relay of link version 1 leaves the rest as zeros. */
+    uint32_t id; /* kept through a rename, and never reused in its source's table; 0 if it is not known */
+    bool is_required; /* as the source's catalog last said; an older row may still have a null */
+    struct data_type type;
 };
 
 struct layout {
@@ -38,11 +43,23 @@ struct layout {
     VECTOR(uint32_t) key; /* indexes of columns, in key order; none for a bag of rows */
 };
 
-void layout_add_column(struct layout *layout, const char *name, const char *shape, uint32_t type);
+/* The column is valid until the next is added. */
+struct column *layout_add_column(struct layout *layout, const char *name, const char *shape,
+                                 uint32_t source_type);
+/* Without ids, nullability and types, which is how a relay of link version 1 reads and stores it. */
 void layout_code(struct codec *codec, struct layout *layout);
+/* With them, if it has them. It must come last in its input. */
+void layout_code_typed(struct codec *codec, struct layout *layout);
 void layout_free(struct layout *layout);
+
+bool layout_has_types(const struct layout *layout);
+/* All columns, but for a last one without a name, which is only part of the key. */
+size_t layout_shown_columns(const struct layout *layout);
 /* Equal for equal column lists, in any source. */
 uint64_t layout_schema_id(const struct layout *layout);
+/* Equal for equal names, types and keys. Ids, nullability and spelling differ among shards, and do not count.
+ */
+uint64_t layout_typed_schema_id(const struct layout *layout);
 
 /* A table's name as file names have it. */
 char *topic_of_table(const char *schema, const char *table);

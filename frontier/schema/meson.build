@@ -1,1 +1,1 @@
-frontier_sources += files('layout.c', 'row.c')
+frontier_sources += files('file_name.c', 'layout.c', 'row.c', 'type.c')

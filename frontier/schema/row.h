@@ -7,6 +7,7 @@
 #pragma once
 
 #include "frontier/base/bytes.h"
+#include "frontier/base/timestamp.h"
 
 enum value_state {
     VALUE_TEXT = 't',
@@ -18,6 +19,14 @@ struct value {
     const uint8_t *data;
     uint32_t length;
     uint8_t state;
+};
+
+struct change {
+    struct timestamp time;
+    const struct value *before; /* NULL for an insert, a scanned row or a truncate */
+    const struct value *after;  /* NULL for a delete or a truncate */
+    bool moved;                 /* the two have different keys */
+    size_t size;                /* at least the sum of the lengths of both rows' values, each counted once */
 };
 
 static inline struct slice value_slice(const struct value *value)

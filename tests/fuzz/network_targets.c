@@ -71,34 +71,32 @@ static void pin_nothing(struct disk *disk, void *memory, size_t length)
 
 static struct disk disk = {.submit = swallow, .reap = reap_swallowed, .pin = pin_nothing};
 static struct flusher flusher;
-static struct workbench bench;
+static struct stream_commons commons;
 static struct mailbox reports;
 
 static struct stream *open_stream(void)
 {
     if (flusher.disk == NULL)
         flusher_init(&flusher, &disk, 4);
-    row_encoder_init(&bench.encoder, text_fastest());
-    bench.quick = quick_writers_find();
-    bench.rows = 0;
+    commons.workspace.rows = 0;
     struct command open = {.text = "staged/fuzz", .window = WINDOW};
     open.output = (struct output_settings){.file_size = 300, .max_row_bytes = 4 * KIB, .async_flush = true};
-    return stream_create(&open, feed_writer_create(&open, 0, &flusher, &reports), &bench);
+    return stream_create(&open, feed_writer_create(&open, 0, &flusher, &reports), &commons);
 }
 
 /* Everything that the stream made must be reported or discarded. */
 static void close_stream(struct stream *stream)
 {
-    struct feed_writer *writer = stream->writer;
+    struct feed_writer *writer = stream->decoder.writer;
     struct report *cut = feed_writer_new_report(writer, REPORT_CUT);
-    stream_report(stream, cut);
+    decoder_report(&stream->decoder, cut);
     stream_destroy(stream);
-    feed_writer_queue(writer, cut, &writer->batch);
+    feed_writer_queue(writer, cut, &writer->sealed);
     flusher_poll(&flusher);
     INVARIANT(feed_writer_post(writer) > 0);
     feed_writer_close(writer);
     flusher_poll(&flusher);
-    INVARIANT(feed_writer_finish_closing(writer) && flusher.descriptors == 0 && bench.assembling == NULL);
+    INVARIANT(feed_writer_finish_closing(writer) && flusher.descriptors == 0 && commons.assembling == NULL);
     uint64_t rows = 0;
     for (struct report *report; (report = (struct report *)mailbox_take(&reports)) != NULL;) {
         VECTOR_EACH (file, report->files) {
@@ -107,9 +105,8 @@ static void close_stream(struct stream *stream)
         }
         report_free(report);
     }
-    INVARIANT(rows <= bench.rows);
-    row_encoder_trim(&bench.encoder);
-    buffer_free(&bench.unescaped);
+    INVARIANT(rows <= commons.workspace.rows);
+    workspace_free(&commons.workspace);
 }
 
 /* A high slot is valid, but making the million below it would take most of the fuzzer's time. */

@@ -3,12 +3,12 @@
 
 #include "control/commit/names.h"
 #include "control/sinks/topic_names.h"
+#include "dataplane/format/format.h"
 #include "drivers/client/kafka/kafka_settings.h"
 #include "drivers/compression/expander.h"
 #include "drivers/system/spool_folder.h"
 #include "tests/fuzz/targets.h"
 #include "tools/reader/csv_record.h"
-#include "tools/reader/file_name.h"
 #include "tools/reader/row_reader.h"
 #include "tools/reader/table_filter.h"
 
@@ -32,7 +32,7 @@ void fuzz_file_name(struct slice input)
     int64_t wall = file_name_wall(slash != NULL ? slash + 1 : path);
     bool is_published = is_published_path(path);
     struct file_name name;
-    if (file_name_parse(path, &name) == NULL) {
+    if (format_parse_path(path, &name) == NULL) {
         INVARIANT(is_published && wall == (name.time.wall < WALL_MAX ? name.time.wall : 0));
         if (!name.is_resolved)
             check_topic(path, &name);

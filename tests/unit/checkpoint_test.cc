@@ -62,7 +62,7 @@ std::string sample_file()
     sample.commit = 77;
     sample.partition_format = PARTITION_HOURLY;
     sample.is_export = true;
-    sample.form = {FORMAT_CSV, false, true, true};
+    sample.format = {1, {0, 1, 0, 7}, true};
     sample.cursor = {5, 6};
     sample.start = 100;
     sample.resolved = 150;
@@ -99,7 +99,7 @@ TEST(CheckpointFile, KeepsEveryField)
     EXPECT_TRUE(read.feed_id == 0xfeedfacecafebeef && read.commit == 77 && read.is_export);
     EXPECT_TRUE(read.partition_format == PARTITION_HOURLY && read.start == 100 && read.resolved == 150);
     EXPECT_TRUE(timestamp_equal(read.cursor, {5, 6}));
-    EXPECT_TRUE(line_form_equal(read.form, {FORMAT_CSV, false, true}) && read.form.has_source_column);
+    EXPECT_TRUE(file_format_equal(read.format, {1, {0, 1, 0, 7}}) && read.format.has_source_column);
     ASSERT_TRUE(read.sources.count == 2 && read.holes.count == 1 && read.files.count == 1);
     const source_checkpoint &source = read.sources.items[1];
     EXPECT_STREQ(source.name, "süd");

@@ -2,7 +2,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "dataplane/format/json/row_csv.h"
+#include "dataplane/format/csv/row_csv.h"
 }
 
 namespace
@@ -23,7 +23,7 @@ TEST(Csv, EqualsTheModelAndKeepsToItsBound)
     const char *pieces[] = {",", "\"", "\r", "\n", "\\", "#", ".", " ", "\t", "é", "\xff"};
     Random random(1);
     layout columns = {};
-    csv_plan *plan = csv_plan_create(&columns, 2, "e,u", {FORMAT_CSV, false, false, true});
+    csv_plan *plan = csv_plan_create(&columns, 2, "e,u", false);
     for (int round = 0; round < 5000; round++) {
         std::string text;
         for (uint64_t count = random.below(4); count > 0; count--)

@@ -8,7 +8,7 @@ unit_sources = files(
     'options_test.cc',
     'reshape_test.cc',
     'row_quick_test.cc',
-    'sink_test.cc',
+    'staging_test.cc',
     'text_test.cc',
 )
 test_programs += executable(

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "control/sinks/spool_audit.h"
+#include "dataplane/format/csv/csv_format.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/signals.h"
@@ -84,7 +85,7 @@ static uint64_t write_file(struct tail *self, FILE *file)
 /* Returns the bytes that it read. */
 static uint64_t take_file(struct tail *self)
 {
-    if (self->listing.name.format == FORMAT_CSV) {
+    if (format_of_file(&self->listing.name) == &csv_format) {
         error_set(&self->error, ERROR_FATAL,
                   "CSV rows do not name their table; print each with `tidemark cat %s --table TABLE`",
                   self->folder);
@@ -102,7 +103,7 @@ static void consume_file(struct tail *self, const struct spooled_file *file)
 {
     struct listing *listing = &self->listing;
     snprintf(listing->path, sizeof listing->path, "%s", file->path);
-    const char *fault = file_name_parse(listing->path, &listing->name);
+    const char *fault = format_parse_path(listing->path, &listing->name);
     if (fault != NULL)
         error_set(&self->error, ERROR_FATAL, "%s/%s is no file of the feed: %s; move it away", self->folder,
                   file->path, fault);

@@ -1,8 +1,8 @@
 #include "tools/reader/audit_database.h"
 
+#include "dataplane/format/format.h"
 #include "drivers/system/log.h"
 #include "tools/reader/expected_row.h"
-#include "tools/reader/file_name.h"
 #include "tools/reader/row_reader.h"
 
 #define LEFT_OUT_SHOWN 10

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <search.h>
 
+#include "dataplane/format/csv/csv_format.h"
 #include "tools/reader/audit.h"
 #include "tools/reader/csv_record.h"
 #include "tools/reader/inventory.h"
@@ -38,7 +39,7 @@ static struct schema *find_schema(struct reading *self)
 {
     const struct file_name *name = &self->listing.name;
     struct schema *fresh = NEW(struct schema);
-    fresh->id = bytes_hash(name->schema.data, name->schema.length, name->topic_id);
+    fresh->id = bytes_hash(&name->schema, sizeof name->schema, name->topic_id);
     struct schema **found = tsearch(fresh, &self->schema_tree, compare_schemas);
     INVARIANT(found != NULL);
     struct schema *schema = *found;
@@ -269,7 +270,7 @@ void audit_read_files(struct audit *self)
         if (listing->name.is_resolved)
             read_resolved(&reading, file);
         else
-            (listing->name.format == FORMAT_CSV ? read_records : read_rows)(&reading, file);
+            (format_of_file(&listing->name) == &csv_format ? read_records : read_rows)(&reading, file);
         listing_close(listing, file);
     }
     inventory_close(inventory);

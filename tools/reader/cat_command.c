@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "control/commit/folder/sink_claim.h"
+#include "dataplane/format/csv/csv_format.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "tools/reader/commands.h"
@@ -98,7 +99,7 @@ static bool files_have_headers(const char *root)
     struct stored_feed feed;
     struct error ignored = {0};
     stored_feed_load(&feed, root, &ignored);
-    bool has_header = feed.checkpoint.form.has_header;
+    bool has_header = csv_has_header(&feed.checkpoint.format);
     stored_feed_free(&feed);
     return has_header;
 }
@@ -116,7 +117,7 @@ static void print_file(struct output *output, struct listing *listing)
             log_warning("%s was deleted before it could be read", listing->path);
         return;
     }
-    if (!output->is_csv && (output->is_csv = listing->name.format == FORMAT_CSV))
+    if (!output->is_csv && (output->is_csv = format_of_file(&listing->name) == &csv_format))
         output->files_have_headers = files_have_headers(listing->root);
     if (is_empty(file))
         log_warning("%s is empty, which no published file is; restore it from a backup", listing->path);

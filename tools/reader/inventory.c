@@ -169,7 +169,7 @@ static void pass_entries_before(struct inventory *self, const char *limit)
     while (self->entry != NULL && (limit == NULL || strcmp(self->entry->path, limit) < 0)) {
         char *path = text_copy(self->entry->path);
         struct file_name name;
-        file_name_parse(path, &name);
+        format_parse_path(path, &name);
         skip_entries_for(self, path);
         if (!may_be_staged(self, path, &name) && type_of(self, path) == 0) {
             check_place(self, path, &name);

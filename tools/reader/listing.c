@@ -36,7 +36,7 @@ static void visit_file(struct pass *pass, const char *path)
     struct file_name name;
     if (strcmp(path, pass->listing->path) <= 0)
         return;
-    const char *fault = file_name_parse(path, &name);
+    const char *fault = format_parse_path(path, &name);
     bool is_beyond = strcmp(path, pass->greatest) > 0;
     size_t size = strlen(path) + 1;
     if (fault != NULL)
@@ -70,7 +70,7 @@ static void visit_folder(struct pass *pass, const char *prefix, unsigned depth)
             continue;
         unsigned type = type_of(folder, entry);
         struct file_name name;
-        bool is_file = type == DT_REG || file_name_parse(entry->d_name, &name) == NULL;
+        bool is_file = type == DT_REG || format_parse_path(entry->d_name, &name) == NULL;
         char *path = text_format("%s%s%s", prefix, entry->d_name, !is_file && type == DT_DIR ? "/" : "");
         if (is_file)
             visit_file(pass, path);
@@ -113,7 +113,7 @@ bool listing_next(struct listing *self)
     if (path == NULL)
         return false;
     memcpy(self->path, path, strlen(path) + 1);
-    file_name_parse(self->path, &self->name);
+    format_parse_path(self->path, &self->name);
     return true;
 }
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "tools/reader/file_name.h"
+#include "dataplane/format/format.h"
 #include "tools/reader/sorter.h"
 
 struct listing {

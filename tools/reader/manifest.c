@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "control/commit/folder/manifest.h"
+#include "dataplane/format/format.h"
 #include "dataplane/staging/flusher.h"
-#include "tools/reader/file_name.h"
 
 #define ENTRIES_BUDGET (4 * MIB)
 #define LINE_SIZE_MAX 512
@@ -22,7 +22,7 @@ static void add_entry(struct sorter *entries, const char *path, uint64_t bytes, 
 {
     struct file_name name;
     size_t size = strlen(path) + 1;
-    if (size > LINE_SIZE_MAX || file_name_parse(path, &name) != NULL)
+    if (size > LINE_SIZE_MAX || format_parse_path(path, &name) != NULL)
         return;
     struct manifest_entry *entry = sorter_add(entries, sizeof *entry + size);
     *entry = (struct manifest_entry){bytes, checksum};

@@ -8,7 +8,6 @@ tidemark_sources += files(
     'commands.c',
     'csv_record.c',
     'expected_row.c',
-    'file_name.c',
     'inventory.c',
     'listing.c',
     'manifest.c',

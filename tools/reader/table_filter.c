@@ -1,6 +1,6 @@
 #include "tools/reader/table_filter.h"
 
-#include "tools/reader/file_name.h"
+#include "dataplane/format/format.h"
 
 #define IDENTIFIER_MAX 63
 #define SPACES " \t\r\n"

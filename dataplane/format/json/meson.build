@@ -1,9 +1,9 @@
 dataplane_sources += files(
+    'json_format.c',
     'json_syntax.c',
     'literal.c',
     'plan.c',
     'reshape.c',
-    'row_csv.c',
     'row_json.c',
     'row_quick.c',
     'shape.c',

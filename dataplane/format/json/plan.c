@@ -40,8 +40,7 @@ struct plan *plan_create(const struct layout *layout, const char *source_name, b
 {
     size_t steps = 1 + layout->columns.count + layout->key.count;
     struct plan *plan = memory_zeroed(1, sizeof *plan + steps * sizeof(struct step));
-    plan->shown = layout->columns.count;
-    plan->shown -= plan->shown > 0 && layout->columns.items[plan->shown - 1].name[0] == '\0';
+    plan->shown = layout_shown_columns(layout);
     plan->key_length = layout->key.count;
     plan->with_before = diff || layout->key.count == 0;
     plan->ending = NEW(struct buffer);

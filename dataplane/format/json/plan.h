@@ -21,11 +21,12 @@ struct step {
 /* What an ordinary row needs lies together, as a core with many tables finds none of it in its cache. */
 struct plan {
     VECTOR(struct planned_column) columns;
-    size_t shown; /* all columns, but for a last one without a name, which is only part of the key */
+    size_t shown; /* see layout_shown_columns */
     size_t key_length;
     size_t fixed_bound; /* the most that a row takes besides its values */
     bool nested;        /* some values' JSON has no bound in their length */
     bool with_before;
+    bool is_bare;
     bool is_quick; /* it is not nested, and has columns, all of them shown */
     struct buffer
         *ending;         /* what follows the timestamp: the source's name if it has one, and the line's end */

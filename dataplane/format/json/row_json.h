@@ -5,14 +5,6 @@
 #include "dataplane/format/json/plan.h"
 #include "frontier/schema/row.h"
 
-struct change {
-    struct timestamp time;
-    const struct value *before; /* NULL for an insert, a scanned row or a truncate */
-    const struct value *after;  /* NULL for a delete or a truncate */
-    bool moved;                 /* the two have different keys */
-    size_t size;                /* at least the sum of the lengths of both rows' values, each counted once */
-};
-
 struct row_encoder {
     struct literal_encoder literals;
     struct buffer line;

@@ -62,8 +62,8 @@ static bool may_have_text(const struct column *column)
 {
     char kind = column->shape[0];
     return kind != SHAPE_NUMBER && kind != SHAPE_BOOLEAN && kind != SHAPE_TIMESTAMP &&
-           kind != SHAPE_TIMESTAMPTZ && column->type != BYTEA_OID && column->type != DATE_OID &&
-           column->type != UUID_OID;
+           kind != SHAPE_TIMESTAMPTZ && column->source_type != BYTEA_OID && column->source_type != DATE_OID &&
+           column->source_type != UUID_OID;
 }
 
 static bool key_has(const struct layout *layout, bool (*test)(const struct column *))

@@ -7,7 +7,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "dataplane/staging/sink.h"
+#include "dataplane/staging/staging.h"
 #include "drivers/compression/expander.h"
 }
 
@@ -81,34 +81,34 @@ struct Variant {
     compression kind;
 };
 
-/* Each outlet's schema is its number. */
+/* Each writer's schema is its number. */
 class Sink : public testing::TestWithParam<Variant>
 {
   protected:
-    void open(size_t outlet_count, uint64_t file_size, unsigned descriptors = 64, bool async_flush = true)
+    void open(size_t writer_count, uint64_t file_size, unsigned descriptors = 64, bool async_flush = true)
     {
         ASSERT_NE(mkdtemp(folder.data()), nullptr);
         flusher_init(&flushing, &watched, descriptors);
-        sink_init(&files, &flushing, text_format("%s/", folder.c_str()), file_size, async_flush);
+        staging_init(&files, &flushing, text_format("%s/", folder.c_str()), file_size, async_flush);
         files.compression = GetParam().kind;
-        outlets.resize(outlet_count);
-        expected.resize(outlet_count);
-        for (size_t index = 0; index < outlet_count; index++)
-            outlet_init(&outlets[index], &files, &sealed, "topic", index);
+        writers.resize(writer_count);
+        expected.resize(writer_count);
+        for (size_t index = 0; index < writer_count; index++)
+            file_writer_init(&writers[index], &files, &sealed, "topic", index);
     }
 
     /* Whatever a test leaves behind is discarded, which must leave nothing on disk or in memory. */
     void TearDown() override
     {
-        for (outlet &each : outlets)
-            outlet_free(&each);
-        sink_discard_batch(&files, &sealed);
+        for (file_writer &each : writers)
+            file_writer_free(&each);
+        staging_discard(&files, &sealed);
         settle();
         EXPECT_EQ(rmdir(folder.c_str()), 0);
         EXPECT_TRUE(watched.open_files == 0 && flushing.descriptors == 0 && flushing.unsealed_on_disk == 0);
         EXPECT_TRUE(files.bytes_filling == 0 && files.account.bytes_waiting == 0);
         EXPECT_TRUE(files.account.sealed_waiting == 0 && files.account.bytes_unpacked == 0);
-        sink_free(&files);
+        staging_free(&files);
         watched.real->destroy(watched.real);
         flusher_free(&flushing);
     }
@@ -128,7 +128,7 @@ class Sink : public testing::TestWithParam<Variant>
     /* False once the sink has failed. */
     bool write_row(size_t index, size_t length)
     {
-        while (!sink_has_room(&files)) {
+        while (!staging_has_room(&files)) {
             if (files.account.error.kind != ERROR_NONE)
                 return false;
             if (!is_busy()) {
@@ -144,11 +144,11 @@ class Sink : public testing::TestWithParam<Variant>
             store_le64(&row[place], noise.next());
         row += '\n';
         expected[index] += row;
-        if (length > OUTLET_RESERVE_MAX || rows_written % 2 == 0) {
-            outlet_append(&outlets[index], slice_of(row.data(), length));
+        if (length > FILE_RESERVE_MAX || rows_written % 2 == 0) {
+            file_writer_append(&writers[index], slice_of(row.data(), length));
         } else {
-            memcpy(outlet_reserve(&outlets[index], length), row.data(), length);
-            outlet_commit(&outlets[index], length);
+            memcpy(file_writer_reserve(&writers[index], length), row.data(), length);
+            file_writer_commit(&writers[index], length);
         }
         most_held = GREATER(most_held, files.bytes_filling + files.account.bytes_waiting);
         return true;
@@ -160,13 +160,13 @@ class Sink : public testing::TestWithParam<Variant>
             ;
     }
 
-    /* Each outlet's files, in the order of the batch, must hold exactly its rows. */
+    /* Each writer's files, in the order of the batch, must hold exactly its rows. */
     void check_files()
     {
-        sink_seal_batch(&files, &sealed);
+        staging_seal(&files, &sealed);
         settle();
         ASSERT_STREQ(files.account.error.text, "");
-        std::vector<std::string> found(outlets.size());
+        std::vector<std::string> found(writers.size());
         buffer contents = {};
         uint64_t rows = 0;
         VECTOR_EACH (batched, sealed) {
@@ -194,7 +194,7 @@ class Sink : public testing::TestWithParam<Variant>
         write_rows(0, 2 * MIB, 1024);
         settle();
         ASSERT_EQ(sealed.count, 1U);
-        EXPECT_FALSE(staged_file_is_durable(sealed.items[0].file) || sink_has_room(&files));
+        EXPECT_FALSE(staged_file_is_durable(sealed.items[0].file) || staging_has_room(&files));
         EXPECT_TRUE(contains(files.account.error.text, sealed.items[0].file->path));
         EXPECT_TRUE(contains(files.account.error.text, remedy));
         EXPECT_EQ(watched.started[DISK_SYNC], verb == DISK_SYNC);
@@ -203,9 +203,9 @@ class Sink : public testing::TestWithParam<Variant>
     std::string folder = testing::TempDir() + "tidemark-sink-XXXXXX";
     WatchedDisk watched{GetParam().is_uring ? disk_open(nullptr) : disk_open_blocking()};
     flusher flushing = {};
-    sink files = {};
-    batch sealed = {};
-    std::deque<outlet> outlets;
+    staging files = {};
+    sealed_files sealed = {};
+    std::deque<file_writer> writers;
     std::vector<std::string> expected;
     uint64_t rows_written = 0;
     size_t most_held = 0;
@@ -227,7 +227,7 @@ TEST_P(Sink, FilesEndExactlyAroundSectorsAndBlocks)
     for (size_t edge : {DISK_ALIGNMENT, BLOCK_SIZE, BLOCK_SIZE + DISK_ALIGNMENT, 2 * BLOCK_SIZE})
         for (size_t size = edge - 1; size <= edge + 1; size++, count++) {
             write_rows(0, size, 1000);
-            outlet_seal(&outlets[0]);
+            file_writer_seal(&writers[0]);
         }
     check_files();
     EXPECT_EQ(sealed.count, count);
@@ -238,8 +238,8 @@ TEST_P(Sink, RowsThatDoNotCompressStillFitTheirBlocks)
     open(1, 16 * MIB);
     is_noisy = true;
     for (size_t size : {size_t{1}, size_t{9}, 127 * KIB, 128 * KIB, BLOCK_SIZE, 3 * BLOCK_SIZE + 1}) {
-        write_rows(0, size, OUTLET_RESERVE_MAX - 1);
-        outlet_seal(&outlets[0]);
+        write_rows(0, size, FILE_RESERVE_MAX - 1);
+        file_writer_seal(&writers[0]);
     }
     check_files();
 }
@@ -247,9 +247,9 @@ TEST_P(Sink, RowsThatDoNotCompressStillFitTheirBlocks)
 TEST_P(Sink, OnePollCompressesOnlyAFewOfTheFilesOfACut)
 {
     open(100, 16 * MIB, 256);
-    for (size_t index = 0; index < outlets.size(); index++)
+    for (size_t index = 0; index < writers.size(); index++)
         write_rows(index, 100000, 10000);
-    sink_seal_batch(&files, &sealed);
+    staging_seal(&files, &sealed);
     size_t before = files.account.bytes_unpacked;
     EXPECT_EQ(before, files.compression == COMPRESSION_NONE ? 0U : 100U * 100000);
     flusher_poll(&flushing);
@@ -270,7 +270,7 @@ TEST_P(Sink, SealsAtTheFirstRowThatReachesTheFileSize)
 TEST_P(Sink, ARowLargerThanABlockOrAFileStaysWhole)
 {
     open(2, 3 * MIB);
-    for (size_t length : {OUTLET_RESERVE_MAX, OUTLET_RESERVE_MAX + 1, BLOCK_SIZE - 1, BLOCK_SIZE,
+    for (size_t length : {FILE_RESERVE_MAX, FILE_RESERVE_MAX + 1, BLOCK_SIZE - 1, BLOCK_SIZE,
                           BLOCK_CAPACITY + 1, 20 * MIB, size_t{1}}) {
         write_row(0, length);
         write_row(1, 100);
@@ -293,11 +293,11 @@ TEST_P(Sink, ThousandsOfOutletsKeepToTheMemoryBudget)
 {
     open(2000, 16 * MIB, 256);
     for (int round = 0; round < 4; round++)
-        for (size_t index = 0; index < outlets.size(); index++)
+        for (size_t index = 0; index < writers.size(); index++)
             write_row(index, 12000);
     check_files();
     EXPECT_LT(most_held, 96 * MIB);
-    /* The rows are half again the budget, so most outlets need only one file. */
+    /* The rows are half again the budget, so most writers need only one file. */
     EXPECT_LT(sealed.count, 3000U);
 }
 
@@ -305,21 +305,21 @@ TEST_P(Sink, WithEnoughDescriptorsTheMemoryBudgetMakesNoMoreFiles)
 {
     open(600, 16 * MIB, 900);
     for (int round = 0; round < 12; round++)
-        for (size_t index = 0; index < outlets.size(); index++)
+        for (size_t index = 0; index < writers.size(); index++)
             write_row(index, 12000);
     write_rows(0, 3 * MIB, 5000);
     write_rows(599, 3 * MIB, 5000);
     EXPECT_GT(flushing.unsealed_on_disk, 100U);
     check_files();
     EXPECT_LT(most_held, 96 * MIB);
-    EXPECT_EQ(sealed.count, outlets.size());
+    EXPECT_EQ(sealed.count, writers.size());
 }
 
 TEST_P(Sink, WithoutAsyncFlushASealedFileIsDurableBeforeTheNextRow)
 {
     open(1, 1000, 64, false);
     write_row(0, 1000);
-    EXPECT_FALSE(sink_has_room(&files));
+    EXPECT_FALSE(staging_has_room(&files));
     write_row(0, 10);
     EXPECT_TRUE(staged_file_is_durable(sealed.items[0].file));
     check_files();
@@ -384,10 +384,10 @@ TEST_P(Sink, FilesCanBeDiscardedAtAnyStage)
         for (uint64_t rows = random.below(12); rows > 0; rows--)
             write_row(random.below(6), 1 + random.below(rows % 3 == 0 ? 2 * MIB : 5000));
         if (random.below(2) == 0)
-            sink_seal_batch(&files, &sealed);
+            staging_seal(&files, &sealed);
         for (uint64_t polls = random.below(4); polls > 0; polls--)
             flusher_poll(&flushing);
-        sink_discard_batch(&files, &sealed);
+        staging_discard(&files, &sealed);
     }
     EXPECT_GT(watched.started[DISK_REMOVE], 0);
     EXPECT_STREQ(files.account.error.text, "");

@@ -2,7 +2,6 @@
  * NULL is nothing, and the empty string is two quotes. */
 #pragma once
 
-#include "frontier/schema/form.h"
 #include "frontier/schema/layout.h"
 #include "frontier/schema/row.h"
 
@@ -15,9 +14,9 @@ struct csv_plan {
     struct buffer ending; /* the source's column if there is one, and the line's end */
 };
 
-/* For the layout's first `columns`. */
+/* For the layout's first `columns`, and the source's column unless its name is NULL. */
 struct csv_plan *csv_plan_create(const struct layout *layout, size_t columns, const char *source_name,
-                                 struct line_form form);
+                                 bool has_header);
 void csv_plan_destroy(struct csv_plan *plan);
 
 /* The most that a row takes, whose values have `size` bytes together. */

@@ -1,4 +1,4 @@
-#include "dataplane/format/json/row_csv.h"
+#include "dataplane/format/csv/row_csv.h"
 
 #include "dataplane/format/json/text.h"
 #include "dataplane/format/json/text_quick.h"
@@ -76,18 +76,18 @@ static void append_name(struct buffer *line, const char *name, bool is_first)
 }
 
 struct csv_plan *csv_plan_create(const struct layout *layout, size_t columns, const char *source_name,
-                                 struct line_form form)
+                                 bool has_header)
 {
     struct csv_plan *plan = NEW(struct csv_plan);
     plan->columns = columns;
-    if (form.has_source_column)
+    if (source_name != NULL)
         append_name(&plan->ending, source_name, columns == 0);
     buffer_append_text(&plan->ending, LINE_END);
-    if (!form.has_header)
+    if (!has_header)
         return plan;
     for (size_t index = 0; index < columns; index++)
         append_name(&plan->header, layout->columns.items[index].name, index == 0);
-    if (form.has_source_column)
+    if (source_name != NULL)
         append_name(&plan->header, CSV_SOURCE_COLUMN, columns == 0);
     buffer_append_text(&plan->header, LINE_END);
     return plan;
@@ -95,8 +95,6 @@ struct csv_plan *csv_plan_create(const struct layout *layout, size_t columns, co
 
 void csv_plan_destroy(struct csv_plan *plan)
 {
-    if (plan == NULL)
-        return;
     buffer_free(&plan->header);
     buffer_free(&plan->ending);
     free(plan);

@@ -1,0 +1,1 @@
+dataplane_sources += files('csv_format.c', 'row_csv.c')

@@ -1,0 +1,126 @@
+/* What a format works with on a core. It is called once for each run of rows, and run_each compiles its
+ * writer of one row into the loop. */
+#pragma once
+
+#include "dataplane/format/format.h"
+#include "dataplane/staging/staging.h"
+#include "dataplane/wire/record.h"
+#include "frontier/schema/row.h"
+
+#define SCAN_TRUNCATE_LOGICAL 1
+#define SCAN_ROW_LOGICAL 2
+
+/* Scratch space and counters, which all of a core's encoders share. All zeros is ready. */
+struct workspace {
+    uint64_t rows;
+    uint64_t bytes;
+    void *of_format[FORMAT_NUMBERS]; /* each NULL, or memory that its format has allocated */
+    struct buffer unescaped;
+    struct buffer line;
+    struct value before[COLUMNS_MAX];
+    struct value after[COLUMNS_MAX];
+};
+
+/* Frees its buffers. It stays usable. */
+void workspace_trim(struct workspace *self);
+void workspace_free(struct workspace *self);
+
+/* What decides a plan, besides its layout. */
+struct encoding {
+    const struct file_format *files;
+    const char *source_name; /* may be empty */
+    bool diff;
+    struct workspace *workspace;
+};
+
+/* Where one layout's rows go, and how. */
+struct encoder {
+    void *plan; /* what the format's `open` gave */
+    struct file_writer *file;
+    size_t columns;
+};
+
+/* Records that follow one another in a stream, and are rows of one kind for one encoder. */
+struct run {
+    const uint8_t *at; /* the next record. The first is whole */
+    const uint8_t *end;
+    struct timestamp through; /* of the stream's last change; the next must be later */
+    int64_t scan_wall;        /* of the chunk, if they are a scan's */
+    struct workspace *workspace;
+};
+
+/* A row as it came. */
+struct raw_row {
+    enum record_kind kind;
+    struct timestamp time;
+    struct slice bytes; /* a scan's line, or else a change's tuples; see row.h */
+};
+
+/* The values are valid until the next row is split. False if it is malformed. */
+static inline __attribute__((always_inline)) bool
+raw_row_split(struct raw_row row, size_t columns, struct workspace *workspace, struct change *change)
+{
+    *change = (struct change){.time = row.time, .moved = row.kind == RECORD_MOVE, .size = row.bytes.length};
+    if (row.kind == RECORD_CHUNK_ROW) {
+        change->after = workspace->after;
+        return line_split(row.bytes, workspace->after, columns, &workspace->unescaped);
+    }
+    if (row.kind == RECORD_TRUNCATE || row.kind == RECORD_CHUNK_TRUNCATE)
+        return row.bytes.length == 0;
+    if (row.kind != RECORD_NEW_ROW) {
+        if (!tuple_split(&row.bytes, workspace->before, columns))
+            return false;
+        change->before = workspace->before;
+    }
+    if (row.kind != RECORD_DELETE) {
+        if (!tuple_split(&row.bytes, workspace->after, columns))
+            return false;
+        change->after = workspace->after;
+        if (row.kind != RECORD_NEW_ROW)
+            row_fill_unchanged(columns, workspace->after, workspace->before);
+    }
+    return row.bytes.length == 0;
+}
+
+/* For each row that goes into a file, with the bytes that it takes there. */
+static inline void workspace_count(struct workspace *self, size_t length)
+{
+    self->rows++;
+    self->bytes += length;
+}
+
+/* False if the row is malformed. It must then have opened no file. */
+typedef bool row_writer(const struct encoder *encoder, struct workspace *workspace, struct raw_row row);
+
+/* Moves the run past the rows that were written. It ends early when a file is sealed, so that the core can
+ * cut there. False at a row that is malformed or out of order. */
+static inline __attribute__((always_inline)) bool run_each(struct run *run, const struct encoder *encoder,
+                                                           row_writer *write)
+{
+    const uint8_t *at = run->at;
+    const uint32_t kind_and_slot = load_le32(at + 4);
+    const enum record_kind kind = record_kind_of(at);
+    size_t length = record_length(at);
+    do {
+        struct raw_row row = {.kind = kind};
+        if (kind <= RECORD_TRUNCATE) {
+            if (UNLIKELY(length < CHANGE_HEADER_SIZE))
+                return false;
+            row.time = record_time(at);
+            row.bytes = slice_of(at + CHANGE_HEADER_SIZE, length - CHANGE_HEADER_SIZE);
+            if (UNLIKELY(!timestamp_less(run->through, row.time) || row.time.wall > WALL_MAX ||
+                         row.time.logical > LOGICAL_MAX || !write(encoder, run->workspace, row)))
+                return false;
+            run->through = row.time;
+        } else {
+            row.time = timestamp_at(run->scan_wall,
+                                    kind == RECORD_CHUNK_ROW ? SCAN_ROW_LOGICAL : SCAN_TRUNCATE_LOGICAL);
+            row.bytes = slice_of(at + RECORD_HEADER_SIZE, length - RECORD_HEADER_SIZE);
+            if (UNLIKELY(!write(encoder, run->workspace, row)))
+                return false;
+        }
+        run->at = at += length;
+    } while ((length = record_whole_length(at, run->end)) != 0 && load_le32(at + 4) == kind_and_slot &&
+             encoder->file->file != NULL);
+    return true;
+}

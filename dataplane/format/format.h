@@ -1,0 +1,67 @@
+/* A format of files. Each is one folder here and one line in table.c. */
+#pragma once
+
+#include "frontier/base/option.h"
+#include "frontier/schema/file_name.h"
+#include "frontier/schema/layout.h"
+
+#define FORMAT_NUMBERS 16
+
+struct encoder;
+struct encoding;
+struct file_writer;
+struct run;
+
+/* What a feed asks of its format. */
+struct format_request {
+    const struct text_list *options; /* NAME=VALUE, for option_fill */
+    bool sends_messages;             /* its files are a spool, from which messages are made */
+    bool is_export;
+    bool diff;
+    bool has_foreign_option; /* another format's. That is refused anyway, but this one may say why */
+};
+
+struct format_choice {
+    struct file_format files;
+    enum row_envelope messages;
+};
+
+struct format {
+    const char *name;
+    uint8_t number;     /* below FORMAT_NUMBERS. Checkpoints store it, so it never changes */
+    const char *suffix; /* a dot and small letters */
+    const char *help;   /* may be NULL */
+    const struct option_spec *options;
+    bool needs_types; /* of columns. Its files are then named by layout_typed_schema_id */
+    /* NULL, or the error for a source that has to be scanned a second time. */
+    const char *rescan_refusal;
+    /* NULL, or the error for a feed that began with one source and gets another. With it, `has_source_column`
+     * is set in a feed that begins with several. */
+    const char *second_source_refusal;
+
+    /* Checks the request, and fills in `files.settings` and `messages`, which start as zeros. */
+    bool (*choose)(const struct format_request *request, struct format_choice *choice, struct error *error);
+    /* What to give after --with for such files. */
+    const char *(*describe)(const struct file_format *files);
+
+    /* The rest runs on the cores; see encoder.h. */
+
+    /* Works out how a layout's rows are written. NULL if it is malformed. */
+    void *(*open)(const struct layout *layout, const struct encoding *encoding);
+    void (*close)(void *plan);
+    /* Writes a run of rows, with run_each. False at a malformed one. */
+    bool (*append)(const struct encoder *encoder, struct run *run);
+    /* May be NULL. Ends a file: puts what `held` holds back and any footer, and frees `held`. */
+    void (*finish)(struct file_writer *file);
+    /* May be NULL. Frees the buffers in its part of a workspace, which stays usable. */
+    void (*trim)(void *scratch);
+};
+
+/* It ends in NULL. The first is the default. */
+extern const struct format *const formats[];
+
+/* NULL if this release has no such format. */
+const struct format *format_of(const struct file_format *files);
+const struct format *format_of_file(const struct file_name *name);
+/* As file_name_parse, but only for the suffixes of these formats. */
+const char *format_parse_path(const char *path, struct file_name *name);

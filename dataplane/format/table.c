@@ -1,0 +1,11 @@
+#include "dataplane/format/format.h"
+
+#define FORMATS(ENTRY)                   \
+    ENTRY(json_format) /* the default */ \
+    ENTRY(csv_format)
+
+#define DECLARATION(entry) extern const struct format entry;
+#define ADDRESS(entry) &(entry),
+
+FORMATS(DECLARATION)
+const struct format *const formats[] = {FORMATS(ADDRESS) NULL};
