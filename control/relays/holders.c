@@ -45,6 +45,22 @@ void holder_drop_spare(struct holder *self)
     self->spare = NULL;
 }
 
+void holder_check_spare(struct holder *self)
+{
+    uint8_t byte = 0;
+    if (self->spare != NULL && held_read(&self->spare->channel, &byte, 1) != 0)
+        holder_drop_spare(self);
+}
+
+struct channel *holder_take_spare(struct holder *self)
+{
+    if (self == NULL || self->spare == NULL)
+        return NULL;
+    struct channel *channel = &self->spare->channel;
+    self->spare = NULL;
+    return channel;
+}
+
 void holder_add_spare(struct holder *self, struct channel *channel)
 {
     holder_drop_spare(self);

@@ -142,14 +142,6 @@ static void serve_caller(struct relay_listener *self, size_t index, int64_t now_
         forget_caller(self, index);
 }
 
-/* A spare link says nothing, so whatever comes is its end. */
-static void check_spare(struct holder *holder)
-{
-    uint8_t byte = 0;
-    if (holder->spare->channel.read(&holder->spare->channel, &byte, 1) != 0)
-        holder_drop_spare(holder);
-}
-
 static void serve_descriptor(struct relay_listener *self, int descriptor, int64_t now_ns)
 {
     if (descriptor == self->socket) {
@@ -163,7 +155,7 @@ static void serve_descriptor(struct relay_listener *self, int descriptor, int64_
         }
     VECTOR_EACH (holder, self->holders)
         if ((*holder)->spare != NULL && (*holder)->spare->channel.descriptor == descriptor)
-            check_spare(*holder);
+            holder_check_spare(*holder);
 }
 
 static void keep_house(struct relay_listener *self, int64_t now_ns)
@@ -198,14 +190,13 @@ static struct link *take(struct link_supply *supply, const char *source)
 {
     struct relay_listener *self = (struct relay_listener *)supply;
     struct holder *holder = holders_find(&self->holders, source);
-    if (holder == NULL || holder->spare == NULL)
+    struct channel *channel = holder_take_spare(holder);
+    if (channel == NULL)
         return NULL;
-    struct channel *channel = &holder->spare->channel;
     if (!answer_send(channel, (struct answer){.verdict = VERDICT_TAKEN, .version = holder->version})) {
-        holder_drop_spare(holder);
+        channel->destroy(channel);
         return NULL;
     }
-    holder->spare = NULL;
     watch(self, EPOLL_CTL_DEL, channel->descriptor, 0);
     return link_create(channel, holder->version);
 }

@@ -8,6 +8,7 @@ static struct connection_end *peer_of(const struct connection_end *end)
 static ssize_t read_some(struct channel *channel, void *data, size_t capacity)
 {
     struct connection_end *end = (struct connection_end *)channel;
+    REQUIRE(!end->is_fenced, "the appliance listens to a relay that it has fenced");
     if (connection_end_due(end) > world.now_ns)
         return 0;
     if (end->incoming.length == 0)
@@ -26,6 +27,7 @@ static ssize_t write_all(struct channel *channel, const void *data, size_t lengt
 {
     struct connection_end *end = (struct connection_end *)channel;
     struct connection_end *peer = peer_of(end);
+    REQUIRE(!end->is_fenced, "the appliance gives orders to a relay that it has fenced");
     trace(bytes_hash(data, length, 0));
     if (end->connection->cut)
         return world.now_ns >= end->broken_ns ? -1 : (ssize_t)length;
@@ -63,9 +65,10 @@ static void export_secret(struct channel *channel, uint32_t session, uint8_t sec
         store_le64(secret + offset, bytes_hash(&session, sizeof session, self->secret + offset));
 }
 
-struct connection *connection_create(const struct scenario *scenario)
+struct connection *connection_create(const struct scenario *scenario, uint64_t instance)
 {
     struct connection *self = NEW(struct connection);
+    self->instance = instance;
     self->latency_ns = scenario->link_latency_ns;
     self->secret = draw();
     self->control = self->relay = (struct connection_end){

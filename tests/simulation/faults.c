@@ -23,8 +23,8 @@ static void stall(struct simulation *self, struct simulated_relay *relay)
 
 static void partition(struct simulation *self, const struct simulated_relay *relay)
 {
-    struct fake_port *port =
-        one_in(2) ? port_of_relay(self, relay) : &self->network.ports[draw_below(self->machine.cores.count)];
+    struct fake_port *port = one_in(2) ? port_of_relay(&self->fleet, relay)
+                                       : &self->network.ports[draw_below(self->machine.cores.count)];
     *(one_in(2) ? &port->deaf_until_ns : &port->mute_until_ns) = some_time_from_now();
 }
 
@@ -78,23 +78,23 @@ static void strike_control(struct simulation *self, enum tally fault, unsigned s
 
 static void strike(struct simulation *self, enum tally fault, unsigned shard)
 {
-    struct simulated_relay *relay = self->shards[shard].relay;
+    struct simulated_relay *relay = self->fleet.newest[shard];
     int64_t spread_ns = self->scenario.clock_spread_ns;
     switch (fault) {
     case FAULT_PARTITION:
         partition(self, relay);
         break;
     case FAULT_NARROW_PATH:
-        port_of_relay(self, relay)->longest_carried = (size_t)draw_between(PAYLOAD_LEAST, 1500);
+        port_of_relay(&self->fleet, relay)->longest_carried = (size_t)draw_between(PAYLOAD_LEAST, 1500);
         break;
     case FAULT_LINK_BROKEN:
         connection_cut(relay->connection);
         break;
     case FAULT_RELAY_CRASH:
-        kill_relay(self, relay);
+        fleet_kill_relay(&self->fleet, shard);
         break;
     case FAULT_RELAY_TAKEOVER:
-        self->shards[shard].connect_ns = world.now_ns;
+        fleet_start_rival(&self->fleet, shard);
         break;
     case FAULT_SOURCE_DOWN:
         self->databases[shard].down_until_ns = some_time_from_now();
@@ -140,7 +140,7 @@ void inject_fault(struct simulation *self)
     for (unsigned fault = FAULT_PARTITION; fault < FAULT_KINDS; fault++)
         total += world.rates[fault];
     unsigned shard = draw_below(self->shard_count);
-    if (total == 0 || self->machine.feed == NULL || self->shards[shard].relay == NULL)
+    if (total == 0 || self->machine.feed == NULL || self->fleet.newest[shard] == NULL)
         return;
     enum tally fault = FAULT_PARTITION;
     for (unsigned lot = draw_below(total); lot >= world.rates[fault]; fault++)

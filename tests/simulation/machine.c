@@ -4,12 +4,6 @@
 
 #define CORE_SLEEP_NS SECOND
 
-void thread_rest(struct thread *thread, const struct scenario *scenario, int64_t sleep_ns)
-{
-    thread->stalled_until_ns = world.now_ns + draw_between(1, scenario->turn_ns);
-    thread->next_turn_ns = world.now_ns + CLAMPED(sleep_ns, 0, 3600 * SECOND);
-}
-
 static void start_core(struct machine *self, unsigned index)
 {
     struct simulated_core *core = &self->simulated[index];
@@ -68,6 +62,7 @@ void machine_kill(struct machine *self)
     for (struct error error; self->feed != NULL && self->feed->ledger.committing;)
         ledger_poll(&self->feed->ledger, &error);
     machine_close_feed(self);
+    fleet_on_appliance_gone(self->fleet);
     for (struct simulated_core *core = self->simulated; core < self->simulated + self->cores.count; core++) {
         aggregator_destroy(core->aggregator);
         fake_disk_free(&core->disk);
@@ -156,6 +151,13 @@ void machine_turn_control(struct machine *self)
 {
     int64_t now_ns = thread_clock(&self->control);
     unsigned work = take_reports(self);
+    VECTOR_EACH (task, self->feed->tasks) {
+        struct link *link = task->link == NULL && self->feed->phase == FEED_RUNNING
+                                ? self->fleet->supply.take(&self->fleet->supply, task_checkpoint(task)->name)
+                                : NULL;
+        if (link != NULL)
+            task_attach(task, link, now_ns);
+    }
     work += feed_poll(self->feed, now_ns);
     int64_t round_ns =
         rebalancer_poll(&self->rebalancer, &self->cores, (struct feed_list){&self->feed, 1}, now_ns);

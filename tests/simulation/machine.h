@@ -4,14 +4,7 @@
 #include "control/commit/folder/folder_store.h"
 #include "control/scheduler/rebalancer.h"
 #include "tests/simulation/fake_disk.h"
-#include "tests/simulation/network.h"
-
-/* A thread, which is polled when it has work, when its sleep ends or when something wakes it. */
-struct thread {
-    int64_t steady_offset_ns; /* its machine's clock less the world's */
-    int64_t next_turn_ns;
-    int64_t stalled_until_ns;
-};
+#include "tests/simulation/fleet.h"
 
 struct simulated_core {
     struct core_handle handle;
@@ -25,6 +18,7 @@ struct machine {
     struct simulated_core simulated[SIMULATED_CORES_MAX];
     const struct scenario *scenario;
     struct network *network;
+    struct fleet *fleet;
     struct storage storage;
     bool is_up;
 
@@ -52,20 +46,6 @@ void machine_close_feed(struct machine *self);
 
 void machine_turn_core(struct machine *self, unsigned index);
 void machine_turn_control(struct machine *self);
-
-static inline int64_t thread_clock(const struct thread *thread)
-{
-    return world.now_ns + thread->steady_offset_ns;
-}
-
-/* When it next runs, if `woken_ns` is the first time that something wakes it. */
-static inline int64_t thread_due(const struct thread *thread, int64_t woken_ns)
-{
-    return GREATER(LESSER(thread->next_turn_ns, woken_ns), thread->stalled_until_ns);
-}
-
-/* After a turn. A thread that found work turns again without sleeping. */
-void thread_rest(struct thread *thread, const struct scenario *scenario, int64_t sleep_ns);
 
 static inline int64_t mailbox_due(const struct mailbox *mailbox)
 {

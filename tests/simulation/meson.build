@@ -9,6 +9,7 @@ test_programs += executable(
         'fake_source.c',
         'faults.c',
         'filesystem.c',
+        'fleet.c',
         'machine.c',
         'meddling.c',
         'main.c',

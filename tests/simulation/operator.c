@@ -2,55 +2,11 @@
  */
 #include "tests/simulation/simulation.h"
 
-static int64_t a_little_later(void)
-{
-    return world.now_ns + draw_scaled(100 * MICROSECOND, 50 * MILLISECOND);
-}
-
-void kill_relay(struct simulation *self, struct simulated_relay *relay)
-{
-    if (relay->relay == NULL)
-        return;
-    relay_destroy(relay->relay);
-    link_destroy(relay->link);
-    relay->relay = NULL;
-    if (!relay->access.superseded)
-        self->shards[relay->access.database->shard].connect_ns = a_little_later();
-}
-
-void connect_relay(struct simulation *self, unsigned index)
-{
-    struct simulated_shard *shard = &self->shards[index];
-    struct simulated_relay *relay = &self->relays[2 * index + (shard->relay == &self->relays[2 * index])];
-    NARRATE("shard %u: a relay connects", index);
-    kill_relay(self, relay);
-    if (shard->relay != NULL)
-        shard->relay->access.superseded = true;
-    shard->relay = relay;
-    shard->connect_ns = NEVER;
-    relay->access = (struct source_access){"sim://", &self->databases[index], &self->checker, false};
-    relay->thread = (struct thread){.steady_offset_ns = draw_scaled(SECOND, 1000000 * SECOND)};
-    relay->connection = *VECTOR_PUSH(self->connections) = connection_create(&self->scenario);
-    relay->link = link_create(&relay->connection->relay.channel, LINK_VERSION);
-    relay->relay = relay_create(&fake_source_driver, relay->access.url, relay->link,
-                                fake_port_open(port_of_relay(self, relay)));
-    struct machine *machine = &self->machine;
-    task_attach(&machine->feed->tasks.items[index],
-                link_create(&relay->connection->control.channel, LINK_VERSION),
-                thread_clock(&machine->control));
-    machine->control.next_turn_ns = 0;
-}
-
-/* Remote relays and their packets outlive the appliance. Those of `run` go with it. */
 static void end_process(struct simulation *self)
 {
     NARRATE("the process ends");
     if (self->machine.is_up)
         machine_kill(&self->machine);
-    for (unsigned index = 0; index < RELAYS_MAX && !self->scenario.remote; index++)
-        kill_relay(self, &self->relays[index]);
-    if (!self->scenario.remote)
-        network_clear(&self->network);
     self->start_ns = a_little_later();
 }
 
@@ -153,10 +109,8 @@ void start_feed(struct simulation *self)
     }
     self->checker.shard_count = self->shard_count;
     self->checker.end_time = machine->options.source.end_time;
-    for (unsigned shard = 0; shard < self->shard_count; shard++) {
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
         self->shards[shard].head_at_start = database_head(&self->databases[shard]);
-        self->shards[shard].connect_ns = one_in(4) ? a_little_later() : world.now_ns;
-    }
 }
 
 static bool failure_has_a_cause(struct simulation *self)

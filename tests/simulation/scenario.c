@@ -48,7 +48,8 @@ void scenario_draw(struct scenario *self)
     self->turn_ns = draw_scaled(5 * MICROSECOND, 200 * MICROSECOND);
     draw_rates();
     if (!self->remote)
-        world.rates[FAULT_NARROW_PATH] = world.rates[FAULT_PACKET_DAMAGED] = 0;
+        world.rates[FAULT_NARROW_PATH] = world.rates[FAULT_PACKET_DAMAGED] =
+            world.rates[FAULT_RELAY_TAKEOVER] = 0;
     /* After a gap only order and the last state can be checked, so most seeds are spared one. */
     for (unsigned fault = FAULT_SOURCE_RESTORED; fault < FAULT_KINDS; fault++)
         world.rates[fault] *= one_in(3) && self->initial_scan != INITIAL_SCAN_ONLY ? 3 : 0;

@@ -9,7 +9,8 @@ enum actor {
     ACTOR_RELAY,
     ACTOR_CONTROL,
     ACTOR_WRITER,
-    ACTOR_CONNECT,
+    ACTOR_CLAIM,
+    ACTOR_HOUSEKEEPING,
     ACTOR_START,
     ACTOR_FAULT,
     ACTOR_HOLD,
@@ -44,17 +45,18 @@ static void consider_machine(const struct simulation *self, struct step *best)
                     earlier(fake_disk_due(&core->disk), fake_port_due(&self->network.ports[index])));
         consider(best, thread_due(&core->thread, woken_ns), ACTOR_CORE, index);
     }
+    for (unsigned index = 0; machine->is_up && index < RELAYS_MAX; index++)
+        consider(best, fleet_claim_due(&self->fleet, index), ACTOR_CLAIM, index);
+    if (machine->is_up && self->fleet.holders.count > 0)
+        consider(best, self->fleet.next_housekeeping_ns, ACTOR_HOUSEKEEPING, 0);
     if (machine->feed == NULL) {
         consider(best, self->start_ns, ACTOR_START, 0);
         return;
     }
     int64_t woken_ns = earlier(mailbox_due(&machine->reports), fake_disk_due(&machine->control_disk));
-    for (unsigned index = 0; index < machine->feed->tasks.count; index++) {
-        const struct link *link = machine->feed->tasks.items[index].link;
-        if (link != NULL)
-            woken_ns = earlier(woken_ns, connection_end_due((const struct connection_end *)link->channel));
-        consider(best, self->shards[index].connect_ns, ACTOR_CONNECT, index);
-    }
+    VECTOR_EACH (connection, self->fleet.connections)
+        if ((*connection)->is_taken)
+            woken_ns = earlier(woken_ns, connection_end_due(&(*connection)->control));
     consider(best, thread_due(&machine->control, woken_ns), ACTOR_CONTROL, 0);
     consider(best, self->hold_ends_ns, ACTOR_HOLD, 0);
 }
@@ -63,14 +65,8 @@ static struct step next_step(struct simulation *self)
 {
     struct step best = {self->next_read_ns, ACTOR_READER, 0};
     consider_machine(self, &best);
-    for (unsigned index = 0; index < 2 * self->scenario.shards; index++) {
-        const struct simulated_relay *relay = &self->relays[index];
-        if (relay->relay == NULL)
-            continue;
-        int64_t woken_ns =
-            earlier(connection_end_due(&relay->connection->relay), fake_port_due(port_of_relay(self, relay)));
-        consider(&best, thread_due(&relay->thread, woken_ns), ACTOR_RELAY, index);
-    }
+    for (unsigned index = 0; index < 2 * self->scenario.shards; index++)
+        consider(&best, fleet_relay_due(&self->fleet, index), ACTOR_RELAY, index);
     if (self->stage == STAGE_FAULTS) {
         for (unsigned shard = 0; shard < self->scenario.shards; shard++)
             consider(&best, self->shards[shard].next_write_ns, ACTOR_WRITER, shard);
@@ -80,26 +76,14 @@ static struct step next_step(struct simulation *self)
     return best;
 }
 
-static void turn_relay(struct simulation *self, struct simulated_relay *relay)
-{
-    int64_t now_ns = thread_clock(&relay->thread);
-    struct wait_set set = {0};
-    int64_t sleep_ns =
-        relay_poll(relay->relay, now_ns) > 0 ? 0 : relay_prepare_sleep(relay->relay, now_ns, &set);
-    VECTOR_FREE(set);
-    thread_rest(&relay->thread, &self->scenario, sleep_ns);
-    if (relay->link->broken)
-        kill_relay(self, relay);
-}
-
 static void write_to(struct simulation *self, unsigned shard)
 {
     uint64_t position = database_write(&self->databases[shard]);
     NARRATE("shard %u: transaction %" PRIu64, shard, position);
     int64_t gap_ns = self->scenario.transaction_gap_ns;
     self->shards[shard].next_write_ns = world.now_ns + draw_scaled(gap_ns / 16, 3 * gap_ns);
-    if (self->shards[shard].relay != NULL)
-        self->shards[shard].relay->thread.next_turn_ns = 0;
+    if (self->fleet.newest[shard] != NULL)
+        self->fleet.newest[shard]->thread.next_turn_ns = 0;
     maybe_move(self, shard);
 }
 
@@ -118,7 +102,7 @@ static void take_step(struct simulation *self, struct step step)
         machine_turn_core(&self->machine, step.index);
         break;
     case ACTOR_RELAY:
-        turn_relay(self, &self->relays[step.index]);
+        fleet_turn_relay(&self->fleet, step.index);
         break;
     case ACTOR_CONTROL:
         machine_turn_control(&self->machine);
@@ -128,8 +112,12 @@ static void take_step(struct simulation *self, struct step step)
     case ACTOR_WRITER:
         write_to(self, step.index);
         break;
-    case ACTOR_CONNECT:
-        connect_relay(self, step.index);
+    case ACTOR_CLAIM:
+        fleet_claim(&self->fleet, step.index, thread_clock(&self->machine.control));
+        self->machine.control.next_turn_ns = 0;
+        break;
+    case ACTOR_HOUSEKEEPING:
+        fleet_keep_house(&self->fleet, thread_clock(&self->machine.control));
         break;
     case ACTOR_START:
         start_feed(self);
@@ -191,6 +179,8 @@ static void set_up(struct simulation *self)
         database_init(&self->databases[shard], scenario, shard);
     checker_init(&self->checker, self->databases, make_sink(&self->filesystem));
     self->reader = (struct reader){&self->filesystem, &self->checker, 0, !one_in(3)};
+    fleet_init(&self->fleet, scenario, &self->network, self->databases, &self->checker);
+    self->machine.fleet = &self->fleet;
     self->machine.scenario = scenario;
     self->machine.network = &self->network;
     self->machine.storage = (struct storage){.filesystem = &self->filesystem,
@@ -206,11 +196,7 @@ static void tear_down(struct simulation *self)
 {
     if (self->machine.is_up)
         machine_kill(&self->machine);
-    for (unsigned index = 0; index < RELAYS_MAX; index++)
-        kill_relay(self, &self->relays[index]);
-    VECTOR_EACH (connection, self->connections)
-        connection_destroy(*connection);
-    VECTOR_FREE(self->connections);
+    fleet_free(&self->fleet);
     checker_free(&self->checker);
     backup_free(&self->backup);
     for (unsigned shard = 0; shard < self->scenario.shards; shard++)

@@ -1,24 +1,11 @@
 /* One run: the parts, an operator who keeps the feed going, and faults until the calm. */
 #pragma once
 
-#include "dataplane/relay/relay.h"
-#include "tests/simulation/connection.h"
-#include "tests/simulation/fake_source.h"
 #include "tests/simulation/machine.h"
 #include "tests/simulation/reader.h"
 
-struct simulated_relay {
-    struct source_access access;
-    struct thread thread;
-    struct relay *relay; /* NULL while it is not running */
-    struct link *link;
-    struct connection *connection;
-};
-
 struct simulated_shard {
-    struct simulated_relay *relay; /* the newer of its two */
     int64_t next_write_ns;
-    int64_t connect_ns;
     uint64_t head_at_start; /* of this run of the feed */
 };
 
@@ -48,8 +35,7 @@ struct simulation {
     struct network network;
     struct database databases[SHARDS_MAX];
     struct simulated_shard shards[SHARDS_MAX];
-    struct simulated_relay relays[RELAYS_MAX];
-    VECTOR(struct connection *) connections;
+    struct fleet fleet;
     struct checker checker;
     struct reader reader;
     struct backup backup;
@@ -78,13 +64,6 @@ void start_feed(struct simulation *self);
 void on_feed_stopped(struct simulation *self);
 /* The appliance dies, and is started again a little later. */
 void crash(struct simulation *self, bool loses_power);
-void connect_relay(struct simulation *self, unsigned index);
-void kill_relay(struct simulation *self, struct simulated_relay *relay);
-
-static inline struct fake_port *port_of_relay(struct simulation *self, const struct simulated_relay *relay)
-{
-    return &self->network.ports[SIMULATED_CORES_MAX + (relay - self->relays)];
-}
 
 /* In faults.c. */
 void inject_fault(struct simulation *self);

@@ -55,6 +55,8 @@ const char *tally_name(enum tally tally)
         [FAULT_STAGED_REMOVED] = "staged_clean_ups",
         [FAULT_CATALOG_REMOVED] = "catalog_clean_ups",
         [FAULT_SECOND_WRITER] = "second_writers",
+        [SEEN_FENCED_RELAYS] = "fenced_relays",
+        [SEEN_RETURNED_RELAYS] = "returned_relays",
         [SEEN_GAPS] = "gaps",
         [SEEN_LOST_SINKS] = "lost_sinks",
         [SEEN_DROPPED_SOURCES] = "dropped_sources",
