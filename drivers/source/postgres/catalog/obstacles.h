@@ -1,6 +1,7 @@
 /* Judges whether a table can be captured rightly, and words each finding with the SQL that mends it. */
 #pragma once
 
+#include "drivers/source/postgres/catalog/live_table.h"
 #include "drivers/source/postgres/catalog/relation_rows.h"
 
 struct examination {
@@ -10,6 +11,6 @@ struct examination {
     struct catalog_request request;
 };
 
-/* `surveyed` has its table filled in from `root`. */
+/* `live_table` has its table filled in from `root`. */
 void obstacles_find(const struct examination *examination, const struct relation_row *root,
                     struct live_table *live_table);

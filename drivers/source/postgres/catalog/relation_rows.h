@@ -1,7 +1,7 @@
 /* The catalog's rows for each table, view and partition, before they are put together and judged. */
 #pragma once
 
-#include "drivers/source/postgres/catalog/live_catalog.h"
+#include "drivers/source/postgres/catalog/types.h"
 
 struct attribute_row {
     const char *name;

@@ -81,10 +81,9 @@ static void leave_out_work_tables(const struct resolver *self, struct selection 
         const char *tool = work_tables_tool(&work_tables, table->schema, table->name);
         if (tool == NULL || !live_table->is_candidate || !selection_covers(selection, table))
             continue;
-        char *text = text_format("table %s is a work table of %s, and is taken only if --table names it",
-                                 table->sql_name, tool);
-        database->host->notice(database->host, false, text);
-        free(text);
+        database_notice(database, false,
+                        "table %s is a work table of %s, and is taken only if --table names it",
+                        table->sql_name, tool);
     }
     VECTOR_EACH (table, self->stored->tables)
         if (work_tables_tool(&work_tables, table->schema, table->name) != NULL)

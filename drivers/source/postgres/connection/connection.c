@@ -409,3 +409,22 @@ void database_close(struct database *self)
     text_list_free(&self->search_path);
     *self = (struct database){0};
 }
+
+bool database_reopen(struct database *self, const struct source_start *start)
+{
+    struct database before = *self;
+    database_close(self);
+    before.error->kind = ERROR_NONE;
+    return database_open(self, before.url, start, before.host, before.error);
+}
+
+void database_notice(const struct database *self, bool warning, const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    INVARIANT(vasprintf(&text, format, arguments) >= 0);
+    va_end(arguments);
+    self->host->notice(self->host, warning, text);
+    free(text);
+}

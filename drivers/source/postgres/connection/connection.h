@@ -17,13 +17,17 @@ struct database {
     char *role;       /* these two are quoted for SQL */
     char *name;
     struct text_list search_path;
-    char held_name[64]; /* of the feed's slot, and of its own publication */
+    char held_name[64];  /* of the feed's slot, and of its own publication */
+    int64_t server_time; /* its clock, as last seen */
 };
 
 /* Opens the catalog connection. Close it either way. */
 bool database_open(struct database *self, const char *url, const struct source_start *start,
                    struct source_host *host, struct error *error);
 void database_close(struct database *self);
+/* Forgets any error, and replaces the catalog connection, which may be in the middle of a query. */
+bool database_reopen(struct database *self, const struct source_start *start);
+void database_notice(const struct database *self, bool warning, const char *format, ...) PRINTF_LIKE(3);
 
 static inline bool database_failed(const struct database *self)
 {

@@ -55,14 +55,13 @@ static bool check_settings(struct database *database, const PGresult *result, bo
     return true;
 }
 
-bool server_check(struct database *database, const struct catalog_request *request, bool is_new,
-                  struct server *server)
+bool server_check(struct database *database, bool makes_publication, bool is_new, struct server *server)
 {
     PGresult *result = database_query(database, database->catalog, SERVER_SQL, database->held_name);
-    *server = (struct server){.database_oid = (uint32_t)result_number(result, 0, 5),
-                              .now = (int64_t)result_number(result, 0, 6)};
+    *server = (struct server){.database_oid = (uint32_t)result_number(result, 0, 5)};
+    database->server_time = (int64_t)result_number(result, 0, 6);
     if (result != NULL)
-        check_settings(database, result, is_new && request->publication_is_own, is_new);
+        check_settings(database, result, is_new && makes_publication, is_new);
     PQclear(result);
 
     bool was_sound = !database_failed(database);

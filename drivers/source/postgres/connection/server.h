@@ -1,7 +1,7 @@
 /* The server behind a session: whether it can serve a feed, which one it is, and its clock. */
 #pragma once
 
-#include "drivers/source/postgres/catalog/live_catalog.h"
+#include "drivers/source/postgres/connection/connection.h"
 
 #define NOW_SQL "(extract(epoch FROM clock_timestamp()) * 1000000)::int8 * 1000"
 
@@ -10,12 +10,10 @@ struct server {
     uint32_t timeline;
     uint32_t database_oid;
     uint64_t log_end;
-    int64_t now;
 };
 
 /* Checks the server's settings and the role, and says which server it is. A new source needs a free slot. */
-bool server_check(struct database *database, const struct catalog_request *request, bool is_new,
-                  struct server *server);
+bool server_check(struct database *database, bool makes_publication, bool is_new, struct server *server);
 
 /* As database_connect, but only to the running server that has the catalog connection. No restore leaves that
  * connection open, so what one of a session's connections has proved holds for the others. */

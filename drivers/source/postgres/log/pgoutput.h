@@ -1,7 +1,7 @@
 /* The messages of pgoutput's protocol, version 1. Parsing borrows from the bytes, and does no I/O. */
 #pragma once
 
-#include "frontier/base/bytes.h"
+#include "frontier/progress/checkpoint.h"
 
 /* From PostgreSQL's epoch, 2000-01-01, to 1970's. */
 #define POSTGRES_EPOCH_US INT64_C(946684800000000)
@@ -41,6 +41,11 @@ struct pgoutput_column {
     uint32_t type;
     bool is_identity;
 };
+
+static inline struct witness pgoutput_witness(const struct pgoutput_message *begin)
+{
+    return (struct witness){.position = begin->lsn, .digest = begin->digest};
+}
 
 /* A new row's tuple is not looked into: whoever splits it checks it. */
 bool pgoutput_parse(struct slice bytes, struct pgoutput_message *message);

@@ -38,6 +38,14 @@ void relations_refresh(struct relations *self, struct stored_catalog *stored)
     }
 }
 
+void relations_adopt_types(struct relations *self, struct types *types, struct stored_catalog *stored)
+{
+    types_free(&self->types);
+    self->types = *types;
+    *types = (struct types){0};
+    relations_refresh(self, stored);
+}
+
 struct table *relations_table(const struct relations *self, uint32_t oid)
 {
     const struct table_by_oid *entry =

@@ -50,6 +50,8 @@ struct relations {
 void relations_free(struct relations *self);
 /* After the stored tables or the types have changed. */
 void relations_refresh(struct relations *self, struct stored_catalog *stored);
+/* Takes these types in place of its own, so that changes still in the log are read with the newest. */
+void relations_adopt_types(struct relations *self, struct types *types, struct stored_catalog *stored);
 /* The table of the feed that has this oid, whatever it is called by now; or NULL. */
 struct table *relations_table(const struct relations *self, uint32_t oid);
 void relations_describe(struct relations *self, const struct pgoutput_message *message, struct slice bytes);

@@ -1,5 +1,4 @@
-/* Divides tables into chunks of pages whose JSON is about as large as a file. */
-#include "drivers/source/postgres/scan/scan.h"
+#include "drivers/source/postgres/scan/plan.h"
 
 #define ROW_HEADER_BYTES 28
 #define ENVELOPE_BYTES 70
@@ -38,16 +37,16 @@ static bool is_unplanned(const struct leaf *leaf)
     return leaf->is_scanned && leaf->chunks == 0;
 }
 
-static void plan_rows(struct scan *self, struct stored_catalog *stored, uint64_t chunk_bytes)
+static void plan_rows(struct database *database, PGconn *connection, struct stored_catalog *stored,
+                      uint64_t chunk_bytes)
 {
     struct buffer oids = {0};
     VECTOR_EACH (table, stored->tables)
         VECTOR_EACH (leaf, table->leaves)
             if (is_unplanned(leaf))
                 buffer_printf(&oids, ",%u", leaf->oid);
-    PGresult *result = oids.length > 0 ? database_query(self->database, self->workers[0].connection,
-                                                        SIZES_SQL, buffer_text(&oids))
-                                       : NULL;
+    PGresult *result =
+        oids.length > 0 ? database_query(database, connection, SIZES_SQL, buffer_text(&oids)) : NULL;
     size_t count = (size_t)PQntuples(result);
     struct leaf_size *sizes = memory_zeroed(count, sizeof *sizes);
     for (int row = 0; row < PQntuples(result); row++) {
@@ -82,17 +81,15 @@ static uint64_t count_undone(const struct span_set *done, struct span chunks)
     return undone;
 }
 
-uint64_t scan_plan(struct scan *self, struct stored_catalog *stored, const struct span_set *done,
-                   uint64_t chunk_bytes)
+uint64_t scan_plan(struct database *database, PGconn *connection, struct stored_catalog *stored,
+                   const struct span_set *done, uint64_t chunk_bytes)
 {
     VECTOR_EACH (table, stored->tables) {
         if (table->owes_truncate)
             table->truncate_chunk = stored->next_chunk++;
         table->owes_truncate = false;
     }
-    plan_rows(self, stored, chunk_bytes);
-    self->stored = stored;
-    self->done = done;
+    plan_rows(database, connection, stored, chunk_bytes);
 
     uint64_t undone = 0;
     VECTOR_EACH (table, stored->tables) {

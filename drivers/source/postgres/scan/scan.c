@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "drivers/source/postgres/catalog/lookalikes.h"
+#include "drivers/source/postgres/scan/plan.h"
 
 #define ROWS_BEFORE_NEXT_WORKER 256
 #define GIVEN_UP_BEFORE_WARNING 3
@@ -41,6 +42,14 @@ void scan_close(struct scan *self)
         PQfinish(self->workers[worker].connection);
     PQfreemem(self->line);
     *self = (struct scan){.database = self->database};
+}
+
+uint64_t scan_begin(struct scan *self, struct stored_catalog *stored, const struct span_set *done,
+                    uint64_t chunk_bytes)
+{
+    self->stored = stored;
+    self->done = done;
+    return scan_plan(self->database, self->workers[0].connection, stored, done, chunk_bytes);
 }
 
 static bool is_done(const struct scan *self, uint64_t chunk)
@@ -126,13 +135,11 @@ static void give_up_table(struct scan *self, struct table *table)
         return;
     table->lacks_rows = true;
     bool persists = ++table->scans_given_up >= GIVEN_UP_BEFORE_WARNING;
-    char *text =
-        text_format("table %s was rewritten or altered during its scan%s", table->sql_name,
+    database_notice(self->database, persists, "table %s was rewritten or altered during its scan%s",
+                    table->sql_name,
                     persists ? ", time and again, and no RESOLVED can pass until it is read; pause what "
                                "changes it, or leave it out with --exclude"
                              : "; the other tables go on");
-    self->database->host->notice(self->database->host, persists, text);
-    free(text);
 }
 
 static void blame_table(struct scan *self, const struct table *table)

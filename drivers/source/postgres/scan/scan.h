@@ -54,9 +54,10 @@ struct scan {
 bool scan_open(struct scan *self, struct database *database, const char *snapshot, unsigned connections);
 void scan_close(struct scan *self);
 
-/* Gives chunks to the scans that have none yet, and returns how many are not done. */
-uint64_t scan_plan(struct scan *self, struct stored_catalog *stored, const struct span_set *done,
-                   uint64_t chunk_bytes);
+/* Gives chunks to the scans that have none yet, and returns how many are not done. `stored` and `done` must
+ * last until it is closed. */
+uint64_t scan_begin(struct scan *self, struct stored_catalog *stored, const struct span_set *done,
+                    uint64_t chunk_bytes);
 /* Chunk events and barriers, EVENT_NONE, EVENT_ERROR, and at last EVENT_END. */
 enum source_event_kind scan_next(struct scan *self, struct source_event *event);
 void scan_prepare_sleep(const struct scan *self, struct wait_set *set);

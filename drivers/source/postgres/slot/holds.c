@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/slot/holds.h"
 
+#include "drivers/source/postgres/slot/publication.h"
 #include "drivers/source/postgres/slot/slot.h"
 
 #define NAME_PREFIX "tidemark_"
@@ -31,6 +32,11 @@ static bool list(struct database *database, bool only_with_slot, struct source_h
     }
     PQclear(result);
     return !database_failed(database);
+}
+
+bool holds_release(struct database *database)
+{
+    return slot_drop(database) && publication_drop(database);
 }
 
 bool holds_list(struct database *database, struct source_holds *holds)

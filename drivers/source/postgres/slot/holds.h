@@ -3,6 +3,8 @@
 
 #include "drivers/source/postgres/connection/connection.h"
 
+/* Drops this feed's slot and its own publication, where they exist. */
+bool holds_release(struct database *database);
 bool holds_list(struct database *database, struct source_holds *holds);
 /* Names those of other feeds that keep WAL and are not being read. It never fails the session. */
 void holds_warn_of_idle(const struct database *database, const struct source_start *start);

@@ -1,9 +1,7 @@
-/* What a feed holds in its database, a slot and maybe a publication: their making and release. */
+/* The feed's replication slot, and the temporary ones that give its scans their snapshots. */
 #pragma once
 
 #include "drivers/source/postgres/connection/server.h"
-
-#define SINK_COMMENT_PREFIX "Tidemark's feed to "
 
 struct slot_status {
     bool exists;
@@ -30,11 +28,5 @@ struct exported_snapshot {
 
 /* Makes the feed's slot, or a temporary one for its snapshot alone. It waits for running transactions. */
 bool slot_create(struct database *database, bool temporary, struct exported_snapshot *snapshot);
-bool publication_create(struct database *database);
-/* Notes on the feed's own publication which sink it is for. A database that refuses that is left alone. */
-bool publication_record_sink(struct database *database, const char *sink);
-/* Adds or drops tables. One whose lock cannot be had soon is left for later, and clears `*complete`. */
-bool publication_alter(struct database *database, const char *verb, const struct text_list *sql_names,
-                       bool *complete);
-/* Drops the slot and the feed's own publication, where they exist. */
-bool holds_release(struct database *database);
+/* Where there is one. */
+bool slot_drop(struct database *database);

@@ -1,5 +1,4 @@
-/* An error that the server meets while it decodes a change comes again at each try, and names no table. */
-#include "drivers/source/postgres/session/session.h"
+#include "drivers/source/postgres/log/unreadable.h"
 
 #define SUSPECTS_SHOWN_MAX 10
 
@@ -14,9 +13,9 @@ static bool may_pass(const char *sqlstate)
 }
 
 /* A partition goes by its root's name. A table that has left the feed is still in the log that it wrote. */
-static char *name_of(const struct session *self, const struct relation *relation)
+static char *name_of(const struct stored_catalog *stored, const struct relation *relation)
 {
-    VECTOR_EACH (table, self->stored.tables)
+    VECTOR_EACH (table, stored->tables)
         if (table->oid == relation->oid || table_leaf(table, relation->oid) != NULL)
             return text_copy(table->sql_name);
     struct pgoutput_message description;
@@ -26,15 +25,15 @@ static char *name_of(const struct session *self, const struct relation *relation
 
 /* The server describes a table just before its first change. So the change that failed is of the table that
  * was described a moment ago, or else of any that was described before. */
-static void name_suspects(const struct session *self, struct buffer *text)
+static void name_suspects(const struct relations *relations, const struct stored_catalog *stored,
+                          struct buffer *text)
 {
-    const struct relations *relations = &self->relations;
     struct text_list names = {0};
     VECTOR_EACH (relation, relations->all) {
         if (names.count > SUSPECTS_SHOWN_MAX ||
             (relations->described_last != 0 && relation->oid != relations->described_last))
             continue;
-        char *name = name_of(self, relation);
+        char *name = name_of(stored, relation);
         if (!text_list_has(&names, name))
             text_list_add(&names, name);
         free(name);
@@ -48,16 +47,18 @@ static void name_suspects(const struct session *self, struct buffer *text)
     text_list_free(&names);
 }
 
-void session_explain_read_failure(struct session *self, const struct replication *reader)
+void explain_read_failure(struct database *database, const struct relations *relations,
+                          const struct stored_catalog *stored, const char *complaint)
 {
-    if (!database_failed(&self->database) || may_pass(self->database.sqlstate))
+    if (!database_failed(database) || may_pass(database->sqlstate))
         return;
     struct buffer suspects = {0};
-    name_suspects(self, &suspects);
+    if (relations != NULL)
+        name_suspects(relations, stored, &suspects);
     error_set(
-        &self->source.error, ERROR_UNREADABLE,
+        database->error, ERROR_UNREADABLE,
         "PostgreSQL cannot decode its log%s: %s; the log keeps that change, so mend the row or leave its "
         "table out with --exclude, and also " RESCAN_REMEDY,
-        buffer_text(&suspects), reader->complaint);
+        buffer_text(&suspects), complaint);
     buffer_free(&suspects);
 }

@@ -1,8 +1,6 @@
-/* A server takes any replication client that synchronous_standby_names matches for a synchronous standby. A
- * slot moves only by the message that also releases waiting commits, so the feed cannot opt out. */
-#include <strings.h>
+#include "drivers/source/postgres/connection/standby_role.h"
 
-#include "drivers/source/postgres/session/session.h"
+#include <strings.h>
 
 #define SEPARATORS " \t\n\r\f\v,)"
 
@@ -51,9 +49,9 @@ static enum match match_setting(const char *at, const char *application)
 }
 
 /* NULL if the setting does not match the feed; otherwise to be freed. */
-static char *describe_danger(const struct session *self, const char *setting)
+static char *describe_danger(const struct database *database, const char *setting)
 {
-    const char *application = PQparameterStatus(self->database.catalog, "application_name");
+    const char *application = PQparameterStatus(database->catalog, "application_name");
     enum match match = match_setting(setting, application != NULL ? application : "");
     if (match == MATCH_NONE)
         return NULL;
@@ -68,26 +66,22 @@ static char *describe_danger(const struct session *self, const char *setting)
                                   "application_name=NAME in the URL");
 }
 
-bool session_refuse_standby_role(struct session *self)
+bool standby_role_refuse(struct database *database)
 {
-    /* An export confirms nothing. */
-    if (self->start->settings.initial_scan == INITIAL_SCAN_ONLY)
-        return true;
-    PGresult *result =
-        database_query(&self->database, self->database.catalog, "SHOW synchronous_standby_names");
-    char *danger = result != NULL ? describe_danger(self, PQgetvalue(result, 0, 0)) : NULL;
+    PGresult *result = database_query(database, database->catalog, "SHOW synchronous_standby_names");
+    char *danger = result != NULL ? describe_danger(database, PQgetvalue(result, 0, 0)) : NULL;
     if (danger != NULL)
-        error_set(&self->source.error, ERROR_FATAL, "%s", danger);
+        error_set(database->error, ERROR_FATAL, "%s", danger);
     free(danger);
     PQclear(result);
-    return !database_failed(&self->database);
+    return !database_failed(database);
 }
 
-void session_warn_of_standby_role(struct session *self, const char *setting)
+void standby_role_warn(const struct database *database, const char *setting, bool *has_warned)
 {
-    char *danger = describe_danger(self, setting);
-    if (danger != NULL && !self->has_warned_of_standby)
-        self->relay->notice(self->relay, true, danger);
-    self->has_warned_of_standby = danger != NULL;
+    char *danger = describe_danger(database, setting);
+    if (danger != NULL && !*has_warned)
+        database_notice(database, true, "%s", danger);
+    *has_warned = danger != NULL;
     free(danger);
 }

@@ -1,44 +1,71 @@
-/* Turns the log's messages into events, and fits heartbeats and looks at the catalog in between. */
-#include "drivers/source/postgres/session/session.h"
+#include "drivers/source/postgres/log/log_decoder.h"
 
-static enum source_event_kind refuse(struct session *self, const char *what)
+#include "drivers/source/postgres/catalog/reconcile.h"
+#include "drivers/source/postgres/log/unreadable.h"
+
+void log_decoder_init(struct log_decoder *self, struct log_reader *log, struct stored_catalog *stored,
+                      const struct source_start *start)
 {
-    error_set(&self->source.error, ERROR_UNREADABLE,
+    *self = (struct log_decoder){
+        .log = log,
+        .stored = stored,
+        .settings = &start->settings,
+        .relations.database = log->database,
+        .times = {.database = log->database, .stored = stored, .newest_wall = start->newest_wall},
+        .position = start->position};
+}
+
+void log_decoder_free(struct log_decoder *self)
+{
+    relations_free(&self->relations);
+}
+
+void log_decoder_start_at(struct log_decoder *self, uint64_t position)
+{
+    self->position = position;
+    log_reader_confirm(self->log,
+                       0); /* what was confirmed was of the old slot, and maybe of another server */
+}
+
+static enum source_event_kind stop(struct log_decoder *self, enum log_decoder_stop reason)
+{
+    self->stop = reason;
+    return EVENT_STATE;
+}
+
+static enum source_event_kind refuse(struct log_decoder *self, const char *what)
+{
+    error_set(self->log->database->error, ERROR_UNREADABLE,
               "PostgreSQL sent %s; to go on without that part of the log, " RESCAN_REMEDY, what);
     return EVENT_ERROR;
 }
 
-static void count_message(struct session *self)
+static void count_message(struct log_decoder *self)
 {
     self->messages_taken++;
-    replication_consume(&self->replication);
+    log_reader_consume(self->log);
 }
 
 /* The message stays unread meanwhile, so that what it showed is stored before any row that relies on it. */
-static enum source_event_kind store_news(struct session *self, const struct relation *relation,
-                                         enum news news, struct source_event *event)
+static enum source_event_kind stop_for_news(struct log_decoder *self, const struct relation *relation,
+                                            enum news news)
 {
-    if (news == NEWS_LAYOUT && self->start->settings.schema_change_policy == SCHEMA_CHANGE_STOP) {
-        refuse_schema_change(relation->table, &self->source.error);
+    if (news == NEWS_LAYOUT && self->settings->schema_change_policy == SCHEMA_CHANGE_STOP) {
+        refuse_schema_change(relation->table, self->log->database->error);
         return EVENT_ERROR;
     }
-    self->has_witnessed = true;
-    if (!self->pending.exists) {
-        self->must_survey = true;
-        self->next_look_ns = 0;
-    }
-    return session_give_state(self, false, 0, event);
+    return stop(self, STOP_FOR_NEWS);
 }
 
-static enum source_event_kind take_change(struct session *self, const struct pgoutput_message *message,
+static enum source_event_kind take_change(struct log_decoder *self, const struct pgoutput_message *message,
                                           struct source_event *event)
 {
-    const struct source_settings *settings = &self->start->settings;
+    const struct source_settings *settings = self->settings;
     struct relation *relation = relations_find(&self->relations, message->relation);
     if (relation == NULL)
         return EVENT_ERROR;
     if (UNLIKELY(relations_observe_partition(&self->relations, relation)))
-        return store_news(self, relation, NEWS_MEMBER, event);
+        return stop_for_news(self, relation, NEWS_MEMBER);
     /* A table that is about to be emptied and scanned has no use for changes that it could not show rightly.
      */
     bool needs_old_row =
@@ -53,15 +80,15 @@ static enum source_event_kind take_change(struct session *self, const struct pgo
         enum news news = relations_observe(&self->relations, relation, message,
                                            settings->schema_change_policy != SCHEMA_CHANGE_STOP);
         if (UNLIKELY(news != NEWS_NONE))
-            return store_news(self, relation, news, event);
+            return stop_for_news(self, relation, news);
     }
     /* A partitioned table that has no identity for a while can still be changed, by its partitions' own. */
     if (UNLIKELY(is_taken && lacks_old_row && !settings->diff)) {
         relation->table->membership = 0;
-        return store_news(self, relation, NEWS_MEMBER, event);
+        return stop_for_news(self, relation, NEWS_MEMBER);
     }
     if (UNLIKELY(is_taken && lacks_old_row)) {
-        error_set(&self->source.error, ERROR_FATAL,
+        error_set(self->log->database->error, ERROR_FATAL,
                   "the log has a change to table %s without its old row, from a time when its REPLICA "
                   "IDENTITY was not FULL; run without diff until that is past, or " RESCAN_REMEDY,
                   relation->table->sql_name);
@@ -75,7 +102,7 @@ static enum source_event_kind take_change(struct session *self, const struct pgo
     return is_taken ? EVENT_CHANGE : EVENT_PASS;
 }
 
-static enum source_event_kind take_truncate(struct session *self, const struct pgoutput_message *message,
+static enum source_event_kind take_truncate(struct log_decoder *self, const struct pgoutput_message *message,
                                             struct source_event *event)
 {
     self->relations.described_last = 0;
@@ -94,59 +121,57 @@ static enum source_event_kind take_truncate(struct session *self, const struct p
 }
 
 /* The stream starts again at the transaction that a batch left unfinished. */
-static enum source_event_kind pass_repeat(struct session *self, const struct pgoutput_message *message)
+static enum source_event_kind pass_repeat(struct log_decoder *self, const struct pgoutput_message *message)
 {
     bool is_first = self->repeats_left == self->messages_taken;
     if (!is_first || message->kind != PGOUTPUT_MESSAGE || message->is_transactional) {
-        if (is_first ? message->kind != PGOUTPUT_BEGIN || message->lsn != self->commit_position
+        if (is_first ? message->kind != PGOUTPUT_BEGIN || message->lsn != self->relations.commit_position
                      : message->kind == PGOUTPUT_COMMIT)
             return refuse(self, "another transaction than before");
         self->repeats_left--;
     }
     self->relations.described_last = 0;
-    replication_consume(&self->replication);
+    log_reader_consume(self->log);
     return EVENT_NONE;
 }
 
 /* A batch begins at the slot, which is kept before the witness. */
-static enum source_event_kind pass_over(struct session *self, const struct pgoutput_message *message)
+static enum source_event_kind pass_over(struct log_decoder *self, const struct pgoutput_message *message)
 {
     self->is_passing_over = message->kind != PGOUTPUT_COMMIT;
     self->relations.described_last = 0;
     if (message->kind == PGOUTPUT_RELATION)
-        relations_describe(&self->relations, message, self->replication.message);
-    replication_consume(&self->replication);
+        relations_describe(&self->relations, message, log_reader_message(self->log));
+    log_reader_consume(self->log);
     return EVENT_NONE;
 }
 
 /* The message stays unread while what has to come before its transaction is stored. */
-static enum source_event_kind take_begin(struct session *self, const struct pgoutput_message *message,
-                                         struct source_event *event)
+static enum source_event_kind take_begin(struct log_decoder *self, const struct pgoutput_message *message,
+                                         uint64_t limit, struct source_event *event)
 {
     if (UNLIKELY(message->lsn < self->position))
-        return self->batch.state != BATCH_CLOSED ? pass_over(self, message)
+        return log_reader_is_in_batch(self->log) ? pass_over(self, message)
                                                  : refuse(self, "a transaction that was already read");
-    if (self->pending.exists && message->lsn >= self->pending.position) {
-        enum source_event_kind kind = session_apply_pending(self, event);
-        self->state.witness = witness_of(message);
-        return kind;
-    }
-    if (UNLIKELY(session_set_ceiling(self, message)))
-        return session_give_state(self, false, 0, event);
-    replication_consume(&self->replication);
+    event->witness = pgoutput_witness(message);
+    if (UNLIKELY(message->lsn >= limit))
+        return stop(self, STOP_AT_LIMIT);
+    if (UNLIKELY(commit_times_set_ceiling(&self->times, message)))
+        return stop(self, STOP_FOR_CEILING);
+    log_reader_consume(self->log);
     self->in_transaction = true;
-    self->commit_position = self->relations.commit_position = message->lsn;
+    self->relations.commit_position = message->lsn;
     self->relations.xid = message->xid;
     self->messages_taken = 1;
-    event->time = session_commit_time(self, message);
-    event->witness = witness_of(message);
+    event->time = commit_time_of(&self->times, message);
     return EVENT_BEGIN;
 }
 
 /* EVENT_NONE if the message gives no event. */
-static enum source_event_kind take_message(struct session *self, struct source_event *event)
+static enum source_event_kind take_message(struct log_decoder *self, uint64_t limit,
+                                           struct source_event *event)
 {
-    struct slice bytes = self->replication.message;
+    struct slice bytes = log_reader_message(self->log);
     struct pgoutput_message message;
     if (!pgoutput_parse(bytes, &message))
         return refuse(self, "a malformed message");
@@ -164,10 +189,10 @@ static enum source_event_kind take_message(struct session *self, struct source_e
     if (message.kind == PGOUTPUT_TRUNCATE)
         return take_truncate(self, &message, event);
     if (message.kind == PGOUTPUT_BEGIN)
-        return take_begin(self, &message, event);
+        return take_begin(self, &message, limit, event);
 
     self->messages_taken += !is_description;
-    replication_consume(&self->replication);
+    log_reader_consume(self->log);
     switch (message.kind) {
     case PGOUTPUT_COMMIT:
         self->in_transaction = false;
@@ -184,44 +209,23 @@ static enum source_event_kind take_message(struct session *self, struct source_e
     }
 }
 
-static enum source_event_kind keep_house(struct session *self, int64_t now_ns, struct source_event *event)
+static bool read_message(struct log_decoder *self)
 {
-    if (self->probe == PROBE_SENT && self->position > self->probe_position && !self->pending.exists) {
-        self->probe = self->has_witnessed ? PROBE_ASKED : PROBE_NONE;
-        if (self->probe == PROBE_NONE)
-            return EVENT_PROBED;
-        self->next_look_ns = 0;
+    enum log_read read = log_reader_read(self->log, self->position);
+    if (UNLIKELY(read == LOG_BATCH_ENDED)) {
+        self->repeats_left = self->in_transaction ? self->messages_taken : 0;
+        self->is_passing_over = false;
+    } else if (UNLIKELY(read == LOG_FAILED)) {
+        explain_read_failure(self->log->database, &self->relations, self->stored,
+                             self->log->replication.complaint);
     }
-    if (now_ns >= self->next_look_ns && !self->must_store)
-        session_look(self, now_ns);
-    if (self->must_store)
-        return session_give_state(self, false, 0, event);
-    if (self->probe == PROBE_LOOKED && !self->pending.exists) {
-        self->probe = PROBE_SENT;
-        self->probe_position = session_heartbeat(self);
-    }
-    if (now_ns >= self->next_heartbeat_ns)
-        session_heartbeat(self);
-    return EVENT_NONE;
+    return read == LOG_MESSAGE;
 }
 
-static bool read_message(struct session *self)
+enum source_event_kind log_decoder_next(struct log_decoder *self, uint64_t limit, struct source_event *event)
 {
-    if (self->batch.state != BATCH_CLOSED)
-        return session_read_batch(self);
-    if (LIKELY(replication_read(&self->replication)))
-        return true;
-    session_explain_read_failure(self, &self->replication);
-    return false;
-}
-
-enum source_event_kind session_next_in_log(struct session *self, int64_t now_ns, struct source_event *event)
-{
-    enum source_event_kind kind = self->in_transaction ? EVENT_NONE : keep_house(self, now_ns, event);
-    if (UNLIKELY(kind == EVENT_NONE && self->replication.connection == NULL &&
-                 self->batch.state == BATCH_CLOSED))
-        kind = session_open_log(self);
-    while (kind == EVENT_NONE && !database_failed(&self->database) && read_message(self))
-        kind = take_message(self, event);
+    enum source_event_kind kind = log_reader_open(self->log, self->position) ? EVENT_NONE : EVENT_BARRIER;
+    while (kind == EVENT_NONE && !database_failed(self->log->database) && read_message(self))
+        kind = take_message(self, limit, event);
     return kind;
 }

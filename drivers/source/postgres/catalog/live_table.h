@@ -1,0 +1,30 @@
+/* A table as the server's catalog shows it now, judged against what the feed asks of it. */
+#pragma once
+
+#include "drivers/source/postgres/catalog/stored_catalog.h"
+
+struct catalog_request {
+    const char *publication;
+    bool publication_is_own;
+    bool diff;
+    bool takes_all;  /* no table is named */
+    size_t excluded; /* how many are */
+};
+
+enum obstacle {
+    OBSTACLE_STREAM = 1,  /* its changes would be wrong or missing */
+    OBSTACLE_UPDATES = 2, /* and publishing it makes the application's UPDATEs fail */
+    OBSTACLE_SCAN = 4,
+    OBSTACLE_PUBLISH = 8,
+};
+
+struct live_table {
+    struct table table;
+    bool is_candidate;        /* a logged ordinary or partitioned table, and no partition */
+    bool is_listed;           /* the publication names it, even if it is now a partition */
+    bool is_partly_published; /* it, or one of its partitions, is in the publication in any way */
+    bool is_work_table;       /* of a maintenance tool */
+    bool was_truncated;       /* a plain table whose storage is surely from a TRUNCATE */
+    unsigned obstacles;
+    struct buffer findings; /* a line for each, with its remedy */
+};

@@ -1,0 +1,108 @@
+#include "drivers/source/postgres/log/history.h"
+
+#include "drivers/source/postgres/log/pgoutput.h"
+#include "drivers/source/postgres/log/replication.h"
+#include "drivers/source/postgres/log/unreadable.h"
+#include "drivers/source/postgres/slot/slot.h"
+#include "drivers/system/clock.h"
+
+#define WAIT_STEP_MS 20
+
+uint64_t history_releasable(const struct source_start *start)
+{
+    return start->witness.digest != 0 ? LESSER(start->position, start->witness.position) : start->position;
+}
+
+enum error_kind history_mismatch_kind(const struct source_start *start)
+{
+    return start->settings.rescan ? ERROR_GAP : ERROR_FATAL;
+}
+
+static bool refuse_history(struct database *database)
+{
+    return error_set(
+        database->error, ERROR_GAP,
+        "the server was restored or promoted, so its log is not the one that was read; " RESCAN_REMEDY);
+}
+
+/* Without a witness, only the timeline and the log's length can show it. */
+static bool is_plainly_another_log(const struct source_start *start, const struct stored_catalog *stored,
+                                   const struct server *server)
+{
+    const struct witness *witness = &start->witness;
+    return witness->digest != 0 ? server->log_end <= witness->position
+                                : server->timeline != stored->timeline || server->log_end < start->position;
+}
+
+bool history_check_slot(struct database *database, const struct source_start *start,
+                        const struct stored_catalog *stored, const struct server *server)
+{
+    struct error *error = database->error;
+    const char *name = database->held_name;
+    bool is_same_cluster = server->system_identifier == stored->system_identifier;
+    uint64_t releasable = history_releasable(start);
+    struct slot_status slot;
+    if (!is_same_cluster || server->database_oid != stored->database_oid)
+        return error_set(error, history_mismatch_kind(start),
+                         "this is another %s than the feed began on; check the URL, or " RESCAN_REMEDY,
+                         is_same_cluster ? "database" : "cluster (its system identifier differs)");
+    if (!slot_read(database, &slot))
+        return false;
+    if (!slot.exists)
+        return error_set(error, ERROR_GAP,
+                         "the replication slot %s is missing, so changes may be lost; " RESCAN_REMEDY, name);
+    if (slot.is_lost)
+        return error_set(error, ERROR_GAP,
+                         "the replication slot %s was invalidated, and its log is gone; raise "
+                         "max_slot_wal_keep_size, and " RESCAN_REMEDY,
+                         name);
+    if (is_plainly_another_log(start, stored, server))
+        return refuse_history(database);
+    if (slot.confirmed > releasable)
+        return error_set(error, ERROR_SINK_BEHIND,
+                         "the replication slot %s is at " LSN_FORMAT ", ahead of this sink at " LSN_FORMAT
+                         ", so changes were skipped; " RESCAN_REMEDY,
+                         name, LSN_PARTS(slot.confirmed), LSN_PARTS(releasable));
+    return slot.reader == 0 ||
+           error_set(error, ERROR_TRANSIENT, "the replication slot %s is busy with process %u", name,
+                     slot.reader);
+}
+
+/* Gives the first transaction's, or none once the server has decoded past `position` without finding one. */
+static struct witness read_first_witness(struct database *database, struct replication *reader,
+                                         uint64_t position)
+{
+    while (!database_failed(database)) {
+        struct pgoutput_message message;
+        if (replication_read(reader)) {
+            if (pgoutput_parse(reader->message, &message) && message.kind == PGOUTPUT_BEGIN)
+                return pgoutput_witness(&message);
+            replication_consume(reader);
+        } else if (database_failed(database)) {
+            explain_read_failure(database, NULL, NULL, reader->complaint);
+        } else if (reader->server_position > position) {
+            break;
+        } else if (!database->host->keep_waiting(database->host)) {
+            error_set(database->error, ERROR_TRANSIENT, "stopped while waiting for PostgreSQL");
+        } else {
+            replication_keep_alive(reader, clock_steady_ns());
+            poll(&(struct pollfd){.fd = PQsocket(reader->connection), .events = POLLIN}, 1, WAIT_STEP_MS);
+        }
+    }
+    return (struct witness){0};
+}
+
+bool history_prove(struct database *database, const char *publication, struct witness witness)
+{
+    if (witness.digest == 0)
+        return true;
+    struct replication reader = {0};
+    replication_start(&reader, database, publication, witness.position);
+    struct witness found = read_first_witness(database, &reader, witness.position);
+    replication_close(&reader);
+    struct slot_status slot;
+    slot_wait_until_free(database, reader.process, NEVER, &slot);
+    if (database_failed(database))
+        return false;
+    return (found.position == witness.position && found.digest == witness.digest) || refuse_history(database);
+}

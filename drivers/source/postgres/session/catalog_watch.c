@@ -1,0 +1,200 @@
+#include "drivers/source/postgres/session/catalog_watch.h"
+
+#include "drivers/source/postgres/catalog/reconcile.h"
+#include "drivers/source/postgres/log/commit_time.h"
+#include "drivers/source/postgres/slot/publication.h"
+#include "drivers/source/postgres/slot/slot.h"
+#include "drivers/system/clock.h"
+
+#define LOOK_INTERVAL_MIN_NS (100 * MILLISECOND)
+#define LOOK_COST_FACTOR 30 /* looks take no more than this part of the time, however large the catalog */
+
+void catalog_watch_init(struct catalog_watch *self, const char *publication, struct error *error)
+{
+    const struct source_start *start = self->start;
+    self->has_begun = start->catalog.length > 0 || start->has_gap;
+    self->is_after_gap = start->has_gap;
+    self->must_read = true;
+    VECTOR_COPY(self->chunks_done, start->chunks);
+    stored_catalog_load(&self->stored, start, error);
+    publisher_init(&self->publisher, self->database, start, &self->stored, publication);
+}
+
+void catalog_watch_free(struct catalog_watch *self)
+{
+    live_catalog_free(&self->pending.live);
+    publisher_free(&self->publisher);
+    stored_catalog_free(&self->stored);
+    VECTOR_FREE(self->chunks_done);
+}
+
+static void reconcile_with(struct catalog_watch *self, const struct live_catalog *live, int64_t time,
+                           struct reconciliation *result)
+{
+    const struct source_settings *settings = &self->start->settings;
+    reconcile(result, &(struct reconcile_input){&self->stored, live, &self->publisher.selection, settings,
+                                                &self->chunks_done, !self->has_begun,
+                                                time < settings->cursor.wall, self->is_after_gap});
+}
+
+static void leave_pending(struct catalog_watch *self, struct live_catalog *live)
+{
+    struct reconciliation trial;
+    int64_t now = database_now(self->database);
+    reconcile_with(self, live, now, &trial);
+    if (trial.differs) {
+        relations_adopt_types(self->relations, &live->types, &self->stored);
+        self->pending = (struct pending){
+            .exists = true, .live = *live, .position = heartbeat_write(self->heartbeat), .time = now};
+        *live = (struct live_catalog){0};
+    } else if (self->relations->types.count == 0) {
+        relations_adopt_types(self->relations, &live->types, &self->stored);
+    }
+    self->has_news &= trial.differs;
+    reconciliation_free(&trial);
+}
+
+/* Returns whether the rest of a look may follow. */
+static bool unpublish(struct catalog_watch *self, const struct live_catalog *live, bool *complete)
+{
+    struct publisher *publisher = &self->publisher;
+    if (!publisher->request.publication_is_own)
+        return true;
+    if (publisher_note_lapsed(publisher, live)) {
+        self->must_store = true;
+        return false;
+    }
+    /* What is pending may be about to bring any table in. One that could not be unpublished yet goes on
+     * harming the application, so no error may end the tries. */
+    return publisher_unpublish(publisher, live, self->pending.exists ? NULL : self->relations, complete) &&
+           *complete;
+}
+
+static void read_catalog(struct catalog_watch *self)
+{
+    struct database *database = self->database;
+    struct publisher *publisher = &self->publisher;
+    struct live_catalog live;
+    struct text_list to_publish = {0};
+    bool complete = true;
+    bool sound = live_catalog_read_now(&live, database, publisher->request) &&
+                 publisher_is_intact(publisher, &live) && unpublish(self, &live, &complete) &&
+                 publisher_admit(publisher, &live, false, &to_publish);
+    if (sound && to_publish.count > 0) {
+        live_catalog_free(&live);
+        sound = publication_alter(database, "ADD", &to_publish, &complete) &&
+                live_catalog_read_now(&live, database, publisher->request) &&
+                publisher_is_intact(publisher, &live);
+    }
+    self->must_read = !sound || !complete;
+    if (sound && !self->pending.exists)
+        leave_pending(self, &live);
+    else if (sound)
+        self->pending.is_stale = true;
+    text_list_free(&to_publish);
+    live_catalog_free(&live);
+}
+
+bool catalog_watch_look(struct catalog_watch *self, int64_t now_ns, bool is_awaited)
+{
+    uint64_t fingerprint = live_catalog_fingerprint(self->database);
+    if (fingerprint != self->fingerprint || self->must_read || now_ns >= self->publisher.next_warning_ns)
+        read_catalog(self);
+    self->fingerprint = fingerprint;
+    bool is_current = !self->must_read && !self->pending.is_stale;
+    int64_t finished_ns = clock_steady_ns();
+    int64_t interval_ns = GREATER(self->start->settings.heartbeat_ns, LOOK_INTERVAL_MIN_NS);
+    if (is_current || !is_awaited)
+        interval_ns = GREATER(interval_ns, LOOK_COST_FACTOR * LESSER(finished_ns - now_ns, SECOND));
+    self->next_look_ns = self->must_store ? 0 : finished_ns + interval_ns;
+    return is_current;
+}
+
+void catalog_watch_look_soon(struct catalog_watch *self)
+{
+    self->next_look_ns = 0;
+}
+
+void catalog_watch_note_news(struct catalog_watch *self)
+{
+    self->has_news = true;
+    if (!self->pending.exists) {
+        self->must_read = true;
+        catalog_watch_look_soon(self);
+    }
+}
+
+void catalog_watch_note_change(struct catalog_watch *self)
+{
+    self->must_store = true;
+}
+
+bool catalog_watch_take_snapshot(struct catalog_watch *self, struct scan *scan, bool temporary_slot)
+{
+    struct database *database = self->database;
+    struct pending *pending = &self->pending;
+    struct exported_snapshot snapshot;
+    if (slot_create(database, temporary_slot, &snapshot))
+        scan_open(scan, database, snapshot.name, self->start->settings.scan_connections);
+    PQfinish(snapshot.exporter);
+    live_catalog_free(&pending->live);
+    *pending = (struct pending){
+        .exists = true, .position = snapshot.position, .has_snapshot = true, .time = database_now(database)};
+    return live_catalog_read(&pending->live, database, scan->workers[0].connection, self->publisher.request);
+}
+
+static void adopt(struct catalog_watch *self, struct reconciliation *result)
+{
+    /* Not always at once: a catalog that never rests would leave no moment without something pending. */
+    if (self->pending.has_snapshot || self->pending.is_stale || self->has_news)
+        catalog_watch_look_soon(self);
+    stored_catalog_free(&self->stored);
+    self->stored = result->stored;
+    result->stored = (struct stored_catalog){0};
+    if (result->story.length > 0)
+        database_notice(self->database, false, "%s", buffer_text(&result->story));
+    if (self->pending.has_snapshot)
+        relations_adopt_types(self->relations, &self->pending.live.types, &self->stored);
+    else
+        relations_refresh(self->relations, &self->stored);
+    live_catalog_free(&self->pending.live);
+    self->pending = (struct pending){0};
+    self->has_begun = self->must_read = self->must_store = true;
+    self->has_news = self->is_after_gap = false;
+}
+
+bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan)
+{
+    INVARIANT(self->pending.exists);
+    struct reconciliation result;
+    reconcile_with(self, &self->pending.live, self->pending.time, &result);
+    if (result.refusal.kind != ERROR_NONE)
+        *self->database->error = result.refusal;
+    else if (!result.needs_snapshot || self->pending.has_snapshot)
+        adopt(self, &result);
+    else if (catalog_watch_take_snapshot(self, scan, true) &&
+             publisher_is_intact(&self->publisher, &self->pending.live))
+        heartbeat_write(self->heartbeat);
+    reconciliation_free(&result);
+    return !self->pending.exists;
+}
+
+void catalog_watch_finish_scan(struct catalog_watch *self)
+{
+    VECTOR_EACH (table, self->stored.tables) {
+        table_forget_scan(table);
+        if (table->standing == TABLE_ENDING) {
+            table->standing = TABLE_ENDED;
+            catalog_watch_look_soon(self); /* to unpublish it, also if the run is about to end */
+        }
+    }
+    VECTOR_FREE(self->chunks_done);
+}
+
+void catalog_watch_describe(struct catalog_watch *self, struct source_state *state)
+{
+    if (state->position >= self->stored.ceiling_position)
+        commit_times_forget_ceiling(&self->stored);
+    stored_catalog_describe(&self->stored, state);
+    self->must_store = false;
+}

@@ -1,0 +1,9 @@
+/* How a session starts on an open database: checks, and then the old slot or a new one. */
+#pragma once
+
+#include "drivers/source/postgres/session/catalog_watch.h"
+
+/* Finds all that would stop the source, and changes nothing. */
+bool opening_check(struct catalog_watch *watch);
+/* Gets the source ready to stream. With a new slot, its first state is left pending and the scan is open. */
+bool opening_run(struct catalog_watch *watch, struct scan *scan);

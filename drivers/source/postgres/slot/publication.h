@@ -1,0 +1,15 @@
+/* The statements that keep the feed's own publication. */
+#pragma once
+
+#include "drivers/source/postgres/connection/connection.h"
+
+#define SINK_COMMENT_PREFIX "Tidemark's feed to "
+
+bool publication_create(struct database *database);
+/* Notes on the feed's own publication which sink it is for. A database that refuses that is left alone. */
+bool publication_record_sink(struct database *database, const char *sink);
+/* Adds or drops tables. One whose lock cannot be had soon is left for later, and clears `*complete`. */
+bool publication_alter(struct database *database, const char *verb, const struct text_list *sql_names,
+                       bool *complete);
+/* Where there is one. */
+bool publication_drop(struct database *database);
