@@ -11,6 +11,8 @@ subdir('options')
 subdir('relays')
 subdir('scheduler')
 subdir('sinks')
+subdir('spool')
+subdir('status')
 
 control_libraries = [dataplane, client_drivers, dependency('jansson')]
 control = declare_dependency(

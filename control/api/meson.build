@@ -1,8 +1,1 @@
-control_sources += files(
-    'core_verbs.c',
-    'feed_verbs.c',
-    'json_fields.c',
-    'requests.c',
-    'server.c',
-    'views.c',
-)
+control_sources += files('json_fields.c', 'requests.c', 'server.c', 'views.c')

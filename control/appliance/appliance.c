@@ -1,75 +1,57 @@
+#include "control/appliance/appliance.h"
+
 #include <errno.h>
 #include <unistd.h>
 
-#include "control/api/json_fields.h"
 #include "control/api/server.h"
+#include "control/appliance/verbs.h"
+#include "control/jobs/job_status.h"
 #include "control/monitor/overview.h"
-#include "control/monitor/tally.h"
 #include "control/monitor/web.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/system/clock.h"
-#include "drivers/system/spool_folder.h"
 
-struct job *appliance_find_job(const struct appliance *self, const char *name)
+struct appliance {
+    struct registry registry;
+    struct mailbox *reports;
+    char *state_folder;
+    int lock;
+    struct verb_table verb_tables[4];
+    struct control_server *server;
+    struct web *web;
+    struct history history;
+    int64_t started_wall;
+    int64_t next_round_ns;
+    bool is_stopping;
+};
+
+static json_t *take_overview(void *context)
 {
-    VECTOR_EACH (job, self->jobs)
-        if (strcmp((*job)->spec.name, name) == 0)
-            return *job;
-    return NULL;
+    struct appliance *self = context;
+    struct appliance_status status = registry_status(&self->registry, DETAIL_ALL);
+    json_t *view = overview_of(&status, registry_relays(&self->registry), &self->history, self->started_wall);
+    appliance_status_free(&status);
+    return view;
 }
 
-struct job *appliance_require_job(const struct appliance *self, const json_t *request, const char *field,
-                                  struct error *error)
+static json_t *overview(void *context, const json_t *request, struct error *error)
 {
-    const char *name = json_require_text(request, field, error);
-    struct job *job = name != NULL ? appliance_find_job(self, name) : NULL;
-    if (name != NULL && job == NULL)
-        error_set(error, ERROR_FATAL, "there is no feed %.80s; `tidemark feed list` shows the feeds", name);
-    return job;
+    (void)request, (void)error;
+    return take_overview(context);
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp((*(struct job *const *)a)->spec.name, (*(struct job *const *)b)->spec.name);
-}
+static const struct verb overview_verbs[] = {{"overview", overview}, {0}};
 
-void appliance_add_job(struct appliance *self, struct job *job)
+static void keep_history(struct appliance *self, int64_t now_ns)
 {
-    VECTOR_EACH (old, self->jobs)
-        if (by_name(old, &job) == 0) {
-            job->tally = (*old)->tally;
-            job_destroy(*old);
-            *old = job;
-            return;
-        }
-    job->tally = tally_create();
-    *VECTOR_PUSH(self->jobs) = job;
-    VECTOR_SORT(self->jobs, by_name);
-}
-
-static void forget_job(struct job *job)
-{
-    tally_destroy(job->tally);
-    job_destroy(job);
-}
-
-static void on_feed_stopped(void *observer, const struct feed *feed)
-{
-    const struct appliance *self = observer;
-    VECTOR_EACH (job, self->jobs)
-        if ((*job)->feed == feed)
-            tally_end_run((*job)->tally, feed);
-    if (self->given.on_feed_stopped != NULL)
-        self->given.on_feed_stopped(self->given.observer, feed);
-}
-
-struct feed_list appliance_running_feeds(struct appliance *self)
-{
-    self->running.count = 0;
-    VECTOR_EACH (job, self->jobs)
-        if ((*job)->feed != NULL && (*job)->feed->phase == FEED_RUNNING)
-            *VECTOR_PUSH(self->running) = (*job)->feed;
-    return self->running;
+    if (!history_is_due(&self->history, now_ns))
+        return;
+    int64_t greatest = -1;
+    VECTOR_EACH (job, self->registry.jobs) {
+        int64_t lag_ns = job_lag_ns(*job);
+        greatest = GREATER(greatest, lag_ns);
+    }
+    history_add(&self->history, self->registry.settings.cores, greatest, now_ns);
 }
 
 static bool load_jobs(struct appliance *self, const struct text_list *names, struct error *error)
@@ -78,27 +60,27 @@ static bool load_jobs(struct appliance *self, const struct text_list *names, str
         const char *suffix = strrchr(*name, '.');
         if (suffix == NULL || strcmp(suffix, JOB_FILE_SUFFIX) != 0)
             continue;
-        struct job *job = job_load(&self->settings, *name, error);
+        struct job *job = job_load(&self->registry.settings, *name, error);
         if (job == NULL)
             return false;
-        appliance_add_job(self, job);
+        registry_add(&self->registry, job);
     }
     return true;
 }
 
 static bool open_state_folder(struct appliance *self, struct error *error)
 {
-    const char *given = self->settings.state_folder;
+    const char *given = self->registry.settings.state_folder;
     char *jobs_folder = text_format("%s/" JOBS_FOLDER, given);
-    struct disk *disk = disk_open_blocking();
     struct text_list names = {0};
     int result = folder_make_all(jobs_folder);
-    if (result == 0 && (self->settings.state_folder = self->state_folder = realpath(given, NULL)) == NULL)
+    if (result == 0 &&
+        (self->registry.settings.state_folder = self->state_folder = realpath(given, NULL)) == NULL)
         result = -errno;
     if (result == 0)
         result = self->lock = folder_lock(jobs_folder);
     if (result >= 0)
-        result = disk->list_folder(disk, jobs_folder, &names);
+        result = shared_disk.list_folder(&shared_disk, jobs_folder, &names);
     if (result == -EWOULDBLOCK)
         error_set(error, ERROR_FATAL,
                   "the state folder %s is in use by another appliance; stop that one, or choose another",
@@ -109,7 +91,6 @@ static bool open_state_folder(struct appliance *self, struct error *error)
                   given, strerror(-result));
     bool opened = result >= 0 && load_jobs(self, &names, error);
     text_list_free(&names);
-    disk->destroy(disk);
     free(jobs_folder);
     return opened;
 }
@@ -117,20 +98,29 @@ static bool open_state_folder(struct appliance *self, struct error *error)
 struct appliance *appliance_open(struct appliance_settings settings, struct error *error)
 {
     struct appliance *self = NEW(struct appliance);
-    *self = (struct appliance){
-        .settings = settings,
-        .given = settings,
-        .lock = -1,
-        .started_wall = clock_wall_ns(),
-        .verb_tables = {{feed_verbs, self}, {core_verbs, self}, {overview_verbs, self}, settings.more_verbs}};
-    self->settings.on_feed_stopped = on_feed_stopped;
-    self->settings.observer = self;
+    *self = (struct appliance){.registry = {.settings = {.platform = &system_platform,
+                                                         .state_folder = settings.state_folder,
+                                                         .default_options = settings.default_options,
+                                                         .cores = settings.cores,
+                                                         .bell = settings.reports->bell,
+                                                         .links = settings.links,
+                                                         .on_feed_stopped = settings.on_feed_stopped,
+                                                         .observer = settings.observer},
+                                            .sources_max = settings.sources_max},
+                               .reports = settings.reports,
+                               .lock = -1,
+                               .started_wall = clock_wall_ns(),
+                               .verb_tables = {{feed_verbs, &self->registry},
+                                               {core_verbs, &self->registry},
+                                               {overview_verbs, self},
+                                               settings.more_verbs}};
+    struct web_settings web = {settings.http, settings.cores, settings.reports->bell, take_overview, self};
     settings.cores->admission.turns_max = settings.concurrent_catch_ups;
     if ((settings.state_folder == NULL || open_state_folder(self, error)) &&
         (settings.control_socket == NULL ||
          (self->server = control_server_open(settings.control_socket, self->verb_tables,
                                              COUNT_OF(self->verb_tables), error)) != NULL) &&
-        (settings.http.port == 0 || (self->web = web_open(self, error)) != NULL))
+        (settings.http.port == 0 || (self->web = web_open(web, error)) != NULL))
         return self;
     appliance_close(self);
     return NULL;
@@ -142,22 +132,23 @@ void appliance_close(struct appliance *self)
         return;
     web_close(self->web);
     control_server_close(self->server);
-    VECTOR_EACH (job, self->jobs)
-        forget_job(*job);
-    VECTOR_FREE(self->jobs);
-    VECTOR_FREE(self->running);
+    registry_free(&self->registry);
     if (self->lock >= 0)
         close(self->lock);
     free(self->state_folder);
     free(self);
 }
 
+struct registry *appliance_registry(struct appliance *self)
+{
+    return &self->registry;
+}
+
 static unsigned take_reports(struct appliance *self, int64_t now_ns)
 {
     unsigned count = 0;
-    for (struct report *report; (report = (struct report *)mailbox_take(self->settings.reports)) != NULL;
-         count++) {
-        VECTOR_EACH (job, self->jobs)
+    for (struct report *report; (report = (struct report *)mailbox_take(self->reports)) != NULL; count++) {
+        VECTOR_EACH (job, self->registry.jobs)
             if ((*job)->feed != NULL && (*job)->feed->context.feed_number == report->feed)
                 feed_take_report((*job)->feed, report, now_ns);
         report_free(report);
@@ -171,15 +162,15 @@ static bool sweep_ephemeral(struct appliance *self, struct job *job)
     if (self->state_folder == NULL ||
         (self->server != NULL && control_server_keep_client(self->server, job->client)))
         return false;
-    if (job->state != JOB_CANCELED) {
-        job->state = JOB_CANCELED;
-        job_let_go(job, true);
+    if (job->record.state != JOB_CANCELED) {
+        job_set_state(job, JOB_CANCELED);
+        job_release_slots(job, false);
         job_store_or_warn(job);
     }
     if (job->feed != NULL || job_is_releasing(job))
         return false;
     spool_folder_remove(job->folder);
-    job_remove_file(job);
+    job_file_remove(job->settings, job->record.spec.name);
     return true;
 }
 
@@ -188,23 +179,23 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
     unsigned work = take_reports(self, now_ns);
     if (self->server != NULL)
         work += control_server_poll(self->server, now_ns);
-    for (size_t index = self->jobs.count; index-- > 0;) {
-        struct job *job = self->jobs.items[index];
-        job->is_stopping = self->is_stopping;
-        if (job->is_ephemeral && sweep_ephemeral(self, job)) {
-            forget_job(job);
-            VECTOR_REMOVE(self->jobs, index);
+    for (size_t index = self->registry.jobs.count; index-- > 0;) {
+        struct job *job = self->registry.jobs.items[index];
+        if (self->is_stopping)
+            job_stop(job, false);
+        if (job->record.is_ephemeral && sweep_ephemeral(self, job)) {
+            job_destroy(job);
+            VECTOR_REMOVE(self->registry.jobs, index);
         } else {
             work += job_poll(job, now_ns);
-            tally_follow(job->tally, job);
         }
     }
     if (now_ns >= self->next_round_ns)
-        self->next_round_ns =
-            rebalancer_poll(&self->rebalancer, self->settings.cores, appliance_running_feeds(self), now_ns);
-    overview_keep_history(self, now_ns);
+        self->next_round_ns = rebalancer_poll(&self->registry.rebalancer, self->registry.settings.cores,
+                                              registry_running_feeds(&self->registry), now_ns);
+    keep_history(self, now_ns);
     if (self->web != NULL)
-        web_poll(self->web, now_ns);
+        web_poll(self->web, self->is_stopping, now_ns);
     return work;
 }
 
@@ -213,7 +204,7 @@ int64_t appliance_prepare_sleep(const struct appliance *self, int64_t now_ns, st
     int64_t sleep_ns = self->next_round_ns - now_ns;
     if (self->server != NULL)
         control_server_prepare_sleep(self->server, set);
-    VECTOR_EACH (job, self->jobs) {
+    VECTOR_EACH (job, self->registry.jobs) {
         int64_t job_sleep_ns = job_prepare_sleep(*job, now_ns, set);
         sleep_ns = LESSER(sleep_ns, job_sleep_ns);
     }
@@ -227,7 +218,7 @@ void appliance_stop(struct appliance *self)
 
 bool appliance_has_stopped(const struct appliance *self)
 {
-    VECTOR_EACH (job, self->jobs)
+    VECTOR_EACH (job, self->registry.jobs)
         if ((*job)->feed != NULL)
             return false;
     return self->is_stopping;

@@ -2,20 +2,7 @@
 #pragma once
 
 #include "control/api/verbs.h"
-#include "control/cores/cores.h"
-#include "dataplane/wire/link.h"
-
-/* Where feeds get their relays. A link serves one source of one feed, so a relay keeps a spare one open for
- * each source that it has claimed. To fence or revoke a relay, the supply breaks its links. */
-struct link_supply {
-    /* Hands over a link to the relay that holds this source now, or gives NULL. */
-    struct link *(*take)(struct link_supply *self, const char *source);
-    /* A new reference to an object, which `status` shows as "relays":
-     * {"connected": [{"source", "key", "address"}...], "refused": {REASON: COUNT...}} */
-    json_t *(*describe)(struct link_supply *self);
-};
-
-struct feed;
+#include "control/appliance/registry.h"
 
 struct appliance_settings {
     const char *state_folder;                /* NULL under `run`, whose one job is not stored */
@@ -37,6 +24,7 @@ struct appliance_settings {
 struct appliance *appliance_open(struct appliance_settings settings, struct error *error);
 /* Once it has stopped. */
 void appliance_close(struct appliance *self);
+struct registry *appliance_registry(struct appliance *self);
 
 /* One turn, which also takes the cores' reports. Returns the work done. */
 unsigned appliance_poll(struct appliance *self, int64_t now_ns);

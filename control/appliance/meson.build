@@ -1,1 +1,1 @@
-control_sources += files('appliance.c')
+control_sources += files('appliance.c', 'core_verbs.c', 'feed_verbs.c', 'registry.c')

@@ -1,47 +1,57 @@
 #include "control/jobs/job.h"
 
-#include "control/api/views.h"
-#include "drivers/system/clock.h"
+#include "control/commit/folder/folder_store.h"
+#include "control/jobs/source_status.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
 
-#define LAG_CHECK_INTERVAL_NS SECOND
-#define LAG_WARNING_INTERVAL_NS (60 * SECOND)
-#define LEAD_MAX_NS (60 * SECOND)
-#define LEAD_WARNING_INTERVAL_NS (600 * SECOND)
-#define RELEASE_POLL_NS SECOND
-
-const char *job_state_name(enum job_state state)
-{
-    static const char *const names[JOB_STATES] = {"running", "paused", "failed", "succeeded", "canceled"};
-    return names[state];
-}
-
-struct job *job_create(const struct appliance_settings *settings, struct job_spec spec, const char *spool)
+struct job *job_create(const struct job_settings *settings, struct job_record record, const char *spool)
 {
     struct job *self = NEW(struct job);
     self->settings = settings;
-    self->spec = spec;
+    self->record = record;
     self->claim.lock = -1;
-    char *escaped = topic_of_table("public", spec.name);
-    self->folder = job_spec_has_folder(&spec) ? text_copy(spec.sink)
-                   : spool != NULL            ? text_copy(spool)
-                                              : text_format("%s/spool/%s", settings->state_folder, escaped);
+    char *escaped = topic_of_table("public", record.spec.name);
+    self->folder = !record.spec.sink_kind->has_spool ? text_copy(record.spec.sink)
+                   : spool != NULL                   ? text_copy(spool)
+                                   : text_format("%s/spool/%s", settings->state_folder, escaped);
     free(escaped);
-    if (job_spec_is_remote(&spec))
-        job_recall_delivery(self);
+    struct error ignored;
+    self->root = record.spec.sink_kind->has_spool ? self->folder : sink_folder_of(self->folder, &ignored);
+    job_spool_init(&self->spool,
+                   (struct spool_context){settings, &self->record.spec, &self->record.rescans, self->root});
     return self;
+}
+
+struct job *job_load(const struct job_settings *settings, const char *file_name, struct error *error)
+{
+    struct job_record record;
+    if (job_file_load(settings, file_name, &record, error))
+        return job_create(settings, record, NULL);
+    job_record_free(&record);
+    return NULL;
+}
+
+bool job_store(const struct job *self, struct error *error)
+{
+    return job_file_store(self->settings, &self->record, error);
+}
+
+void job_store_or_warn(const struct job *self)
+{
+    struct error error;
+    if (!job_store(self, &error))
+        log_warning("feed %s: %s", self->record.spec.name, error.text);
 }
 
 static void close_feed(struct job *self)
 {
-    delivery_close(self->delivery);
-    self->delivery = NULL;
+    job_spool_close(&self->spool);
     feed_destroy(self->feed);
     self->feed = NULL;
     if (self->store != NULL) {
         self->store->close(self->store);
-        self->disk->destroy(self->disk);
+        self->settings->platform->close_folder(&self->store_folder);
     }
     self->store = NULL;
     options_free(&self->options);
@@ -50,167 +60,226 @@ static void close_feed(struct job *self)
 void job_destroy(struct job *self)
 {
     close_feed(self);
-    sink_release(&self->claim);
-    VECTOR_EACH (holding, self->holdings) {
-        link_destroy(holding->link);
-        free(holding->source);
-    }
-    VECTOR_FREE(self->holdings);
-    text_list_free(&self->rescans);
-    json_decref(self->last_progress);
-    job_spec_free(&self->spec);
-    free(self->delivery_status);
+    self->settings->platform->release(&self->claim);
+    job_record_free(&self->record);
+    job_counters_free(&self->counters);
     free(self->folder);
     free(self);
 }
 
-static void note_holdings(struct job *self)
+void job_replace(struct job *self, struct job *old)
 {
-    self->feed_id = self->feed->ledger.checkpoint.feed_id;
-    VECTOR_EACH (task, self->feed->tasks) {
-        struct holding *holding = job_holding(self, task_checkpoint(task)->name);
-        if (holding == NULL)
-            *(holding = VECTOR_PUSH(self->holdings)) =
-                (struct holding){.source = text_copy(task_checkpoint(task)->name)};
-        holding->id = task->id;
-        holding->state = HOLDING_HELD;
-        holding->is_used |= task_checkpoint(task)->begun;
-    }
-    if (self->settings->state_folder != NULL)
-        feed_set_name(self->feed, self->spec.name);
+    job_counters_free(&self->counters);
+    self->counters = old->counters;
+    old->counters = (struct job_counters){0};
+    job_destroy(old);
 }
 
-/* A sink whose disk is not mounted looks like a new one, and starting over would double every row. */
-static bool check_same_feed(const struct job *self, struct error *error)
+static bool open_feed(struct job *self, struct error *error)
 {
-    VECTOR_EACH (holding, self->holdings)
-        if (holding->is_used && self->feed->ledger.checkpoint.feed_id != self->feed_id)
-            return error_set(error, ERROR_FATAL,
-                             "%s no longer holds this feed's state; mount or restore it and resume the feed, "
-                             "or cancel the feed",
-                             self->folder);
+    const struct platform *platform = self->settings->platform;
+    const struct job_spec *spec = &self->record.spec;
+    self->options.sink_label = platform->label_sink(job_spec_has_sink(spec) ? spec->sink : self->folder);
+    self->options.rescanned_sources = text_list_copy(&self->record.rescans);
+    VECTOR_EACH (slot, self->record.slots)
+        if (slot->state != SLOT_HELD)
+            text_list_add(&self->options.dropped_sources, slot->source);
+    self->store_folder = platform->open_folder(self->claim.root);
+    self->store = folder_store_open(self->store_folder);
+    self->feed = feed_open(self->store, &self->options, &spec->sources, self->settings->cores, error);
+    if (self->feed == NULL)
+        return false;
+    /* A sink whose disk is not mounted looks like a new one, and starting over would double every row. */
+    if (slots_are_of_another_feed(&self->record.slots, self->feed->ledger.checkpoint.feed_id))
+        return error_set(error, ERROR_FATAL,
+                         "%s no longer holds this feed's state; mount or restore it and resume the feed, "
+                         "or cancel the feed",
+                         self->folder);
+    self->opened_wall = platform->wall_ns();
+    self->commits_counted = 0;
+    slots_hold(&self->record.slots, self->feed);
+    job_spool_attach(&self->spool, self->feed);
+    if (self->settings->state_folder != NULL)
+        feed_set_name(self->feed, spec->name);
     return true;
 }
 
 bool job_open(struct job *self, struct error *error)
 {
-    const struct appliance_settings *settings = self->settings;
+    const struct platform *platform = self->settings->platform;
+    INVARIANT(self->feed == NULL && !job_has_ended(self));
     self->must_restart = false;
-    if (!sink_is_claimed(&self->claim))
-        sink_release(&self->claim);
-    if (job_spec_options(&self->spec, settings->default_options, &self->options, error) &&
-        (self->claim.lock >= 0 || sink_claim(&self->claim, self->folder, true, error)) &&
-        job_open_delivery(self, error)) {
-        self->options.sink_label =
-            sink_label(job_spec_has_sink(&self->spec) ? self->spec.sink : self->folder);
-        self->options.rescanned_sources = text_list_copy(&self->rescans);
-        VECTOR_EACH (holding, self->holdings)
-            if (holding->state != HOLDING_HELD)
-                text_list_add(&self->options.dropped_sources, holding->source);
-        self->disk = disk_open(NULL);
-        self->store = folder_store_open(sink_folder_at(self->disk, self->claim.root));
-        self->feed = feed_open(self->store, &self->options, &self->spec.sources, settings->cores, error);
-    }
-    if (self->feed != NULL && check_same_feed(self, error)) {
-        self->opened_wall = clock_wall_ns();
-        note_holdings(self);
-        if (job_store(self, error))
-            return true;
-    }
+    if (!platform->is_claimed(&self->claim))
+        platform->release(&self->claim);
+    if (job_spec_options(&self->record.spec, self->settings->default_options, &self->options, error) &&
+        (self->claim.lock >= 0 || platform->claim(&self->claim, self->root, error)) &&
+        job_spool_open(&self->spool, &self->options, error) && open_feed(self, error) &&
+        job_store(self, error))
+        return true;
     close_feed(self);
-    sink_release(&self->claim);
+    platform->release(&self->claim);
     return false;
+}
+
+void job_set_state(struct job *self, enum job_state state)
+{
+    INVARIANT(state == JOB_CANCELED || (state <= JOB_PAUSED && !job_has_ended(self)));
+    self->record.state = state;
+    if (state != JOB_PAUSED)
+        self->record.error.kind = ERROR_NONE;
+}
+
+void job_release_slots(struct job *self, bool abandons)
+{
+    slots_release(&self->record.slots, NULL);
+    if (abandons)
+        slots_abandon(&self->record.slots);
+}
+
+void job_owe_rescan(struct job *self, const char *source)
+{
+    if (!text_list_has(&self->record.rescans, source))
+        text_list_add(&self->record.rescans, source);
+    self->must_restart = true;
+}
+
+void job_alter(struct job *self, struct job_spec altered, bool only_flushing)
+{
+    job_spec_free(&self->record.spec);
+    self->record.spec = altered;
+    slots_release(&self->record.slots, &altered.sources);
+    VECTOR_EACH (slot, self->record.slots)
+        if (slot->state == SLOT_RELEASED && slot->is_used && text_list_has(&altered.sources, slot->source))
+            job_owe_rescan(self, slot->source);
+    if (self->feed != NULL && only_flushing) {
+        struct error ignored;
+        options_set(&self->options, altered.options.items[altered.options.count - 1], &ignored);
+        feed_update_output(self->feed);
+    } else {
+        self->must_restart = true;
+    }
+}
+
+void job_set_reader(struct job *self, uint64_t client)
+{
+    self->client = client;
+}
+
+void job_stop(struct job *self, bool is_hurried)
+{
+    self->is_stopping = true;
+    self->is_hurried |= is_hurried;
 }
 
 bool job_is_settling(const struct job *self)
 {
-    return self->feed != NULL ? self->state != JOB_RUNNING || self->must_restart ||
-                                    self->feed->phase == FEED_OPENED || self->feed->error.kind != ERROR_NONE
-                              : self->state == JOB_RUNNING && !self->is_stopping;
+    bool should_run = self->record.state == JOB_RUNNING;
+    return self->feed != NULL ? !should_run || self->must_restart || self->feed->phase == FEED_OPENED ||
+                                    self->feed->error.kind != ERROR_NONE
+                              : should_run && !self->is_stopping;
 }
 
 static void stop_for_error(struct job *self, const struct error *error, enum on_error on_error)
 {
-    self->error = *error;
-    self->state = on_error == ON_ERROR_FAIL ? JOB_FAILED : JOB_PAUSED;
+    struct job_record *record = &self->record;
+    record->error = *error;
+    record->state = on_error == ON_ERROR_FAIL ? JOB_FAILED : JOB_PAUSED;
     if (self->settings->state_folder != NULL)
-        log_warning("feed %s is %s: %s", self->spec.name, job_state_name(self->state), error->text);
+        log_warning("feed %s is %s: %s", record->spec.name, job_state_name(record->state), error->text);
+}
+
+static bool has_undelivered(const struct job *self)
+{
+    const struct delivery_status *status = job_spool_status(&self->spool);
+    return status != NULL && status->spooled_files > 0;
+}
+
+static void warn_of_undelivered(const struct job *self)
+{
+    const struct job_spec *spec = &self->record.spec;
+    const struct delivery_status *status = job_spool_status(&self->spool);
+    char files[UNITS_TEXT_SIZE];
+    char bytes[UNITS_TEXT_SIZE];
+    bool is_served = self->settings->state_folder != NULL;
+    log_warning(
+        "%s%s%s%s files (%s) are still in %s, and not yet in %s; %s", is_served ? "feed " : "",
+        is_served ? spec->name : "", is_served ? ": " : "", format_count(status->spooled_files, files),
+        format_size(status->spooled_bytes, bytes), self->folder, spec->sink,
+        self->record.state == JOB_CANCELED ? "`tidemark drop` with that folder as --state delivers them"
+        : is_served                        ? "they follow when the feed runs again"
+                                           : "the same command delivers them");
+}
+
+/* A turn finishes at most one commit, so none is missed. */
+static void count_commit(struct job *self)
+{
+    const struct feed *feed = self->feed;
+    if (feed->ledger.published.commits == self->commits_counted)
+        return;
+    self->commits_counted = feed->ledger.published.commits;
+    histogram_observe(&self->counters.commit_duration, commit_duration_bounds,
+                      feed->cadence.commit_duration_ns);
+    int64_t now = self->settings->platform->wall_ns();
+    VECTOR_EACH (task, feed->tasks)
+        if (task->progress.published_from_wall != 0 && !task->exhausted)
+            histogram_observe(&self->counters.commit_latency, commit_latency_bounds,
+                              now - task->progress.published_from_wall);
 }
 
 static void finish_run(struct job *self)
 {
+    struct job_record *record = &self->record;
     struct feed *feed = self->feed;
-    json_decref(self->last_progress);
-    self->last_progress = view_progress(feed);
-    if (self->state == JOB_RUNNING && feed->error.kind != ERROR_NONE) {
+    record->has_run = true;
+    record->progress = feed_progress_of(feed);
+    feed_counters_add(&self->counters.earlier, &record->progress.counters);
+    for (size_t index = 0; index < feed->tasks.count; index++)
+        job_counters_add_source(&self->counters, feed->source_names.items[index],
+                                source_counters_of(&feed->tasks.items[index]));
+    if (record->state == JOB_RUNNING && feed->error.kind != ERROR_NONE) {
         stop_for_error(self, &feed->error, self->options.on_error);
-    } else if (self->state == JOB_RUNNING && feed->completed && !job_has_undelivered(self)) {
-        self->state = JOB_SUCCEEDED;
+    } else if (record->state == JOB_RUNNING && feed->completed && !has_undelivered(self)) {
+        record->state = JOB_SUCCEEDED;
         /* Nothing would ever read its slots again. Under `run` the same command can go on. */
         if (self->settings->state_folder != NULL)
-            job_let_go(self, true);
+            slots_release(&record->slots, NULL);
     }
     if (self->settings->on_feed_stopped != NULL)
         self->settings->on_feed_stopped(self->settings->observer, feed);
-    VECTOR_EACH (task, feed->tasks)
-        if (self->settings->links == NULL) {
-            job_holding(self, task_checkpoint(task)->name)->link = task->link;
-            task->link = NULL;
-        }
+    if (self->settings->links == NULL)
+        slots_keep_links(&record->slots, feed);
     close_feed(self);
     job_store_or_warn(self);
-    job_warn_of_undelivered(self);
+    if (has_undelivered(self) && !job_is_settling(self))
+        warn_of_undelivered(self);
 }
 
-static void forget_finished_rescans(struct job *self)
+/* Returns whether there were any. */
+static bool forget_begun_rescans(struct job *self)
 {
-    if (self->rescans.count == 0 || self->must_restart)
-        return;
+    if (self->record.rescans.count == 0 || self->must_restart)
+        return false;
     bool changed = false;
     VECTOR_EACH (task, self->feed->tasks)
         if (task_has_begun_rescan(task) && task->state == TASK_RUNNING)
-            changed |= text_list_remove(&self->rescans, task_checkpoint(task)->name);
-    if (changed)
+            changed |= text_list_remove(&self->record.rescans, task_checkpoint(task)->name);
+    return changed;
+}
+
+static void tend_sources(struct job *self, int64_t now_ns)
+{
+    struct slots *slots = &self->record.slots;
+    VECTOR_EACH (task, self->feed->tasks) {
+        struct link *link = task->link == NULL
+                                ? slots_take_link(slots, self->settings->links, task_checkpoint(task)->name)
+                                : NULL;
+        if (link != NULL)
+            task_attach(task, link, now_ns);
+    }
+    bool uses_more = slots_note_use(slots, self->feed);
+    if (forget_begun_rescans(self) || uses_more)
         job_store_or_warn(self);
-}
-
-static void warn_of_lag(struct job *self, int64_t now_ns)
-{
-    int64_t threshold_ns = self->options.lagging_threshold_ns;
-    if (self->next_lag_warning_ns == 0)
-        self->next_lag_warning_ns = now_ns + threshold_ns;
-    if (now_ns < self->next_lag_warning_ns)
-        return;
-    const struct source_task *slowest = feed_slowest_task(self->feed);
-    int64_t wall = task_high_water(slowest).wall;
-    int64_t lag_ns = wall != NEVER ? clock_wall_ns() - wall : threshold_ns;
-    self->next_lag_warning_ns =
-        now_ns + (lag_ns >= threshold_ns ? LAG_WARNING_INTERVAL_NS : LAG_CHECK_INTERVAL_NS);
-    char lag[UNITS_TEXT_SIZE];
-    if (lag_ns >= threshold_ns)
-        log_warning("%s%s%s holds the high-water %s%s behind (%s); %s", slowest->context->label,
-                    slowest->label[0] != 0 ? "source " : "the source", task_checkpoint(slowest)->name,
-                    wall != NEVER ? "" : "at least ", format_duration(lag_ns, lag), view_activity(slowest),
-                    wall != NEVER ? "`tidemark spans --lagging` shows where"
-                                  : "it has not begun; see `tidemark feed show`");
-}
-
-static void warn_of_lead(struct job *self, int64_t now_ns)
-{
-    if (now_ns < self->next_lead_warning_ns)
-        return;
-    self->next_lead_warning_ns = now_ns + LAG_CHECK_INTERVAL_NS;
-    int64_t wall = clock_wall_ns();
-    char lead[UNITS_TEXT_SIZE];
-    VECTOR_EACH (task, self->feed->tasks)
-        if (task->progress.durable.wall - wall >= LEAD_MAX_NS) {
-            self->next_lead_warning_ns = now_ns + LEAD_WARNING_INTERVAL_NS;
-            log_warning(
-                "%s%stimestamps are %s ahead of this machine's clock, so lag cannot be measured; check "
-                "both clocks",
-                task->context->label, task->label, format_duration(task->progress.durable.wall - wall, lead));
-            return;
-        }
+    lag_warnings_poll(&self->warnings, self->feed, self->settings->platform->wall_ns, now_ns);
 }
 
 /* Before and after that, it may be waiting for its delivery. */
@@ -219,32 +288,32 @@ static bool is_in_motion(const struct feed *feed)
     return feed != NULL && feed->phase != FEED_OPENED && feed->phase != FEED_STOPPED;
 }
 
+/* A feed that is about to start again delivers the rest then, and one that is complete waits for good. */
+static enum drain choose_drain(const struct job *self)
+{
+    if (self->is_hurried)
+        return DRAIN_NOTHING;
+    if (self->record.state != JOB_RUNNING || self->is_stopping || self->feed->error.kind != ERROR_NONE)
+        return DRAIN_WHILE_MOVING;
+    return self->feed->completed && !self->must_restart ? DRAIN_ALL : DRAIN_NOTHING;
+}
+
 static unsigned run_feed(struct job *self, int64_t now_ns)
 {
     struct feed *feed = self->feed;
-    unsigned work = 0;
-    if (self->state != JOB_RUNNING || self->must_restart || self->is_stopping)
+    if (self->record.state != JOB_RUNNING || self->must_restart || self->is_stopping)
         feed_stop(feed);
-    else if (feed->phase == FEED_OPENED && (self->delivery == NULL || delivery_is_ready(self->delivery)))
+    else if (feed->phase == FEED_OPENED && job_spool_is_ready(&self->spool))
         feed_start(feed, now_ns);
-    if (feed->phase == FEED_RUNNING) {
-        VECTOR_EACH (task, feed->tasks) {
-            struct link *link = task->link == NULL ? job_take_link(self, task_checkpoint(task)->name) : NULL;
-            if (link != NULL)
-                task_attach(task, link, now_ns);
-        }
-        job_note_use(self);
-        forget_finished_rescans(self);
-        warn_of_lag(self, now_ns);
-        warn_of_lead(self, now_ns);
-    }
-    if (is_in_motion(feed))
-        work += feed_poll(feed, now_ns);
-    job_watch_spool(self, now_ns);
-    if (feed->phase != FEED_STOPPED || !job_drain_spool(self, now_ns))
-        return work;
-    finish_run(self);
-    return work + 1;
+    if (feed->phase == FEED_RUNNING)
+        tend_sources(self, now_ns);
+    unsigned work = is_in_motion(feed) ? feed_poll(feed, now_ns) : 0;
+    job_spool_poll(&self->spool, now_ns);
+    bool is_over = feed->phase == FEED_STOPPED && job_spool_drain(&self->spool, choose_drain(self), now_ns);
+    count_commit(self);
+    if (is_over)
+        finish_run(self);
+    return work + is_over;
 }
 
 unsigned job_poll(struct job *self, int64_t now_ns)
@@ -256,19 +325,20 @@ unsigned job_poll(struct job *self, int64_t now_ns)
     }
     unsigned work = self->feed != NULL ? run_feed(self, now_ns) : 0;
     if (self->feed == NULL && job_has_ended(self))
-        sink_release(&self->claim);
-    return work + job_poll_releases(self, now_ns);
+        self->settings->platform->release(&self->claim);
+    struct release_context release = {self->settings, self->record.spec.name, self->root, self->feed, false};
+    work += slots_poll(&self->record.slots, &release, now_ns);
+    if (release.has_changed)
+        job_store_or_warn(self);
+    job_counters_follow(&self->counters, self->record.error.kind != ERROR_NONE,
+                        job_spool_status(&self->spool));
+    return work;
 }
 
 int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_set *set)
 {
-    int64_t sleep_ns = is_in_motion(self->feed) ? feed_prepare_sleep(self->feed, now_ns, set) : NEVER;
-    sleep_ns = LESSER(sleep_ns, job_spool_sleep_ns(self, now_ns));
-    VECTOR_EACH (holding, self->holdings) {
-        if (holding->drop_sent)
-            link_prepare_sleep(holding->link, set);
-        if (holding->state == HOLDING_RELEASING)
-            sleep_ns = LESSER(sleep_ns, RELEASE_POLL_NS);
-    }
-    return sleep_ns;
+    int64_t feed_ns = is_in_motion(self->feed) ? feed_prepare_sleep(self->feed, now_ns, set) : NEVER;
+    int64_t spool_ns = job_spool_sleep_ns(&self->spool, now_ns);
+    int64_t slots_ns = slots_prepare_sleep(&self->record.slots, set);
+    return LESSER(feed_ns, LESSER(spool_ns, slots_ns));
 }

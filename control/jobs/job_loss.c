@@ -1,52 +1,50 @@
 #include "control/jobs/job_loss.h"
 
-#include <unistd.h>
-
 #include "control/commit/names.h"
-#include "control/sinks/spool_audit.h"
-#include "control/sinks/spool_loss.h"
-#include "drivers/disk/folder_lock.h"
+#include "control/spool/audit.h"
+#include "control/spool/loss.h"
 
-/* Under `run` the reader is a thread that is about to take the lock, and the spool is new. */
-void job_audit_for_tail(const struct job *self)
+void loss_audit_for_tail(const struct platform *platform, const char *root)
 {
-    int lock =
-        self->settings->state_folder != NULL && self->rescans.count > 0 ? folder_lock(self->folder) : -1;
+    struct spool spool = {platform->disk, root};
+    int lock = platform->lock_reader(root);
     if (lock < 0)
         return;
     struct error ignored;
     struct delivery_record record;
     struct spooled_files files = {0};
-    if (delivery_record_load_tail(&record, self->folder, &ignored))
-        spool_audit(self->folder, 0, &record, &files, &ignored);
+    if (delivery_record_load_tail(&record, spool, &ignored))
+        spool_audit(spool, 0, &record, &files, &ignored);
     spooled_files_free(&files);
     delivery_record_free(&record);
-    close(lock);
+    platform->unlock_reader(lock);
 }
 
 /* A `feed tail` that holds the lock is about to end, as it has met the loss. */
-static enum loss_state write_off(const struct job *self)
+static enum loss_state write_off(const struct platform *platform, struct spool spool, bool is_for_tail,
+                                 struct feed *feed)
 {
-    bool is_remote = job_spec_is_remote(&self->spec);
-    int lock = is_remote ? -1 : folder_lock(self->folder);
-    if (!is_remote && lock < 0)
+    int lock = is_for_tail ? platform->lock_reader(spool.root) : -1;
+    if (is_for_tail && lock < 0)
         return LOSS_PENDING;
-    struct error *error = &self->feed->error;
+    struct error error;
     struct delivery_record record;
-    bool is_done =
-        (is_remote ? delivery_record_load : delivery_record_load_tail)(&record, self->folder, error) &&
-        spool_write_off(self->folder, &record, error);
+    bool is_done = (is_for_tail ? delivery_record_load_tail : delivery_record_load)(&record, spool, &error) &&
+                   spool_write_off(spool, &record, &error);
     delivery_record_free(&record);
-    if (lock >= 0)
-        close(lock);
+    if (is_for_tail)
+        platform->unlock_reader(lock);
+    if (!is_done)
+        feed_fail(feed, &error);
     return is_done ? LOSS_WRITTEN_OFF : LOSS_STANDS;
 }
 
-enum loss_state job_settle_loss(struct job *self)
+enum loss_state loss_settle(const struct platform *platform, const char *root, bool is_for_tail,
+                            struct feed *feed)
 {
-    struct feed *feed = self->feed;
+    struct spool spool = {platform->disk, root};
     struct spool_loss loss;
-    if (!spool_loss_load(&loss, self->folder))
+    if (!spool_loss_load(&loss, spool))
         return LOSS_NONE;
     const char *slash = strrchr(loss.newest_path, '/');
     int64_t newest_wall = file_name_wall(slash != NULL ? slash + 1 : loss.newest_path);
@@ -55,5 +53,5 @@ enum loss_state job_settle_loss(struct job *self)
     spool_loss_free(&loss);
     if (!feed_has_stored_loss(feed, newest_wall))
         return LOSS_PENDING;
-    return feed_is_about_to_rescan(feed) ? write_off(self) : LOSS_STANDS;
+    return feed_is_about_to_rescan(feed) ? write_off(platform, spool, is_for_tail, feed) : LOSS_STANDS;
 }

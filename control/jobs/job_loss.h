@@ -2,7 +2,8 @@
  * The gap is stored first, so that a crash between the two leaves the feed stopped. */
 #pragma once
 
-#include "control/jobs/job.h"
+#include "control/feed/feed.h"
+#include "control/jobs/platform.h"
 
 enum loss_state {
     LOSS_NONE,
@@ -12,6 +13,7 @@ enum loss_state {
 };
 
 /* Takes the next step. Only while no delivery runs. */
-enum loss_state job_settle_loss(struct job *self);
+enum loss_state loss_settle(const struct platform *platform, const char *root, bool is_for_tail,
+                            struct feed *feed);
 /* For a feed without a sink: finds what `feed tail` would, unless one is running. */
-void job_audit_for_tail(const struct job *self);
+void loss_audit_for_tail(const struct platform *platform, const char *root);

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "control/api/json_fields.h"
-#include "control/commit/folder/sink_claim.h"
 
 #define FEED_NAME_MAX 64
 
@@ -25,23 +24,19 @@ static bool check_sources(const struct text_list *sources, struct error *error)
 
 bool job_spec_set_sink(struct job_spec *spec, const char *sink, struct error *error)
 {
-    struct remote_uri uri = {0};
-    bool valid = remote_kind_of(sink) != REMOTE_NONE
-                     ? remote_uri_parse(&uri, sink, error)
-                     : strcmp(sink, NO_SINK) == 0 || sink_folder_of(sink, error) != NULL;
-    remote_uri_free(&uri);
-    if (!valid)
+    if (!sink_check(sink, error))
         return false;
     free(spec->sink);
     free(spec->sink_uri);
-    spec->sink = remote_uri_redact(sink);
+    spec->sink_kind = sink_kind_of(sink);
+    spec->sink = sink_redact(sink);
     spec->sink_uri = text_copy(sink);
     return true;
 }
 
 static bool check_absolute(const struct job_spec *spec, struct error *error)
 {
-    if (!job_spec_has_folder(spec))
+    if (spec->sink_kind->has_spool)
         return true;
     const char *folder = sink_folder_of(spec->sink, error);
     return folder != NULL &&
@@ -76,11 +71,15 @@ json_t *job_spec_json(const struct job_spec *spec)
 
 struct job_spec job_spec_copy(const struct job_spec *spec)
 {
-    return (struct job_spec){
-        text_copy(spec->name),          text_copy(spec->sink),
-        text_copy(spec->sink_uri),      text_list_copy(&spec->sources),
-        text_list_copy(&spec->tables),  text_list_copy(&spec->excluded),
-        text_list_copy(&spec->options), spec->until != NULL ? text_copy(spec->until) : NULL};
+    return (struct job_spec){text_copy(spec->name),
+                             text_copy(spec->sink),
+                             text_copy(spec->sink_uri),
+                             text_list_copy(&spec->sources),
+                             text_list_copy(&spec->tables),
+                             text_list_copy(&spec->excluded),
+                             text_list_copy(&spec->options),
+                             spec->sink_kind,
+                             spec->until != NULL ? text_copy(spec->until) : NULL};
 }
 
 void job_spec_free(struct job_spec *spec)
@@ -203,10 +202,11 @@ static bool alter_sink(struct job_spec *spec, const json_t *request, struct erro
     const char *sink = json_require_text(request, "sink", error);
     if (sink == NULL)
         return false;
-    return job_spec_is_remote(spec) && remote_kind_of(sink) == remote_kind_of(spec->sink)
+    return sink_is_remote(spec->sink_kind) && sink_kind_of(sink) == spec->sink_kind
                ? job_spec_set_sink(spec, sink, error)
                : error_set(error, ERROR_FATAL,
-                           "only the settings of an S3 or a Kafka sink can be altered; create a new feed");
+                           "only the settings of %s sink can be altered; create a new feed",
+                           WITH_SINKS("{a name}"));
 }
 
 bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *error)
@@ -241,6 +241,16 @@ bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *
     return valid && check_sources(&spec->sources, error);
 }
 
+/* Those of its sink are only checked here, and read when the destination is opened. */
+static bool set_own_option(const struct job_spec *spec, struct feed_options *options, const char *assignment,
+                           struct error *error)
+{
+    const struct option_spec *table = spec->sink_kind->options;
+    const struct option_spec *option = table != NULL ? option_find(table, assignment) : NULL;
+    return option != NULL ? option_assign(option, assignment, NULL, error)
+                          : options_set(options, assignment, error);
+}
+
 bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
                       struct feed_options *options, struct error *error)
 {
@@ -251,17 +261,17 @@ bool job_spec_options(const struct job_spec *spec, const struct text_list *defau
         if (!options_set(options, defaults->items[index], error))
             return false;
     /* The appliance's default is meant for its files. */
-    if (!job_spec_has_sink(spec))
+    if (spec->sink_kind->is_plain)
         options->compression = COMPRESSION_NONE;
     VECTOR_EACH (assignment, spec->options)
-        if (!options_set(options, *assignment, error))
+        if (!set_own_option(spec, options, *assignment, error))
             return false;
-    if (!job_spec_has_sink(spec) && options->compression != COMPRESSION_NONE)
+    if (spec->sink_kind->is_plain && options->compression != COMPRESSION_NONE)
         return error_set(
             error, ERROR_USAGE,
             "standard output is not compressed; leave out compression, and pipe the rows through "
             "gzip or zstd");
-    options->sends_messages = !job_spec_has_sink(spec) || remote_kind_of(spec->sink) == REMOTE_KAFKA;
+    options->sends_messages = spec->sink_kind->sends_messages;
     if (options->sends_messages)
         options->partition_format = PARTITION_FLAT;
     return (spec->until == NULL || options_set_until(options, spec->until, error)) &&

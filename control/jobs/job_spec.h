@@ -4,10 +4,7 @@
 #include <jansson.h>
 
 #include "control/options/options.h"
-#include "drivers/client/uri.h"
-
-/* The sink of a feed that is read through `feed tail` or standard output. */
-#define NO_SINK "-"
+#include "control/sinks/sinks.h"
 
 struct job_spec {
     char *name;
@@ -17,7 +14,8 @@ struct job_spec {
     struct text_list tables;
     struct text_list excluded;
     struct text_list options; /* NAME=VALUE */
-    char *until;              /* for `run`; may be NULL */
+    const struct sink_kind *sink_kind;
+    char *until; /* for `run`; may be NULL */
 };
 
 /* Reads "name", "sink", "sources", "tables", "excluded" and "options". Free the spec either way. */
@@ -37,16 +35,5 @@ bool job_spec_options(const struct job_spec *spec, const struct text_list *defau
 
 static inline bool job_spec_has_sink(const struct job_spec *spec)
 {
-    return strcmp(spec->sink, NO_SINK) != 0;
-}
-
-static inline bool job_spec_is_remote(const struct job_spec *spec)
-{
-    return remote_kind_of(spec->sink) != REMOTE_NONE;
-}
-
-/* Any other feed has a spool. */
-static inline bool job_spec_has_folder(const struct job_spec *spec)
-{
-    return job_spec_has_sink(spec) && !job_spec_is_remote(spec);
+    return spec->sink_kind != &tail_sink;
 }

@@ -1,1 +1,12 @@
-control_sources += files('holdings.c', 'job.c', 'job_delivery.c', 'job_file.c', 'job_loss.c', 'job_spec.c')
+control_sources += files(
+    'job.c',
+    'job_file.c',
+    'job_loss.c',
+    'job_spec.c',
+    'job_spool.c',
+    'job_status.c',
+    'lag_warnings.c',
+    'platform.c',
+    'slots.c',
+    'source_status.c',
+)

@@ -15,4 +15,4 @@ page_source = custom_target(
     command: [find_program('embed.sh'), '@INPUT@'],
     capture: true,
 )
-control_sources += files('history.c', 'metric_table.c', 'metrics.c', 'overview.c', 'tally.c', 'web.c')
+control_sources += files('history.c', 'metric_table.c', 'metrics.c', 'overview.c', 'web.c')

@@ -65,6 +65,7 @@ const struct metric metric_table[] = {
      "Packets that its relay gave up for lost, and sent again.", NULL},
     {SCOPE_SOURCE, FORM_COUNTER, "source_moves_total", "moves_total",
      "Times that some of its ranges moved between cores.", NULL},
+    {SCOPE_SOURCE, FORM_GAUGES, "source_gauge", "gauges", "A figure that only its kind of source has.", "name"},
 
     {SCOPE_CORE, FORM_COUNTER, "core_rows_total", "rows", "Rows encoded.", NULL},
     {SCOPE_CORE, FORM_COUNTER, "core_bytes_total", "bytes", "Bytes encoded.", NULL},

@@ -16,7 +16,8 @@ enum metric_form {
     FORM_GAUGE,        /* of a number, a truth or a timestamp */
     FORM_COUNTER,      /* with a label: one for each field whose name starts with `field` */
     FORM_TIME_COUNTER, /* of nanoseconds */
-    FORM_TEXT,         /* always 1, with the text as a label */
+    FORM_GAUGES, /* of an object: one for each field, whose name is a label. Without any, it is left out */
+    FORM_TEXT,   /* always 1, with the text as a label */
     FORM_HISTOGRAM,
 };
 

@@ -2,6 +2,7 @@
 
 #include "control/api/json_fields.h"
 #include "control/monitor/metric_table.h"
+#include "control/sinks/sink.h"
 
 struct writer {
     const struct metric *metric;
@@ -48,13 +49,13 @@ static void write_histogram(struct writer *self, const json_t *histogram)
     write_sample(self, "_count", NULL, NULL, field_number(histogram, "count"));
 }
 
-static void write_counters_by_prefix(struct writer *self, const json_t *object)
+static void write_by_prefix(struct writer *self, const json_t *object, const char *prefix)
 {
-    size_t length = strlen(self->metric->field);
+    size_t length = strlen(prefix);
     const char *name = NULL;
     json_t *count = NULL;
     json_object_foreach ((json_t *)object, name, count)
-        if (strncmp(name, self->metric->field, length) == 0)
+        if (strncmp(name, prefix, length) == 0)
             write_sample(self, "", self->metric->label, name + length, json_number_value(count));
 }
 
@@ -71,9 +72,11 @@ static void write_samples_of(struct writer *self, const json_t *object)
     const struct metric *metric = self->metric;
     const json_t *value = json_object_get(object, metric->field);
     if (metric->form == FORM_COUNTER && metric->label != NULL)
-        write_counters_by_prefix(self, object);
+        write_by_prefix(self, object, metric->field);
     else if (value == NULL || json_is_null(value))
         return;
+    else if (metric->form == FORM_GAUGES)
+        write_by_prefix(self, value, "");
     else if (metric->form == FORM_HISTOGRAM)
         write_histogram(self, value);
     else if (metric->form == FORM_TEXT)
@@ -102,11 +105,14 @@ static void write_feed(struct writer *self, const json_t *feed)
 static void write_metric(struct writer *self, const json_t *overview)
 {
     const struct metric *metric = self->metric;
+    size_t start = self->output->length;
     buffer_printf(self->output, "# HELP tidemark_%s %s\n# TYPE tidemark_%s %s\n", metric->name, metric->help,
                   metric->name,
-                  metric->form == FORM_HISTOGRAM                            ? "histogram"
-                  : metric->form == FORM_GAUGE || metric->form == FORM_TEXT ? "gauge"
-                                                                            : "counter");
+                  metric->form == FORM_HISTOGRAM ? "histogram"
+                  : metric->form == FORM_GAUGE || metric->form == FORM_GAUGES || metric->form == FORM_TEXT
+                      ? "gauge"
+                      : "counter");
+    size_t first_sample = self->output->length;
     self->labels.length = 0;
     if (metric->scope == SCOPE_PROCESS) {
         write_samples_of(self, overview);
@@ -122,6 +128,8 @@ static void write_metric(struct writer *self, const json_t *overview)
         EACH_ELEMENT (feed, json_object_get(overview, "feeds"))
             write_feed(self, feed);
     }
+    if (metric->form == FORM_GAUGES && self->output->length == first_sample)
+        self->output->length = start;
 }
 
 void metrics_write(const json_t *overview, struct buffer *output)
@@ -129,5 +137,13 @@ void metrics_write(const json_t *overview, struct buffer *output)
     struct writer self = {.output = output};
     for (self.metric = metric_table; self.metric->name != NULL; self.metric++)
         write_metric(&self, overview);
+    for (const struct sink_kind *const *kind = sink_table; *kind != NULL; kind++)
+        for (const struct sink_metric *own = (*kind)->metrics; own != NULL && own->name != NULL; own++) {
+            struct metric metric = {SCOPE_DELIVERY, own->is_counter ? FORM_COUNTER : FORM_GAUGE,
+                                    own->name,      own->name,
+                                    own->help,      NULL};
+            self.metric = &metric;
+            write_metric(&self, overview);
+        }
     buffer_free(&self.labels);
 }

@@ -2,130 +2,86 @@
 
 #include "control/api/json_fields.h"
 #include "control/api/views.h"
-#include "control/monitor/tally.h"
 #include "drivers/system/clock.h"
 
-#define TABLES_SHOWN 6
-
-static bool is_live(const struct job *job)
+static json_t *view_histogram(const struct histogram *self, const double bounds[HISTOGRAM_BUCKETS])
 {
-    return job->feed != NULL && job->state == JOB_RUNNING;
+    json_t *buckets = json_array();
+    for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+        json_array_append_new(buckets, json_pack("[fo]", bounds[bucket], json_count(self->at_most[bucket])));
+    return json_pack("{so so sf}", "buckets", buckets, "count", json_count(self->count), "sum", self->sum);
 }
 
-/* Negative for a source that has finished. One that never began is as far behind as the feed's run is old. */
-static int64_t source_lag_ns(const struct job *job, const struct source_task *task, int64_t now)
+static json_t *live_source(const struct source_status *source, int64_t now)
 {
-    int64_t wall = task_high_water(task).wall;
-    if (task->state == TASK_FINISHED || task->exhausted)
-        return -1;
-    return GREATER(now - (wall != NEVER ? wall : job->opened_wall), 0);
-}
-
-static int64_t feed_lag_ns(const struct job *job, int64_t now)
-{
-    int64_t greatest = -1;
-    VECTOR_EACH (task, job->feed->tasks) {
-        int64_t lag_ns = source_lag_ns(job, task, now);
-        greatest = GREATER(greatest, lag_ns);
-    }
-    return greatest;
-}
-
-static uint64_t ranges_at_or_before(const struct source_task *task, int64_t wall)
-{
-    const struct ledger *ledger = task->context->ledger;
-    uint64_t ranges = 0;
-    struct timed_span part;
-    VECTOR_EACH (table, ledger->catalogs.items[task->id].catalog.tables)
-        for (struct span rest = table_span(task->id, table->id, table->keyed);
-             frontier_next(ledger->checkpoint.spans, &rest, &part);)
-            ranges += part.time.wall <= wall ? part.span.end - part.span.start : 0;
-    return ranges;
-}
-
-static json_t *live_source(const struct job *job, const struct source_task *task, int64_t now)
-{
-    int64_t threshold_ns = job->options.lagging_threshold_ns;
-    int64_t lag_ns = source_lag_ns(job, task, now);
-    bool is_lagging = lag_ns >= threshold_ns;
-    bool is_scanning =
-        task_checkpoint(task)->scanning && (task_checkpoint(task)->begun || task->ticket.is_waiting);
-    uint64_t ranges = 0;
-    VECTOR_EACH (table, job->feed->ledger.catalogs.items[task->id].catalog.tables)
-        ranges += table->keyed ? TABLE_RANGES : 1;
-    json_t *view = view_source(job, task, now);
+    json_t *view = view_source(source, now);
     json_object_update_new(
-        view, json_pack("{so sb sb sb so so so so}", "lag_seconds", json_seconds(lag_ns), "up",
-                        view_is_up(task), "lagging", is_lagging, "scanning", is_scanning, "ranges",
-                        json_count(ranges), "lagging_ranges",
-                        json_count(is_lagging ? ranges_at_or_before(task, now - threshold_ns) : 0),
-                        "scan_chunks", json_count(is_scanning ? task->progress.chunks_total : 0),
-                        "scan_chunks_left", json_count(is_scanning ? task->progress.chunks_left : 0)));
+        view,
+        json_pack("{so sb sb sb so so so so}", "lag_seconds", json_seconds(source->lag_ns), "up",
+                  source->is_up, "lagging", source->is_lagging, "scanning", source->is_scanning, "ranges",
+                  json_count(source->ranges), "lagging_ranges", json_count(source->lagging_ranges),
+                  "scan_chunks", json_count(source->is_scanning ? source->scan_chunks : 0),
+                  "scan_chunks_left", json_count(source->is_scanning ? source->scan_chunks_left : 0)));
     return view;
 }
 
-static json_t *sources_of(const struct job *job, int64_t now)
+static json_t *sources_of(const struct feed_status *feed)
 {
     json_t *sources = json_array();
-    const struct text_list *names = job->feed != NULL ? &job->feed->source_names : &job->spec.sources;
-    for (size_t index = 0; index < names->count; index++) {
-        const struct source_task *task = job->feed != NULL ? &job->feed->tasks.items[index] : NULL;
-        json_t *view = is_live(job) ? live_source(job, task, now)
-                                    : json_pack("{so}", "name", json_text(names->items[index]));
-        tally_show_source(job->tally, names->items[index], task, view);
+    VECTOR_EACH (source, feed->sources) {
+        const struct source_counters *totals = &source->totals;
+        json_t *view = feed->is_live ? live_source(source, feed->now)
+                                     : json_pack("{so}", "name", json_text(source->name));
+        json_object_update_new(view, json_pack("{so so so so so}", "rows_total", json_count(totals->rows),
+                                               "bytes_total", json_count(totals->bytes), "retransmits_total",
+                                               json_count(totals->retransmits), "retries_total",
+                                               json_count(totals->retries), "moves_total",
+                                               json_count(totals->moves)));
         json_array_append_new(sources, view);
     }
     return sources;
 }
 
-/* Rows a second by topic, over all sources. */
-static json_t *table_rates(const struct feed *feed)
+static void add_counters(json_t *view, const struct feed_status *feed)
 {
-    json_t *rates = json_object();
-    VECTOR_EACH (task, feed->tasks)
-        VECTOR_EACH (table, feed->ledger.catalogs.items[task->id].catalog.tables) {
-            uint64_t rate = view_rate_in(task, table_span(task->id, table->id, table->keyed));
-            if (rate > 0)
-                json_object_set_new_nocheck(
-                    rates, table->topic,
-                    json_count(rate + (uint64_t)json_integer_value(json_object_get(rates, table->topic))));
-        }
-    return rates;
+    const struct feed_counters *totals = &feed->totals;
+    const struct job_counters *counters = feed->counters;
+    json_object_update_new(view, json_pack("{so so so so so so so so}", "rows_total",
+                                           json_count(totals->rows), "bytes_total", json_count(totals->bytes),
+                                           "files_total", json_count(totals->files), "commits_total",
+                                           json_count(totals->commits), "refused_reports_total",
+                                           json_count(totals->refused_reports), "failures_total",
+                                           json_count(counters->failures), "commit_duration_seconds",
+                                           view_histogram(&counters->commit_duration, commit_duration_bounds),
+                                           "commit_latency_seconds",
+                                           view_histogram(&counters->commit_latency, commit_latency_bounds)));
+    if (feed->delivery != NULL)
+        json_object_update_new(json_object_get(view, "delivery"),
+                               json_pack("{so so so sb}", "bytes_total",
+                                         json_count(counters->delivered_bytes.total), "files_total",
+                                         json_count(counters->delivered_files.total), "retries_total",
+                                         json_count(counters->delivery_retries.total), "up",
+                                         feed->delivery->error.kind == ERROR_NONE));
 }
 
-static json_t *busiest_tables(const struct feed *feed)
-{
-    json_t *rates = table_rates(feed);
-    json_t *tables = json_array();
-    while (json_array_size(tables) < TABLES_SHOWN && json_object_size(rates) > 0) {
-        const char *busiest = json_object_iter_key(json_object_iter(rates));
-        const char *topic = NULL;
-        json_t *rate = NULL;
-        json_object_foreach (rates, topic, rate)
-            if (json_integer_value(rate) > json_integer_value(json_object_get(rates, busiest)))
-                busiest = topic;
-        json_array_append_new(tables, json_pack("{so sO}", "name", json_text(busiest), "rows_per_second",
-                                                json_object_get(rates, busiest)));
-        json_object_del(rates, busiest);
-    }
-    json_decref(rates);
-    return tables;
-}
-
-static void add_to_feed(json_t *view, const struct job *job, int64_t now)
+static void add_to_feed(json_t *view, const struct feed_status *feed)
 {
     /* Whoever can reach the HTTP port need not learn where the rows are. */
     json_object_del(view, "sink");
     json_object_del(view, "folder");
     json_object_del(view, "source_details");
-    json_object_set_new(view, "sources", sources_of(job, now));
-    json_object_set_new(view, "stopped_by_error", json_boolean(job->error.kind != ERROR_NONE));
-    tally_show_feed(job->tally, job, view);
-    if (is_live(job))
-        json_object_update_new(
-            view, json_pack("{so so so}", "lag_seconds", json_seconds(feed_lag_ns(job, now)),
-                            "lagging_threshold_seconds", json_seconds(job->options.lagging_threshold_ns),
-                            "busiest_tables", busiest_tables(job->feed)));
+    json_object_set_new(view, "sources", sources_of(feed));
+    json_object_set_new(view, "stopped_by_error", json_boolean(feed->is_stopped_by_error));
+    add_counters(view, feed);
+    if (!feed->is_live)
+        return;
+    json_t *tables = json_array();
+    VECTOR_EACH (table, feed->busiest_tables)
+        json_array_append_new(tables, json_pack("{so so}", "name", json_text(table->topic), "rows_per_second",
+                                                json_count(table->rows_per_second)));
+    json_object_update_new(
+        view, json_pack("{so so so}", "lag_seconds", json_seconds(feed->lag_ns), "lagging_threshold_seconds",
+                        json_seconds(feed->lagging_threshold_ns), "busiest_tables", tables));
 }
 
 /* Without their keys and addresses. */
@@ -145,41 +101,19 @@ static json_t *count_relays(const json_t *relays)
     return counts;
 }
 
-json_t *overview_take(struct appliance *appliance)
+json_t *overview_of(const struct appliance_status *status, json_t *relays, const struct history *history,
+                    int64_t started_wall)
 {
-    int64_t now = clock_wall_ns();
-    json_t *view = appliance_status(appliance);
-    for (size_t index = 0; index < appliance->jobs.count; index++)
-        add_to_feed(json_array_get(json_object_get(view, "feeds"), index), appliance->jobs.items[index], now);
-    const struct history *history = &appliance->history;
-    for (uint32_t core = 0; core < appliance->settings.cores->count; core++)
+    json_t *view = view_appliance(status, count_relays(relays));
+    json_decref(relays);
+    for (size_t index = 0; index < status->feeds.count; index++)
+        add_to_feed(json_array_get(json_object_get(view, "feeds"), index), &status->feeds.items[index]);
+    for (size_t core = 0; core < status->cores.count; core++)
         json_object_update_new(
             json_array_get(json_object_get(view, "cores"), core),
             json_pack("{sf sf}", "busy", history->busy[core].share, "blocked", history->blocked[core].share));
-    json_object_set_new(view, "relays", count_relays(json_object_get(view, "relays")));
-    json_object_update_new(view, json_pack("{so so so}", "time", json_time(timestamp_at(now, 0)), "started",
-                                           json_time(timestamp_at(appliance->started_wall, 0)), "history",
+    json_object_update_new(view, json_pack("{so so so}", "time", json_time(timestamp_at(clock_wall_ns(), 0)),
+                                           "started", json_time(timestamp_at(started_wall, 0)), "history",
                                            history_view(history, clock_steady_ns())));
     return view;
 }
-
-void overview_keep_history(struct appliance *appliance, int64_t now_ns)
-{
-    if (!history_is_due(&appliance->history, now_ns))
-        return;
-    int64_t now = clock_wall_ns();
-    int64_t greatest = -1;
-    VECTOR_EACH (job, appliance->jobs) {
-        int64_t lag_ns = is_live(*job) ? feed_lag_ns(*job, now) : -1;
-        greatest = GREATER(greatest, lag_ns);
-    }
-    history_add(&appliance->history, appliance->settings.cores, greatest, now_ns);
-}
-
-static json_t *overview(void *context, const json_t *request, struct error *error)
-{
-    (void)request, (void)error;
-    return overview_take(context);
-}
-
-const struct verb overview_verbs[] = {{"overview", overview}, {0}};

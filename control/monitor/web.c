@@ -5,7 +5,6 @@
 
 #include "control/api/requests.h"
 #include "control/monitor/metrics.h"
-#include "control/monitor/overview.h"
 #include "control/monitor/page.h"
 #include "drivers/net/http/server.h"
 #include "drivers/system/clock.h"
@@ -19,8 +18,7 @@
 struct web {
     struct http_site site;
     struct http_server *server;
-    struct appliance *appliance;
-    struct doorbell *control_bell;
+    struct web_settings settings;
     struct doorbell *server_bell;
 
     /* The control core writes these. */
@@ -37,18 +35,18 @@ struct web {
     json_t *overview; /* the server thread's */
 };
 
-void web_poll(struct web *self, int64_t now_ns)
+void web_poll(struct web *self, bool is_stopping, int64_t now_ns)
 {
     if (now_ns - self->pulse_ns >= PULSE_INTERVAL_NS) {
-        self->stalled_cores = cores_stalled(self->appliance->settings.cores, now_ns);
+        self->stalled_cores = cores_stalled(self->settings.cores, now_ns);
         self->pulse_ns = now_ns;
     }
-    if (self->appliance->is_stopping)
+    if (is_stopping)
         self->is_stopping = true;
     if (!self->overview_wanted)
         return;
     int64_t began_ns = clock_steady_ns();
-    json_t *overview = overview_take(self->appliance);
+    json_t *overview = self->settings.take_overview(self->settings.context);
     int64_t life_ns = (clock_steady_ns() - began_ns) * OVERVIEW_LIFE_PER_COST;
     self->stale_at_ns = began_ns + CLAMPED(life_ns, OVERVIEW_LIFE_MIN_NS, CORE_SILENCE_MAX_NS);
     json_decref(atomic_exchange(&self->new_overview, overview));
@@ -100,7 +98,7 @@ static bool refresh_overview(struct web *self, struct http_reply *reply)
         return false;
     if (clock_steady_ns() >= self->stale_at_ns) {
         self->overview_wanted = true;
-        doorbell_ring(self->control_bell);
+        doorbell_ring(self->settings.control_bell);
     }
     struct wait_set nothing = {0};
     doorbell_arm(self->server_bell);
@@ -154,13 +152,12 @@ static void answer(struct http_site *site, const char *path, struct http_reply *
     }
 }
 
-struct web *web_open(struct appliance *appliance, struct error *error)
+struct web *web_open(struct web_settings settings, struct error *error)
 {
-    const struct endpoint *local = &appliance->settings.http;
+    const struct endpoint *local = &settings.local;
     struct web *self = NEW(struct web);
     self->site.answer = answer;
-    self->appliance = appliance;
-    self->control_bell = appliance->settings.reports->bell;
+    self->settings = settings;
     if ((self->server_bell = doorbell_create(error)) == NULL ||
         (self->server = http_server_start(local, &self->site, error)) == NULL) {
         web_close(self);

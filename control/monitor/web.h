@@ -2,10 +2,20 @@
  * that the control core does for them is to take an overview when that thread asks, and it never waits. */
 #pragma once
 
-#include "control/appliance/appliance.h"
+#include <jansson.h>
+
+#include "control/cores/cores.h"
+
+struct web_settings {
+    struct endpoint local;
+    const struct cores *cores;
+    struct doorbell *control_bell;
+    json_t *(*take_overview)(void *context); /* a new reference */
+    void *context;
+};
 
 /* Until the first poll it answers that the process is starting. */
-struct web *web_open(struct appliance *appliance, struct error *error);
+struct web *web_open(struct web_settings settings, struct error *error);
 void web_close(struct web *self);
 /* In each turn of the control core. */
-void web_poll(struct web *self, int64_t now_ns);
+void web_poll(struct web *self, bool is_stopping, int64_t now_ns);

@@ -1,8 +1,9 @@
 /* Accepts relays' control links on the control core, without blocking, and supplies them to feeds. */
 #pragma once
 
-#include "control/appliance/appliance.h"
+#include "control/api/verbs.h"
 #include "control/relays/holders.h"
+#include "control/relays/link_supply.h"
 
 enum refusal {
     REFUSED_UNKNOWN_KEY,

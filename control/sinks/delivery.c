@@ -1,9 +1,12 @@
-#include <stdio.h>
+#include "control/sinks/delivery.h"
+
+#include <pthread.h>
 #include <time.h>
 
-#include "control/sinks/destination.h"
-#include "control/sinks/spool_audit.h"
-#include "drivers/system/clock.h"
+#include "control/sinks/sinks.h"
+#include "control/spool/audit.h"
+#include "control/spool/backlog.h"
+#include "drivers/source/source.h"
 #include "drivers/system/log.h"
 #include "frontier/base/timestamp.h"
 
@@ -14,6 +17,42 @@
 #define FAILING_PATIENCE_NS (5 * SECOND)
 #define SILENT_PATIENCE_NS (30 * SECOND)
 #define RESOLVED_FILE_MAX 128
+
+struct back_off {
+    int64_t until_ns;
+    bool was_finishing;
+};
+
+struct delivery {
+    struct destination_host host; /* its must_stop is set under the lock */
+    char *root;
+    char *label;
+    struct destination *destination;
+    struct doorbell *bell;
+    const struct delivery_runner *runner;
+    void *started;
+    atomic_bool is_ready;
+    atomic_bool has_ended;
+
+    /* The steps' own. */
+    bool is_connected;
+    unsigned failures; /* in a row */
+    struct back_off back_off;
+    int64_t give_up_ns;
+
+    pthread_mutex_t storing;
+    struct buffer stored; /* the record's file, under that lock; empty until it has one */
+
+    pthread_mutex_t lock; /* guards all that follows */
+    pthread_cond_t changed;
+    struct backlog backlog;
+    bool may_have_files;
+    bool no_more_files;
+    struct text_list expected_topics;
+    struct delivery_status status;
+    int64_t moved_ns;
+    int64_t next_warning_ns; /* 0 unless it has warned, and not yet said that all is well again */
+};
 
 static void lock(struct delivery *self)
 {
@@ -31,21 +70,23 @@ static void unlock_and_tell(struct delivery *self)
     unlock(self);
 }
 
-void delivery_note_progress(struct delivery *self)
+static void note_progress(struct destination_host *host)
 {
+    struct delivery *self = (struct delivery *)host;
     lock(self);
-    self->moved_ns = clock_steady_ns();
+    self->moved_ns = self->runner->steady_ns();
     unlock(self);
 }
 
-void delivery_note_trouble(struct delivery *self, const struct error *trouble)
+static void note_trouble(struct destination_host *host, const struct error *trouble)
 {
-    int64_t now_ns = clock_steady_ns();
+    struct delivery *self = (struct delivery *)host;
+    int64_t now_ns = self->runner->steady_ns();
     lock(self);
-    bool should_warn = now_ns >= self->next_warning_ns && self->is_ready && !self->must_stop;
+    bool should_warn = now_ns >= self->next_warning_ns && self->is_ready && !self->host.must_stop;
     if (should_warn)
         self->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
-    if (!self->must_stop) {
+    if (!self->host.must_stop) {
         self->status.retries++;
         self->status.error = *trouble;
     }
@@ -59,7 +100,7 @@ static void note_success(struct delivery *self)
     lock(self);
     bool had_warned = self->next_warning_ns != 0;
     self->next_warning_ns = 0;
-    self->moved_ns = clock_steady_ns();
+    self->moved_ns = self->runner->steady_ns();
     if (self->status.error.kind == ERROR_TRANSIENT)
         self->status.error.kind = ERROR_NONE;
     unlock(self);
@@ -72,33 +113,61 @@ static void fail(struct delivery *self, const struct error *error)
     lock(self);
     if (self->status.error.kind != ERROR_FATAL)
         error_set(&self->status.error, ERROR_FATAL, "%s", error->text);
-    self->must_stop = true;
+    self->host.must_stop = true;
     unlock_and_tell(self);
 }
 
-bool delivery_retry(struct delivery *self, unsigned *failures, const struct error *error)
+/* Counts the failure, and says for how long to back off. An error that is not transient stops it. */
+static struct back_off note_failure(struct delivery *self, unsigned *failures, const struct error *error)
 {
     if (error->kind != ERROR_TRANSIENT) {
         fail(self, error);
-        return false;
+        return (struct back_off){0};
     }
-    delivery_note_trouble(self, error);
+    note_trouble(&self->host, error);
     int64_t longest_ns = LESSER(BACK_OFF_MIN_NS << LESSER(*failures, 16), BACK_OFF_MAX_NS);
     ++*failures;
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t wait_ns = until.tv_nsec + longest_ns - (int64_t)(random_id() % (uint64_t)(longest_ns / 2));
-    until = (struct timespec){until.tv_sec + wait_ns / SECOND, wait_ns % SECOND};
+    int64_t wait_ns = longest_ns - (int64_t)(self->runner->random_id() % (uint64_t)(longest_ns / 2));
     lock(self);
-    bool was_finishing = self->no_more_files;
-    while (!self->must_stop && self->no_more_files == was_finishing &&
-           pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &until) == 0)
+    struct back_off back_off = {self->runner->steady_ns() + wait_ns, self->no_more_files};
+    unlock(self);
+    return back_off;
+}
+
+/* Under the lock, as are the next two. It is cut short once someone has begun to wait for the delivery. */
+static int64_t back_off_end(const struct delivery *self, struct back_off back_off)
+{
+    return self->host.must_stop || self->no_more_files != back_off.was_finishing ? 0 : back_off.until_ns;
+}
+
+static int64_t due_ns(const struct delivery *self)
+{
+    if (!self->is_connected)
+        return back_off_end(self, self->back_off);
+    return self->may_have_files || self->no_more_files || self->host.must_stop ? 0 : NEVER;
+}
+
+/* Until then, or until something changes. Returns false if that time has come already. */
+static bool sleep_until(struct delivery *self, int64_t until_ns)
+{
+    if (until_ns <= self->runner->steady_ns())
+        return false;
+    pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC,
+                           &(struct timespec){until_ns / SECOND, until_ns % SECOND});
+    return true;
+}
+
+static bool retry(struct destination_host *host, unsigned *failures, const struct error *error)
+{
+    struct delivery *self = (struct delivery *)host;
+    struct back_off back_off = note_failure(self, failures, error);
+    lock(self);
+    while (sleep_until(self, back_off_end(self, back_off)))
         continue;
-    /* Someone has begun to wait for it. */
-    if (self->no_more_files != was_finishing)
+    if (self->no_more_files != back_off.was_finishing)
         *failures = 0;
     unlock(self);
-    return !self->must_stop;
+    return !self->host.must_stop;
 }
 
 static bool read_resolved(const struct delivery *self, const struct spooled_file *file, int64_t *wall,
@@ -108,48 +177,50 @@ static bool read_resolved(const struct delivery *self, const struct spooled_file
     char text[TIMESTAMP_TEXT_SIZE];
     struct timestamp time = {0};
     bool valid =
-        spool_folder_read(self->spool, file, 0, RESOLVED_FILE_MAX, &contents, error) &&
+        spool_folder_read(self->host.spool, file, 0, RESOLVED_FILE_MAX, &contents, error) &&
         ((sscanf(buffer_text(&contents), "{\"resolved\":\"%40[0-9.]", text) == 1 &&
           timestamp_parse(text, &time)) ||
          error_set(error, ERROR_FATAL, "%s/%s is damaged; restore it, or remove it and rescan the feed",
-                   self->spool, file->path));
+                   self->root, file->path));
     *wall = time.wall;
     buffer_free(&contents);
     return valid;
 }
 
-bool delivery_store_record(struct delivery *self, struct error *error)
+static bool store_record(struct destination_host *host, struct error *error)
 {
+    struct delivery *self = (struct delivery *)host;
     pthread_mutex_lock(&self->storing);
     buffer_free(&self->stored);
-    self->stored = delivery_record_encode(&self->record);
-    bool is_stored = delivery_record_write(buffer_slice(&self->stored), self->spool, error);
+    self->stored = delivery_record_encode(&self->host.record);
+    bool is_stored = delivery_record_write(buffer_slice(&self->stored), self->host.spool, error);
     pthread_mutex_unlock(&self->storing);
     return is_stored;
 }
 
-/* Not by the thread, which may be waiting for a sink that has been down for days. */
+/* Not in a step, which may be waiting for a sink that has been down for days. */
 void delivery_keep_record(struct delivery *self)
 {
     struct error error;
     if (pthread_mutex_trylock(&self->storing) != 0)
         return;
-    if (self->stored.length > 0 && !delivery_record_exists(self->spool) &&
-        !delivery_record_write(buffer_slice(&self->stored), self->spool, &error))
+    if (self->stored.length > 0 && !delivery_record_exists(self->host.spool) &&
+        !delivery_record_write(buffer_slice(&self->stored), self->host.spool, &error))
         fail(self, &error);
     pthread_mutex_unlock(&self->storing);
 }
 
-bool delivery_confirm(struct delivery *self, const struct spooled_file *files, size_t count,
-                      struct error *error)
+static bool confirm(struct destination_host *host, const struct spooled_file *files, size_t count,
+                    struct error *error)
 {
-    struct delivery_record *record = &self->record;
+    struct delivery *self = (struct delivery *)host;
+    struct delivery_record *record = &self->host.record;
     const struct spooled_file *last = &files[count - 1];
     if (is_resolved_file(last) && !read_resolved(self, last, &record->resolved, error))
         return false;
-    spool_folder_prune(self->spool, record->delivered, last->path);
+    spool_folder_prune(self->host.spool, record->delivered, last->path);
     delivery_record_advance(record, last->path, count);
-    if (!delivery_store_record(self, error))
+    if (!store_record(&self->host, error))
         return false;
     lock(self);
     self->status.resolved = record->resolved;
@@ -159,8 +230,11 @@ bool delivery_confirm(struct delivery *self, const struct spooled_file *files, s
     unlock(self);
     note_success(self);
     for (const struct spooled_file *file = files; file <= last; file++)
-        if (!spool_folder_unlink(self->spool, file->path, error))
+        if (!spool_folder_unlink(self->host.spool, file->path, error))
             return false;
+    lock(self);
+    backlog_advance(&self->backlog, last->path);
+    unlock(self);
     return true;
 }
 
@@ -169,10 +243,11 @@ static void look_for_loss(struct delivery *self, const struct spooled_files *fil
 {
     struct error error;
     VECTOR_EACH (file, *files)
-        if (strcmp(file->path, self->record.delivered) > 0 && !spool_audit_file(self->spool, file, &error)) {
+        if (strcmp(file->path, self->host.record.delivered) > 0 &&
+            !spool_audit_file(self->host.spool, file, &error)) {
             lock(self);
             self->status.error = error;
-            self->must_stop = true;
+            self->host.must_stop = true;
             unlock_and_tell(self);
             return;
         }
@@ -186,90 +261,159 @@ static void become_ready(struct delivery *self)
 
 static bool connect_to_sink(struct delivery *self, const struct spooled_files *files, struct error *error)
 {
-    if (!self->destination->connect(self->destination, files, error) || !delivery_store_record(self, error))
+    if (!self->destination->connect(self->destination, files, error) || !store_record(&self->host, error))
         return false;
     become_ready(self);
     return true;
 }
 
 /* Returns whether this is the last round. */
-static bool begin_round(struct delivery *self, bool should_wait)
+static bool begin_round(struct delivery *self)
 {
     lock(self);
-    while (should_wait && !self->may_have_files && !self->no_more_files && !self->must_stop)
-        pthread_cond_wait(&self->changed, &self->lock);
     self->may_have_files = false;
     bool is_last = self->no_more_files;
     unlock(self);
+    if (is_last != self->back_off.was_finishing)
+        self->failures = 0;
     return is_last;
 }
 
-static void *deliver(void *argument)
+static bool send_spool(struct delivery *self, bool is_last, struct error *error)
 {
-    struct delivery *self = argument;
-    struct destination *destination = self->destination;
-    int64_t give_up_ns = clock_steady_ns() + FIRST_CONTACT_PATIENCE_NS;
-    unsigned failures = 0;
-    for (bool is_connected = false, is_done = false; !is_done && !self->must_stop;) {
-        struct error error;
-        struct spooled_files files = {0};
-        bool is_last = begin_round(self, is_connected);
-        bool succeeded = spool_audit(self->spool, self->feed_id, &self->record, &files, &error);
-        if (succeeded && !self->must_stop && (!is_last || files.count > 0)) {
-            succeeded = (is_connected || connect_to_sink(self, &files, &error)) &&
-                        (files.count == 0 || destination->send(destination, &files, &error));
-            is_connected = true;
-            if (!succeeded)
-                look_for_loss(self, &files);
-        }
-        spooled_files_free(&files);
-        is_done = succeeded && is_last;
-        if (succeeded) {
-            failures = 0;
-            if (is_connected && !self->must_stop)
-                note_success(self);
-            continue;
-        }
-        destination->disconnect(destination);
-        is_connected = false;
-        if (!self->is_new && error.kind == ERROR_TRANSIENT)
-            become_ready(self);
-        /* A sink that a new feed cannot reach is more likely mistyped than down. */
-        if (!self->is_ready && !self->must_stop && clock_steady_ns() >= give_up_ns)
-            error.kind = ERROR_FATAL;
-        delivery_retry(self, &failures, &error);
+    struct spooled_files files = {0};
+    bool succeeded = spool_audit(self->host.spool, self->host.feed_id, &self->host.record, &files, error);
+    lock(self);
+    backlog_describe(&self->backlog, &files, !is_last);
+    unlock(self);
+    if (succeeded && !self->host.must_stop && (!is_last || files.count > 0)) {
+        succeeded = (self->is_connected || connect_to_sink(self, &files, error)) &&
+                    (files.count == 0 || self->destination->send(self->destination, &files, error));
+        self->is_connected = true;
+        if (!succeeded)
+            look_for_loss(self, &files);
     }
-    destination->disconnect(destination);
+    spooled_files_free(&files);
+    return succeeded;
+}
+
+/* Returns whether all is delivered. */
+static bool run_round(struct delivery *self)
+{
+    struct error error;
+    bool is_last = begin_round(self);
+    if (send_spool(self, is_last, &error)) {
+        self->failures = 0;
+        if (self->is_connected && !self->host.must_stop)
+            note_success(self);
+        return is_last;
+    }
+    self->destination->disconnect(self->destination);
+    self->is_connected = false;
+    if (!self->host.is_new && error.kind == ERROR_TRANSIENT)
+        become_ready(self);
+    /* A sink that a new feed cannot reach is more likely mistyped than down. */
+    if (!self->is_ready && !self->host.must_stop && self->runner->steady_ns() >= self->give_up_ns)
+        error.kind = ERROR_FATAL;
+    self->back_off = note_failure(self, &self->failures, &error);
+    return false;
+}
+
+void delivery_step(struct delivery *self)
+{
+    INVARIANT(!self->has_ended);
+    bool is_done = !self->host.must_stop && run_round(self);
+    if (!is_done && !self->host.must_stop)
+        return;
+    self->destination->disconnect(self->destination);
     self->has_ended = true;
     doorbell_ring(self->bell);
-    return NULL;
+}
+
+int64_t delivery_due(struct delivery *self)
+{
+    lock(self);
+    int64_t due = self->has_ended ? NEVER : due_ns(self);
+    unlock(self);
+    return due;
+}
+
+void delivery_wait(struct delivery *self)
+{
+    lock(self);
+    while (sleep_until(self, due_ns(self)))
+        continue;
+    unlock(self);
+}
+
+static struct text_list take_expected_topics(struct destination_host *host)
+{
+    struct delivery *self = (struct delivery *)host;
+    lock(self);
+    struct text_list topics = self->expected_topics;
+    self->expected_topics = (struct text_list){0};
+    unlock(self);
+    return topics;
+}
+
+/* A feed's id begins with a hash of the sink that it was made for. So a spool that has lost its record can be
+ * told from a folder that is a sink itself, whose files must never be sent and deleted. */
+static bool has_lost_record(const struct delivery *self, const char *uri)
+{
+    if (delivery_record_exists(self->host.spool))
+        return false;
+    char *label = sink_label(uri);
+    bool is_for_this_sink = spool_feed_id(self->host.spool) >> 32 == feed_id_prefix(label) >> 32;
+    free(label);
+    return is_for_this_sink;
+}
+
+static bool adopt_record(struct delivery *self, const struct delivery_settings *settings, struct error *error)
+{
+    bool is_lost = has_lost_record(self, settings->uri);
+    if (is_lost && !settings->is_rescanning)
+        return error_set(
+            error, ERROR_FATAL,
+            "%s has lost .tidemark/delivery, which says what was delivered; restore it, or add "
+            "--rescan, or use `tidemark feed rescan`, to go on from a fresh scan of every source",
+            self->root);
+    return delivery_record_adopt(&self->host.record, self->host.spool, self->destination->identity, is_lost,
+                                 &self->host.is_new, error);
 }
 
 struct delivery *delivery_open(struct delivery_settings settings, struct error *error)
 {
     struct delivery *self = NEW(struct delivery);
-    self->spool = text_copy(settings.spool);
+    self->root = text_copy(settings.spool.root);
     self->label = text_copy(settings.label);
+    self->host = (struct destination_host){.spool = {settings.spool.disk, self->root},
+                                           .label = self->label,
+                                           .store_record = store_record,
+                                           .confirm = confirm,
+                                           .note_progress = note_progress,
+                                           .note_trouble = note_trouble,
+                                           .retry = retry,
+                                           .take_expected_topics = take_expected_topics};
     self->bell = settings.bell;
+    self->runner = settings.runner;
     pthread_mutex_init(&self->lock, NULL);
     pthread_mutex_init(&self->storing, NULL);
     pthread_cond_init(&self->changed, NULL);
     struct remote_uri uri;
-    if (remote_uri_parse(&uri, settings.uri, error))
-        self->destination = uri.kind == REMOTE_S3 ? bucket_open(self, &uri, error)
-                                                  : topics_open(self, &uri, settings.compression, error);
+    if (sink_parse_uri(settings.kind, settings.uri, &uri, error))
+        self->destination = settings.kind->open(
+            &self->host, &(struct destination_settings){&uri, settings.options, settings.compression}, error);
     remote_uri_free(&uri);
-    if (self->destination == NULL ||
-        !delivery_record_adopt(&self->record, self->spool, self->destination->identity, &self->is_new,
-                               error)) {
+    if (self->destination == NULL || !adopt_record(self, &settings, error)) {
         delivery_close(self);
         return NULL;
     }
-    self->record.envelope = settings.envelope;
-    self->status.resolved = self->record.resolved;
-    self->is_ready = !self->is_new && !settings.looks_first;
-    if (!self->is_new)
-        self->stored = delivery_record_encode(&self->record);
+    backlog_advance(&self->backlog, self->host.record.delivered);
+    self->host.record.envelope = settings.envelope;
+    self->status.resolved = self->host.record.resolved;
+    self->is_ready = !self->host.is_new && !settings.is_rescanning;
+    if (!self->host.is_new)
+        self->stored = delivery_record_encode(&self->host.record);
     return self;
 }
 
@@ -278,28 +422,32 @@ void delivery_close(struct delivery *self)
     if (self == NULL)
         return;
     delivery_stop(self);
-    if (self->has_thread)
-        pthread_join(self->thread, NULL);
+    if (self->started != NULL)
+        self->runner->join(self->started);
     if (self->destination != NULL)
         self->destination->destroy(self->destination);
-    delivery_record_free(&self->record);
+    delivery_record_free(&self->host.record);
     text_list_free(&self->expected_topics);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
     pthread_mutex_destroy(&self->storing);
     buffer_free(&self->stored);
-    free(self->spool);
+    backlog_free(&self->backlog);
+    free(self->root);
     free(self->label);
     free(self);
 }
 
 void delivery_start(struct delivery *self, uint64_t feed_id)
 {
-    self->feed_id = feed_id;
-    self->has_thread = pthread_create(&self->thread, NULL, deliver, self) == 0;
-    if (self->has_thread)
+    self->host.feed_id = feed_id;
+    self->give_up_ns = self->runner->steady_ns() + FIRST_CONTACT_PATIENCE_NS;
+    delivery_keep_record(self);
+    delivery_recount(self);
+    struct error error;
+    if ((self->started = self->runner->start(self, &error)) != NULL)
         return;
-    error_set(&self->status.error, ERROR_FATAL, "cannot start a thread; raise `ulimit -u`");
+    fail(self, &error);
     self->has_ended = true;
 }
 
@@ -311,27 +459,32 @@ void delivery_expect_topics(struct delivery *self, struct text_list topics)
     unlock(self);
 }
 
-struct text_list delivery_take_expected_topics(struct delivery *self)
+void delivery_add_commit(struct delivery *self, const struct commit_summary *summary)
 {
     lock(self);
-    struct text_list topics = self->expected_topics;
-    self->expected_topics = (struct text_list){0};
-    unlock(self);
-    return topics;
-}
-
-void delivery_wake(struct delivery *self)
-{
-    lock(self);
+    backlog_add_commit(&self->backlog, summary);
     self->may_have_files = true;
     unlock_and_tell(self);
+}
+
+/* If it cannot be listed, the next audit says so. */
+void delivery_recount(struct delivery *self)
+{
+    struct error ignored;
+    struct spooled_files files = {0};
+    spool_folder_list(self->host.spool, &files, &ignored);
+    lock(self);
+    backlog_add_listing(&self->backlog, &files);
+    self->may_have_files = true;
+    unlock_and_tell(self);
+    spooled_files_free(&files);
 }
 
 void delivery_finish(struct delivery *self)
 {
     lock(self);
     if (!self->no_more_files)
-        self->moved_ns = clock_steady_ns();
+        self->moved_ns = self->runner->steady_ns();
     self->no_more_files = true;
     unlock_and_tell(self);
 }
@@ -339,7 +492,7 @@ void delivery_finish(struct delivery *self)
 void delivery_stop(struct delivery *self)
 {
     lock(self);
-    self->must_stop = true;
+    self->host.must_stop = true;
     unlock_and_tell(self);
 }
 
@@ -362,12 +515,15 @@ bool delivery_is_stalled(struct delivery *self, int64_t now_ns)
     return is_stalled;
 }
 
-void delivery_read_status(struct delivery *self, struct delivery_status *status)
+uint64_t delivery_read_status(struct delivery *self, struct delivery_status *status)
 {
-    struct spool_size spooled = {.files = status->spooled_files, .bytes = status->spooled_bytes};
     lock(self);
     *status = self->status;
+    struct spool_size spooled = self->backlog.size;
     unlock(self);
     status->spooled_files = spooled.files;
     status->spooled_bytes = spooled.bytes;
+    for (size_t index = 0; index < SINK_METRICS_MAX; index++)
+        status->metrics[index] = self->host.metrics[index];
+    return spooled.weight;
 }

@@ -1,19 +1,41 @@
-/* Sends a spool's committed files to a bucket or to Kafka, in name order, and deletes each once that is
- * recorded. It has a thread of its own, so a slow sink stops only the emptying of the spool. */
+/* Sends a spool's committed files to a destination, in name order, and deletes each once that is recorded.
+ * It works in steps, which a runner makes apart from the control core, so a slow sink stops only the emptying
+ * of the spool.
+ *
+ * Invariants:
+ *   1. Nothing is sent unless the spool has passed its audit.
+ *   2. A file is in the sink, then in the durable record, and only then deleted.
+ *   3. Until it is told to finish, it sends only files that it was told of or found by a recount. */
 #pragma once
 
-#include "control/sinks/status.h"
+#include "control/commit/commit_summary.h"
+#include "control/sinks/sink.h"
 #include "drivers/system/doorbell.h"
-#include "frontier/schema/form.h"
+
+struct delivery;
+
+/* Calls delivery_step whenever delivery_due says so, until the delivery has ended. */
+struct delivery_runner {
+    int64_t (*steady_ns)(void);
+    uint64_t (*random_id)(void);
+    /* Returns what `join` takes, or NULL with an error. */
+    void *(*start)(struct delivery *delivery, struct error *error);
+    /* After delivery_stop. Returns once the delivery has ended. */
+    void (*join)(void *started);
+};
 
 struct delivery_settings {
+    const struct sink_kind *kind;
     const char *uri;
-    const char *spool; /* which the caller has locked */
-    const char *label; /* before each line that it logs */
+    const struct text_list *options; /* the feed's NAME=VALUE; may be NULL */
+    struct spool spool;              /* which the caller has locked */
+    const char *label;               /* before each line that it logs */
     enum row_envelope envelope;
     enum compression compression;
-    bool looks_first;      /* a feed that has run before also waits for one try to reach the sink */
+    /* A feed that has run before then waits for one try to reach the sink, and may have lost its record. */
+    bool is_rescanning;
     struct doorbell *bell; /* rung when it is ready and when it has ended; may be NULL */
+    const struct delivery_runner *runner;
 };
 
 /* Checks the settings and the spool. It changes nothing, and does not reach for the sink. */
@@ -27,8 +49,10 @@ void delivery_start(struct delivery *self, uint64_t feed_id);
 void delivery_expect_topics(struct delivery *self, struct text_list topics);
 /* Writes its record again if that was removed. */
 void delivery_keep_record(struct delivery *self);
-/* There may be new files. */
-void delivery_wake(struct delivery *self);
+/* These files have been published into the spool. */
+void delivery_add_commit(struct delivery *self, const struct commit_summary *summary);
+/* Lists the spool, for files that a recovery has published. */
+void delivery_recount(struct delivery *self);
 /* No more files will come, so it ends when the spool is empty. */
 void delivery_finish(struct delivery *self);
 /* It ends soon, whatever is left. */
@@ -39,5 +63,13 @@ bool delivery_is_ready(const struct delivery *self);
 bool delivery_has_ended(const struct delivery *self);
 /* Since delivery_finish, nothing has moved for longer than a stop should wait. */
 bool delivery_is_stalled(struct delivery *self, int64_t now_ns);
-/* Sets all but what is spooled. */
-void delivery_read_status(struct delivery *self, struct delivery_status *status);
+/* Returns the weight of what is spooled. It does not touch the disk. */
+uint64_t delivery_read_status(struct delivery *self, struct delivery_status *status);
+
+/* For runners. When the next step is due, on the steady clock: 0 for at once, or NEVER. */
+int64_t delivery_due(struct delivery *self);
+/* One round: audits the spool, connects if need be, and sends what is there. After a failure it is not due
+ * for a while. It blocks for as long as the disk and the destination do. */
+void delivery_step(struct delivery *self);
+/* Blocks until a step is due. */
+void delivery_wait(struct delivery *self);

@@ -1,65 +1,51 @@
-/* Between a delivery and its kind of sink. All of it runs on the delivery's thread, or on threads that `send`
- * starts and joins. */
+/* Between a delivery and its kind of sink. All of it runs within a step of the delivery, or on threads that
+ * `send` starts and joins. */
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
-#include "control/sinks/delivery.h"
-#include "control/sinks/record.h"
+#include "control/spool/record.h"
+#include "control/status/delivery_status.h"
 #include "drivers/client/uri.h"
-#include "drivers/system/spool_folder.h"
+
+struct destination_settings {
+    const struct remote_uri *uri;
+    const struct text_list *options; /* the feed's NAME=VALUE, for option_fill; may be NULL */
+    enum compression compression;
+};
 
 struct destination {
     const char *identity; /* for the record */
     /* Reaches the sink, checks that it is this feed's, and sets the record's place. `files` are spooled. */
     bool (*connect)(struct destination *self, const struct spooled_files *files, struct error *error);
-    /* Sends and confirms them all. */
+    /* Sends and confirms them all. A transient error is tried again, after a new `connect`. */
     bool (*send)(struct destination *self, const struct spooled_files *files, struct error *error);
     /* After a failure of either, and at the end. */
     void (*disconnect)(struct destination *self);
     void (*destroy)(struct destination *self);
 };
 
-struct delivery {
-    char *spool;
-    char *label;
+/* What a delivery offers to its destination. */
+struct destination_host {
+    struct spool spool;
+    const char *label; /* before each line that is logged */
     uint64_t feed_id;
-    bool is_new;
-    struct delivery_record record;
-    pthread_mutex_t storing;
-    struct buffer stored; /* the record's file, under that lock; empty until it has one */
-    struct destination *destination;
-    struct doorbell *bell;
-    pthread_t thread;
-    bool has_thread;
-    atomic_bool is_ready;
-    atomic_bool has_ended;
-    atomic_bool must_stop; /* set under the lock, which guards all that follows */
+    bool is_new;                   /* the feed had no checkpoint when it was opened */
+    struct delivery_record record; /* the destination sets its place and topics */
+    atomic_bool must_stop;
+    _Atomic uint64_t metrics[SINK_METRICS_MAX];
 
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool may_have_files;
-    bool no_more_files;
-    struct text_list expected_topics;
-    struct delivery_status status;
-    int64_t moved_ns;
-    int64_t next_warning_ns; /* 0 unless it has warned, and not yet said that all is well again */
+    bool (*store_record)(struct destination_host *self, struct error *error);
+    /* These files, the oldest in the spool, are in the sink. For one thread at a time. */
+    bool (*confirm)(struct destination_host *self, const struct spooled_file *files, size_t count,
+                    struct error *error);
+    /* Bytes have got through. */
+    void (*note_progress)(struct destination_host *self);
+    /* Counts a retry, and shows its cause. */
+    void (*note_trouble)(struct destination_host *self, const struct error *trouble);
+    /* For a `send` that retries by itself: blocks to back off, and returns whether to try again. An error
+     * that is not transient stops the delivery. */
+    bool (*retry)(struct destination_host *self, unsigned *failures, const struct error *error);
+    /* The topics of the feed's tables, if they have changed since the last call. */
+    struct text_list (*take_expected_topics)(struct destination_host *self);
 };
-
-struct destination *bucket_open(struct delivery *delivery, const struct remote_uri *uri, struct error *error);
-struct destination *topics_open(struct delivery *delivery, const struct remote_uri *uri,
-                                enum compression compression, struct error *error);
-
-bool delivery_store_record(struct delivery *self, struct error *error);
-/* These files, the oldest in the spool, are in the sink. For one thread at a time. */
-bool delivery_confirm(struct delivery *self, const struct spooled_file *files, size_t count,
-                      struct error *error);
-/* Bytes have got through. */
-void delivery_note_progress(struct delivery *self);
-/* Counts a retry, and shows its cause. */
-void delivery_note_trouble(struct delivery *self, const struct error *trouble);
-/* Backs off, and returns whether to try again. An error that is not transient stops the delivery. */
-bool delivery_retry(struct delivery *self, unsigned *failures, const struct error *error);
-/* Those that were given since the last call. */
-struct text_list delivery_take_expected_topics(struct delivery *self);

@@ -1,11 +1,6 @@
-control_sources += files(
-    'bucket.c',
-    'delivery.c',
-    'record.c',
-    'spool_audit.c',
-    'spool_loss.c',
-    'spool_manifests.c',
-    'topic_names.c',
-    'topics.c',
-    'uploads.c',
-)
+sink_table = files('sink_table.c')
+control_sources += [sink_table, files('delivery.c', 'delivery_thread.c', 'sinks.c')]
+subdir('folder')
+subdir('kafka')
+subdir('s3')
+subdir('tail')

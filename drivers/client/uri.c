@@ -1,18 +1,8 @@
 #include "drivers/client/uri.h"
 
-#include <strings.h>
+#include <ctype.h>
 
 #include "frontier/base/percent.h"
-
-static const char *const schemes[] = {[REMOTE_S3] = "s3://", [REMOTE_KAFKA] = "kafka://"};
-
-enum remote_kind remote_kind_of(const char *text)
-{
-    for (enum remote_kind kind = REMOTE_S3; kind <= REMOTE_KAFKA; kind++)
-        if (strncasecmp(text, schemes[kind], strlen(schemes[kind])) == 0)
-            return kind;
-    return REMOTE_NONE;
-}
 
 bool remote_setting_is_secret(const char *name)
 {
@@ -54,9 +44,9 @@ static bool add_setting(struct remote_uri *uri, const char *text, struct error *
                      setting.label);
 }
 
-static bool parse_name(struct remote_uri *uri, const char *text, struct error *error)
+static void parse_name(struct remote_uri *uri, const char *text)
 {
-    const char *authority = text + strlen(schemes[uri->kind]);
+    const char *authority = strstr(text, "://") + strlen("://");
     const char *path = authority + strcspn(authority, "/?");
     const char *end = path + strcspn(path, "?");
     uri->authority = text_format("%.*s", (int)(path - authority), authority);
@@ -64,23 +54,17 @@ static bool parse_name(struct remote_uri *uri, const char *text, struct error *e
     while (end > path && end[-1] == '/')
         end--;
     uri->path = text_format("%.*s", (int)(end - path), path);
-    uri->name = text_format("%s%s%s%s", schemes[uri->kind], uri->authority, end > path ? "/" : "", uri->path);
-    if (uri->kind == REMOTE_KAFKA)
-        return (uri->authority[0] != '\0' && strpbrk(uri->authority, "@&= ") == NULL && end == path) ||
-               error_set(error, ERROR_USAGE,
-                         "a Kafka sink is kafka://HOST:PORT[,HOST:PORT...][?NAME=VALUE&...]; a user, a "
-                         "password and topic_prefix are settings");
-    return (uri->authority[0] != '\0' && strpbrk(uri->authority, "@:") == NULL) ||
-           error_set(error, ERROR_USAGE,
-                     "an S3 sink is s3://BUCKET[/PREFIX][?endpoint=URL]; credentials come from the AWS "
-                     "variables or files");
+    uri->name = text_format("%.*s%s%s%s", (int)(authority - text), text, uri->authority,
+                            end > path ? "/" : "", uri->path);
+    for (char *letter = uri->name; *letter != ':'; letter++)
+        *letter = (char)tolower((uint8_t)*letter);
 }
 
 bool remote_uri_parse(struct remote_uri *uri, const char *text, struct error *error)
 {
-    *uri = (struct remote_uri){.kind = remote_kind_of(text)};
-    INVARIANT(uri->kind != REMOTE_NONE);
-    bool valid = parse_name(uri, text, error);
+    *uri = (struct remote_uri){0};
+    parse_name(uri, text);
+    bool valid = true;
     const char *mark = strchr(text, '?');
     char *query = text_copy(mark != NULL ? mark + 1 : "");
     for (char *rest = query, *item; valid && (item = strsep(&rest, "&")) != NULL;)
@@ -113,8 +97,6 @@ const char *remote_uri_setting(const struct remote_uri *uri, const char *name)
 
 char *remote_uri_redact(const char *text)
 {
-    if (remote_kind_of(text) == REMOTE_NONE)
-        return text_copy(text);
     struct buffer shown = {0};
     const char *item = text + strcspn(text, "?");
     buffer_append(&shown, text, (size_t)(item - text));

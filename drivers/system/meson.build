@@ -5,7 +5,6 @@ drivers_sources += files(
     'log.c',
     'mailbox.c',
     'signals.c',
-    'spool_folder.c',
     'supervisor.c',
     'terminal.c',
     'unix_socket.c',

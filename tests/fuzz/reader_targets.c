@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "control/commit/names.h"
-#include "control/sinks/topic_names.h"
+#include "control/sinks/kafka/topic_names.h"
 #include "dataplane/format/format.h"
 #include "drivers/client/kafka/kafka_settings.h"
 #include "drivers/compression/expander.h"
-#include "drivers/system/spool_folder.h"
+#include "drivers/disk/spool_folder.h"
 #include "tests/fuzz/targets.h"
 #include "tools/reader/csv_record.h"
 #include "tools/reader/row_reader.h"
@@ -16,7 +16,7 @@
 
 static void check_topic(const char *path, const struct file_name *name)
 {
-    char *topic = topic_in_path(path);
+    char *topic = file_name_topic(path);
     INVARIANT(slice_equal(slice_of(topic, strlen(topic)), name->topic));
     char *in_kafka = kafka_name_of(topic, false);
     INVARIANT(in_kafka[strspn(in_kafka, KAFKA_TOPIC_CHARACTERS)] == '\0');

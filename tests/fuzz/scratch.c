@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "drivers/system/spool_folder.h"
+#include "drivers/disk/spool_folder.h"
 
 static char folder[] = "/tmp/tidemark-fuzz-XXXXXX";
 

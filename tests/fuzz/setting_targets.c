@@ -1,4 +1,5 @@
 /* What an operator writes in files and URLs, and what S3 answers. */
+#include "control/sinks/sinks.h"
 #include "drivers/client/properties.h"
 #include "drivers/client/s3/aws_profile.h"
 #include "drivers/client/s3/s3_settings.h"
@@ -85,15 +86,16 @@ static void check_s3_settings(const struct remote_uri *uri)
 void fuzz_sink_uri(struct slice input)
 {
     char *text = (char *)padded_copy(input, 1);
+    const struct sink_kind *kind = sink_kind_of(text);
     struct remote_uri uri = {0};
     struct error error = {0};
-    if (remote_kind_of(text) != REMOTE_NONE && remote_uri_parse(&uri, text, &error)) {
+    if (sink_is_remote(kind) && sink_parse_uri(kind, text, &uri, &error)) {
         check_redaction(text);
-        if (uri.kind == REMOTE_S3)
+        if (strcmp(kind->scheme, "s3") == 0)
             check_s3_settings(&uri);
     } else {
-        INVARIANT(remote_kind_of(text) == REMOTE_NONE || error.kind == ERROR_USAGE);
-        free(remote_uri_redact(text));
+        INVARIANT(!sink_is_remote(kind) || error.kind == ERROR_USAGE);
+        free(sink_redact(text));
     }
     remote_uri_free(&uri);
     free(text);

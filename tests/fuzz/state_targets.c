@@ -1,7 +1,7 @@
 /* What is stored: a sink's checkpoint and catalogs, a spool's record, and the feeds and keys of `serve`. */
 #include "control/jobs/job.h"
 #include "control/relays/key_store.h"
-#include "control/sinks/record.h"
+#include "control/spool/record.h"
 #include "drivers/source/postgres/catalog/stored_catalog.h"
 #include "frontier/base/state_file.h"
 #include "frontier/progress/checkpoint.h"
@@ -73,7 +73,7 @@ void fuzz_delivery(struct slice input)
     const char *path = scratch_file(".tidemark/delivery", buffer_slice(&file));
     struct delivery_record record;
     struct error error = {0};
-    if (delivery_record_load(&record, scratch_folder(), &error))
+    if (delivery_record_load(&record, spool_at(scratch_folder()), &error))
         INVARIANT(record.sink != NULL && record.place != NULL && record.delivered != NULL);
     else
         INVARIANT(strstr(error.text, path) != NULL);
@@ -84,7 +84,7 @@ void fuzz_delivery(struct slice input)
 void fuzz_job(struct slice input)
 {
     const char *path = scratch_file("feeds/shop.json", input);
-    struct appliance_settings settings = {.state_folder = scratch_folder()};
+    struct job_settings settings = {.platform = &system_platform, .state_folder = scratch_folder()};
     struct error error = {0};
     struct job *job = job_load(&settings, "shop.json", &error);
     if (job != NULL)

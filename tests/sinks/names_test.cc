@@ -5,9 +5,10 @@
 
 extern "C" {
 #include "control/commit/names.h"
-#include "control/sinks/topic_names.h"
+#include "control/sinks/kafka/topic_names.h"
 #include "drivers/client/kafka/kafka_settings.h"
 #include "drivers/client/s3/s3_settings.h"
+#include "frontier/schema/file_name.h"
 }
 
 namespace
@@ -83,7 +84,7 @@ TEST(KafkaTopic, IsTheSameWhetherOrNotAFileNameHasCutIt)
         for (std::string topic = piece; topic.size() < 380; topic += piece) {
             std::string path = taken(data_file_path(&state, 0, topic.c_str(), 1, COMPRESSION_NONE));
             std::string name = taken(kafka_name_of(topic.c_str(), false));
-            EXPECT_EQ(taken(kafka_name_of(taken(topic_in_path(path.c_str())).c_str(), false)), name);
+            EXPECT_EQ(taken(kafka_name_of(taken(file_name_topic(path.c_str())).c_str(), false)), name);
             EXPECT_LE(name.size() + KAFKA_PREFIX_MAX, 249U);
             EXPECT_EQ(name.find_first_not_of(KAFKA_TOPIC_CHARACTERS), std::string::npos);
             EXPECT_EQ(std::count(names.begin(), names.end(), name), 0);

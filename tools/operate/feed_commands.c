@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "control/api/json_fields.h"
-#include "control/commit/folder/sink_claim.h"
 #include "control/jobs/job_spec.h"
 #include "drivers/system/clock.h"
 #include "tools/operate/operate.h"

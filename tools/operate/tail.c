@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "control/sinks/spool_audit.h"
+#include "control/spool/audit.h"
 #include "dataplane/format/csv/csv_format.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/system/clock.h"
@@ -108,15 +108,15 @@ static void consume_file(struct tail *self, const struct spooled_file *file)
         error_set(&self->error, ERROR_FATAL, "%s/%s is no file of the feed: %s; move it away", self->folder,
                   file->path, fault);
     else if (take_file(self) != file->bytes && !self->is_closed &&
-             spool_audit_file(self->folder, file, &self->error) && !is_over(self))
+             spool_audit_file(spool_at(self->folder), file, &self->error) && !is_over(self))
         error_set(&self->error, ERROR_FATAL,
                   "%s/%s changed while it was read; let nothing else use the folder", self->folder,
                   file->path);
     if (is_over(self))
         return;
     delivery_record_advance(&self->record, file->path, 1);
-    if (delivery_record_store(&self->record, self->folder, &self->error))
-        spool_folder_unlink(self->folder, file->path, &self->error);
+    if (delivery_record_store(&self->record, spool_at(self->folder), &self->error))
+        spool_folder_unlink(spool_at(self->folder), file->path, &self->error);
 }
 
 /* These two return how long it took to find the files. */
@@ -125,7 +125,7 @@ static int64_t consume_files(struct tail *self, bool is_last_round)
     struct error error;
     struct spooled_files files = {0};
     int64_t began_ns = clock_steady_ns();
-    bool is_whole = spool_audit(self->folder, 0, &self->record, &files, &error);
+    bool is_whole = spool_audit(spool_at(self->folder), 0, &self->record, &files, &error);
     int64_t search_ns = clock_steady_ns() - began_ns;
     if (!is_whole && (error.kind != ERROR_TRANSIENT || is_last_round))
         error_set(&self->error, ERROR_FATAL, "%s", error.text);
@@ -199,7 +199,7 @@ struct tail *tail_start(const char *folder, bool consume, enum row_envelope enve
     else if (consume && self->lock < 0)
         error_set(error, ERROR_FATAL, "cannot read %s: %s; run this as the user that tidemark runs as",
                   folder, strerror(-self->lock));
-    else if ((!consume || delivery_record_load_tail(&self->record, folder, error)) &&
+    else if ((!consume || delivery_record_load_tail(&self->record, spool_at(folder), error)) &&
              start_thread(self, error))
         return self;
     destroy(self);

@@ -85,9 +85,9 @@ static enum row_envelope envelope_of(const json_t *feed)
 static bool check_readable(const json_t *feed, struct error *error)
 {
     const char *sink = field_text(feed, "sink");
-    return (strncasecmp(sink, "s3://", 5) != 0 && strncasecmp(sink, "kafka://", 8) != 0) ||
-           error_set(error, ERROR_FATAL, "the feed %s delivers to a bucket or to Kafka; read its rows there",
-                     field_text(feed, "name"));
+    return !sink_is_remote(sink_kind_of(sink)) ||
+           error_set(error, ERROR_FATAL, "the feed %s delivers to %s; read its rows there",
+                     field_text(feed, "name"), WITH_SINKS("{places}"));
 }
 
 static void follow_feed(struct client *client, json_t **feed, int signals, struct error *error)

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "control/commit/folder/sink_claim.h"
+#include "control/sinks/sinks.h"
 #include "dataplane/format/csv/csv_format.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"

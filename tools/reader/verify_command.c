@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "control/commit/folder/sink_claim.h"
+#include "control/sinks/sinks.h"
 #include "dataplane/format/csv/csv_format.h"
 #include "drivers/source/table/sources.h"
 #include "drivers/system/clock.h"

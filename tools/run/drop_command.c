@@ -5,12 +5,12 @@
 #include "control/commit/folder/folder_store.h"
 #include "control/commit/folder/sink_claim.h"
 #include "control/commit/ledger.h"
-#include "control/sinks/delivery.h"
-#include "control/sinks/record.h"
-#include "drivers/client/uri.h"
+#include "control/sinks/delivery_thread.h"
+#include "control/sinks/sinks.h"
+#include "control/spool/audit.h"
+#include "drivers/disk/spool_folder.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
-#include "drivers/system/spool_folder.h"
 #include "tools/run/drop_holds.h"
 #include "tools/run/state_flag.h"
 
@@ -69,13 +69,14 @@ static bool drop_source(struct ledger *ledger, const char *root, const struct so
     if (!ledger_commit_now(ledger, error))
         return false;
     log_info("released %s%s; the files in %s stay", source->name[0] != '\0' ? "source " : "the source",
-             source->name, delivery_record_exists(root) ? "the sink" : root);
+             source->name, delivery_record_exists(spool_at(root)) ? "the sink" : root);
     return true;
 }
 
-static bool deliver(const char *uri, const char *spool, const struct ledger *ledger, struct error *error)
+static bool deliver(const char *uri, struct spool spool, const struct ledger *ledger, struct error *error)
 {
-    struct delivery_settings settings = {.uri = uri, .spool = spool, .label = ""};
+    struct delivery_settings settings = {
+        .kind = sink_kind_of(uri), .uri = uri, .spool = spool, .label = "", .runner = &delivery_threads};
     struct delivery_record record;
     bool is_loaded = delivery_record_load(&record, settings.spool, error);
     settings.envelope = record.envelope;
@@ -90,27 +91,49 @@ static bool deliver(const char *uri, const char *spool, const struct ledger *led
     struct delivery_status status = {0};
     delivery_read_status(delivery, &status);
     delivery_close(delivery);
-    return spool_folder_measure(settings.spool).files == 0 ||
+    return (status.error.kind != ERROR_FATAL && spool_folder_measure(spool).files == 0) ||
            error_set(error, ERROR_FATAL, "%s",
                      status.error.kind != ERROR_NONE ? status.error.text : "the sink does not answer");
 }
 
-/* It comes after the sources, whose disks must not fill because a sink is gone. */
-static bool empty_spool(const char *uri, const char *spool, const struct ledger *ledger, struct error *error)
+/* A spool without files may also be one whose files were deleted. */
+static bool audit(struct spool spool, struct error *error)
 {
-    if (!delivery_record_exists(spool) || spool_folder_measure(spool).files == 0)
+    struct delivery_record record;
+    struct spooled_files files = {0};
+    bool is_whole =
+        delivery_record_load(&record, spool, error) && spool_audit(spool, 0, &record, &files, error);
+    spooled_files_free(&files);
+    delivery_record_free(&record);
+    return is_whole;
+}
+
+/* It comes after the sources, whose disks must not fill because a sink is gone. */
+static bool empty_spool(const char *uri, struct spool spool, const struct ledger *ledger, struct error *error)
+{
+    bool is_remote = sink_is_remote(sink_kind_of(uri));
+    bool has_record = delivery_record_exists(spool);
+    if (!has_record && !is_remote)
         return true;
-    if (remote_kind_of(uri) == REMOTE_NONE) {
+    if (!has_record)
+        return error_set(error, ERROR_FATAL,
+                         "the sources are released, but %s has no " STATE_FOLDER "/" DELIVERY_NAME
+                         ", so files may not have been delivered; restore it and run this again",
+                         spool.root);
+    if (spool_folder_measure(spool).files == 0)
+        return audit(spool, error) ||
+               error_set(error, ERROR_FATAL, "the sources are released, but %s", error->text);
+    if (!is_remote) {
         log_warning("%s has files that are not delivered; the same command with the feed's --sink, and that "
                     "folder as --state, delivers them",
-                    spool);
+                    spool.root);
         return true;
     }
     return deliver(uri, spool, ledger, error) ||
            error_set(
                error, ERROR_FATAL,
                "the sources are released, but %s has files that are not delivered: %s; then run this again",
-               spool, error->text);
+               spool.root, error->text);
 }
 
 /* `error` says why the state is of no use. The checkpoint, if there is one, has as much as could be read. */
@@ -160,7 +183,7 @@ static bool drop_in_sink(const char *uri, const char *root, const struct source_
     bool dropped = has_state || drop_with_broken_state(uri, &sink, sources, error);
     for (size_t index = 0; has_state && dropped && index < sources->names.count; index++)
         dropped = drop_source(&ledger, root, sources, index, error);
-    dropped = dropped && (!has_state || empty_spool(uri, root, &ledger, error));
+    dropped = dropped && (!has_state || empty_spool(uri, spool_at(root), &ledger, error));
     ledger_close(&ledger);
     store->close(store);
     disk->destroy(disk);
@@ -190,8 +213,7 @@ static bool drop_by_sink(const struct arguments *arguments, const struct source_
         return drop_without_state(uri, NULL, sources, error);
     }
     struct sink_claim sink;
-    bool dropped = sink_claim(&sink, state != NULL ? state : uri, false, error) &&
-                   drop_in_sink(uri, sink.root, sources, error);
+    bool dropped = sink_claim(&sink, folder, false, error) && drop_in_sink(uri, sink.root, sources, error);
     sink_release(&sink);
     return dropped;
 }

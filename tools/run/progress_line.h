@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/feed/feed.h"
-#include "control/sinks/status.h"
+#include "control/status/delivery_status.h"
 
 enum progress_style {
     PROGRESS_LIVE,

@@ -2,13 +2,13 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "control/appliance/appliance_state.h"
+#include "control/appliance/appliance.h"
 #include "control/cores/watchdog.h"
+#include "drivers/disk/spool_folder.h"
 #include "drivers/net/dpdk/eal.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"
-#include "drivers/system/spool_folder.h"
 #include "drivers/system/supervisor.h"
 #include "frontier/base/units.h"
 #include "tools/operate/tail.h"
@@ -85,7 +85,7 @@ static bool is_uninterrupted(struct source_host *host)
 {
     struct run *self = (struct run *)host;
     if (stop_signals_came(self->signals)) {
-        self->job->is_hurried = self->interrupted;
+        job_stop(self->job, self->interrupted);
         self->interrupted = true;
     }
     return !self->interrupted;
@@ -123,10 +123,10 @@ static void on_feed_stopped(void *observer, const struct feed *feed)
 static void end_passing_feed(struct run *self)
 {
     struct job *job = self->job;
-    if (tail_has_ended(self->tail) && !job_has_ended(job))
-        job->state = JOB_CANCELED;
-    if (self->interrupted || job_has_ended(job) || job->error.kind != ERROR_NONE)
-        job_let_go(job, true);
+    if (tail_has_ended(self->tail) && !job_has_ended(job) && job->record.error.kind == ERROR_NONE)
+        job_set_state(job, JOB_CANCELED);
+    if (self->interrupted || job_has_ended(job) || job->record.error.kind != ERROR_NONE)
+        job_release_slots(job, false);
 }
 
 /* A feed that an operator has paused waits to be resumed. */
@@ -135,7 +135,8 @@ static bool is_over(struct run *self, int64_t now_ns)
     struct job *job = self->job;
     if (self->tail != NULL)
         end_passing_feed(self);
-    if (job->feed != NULL || (!self->interrupted && !job_has_ended(job) && job->error.kind == ERROR_NONE))
+    if (job->feed != NULL ||
+        (!self->interrupted && !job_has_ended(job) && job->record.error.kind == ERROR_NONE))
         return false;
     if (self->release_deadline_ns == 0)
         self->release_deadline_ns = now_ns + RELEASE_PATIENCE_NS;
@@ -153,7 +154,7 @@ static void run_control_core(struct run *self)
         doorbell_arm(self->reports.bell);
         unsigned work = appliance_poll(self->appliance, now_ns);
         if (self->job->feed != NULL)
-            progress_line_show(&self->progress, self->job->feed, self->job->delivery_status, now_ns);
+            progress_line_show(&self->progress, self->job->feed, job_spool_status(&self->job->spool), now_ns);
         if (work > 0 || is_over(self, now_ns))
             continue;
         wait_set_add(&set, self->signals, POLLIN);
@@ -165,7 +166,7 @@ static void run_control_core(struct run *self)
 static void conclude(const struct run *self, struct error *error)
 {
     const struct job *job = self->job;
-    *error = job->error.kind != ERROR_NONE ? job->error : self->failure;
+    *error = job->record.error.kind != ERROR_NONE ? job->record.error : self->failure;
     if (error->kind == ERROR_NONE && job_is_releasing(job))
         error_set(
             error, ERROR_FATAL,
@@ -229,12 +230,14 @@ static bool open_job(struct run *self, const struct arguments *arguments, struct
                        error);
     if (self->appliance == NULL || (!job_spec_has_sink(spec) && !make_spool(self, error)))
         return false;
-    self->job = job_create(&self->appliance->settings, *spec,
-                           self->spool != NULL ? self->spool : arguments_value(arguments, "state"));
+    struct registry *registry = appliance_registry(self->appliance);
+    struct job_record record = {.spec = *spec};
     *spec = (struct job_spec){0};
     if (arguments_value(arguments, "rescan") != NULL)
-        self->job->rescans = text_list_copy(&self->sources.names);
-    appliance_add_job(self->appliance, self->job);
+        record.rescans = text_list_copy(&self->sources.names);
+    self->job = job_create(&registry->settings, record,
+                           self->spool != NULL ? self->spool : arguments_value(arguments, "state"));
+    registry_add(registry, self->job);
     return job_open(self->job, error);
 }
 

@@ -1,4 +1,5 @@
 /* tidemark serve: the appliance, for relays on other hosts. */
+#include "control/appliance/appliance.h"
 #include "control/cores/watchdog.h"
 #include "control/relays/listener.h"
 #include "drivers/net/dpdk/nic_port.h"

@@ -1,68 +1,10 @@
 #include "control/commit/folder/sink_claim.h"
 
 #include <errno.h>
-#include <libgen.h>
-#include <strings.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "control/commit/folder/sink_folder.h"
-#include "drivers/client/uri.h"
 #include "drivers/disk/folder_lock.h"
-
-bool sink_is_uri(const char *text)
-{
-    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.");
-    return (length > 0 && strncmp(text + length, "://", 3) == 0) || strncasecmp(text, "s3:", 3) == 0 ||
-           strncasecmp(text, "kafka:", 6) == 0;
-}
-
-const char *sink_folder_of(const char *uri, struct error *error)
-{
-    if (remote_kind_of(uri) != REMOTE_NONE) {
-        error_set(error, ERROR_USAGE,
-                  "this command reads only a folder; copy the files to one, and give its path");
-        return NULL;
-    }
-    if (strncmp(uri, "file://", strlen("file://")) == 0)
-        uri += strlen("file://");
-    else if (strcmp(uri, "-") == 0 || sink_is_uri(uri))
-        uri = "";
-    if (*uri != '\0')
-        return uri;
-    error_set(error, ERROR_USAGE,
-              "the sink must be a folder, s3://BUCKET/PREFIX or kafka://BROKERS, as in --sink ./lake");
-    return NULL;
-}
-
-/* Follows links as far as the path exists. */
-static char *absolute_path(const char *path)
-{
-    char *real = realpath(path, NULL);
-    if (real != NULL || strcmp(path, ".") == 0)
-        return real != NULL ? real : text_copy(path);
-    char *copies[2] = {text_copy(path), text_copy(path)};
-    char *parent = absolute_path(dirname(copies[0]));
-    char *absolute = text_format("%s/%s", strcmp(parent, "/") != 0 ? parent : "", basename(copies[1]));
-    free(parent);
-    free(copies[0]);
-    free(copies[1]);
-    return absolute;
-}
-
-char *sink_label(const char *uri)
-{
-    struct error ignored;
-    const char *folder = sink_folder_of(uri, &ignored);
-    if (folder == NULL)
-        return text_format("%.*s", (int)strcspn(uri, "?"), uri);
-    struct utsname host;
-    uname(&host);
-    char *path = absolute_path(folder);
-    char *label = text_format("%s:%s", host.nodename, path);
-    free(path);
-    return label;
-}
 
 static int make_and_lock(struct sink_claim *claim, const char *folder)
 {
@@ -86,12 +28,9 @@ static int make_and_lock(struct sink_claim *claim, const char *folder)
     return result;
 }
 
-bool sink_claim(struct sink_claim *claim, const char *uri, bool create, struct error *error)
+bool sink_claim(struct sink_claim *claim, const char *folder, bool create, struct error *error)
 {
     *claim = (struct sink_claim){.lock = -1};
-    const char *folder = sink_folder_of(uri, error);
-    if (folder == NULL)
-        return false;
     char *state = text_format("%s/" STATE_FOLDER, folder);
     bool is_missing = access(state, F_OK) != 0 && errno == ENOENT;
     free(state);

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "drivers/client/s3/s3_request.h"
 #include "drivers/client/s3/xml.h"
 
 static struct slice last_body(const struct s3_client *self)

@@ -2,18 +2,9 @@
  * transient is worth another. Paths are relative to the prefix. */
 #pragma once
 
-#include <stdatomic.h>
+#include "drivers/client/s3/s3_request.h"
 
-#include "drivers/client/s3/s3_settings.h"
-#include "frontier/base/bytes.h"
-
-#define MD5_SIZE 16
 #define S3_PARTS_MAX 10000
-
-/* One connection, for one thread at a time. Once `must_stop` is set, a call in progress fails within about a
- * second, and a new one gets two. Borrows both. */
-struct s3_client *s3_client_create(const struct s3_settings *settings, const atomic_bool *must_stop);
-void s3_client_destroy(struct s3_client *self);
 
 /* A page of the paths that begin with `start` and sort after `after`. `*page` is NULL for the first, and is
  * replaced by the token of the next, or by NULL after the last. Any page may be empty. */

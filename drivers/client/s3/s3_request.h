@@ -1,7 +1,17 @@
 /* One signed request to a bucket, by libcurl, and what its failure means. */
 #pragma once
 
-#include "drivers/client/s3/s3.h"
+#include <stdatomic.h>
+
+#include "drivers/client/s3/s3_settings.h"
+#include "frontier/base/bytes.h"
+
+#define MD5_SIZE 16
+
+/* One connection, for one thread at a time. Once `must_stop` is set, a call in progress fails within about a
+ * second, and a new one gets two. Borrows both. */
+struct s3_client *s3_client_create(const struct s3_settings *settings, const atomic_bool *must_stop);
+void s3_client_destroy(struct s3_client *self);
 
 struct s3_request {
     const char *method;

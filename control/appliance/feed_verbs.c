@@ -1,0 +1,333 @@
+/* The verbs that make and change feeds. A change is stored before it is answered. */
+#include <inttypes.h>
+
+#include "control/api/json_fields.h"
+#include "control/api/views.h"
+#include "control/appliance/registry.h"
+#include "control/appliance/verbs.h"
+#include "control/jobs/job_status.h"
+#include "drivers/disk/spool_folder.h"
+#include "drivers/system/log.h"
+
+static bool check_room(const struct registry *self, const struct job *changed, size_t sources,
+                       struct error *error)
+{
+    VECTOR_EACH (job, self->jobs)
+        sources +=
+            *job != changed && (*job)->record.state == JOB_RUNNING ? (*job)->record.spec.sources.count : 0;
+    uint32_t most = self->sources_max;
+    return most == 0 || sources <= most ||
+           error_set(error, ERROR_FATAL,
+                     "running feeds would have %zu sources, and this appliance has memory for %" PRIu32
+                     "; pause a feed, or allow more sources in its configuration",
+                     sources, most);
+}
+
+static bool check_options(const struct registry *self, const struct job_spec *spec,
+                          struct feed_options *options, struct error *error)
+{
+    return job_spec_options(spec, self->settings.default_options, options, error) &&
+           options_check_cores(options, self->settings.cores->count, error);
+}
+
+static json_t *view_job(const struct job *job, bool in_full)
+{
+    struct feed_status status = job_status(job, in_full ? DETAIL_SOURCES : DETAIL_FEED);
+    json_t *view = view_feed(&status, in_full ? job_spec_json(&job->record.spec) : NULL);
+    feed_status_free(&status);
+    return view;
+}
+
+/* `feed tail` needs the envelope, which may come from the appliance's defaults. */
+static json_t *view_for_reader(const struct job *job)
+{
+    struct feed_options options;
+    struct error ignored;
+    json_t *view = view_job(job, true);
+    job_spec_options(&job->record.spec, job->settings->default_options, &options, &ignored);
+    json_object_set_new(view, "envelope", json_string(envelope_name(options.envelope)));
+    options_free(&options);
+    return view;
+}
+
+static bool check_sink_is_free(const struct registry *self, const struct job_spec *spec,
+                               const struct job *old, struct error *error)
+{
+    const struct sink_kind *kind = spec->sink_kind;
+    if (kind->exclusive_part == NULL)
+        return true;
+    const char *folder = !kind->has_spool ? sink_folder_of(spec->sink, error) : NULL;
+    char *root = folder != NULL ? realpath(folder, NULL) : NULL;
+    const struct job *holder = NULL;
+    VECTOR_EACH (job, self->jobs) {
+        char *other = root != NULL ? realpath((*job)->root, NULL) : NULL;
+        bool is_same = kind->has_spool ? strcmp(spec->sink, (*job)->record.spec.sink) == 0
+                                       : other != NULL && strcmp(other, root) == 0;
+        if (is_same && *job != old && ((*job)->record.state <= JOB_FAILED || job_is_releasing(*job)))
+            holder = *job;
+        free(other);
+    }
+    free(root);
+    return holder == NULL ||
+           error_set(error, ERROR_FATAL, "the sink %s belongs to the feed %s; choose another %s",
+                     kind->has_spool ? spec->sink : folder, holder->record.spec.name, kind->exclusive_part);
+}
+
+/* A spool's record says whether a sink with other settings is the same. */
+static bool may_go_on_from(const struct job_spec *old, const struct job_spec *spec)
+{
+    return sink_is_remote(old->sink_kind) ? old->sink_kind == spec->sink_kind
+                                          : strcmp(old->sink, spec->sink) == 0;
+}
+
+/* A new feed of its name deletes the spool, whose rows the sources have released. */
+static bool check_nothing_is_lost(const struct job *old, struct error *error)
+{
+    if (old->record.state == JOB_FAILED || !old->record.spec.sink_kind->has_spool ||
+        spool_folder_measure(spool_at(old->root)).files == 0)
+        return true;
+    if (sink_is_remote(old->record.spec.sink_kind))
+        return error_set(error, ERROR_FATAL,
+                         "the feed %s has files that are not delivered; deliver them with `tidemark drop` "
+                         "and --state %s, or remove that folder",
+                         old->record.spec.name, old->folder);
+    return old->record.state != JOB_SUCCEEDED ||
+           error_set(error, ERROR_FATAL,
+                     "the feed %s has rows that nobody has read; read them with `feed tail`, or remove %s",
+                     old->record.spec.name, old->folder);
+}
+
+static bool check_new_job(const struct registry *self, const struct job_spec *spec, struct error *error)
+{
+    const struct job *old = registry_find(self, spec->name);
+    if (self->settings.state_folder == NULL)
+        return error_set(error, ERROR_FATAL,
+                         "`tidemark run` has only its one feed; `tidemark serve` takes more");
+    if (old != NULL &&
+        (!job_has_ended(old) || old->feed != NULL || job_is_releasing(old) || old->record.is_ephemeral))
+        return error_set(
+            error, ERROR_FATAL,
+            "there is already a feed %s; choose another name, or cancel it and let it release its sources",
+            spec->name);
+    if (old != NULL && old->record.state == JOB_FAILED && !may_go_on_from(&old->record.spec, spec))
+        return error_set(error, ERROR_FATAL,
+                         "the failed feed %s still holds its sources; cancel it first, or give its sink to "
+                         "go on from there",
+                         spec->name);
+    if (old != NULL && !check_nothing_is_lost(old, error))
+        return false;
+    if (old == NULL && self->jobs.count >= FEEDS_MAX)
+        return error_set(error, ERROR_FATAL,
+                         "an appliance has at most %d feeds; reuse the name of one that has ended",
+                         FEEDS_MAX);
+    if (!check_sink_is_free(self, spec, old, error))
+        return false;
+    struct feed_options options;
+    bool sound =
+        check_options(self, spec, &options, error) && check_room(self, NULL, spec->sources.count, error);
+    options_free(&options);
+    return sound;
+}
+
+static json_t *create(void *context, const json_t *request, struct error *error)
+{
+    struct registry *self = context;
+    struct job_spec spec;
+    if (!job_spec_read(&spec, request, error) || !check_new_job(self, &spec, error)) {
+        job_spec_free(&spec);
+        return NULL;
+    }
+    const struct job *old = registry_find(self, spec.name);
+    if (old != NULL && old->record.state != JOB_FAILED && old->record.spec.sink_kind->has_spool)
+        spool_folder_remove(old->folder);
+    bool is_ephemeral = json_is_true(json_object_get(request, "ephemeral")) && !job_spec_has_sink(&spec);
+    struct job *job =
+        job_create(&self->settings, (struct job_record){.spec = spec, .is_ephemeral = is_ephemeral}, NULL);
+    job_set_reader(job, (uint64_t)json_integer_value(json_object_get(request, "client")));
+    if (!job_open(job, error)) {
+        job_destroy(job);
+        return NULL;
+    }
+    registry_add(self, job);
+    log_info("feed %s is created", spec.name);
+    return view_for_reader(job);
+}
+
+static json_t *list(void *context, const json_t *request, struct error *error)
+{
+    (void)request, (void)error;
+    json_t *feeds = json_array();
+    VECTOR_EACH (job, ((struct registry *)context)->jobs)
+        json_array_append_new(feeds, view_job(*job, false));
+    return feeds;
+}
+
+static json_t *show(void *context, const json_t *request, struct error *error)
+{
+    const struct job *job = registry_require(context, request, "name", error);
+    return job != NULL ? view_for_reader(job) : NULL;
+}
+
+static struct job *require_live_job(void *context, const json_t *request, struct error *error)
+{
+    struct job *job = registry_require(context, request, "name", error);
+    if (job == NULL || !job_has_ended(job))
+        return job;
+    error_set(error, ERROR_FATAL, "the feed %s has the state %s, which is final; %s", job->record.spec.name,
+              job_state_name(job->record.state),
+              job->record.state == JOB_FAILED
+                  ? "create it again with the same name and sink to go on from its checkpoint, or cancel it"
+                  : "create a new one");
+    return NULL;
+}
+
+/* The change holds in this process even if it cannot be stored, and the error says so. */
+static json_t *store_and_show(const struct job *job, struct error *error)
+{
+    if (job_store(job, error))
+        return view_job(job, true);
+    error_set(error, ERROR_FATAL, "the change is made, but would not survive a restart: %s", error->text);
+    return NULL;
+}
+
+static void set_state(struct job *job, enum job_state state)
+{
+    if (job->record.state != state)
+        log_info("feed %s is %s", job->record.spec.name, job_state_name(state));
+    job_set_state(job, state);
+}
+
+static json_t *pause_feed(void *context, const json_t *request, struct error *error)
+{
+    struct job *job = require_live_job(context, request, error);
+    if (job == NULL)
+        return NULL;
+    set_state(job, JOB_PAUSED);
+    return store_and_show(job, error);
+}
+
+static json_t *resume(void *context, const json_t *request, struct error *error)
+{
+    struct job *job = require_live_job(context, request, error);
+    if (job == NULL || !check_room(context, job, job->record.spec.sources.count, error))
+        return NULL;
+    set_state(job, JOB_RUNNING);
+    return store_and_show(job, error);
+}
+
+static json_t *cancel(void *context, const json_t *request, struct error *error)
+{
+    struct job *job = registry_require(context, request, "name", error);
+    if (job == NULL)
+        return NULL;
+    if (job->record.state != JOB_SUCCEEDED)
+        set_state(job, JOB_CANCELED);
+    job_release_slots(job, json_is_true(json_object_get(request, "abandon")));
+    return store_and_show(job, error);
+}
+
+static json_t *rescan(void *context, const json_t *request, struct error *error)
+{
+    struct job *job = require_live_job(context, request, error);
+    struct text_list named = {0};
+    bool valid = job != NULL && json_read_texts(request, "sources", &named, error) &&
+                 check_room(context, job, job->record.spec.sources.count, error);
+    text_list_drop_repeats(&named);
+    VECTOR_EACH (source, named)
+        if (valid && !text_list_has(&job->record.spec.sources, *source))
+            valid = error_set(error, ERROR_FATAL, "the feed has no source %s; `feed show` lists its sources",
+                              *source);
+    if (valid) {
+        VECTOR_EACH (source, *(named.count > 0 ? &named : &job->record.spec.sources))
+            job_owe_rescan(job, *source);
+        set_state(job, JOB_RUNNING);
+    }
+    text_list_free(&named);
+    return valid ? store_and_show(job, error) : NULL;
+}
+
+/* The feed would end at once and for good, with rows beyond that time in its sink. */
+static bool check_end_is_ahead(const struct job *job, int64_t end_time, struct error *error)
+{
+    struct feed_status status = job_status(job, DETAIL_FEED);
+    struct timestamp high_water = status.progress.high_water;
+    bool is_ahead = high_water.wall == NEVER || end_time >= high_water.wall;
+    feed_status_free(&status);
+    char time[TIMESTAMP_TEXT_SIZE];
+    return is_ahead || error_set(error, ERROR_FATAL,
+                                 "the feed has passed that end_time, and is at %s; give a later one, or "
+                                 "cancel the feed",
+                                 timestamp_format_iso(high_water.wall, time));
+}
+
+static bool check_alteration(const struct registry *self, const struct job *job,
+                             const struct job_spec *altered, struct error *error)
+{
+    struct feed_options before;
+    struct feed_options after;
+    job_spec_options(&job->record.spec, self->settings.default_options, &before, error);
+    bool sound = check_options(self, altered, &after, error) &&
+                 job_spool_check_sink(&job->spool, altered, &after, error);
+    bool was_export = before.source.initial_scan == INITIAL_SCAN_ONLY;
+    if (sound && (before.partition_format != after.partition_format ||
+                  !timestamp_equal(before.source.cursor, after.source.cursor) ||
+                  was_export != (after.source.initial_scan == INITIAL_SCAN_ONLY)))
+        sound = error_set(error, ERROR_FATAL,
+                          "partition_format, cursor and initial_scan=only are fixed when a feed is made; "
+                          "create a new feed");
+    if (sound && !file_format_equal(before.file_format, after.file_format))
+        sound = error_set(error, ERROR_FATAL,
+                          "the format, header and envelope of files are fixed when a feed is made; create a "
+                          "new feed");
+    if (sound && after.source.end_time != before.source.end_time)
+        sound = check_end_is_ahead(job, after.source.end_time, error);
+    options_free(&before);
+    options_free(&after);
+    VECTOR_EACH (source, altered->sources) {
+        const struct slot *slot = slots_find(&job->record.slots, *source);
+        if (sound && slot != NULL && slot->state == SLOT_RELEASING)
+            sound = error_set(
+                error, ERROR_FATAL,
+                "the source %s is still being released; add it again once its relay has done that", *source);
+    }
+    return sound &&
+           (job->record.state != JOB_RUNNING || check_room(self, job, altered->sources.count, error));
+}
+
+static bool changes_only_flushing(const json_t *request)
+{
+    const json_t *options = json_object_get(request, "options");
+    size_t changes = json_array_size(json_object_get(request, "add_tables")) +
+                     json_array_size(json_object_get(request, "drop_tables")) +
+                     json_array_size(json_object_get(request, "add_sources")) +
+                     json_array_size(json_object_get(request, "drop_sources"));
+    return changes == 0 && json_object_get(request, "sink") == NULL && json_array_size(options) == 1 &&
+           strncmp(json_string_value(json_array_get(options, 0)), "async_flush", strlen("async_flush")) == 0;
+}
+
+static json_t *alter(void *context, const json_t *request, struct error *error)
+{
+    struct registry *self = context;
+    struct job *job = require_live_job(context, request, error);
+    if (job == NULL)
+        return NULL;
+    if (self->settings.state_folder == NULL && json_array_size(json_object_get(request, "add_sources")) > 0) {
+        error_set(
+            error, ERROR_FATAL,
+            "`tidemark run` has only the sources that it was given; start it again with another --source");
+        return NULL;
+    }
+    struct job_spec altered = job_spec_copy(&job->record.spec);
+    if (!job_spec_alter(&altered, request, error) || !check_alteration(self, job, &altered, error)) {
+        job_spec_free(&altered);
+        return NULL;
+    }
+    job_alter(job, altered, changes_only_flushing(request));
+    return store_and_show(job, error);
+}
+
+const struct verb feed_verbs[] = {
+    {"feed.create", create},    {"feed.list", list},     {"feed.show", show},
+    {"feed.pause", pause_feed}, {"feed.resume", resume}, {"feed.alter", alter},
+    {"feed.rescan", rescan},    {"feed.cancel", cancel}, {0},
+};

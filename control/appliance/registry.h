@@ -1,0 +1,32 @@
+/* An appliance's jobs, by name, and their placement on its cores. The verbs work on this. */
+#pragma once
+
+#include <jansson.h>
+
+#include "control/jobs/job.h"
+#include "control/scheduler/rebalancer.h"
+
+#define FEEDS_MAX 1024
+
+struct registry {
+    struct job_settings settings;
+    uint32_t sources_max;      /* of all running feeds; 0 for any number */
+    VECTOR(struct job *) jobs; /* sorted by name */
+    struct feed_list running;
+    struct rebalancer rebalancer;
+};
+
+/* Once no feed runs. */
+void registry_free(struct registry *self);
+struct job *registry_find(const struct registry *self, const char *name);
+/* The job that the request's `field` names, or NULL with an error. */
+struct job *registry_require(const struct registry *self, const json_t *request, const char *field,
+                             struct error *error);
+/* Takes it over, in place of any that has its name. */
+void registry_add(struct registry *self, struct job *job);
+struct feed_list registry_running_feeds(struct registry *self);
+
+/* To be freed with appliance_status_free. */
+struct appliance_status registry_status(struct registry *self, enum status_detail detail);
+/* A new reference to what the supply says of its relays, or NULL without one. */
+json_t *registry_relays(const struct registry *self);

@@ -1,0 +1,30 @@
+/* What is stored of a job: feeds/NAME.json in the state folder, replaced whole at each change. */
+#pragma once
+
+#include "control/jobs/job_spec.h"
+#include "control/jobs/slots.h"
+#include "control/status/status.h"
+
+#define JOBS_FOLDER "feeds"
+#define JOB_FILE_SUFFIX ".json"
+
+struct job_record {
+    struct job_spec spec;
+    enum job_state state;
+    struct error error; /* that stopped it */
+    struct slots slots;
+    struct text_list rescans; /* sources that owe one */
+    bool has_run;
+    struct feed_progress progress; /* from when its feed last stopped */
+    bool is_ephemeral;             /* it is canceled and forgotten when its reader goes */
+};
+
+void job_record_free(struct job_record *record);
+
+/* Without a state folder these two do nothing. */
+bool job_file_store(const struct job_settings *settings, const struct job_record *record,
+                    struct error *error);
+void job_file_remove(const struct job_settings *settings, const char *name);
+/* Free the record either way. */
+bool job_file_load(const struct job_settings *settings, const char *file_name, struct job_record *record,
+                   struct error *error);

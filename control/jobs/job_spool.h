@@ -1,0 +1,61 @@
+/* A job's spool: back-pressure when it is full, and for a remote sink the delivery that empties it.
+ * A delivery lives as long as its feed, which stays open after it has stopped until the spool has drained.
+ * For a sink without a spool, all of this does nothing. */
+#pragma once
+
+#include "control/jobs/job_settings.h"
+#include "control/jobs/job_spec.h"
+
+/* What it borrows from its job. */
+struct spool_context {
+    const struct job_settings *settings;
+    const struct job_spec *spec;
+    const struct text_list *rescans;
+    const char *root;
+};
+
+struct job_spool {
+    struct commit_observer observer;
+    struct spool_context context;
+    struct delivery_status status; /* of a remote sink; it outlasts a run */
+
+    /* Of this run. */
+    struct feed *feed;
+    struct delivery *delivery;
+    struct spool_watch {
+        int64_t next_check_ns;
+        uint64_t weight;
+        uint64_t ledger_run; /* another after each recovery */
+        uint64_t catalog_commit;
+        bool has_started;
+        bool has_seen_end; /* of its delivery */
+    } watch;
+};
+
+/* Reads the status as the spool has it, before any delivery runs. */
+void job_spool_init(struct job_spool *self, struct spool_context context);
+/* Once its folder is claimed, and before its feed is opened. */
+bool job_spool_open(struct job_spool *self, const struct feed_options *options, struct error *error);
+/* Borrows the feed until it is closed. */
+void job_spool_attach(struct job_spool *self, struct feed *feed);
+void job_spool_close(struct job_spool *self);
+/* Whether an altered sink is sound, and still this feed's. */
+bool job_spool_check_sink(const struct job_spool *self, const struct job_spec *altered,
+                          const struct feed_options *options, struct error *error);
+
+/* Its feed may start. */
+bool job_spool_is_ready(const struct job_spool *self);
+/* After each turn of its feed. */
+void job_spool_poll(struct job_spool *self, int64_t now_ns);
+int64_t job_spool_sleep_ns(const struct job_spool *self, int64_t now_ns);
+
+enum drain {
+    DRAIN_NOTHING,
+    DRAIN_WHILE_MOVING,
+    DRAIN_ALL,
+};
+
+/* Once its feed has stopped. Returns whether the delivery has too. */
+bool job_spool_drain(struct job_spool *self, enum drain drain, int64_t now_ns);
+/* NULL unless the sink is remote. */
+const struct delivery_status *job_spool_status(const struct job_spool *self);

@@ -1,0 +1,18 @@
+/* Reads a running feed and its sources into the structs of control/status/. */
+#pragma once
+
+#include "control/feed/feed.h"
+#include "control/status/status.h"
+
+struct feed_progress feed_progress_of(const struct feed *feed);
+/* Of this run. */
+struct source_counters source_counters_of(const struct source_task *task);
+/* It has a relay, and is not retrying. */
+bool source_is_up(const struct source_task *task);
+/* What it is doing, in a few words. `held` are those for a source that waits for room in the spool. */
+const char *source_activity(const struct source_task *task, const char *held);
+#define WAITING_FOR_READER "waiting for a reader"
+/* Rows a second in these of its ranges, by its relay's last sample. */
+uint64_t source_rate_in(const struct source_task *task, struct span span);
+/* Of its tables' ranges, those that are complete up to this wall and no further. */
+uint64_t source_ranges_at_or_before(const struct source_task *task, int64_t wall);

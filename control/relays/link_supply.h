@@ -1,0 +1,15 @@
+/* Where feeds get their relays. A link serves one source of one feed, so a relay keeps a spare one open for
+ * each source that it has claimed. To fence or revoke a relay, the supply breaks its links. */
+#pragma once
+
+#include <jansson.h>
+
+#include "dataplane/wire/link.h"
+
+struct link_supply {
+    /* Hands over a link to the relay that holds this source now, or gives NULL. */
+    struct link *(*take)(struct link_supply *self, const char *source);
+    /* A new reference to an object, which `status` shows as "relays":
+     * {"connected": [{"source", "key", "address"}...], "refused": {REASON: COUNT...}} */
+    json_t *(*describe)(struct link_supply *self);
+};

@@ -1,0 +1,1 @@
+control_sources += files('folder_sink.c')

@@ -1,0 +1,1 @@
+control_sources += files('topic_names.c', 'topics.c')

@@ -1,0 +1,32 @@
+/* A kind of sink: one entry of the table in sink_table.c. */
+#pragma once
+
+#include "control/sinks/destination.h"
+#include "frontier/base/option.h"
+
+struct sink_kind {
+    /* The rest of its sinks is ://AUTHORITY[/PATH][?NAME=VALUE&...]. NULL unless it has a destination. */
+    const char *scheme;
+    /* For the help texts and errors that list the schemes. */
+    const char *name;    /* S3 */
+    const char *article; /* an */
+    const char *form;    /* s3://BUCKET/PREFIX */
+    const char *place;   /* a bucket */
+
+    bool has_spool; /* its files wait in a folder of Tidemark's own, and sources wait while that is full */
+    bool sends_messages;        /* it takes rows one by one, from a spool of plain wrapped ones */
+    bool is_plain;              /* it cannot be compressed */
+    const char *exclusive_part; /* what no two feeds may share, such as "prefix"; NULL if they may */
+
+    const struct option_spec *options; /* for --with; may be NULL */
+    const struct sink_metric *metrics; /* at most SINK_METRICS_MAX; may be NULL */
+
+    /* Needs nothing but the URI, and quotes none of its settings. */
+    bool (*check_uri)(const struct remote_uri *uri, struct error *error);
+    /* Checks the settings. It changes nothing, and does not reach for the sink. Borrows the host. */
+    struct destination *(*open)(struct destination_host *host, const struct destination_settings *settings,
+                                struct error *error);
+};
+
+/* Ends in NULL. */
+extern const struct sink_kind *const sink_table[];

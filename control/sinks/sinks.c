@@ -1,0 +1,164 @@
+#include "control/sinks/sinks.h"
+
+#include <libgen.h>
+#include <strings.h>
+#include <sys/utsname.h>
+
+#define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
+
+/* The kind whose scheme begins the text, with this mark after it. */
+static const struct sink_kind *find_scheme(const char *text, const char *mark)
+{
+    for (const struct sink_kind *const *kind = sink_table; *kind != NULL; kind++) {
+        const char *scheme = (*kind)->scheme;
+        if (scheme != NULL && strncasecmp(text, scheme, strlen(scheme)) == 0 &&
+            strncmp(text + strlen(scheme), mark, strlen(mark)) == 0)
+            return *kind;
+    }
+    return NULL;
+}
+
+const struct sink_kind *sink_kind_of(const char *sink)
+{
+    const struct sink_kind *kind = find_scheme(sink, "://");
+    return kind != NULL ? kind : strcmp(sink, NO_SINK) == 0 ? &tail_sink : &folder_sink;
+}
+
+bool sink_is_uri(const char *text)
+{
+    size_t length = strspn(text, SCHEME_CHARACTERS);
+    return (length > 0 && strncmp(text + length, "://", 3) == 0) || find_scheme(text, ":") != NULL;
+}
+
+/* A fault in its form is told before one in its settings. */
+bool sink_parse_uri(const struct sink_kind *kind, const char *sink, struct remote_uri *uri,
+                    struct error *error)
+{
+    bool has_sound_settings = remote_uri_parse(uri, sink, error);
+    return kind->check_uri(uri, error) && has_sound_settings;
+}
+
+bool sink_check(const char *sink, struct error *error)
+{
+    const struct sink_kind *kind = sink_kind_of(sink);
+    if (!sink_is_remote(kind))
+        return kind->has_spool || sink_folder_of(sink, error) != NULL;
+    struct remote_uri uri;
+    bool is_valid = sink_parse_uri(kind, sink, &uri, error);
+    remote_uri_free(&uri);
+    return is_valid;
+}
+
+char *sink_redact(const char *sink)
+{
+    return sink_is_remote(sink_kind_of(sink)) ? remote_uri_redact(sink) : text_copy(sink);
+}
+
+const char *sink_folder_of(const char *sink, struct error *error)
+{
+    if (sink_is_remote(sink_kind_of(sink))) {
+        error_set(error, ERROR_USAGE,
+                  "this command reads only a folder; copy the files to one, and give its path");
+        return NULL;
+    }
+    if (strncmp(sink, "file://", strlen("file://")) == 0)
+        sink += strlen("file://");
+    else if (strcmp(sink, NO_SINK) == 0 || sink_is_uri(sink))
+        sink = "";
+    if (*sink != '\0')
+        return sink;
+    error_set(error, ERROR_USAGE, "the sink must be a folder, %s, as in --sink ./lake",
+              WITH_SINKS("{forms}"));
+    return NULL;
+}
+
+/* Follows links as far as the path exists. */
+static char *absolute_path(const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (real != NULL || strcmp(path, ".") == 0)
+        return real != NULL ? real : text_copy(path);
+    char *copies[2] = {text_copy(path), text_copy(path)};
+    char *parent = absolute_path(dirname(copies[0]));
+    char *absolute = text_format("%s/%s", strcmp(parent, "/") != 0 ? parent : "", basename(copies[1]));
+    free(parent);
+    free(copies[0]);
+    free(copies[1]);
+    return absolute;
+}
+
+char *sink_label(const char *sink)
+{
+    struct error ignored;
+    const char *folder = sink_folder_of(sink, &ignored);
+    if (folder == NULL)
+        return text_format("%.*s", (int)strcspn(sink, "?"), sink);
+    struct utsname host;
+    uname(&host);
+    char *path = absolute_path(folder);
+    char *label = text_format("%s:%s", host.nodename, path);
+    free(path);
+    return label;
+}
+
+static const struct list_style {
+    const char *word;
+    size_t field; /* of struct sink_kind */
+    bool has_article;
+    const char *joint;
+    const char *last_joint;
+} list_styles[] = {
+    {"{names}", offsetof(struct sink_kind, name), false, ", ", " or "},
+    {"{names,}", offsetof(struct sink_kind, name), false, ", ", ", "},
+    {"{a name}", offsetof(struct sink_kind, name), true, ", ", " or "},
+    {"{forms}", offsetof(struct sink_kind, form), false, ", ", " or "},
+    {"{places}", offsetof(struct sink_kind, place), false, ", to ", " or to "},
+};
+
+static void append_list(struct buffer *output, const struct list_style *style)
+{
+    size_t left = 0;
+    for (const struct sink_kind *const *kind = sink_table; *kind != NULL; kind++)
+        left += sink_is_remote(*kind);
+    for (const struct sink_kind *const *kind = sink_table; *kind != NULL; kind++) {
+        if (!sink_is_remote(*kind))
+            continue;
+        if (style->has_article)
+            buffer_printf(output, "%s ", (*kind)->article);
+        buffer_append_text(output, *(const char *const *)((const char *)*kind + style->field));
+        if (--left > 0)
+            buffer_append_text(output, left > 1 ? style->joint : style->last_joint);
+    }
+}
+
+static const struct list_style *style_at(const char *text)
+{
+    for (const struct list_style *style = list_styles; style < list_styles + COUNT_OF(list_styles); style++)
+        if (strncmp(text, style->word, strlen(style->word)) == 0)
+            return style;
+    return NULL;
+}
+
+const char *sinks_fill_in(const char *text, char filled[SINKS_TEXT_SIZE])
+{
+    struct buffer output = {0};
+    while (*text != '\0') {
+        const struct list_style *style = style_at(text);
+        if (style != NULL)
+            append_list(&output, style);
+        else
+            buffer_append_byte(&output, (uint8_t)*text);
+        text += style != NULL ? strlen(style->word) : 1;
+    }
+    INVARIANT(output.length < SINKS_TEXT_SIZE);
+    memcpy(filled, buffer_text(&output), output.length + 1);
+    buffer_free(&output);
+    return filled;
+}
+
+void sinks_print_options(FILE *output)
+{
+    for (const struct sink_kind *const *kind = sink_table; *kind != NULL; kind++)
+        if ((*kind)->options != NULL)
+            option_print_help((*kind)->options, output);
+}

@@ -1,0 +1,44 @@
+/* What the table says of a sink, as an operator writes it. */
+#pragma once
+
+#include "control/sinks/sink.h"
+
+/* The sink of a feed that is read through `feed tail` or standard output. */
+#define NO_SINK "-"
+
+extern const struct sink_kind folder_sink;
+extern const struct sink_kind tail_sink;
+
+/* Whatever has no known scheme and is not NO_SINK is taken for a folder. */
+const struct sink_kind *sink_kind_of(const char *sink);
+
+/* It has a destination, to which a delivery sends the spool. */
+static inline bool sink_is_remote(const struct sink_kind *kind)
+{
+    return kind->open != NULL;
+}
+
+/* Whether it is meant as one, even if mistyped. A folder of such a name would show the sink's secrets. */
+bool sink_is_uri(const char *text);
+bool sink_check(const char *sink, struct error *error);
+/* Of a remote sink. Free it either way. */
+bool sink_parse_uri(const struct sink_kind *kind, const char *sink, struct remote_uri *uri,
+                    struct error *error);
+/* The folder that a sink names: a path, or file:// and a path. NULL, with an error, for any other. */
+const char *sink_folder_of(const char *sink, struct error *error);
+/* A copy that may be shown. */
+char *sink_redact(const char *sink);
+/* How a database names the feed of this sink: HOST:/absolute/path, or the URI without its settings.
+ * The folder need not exist. To be freed. */
+char *sink_label(const char *sink);
+
+#define SINKS_TEXT_SIZE 512
+
+/* Copies a text, with these words replaced by a list of the remote sinks:
+ *   {names}    S3 or Kafka           {forms}       s3://BUCKET/PREFIX or kafka://BROKERS
+ *   {names,}   S3, Kafka             {places}      a bucket or to Kafka
+ *   {a name}   an S3 or a Kafka */
+const char *sinks_fill_in(const char *text, char filled[SINKS_TEXT_SIZE]);
+#define WITH_SINKS(text) sinks_fill_in(text, (char[SINKS_TEXT_SIZE]){0})
+
+void sinks_print_options(FILE *output);

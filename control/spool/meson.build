@@ -1,0 +1,1 @@
+control_sources += files('audit.c', 'backlog.c', 'loss.c', 'manifests.c', 'record.c')

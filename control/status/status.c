@@ -1,0 +1,24 @@
+#include "control/status/status.h"
+
+const char *job_state_name(enum job_state state)
+{
+    static const char *const names[JOB_STATES] = {"running", "paused", "failed", "succeeded", "canceled"};
+    return names[state];
+}
+
+void feed_status_free(struct feed_status *status)
+{
+    text_list_free(&status->releasing);
+    VECTOR_FREE(status->sources);
+    VECTOR_FREE(status->busiest_tables);
+}
+
+void appliance_status_free(struct appliance_status *status)
+{
+    VECTOR_EACH (feed, status->feeds)
+        feed_status_free(feed);
+    VECTOR_FREE(status->feeds);
+    VECTOR_EACH (core, status->cores)
+        VECTOR_FREE(core->counters);
+    VECTOR_FREE(status->cores);
+}
