@@ -6,17 +6,15 @@
 
 /* A scan's chunk has files of its own, which are reported together. */
 struct chunk {
-    struct file_writer file;
+    struct file_writer file; /* first, for chunk_of */
     struct sealed_files sealed;
     uint64_t number;
-    int64_t wall;
 };
 
-/* What a slot stands for. All zeros is nothing. */
-struct binding {
-    struct encoder encoder;
-    struct chunk *chunk; /* in a lane's slot, while a chunk is open */
-};
+static struct chunk *chunk_of(const struct encoder *encoder)
+{
+    return encoder->is_scan ? (struct chunk *)encoder->file : NULL;
+}
 
 void decoder_init(struct decoder *self, const struct command *open, struct feed_writer *writer,
                   struct workspace *workspace)
@@ -27,23 +25,24 @@ void decoder_init(struct decoder *self, const struct command *open, struct feed_
                              .progress.session = open->session};
 }
 
-static void unbind(struct decoder *self, struct binding *binding)
+static void unbind(struct decoder *self, struct encoder *encoder)
 {
-    if (binding->chunk != NULL) {
-        file_writer_free(&binding->chunk->file);
-        staging_discard(&self->writer->staging, &binding->chunk->sealed);
-        free(binding->chunk);
+    struct chunk *chunk = chunk_of(encoder);
+    if (chunk != NULL) {
+        file_writer_free(&chunk->file);
+        staging_discard(&self->writer->staging, &chunk->sealed);
+        free(chunk);
     }
-    if (binding->encoder.plan != NULL)
-        self->writer->format->close(binding->encoder.plan);
-    *binding = (struct binding){0};
+    if (encoder->plan != NULL)
+        self->writer->format->close(encoder->plan);
+    *encoder = (struct encoder){0};
 }
 
 void decoder_free(struct decoder *self)
 {
-    VECTOR_EACH (binding, self->bindings)
-        unbind(self, binding);
-    VECTOR_FREE(self->bindings);
+    VECTOR_EACH (encoder, self->encoders)
+        unbind(self, encoder);
+    VECTOR_FREE(self->encoders);
     log_mark_free(&self->progress.log);
     free(self->source_name);
 }
@@ -60,18 +59,18 @@ void decoder_report(struct decoder *self, struct report *cut)
 }
 
 /* A topic becomes part of a file's name. */
-static bool open_encoder(struct decoder *self, struct binding *binding, const struct layout *layout)
+static bool open_encoder(struct decoder *self, struct encoder *encoder, const struct layout *layout)
 {
     const struct feed_writer *writer = self->writer;
-    unbind(self, binding);
+    unbind(self, encoder);
     if (layout->topic[0] == '\0' || strpbrk(layout->topic, "/-") != NULL ||
         (writer->format->needs_types && !layout_has_types(layout)))
         return false;
     struct encoding encoding = {&writer->output.format, self->source_name, writer->output.diff,
                                 self->workspace};
-    binding->encoder =
-        (struct encoder){.plan = writer->format->open(layout, &encoding), .columns = layout->columns.count};
-    return binding->encoder.plan != NULL;
+    *encoder = (struct encoder){.plan = writer->format->open(layout, &encoding),
+                                .columns = (uint32_t)layout->columns.count};
+    return encoder->plan != NULL;
 }
 
 static uint64_t schema_id(const struct decoder *self, const struct layout *layout)
@@ -79,34 +78,35 @@ static uint64_t schema_id(const struct decoder *self, const struct layout *layou
     return self->writer->format->needs_types ? layout_typed_schema_id(layout) : layout_schema_id(layout);
 }
 
-static bool apply_bind(struct decoder *self, struct binding *binding, struct slice body)
+static bool apply_bind(struct decoder *self, struct encoder *encoder, struct slice body)
 {
-    struct file_writer *previous = binding->encoder.file;
+    struct file_writer *previous = encoder->file;
     struct layout layout = {0};
     struct codec codec = codec_reader(body);
     layout_code_typed(&codec, &layout);
-    bool bound = binding->chunk == NULL && codec_finished(&codec) && open_encoder(self, binding, &layout);
+    bool bound = !encoder->is_scan && codec_finished(&codec) && open_encoder(self, encoder, &layout);
     if (bound)
-        binding->encoder.file = feed_writer_file(self->writer, layout.topic, schema_id(self, &layout));
+        encoder->file = feed_writer_file(self->writer, layout.topic, schema_id(self, &layout));
     /* The older schema's file must come first. */
-    if (bound && previous != NULL && previous != binding->encoder.file)
+    if (bound && previous != NULL && previous != encoder->file)
         file_writer_seal(previous);
     layout_free(&layout);
     return bound;
 }
 
-static bool apply_chunk_begin(struct decoder *self, struct binding *binding, struct slice body)
+static bool apply_chunk_begin(struct decoder *self, struct encoder *encoder, struct slice body)
 {
     struct chunk_heading heading = {0};
     struct codec codec = codec_reader(body);
     chunk_heading_code(&codec, &heading);
-    bool begun = binding->encoder.plan == NULL && codec_finished(&codec) &&
-                 open_encoder(self, binding, &heading.layout);
+    bool begun =
+        encoder->plan == NULL && codec_finished(&codec) && open_encoder(self, encoder, &heading.layout);
     if (begun) {
-        struct chunk *chunk = binding->chunk = NEW(struct chunk);
+        struct chunk *chunk = NEW(struct chunk);
         chunk->number = heading.number;
-        chunk->wall = heading.wall;
-        binding->encoder.file = &chunk->file;
+        encoder->is_scan = true;
+        encoder->scan_wall = heading.wall;
+        encoder->file = &chunk->file;
         file_writer_init(&chunk->file, &self->writer->staging, &chunk->sealed, heading.layout.topic,
                          schema_id(self, &heading.layout));
     }
@@ -114,16 +114,16 @@ static bool apply_chunk_begin(struct decoder *self, struct binding *binding, str
     return begun;
 }
 
-static bool apply_chunk_end(struct decoder *self, struct binding *binding)
+static bool apply_chunk_end(struct decoder *self, struct encoder *encoder)
 {
-    if (binding->chunk == NULL)
+    if (!encoder->is_scan)
         return false;
     struct report *report = feed_writer_new_report(self->writer, REPORT_CHUNK);
     report->session = self->progress.session;
-    report->chunk = binding->chunk->number;
-    report->chunk_wall = binding->chunk->wall;
-    feed_writer_queue(self->writer, report, &binding->chunk->sealed);
-    unbind(self, binding);
+    report->chunk = chunk_of(encoder)->number;
+    report->chunk_wall = encoder->scan_wall;
+    feed_writer_queue(self->writer, report, &chunk_of(encoder)->sealed);
+    unbind(self, encoder);
     return true;
 }
 
@@ -162,19 +162,19 @@ static bool apply_control(struct decoder *self, const uint8_t *record)
     uint32_t slot = record_slot(record);
     if (slot >= TABLE_SLOT(TABLES_MAX))
         return false;
-    while (slot >= self->bindings.count)
-        (void)VECTOR_PUSH(self->bindings);
-    struct binding *binding = &self->bindings.items[slot];
+    while (slot >= self->encoders.count)
+        (void)VECTOR_PUSH(self->encoders);
+    struct encoder *encoder = &self->encoders.items[slot];
     struct slice body = slice_of(record + RECORD_HEADER_SIZE, record_length(record) - RECORD_HEADER_SIZE);
     switch (record_kind_of(record)) {
     case RECORD_BIND:
-        return apply_bind(self, binding, body);
+        return apply_bind(self, encoder, body);
     case RECORD_MARK:
         return apply_mark(self, body);
     case RECORD_CHUNK_BEGIN:
-        return apply_chunk_begin(self, binding, body);
+        return apply_chunk_begin(self, encoder, body);
     case RECORD_CHUNK_END:
-        return apply_chunk_end(self, binding);
+        return apply_chunk_end(self, encoder);
     case RECORD_WITNESS:
         return apply_witness(self, body);
     default:
@@ -182,26 +182,19 @@ static bool apply_control(struct decoder *self, const uint8_t *record)
     }
 }
 
-/* A run of rows, or one other record. */
-static inline bool apply_next(struct decoder *self, const struct format *format, struct run *run)
+static bool apply_next(struct decoder *self, struct run *run)
 {
-    unsigned kind = record_kind_of(run->at);
-    uint32_t slot = record_slot(run->at);
-    const struct binding *binding = slot < self->bindings.count ? &self->bindings.items[slot] : NULL;
-    if (LIKELY(kind >= RECORD_NEW_ROW && kind <= RECORD_TRUNCATE))
-        return binding != NULL && binding->encoder.plan != NULL && binding->chunk == NULL &&
-               format->append(&binding->encoder, run);
-    if ((kind == RECORD_CHUNK_ROW || kind == RECORD_CHUNK_TRUNCATE) && binding != NULL &&
-        binding->chunk != NULL) {
-        run->scan_wall = binding->chunk->wall;
-        return format->append(&binding->encoder, run);
+    bool is_sound;
+    if (LIKELY(record_is_row(run->at))) {
+        run->encoders = self->encoders.items;
+        run->slots = self->encoders.count;
+        run->through = self->progress.through;
+        is_sound = self->writer->format->append(run);
+        self->progress.through = run->through;
+    } else if ((is_sound = apply_control(self, run->at))) {
+        run->at += record_length(run->at);
     }
-    self->progress.through = run->through;
-    if (!apply_control(self, run->at))
-        return false;
-    run->through = self->progress.through;
-    run->at += record_length(run->at);
-    return true;
+    return is_sound;
 }
 
 /* With many tables each row would wait for its plan and its file's buffer in turn. Here the waits overlap. */
@@ -209,8 +202,7 @@ static void prefetch_tables(const struct decoder *self, const uint8_t *at, const
 {
     for (size_t length; (length = record_whole_length(at, end)) != 0; at += length) {
         uint32_t slot = record_slot(at);
-        const struct encoder *encoder =
-            slot < self->bindings.count ? &self->bindings.items[slot].encoder : NULL;
+        const struct encoder *encoder = slot < self->encoders.count ? &self->encoders.items[slot] : NULL;
         const struct block *block = encoder != NULL && encoder->file != NULL ? encoder->file->block : NULL;
         for (size_t offset = 0; block != NULL && offset < PREFETCHED_BYTES; offset += CACHE_LINE) {
             __builtin_prefetch((const char *)encoder->plan + offset);
@@ -222,18 +214,15 @@ static void prefetch_tables(const struct decoder *self, const uint8_t *at, const
 bool decoder_apply(struct decoder *self, struct slice *records)
 {
     const struct feed_writer *writer = self->writer;
-    struct run run = {.at = records->data,
-                      .end = records->data + records->length,
-                      .through = self->progress.through,
-                      .workspace = self->workspace};
+    struct run run = {
+        .at = records->data, .end = records->data + records->length, .workspace = self->workspace};
     if (writer->staging.open.count > OPEN_FILES_IN_CACHE)
         prefetch_tables(self, run.at, run.end);
     bool is_sound = true;
     for (size_t sealed = writer->sealed.count;
          is_sound && writer->sealed.count == sealed && record_whole_length(run.at, run.end) != 0;)
-        is_sound = apply_next(self, writer->format, &run);
+        is_sound = apply_next(self, &run);
     size_t applied = (size_t)(run.at - records->data);
-    self->progress.through = run.through;
     self->progress.to_offset += applied;
     *records = slice_after(*records, applied);
     return is_sound;

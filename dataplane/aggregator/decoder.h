@@ -9,7 +9,7 @@ struct decoder {
     struct feed_writer *writer;
     struct workspace *workspace;
     char *source_name;
-    VECTOR(struct binding) bindings; /* by slot */
+    VECTOR(struct encoder) encoders; /* by slot */
     struct stream_progress progress;
 };
 

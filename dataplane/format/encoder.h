@@ -33,21 +33,31 @@ struct encoding {
     struct workspace *workspace;
 };
 
-/* Where one layout's rows go, and how. */
+/* Where the rows of one of a stream's slots go, and how. */
 struct encoder {
-    void *plan; /* what the format's `open` gave */
+    void *plan; /* what the format's `open` gave; NULL while the slot is not bound */
     struct file_writer *file;
-    size_t columns;
+    uint32_t columns;
+    bool is_scan; /* it takes a chunk's rows, and no changes */
+    int64_t scan_wall;
 };
 
-/* Records that follow one another in a stream, and are rows of one kind for one encoder. */
+/* Rows that follow one another in a stream, of any tables. */
 struct run {
-    const uint8_t *at; /* the next record. The first is whole */
+    const uint8_t *at; /* the next record */
     const uint8_t *end;
+    const struct encoder *encoders; /* by slot */
+    size_t slots;
     struct timestamp through; /* of the stream's last change; the next must be later */
-    int64_t scan_wall;        /* of the chunk, if they are a scan's */
     struct workspace *workspace;
 };
+
+static inline bool record_is_row(const uint8_t *record)
+{
+    unsigned kind = record_kind_of(record);
+    return LIKELY(kind >= RECORD_NEW_ROW && kind <= RECORD_TRUNCATE) || kind == RECORD_CHUNK_ROW ||
+           kind == RECORD_CHUNK_TRUNCATE;
+}
 
 /* A row as it came. */
 struct raw_row {
@@ -92,19 +102,19 @@ static inline void workspace_count(struct workspace *self, size_t length)
 /* False if the row is malformed. It must then have opened no file. */
 typedef bool row_writer(const struct encoder *encoder, struct workspace *workspace, struct raw_row row);
 
-/* Moves the run past the rows that were written. It ends early when a file is sealed, so that the core can
- * cut there. False at a row that is malformed or out of order. */
-static inline __attribute__((always_inline)) bool run_each(struct run *run, const struct encoder *encoder,
-                                                           row_writer *write)
+/* Moves the run past the rows that were written. It ends before a record that is no row or is not whole, and
+ * after a row that seals its file, so that the core can cut there. False at a row that is malformed or out of
+ * order. */
+static inline __attribute__((always_inline)) bool run_each(struct run *run, row_writer *write)
 {
     const uint8_t *at = run->at;
-    const uint32_t kind_and_slot = load_le32(at + 4);
-    const enum record_kind kind = record_kind_of(at);
-    size_t length = record_length(at);
-    do {
-        struct raw_row row = {.kind = kind};
-        if (kind <= RECORD_TRUNCATE) {
-            if (UNLIKELY(length < CHANGE_HEADER_SIZE))
+    for (size_t length; (length = record_whole_length(at, run->end)) != 0 && record_is_row(at);) {
+        if (UNLIKELY(record_slot(at) >= run->slots))
+            return false;
+        const struct encoder *encoder = &run->encoders[record_slot(at)];
+        struct raw_row row = {.kind = record_kind_of(at)};
+        if (row.kind <= RECORD_TRUNCATE) {
+            if (UNLIKELY(length < CHANGE_HEADER_SIZE || encoder->plan == NULL || encoder->is_scan))
                 return false;
             row.time = record_time(at);
             row.bytes = slice_of(at + CHANGE_HEADER_SIZE, length - CHANGE_HEADER_SIZE);
@@ -113,14 +123,15 @@ static inline __attribute__((always_inline)) bool run_each(struct run *run, cons
                 return false;
             run->through = row.time;
         } else {
-            row.time = timestamp_at(run->scan_wall,
-                                    kind == RECORD_CHUNK_ROW ? SCAN_ROW_LOGICAL : SCAN_TRUNCATE_LOGICAL);
+            row.time = timestamp_at(encoder->scan_wall,
+                                    row.kind == RECORD_CHUNK_ROW ? SCAN_ROW_LOGICAL : SCAN_TRUNCATE_LOGICAL);
             row.bytes = slice_of(at + RECORD_HEADER_SIZE, length - RECORD_HEADER_SIZE);
-            if (UNLIKELY(!write(encoder, run->workspace, row)))
+            if (UNLIKELY(!encoder->is_scan || !write(encoder, run->workspace, row)))
                 return false;
         }
         run->at = at += length;
-    } while ((length = record_whole_length(at, run->end)) != 0 && load_le32(at + 4) == kind_and_slot &&
-             encoder->file->file != NULL);
+        if (UNLIKELY(encoder->file->file == NULL))
+            break;
+    }
     return true;
 }

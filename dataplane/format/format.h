@@ -7,7 +7,6 @@
 
 #define FORMAT_NUMBERS 16
 
-struct encoder;
 struct encoding;
 struct file_writer;
 struct run;
@@ -50,7 +49,7 @@ struct format {
     void *(*open)(const struct layout *layout, const struct encoding *encoding);
     void (*close)(void *plan);
     /* Writes a run of rows, with run_each. False at a malformed one. */
-    bool (*append)(const struct encoder *encoder, struct run *run);
+    bool (*append)(struct run *run);
     /* May be NULL. Ends a file: puts what `held` holds back and any footer, and frees `held`. */
     void (*finish)(struct file_writer *file);
     /* May be NULL. Frees the buffers in its part of a workspace, which stays usable. */

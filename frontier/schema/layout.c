@@ -12,6 +12,22 @@ struct column *layout_add_column(struct layout *layout, const char *name, const 
     return column;
 }
 
+void column_describe(struct column *column, uint32_t id, bool is_required, struct data_type type)
+{
+    data_type_free(&column->type);
+    column->id = id;
+    column->is_required = is_required;
+    column->type = type;
+}
+
+void layout_copy_types(struct layout *layout, const struct layout *other)
+{
+    INVARIANT(layout->columns.count == other->columns.count);
+    VECTOR_EACH (column, other->columns)
+        column_describe(&layout->columns.items[column - other->columns.items], column->id,
+                        column->is_required, data_type_copy(&column->type));
+}
+
 void layout_code(struct codec *codec, struct layout *layout)
 {
     codec_text(codec, &layout->topic);

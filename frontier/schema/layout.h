@@ -46,6 +46,10 @@ struct layout {
 /* The column is valid until the next is added. */
 struct column *layout_add_column(struct layout *layout, const char *name, const char *shape,
                                  uint32_t source_type);
+/* Takes over the type. */
+void column_describe(struct column *column, uint32_t id, bool is_required, struct data_type type);
+/* The ids, nullability and types of a layout with the same columns. */
+void layout_copy_types(struct layout *layout, const struct layout *other);
 /* Without ids, nullability and types, which is how a relay of link version 1 reads and stores it. */
 void layout_code(struct codec *codec, struct layout *layout);
 /* With them, if it has them. It must come last in its input. */

@@ -5,6 +5,16 @@ void data_type_add_child(struct data_type *type, const char *name, struct data_t
     *VECTOR_PUSH(type->children) = (struct child_type){text_copy(name), child};
 }
 
+struct data_type data_type_copy(const struct data_type *type)
+{
+    struct data_type copy = *type;
+    copy.children.items = NULL;
+    copy.children.count = 0;
+    VECTOR_EACH (child, type->children)
+        data_type_add_child(&copy, child->name, data_type_copy(&child->type));
+    return copy;
+}
+
 static bool has_its_children(const struct data_type *type)
 {
     size_t wanted = type->kind == TYPE_MAP ? 2 : type->kind == TYPE_LIST;

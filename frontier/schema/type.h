@@ -55,6 +55,7 @@ struct child_type {
 
 /* Takes over the child. */
 void data_type_add_child(struct data_type *type, const char *name, struct data_type child);
+struct data_type data_type_copy(const struct data_type *type);
 void data_type_code(struct codec *codec, struct data_type *type);
 void data_type_free(struct data_type *type);
 /* As SQL might write it, such as list<element decimal(10,2)>. */

@@ -79,9 +79,9 @@ static bool write_row(const struct encoder *encoder, struct workspace *workspace
     return true;
 }
 
-static bool append(const struct encoder *encoder, struct run *run)
+static bool append(struct run *run)
 {
-    return run_each(run, encoder, write_row);
+    return run_each(run, write_row);
 }
 
 const struct format csv_format = {

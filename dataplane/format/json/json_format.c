@@ -117,9 +117,9 @@ static inline __attribute__((always_inline)) bool write_row(const struct encoder
     return true;
 }
 
-static bool append(const struct encoder *encoder, struct run *run)
+static bool append(struct run *run)
 {
-    return run_each(run, encoder, write_row);
+    return run_each(run, write_row);
 }
 
 const struct format json_format = {

@@ -1,18 +1,9 @@
 /* One change as one line of JSON. */
 #pragma once
 
-#include "dataplane/format/json/literal.h"
 #include "dataplane/format/json/plan.h"
+#include "dataplane/format/json/row_encoder.h"
 #include "frontier/schema/row.h"
-
-struct row_encoder {
-    struct literal_encoder literals;
-    struct buffer line;
-    int64_t wall; /* rows come in runs of one wall, so its digits are kept */
-    uint8_t wall_text[48];
-    size_t wall_length;
-    uint8_t *labels[COLUMNS_MAX + 1]; /* where each column begins in the line that is being written */
-};
 
 void row_encoder_init(struct row_encoder *self, const struct text_routines *text);
 /* Frees its buffers. It stays usable. */

@@ -1,7 +1,8 @@
 /* What both ways of writing a row share. */
 #pragma once
 
-#include "dataplane/format/json/row_json.h"
+#include "dataplane/format/json/plan.h"
+#include "dataplane/format/json/row_encoder.h"
 #include "dataplane/format/json/scalar.h"
 #include "frontier/base/decimal.h"
 

@@ -8,18 +8,43 @@
 
 static const char *const number_columns[] = {"create_revision", "mod_revision", "version", "lease"};
 
+/* A column has the same id in each variant that has it. */
+enum column_id {
+    KEY_ID = 1,
+    KEY_BASE64_ID,
+    VALUE_ID,
+    VALUE_BASE64_ID,
+    KEY_OBJECT_ID,
+    FIRST_NUMBER_ID
+};
+
+static void add_column(struct layout *layout, const char *name, char shape, uint32_t id,
+                       struct data_type type)
+{
+    column_describe(layout_add_column(layout, name, (char[]){shape, '\0'}, 0), id, false, type);
+}
+
 static void describe(struct layout *layout, unsigned variant)
 {
-    const char text[] = {SHAPE_TEXT, '\0'};
+    const struct data_type text = {.kind = TYPE_STRING};
+    const struct data_type binary = {.kind = TYPE_BINARY, .spelling = SPELLING_BASE64};
     *layout = (struct layout){.serial = 1, .variant = variant, .topic = text_copy(ETCD_TOPIC)};
-    layout_add_column(layout, variant & ETCD_BINARY_KEY ? "key_base64" : "key", text, 0);
-    layout_add_column(layout, variant & ETCD_BINARY_VALUE ? "value_base64" : "value", text, 0);
-    for (size_t index = 0; index < COUNT_OF(number_columns); index++)
-        layout_add_column(layout, number_columns[index], (char[]){SHAPE_NUMBER, '\0'}, 0);
+    if (variant & ETCD_BINARY_KEY)
+        add_column(layout, "key_base64", SHAPE_TEXT, KEY_BASE64_ID, binary);
+    else
+        add_column(layout, "key", SHAPE_TEXT, KEY_ID, text);
+    layout->columns.items[0].is_required = true;
+    if (variant & ETCD_BINARY_VALUE)
+        add_column(layout, "value_base64", SHAPE_TEXT, VALUE_BASE64_ID, binary);
+    else
+        add_column(layout, "value", SHAPE_TEXT, VALUE_ID, text);
+    for (uint32_t index = 0; index < COUNT_OF(number_columns); index++)
+        add_column(layout, number_columns[index], SHAPE_NUMBER, FIRST_NUMBER_ID + index,
+                   (struct data_type){.kind = TYPE_INTEGER, .precision = 64});
     /* Any string could be another key's text, so a binary key stands in `key` as an object. A column without
      * a name shows nowhere else. */
     if (variant & ETCD_BINARY_KEY)
-        layout_add_column(layout, "", (char[]){SHAPE_JSON, '\0'}, 0);
+        add_column(layout, "", SHAPE_JSON, KEY_OBJECT_ID, (struct data_type){.kind = TYPE_JSON});
     *VECTOR_PUSH(layout->key) = variant & ETCD_BINARY_KEY ? (uint32_t)layout->columns.count - 1 : 0;
 }
 

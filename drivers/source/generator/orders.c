@@ -72,13 +72,20 @@ void orders_destroy(struct orders *orders)
 
 void orders_describe(struct layout *layout)
 {
-    layout_add_column(layout, "id", "n", INT8);
-    layout_add_column(layout, "customer_id", "n", INT4);
-    layout_add_column(layout, "quantity", "n", INT4);
-    layout_add_column(layout, "amount", "n", NUMERIC);
-    layout_add_column(layout, "address", "t", TEXT);
-    layout_add_column(layout, "note", "t", TEXT);
-    layout_add_column(layout, "placed_at", "z", TIMESTAMPTZ);
+    static const struct column columns[COLUMNS] = {
+        {"id", "n", INT8, .type = {.kind = TYPE_INTEGER, .precision = 64}},
+        {"customer_id", "n", INT4, .type = {.kind = TYPE_INTEGER, .precision = 32}},
+        {"quantity", "n", INT4, .type = {.kind = TYPE_INTEGER, .precision = 32}},
+        {"amount", "n", NUMERIC, .type = {.kind = TYPE_DECIMAL, .precision = 12, .scale = 2}},
+        {"address", "t", TEXT, .type = {.kind = TYPE_STRING}},
+        {"note", "t", TEXT, .type = {.kind = TYPE_STRING}},
+        {"placed_at", "z", TIMESTAMPTZ, .type = {.kind = TYPE_TIMESTAMPTZ, .precision = 6}},
+    };
+    for (uint32_t index = 0; index < COLUMNS; index++) {
+        const struct column *column = &columns[index];
+        column_describe(layout_add_column(layout, column->name, column->shape, column->source_type),
+                        index + 1, index == 0, column->type);
+    }
     *VECTOR_PUSH(layout->key) = 0;
 }
 

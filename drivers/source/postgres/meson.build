@@ -7,6 +7,7 @@ drivers_sources += files(
     'catalog/relation_rows.c',
     'catalog/selection.c',
     'catalog/stored_catalog.c',
+    'catalog/type_mapping.c',
     'catalog/types.c',
     'catalog/work_tables.c',
     'connection/connection.c',

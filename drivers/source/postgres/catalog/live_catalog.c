@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "drivers/source/postgres/catalog/obstacles.h"
+#include "drivers/source/postgres/catalog/type_mapping.h"
 #include "drivers/source/postgres/catalog/work_tables.h"
 
 /* Any DDL writes or removes a row in one of these. */
@@ -56,8 +57,10 @@ static void add_columns(struct table *table, const struct relation_row *root, co
             facts_add(&table->facts, fact_of(FACT_ROWS, "key column", attribute->number, slice_of("", 0)));
         }
         char *shape = types_shape(types, attribute->type, NULL);
-        layout_add_column(&table->layout, attribute->name, shape,
-                          attribute->type < FIRST_USER_OID ? attribute->type : 0);
+        struct column *column = layout_add_column(&table->layout, attribute->name, shape,
+                                                  attribute->type < FIRST_USER_OID ? attribute->type : 0);
+        column_describe(column, attribute->number, attribute->is_required,
+                        data_type_of(types, attribute->type, attribute->modifier));
         *VECTOR_PUSH(table->type_oids) = attribute->type;
         structure = bytes_hash(shape, strlen(shape), structure + attribute->number);
         facts_add_type(&table->facts, types, attribute->type, attribute->key_place != 0);

@@ -222,6 +222,10 @@ static void keep_absent_table(struct reconciliation *result, const struct reconc
     struct table *table = VECTOR_PUSH(result->stored.tables);
     *table = table_copy(before);
     table_forget_scan(table);
+    /* Types are not stored, and the truncate that ends it has no values. */
+    VECTOR_EACH (column, table->layout.columns)
+        if (column->type.kind == TYPE_UNKNOWN)
+            column->type.kind = TYPE_STRING;
     table->standing = is_ending ? TABLE_ENDING : is_retired ? TABLE_RETIRED : TABLE_ENDED;
     table->owes_truncate = is_ending;
     if (ends_now)

@@ -7,7 +7,9 @@ struct attribute_row {
     const char *name;
     uint32_t number;
     uint32_t type;
+    int32_t modifier;
     uint32_t key_place; /* from 1; 0 if it is not in the key */
+    bool is_required;
     bool is_generated;
     bool repeats_in_key; /* `key_place` is then its first */
 };

@@ -83,6 +83,7 @@ struct table table_copy(const struct table *table)
     table_code(&codec, &copy);
     INVARIANT(codec_finished(&codec));
     buffer_free(&bytes);
+    layout_copy_types(&copy.layout, &table->layout);
     return copy;
 }
 

@@ -1,23 +1,5 @@
 #include "drivers/source/postgres/catalog/types.h"
 
-#define NESTING_MAX 60
-
-enum builtin_oid {
-    BOOL = 16,
-    INT8 = 20,
-    INT2 = 21,
-    INT2VECTOR = 22,
-    INT4 = 23,
-    OIDVECTOR = 30,
-    JSON = 114,
-    FLOAT4 = 700,
-    FLOAT8 = 701,
-    TIMESTAMP = 1114,
-    TIMESTAMPTZ = 1184,
-    NUMERIC = 1700,
-    JSONB = 3802,
-};
-
 /* One row for each type, or for each of its fields or labels. */
 #define TYPES_SQL                                                                                           \
     "WITH RECURSIVE used(id) AS ((%s) UNION SELECT part FROM used JOIN pg_type t ON t.oid = id, LATERAL ("  \
@@ -31,12 +13,12 @@ enum builtin_oid {
     "    typelem), typdelim, format_type(t.oid, NULL),"                                                     \
     "  (SELECT proname FROM pg_cast JOIN pg_proc p ON p.oid = castfunc"                                     \
     "    WHERE castsource = id AND casttarget = 'json'::regtype AND id >= 16384), part.name, part.oid, "    \
-    "  part.version, (SELECT relnatts FROM pg_class WHERE oid = typrelid) "                                 \
+    "  part.version, (SELECT relnatts FROM pg_class WHERE oid = typrelid), typtypmod, part.modifier "       \
     "FROM used JOIN pg_type t ON t.oid = id LEFT JOIN LATERAL ("                                            \
-    "  SELECT attname, atttypid, attnum::int8, NULL FROM pg_attribute"                                      \
+    "  SELECT attname, atttypid, attnum::int8, NULL, atttypmod FROM pg_attribute"                           \
     "    WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped"                                     \
-    "  UNION ALL SELECT enumlabel, e.oid, e.oid::int8, e.xmin FROM pg_enum e WHERE enumtypid = id"          \
-    ") part(name, oid, place, version) ON true ORDER BY t.oid, place"
+    "  UNION ALL SELECT enumlabel, e.oid, e.oid::int8, e.xmin, -1 FROM pg_enum e WHERE enumtypid = id"      \
+    ") part(name, oid, place, version, modifier) ON true ORDER BY t.oid, place"
 
 int compare_oids(const void *a, const void *b)
 {
@@ -72,6 +54,7 @@ bool types_load(struct types *types, struct database *database, PGconn *connecti
                 .oid = oid,
                 .category = PQgetvalue(result, row, 1)[0],
                 .inner = (uint32_t)result_number(result, row, 2),
+                .modifier = (int32_t)result_number(result, row, 10),
                 .delimiter = PQgetvalue(result, row, 3)[0],
                 .fields_ever = (uint32_t)result_number(result, row, 9),
                 .name = text_copy(PQgetvalue(result, row, 4)),
@@ -80,7 +63,7 @@ bool types_load(struct types *types, struct database *database, PGconn *connecti
         if (!PQgetisnull(result, row, 6))
             *VECTOR_PUSH(types->items[types->count - 1].parts) = (struct type_part){
                 text_copy(PQgetvalue(result, row, 6)), (uint32_t)result_number(result, row, 7),
-                (uint32_t)result_number(result, row, 8)};
+                (int32_t)result_number(result, row, 11), (uint32_t)result_number(result, row, 8)};
     }
     PQclear(result);
     VECTOR_SORT(*types, compare_oids);
@@ -102,21 +85,21 @@ void types_free(struct types *types)
 static char scalar_kind(uint32_t oid)
 {
     switch (oid) {
-    case BOOL:
+    case OID_BOOL:
         return SHAPE_BOOLEAN;
-    case INT2:
-    case INT4:
-    case INT8:
-    case FLOAT4:
-    case FLOAT8:
-    case NUMERIC:
+    case OID_INT2:
+    case OID_INT4:
+    case OID_INT8:
+    case OID_FLOAT4:
+    case OID_FLOAT8:
+    case OID_NUMERIC:
         return SHAPE_NUMBER;
-    case TIMESTAMP:
+    case OID_TIMESTAMP:
         return SHAPE_TIMESTAMP;
-    case TIMESTAMPTZ:
+    case OID_TIMESTAMPTZ:
         return SHAPE_TIMESTAMPTZ;
-    case JSON:
-    case JSONB:
+    case OID_JSON:
+    case OID_JSONB:
         return SHAPE_JSON;
     default:
         return SHAPE_TEXT;
@@ -132,7 +115,7 @@ static void append_shape(const struct types *types, uint32_t oid, unsigned depth
         buffer_append_byte(shape, (uint8_t)scalar_kind(oid));
     } else if (type->category == 'a') {
         const struct type *element = types_find(types, type->inner);
-        if (type->oid == INT2VECTOR || type->oid == OIDVECTOR)
+        if (type->oid == OID_INT2VECTOR || type->oid == OID_OIDVECTOR)
             buffer_append_byte(shape, SHAPE_VECTOR);
         else
             buffer_printf(shape, "%c%c", SHAPE_ARRAY, element != NULL ? element->delimiter : ',');
@@ -144,7 +127,7 @@ static void append_shape(const struct types *types, uint32_t oid, unsigned depth
             append_shape(types, field->oid, depth + 1, shape, culprit);
         }
         buffer_append_byte(shape, ')');
-    } else if (strcmp(type->json_cast, "hstore_to_json") == 0) {
+    } else if (type_is_hstore(type)) {
         buffer_append_byte(shape, SHAPE_HSTORE);
     } else {
         *culprit = type->json_cast[0] != '\0' ? type : *culprit;

@@ -1,20 +1,45 @@
-/* The database's types, as far as they decide how a value becomes JSON. */
+/* The database's types, as far as they decide how a value is read. */
 #pragma once
 
 #include "drivers/source/postgres/connection/connection.h"
 
 #define FIRST_USER_OID 16384
+#define NESTING_MAX 60
+
+enum builtin_oid {
+    OID_BOOL = 16,
+    OID_BYTEA = 17,
+    OID_INT8 = 20,
+    OID_INT2 = 21,
+    OID_INT2VECTOR = 22,
+    OID_INT4 = 23,
+    OID_OID = 26,
+    OID_OIDVECTOR = 30,
+    OID_JSON = 114,
+    OID_FLOAT4 = 700,
+    OID_FLOAT8 = 701,
+    OID_DATE = 1082,
+    OID_TIME = 1083,
+    OID_TIMESTAMP = 1114,
+    OID_TIMESTAMPTZ = 1184,
+    OID_INTERVAL = 1186,
+    OID_NUMERIC = 1700,
+    OID_UUID = 2950,
+    OID_JSONB = 3802,
+};
 
 struct type_part {
     char *name;
     uint32_t oid;     /* a field's type, or a label's own id */
+    int32_t modifier; /* of a field's type */
     uint32_t version; /* the transaction that last named a label */
 };
 
 struct type {
     uint32_t oid;
-    char category;  /* pg_type.typtype, or 'a' for an array */
-    uint32_t inner; /* an array's element, a domain's base, a range's subtype */
+    char category;    /* pg_type.typtype, or 'a' for an array */
+    uint32_t inner;   /* an array's element, a domain's base, a range's subtype */
+    int32_t modifier; /* of a domain's base */
     char delimiter;
     uint32_t fields_ever; /* of a composite, the dropped ones included */
     char *name;
@@ -34,6 +59,11 @@ void types_free(struct types *types);
 const struct type *types_find(const struct types *types, uint32_t oid);
 /* What is left of a type without its domains. NULL if it is unknown. */
 const struct type *types_base(const struct types *types, uint32_t oid);
+
+static inline bool type_is_hstore(const struct type *type)
+{
+    return strcmp(type->json_cast, "hstore_to_json") == 0;
+}
 
 /* To be freed. An unknown type is text. If to_json cannot be matched, `*culprit` is set to the reason's type.
  */

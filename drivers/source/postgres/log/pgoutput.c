@@ -76,7 +76,8 @@ struct pgoutput_column pgoutput_next_column(struct slice *list)
 {
     const char *name = (const char *)list->data + 1;
     size_t type_offset = strlen(name) + 2;
-    struct pgoutput_column column = {name, load_be32(list->data + type_offset), list->data[0] & 1};
+    struct pgoutput_column column = {name, load_be32(list->data + type_offset),
+                                     (int32_t)load_be32(list->data + type_offset + 4), list->data[0] & 1};
     *list = slice_after(*list, type_offset + 8);
     return column;
 }

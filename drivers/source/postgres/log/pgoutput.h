@@ -39,6 +39,7 @@ struct pgoutput_message {
 struct pgoutput_column {
     const char *name;
     uint32_t type;
+    int32_t modifier;
     bool is_identity;
 };
 

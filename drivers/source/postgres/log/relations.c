@@ -1,5 +1,7 @@
 #include "drivers/source/postgres/log/relations.h"
 
+#include "drivers/source/postgres/catalog/type_mapping.h"
+
 #include <stdio.h>
 
 static void forget_resolution(struct relation *relation)
@@ -114,6 +116,21 @@ static char *shape_of(struct relations *self, const struct table *table, const s
     return either;
 }
 
+/* The log has no column's number or nullability, so those are the stored table's, if it has the column. */
+static void add_column(struct relations *self, struct relation *relation,
+                       const struct pgoutput_column *logged)
+{
+    const struct layout *stored = &relation->table->layout;
+    size_t index = index_of_column(stored, logged->name);
+    struct column known = index < stored->columns.count ? stored->columns.items[index] : (struct column){0};
+    char *shape = shape_of(self, relation->table, logged);
+    struct column *column = layout_add_column(&relation->layout, logged->name, shape,
+                                              logged->type < FIRST_USER_OID ? logged->type : 0);
+    column_describe(column, known.id, known.is_required,
+                    data_type_of(&self->types, logged->type, logged->modifier));
+    free(shape);
+}
+
 /* The log flags the identity's columns, but gives no order, and under FULL flags them all. So the key is the
  * stored one if that fits. Otherwise it has changed, and a rescan will follow. Either way it depends only on
  * the log and the stored state, so that a replay routes alike. */
@@ -171,10 +188,7 @@ static void resolve(struct relations *self, struct relation *relation)
     uint32_t type_oids[COLUMNS_MAX] = {0};
     for (size_t index = 0; index < message.count; index++) {
         struct pgoutput_column column = pgoutput_next_column(&message.list);
-        char *shape = shape_of(self, table, &column);
-        layout_add_column(&relation->layout, column.name, shape,
-                          column.type < FIRST_USER_OID ? column.type : 0);
-        free(shape);
+        add_column(self, relation, &column);
         flagged[index] = column.is_identity;
         type_oids[index] = column.type;
     }

@@ -48,6 +48,10 @@ static void leave_pending(struct catalog_watch *self, struct live_catalog *live)
             .exists = true, .live = *live, .position = heartbeat_write(self->heartbeat), .time = now};
         *live = (struct live_catalog){0};
     } else if (self->relations->types.count == 0) {
+        /* The two are equal in all that is stored, which the columns' types are not. */
+        for (size_t index = 0; index < trial.stored.tables.count; index++)
+            layout_copy_types(&self->stored.tables.items[index].layout,
+                              &trial.stored.tables.items[index].layout);
         relations_adopt_types(self->relations, &live->types, &self->stored);
     }
     self->has_news &= trial.differs;

@@ -1,0 +1,2 @@
+/ENTRY(json_format)/a\
+    ENTRY(trial_format) \\
