@@ -5,7 +5,7 @@
  *   RUNNING ◄──► PAUSED       by an operator; or to PAUSED by an error
  *   RUNNING ───► FAILED       by an error, with on_error=fail
  *   RUNNING ───► SUCCEEDED    the feed has reached its end, and all is delivered
- *   any but SUCCEEDED ───► CANCELED
+ *   any ───────► CANCELED     by an operator, or when an ephemeral job's reader goes
  *
  * Invariants:
  *   1. A job that has ended never runs again.

@@ -277,3 +277,18 @@ bool job_spec_options(const struct job_spec *spec, const struct text_list *defau
     return (spec->until == NULL || options_set_until(options, spec->until, error)) &&
            options_finish(options, error);
 }
+
+void job_spec_print_options(FILE *output)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+    INVARIANT(stream != NULL);
+    options_print_help(stream);
+    sinks_print_options(stream);
+    fclose(stream);
+    char *filled = sinks_fill_in(text);
+    fputs(filled, output);
+    free(filled);
+    free(text);
+}

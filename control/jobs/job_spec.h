@@ -32,6 +32,8 @@ bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *
 /* `defaults` may be NULL. Free the options either way. */
 bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
                       struct feed_options *options, struct error *error);
+/* The help for them all, the sinks' own too. */
+void job_spec_print_options(FILE *output);
 
 static inline bool job_spec_has_sink(const struct job_spec *spec)
 {

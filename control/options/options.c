@@ -48,7 +48,7 @@ static const struct option_spec option_table[] = {
     {"concurrent_catch_ups", OPTION_COUNT, FIELD(concurrent_catch_ups), "16", NULL, 4096,
      "under run, the sources that may scan or catch up at once"},
     {"spool_size", OPTION_SIZE, FIELD(spool_size), "256MiB", NULL, FILE_SIZE_MAX,
-     "with S3, Kafka or --sink -, sources wait while this much is not delivered"},
+     "with {names,} or --sink -, sources wait while this much is not delivered"},
     {"max_row_size", OPTION_SIZE, FIELD(source.max_row_bytes), "64MiB", NULL, ROW_SIZE_MAX,
      "a larger row stops its source"},
     {"scan_connections", OPTION_COUNT, FIELD(source.scan_connections), "2", NULL, SCAN_LANES_MAX,

@@ -139,7 +139,7 @@ static const struct list_style *style_at(const char *text)
     return NULL;
 }
 
-const char *sinks_fill_in(const char *text, char filled[SINKS_TEXT_SIZE])
+char *sinks_fill_in(const char *text)
 {
     struct buffer output = {0};
     while (*text != '\0') {
@@ -150,9 +150,14 @@ const char *sinks_fill_in(const char *text, char filled[SINKS_TEXT_SIZE])
             buffer_append_byte(&output, (uint8_t)*text);
         text += style != NULL ? strlen(style->word) : 1;
     }
-    INVARIANT(output.length < SINKS_TEXT_SIZE);
-    memcpy(filled, buffer_text(&output), output.length + 1);
-    buffer_free(&output);
+    return buffer_text(&output);
+}
+
+const char *sinks_fill_buffer(const char *text, char filled[SINKS_TEXT_SIZE])
+{
+    char *copy = sinks_fill_in(text);
+    snprintf(filled, SINKS_TEXT_SIZE, "%s", copy);
+    free(copy);
     return filled;
 }
 

@@ -34,11 +34,13 @@ char *sink_label(const char *sink);
 
 #define SINKS_TEXT_SIZE 512
 
-/* Copies a text, with these words replaced by a list of the remote sinks:
+/* A copy to be freed, with these words replaced by a list of the remote sinks:
  *   {names}    S3 or Kafka           {forms}       s3://BUCKET/PREFIX or kafka://BROKERS
  *   {names,}   S3, Kafka             {places}      a bucket or to Kafka
  *   {a name}   an S3 or a Kafka */
-const char *sinks_fill_in(const char *text, char filled[SINKS_TEXT_SIZE]);
-#define WITH_SINKS(text) sinks_fill_in(text, (char[SINKS_TEXT_SIZE]){0})
+char *sinks_fill_in(const char *text);
+/* The same for an argument of an error, which needs no freeing. */
+const char *sinks_fill_buffer(const char *text, char filled[SINKS_TEXT_SIZE]);
+#define WITH_SINKS(text) sinks_fill_buffer(text, (char[SINKS_TEXT_SIZE]){0})
 
 void sinks_print_options(FILE *output);

@@ -183,7 +183,7 @@ class TouchedSpoolTest(BucketMixin, DatabaseTest):
         self.assertEqual([path.name in self.proxy.published for path in (first, file, last)],
                          [True, False, True])
 
-    def test_all_files_and_the_manifests_are_removed(self):
+    def spool_and_remove_all(self):
         # After a kill, recovery may list the last commit again.
         feed = self.spool()
         self.proxy.rule = lambda request: refusal(403, "AccessDenied")
@@ -191,6 +191,23 @@ class TouchedSpoolTest(BucketMixin, DatabaseTest):
         self.proxy.heal()
         for path in published_files(self.state):
             path.unlink()
+
+    def test_drop_tells_of_files_that_were_all_removed(self):
+        self.spool_and_remove_all()
+        dropped = self.feed(self.database.url, command="drop").wait(1)
+        self.assertRegex(dropped.log, "the sources are released, but .* was removed before it was delivered")
+        self.assertEqual(self.database.holdings(), [])
+        (self.state / ".tidemark/delivery").unlink()
+        self.assertIn("has no .tidemark/delivery", self.feed(self.database.url, command="drop").wait(1).log)
+
+    def test_a_stopped_feed_that_has_lost_its_record_goes_on_with_a_rescan(self):
+        self.spool_and_kill()
+        (self.state / ".tidemark/delivery").unlink()
+        self.check_stands("has lost .tidemark/delivery")
+        self.check_rescan()
+
+    def test_all_files_and_the_manifests_are_removed(self):
+        self.spool_and_remove_all()
         shutil.rmtree(self.state / ".tidemark/manifests")
         self.check_stands(r"has lost \d+ of the files from \S+ up to")
         self.check_rescan()
@@ -468,6 +485,7 @@ class RefusalTest(BucketMixin, ProgramTest):
         self.tidemark("run", "--source", FEW, "--sink", self.sink, *NOW)
         self.state = self.sink
         self.assertIn("is the sink of another feed", self.refusal())
+        self.assertIn("is the sink of another feed", failure_line(self.feed(FEW, *NOW, "--rescan").wait(1)))
         self.assertEqual(len(Sink(self.sink).rows), 100)
 
     def test_credentials_come_from_a_profile_and_are_read_again_when_they_expire(self):

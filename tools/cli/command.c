@@ -1,7 +1,6 @@
 #include "tools/cli/command.h"
 
 #include <errno.h>
-#include <strings.h>
 
 #include "drivers/source/table/sources.h"
 
@@ -10,7 +9,7 @@ static void blank(char *from, const char *to)
     memset(from, 'x', (size_t)(to - from));
 }
 
-static void hide_passwords(char *word)
+static void hide_passwords(char *word, bool is_sink)
 {
     char *authority = strstr(word, "://");
     if (authority == NULL)
@@ -23,7 +22,7 @@ static void hide_passwords(char *word)
     const char *at = strrchr(authority, '@');
     /* Too many of a sink's settings can be secret to list them. First, as an @ may follow the ?. */
     char *query = strchr(authority, '?');
-    if (query != NULL && (strncasecmp(word, "kafka://", 8) == 0 || strncasecmp(word, "s3://", 5) == 0))
+    if (query != NULL && is_sink)
         blank(query + 1, query + strlen(query));
     if (colon != NULL && at != NULL && colon < at)
         blank(colon + 1, at);
@@ -77,7 +76,7 @@ bool arguments_parse(struct arguments *arguments, const struct subcommand *comma
         *VECTOR_PUSH(arguments->flags) =
             (struct given_flag){flag->name, text_copy(value != NULL ? value : "")};
         if (value != NULL)
-            hide_passwords(value);
+            hide_passwords(value, strcmp(flag->name, "sink") == 0);
     }
     return true;
 }
@@ -121,25 +120,29 @@ bool finish_output(struct error *error)
                      strerror(errno));
 }
 
-char *flag_help(const struct flag *flag)
+char *help_text(const struct subcommand *command, const char *text)
 {
-    const char *mark = strstr(flag->help, SOURCE_SCHEMES);
+    char *filled = command->fill_in != NULL ? command->fill_in(text) : text_copy(text);
+    const char *mark = strstr(filled, SOURCE_SCHEMES);
     if (mark == NULL)
-        return text_copy(flag->help);
+        return filled;
     char *schemes = source_schemes();
     char *help =
-        text_format("%.*s%s%s", (int)(mark - flag->help), flag->help, schemes, mark + strlen(SOURCE_SCHEMES));
+        text_format("%.*s%s%s", (int)(mark - filled), filled, schemes, mark + strlen(SOURCE_SCHEMES));
     free(schemes);
+    free(filled);
     return help;
 }
 
 void subcommand_print_help(const struct subcommand *command, FILE *output)
 {
+    char *summary = help_text(command, command->summary);
     fprintf(output, "Usage: tidemark%c%s %s\n\n%s\n\n", joint(command), command->name, command->usage,
-            command->summary);
+            summary);
+    free(summary);
     for (const struct flag *flag = command->flags; flag->name != NULL; flag++) {
         int width = fprintf(output, "  --%s %s", flag->name, flag->value != NULL ? flag->value : "");
-        char *help = flag_help(flag);
+        char *help = help_text(command, flag->help);
         fprintf(output, "%*s%s\n", GREATER(24 - width, 2), "", help);
         free(help);
     }

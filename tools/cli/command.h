@@ -35,7 +35,8 @@ struct subcommand {
     const char *usage;
     const char *summary;
     const struct flag *flags;
-    const char *operand; /* a word for it, or NULL if it takes none */
+    const char *operand;                /* a word for it, or NULL if it takes none */
+    char *(*fill_in)(const char *text); /* for texts that list the sinks; may be NULL */
     void (*print_more_help)(FILE *output);
     /* On failure the error's kind picks the exit code. */
     bool (*run)(const struct arguments *arguments, struct error *error);
@@ -59,8 +60,8 @@ void arguments_values(const struct arguments *arguments, const char *name, struc
 /* Fails if what was printed did not arrive. A reader that has had enough is no failure. */
 bool finish_output(struct error *error);
 
-/* To be freed. */
-char *flag_help(const struct flag *flag);
+/* A command's summary, or the help of one of its flags, with its lists filled in. To be freed. */
+char *help_text(const struct subcommand *command, const char *text);
 void subcommand_print_help(const struct subcommand *command, FILE *output);
 
 /* Each list ends with NULL. */

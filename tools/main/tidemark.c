@@ -35,6 +35,13 @@ static const struct manual manual = {
                ".SH SEE ALSO\n.BR tidemark\\-relay (1)\n",
 };
 
+static void print_summary(const struct subcommand *command, FILE *output)
+{
+    char *summary = help_text(command, command->summary);
+    fprintf(output, "  %-14s%s\n", command->name, summary);
+    free(summary);
+}
+
 static void print_help(FILE *output)
 {
     fputs("Usage: tidemark COMMAND [FLAG]...\n\n"
@@ -43,7 +50,7 @@ static void print_help(FILE *output)
     for (const struct command_group *group = groups; group < groups + COUNT_OF(groups); group++) {
         fprintf(output, "\n%s:\n", group->title);
         for (const struct subcommand *const *command = group->commands; *command != NULL; command++)
-            fprintf(output, "  %-14s%s\n", (*command)->name, (*command)->summary);
+            print_summary(*command, output);
     }
     fputs("\n`tidemark COMMAND --help` lists a command's flags.\n", output);
 }
@@ -80,7 +87,7 @@ static bool print_verbs_of(const char *noun, FILE *output)
             if (strncmp((*command)->name, noun, strlen(noun)) == 0 && (*command)->name[strlen(noun)] == ' ') {
                 if (!found)
                     fprintf(output, "`tidemark %s` takes one of these verbs:\n", noun);
-                fprintf(output, "  %-14s%s\n", (*command)->name, (*command)->summary);
+                print_summary(*command, output);
                 found = true;
             }
     return found;

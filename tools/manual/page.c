@@ -36,13 +36,21 @@ static void print_heading(const char *text, FILE *output)
     free(capitals);
 }
 
+static void print_summary(const char *before, const struct subcommand *command, const char *after,
+                          FILE *output)
+{
+    char *summary = help_text(command, command->summary);
+    print_between(before, summary, after, output);
+    free(summary);
+}
+
 static void print_flags(const struct subcommand *command, FILE *output)
 {
     for (const struct flag *flag = command->flags; flag->name != NULL; flag++) {
         print_between(".TP\n\\fB\\-\\-", flag->name, "\\fR", output);
         if (flag->value != NULL)
             print_between(" \\fI", flag->value, flag->repeats ? "\\fR..." : "\\fR", output);
-        char *help = flag_help(flag);
+        char *help = help_text(command, flag->help);
         print_between("\n", help, "\n", output);
         free(help);
     }
@@ -52,7 +60,7 @@ static void print_program(const struct manual *manual, const struct subcommand *
 {
     print_between(".SH SYNOPSIS\n\\fB", manual->program, "\\fR\n", output);
     print_between("", command->usage, "\n", output);
-    print_between(".SH DESCRIPTION\n", command->summary, "\n.SH FLAGS\n", output);
+    print_summary(".SH DESCRIPTION\n", command, "\n.SH FLAGS\n", output);
     print_flags(command, output);
 }
 
@@ -80,7 +88,7 @@ static void print_commands(const struct manual *manual, FILE *output)
             print_between(".SS ", manual->program, " ", output);
             print_between("", command->name, " \\fR", output);
             print_between("", command->usage, "\n", output);
-            print_between("", command->summary, "\n", output);
+            print_summary("", command, "\n", output);
             print_flags(command, output);
             bool is_new = true;
             VECTOR_EACH (earlier, with_more_help)

@@ -254,12 +254,11 @@ static bool alter(const struct arguments *arguments, struct error *error)
 }
 
 static const struct flag plain_flags[] = {CLIENT_FLAGS, {0}};
-static const struct flag create_flags[] = {{"sink", "SINK", false,
-                                            "a folder on the appliance, s3://BUCKET/PREFIX or "
-                                            "kafka://BROKERS; or - for a feed that `feed tail` reads"},
-                                           FEED_FLAGS,
-                                           CLIENT_FLAGS,
-                                           {0}};
+static const struct flag create_flags[] = {
+    {"sink", "SINK", false, "a folder on the appliance, {forms}; or - for a feed that `feed tail` reads"},
+    FEED_FLAGS,
+    CLIENT_FLAGS,
+    {0}};
 static const struct flag rescan_flags[] = {
     {"source", "NAME", true, "only this source (default: all)"}, CLIENT_FLAGS, {0}};
 static const struct flag cancel_flags[] = {
@@ -269,7 +268,7 @@ static const struct flag alter_flags[] = {
     {"drop-table", "T", true, "stop taking this table; its files stay"},
     {"add-source", "NAME", true, "scan this source, and take it from then on"},
     {"drop-source", "NAME", true, "stop taking this source, and release its slot"},
-    {"sink", "URI", false, "the same S3 or Kafka sink, with other settings or brokers"},
+    {"sink", "URI", false, "the same {names} sink, with other settings or brokers"},
     {"with", "OPTION=VALUE", true, "set an option; see below"},
     CLIENT_FLAGS,
     {0},
@@ -281,7 +280,8 @@ const struct subcommand feed_create_command = {
     .summary = "Make a feed, and start it.",
     .flags = create_flags,
     .operand = "NAME",
-    .print_more_help = options_print_help,
+    .fill_in = sinks_fill_in,
+    .print_more_help = job_spec_print_options,
     .run = create,
 };
 
@@ -326,7 +326,8 @@ const struct subcommand feed_alter_command = {
     .summary = "Add or drop tables and sources, or set options.",
     .flags = alter_flags,
     .operand = "NAME",
-    .print_more_help = options_print_help,
+    .fill_in = sinks_fill_in,
+    .print_more_help = job_spec_print_options,
     .run = alter,
 };
 

@@ -140,6 +140,6 @@ const struct subcommand feed_tail_command = {
     .summary = "Write a feed's rows to standard output; without a name, those of a passing feed.",
     .flags = flags,
     .operand = "NAME",
-    .print_more_help = options_print_help,
+    .print_more_help = job_spec_print_options,
     .run = tail,
 };

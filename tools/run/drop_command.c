@@ -238,9 +238,8 @@ static bool drop(const struct arguments *arguments, struct error *error)
 }
 
 static const struct flag flags[] = {
-    {"sink", "SINK", false, "the feed's folder, or its S3 or Kafka sink"},
-    {"state", "FOLDER", false,
-     "with S3 or Kafka: the feed's state; what is still spooled there is delivered"},
+    {"sink", "SINK", false, "the feed's folder, or its {names} sink"},
+    {"state", "FOLDER", false, "with {names}: the feed's state; what is still spooled there is delivered"},
     {"source", "[NAME=]URL", true, "a source to release, as it was given to run"},
     {"slot", "NAME", false, "in place of --sink: the slot of a feed whose state is lost"},
     {0},
@@ -251,5 +250,6 @@ const struct subcommand drop_command = {
     .usage = "(--sink SINK [--state FOLDER] | --slot NAME) --source [NAME=]URL...",
     .summary = "Release the slot and publication that a feed holds in its sources.",
     .flags = flags,
+    .fill_in = sinks_fill_in,
     .run = drop,
 };

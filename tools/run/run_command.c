@@ -260,13 +260,9 @@ static bool run(const struct arguments *arguments, struct error *error)
 }
 
 static const struct flag flags[] = {
-    {"source", "[NAME=]URL", true,
-     "postgres://, postgresql://, etcd:// or gen://; once for each shard, with a name each"},
-    {"sink", "SINK", false,
-     "a folder, s3://BUCKET/PREFIX or kafka://BROKERS, where the same command resumes; - for standard "
-     "output"},
-    {"state", "FOLDER", false,
-     "with S3 or Kafka: for the feed's state, and files that are not delivered yet"},
+    {"source", "[NAME=]URL", true, SOURCE_SCHEMES "; once for each shard, with a name each"},
+    {"sink", "SINK", false, "a folder, {forms}, where the same command resumes; - for standard output"},
+    {"state", "FOLDER", false, "with {names}: for the feed's state, and files that are not delivered yet"},
     {"table", "T", true, "take this table, named as SQL writes it (default: every table)"},
     {"exclude", "T", true, "leave this table out"},
     {"with", "OPTION=VALUE", true, "set an option; see below"},
@@ -282,8 +278,9 @@ static const struct flag flags[] = {
 const struct subcommand run_command = {
     .name = "run",
     .usage = "--source [NAME=]URL... --sink SINK [FLAG]...",
-    .summary = "Feed the changes of one or more databases to a folder, S3, Kafka or standard output.",
+    .summary = "Feed the changes of one or more databases to a folder, {names,} or standard output.",
     .flags = flags,
-    .print_more_help = options_print_help,
+    .fill_in = sinks_fill_in,
+    .print_more_help = job_spec_print_options,
     .run = run,
 };
