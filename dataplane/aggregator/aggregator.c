@@ -48,6 +48,26 @@ const char *core_counter_name(enum core_counter counter)
     return names[counter];
 }
 
+static bool has_counter(const struct format *format, size_t counter)
+{
+    return counter < FORMAT_COUNTERS && format->counters[counter] != NULL;
+}
+
+const char *core_count_at(const struct core_handle *core, size_t index, uint64_t *count)
+{
+    if (index < CORE_COUNTERS) {
+        *count = core_counter(core, (enum core_counter)index);
+        return core_counter_name((enum core_counter)index);
+    }
+    for (const struct format *const *format = formats; *format != NULL; format++)
+        for (size_t counter = 0; has_counter(*format, counter); counter++)
+            if (index-- == CORE_COUNTERS) {
+                *count = __atomic_load_n(&core->format_counts[(*format)->number][counter], __ATOMIC_RELAXED);
+                return (*format)->counters[counter];
+            }
+    return NULL;
+}
+
 struct aggregator *aggregator_create(struct aggregator_parts parts)
 {
     struct aggregator *self = NEW(struct aggregator);
@@ -271,6 +291,10 @@ static void keep_house(struct aggregator *self, int64_t now_ns, unsigned work)
     self->counters[COUNTER_HANDED_OVER] = self->parts.queue->handed_over;
     for (size_t counter = 0; counter < CORE_COUNTERS; counter++)
         __atomic_store_n(&self->parts.handle->counters[counter], self->counters[counter], __ATOMIC_RELAXED);
+    for (const struct format *const *format = formats; *format != NULL; format++)
+        for (size_t counter = 0, number = (*format)->number; has_counter(*format, counter); counter++)
+            __atomic_store_n(&self->parts.handle->format_counts[number][counter],
+                             self->commons.workspace.counts[number][counter], __ATOMIC_RELAXED);
     __atomic_store_n(&self->parts.handle->heartbeat_ns, now_ns, __ATOMIC_RELAXED);
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "dataplane/aggregator/mail.h"
+#include "dataplane/format/format.h"
 #include "drivers/disk/disk.h"
 #include "drivers/net/port/port.h"
 
@@ -36,6 +37,7 @@ struct core_handle {
     struct endpoint endpoint;
     bool stopping;                                                 /* the control core writes it */
     __attribute__((aligned(64))) uint64_t counters[CORE_COUNTERS]; /* the aggregator writes them */
+    uint64_t format_counts[FORMAT_NUMBERS][FORMAT_COUNTERS];       /* and these */
     int64_t heartbeat_ns;                                          /* and this: when its last turn began */
 };
 
@@ -43,6 +45,9 @@ static inline uint64_t core_counter(const struct core_handle *core, enum core_co
 {
     return __atomic_load_n(&core->counters[counter], __ATOMIC_RELAXED);
 }
+
+/* For each index from 0 until it returns NULL: the name and count of a core's own counter, or a format's. */
+const char *core_count_at(const struct core_handle *core, size_t index, uint64_t *count);
 
 /* On the steady clock. Even an idle core takes a turn each second. */
 static inline int64_t core_heartbeat_ns(const struct core_handle *core)

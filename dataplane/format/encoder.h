@@ -15,6 +15,7 @@ struct workspace {
     uint64_t rows;
     uint64_t bytes;
     void *of_format[FORMAT_NUMBERS]; /* each NULL, or memory that its format has allocated */
+    uint64_t counts[FORMAT_NUMBERS][FORMAT_COUNTERS];
     struct buffer unescaped;
     struct buffer line;
     struct value before[COLUMNS_MAX];

@@ -6,6 +6,7 @@
 #include "frontier/schema/layout.h"
 
 #define FORMAT_NUMBERS 16
+#define FORMAT_COUNTERS 4
 
 struct encoding;
 struct file_writer;
@@ -31,6 +32,9 @@ struct format {
     const char *suffix; /* a dot and small letters */
     const char *help;   /* may be NULL */
     const struct option_spec *options;
+    /* The names of what it counts in a workspace, up to the first NULL. Each starts with format_ and its own
+     * name, and shows among a core's counters. */
+    const char *counters[FORMAT_COUNTERS];
     bool needs_types; /* of columns. Its files are then named by layout_typed_schema_id */
     /* NULL, or the error for a source that has to be scanned a second time. */
     const char *rescan_refusal;

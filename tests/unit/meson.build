@@ -8,6 +8,7 @@ unit_sources = files(
     'options_test.cc',
     'reshape_test.cc',
     'row_quick_test.cc',
+    'schema_test.cc',
     'staging_test.cc',
     'text_test.cc',
 )

@@ -2,6 +2,7 @@
  * for each column, and a footer with a line for each column's name, id, nullability and type. */
 #include "dataplane/format/encoder.h"
 
+#define NUMBER (FORMAT_NUMBERS - 1)
 #define SETTING_NULL_MARK 5
 
 struct trial_plan {
@@ -85,6 +86,7 @@ static bool write_row(const struct encoder *encoder, struct workspace *workspace
             buffer_append_byte(column, (uint8_t)plan->null_mark);
         buffer_append_byte(column, '\t');
     }
+    workspace->counts[NUMBER][0] += encoder->columns;
     held->bytes += change.size;
     bool is_full = held->bytes >= encoder->file->staging->file_size;
     workspace_count(workspace, change.size);
@@ -116,9 +118,10 @@ static void finish(struct file_writer *file)
 
 const struct format trial_format = {
     .name = "trial",
-    .number = FORMAT_NUMBERS - 1,
+    .number = NUMBER,
     .suffix = ".trial",
     .options = options,
+    .counters = {"format_trial_values"},
     .needs_types = true,
     .choose = choose,
     .describe = describe,
