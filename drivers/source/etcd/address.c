@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "frontier/base/percent.h"
+
 #define DEFAULT_PORT "2379"
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_" DIGITS
@@ -28,17 +30,7 @@ void secret_free(char *secret)
 
 static bool decode_bytes(const char *text, struct buffer *bytes, struct error *error)
 {
-    for (; *text != '\0'; text++) {
-        uint8_t byte = (uint8_t)*text;
-        if (byte == '%') {
-            if (!isxdigit((uint8_t)text[1]) || !isxdigit((uint8_t)text[2]))
-                return refuse(error, "has a % without two hex digits");
-            byte = (uint8_t)strtoul((char[]){text[1], text[2], '\0'}, NULL, 16);
-            text += 2;
-        }
-        buffer_append_byte(bytes, byte);
-    }
-    return true;
+    return percent_decode(text, bytes) || refuse(error, "has a % without two hex digits");
 }
 
 static bool decode_text(const char *text, char **field, struct error *error)

@@ -13,3 +13,10 @@ void etcd_catalog_code(struct codec *codec, struct etcd_catalog *catalog)
     codec_u64(codec, &catalog->scan.chunk_bytes);
     codec_bool(codec, &catalog->scan.truncates);
 }
+
+bool etcd_catalog_load(struct etcd_catalog *catalog, struct slice bytes)
+{
+    struct codec codec = codec_reader(bytes);
+    etcd_catalog_code(&codec, catalog);
+    return codec_finished(&codec);
+}

@@ -17,4 +17,6 @@ struct etcd_catalog {
 };
 
 /* Reading fails on another driver's catalog. The caller frees the prefix either way. */
+/* False if these are not the bytes of an etcd source. The caller frees the prefix either way. */
+bool etcd_catalog_load(struct etcd_catalog *catalog, struct slice bytes);
 void etcd_catalog_code(struct codec *codec, struct etcd_catalog *catalog);

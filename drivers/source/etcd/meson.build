@@ -20,6 +20,7 @@ drivers_sources += files(
     'revisions.c',
     'rows.c',
     'scan.c',
+    'session.c',
     'socket.c',
     'watch.c',
 )
