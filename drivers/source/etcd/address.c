@@ -1,6 +1,5 @@
 #include "drivers/source/etcd/address.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 

@@ -20,6 +20,7 @@ drivers_sources += files(
     'log/history.c',
     'log/log_decoder.c',
     'log/log_reader.c',
+    'log/new_partition.c',
     'log/pgoutput.c',
     'log/relations.c',
     'log/replication.c',

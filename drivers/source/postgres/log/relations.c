@@ -75,6 +75,8 @@ void relations_describe(struct relations *self, const struct pgoutput_message *m
         *relation = (struct relation){.oid = oid};
     }
     self->described_last = oid;
+    relation->is_described_again = relation->described_in == self->xid;
+    relation->described_in = self->xid;
     if (slice_equal(buffer_slice(&relation->description), bytes))
         return;
     buffer_assign(&relation->description, bytes);
@@ -278,6 +280,16 @@ static bool observe_strays(struct relations *self, uint32_t leaf, uint32_t root)
     return has_news;
 }
 
+/* See new_partition.h. A table without a key may have no index, and so lacks the second sign. */
+static bool may_have_been_emptied(struct relations *self, struct relation *leaf, const struct layout *root)
+{
+    if (leaf->aged_in != self->xid)
+        leaf->age = partition_age_in(self->database, leaf->oid, self->xid);
+    leaf->aged_in = self->xid;
+    return leaf->age == PARTITION_DOUBTFUL ||
+           (leaf->age == PARTITION_NEW && (leaf->is_described_again || root->key.count == 0));
+}
+
 bool relations_observe_partition(struct relations *self, const struct relation *relation)
 {
     if (LIKELY(self->described_last == 0 || self->described_last == relation->oid))
@@ -288,6 +300,10 @@ bool relations_observe_partition(struct relations *self, const struct relation *
     bool has_news = table != NULL && facts_add(&table->facts, fact_of_leaf(leaf->oid));
     if (table == NULL || table_leaf(table, leaf->oid) == NULL)
         has_news |= observe_strays(self, leaf->oid, relation->oid);
+    /* That is a fact which the catalog never has. */
+    if (table != NULL && table_leaf(table, leaf->oid) == NULL &&
+        may_have_been_emptied(self, leaf, &relation->layout))
+        has_news |= facts_add(&table->facts, fact_of(FACT_ROWS, "emptied", leaf->oid, slice_of("", 0)));
     if (table != NULL && table->membership != 0 && !logs_enough(leaf, &relation->layout)) {
         table->membership = 0;
         has_news = true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/source/postgres/catalog/lookalikes.h"
+#include "drivers/source/postgres/log/new_partition.h"
 #include "drivers/source/postgres/log/pgoutput.h"
 #include "frontier/schema/row.h"
 
@@ -17,8 +18,12 @@ struct relation {
     uint8_t identity;          /* as that has it */
     size_t flagged;            /* how many columns that has in the identity */
     uint32_t root;             /* under which its changes came, if it is a partition */
-    uint64_t generation;       /* what follows is as of this one */
-    struct table *table;       /* NULL if the feed does not take it */
+    uint32_t described_in;     /* the transaction that last described it */
+    bool is_described_again;   /* by that one */
+    uint32_t aged_in; /* the transaction for which `age` was found, if it is a partition that is not stored */
+    enum partition_age age;
+    uint64_t generation; /* what follows is as of this one */
+    struct table *table; /* NULL if the feed does not take it */
     struct layout layout;
     bool logs_whole_rows;
     uint64_t layout_facts[2];
