@@ -10,6 +10,7 @@ unit_sources = files(
     'row_quick_test.cc',
     'schema_test.cc',
     'staging_test.cc',
+    'source_wire_test.cc',
     'text_test.cc',
 )
 test_programs += executable(
