@@ -96,6 +96,17 @@ class LookalikesTest(DatabaseTest):
                           writer.child.poll() is not None, "the commit ends")
         self.assertIn("public.t has two keys", feed.wait(1).log)
 
+    def test_keys_whose_pair_the_log_cannot_show_are_warned_of(self):
+        self.use("EUC_TW")
+        self.make("t", "text", r"E'\xc4\xa1'")
+        self.catch_up()
+        self.database.query("INSERT INTO t VALUES (0, 'plain', 1)")
+        self.assertNotIn("two codes", self.catch_up().log)
+        self.database.query(r"INSERT INTO t VALUES (0, E'\x8e\xa1\xc4\xa1', 2), (1, E'\xc4\xa1', 3)")
+        self.assertEqual(self.catch_up().log.count("two codes in EUC_TW a key of table public.t"), 1)
+        verdict = self.tidemark("verify", "--sink", self.sink, "--source", self.database.url, status=1)
+        self.assertIn("the feed and the database differ", verdict.log)
+
     def test_mixed_keys_without_a_pair_are_not_scanned_again(self):
         self.use("SQL_ASCII")
         self.make("t", "text", LATIN1, r"E'th\xc3\xa9'")

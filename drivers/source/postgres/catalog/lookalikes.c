@@ -27,6 +27,8 @@ enum trait {
     TRAIT_TARGET = 2, /* a bent key could be shown with a part of it */
     TRAITS_OF_PAIR = 3,
     TRAIT_DOUBLED = 4, /* it may be bent, and only the server knows */
+    TRAIT_HIDDEN =
+        8, /* the same, but of so many keys that asking would mean reading the table all the time */
 };
 
 struct reading {
@@ -108,6 +110,8 @@ static unsigned show(struct slice text, enum encoding encoding, bool has_bounds,
             if (encoding == ENCODING_EUC_JP && length == DOUBLED_LENGTH &&
                 memmem(DOUBLED_IN_EUC_JP, sizeof DOUBLED_IN_EUC_JP, at, length) != NULL)
                 traits |= TRAIT_DOUBLED;
+            if (encoding == ENCODING_EUC_TW && length > 1)
+                traits |= TRAIT_HIDDEN;
             buffer_append(shown, at, length);
         }
     }
@@ -283,7 +287,9 @@ static void begin_key_set(struct key_set *key_set, struct database *database)
         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
         "SELECT pg_current_wal_insert_lsn(), pg_snapshot_xmax(snapshot), running "
         "FROM pg_current_snapshot() snapshot LEFT JOIN pg_snapshot_xip(snapshot) running ON true");
-    struct key_set fresh = {.position = result_lsn(now, 0, 0), .xmax = (uint32_t)result_number(now, 0, 1)};
+    struct key_set fresh = {.has_warned = key_set->has_warned,
+                            .position = result_lsn(now, 0, 0),
+                            .xmax = (uint32_t)result_number(now, 0, 1)};
     for (int row = 0; row < PQntuples(now) && !PQgetisnull(now, row, 2); row++)
         *VECTOR_PUSH(fresh.running) = (uint32_t)result_number(now, row, 2);
     key_set_free(key_set);
@@ -327,10 +333,27 @@ static struct reading read_logged(struct logged_key key, enum encoding encoding)
     return is_whole ? reading : (struct reading){0};
 }
 
+static void warn_of_hidden(struct key_set *key_set, const struct database *database,
+                           const struct table *table)
+{
+    if (!key_set->has_warned)
+        database_notice(
+            database, true,
+            "the log does not show which of a character's two codes in EUC_TW a key of table %s has, so two "
+            "keys "
+            "that differ only in that are one row in the feed; if a client writes the four-byte codes of "
+            "plane 1, check with `tidemark verify --source`, or move the data to a UTF-8 database",
+            table->sql_name);
+    key_set->has_warned = true;
+}
+
 bool lookalikes_suspect(struct key_set *key_set, struct database *database, const struct table *table,
                         struct logged_key key)
 {
     struct reading reading = read_logged(key, encoding_of(database));
+    if ((reading.traits & TRAIT_HIDDEN) != 0)
+        warn_of_hidden(key_set, database, table);
+    reading.traits &= ~(unsigned)TRAIT_HIDDEN;
     if (reading.traits == 0)
         return false;
     /* The log shows both codes of a doubled character alike, so only a later key set can tell. */

@@ -19,6 +19,7 @@ struct key_hashes {
 /* Of one table. All zeros is one that has not been taken. */
 struct key_set {
     bool is_taken;
+    bool has_warned; /* that the log cannot show a pair */
     /* It has what was committed before `position`, but for the transactions that its snapshot did not show:
      * the log has a commit before queries see it, and long before if that waits for a standby. */
     uint64_t position;
