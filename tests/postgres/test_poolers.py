@@ -27,6 +27,16 @@ class KeyFaker(Valve):
         super().forward(source, target)
 
 
+class ReplicatingPooler(KeyFaker):
+    """Like PgBouncer from 1.23 on, it passes `replication` on, and not the client's encoding."""
+
+    def forward(self, source, target):
+        if target.getpeername()[1] == self.server_port:
+            start = source.recv(1 << 16)[4:].replace(b"client_encoding\0UTF8\0", b"")
+            target.sendall(struct.pack(">i", 4 + len(start)) + start)
+        super().forward(source, target)
+
+
 class PoolersTest(DatabaseTest):
     def setUp(self):
         super().setUp()
@@ -67,6 +77,22 @@ class PoolersTest(DatabaseTest):
                     self.assertIn("connection pooler; connect directly", log)
                     self.assertEqual(self.ask(url, SESSION), session)
         self.assertEqual(self.database.holdings(), holdings)
+
+    def test_behind_a_pooler_that_can_replicate_only_walsenders_are_kept(self):
+        pooler = ReplicatingPooler(self.database, lambda number, sql: True)
+        self.addCleanup(pooler.close)
+        feed = self.start_feed("--until", "now", url=pooler.url)
+        feed.wait_until(lambda: pooler.held, "the scan is held")
+        self.assertEqual(self.database.query("SELECT DISTINCT backend_type FROM pg_stat_activity WHERE "
+                                             "application_name = 'tidemark'"), [("walsender",)])
+        pooler.open()
+        feed.wait()
+        self.database.query("INSERT INTO t VALUES (2)")
+        self.catch_up(url=pooler.url)
+        self.assertEqual(len(self.check().rows), 2)
+        self.tidemark("verify", "--sink", self.sink, "--source", pooler.url)
+        self.tidemark("drop", "--sink", self.sink, "--source", pooler.url)
+        self.assertEqual(self.database.holdings(), [])
 
     def test_a_proxy_that_only_makes_up_the_process_id_works(self):
         proxy = KeyFaker(self.database)

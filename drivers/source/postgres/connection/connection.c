@@ -239,7 +239,7 @@ static void ignore_notice(void *argument, const PGresult *notice)
 
 /* A pooler makes up the process id that it gives a client. So do some proxies that keep a session to its
  * client, but those pass the client's start-up parameters on, where a pooler has to SET them afterwards.
- * Neither query leaves anything in the session. */
+ * A walsender is never shared. Neither query leaves anything in the session. */
 static bool check_session_is_own(struct database *self, PGconn *connection)
 {
     PGresult *result = database_query(self, connection,
@@ -250,11 +250,14 @@ static bool check_session_is_own(struct database *self, PGconn *connection)
         result = database_query(
             self, connection,
             "SET LOCAL statement_timeout = 0; "
-            "SELECT pg_catalog.bool_and(source = 'client' OR setting = '') FROM pg_catalog.pg_settings "
+            "SELECT pg_catalog.bool_and(source = 'client' OR setting = '') OR (SELECT backend_type = "
+            "'walsender' "
+            "FROM pg_catalog.pg_stat_get_activity(pg_catalog.pg_backend_pid())) FROM pg_catalog.pg_settings "
             "WHERE name IN ('application_name', 'client_encoding')");
         is_own = result_flag(result, 0, 0);
         PQclear(result);
     }
+    self->is_pooled |= !is_own && !database_failed(self);
     return !database_failed(self) &&
            (is_own ||
             error_set(self->error, ERROR_FATAL, "%s, port %s, is a connection pooler; " POOLER_REMEDY,
@@ -301,6 +304,7 @@ PGconn *database_connect(struct database *self, bool replication)
                                     "client_encoding",
                                     "replication",
                                     NULL};
+    replication |= self->is_pooled;
     const char *const values[] = {
         "tidemark", "30", "5", "60000", self->url, "UTF8", replication ? "database" : "false", NULL};
     PGconn *connection = PQconnectStartParams(keywords, values, 1);
@@ -379,13 +383,27 @@ bool database_execute(struct database *self, PGconn *connection, const char *for
     return !database_failed(self);
 }
 
+/* If a pooler cannot give a walsender either, what was said of the pooler stands, unless that may pass. */
+static PGconn *connect_first(struct database *self)
+{
+    PGconn *connection = database_connect(self, false);
+    if (!self->is_pooled)
+        return connection;
+    struct error refusal = *self->error;
+    self->error->kind = ERROR_NONE;
+    connection = database_connect(self, true);
+    if (self->error->kind == ERROR_FATAL)
+        *self->error = refusal;
+    return connection;
+}
+
 bool database_open(struct database *self, const char *url, const struct source_start *start,
                    struct source_host *host, struct error *error)
 {
     *self = (struct database){.url = url, .host = host, .error = error};
     snprintf(self->held_name, sizeof self->held_name, "tidemark_%016" PRIx64 "_%" PRIu32, start->feed_id,
              start->source_id);
-    self->catalog = database_connect(self, false);
+    self->catalog = connect_first(self);
     PGresult *result = database_query(self, self->catalog,
                                       "SELECT pg_catalog.quote_ident(current_user), "
                                       "pg_catalog.quote_ident(pg_catalog.current_database()), schema "

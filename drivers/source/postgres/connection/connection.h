@@ -1,5 +1,7 @@
 /* libpq connections whose waits can be interrupted, with display settings fixed and errors sorted by
- * whether retrying can mend them. A connection through a pooler is refused before it changes anything. */
+ * whether retrying can mend them. A session that a pooler may share is given up before it changes anything.
+ * Nothing shows a pooler's mode. But one that can replicate has to keep a walsender to its client in every
+ * mode, and a walsender also runs SQL, so behind such a pooler all connections are for replication. */
 #pragma once
 
 #include <libpq-fe.h>
@@ -13,6 +15,7 @@ struct database {
     struct error *error;
     char sqlstate[6]; /* of that error, if the server sent it */
     bool is_nested;   /* that error arose in a function which the statement called */
+    bool is_pooled;   /* the URL leads to a pooler */
     PGconn *catalog;  /* for plain queries */
     char *role;       /* these two are quoted for SQL */
     char *name;
