@@ -41,7 +41,7 @@ static bool check_sources(const struct needs *needs, const struct arguments *arg
 {
     if (arguments_value(arguments, "source") == NULL)
         return true;
-    struct job_spec spec = {.sink = text_copy(".")}; /* any folder: nothing is written */
+    struct job_spec spec = {.sink_kind = sink_kind_of(".")}; /* any folder: nothing is written */
     arguments_values(arguments, "table", &spec.tables);
     arguments_values(arguments, "exclude", &spec.excluded);
     arguments_values(arguments, "with", &spec.options);
