@@ -126,9 +126,11 @@ static struct table_rates busiest_tables(const struct feed *feed)
 
 static void add_live_part(struct feed_status *status, const struct job *job)
 {
-    const struct source_task *slowest = feed_slowest_task(job->feed);
+    const struct feed *feed = job->feed;
+    INVARIANT(feed != NULL);
+    const struct source_task *slowest = feed_slowest_task(feed);
     const struct source_task *troubled = NULL;
-    VECTOR_EACH (task, job->feed->tasks) {
+    VECTOR_EACH (task, feed->tasks) {
         status->rows_per_second += task->traffic.rows_per_second;
         if ((task->error.kind != ERROR_NONE || task->link == NULL) && (troubled == NULL || task == slowest))
             troubled = task;
@@ -176,7 +178,7 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
     }
     if (detail >= DETAIL_SOURCES)
         add_sources(&status, job, detail);
-    if (detail == DETAIL_ALL && status.is_live)
+    if (detail == DETAIL_ALL && is_live(job))
         status.busiest_tables = busiest_tables(job->feed);
     return status;
 }

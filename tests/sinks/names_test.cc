@@ -9,6 +9,9 @@ extern "C" {
 #include "drivers/client/kafka/kafka_settings.h"
 #include "drivers/client/s3/s3_settings.h"
 #include "frontier/schema/file_name.h"
+
+// Its header has atomics of C.
+char *sink_redact(const char *sink);
 }
 
 namespace
@@ -67,11 +70,11 @@ TEST_F(BucketAddress, TheUriOutranksTheVariables)
 
 TEST(SinkUri, IsShownWithoutItsSecrets)
 {
-    EXPECT_EQ(taken(remote_uri_redact("kafka://a:1?sasl.password=x%26y&sasl.username=u&ssl.key.pem=a=b&"
+    EXPECT_EQ(taken(sink_redact("kafka://a:1?sasl.password=x%26y&sasl.username=u&ssl.key.pem=a=b&"
                                       "sasl.oauthbearer.client.secret=s")),
               "kafka://a:1?sasl.password=REDACTED&sasl.username=u&ssl.key.pem=REDACTED&"
               "sasl.oauthbearer.client.secret=REDACTED");
-    EXPECT_EQ(taken(remote_uri_redact("/lake?password=folder")), "/lake?password=folder");
+    EXPECT_EQ(taken(sink_redact("/lake?password=folder")), "/lake?password=folder");
 }
 
 /* Rows find their topic by a file's name, and resolved messages by the table's. */
