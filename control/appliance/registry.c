@@ -84,9 +84,10 @@ static void add_cores(struct registry *self, struct appliance_status *status)
                                       .is_stalled = core_set_has(stalled, core),
                                       .load = self->rebalancer.loads.busy[core],
                                       .ranges = ranges[core]};
-        for (enum core_counter counter = 0; counter < CORE_COUNTERS; counter++)
-            *VECTOR_PUSH(entry->counters) =
-                (struct named_count){core_counter_name(counter), core_counter(cores->handles[core], counter)};
+        struct named_count counter;
+        while ((counter.name = core_count_at(cores->handles[core], entry->counters.count, &counter.count)) !=
+               NULL)
+            *VECTOR_PUSH(entry->counters) = counter;
     }
 }
 

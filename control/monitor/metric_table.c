@@ -73,6 +73,7 @@ const struct metric metric_table[] = {
     {SCOPE_CORE, FORM_COUNTER, "core_handed_over_packets_total", "handed_over",
      "Packets that it passed to the core that owns them.", NULL},
     {SCOPE_CORE, FORM_COUNTER, "core_dropped_packets_total", "dropped_", "Packets dropped.", "reason"},
+    {SCOPE_CORE, FORM_COUNTER, "core_format_events_total", "format_", "What formats count of their own.", "event"},
     {SCOPE_CORE, FORM_TIME_COUNTER, "core_busy_seconds_total", "busy_ns", "Time spent working.", NULL},
     {SCOPE_CORE, FORM_TIME_COUNTER, "core_idle_seconds_total", "idle_ns", "Time with nothing to do.", NULL},
     {SCOPE_CORE, FORM_TIME_COUNTER, "core_blocked_seconds_total", "blocked_ns",

@@ -128,7 +128,7 @@ static void write_metric(struct writer *self, const json_t *overview)
         EACH_ELEMENT (feed, json_object_get(overview, "feeds"))
             write_feed(self, feed);
     }
-    if (metric->form == FORM_GAUGES && self->output->length == first_sample)
+    if ((metric->form == FORM_GAUGES || metric->scope == SCOPE_CORE) && self->output->length == first_sample)
         self->output->length = start;
 }
 

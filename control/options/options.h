@@ -6,7 +6,7 @@
 #include "drivers/source/source.h"
 #include "frontier/placement/placement.h"
 #include "frontier/progress/checkpoint.h"
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 #define SOURCES_MAX 4096
 #define SOURCE_NAME_MAX 128

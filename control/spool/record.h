@@ -4,7 +4,7 @@
 #pragma once
 
 #include "drivers/disk/spool_folder.h"
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 struct delivery_record {
     char *sink;      /* what makes it this sink, whatever its other settings */

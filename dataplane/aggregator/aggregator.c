@@ -25,7 +25,7 @@ struct aggregator {
     bool blocked;
 };
 
-const char *core_counter_name(enum core_counter counter)
+static const char *core_counter_name(enum core_counter counter)
 {
     static const char *const names[CORE_COUNTERS] = {
         [COUNTER_ROWS] = "rows",

@@ -28,9 +28,6 @@ enum core_counter {
     CORE_COUNTERS,
 };
 
-/* As status and metrics name it. */
-const char *core_counter_name(enum core_counter counter);
-
 /* What the control core sees of an aggregator. */
 struct core_handle {
     struct mailbox commands;

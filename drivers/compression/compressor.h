@@ -6,7 +6,7 @@
 #pragma once
 
 #include "frontier/base/bytes.h"
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 /* All zeros is ready. Each library's memory is allocated on its first use. */
 struct compressor {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 /* Takes over `file`, which is returned as it is if there is no compression. Reading fails with EBADMSG where
  * the file is damaged or cut short; a checksum is tested only after its bytes have been read. */

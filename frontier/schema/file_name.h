@@ -6,7 +6,7 @@
 
 #include "frontier/base/bytes.h"
 #include "frontier/base/timestamp.h"
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 #define NOT_A_FILE_NAME                                      \
     "not a name that a feed gives: neither TS.RESOLVED nor " \

@@ -3,6 +3,7 @@
 import gzip
 from collections import namedtuple
 
+from tests.dashboards.watched import Site
 from tests.feed.generated import GeneratedTest, failure_line
 from tests.harness.database import DatabaseTest
 from tests.harness.program import BUILD, ROOT
@@ -67,6 +68,12 @@ class GeneratedTrialTest(WithTrial, GeneratedTest):
             self.assertTrue(ids == list(range(1, 40001)))
             self.assertEqual(files[0]["id"][:3], (1, True, "integer(64)"))
             self.assertEqual(files[0]["placed_at"].type, "timestamptz(6)")
+
+    def test_what_it_counts_is_a_metric(self):
+        site = Site()
+        feed, _ = site.run(self, "--source", "gen://?rows=100000&rate=100", TRIAL)
+        feed.wait_until(self.files, "a file is published")
+        self.assertGreaterEqual(site.total("core_format_events_total", event="trial_values"), 7)
 
     def test_its_options_are_listed_checked_and_stored(self):
         self.assertIn("format=json|trial|csv", self.tidemark("run", "--help").output)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "frontier/base/error.h"
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 /* With `consume` it starts at the oldest file and deletes each once it is written out; only one process can
  * do that at a time, and a file that is lost ends it. Without, it starts after the newest. */

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "frontier/base/bytes.h"
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 struct tail_shaper {
     enum row_envelope envelope;

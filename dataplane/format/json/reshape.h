@@ -9,7 +9,7 @@
 #pragma once
 
 #include "frontier/base/bytes.h"
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 #define METADATA_FIELD "__crdb__"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drivers/client/uri.h"
-#include "frontier/schema/form.h"
+#include "frontier/schema/output.h"
 
 #define KAFKA_TOPIC_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define KAFKA_PREFIX_MAX 100
