@@ -53,7 +53,7 @@ static void close_plan(void *plan)
     free(plan);
 }
 
-static void begin_file(const struct encoder *encoder)
+static struct held_columns *begin_file(const struct encoder *encoder)
 {
     const struct trial_plan *plan = encoder->plan;
     struct held_columns *held = encoder->file->held = NEW(struct held_columns);
@@ -61,6 +61,7 @@ static void begin_file(const struct encoder *encoder)
     while (held->columns.count < encoder->columns)
         (void)VECTOR_PUSH(held->columns);
     file_writer_put(encoder->file, slice_of("TRIAL\n", strlen("TRIAL\n")));
+    return held;
 }
 
 static void append_value(struct buffer *column, struct slice value)
@@ -75,9 +76,9 @@ static bool write_row(const struct encoder *encoder, struct workspace *workspace
     struct change change;
     if (!raw_row_split(row, encoder->columns, workspace, &change))
         return false;
-    if (encoder->file->held == NULL)
-        begin_file(encoder);
-    struct held_columns *held = encoder->file->held;
+    workspace_count(workspace, change.size);
+    workspace->counts[NUMBER][0] += encoder->columns;
+    struct held_columns *held = encoder->file->held != NULL ? encoder->file->held : begin_file(encoder);
     for (size_t index = 0; index < encoder->columns; index++) {
         struct buffer *column = &held->columns.items[index];
         if (change.after != NULL && change.after[index].state == VALUE_TEXT)
@@ -86,10 +87,8 @@ static bool write_row(const struct encoder *encoder, struct workspace *workspace
             buffer_append_byte(column, (uint8_t)plan->null_mark);
         buffer_append_byte(column, '\t');
     }
-    workspace->counts[NUMBER][0] += encoder->columns;
     held->bytes += change.size;
     bool is_full = held->bytes >= encoder->file->staging->file_size;
-    workspace_count(workspace, change.size);
     file_writer_commit(encoder->file, 0);
     if (is_full)
         file_writer_seal(encoder->file);
