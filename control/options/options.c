@@ -155,7 +155,7 @@ bool options_check_cores(const struct feed_options *options, uint32_t cores, str
 
 bool options_rescan(const struct feed_options *options, const char *source)
 {
-    return options->source.rescan || text_list_has(&options->rescanned_sources, source);
+    return text_list_has(&options->rescanned_sources, source);
 }
 
 void options_print_help(FILE *output)

@@ -39,7 +39,7 @@ struct feed_options {
     bool until_now;
     bool initial_scan_was_given;
     char *sink_label;                   /* see sink_label(); may be NULL */
-    struct text_list rescanned_sources; /* besides source.rescan, which means all */
+    struct text_list rescanned_sources;
     struct text_list dropped_sources;   /* which the feed may go on without */
 };
 

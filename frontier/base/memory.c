@@ -96,6 +96,21 @@ bool text_list_remove(struct text_list *list, const char *text)
     return false;
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void text_list_sort(struct text_list *list)
+{
+    VECTOR_SORT(*list, by_text);
+}
+
+bool text_list_has_sorted(const struct text_list *list, const char *text)
+{
+    return list->count > 0 && bsearch(&text, list->items, list->count, sizeof text, by_text) != NULL;
+}
+
 static int by_text_then_place(const void *a, const void *b)
 {
     char **first = *(char **const *)a;

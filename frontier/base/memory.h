@@ -72,5 +72,7 @@ bool text_list_remove(struct text_list *list, const char *text);
 const char *text_list_find_repeat(const struct text_list *list);
 /* Keeps the first of each text, in their order. */
 void text_list_drop_repeats(struct text_list *list);
+void text_list_sort(struct text_list *list);
+bool text_list_has_sorted(const struct text_list *list, const char *text);
 struct text_list text_list_copy(const struct text_list *list);
 void text_list_free(struct text_list *list);

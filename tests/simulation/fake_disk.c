@@ -81,6 +81,7 @@ static int examine(const struct storage *storage, struct disk_operation *operati
     if (node == NULL)
         return -ENOENT;
     operation->length = node->contents.length;
+    operation->is_folder = node->is_folder;
     operation->identity = node->number;
     return 0;
 }

@@ -359,7 +359,11 @@ static bool drop(const char *url, const struct source_start *start, struct sourc
                  struct error *error)
 {
     (void)start, (void)host, (void)error;
-    ((const struct source_access *)url)->database->dropped = true;
+    struct database *database = ((const struct source_access *)url)->database;
+    REQUIRE(database->has_left || database->scenario->initial_scan == INITIAL_SCAN_ONLY,
+            "the slot of shard %u is dropped, though the feed needs it", database->shard);
+    *(database->has_left ? &database->has_lost_slot : &database->dropped) = true;
+    world.tallies[SEEN_RELEASED_SLOTS] += database->has_left;
     return true;
 }
 

@@ -16,6 +16,7 @@ static void stall(struct simulation *self, struct simulated_relay *relay)
 {
     struct machine *machine = &self->machine;
     struct thread *thread = one_in(3)   ? &machine->control
+ : machine->delivery != NULL && one_in(2) ? &machine->sender
                             : one_in(2) ? &relay->thread
                                         : &machine->simulated[draw_below(machine->cores.count)].thread;
     thread->stalled_until_ns = some_time_from_now();
@@ -69,10 +70,10 @@ static void strike_control(struct simulation *self, enum tally fault, unsigned s
     if (fault == FAULT_MOVE) {
         move(machine, shard);
     } else if (fault == FAULT_HOLD) {
-        machine->feed->context.is_held = true;
+        feed_hold(machine->feed, true);
         self->hold_ends_ns = some_time_from_now();
     } else {
-        feed_stop(machine->feed);
+        machine_pause(machine);
     }
 }
 
@@ -99,6 +100,9 @@ static void strike(struct simulation *self, enum tally fault, unsigned shard)
     case FAULT_SOURCE_DOWN:
         self->databases[shard].down_until_ns = some_time_from_now();
         break;
+    case FAULT_BUCKET_DOWN:
+        self->bucket.down_until_ns = some_time_from_now();
+        break;
     case FAULT_CRASH:
     case FAULT_POWER_LOSS:
         (one_in(3) ? crash : doom)(self, fault == FAULT_POWER_LOSS);
@@ -123,6 +127,9 @@ static void strike(struct simulation *self, enum tally fault, unsigned shard)
         break;
     case FAULT_CATALOG_REMOVED:
         world.tallies[fault] -= !remove_catalogs(self);
+        break;
+    case FAULT_SPOOLED_REMOVED:
+        world.tallies[fault] -= !remove_spooled_file(self);
         break;
     case FAULT_SECOND_WRITER:
         start_second_writer(self);
@@ -189,7 +196,7 @@ void end_faults(struct simulation *self)
     memset(world.rates, 0, sizeof world.rates);
     self->next_fault_ns = NEVER;
     self->stage = STAGE_DRAINING;
-    if (self->machine.feed != NULL && self->machine.options.source.end_time != NEVER)
-        feed_stop(self->machine.feed);
+    if (self->machine.feed != NULL && self->machine.job->options.source.end_time != NEVER)
+        machine_pause(&self->machine);
     self->machine.control.next_turn_ns = 0;
 }

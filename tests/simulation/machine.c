@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "tests/simulation/fake_platform.h"
+
 #define CORE_SLEEP_NS SECOND
 
 static void start_core(struct machine *self, unsigned index)
@@ -32,22 +34,14 @@ void machine_boot(struct machine *self)
     self->cores.window = self->network->window = scenario_draw_window(self->scenario);
     self->cores.admission.turns_max = draw_below(SHARDS_MAX);
     fake_disk_init(&self->control_disk, &self->storage);
+    fake_disk_init(&self->blocking_disk, &self->storage);
+    self->sender = self->control;
+    self->job_settings.platform = fake_platform(self);
+    self->job_settings.cores = &self->cores;
+    self->job_settings.links = &self->fleet->supply;
     for (unsigned core = 0; core < self->cores.count; core++)
         start_core(self, core);
     NARRATE("boot: %u cores, window %u", self->cores.count, self->cores.window);
-}
-
-void machine_close_feed(struct machine *self)
-{
-    if (self->feed == NULL)
-        return;
-    VECTOR_EACH (task, self->feed->tasks)
-        world.tallies[SEEN_MOVES] += task->routing.moves_made;
-    feed_destroy(self->feed);
-    self->store->close(self->store);
-    self->feed = NULL;
-    options_free(&self->options);
-    REQUIRE(self->cores.admission.turns == 0, "a turn to catch up was not given back");
 }
 
 /* The parts are taken down in order, to give their memory back, but behind a disk that no longer works. */
@@ -61,7 +55,10 @@ void machine_kill(struct machine *self)
     self->storage.dead = true;
     for (struct error error; self->feed != NULL && self->feed->ledger.committing;)
         ledger_poll(&self->feed->ledger, &error);
-    machine_close_feed(self);
+    if (self->job != NULL)
+        job_destroy(self->job);
+    self->job = NULL;
+    self->feed = NULL;
     fleet_on_appliance_gone(self->fleet);
     for (struct simulated_core *core = self->simulated; core < self->simulated + self->cores.count; core++) {
         aggregator_destroy(core->aggregator);
@@ -70,36 +67,49 @@ void machine_kill(struct machine *self)
     for (struct letter *letter; (letter = mailbox_take(&self->reports)) != NULL;)
         report_free((struct report *)letter);
     fake_disk_free(&self->control_disk);
+    fake_disk_free(&self->blocking_disk);
     VECTOR_FREE(self->wait_set);
     self->is_up = false;
 }
 
-struct state_store *machine_open_store(const struct machine *self, struct fake_disk *disk)
+struct sink_folder machine_sink_folder(const struct machine *self, struct fake_disk *disk)
 {
-    return folder_store_open((struct sink_folder){.disk = &disk->disk,
-                                                  .root = SINK_ROOT,
-                                                  .random_id = draw,
-                                                  .boot = self->storage.filesystem->power_losses});
+    return (struct sink_folder){.disk = &disk->disk,
+                                .root = SINK_ROOT,
+                                .random_id = draw,
+                                .boot = self->storage.filesystem->power_losses};
 }
 
-bool machine_open_feed(struct machine *self, unsigned shards, struct error *error)
+bool machine_open_feed(struct machine *self, struct error *error)
 {
-    struct text_list names = {0};
-    for (unsigned shard = 0; shard < shards; shard++)
-        *VECTOR_PUSH(names) = text_format("s%u", shard);
     self->storage.is_fenced = false;
-    self->store = machine_open_store(self, &self->control_disk);
-    self->feed = feed_open(self->store, &self->options, &names, &self->cores, error);
-    text_list_free(&names);
     self->bad_reports = 0;
     self->control.next_turn_ns = 0;
-    if (self->feed == NULL) {
-        self->store->close(self->store);
-        options_free(&self->options);
-        return false;
-    }
-    feed_start(self->feed, thread_clock(&self->control));
-    return true;
+    bool has_opened = job_open(self->job, error);
+    self->feed = self->job->feed;
+    return has_opened;
+}
+
+void machine_pause(struct machine *self)
+{
+    job_set_state(self->job, JOB_PAUSED);
+    self->control.next_turn_ns = 0;
+}
+
+int64_t machine_delivery_due(const struct machine *self)
+{
+    int64_t due_ns = self->delivery != NULL ? delivery_due(self->delivery) : NEVER;
+    return due_ns == NEVER ? NEVER : GREATER(due_ns - self->control.steady_offset_ns, self->sender.stalled_until_ns);
+}
+
+/* The doorbell wakes the control core only when the delivery is ready, or has ended. */
+void machine_turn_delivery(struct machine *self)
+{
+    bool was_ready = delivery_is_ready(self->delivery);
+    delivery_step(self->delivery);
+    thread_rest(&self->sender, self->scenario, 0);
+    if (was_ready != delivery_is_ready(self->delivery) || delivery_has_ended(self->delivery))
+        self->control.next_turn_ns = 0;
 }
 
 void machine_turn_core(struct machine *self, unsigned index)
@@ -151,17 +161,15 @@ void machine_turn_control(struct machine *self)
 {
     int64_t now_ns = thread_clock(&self->control);
     unsigned work = take_reports(self);
-    VECTOR_EACH (task, self->feed->tasks) {
-        struct link *link = task->link == NULL && self->feed->phase == FEED_RUNNING
-                                ? self->fleet->supply.take(&self->fleet->supply, task_checkpoint(task)->name)
-                                : NULL;
-        if (link != NULL)
-            task_attach(task, link, now_ns);
+    work += job_poll(self->job, now_ns);
+    if ((self->feed = self->job->feed) == NULL) {
+        REQUIRE(self->cores.admission.turns == 0, "a turn to catch up was not given back");
+        return;
     }
-    work += feed_poll(self->feed, now_ns);
+    world.tallies[SEEN_FULL_SPOOLS] += self->scenario->delivers && self->feed->context.is_held;
     int64_t round_ns =
         rebalancer_poll(&self->rebalancer, &self->cores, (struct feed_list){&self->feed, 1}, now_ns);
-    int64_t sleep_ns = work > 0 ? 0 : feed_prepare_sleep(self->feed, now_ns, &self->wait_set);
+    int64_t sleep_ns = work > 0 ? 0 : job_prepare_sleep(self->job, now_ns, &self->wait_set);
     self->wait_set.count = 0;
     thread_rest(&self->control, self->scenario, LESSER(sleep_ns, round_ns - now_ns));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/commit/folder/folder_store.h"
+#include "control/jobs/job.h"
 #include "control/scheduler/rebalancer.h"
 #include "tests/simulation/fake_disk.h"
 #include "tests/simulation/fleet.h"
@@ -28,9 +29,12 @@ struct machine {
     struct fake_disk control_disk;
     struct rebalancer rebalancer;
     struct wait_set wait_set;
-    struct feed_options options;
-    struct state_store *store;
-    struct feed *feed; /* NULL between two runs of it */
+    struct fake_disk blocking_disk;
+    struct job_settings job_settings; /* its owner sets the observer */
+    struct job *job;                  /* NULL until the operator has made one */
+    struct feed *feed;                /* the job's; NULL between two runs */
+    struct delivery *delivery;        /* while its thread runs */
+    struct thread sender;
     uint64_t bad_reports;
 };
 
@@ -38,12 +42,14 @@ void machine_boot(struct machine *self);
 /* As by SIGKILL, or an exit. */
 void machine_kill(struct machine *self);
 
-struct state_store *machine_open_store(const struct machine *self, struct fake_disk *disk);
-/* Recovers the feed under `self->options`, which it takes over, and starts it. */
-bool machine_open_feed(struct machine *self, unsigned shards, struct error *error);
-/* Once it has stopped. */
-void machine_close_feed(struct machine *self);
+struct sink_folder machine_sink_folder(const struct machine *self, struct fake_disk *disk);
+/* Recovers the job's feed, which its next turn starts. */
+bool machine_open_feed(struct machine *self, struct error *error);
+/* The next turn stops the feed. */
+void machine_pause(struct machine *self);
 
+int64_t machine_delivery_due(const struct machine *self);
+void machine_turn_delivery(struct machine *self);
 void machine_turn_core(struct machine *self, unsigned index);
 void machine_turn_control(struct machine *self);
 

@@ -198,6 +198,20 @@ bool remove_catalogs(struct simulation *self)
     return removed > 0;
 }
 
+bool remove_spooled_file(struct simulation *self)
+{
+    size_t first = GREATER(self->bucket.files_taken, self->bucket.files_excused);
+    if (first >= self->checker.files.count)
+        return false;
+    const char *path = self->checker.files.items[first + draw_below(self->checker.files.count - first)].path;
+    if (filesystem_remove(&self->filesystem, path) != 0)
+        return false;
+    NARRATE("a clean-up job removes %s", path);
+    allow_gaps(self);
+    self->has_lost_spooled_files = true;
+    return true;
+}
+
 /* One that the lock has not kept out. It recovers the sink and commits, unless it dies on the way. */
 void start_second_writer(struct simulation *self)
 {
@@ -208,7 +222,7 @@ void start_second_writer(struct simulation *self)
     struct ledger ledger;
     struct error error;
     fake_disk_init(&disk, &storage);
-    struct state_store *store = machine_open_store(&self->machine, &disk);
+    struct state_store *store = folder_store_open(machine_sink_folder(&self->machine, &disk));
     bool has_opened = ledger_open(&ledger, store, &error);
     if (has_opened && ledger.checkpoint.commit > 0)
         ledger_commit_now(&ledger, &error);

@@ -1,10 +1,12 @@
 test_programs += executable(
     'simulator',
     files(
+        'bucket.c',
         'checker.c',
         'connection.c',
         'database.c',
         'fake_disk.c',
+        'fake_platform.c',
         'fake_scan.c',
         'fake_source.c',
         'faults.c',

@@ -1,5 +1,7 @@
 /* Starts and restarts the processes, as a person or systemd would, and judges how each run of the feed ends.
  */
+#include <inttypes.h>
+
 #include "tests/simulation/simulation.h"
 
 static void end_process(struct simulation *self)
@@ -39,7 +41,7 @@ static int64_t draw_end_time(const struct database *database)
 }
 
 /* A source that was dropped has lost its place in the log, and comes back with a rescan. */
-static void alter_sources(struct simulation *self, struct feed_options *options, bool may_drop)
+static struct text_list choose_sources(struct simulation *self, bool may_drop)
 {
     if (self->shard_count < self->scenario.shards && self->checker.shard_count > 0 && one_in(2)) {
         self->shard_count++;
@@ -48,38 +50,75 @@ static void alter_sources(struct simulation *self, struct feed_options *options,
         database->has_left = database->has_lost_slot = database->may_have_gap = database->is_inexact = true;
         world.tallies[SEEN_DROPPED_SOURCES]++;
     }
-    for (unsigned shard = 0; shard < self->scenario.shards; shard++)
-        if (self->databases[shard].has_left)
-            *VECTOR_PUSH(
-                *(shard < self->shard_count ? &options->rescanned_sources : &options->dropped_sources)) =
-                text_format("s%u", shard);
+    struct text_list sources = {0};
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
+        *VECTOR_PUSH(sources) = text_format("s%u", shard);
+    return sources;
 }
 
-static void alter(struct simulation *self, struct feed_options *options)
+static struct job_spec choose_spec(struct simulation *self, bool is_free)
 {
+    const char *sink = self->scenario.delivers ? BUCKET_URI : SINK_ROOT;
+    struct job_spec spec = {.name = text_copy("feed"),
+                            .sink = text_copy(sink),
+                            .sink_uri = text_copy(sink),
+                            .sink_kind = self->scenario.delivers ? &bucket_sink : &folder_sink};
+    spec.options = scenario_draw_options(&self->scenario);
+    spec.sources = choose_sources(self, is_free);
+    if (self->is_last_run || (is_free && one_in(8)))
+        spec.until = text_copy("now");
+    if (is_free && all_have_begun(self) && one_in(6))
+        add_option(&spec.options, "end_time=%" PRId64 ".0000000000",
+                   draw_end_time(&self->databases[draw_below(self->shard_count)]));
+    if (is_free && one_in(10))
+        add_option(&spec.options, "max_row_size=%zu", 40 + self->scenario.value_length_most / 2);
+    return spec;
+}
+
+/* The job's file is not simulated, so a new job is told what that would hold of the sources that have left. */
+static struct job *create_job(struct simulation *self, struct job_spec spec)
+{
+    struct job_record record = {.spec = spec};
+    for (unsigned shard = self->shard_count; shard < self->scenario.shards; shard++)
+        if (self->databases[shard].has_left)
+            *VECTOR_PUSH(record.slots) =
+                (struct slot){.source = text_format("s%u", shard), .id = shard, .state = SLOT_RELEASED};
+    return job_create(&self->machine.job_settings, record, SINK_ROOT);
+}
+
+/* A job that is paused is altered and resumed. One that has ended is made again. */
+static void alter(struct simulation *self)
+{
+    struct machine *machine = &self->machine;
     bool is_free = self->stage == STAGE_FAULTS && self->scenario.initial_scan != INITIAL_SCAN_ONLY;
     self->is_last_run = self->stage == STAGE_FINISHING;
-    scenario_draw_options(&self->scenario, options);
-    alter_sources(self, options, is_free);
-    options->until_now = self->is_last_run || (is_free && one_in(8));
+    struct job_spec spec = choose_spec(self, is_free);
+    if (machine->job != NULL && !job_has_ended(machine->job)) {
+        job_alter(machine->job, spec, false);
+        job_set_state(machine->job, JOB_RUNNING);
+        world.tallies[SEEN_ALTERED_JOBS]++;
+    } else {
+        if (machine->job != NULL)
+            job_destroy(machine->job);
+        machine->job = create_job(self, spec);
+    }
     /* It does not always do at once as it is told. */
-    options->source.rescan = (is_free && one_in(12)) || (self->owes_rescan && !one_in(4));
+    bool rescans = (is_free && one_in(12)) || (self->owes_rescan && !one_in(4));
     self->owes_rescan = false;
-    if (is_free && all_have_begun(self) && one_in(6))
-        options->source.end_time = draw_end_time(&self->databases[draw_below(self->shard_count)]);
-    if (is_free && one_in(10))
-        options->source.max_row_bytes = 40 + self->scenario.value_length_most / 2;
-    struct error error = {0};
-    REQUIRE(options_finish(options, &error), "the options are refused: %s", error.text);
-    NARRATE("the feed starts: %u shards%s%s%s", self->shard_count, options->until_now ? ", until now" : "",
-            options->source.rescan ? ", rescan" : "", options->source.end_time != NEVER ? ", end_time" : "");
+    for (unsigned shard = 0; shard < self->shard_count; shard++)
+        if (rescans || self->databases[shard].has_left)
+            job_owe_rescan(machine->job, spec.sources.items[shard]);
+    NARRATE("the feed starts: %u shards%s%s", self->shard_count, spec.until != NULL ? ", until now" : "",
+            rescans ? ", rescan" : "");
+    VECTOR_EACH (option, spec.options)
+        NARRATE("    %s", *option);
 }
 
 /* Whether the error asks for a rescan, and may. */
 static bool take_gap(struct simulation *self, const char *text)
 {
     for (unsigned shard = 0; shard < self->shard_count; shard++)
-        self->owes_rescan |= self->databases[shard].may_have_gap && strstr(text, RESCAN_REMEDY) != NULL &&
+        self->owes_rescan |= self->databases[shard].may_have_gap && (strstr(text, RESCAN_REMEDY) != NULL || (self->has_lost_spooled_files && strstr(text, "add --rescan") != NULL)) &&
                              (self->has_lost_catalogs || strstr(text, CATALOG_PREFIX) == NULL);
     return self->owes_rescan;
 }
@@ -91,13 +130,13 @@ void start_feed(struct simulation *self)
         machine_boot(machine);
     if (world.rates[FAULT_CRASH] + world.rates[FAULT_POWER_LOSS] > 0 && one_in(5))
         doom(self, world.rates[FAULT_POWER_LOSS] > 0 && one_in(2));
-    alter(self, &machine->options);
+    alter(self);
     self->start_ns = self->hold_ends_ns = self->checker.end_time = NEVER;
     self->errors_at_start = machine->storage.errors;
     self->has_met_second_writer = false;
     self->removals_at_start = world.tallies[FAULT_STAGED_REMOVED];
     struct error error;
-    if (!machine_open_feed(machine, self->shard_count, &error)) {
+    if (!machine_open_feed(machine, &error)) {
         REQUIRE(take_gap(self, error.text) || machine->storage.dead ||
                     machine->storage.errors > self->errors_at_start,
                 "the feed cannot be resumed: %s", error.text);
@@ -108,7 +147,7 @@ void start_feed(struct simulation *self)
         return;
     }
     self->checker.shard_count = self->shard_count;
-    self->checker.end_time = machine->options.source.end_time;
+    self->checker.end_time = machine->job->options.source.end_time;
     for (unsigned shard = 0; shard < self->shard_count; shard++)
         self->shards[shard].head_at_start = database_head(&self->databases[shard]);
 }
@@ -124,15 +163,15 @@ static bool failure_has_a_cause(struct simulation *self)
             strstr(text, "as were others") != NULL) ||
            (machine->storage.errors > self->errors_at_start &&
             strncmp(text, "cannot ", strlen("cannot ")) == 0) ||
-           (machine->options.source.end_time != NEVER && strstr(text, "before the feed's end") != NULL) ||
-           (machine->options.source.max_row_bytes < VALUE_LENGTH_MAX &&
+           (machine->job->options.source.end_time != NEVER && strstr(text, "before the feed's end") != NULL) ||
+           (machine->job->options.source.max_row_bytes < VALUE_LENGTH_MAX &&
             strstr(text, "max_row_size") != NULL) ||
            (machine->feed->completed && strstr(text, "a source was not released") != NULL);
 }
 
 static void check_completion(struct simulation *self)
 {
-    const struct feed_options *options = &self->machine.options;
+    const struct feed_options *options = &self->machine.job->options;
     bool is_export = self->scenario.initial_scan == INITIAL_SCAN_ONLY;
     if (options->source.end_time != NEVER)
         return;
@@ -147,15 +186,30 @@ static void check_completion(struct simulation *self)
     world.tallies[SEEN_EXPORTS] += is_export;
 }
 
-/* Half of the time the cores stay, as under `serve`. */
-void on_feed_stopped(struct simulation *self)
+/* An operator's pause may come before the error, or before the end. */
+static void check_job_state(struct simulation *self, const struct feed *feed)
 {
+    const struct job *job = self->machine.job;
+    enum job_state state = job->record.state;
+    bool has_failed = feed->error.kind != ERROR_NONE;
+    REQUIRE(state == JOB_PAUSED || (state == JOB_FAILED && has_failed && job->options.on_error == ON_ERROR_FAIL) ||
+                (state == JOB_SUCCEEDED && feed->completed && !has_failed),
+            "the feed has stopped, and its job is %s", job_state_name(state));
+    REQUIRE(state != JOB_SUCCEEDED || !self->scenario.delivers || bucket_is_complete(&self->bucket),
+            "the job succeeds before all is delivered");
+}
+
+void judge_run(void *simulation, const struct feed *feed)
+{
+    struct simulation *self = simulation;
     struct machine *machine = &self->machine;
-    const struct feed *feed = machine->feed;
+    if (machine->storage.dead)
+        return;
     NARRATE("the feed has stopped: %s", feed->error.kind != ERROR_NONE ? feed->error.text : "no error");
     REQUIRE(feed->error.kind == ERROR_NONE || failure_has_a_cause(self), "the feed fails: %s",
             feed->error.text);
-    if (feed->completed && feed->error.kind == ERROR_NONE)
+    check_job_state(self, feed);
+    if (machine->job->record.state == JOB_SUCCEEDED)
         check_completion(self);
     /* The stop's last commit has stored the gap, unless something else went wrong too. */
     if (self->owes_rescan && feed->final_commit_begun && feed->removals == 0 &&
@@ -165,7 +219,13 @@ void on_feed_stopped(struct simulation *self)
     for (unsigned core = 0; core < machine->cores.count; core++)
         REQUIRE(fake_disk_open_descriptors(&machine->simulated[core].disk) == 0, "core %u leaks a descriptor",
                 core);
-    machine_close_feed(machine);
+    VECTOR_EACH (task, feed->tasks)
+        world.tallies[SEEN_MOVES] += task->routing.moves_made;
+}
+
+/* Half of the time the cores and the job stay, as under `serve`. */
+void on_feed_closed(struct simulation *self)
+{
     self->start_ns = a_little_later();
     if (one_in(2))
         end_process(self);

@@ -18,11 +18,6 @@ static void list_sink(const struct node *folder, const char *path, struct text_l
     }
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void read_file(struct reader *self, const char *path)
 {
     const struct node *file = filesystem_find(self->filesystem, path);
@@ -43,7 +38,7 @@ void reader_poll(struct reader *self)
     struct text_list files = {0};
     struct text_list folders = {0};
     list_sink(filesystem_find(self->filesystem, SINK_ROOT), SINK_ROOT, &files, &folders);
-    VECTOR_SORT(files, by_name);
+    text_list_sort(&files);
     VECTOR_EACH (path, files) {
         if (strcmp(*path, last_read(self)) > 0)
             read_file(self, *path);

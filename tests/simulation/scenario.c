@@ -1,5 +1,7 @@
 #include "tests/simulation/scenario.h"
 
+#include <inttypes.h>
+
 #include "tests/simulation/database.h"
 
 /* Each seed leaves about half of the faults out, so that the others get far enough to meet. */
@@ -9,6 +11,7 @@ static void draw_rates(void)
         [FAULT_PACKET_LOST] = 300,   [FAULT_PACKET_DOUBLED] = 200, [FAULT_PACKET_DELAYED] = 300,
         [FAULT_PACKET_DAMAGED] = 50, [FAULT_PORT_FULL] = 100,      [FAULT_DISK_FAILED] = 4,
         [FAULT_SHORT_WRITE] = 500,   [FAULT_SLOW_DISK] = 20,       [FAULT_BAD_REPORT] = 10,
+        [FAULT_REQUEST_FAILED] = 100,
     };
     for (unsigned fault = 0; fault < FAULT_KINDS; fault++)
         if (one_in(2))
@@ -35,6 +38,7 @@ void scenario_draw(struct scenario *self)
     self->tables = 1 + draw_below(TABLES);
     self->keyless_tables = one_in(2) ? 1U << draw_below(TABLES) : 0;
     self->remote = one_in(2);
+    self->delivers = one_in(3);
     self->keeps_no_position = one_in(4);
     self->partition_format = (enum partition_format)draw_below(PARTITION_FLAT + 1);
     draw_sizes(self);
@@ -53,24 +57,35 @@ void scenario_draw(struct scenario *self)
     /* After a gap only order and the last state can be checked, so most seeds are spared one. */
     for (unsigned fault = FAULT_SOURCE_RESTORED; fault < FAULT_KINDS; fault++)
         world.rates[fault] *= one_in(3) && self->initial_scan != INITIAL_SCAN_ONLY ? 3 : 0;
+    if (self->delivers)
+        world.rates[FAULT_HOLD] = world.rates[FAULT_SINK_RESTORED] = world.rates[FAULT_STAGED_REMOVED] =
+            world.rates[FAULT_SECOND_WRITER] = 0;
+    else
+        world.rates[FAULT_BUCKET_DOWN] = world.rates[FAULT_SPOOLED_REMOVED] = 0;
 }
 
-void scenario_draw_options(const struct scenario *self, struct feed_options *options)
+struct text_list scenario_draw_options(const struct scenario *self)
 {
-    options_init(options);
-    options->source.initial_scan = self->initial_scan;
-    options->source.diff = one_in(4);
-    options->source.scan_connections = 1 + draw_below(3);
-    options->partition_format = self->partition_format;
-    options->checkpoint_interval_ns = draw_scaled(10 * MILLISECOND, 200 * MILLISECOND);
-    options->resolved_interval_ns = one_in(2) ? 0 : draw_scaled(MILLISECOND, 200 * MILLISECOND);
-    options->file_size =
-        (uint64_t)(self->value_length_most == VALUE_LENGTH_MAX ? draw_scaled(MIB / 2, 4 * MIB)
-                                                               : draw_scaled(100, 32 * KIB));
-    options->strategy = one_in(3) ? DISTRIBUTION_DEFAULT : DISTRIBUTION_BALANCED_SIMPLE;
-    options->async_flush = !one_in(4);
+    static const char *const scans[] = {
+        [INITIAL_SCAN_YES] = "yes", [INITIAL_SCAN_NO] = "no", [INITIAL_SCAN_ONLY] = "only"};
+    static const char *const partitions[] = {
+        [PARTITION_DAILY] = "daily", [PARTITION_HOURLY] = "hourly", [PARTITION_FLAT] = "flat"};
+    bool has_huge_rows = self->value_length_most == VALUE_LENGTH_MAX;
+    struct text_list options = {0};
+    add_option(&options, "initial_scan=%s", scans[self->initial_scan]);
+    add_option(&options, "diff=%s", one_in(4) ? "on" : "off");
+    add_option(&options, "scan_connections=%u", 1 + draw_below(3));
+    add_option(&options, "partition_format=%s", partitions[self->partition_format]);
+    add_option(&options, "min_checkpoint_frequency=%" PRId64 "ns", draw_scaled(10 * MILLISECOND, 200 * MILLISECOND));
+    add_option(&options, "resolved=%" PRId64 "ns", one_in(2) ? 0 : draw_scaled(MILLISECOND, 200 * MILLISECOND));
+    add_option(&options, "file_size=%" PRId64, has_huge_rows ? draw_scaled(MIB / 2, 4 * MIB) : draw_scaled(100, 32 * KIB));
+    add_option(&options, "spool_size=%" PRId64, draw_scaled(64 * KIB, 16 * MIB));
+    add_option(&options, "range_distribution_strategy=%s", one_in(3) ? "default" : "balanced_simple");
+    add_option(&options, "async_flush=%s", one_in(4) ? "off" : "on");
+    add_option(&options, "on_error=%s", one_in(4) ? "fail" : "pause");
     /* Not gzip: ISA-L's bytes depend on the processor, and a seed's run must not. */
-    options->compression = one_in(4) ? COMPRESSION_ZSTD : COMPRESSION_NONE;
+    add_option(&options, "compression=%s", one_in(4) ? "zstd" : "none");
+    return options;
 }
 
 uint32_t scenario_draw_window(const struct scenario *self)

@@ -17,6 +17,7 @@ struct scenario {
     unsigned tables;
     unsigned keyless_tables; /* a bit for each */
     bool remote;             /* relays are processes of their own, and packets are encrypted */
+    bool delivers;           /* SINK_ROOT is a spool, and the sink a bucket */
     bool keeps_no_position;  /* its databases are like etcd in that */
     enum initial_scan initial_scan;
     enum partition_format partition_format;
@@ -37,6 +38,7 @@ struct scenario {
 
 /* Also sets the world's rates of faults. */
 void scenario_draw(struct scenario *self);
-/* Fills options that are not initialised, but leaves options_finish to the caller. */
-void scenario_draw_options(const struct scenario *self, struct feed_options *options);
+#define add_option(options, ...) (*VECTOR_PUSH(*(options)) = text_format(__VA_ARGS__))
+/* As NAME=VALUE. */
+struct text_list scenario_draw_options(const struct scenario *self);
 uint32_t scenario_draw_window(const struct scenario *self);

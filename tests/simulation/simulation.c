@@ -8,6 +8,7 @@ enum actor {
     ACTOR_CORE,
     ACTOR_RELAY,
     ACTOR_CONTROL,
+    ACTOR_DELIVERY,
     ACTOR_WRITER,
     ACTOR_CLAIM,
     ACTOR_HOUSEKEEPING,
@@ -58,12 +59,13 @@ static void consider_machine(const struct simulation *self, struct step *best)
         if ((*connection)->is_taken)
             woken_ns = earlier(woken_ns, connection_end_due(&(*connection)->control));
     consider(best, thread_due(&machine->control, woken_ns), ACTOR_CONTROL, 0);
+    consider(best, machine_delivery_due(machine), ACTOR_DELIVERY, 0);
     consider(best, self->hold_ends_ns, ACTOR_HOLD, 0);
 }
 
 static struct step next_step(struct simulation *self)
 {
-    struct step best = {self->next_read_ns, ACTOR_READER, 0};
+    struct step best = {self->scenario.delivers ? world.now_ns + SECOND : self->next_read_ns, ACTOR_READER, 0};
     consider_machine(self, &best);
     for (unsigned index = 0; index < 2 * self->scenario.shards; index++)
         consider(&best, fleet_relay_due(&self->fleet, index), ACTOR_RELAY, index);
@@ -87,8 +89,25 @@ static void write_to(struct simulation *self, unsigned shard)
     maybe_move(self, shard);
 }
 
+/* A rescan writes off what the spool has lost, and the RESOLVED files that would have covered it up. */
+static void turn_control(struct simulation *self)
+{
+    struct machine *machine = &self->machine;
+    bool had_loss = filesystem_find(&self->filesystem, SINK_ROOT "/" STATE_FOLDER "/loss") != NULL;
+    bool was_rescanning = machine->job->record.rescans.count > 0;
+    machine_turn_control(machine);
+    if (had_loss && was_rescanning)
+        self->bucket.files_excused = self->checker.files.count;
+    if (machine->feed == NULL && !machine->storage.dead)
+        on_feed_closed(self);
+    else if (machine->feed != NULL && machine->feed->ledger.committing && machine->feed->phase != FEED_STOPPED)
+        maybe_meddle(self, 300);
+}
+
 static void read_sink(struct simulation *self)
 {
+    if (self->scenario.delivers)
+        return;
     reader_poll(&self->reader);
     self->next_read_ns =
         world.now_ns + (self->reader.deletes ? draw_scaled(5 * MILLISECOND, 100 * MILLISECOND)
@@ -105,9 +124,10 @@ static void take_step(struct simulation *self, struct step step)
         fleet_turn_relay(&self->fleet, step.index);
         break;
     case ACTOR_CONTROL:
-        machine_turn_control(&self->machine);
-        if (self->machine.feed->ledger.committing && self->machine.feed->phase != FEED_STOPPED)
-            maybe_meddle(self, 300);
+        turn_control(self);
+        break;
+    case ACTOR_DELIVERY:
+        machine_turn_delivery(&self->machine);
         break;
     case ACTOR_WRITER:
         write_to(self, step.index);
@@ -126,7 +146,7 @@ static void take_step(struct simulation *self, struct step step)
         inject_fault(self);
         break;
     case ACTOR_HOLD:
-        self->machine.feed->context.is_held = false;
+        feed_hold(self->machine.feed, false);
         self->machine.control.next_turn_ns = 0;
         self->hold_ends_ns = NEVER;
         break;
@@ -144,14 +164,11 @@ static void supervise(struct simulation *self)
     struct machine *machine = &self->machine;
     if (machine->is_up && machine->storage.dead)
         crash(self, self->death_is_power_loss);
-    if (machine->feed != NULL && machine->feed->phase == FEED_STOPPED)
-        on_feed_stopped(self);
     if (self->stage == STAGE_DRAINING && self->scenario.initial_scan != INITIAL_SCAN_ONLY &&
-        machine->feed != NULL && checker_is_drained(&self->checker)) {
+        machine->feed != NULL && checker_is_drained(&self->checker) && (!self->scenario.delivers || bucket_is_complete(&self->bucket))) {
         NARRATE("drained");
         self->stage = STAGE_FINISHING;
-        feed_stop(machine->feed);
-        machine->control.next_turn_ns = 0;
+        machine_pause(machine);
     }
     REQUIRE(world.now_ns < self->scenario.calm_from_ns + DRAIN_PATIENCE_NS,
             "the feed does not %s once the faults stop",
@@ -187,6 +204,9 @@ static void set_up(struct simulation *self)
                                              .checker = &self->checker,
                                              .latency_ns = scenario->disk_latency_ns,
                                              .has_direct = !one_in(4)};
+    self->machine.job_settings = (struct job_settings){.on_feed_stopped = judge_run, .observer = self};
+    self->bucket.storage = &self->machine.storage;
+    bucket_serve(&self->bucket);
     self->shard_count = scenario->first_shards;
     NARRATE("%u shards, %u tables, %s relays, initial_scan %u", scenario->shards, scenario->tables,
             scenario->remote ? "remote" : "embedded", scenario->initial_scan);
@@ -220,8 +240,8 @@ void simulate(uint64_t seed)
     }
     /* What a feed has called complete must outlast the power. */
     filesystem_lose_power(&self->filesystem);
-    reader_poll(&self->reader);
-    REQUIRE(self->reader.files_read == self->checker.files.count, "guarantee 4: %s has vanished",
+    read_sink(self);
+    REQUIRE(self->scenario.delivers || self->reader.files_read == self->checker.files.count, "guarantee 4: %s has vanished",
             self->checker.files.items[self->reader.files_read].path);
     tear_down(self);
     free(self);

@@ -1,6 +1,7 @@
 /* One run: the parts, an operator who keeps the feed going, and faults until the calm. */
 #pragma once
 
+#include "tests/simulation/bucket.h"
 #include "tests/simulation/machine.h"
 #include "tests/simulation/reader.h"
 
@@ -38,6 +39,7 @@ struct simulation {
     struct fleet fleet;
     struct checker checker;
     struct reader reader;
+    struct bucket bucket; /* in its place, if the scenario delivers */
     struct backup backup;
 
     enum stage stage;
@@ -46,6 +48,7 @@ struct simulation {
     bool death_is_power_loss;
     bool owes_rescan; /* an error has asked for one */
     bool has_lost_catalogs;
+    bool has_lost_spooled_files;
     bool has_met_second_writer; /* in this run of the feed */
     uint64_t errors_at_start;
     uint64_t removals_at_start;
@@ -61,7 +64,9 @@ void simulate(uint64_t seed);
 /* In operator.c. */
 bool all_have_begun(const struct simulation *self);
 void start_feed(struct simulation *self);
-void on_feed_stopped(struct simulation *self);
+/* The job's callback, and what follows its turn. */
+void judge_run(void *simulation, const struct feed *feed);
+void on_feed_closed(struct simulation *self);
 /* The appliance dies, and is started again a little later. */
 void crash(struct simulation *self, bool loses_power);
 
@@ -82,5 +87,6 @@ void restore_source(struct simulation *self, unsigned shard);
 bool restore_sink(struct simulation *self);
 bool remove_staged_files(struct simulation *self);
 bool remove_catalogs(struct simulation *self);
+bool remove_spooled_file(struct simulation *self);
 void start_second_writer(struct simulation *self);
 void backup_free(struct backup *backup);

@@ -1,0 +1,100 @@
+#include "tests/simulation/bucket.h"
+
+struct bucket_client {
+    struct destination destination;
+    struct destination_host *host;
+};
+
+static struct bucket *served;
+
+void bucket_serve(struct bucket *bucket)
+{
+    served = bucket;
+}
+
+bool bucket_is_complete(const struct bucket *self)
+{
+    return GREATER(self->files_taken, self->files_excused) == self->storage->checker->files.count;
+}
+
+static bool answers(struct error *error)
+{
+    return (world.now_ns >= served->down_until_ns && !served->storage->dead &&
+            !strikes(FAULT_REQUEST_FAILED)) ||
+           error_set(error, ERROR_TRANSIENT, "the bucket does not answer");
+}
+
+static void put(struct bucket *self, const char *name, struct slice contents)
+{
+    const struct checker *checker = self->storage->checker;
+    size_t index = checker->files.count;
+    while (index > 0 && strcmp(checker->files.items[index - 1].path + strlen(SINK_ROOT "/"), name) != 0)
+        index--;
+    NARRATE("delivered %s", name);
+    REQUIRE(index > 0 && checker->files.items[index - 1].hash == bytes_hash(contents.data, contents.length, 0),
+            "guarantee 4: %s is delivered, but was not published like that", name);
+    REQUIRE(index <= GREATER(self->files_taken, self->files_excused) + 1,
+            "guarantee 4: %s is delivered before %s", name, checker->files.items[self->files_taken].path);
+    world.tallies[index > self->files_taken ? SEEN_DELIVERIES : SEEN_REPEATED_DELIVERIES]++;
+    self->files_taken = GREATER(self->files_taken, index);
+}
+
+/* The request may be lost, or its answer. */
+static bool send_file(const struct bucket_client *self, const struct spooled_file *file, struct error *error)
+{
+    struct buffer contents = {0};
+    bool has_arrived = spool_folder_read(self->host->spool, file, 0, file->bytes, &contents, error) && answers(error);
+    if (has_arrived)
+        put(served, file->path, buffer_slice(&contents));
+    buffer_free(&contents);
+    return has_arrived && answers(error);
+}
+
+static bool send_files(struct destination *destination, const struct spooled_files *files, struct error *error)
+{
+    struct bucket_client *self = (struct bucket_client *)destination;
+    const struct spooled_file *unconfirmed = files->items;
+    VECTOR_EACH (file, *files) {
+        if (!send_file(self, file, error))
+            return false;
+        if (file + 1 < files->items + files->count && !is_resolved_file(file) && one_in(2))
+            continue;
+        if (!self->host->confirm(self->host, unconfirmed, (size_t)(file + 1 - unconfirmed), error))
+            return false;
+        unconfirmed = file + 1;
+    }
+    return true;
+}
+
+static bool connect_client(struct destination *destination, const struct spooled_files *files, struct error *error)
+{
+    (void)destination, (void)files;
+    return answers(error);
+}
+
+static void disconnect(struct destination *destination)
+{
+    (void)destination;
+}
+
+static void destroy(struct destination *destination)
+{
+    free(destination);
+}
+
+static bool check_uri(const struct remote_uri *uri, struct error *error)
+{
+    (void)uri, (void)error;
+    return true;
+}
+
+static struct destination *open_client(struct destination_host *host, const struct destination_settings *settings,
+                                       struct error *error)
+{
+    (void)settings, (void)error;
+    struct bucket_client *self = NEW(struct bucket_client);
+    *self = (struct bucket_client){{BUCKET_URI, connect_client, send_files, disconnect, destroy}, host};
+    return &self->destination;
+}
+
+const struct sink_kind bucket_sink = {.scheme = "sim", .has_spool = true, .check_uri = check_uri, .open = open_client};
