@@ -37,8 +37,8 @@ static bool adopt_known_source(struct checkpoint *checkpoint, struct source_chec
     if (!wanted && source->begun && !source->dropped)
         return error_set(
             error, ERROR_FATAL,
-            "this sink's feed has a source %s, and no --source names it; give it again, or release it "
-            "with `tidemark drop`",
+            "this sink's feed has a source %s, and no --source names it; give it again, with `tidemark "
+            "feed alter --add-source` on an appliance, or release it with `tidemark drop`",
             shown);
     if (wanted && source->begun && source->dropped && !options_rescan(options, source->name))
         return error_set(
@@ -88,7 +88,7 @@ static bool adopt_copy(struct ledger *ledger, const struct feed_options *options
             return error_set(
                 error, ERROR_FATAL,
                 "%s is a copy, and its source%s%s cannot tell whether the feed has gone further since; "
-                "if it is from a backup, " RESCAN_REMEDY ", and if it was only moved, %s",
+                "if it is from a backup, " RESCAN_REMEDY " in every source, and if it was only moved, %s",
                 ledger->store->location, source->name[0] != '\0' ? " " : "", source->name,
                 ledger->store->move_remedy);
         checkpoint_note_loss(checkpoint, "the sink was restored from a backup; " RESCAN_REMEDY);

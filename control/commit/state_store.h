@@ -28,15 +28,15 @@ struct state_store {
     /* Commits the checkpoint if its epoch is still the newest, and publishes its files, which it takes out.
      */
     void (*begin_commit)(struct state_store *self, struct checkpoint *checkpoint);
-    /* A transient error means that something staged was removed. After any failure, only `load` may follow.
-     */
+    /* Its errors are those of `keep_whole`. After any failure, only that and `load` may follow. */
     enum commit_status (*poll)(struct state_store *self, struct error *error);
     /* While a commit runs. */
     void (*prepare_sleep)(const struct state_store *self, struct wait_set *set);
     void (*wait)(const struct state_store *self);
 
     /* Between commits. Mends what others have deleted. A transient error means that staged files may be gone;
-     * any other, that this writer has lost the store or cannot write it. */
+     * ERROR_SINK_BEHIND, that a backup was put back; any other, that this writer has lost the store or cannot
+     * write it. */
     bool (*keep_whole)(struct state_store *self, struct error *error);
     void (*close)(struct state_store *self);
 

@@ -176,6 +176,18 @@ static void note_removal(struct feed *self, const char *text)
         log_warning("%s%s; the feed goes back to its checkpoint", self->context.label, text);
 }
 
+/* A gap is stored once the feed has closed. */
+static void note_store_error(struct feed *self, const struct error *error)
+{
+    (error->kind == ERROR_TRANSIENT ? note_removal : note_failure)(self, error->text);
+    if (error->kind != ERROR_SINK_BEHIND || self->loss.reason != NULL)
+        return;
+    const struct checkpoint *checkpoint = &self->ledger.checkpoint;
+    int64_t newest_wall = frontier_greatest_in(checkpoint->spans, span_of(0, UINT64_MAX)).wall;
+    self->loss = (struct loss){.reason = text_copy(error->text),
+                               .behind_wall = GREATER(newest_wall, checkpoint->resolved)};
+}
+
 const struct source_task *feed_slowest_task(const struct feed *self)
 {
     const struct source_task *slowest = self->tasks.items;
@@ -303,7 +315,7 @@ static unsigned drive_commits(struct feed *self, int64_t now_ns)
     struct error error;
     enum commit_status status = ledger->committing ? ledger_poll(ledger, &error) : COMMIT_RUNNING;
     if (status == COMMIT_FAILED)
-        (error.kind == ERROR_TRANSIENT ? note_removal : note_failure)(self, error.text);
+        note_store_error(self, &error);
     if (status == COMMIT_DONE) {
         self->cadence.commit_duration_ns = now_ns - self->cadence.commit_began_ns;
         if (ledger->commit.files.count > 0)
@@ -345,7 +357,7 @@ static unsigned keep_running(struct feed *self, int64_t now_ns)
     struct error error;
     if (!self->ledger.committing && cadence_takes_upkeep(&self->cadence, self->tasks.count, now_ns) &&
         !store->keep_whole(store, &error)) {
-        (error.kind == ERROR_TRANSIENT ? note_removal : note_failure)(self, error.text);
+        note_store_error(self, &error);
         begin_closing(self, now_ns);
         return 1;
     }
@@ -446,10 +458,8 @@ static void check_store(struct feed *self)
     bool is_whole = store->keep_whole(store, &error);
     if (!is_whole && self->core_has_failed)
         self->error.kind = ERROR_NONE;
-    if (!is_whole && error.kind != ERROR_TRANSIENT)
-        note_failure(self, error.text);
-    else if (!is_whole && self->core_has_failed)
-        note_removal(self, error.text);
+    if (!is_whole && (error.kind != ERROR_TRANSIENT || self->core_has_failed))
+        note_store_error(self, &error);
     self->core_has_failed = false;
 }
 

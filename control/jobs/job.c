@@ -131,6 +131,8 @@ void job_set_state(struct job *self, enum job_state state)
 
 void job_release_slots(struct job *self, bool abandons)
 {
+    slots_recall(&self->record.slots,
+                 &(struct sink_folder){.disk = self->settings->platform->disk, .root = self->root});
     slots_release(&self->record.slots, NULL);
     if (abandons)
         slots_abandon(&self->record.slots);

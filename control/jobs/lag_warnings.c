@@ -41,7 +41,7 @@ static void warn_of_lead(struct lag_warnings *self, const struct feed *feed, int
             self->next_lead_ns = now_ns + LEAD_WARNING_INTERVAL_NS;
             log_warning(
                 "%s%stimestamps are %s ahead of this machine's clock, so lag cannot be measured; check "
-                "both clocks",
+                "both clocks, though it lasts until they pass a time that one of them once showed",
                 task->context->label, task->label, format_duration(task->progress.durable.wall - now, lead));
             return;
         }

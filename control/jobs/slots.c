@@ -51,6 +51,25 @@ void slots_hold(struct slots *self, const struct feed *feed)
     }
 }
 
+void slots_recall(struct slots *self, const struct sink_folder *sink)
+{
+    struct error ignored;
+    struct checkpoint checkpoint;
+    checkpoint_init(&checkpoint);
+    if (folder_load_checkpoint(sink, &checkpoint, &ignored) && checkpoint.feed_id == self->feed_id)
+        VECTOR_EACH (source, checkpoint.sources) {
+            struct slot *slot = slots_find(self, source->name);
+            if (!source->begun || source->dropped || (slot != NULL && slot->is_used))
+                continue;
+            if (slot == NULL)
+                (slot = VECTOR_PUSH(*self))->source = text_copy(source->name);
+            slot->id = source->id;
+            slot->state = SLOT_HELD;
+            slot->is_used = true;
+        }
+    checkpoint_free(&checkpoint);
+}
+
 bool slots_note_use(struct slots *self, const struct feed *feed)
 {
     bool changed = false;

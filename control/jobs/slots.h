@@ -41,6 +41,8 @@ bool slots_are_of_another_feed(const struct slots *self, uint64_t feed_id);
 
 /* Holds one for each source of a feed that was just opened. */
 void slots_hold(struct slots *self, const struct feed *feed);
+/* Adds those that only the sink knows, as after a restore of the appliance's state. */
+void slots_recall(struct slots *self, const struct sink_folder *sink);
 /* Before the feed is polled: notes which are about to be used. Returns whether that is to be stored. */
 bool slots_note_use(struct slots *self, const struct feed *feed);
 /* Marks for release all but those of these sources, which may be NULL. */

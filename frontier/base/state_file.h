@@ -5,7 +5,9 @@
 #include "frontier/base/error.h"
 
 #define STATE_VERSION 3
-#define RESTORE_REMEDY "restore the whole sink from a backup, or start a new feed in an empty folder"
+#define RESTORE_REMEDY                                                                                  \
+    "restore the whole sink from a backup, or start a new feed in an empty folder and release the old " \
+    "one's sources with `tidemark drop`"
 
 void state_file_begin(struct buffer *output, const char tag[8]);
 /* Returns the checksum. */

@@ -1,5 +1,6 @@
 """Others touch the sink: clean-up jobs, restores and a second process. No row is lost or doubled unseen."""
 
+import contextlib
 import fcntl
 import os
 import shutil
@@ -13,6 +14,16 @@ from tests.harness.program import FAST
 from tests.harness.sink import Sink, published_files
 
 SELDOM = ("--with=min_checkpoint_frequency=1h", "--cores=1")
+
+
+@contextlib.contextmanager
+def frozen(feed):
+    feed.child.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, feed.child.pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        feed.child.send_signal(signal.SIGCONT)
 
 
 class MeddlingTest(GeneratedTest, DatabaseTest):
@@ -218,6 +229,45 @@ class RestoredSinkTest(MeddlingTest):
         last_read = self.restore(self.state)
         self.check_new_files_follow(
             last_read, lambda: self.check_gap_stands_until_a_rescan("newer than its checkpoint"))
+
+    def test_a_table_that_the_restored_state_does_not_know_is_named(self):
+        shutil.copytree(self.state, self.folder / "backup")
+        self.database.query("CREATE TABLE passing (id int PRIMARY KEY); INSERT INTO passing VALUES (1)")
+        self.write()
+        self.catch_up()
+        self.database.query("DROP TABLE passing")
+        shutil.rmtree(self.state)
+        shutil.copytree(self.folder / "backup", self.state)
+        for _ in range(2):
+            self.assertRegex(self.catch_up(status=1).log, "from your lake; these are newer: passing$")
+
+    def restore_under_a_running_feed(self, put_back):
+        """The backup is of this very run, so it has the writer's own folder."""
+        feed = self.start_feed(*FAST)
+        self.wait_for_feed(feed)
+        backup = self.folder / "backup"
+        with frozen(feed):
+            shutil.copytree(self.sink, backup)
+        self.write()
+        self.wait_for_feed(feed)
+        with frozen(feed):
+            last_read = published_files(self.sink)[-1]
+            for path in published_files(self.sink):
+                if not (backup / path.relative_to(self.sink)).exists():
+                    path.unlink()
+            put_back(backup)
+        self.assertIn("put back", feed.wait(status=1).log)
+        self.check_new_files_follow(last_read, lambda: self.check_gap_stands_until_a_rescan("put back"))
+
+    def test_under_a_running_feed(self):
+        self.restore_under_a_running_feed(lambda backup: shutil.copytree(
+            backup, self.sink, dirs_exist_ok=True, ignore=shutil.ignore_patterns("staged", "writer-*")))
+
+    def test_even_if_a_commit_has_replaced_the_restored_checkpoint(self):
+        def put_back(backup):
+            for marker in backup.glob(".tidemark/published-*"):
+                shutil.copy(marker, self.state)
+        self.restore_under_a_running_feed(put_back)
 
     def test_with_two_sources(self):
         other = self.new_database()

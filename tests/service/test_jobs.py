@@ -162,6 +162,21 @@ class LifeCycleTest(JobTest):
         self.appliance.start_relay(self.key, self.urls)
         self.appliance.wait_until(lambda: self.database.holdings() == [], "the source is released")
 
+    def test_a_cancel_releases_a_source_that_a_restored_state_does_not_know(self):
+        self.appliance.create_feed("shop", ["eu"], self.sink)
+        self.wait_until_current("shop")
+        stored = self.appliance.state / "feeds" / "shop.json"
+        backup = stored.read_bytes()
+        self.feed_command("alter", "shop", "--add-source", "us")
+        self.wait_until_scanned("us", "item")
+        self.appliance.process.stop()
+        stored.write_bytes(backup)
+        self.appliance.start()
+        self.assertIn("--add-source", self.wait_for_state("shop", "paused")["error"])
+        self.feed_command("cancel", "shop")
+        self.appliance.wait_until(lambda: all(shard.holdings() == [] for shard in self.shards.values()),
+                                  "both sources are released")
+
     def test_a_sink_that_has_vanished_is_not_started_over(self):
         self.appliance.create_feed("shop", ["eu"], self.sink)
         self.wait_until_current("shop")

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "control/commit/folder/fence.h"
+#include "control/commit/folder/restore_signs.h"
 #include "dataplane/staging/flusher.h"
 #include "frontier/base/state_file.h"
 
@@ -41,6 +42,8 @@ static void forget_commit(struct committer *self)
     buffer_free(&self->manifest_lines);
     kept_files_free(&self->new_catalogs);
     committed_files_free(&self->files);
+    free(self->restore_sign);
+    self->restore_sign = NULL;
     self->stage = COMMITTER_IDLE;
 }
 
@@ -141,6 +144,7 @@ void commit_begin(struct committer *self, struct checkpoint *checkpoint)
     const struct sink_folder *sink = &self->sink;
     self->stage = COMMITTER_PREPARING;
     self->number = checkpoint->commit;
+    self->restore_sign = restore_sign_in_checkpoint(sink, buffer_slice(&self->checkpoint));
     checkpoint_encode(checkpoint, &self->new_checkpoint);
     self->files = checkpoint->files;
     checkpoint->files = (struct committed_files){0};
@@ -308,6 +312,12 @@ static void fail(struct committer *self, struct error *error)
 
 enum commit_status commit_poll(struct committer *self, struct error *error)
 {
+    if (self->restore_sign != NULL) {
+        if (fence_check(&self->sink, error))
+            error_set(error, ERROR_SINK_BEHIND, "%s", self->restore_sign);
+        forget_commit(self);
+        return COMMIT_FAILED;
+    }
     enum sequence_status status = SEQUENCE_RUNNING;
     while ((status = sequence_poll(&self->sequence)) == SEQUENCE_DONE && self->stage != COMMITTER_PUBLISHING)
         (self->stage == COMMITTER_PREPARING ? begin_recording : begin_publishing)(self);
@@ -350,11 +360,21 @@ static bool write_checkpoint_again(struct committer *self, struct error *error)
     return true;
 }
 
+static bool check_not_restored(const struct committer *self, struct error *error)
+{
+    char *sign = restore_sign_in_checkpoint(&self->sink, buffer_slice(&self->checkpoint));
+    if (sign == NULL && (sign = restore_sign_in_markers(&self->sink, self->published)) == NULL)
+        return true;
+    error_set(error, ERROR_SINK_BEHIND, "%s", sign);
+    free(sign);
+    return false;
+}
+
 bool committer_keep_state(struct committer *self, struct error *error)
 {
     INVARIANT(self->stage == COMMITTER_IDLE);
     const struct sink_folder *sink = &self->sink;
-    if (!fence_check(sink, error))
+    if (!fence_check(sink, error) || !check_not_restored(self, error))
         return false;
     if (self->checkpoint.length > 0 && is_gone(self, CHECKPOINT_NAME) && !write_checkpoint_again(self, error))
         return false;

@@ -57,6 +57,7 @@ struct committer {
     struct committed_files files;
     struct buffer manifest_lines;
     bool can_be_undone;
+    char *restore_sign; /* that keeps it from starting */
 };
 
 void committer_init(struct committer *self, struct sink_folder sink);
@@ -75,7 +76,7 @@ enum commit_status commit_poll(struct committer *self, struct error *error);
 bool commit_finish(struct committer *self, struct error *error);
 
 /* Between commits. Gives each state file the present time, so that jobs which delete by age leave it alone,
- * and writes again any that is gone. Fails if this process has lost the sink. */
+ * and writes again any that is gone. Fails if this process has lost the sink, or a backup is put back. */
 bool committer_keep_state(struct committer *self, struct error *error);
 
 /* For recovery. Each is to be freed. */

@@ -4,6 +4,7 @@ control_sources += files(
     'folder_store.c',
     'manifest.c',
     'recovery.c',
+    'restore_signs.c',
     'sink_claim.c',
     'sink_folder.c',
 )

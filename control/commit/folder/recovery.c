@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "control/commit/names.h"
+#include "control/commit/folder/restore_signs.h"
 #include "dataplane/staging/flusher.h"
 #include "drivers/system/log.h"
+
+#define PRUNINGS_MAX 20
 
 struct recovery {
     struct committer *committer;
@@ -16,16 +18,6 @@ struct recovery {
     bool must_commit;
     struct error *error;
 };
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static bool has_sorted(const struct text_list *list, const char *text)
-{
-    return list->count > 0 && bsearch(&text, list->items, list->count, sizeof text, by_text) != NULL;
-}
 
 /* Returns 0 or a negative errno. */
 static int checksum_file(struct disk *disk, const char *path, uint64_t *checksum)
@@ -99,7 +91,7 @@ static bool find_lost_file(const struct recovery *self, const struct committed_f
     }
     *lost = NULL;
     for (size_t index = 0; index < files->count && *lost == NULL; index++) {
-        if (has_sorted(&self->staged, files->items[index].staged_name))
+        if (text_list_has_sorted(&self->staged, files->items[index].staged_name))
             published = 0;
         else if (index >= published)
             *lost = &files->items[index];
@@ -171,7 +163,7 @@ static bool settle_last_commit(struct recovery *self)
     struct committed_files waiting = {0};
     bool is_intact = true;
     VECTOR_EACH (file, sound)
-        if (is_intact && has_sorted(&self->staged, file->staged_name)) {
+        if (is_intact && text_list_has_sorted(&self->staged, file->staged_name)) {
             is_intact = check_staged(self, file);
             *VECTOR_PUSH(waiting) = (struct committed_file){
                 text_copy(file->staged_name), text_copy(file->final_path), file->bytes, file->checksum};
@@ -187,45 +179,18 @@ static bool settle_last_commit(struct recovery *self)
     return is_intact;
 }
 
-/* The name of the sink's last file, or NULL. Readers may have left empty folders after it. */
-static char *find_newest_name(const struct sink_folder *sink, const char *folder, unsigned depth)
-{
-    struct error ignored;
-    struct text_list names = {0};
-    char *newest = NULL;
-    folder_list(sink, folder, &names, &ignored);
-    VECTOR_SORT(names, by_text);
-    for (size_t index = names.count; index-- > 0 && newest == NULL;) {
-        const char *name = names.items[index];
-        if (file_name_wall(name) != 0) {
-            newest = text_copy(name);
-        } else if (depth > 0 && name[strspn(name, "0123456789-")] == '\0') {
-            char *inner = text_format("%s/%s", folder, name);
-            newest = find_newest_name(sink, inner, depth - 1);
-            free(inner);
-        }
-    }
-    text_list_free(&names);
-    return newest;
-}
-
 static bool notice_newer_file(struct recovery *self)
 {
     struct checkpoint *checkpoint = self->checkpoint;
-    char *newest = find_newest_name(self->sink, ".", 2);
-    bool is_newer = newest != NULL && !file_name_is_known(checkpoint, newest);
-    if (is_newer) {
-        char *reason = text_format("the sink %s has the file %s, which is newer than its checkpoint, so its "
-                                   "state was restored from a backup; " RESCAN_REMEDY,
-                                   self->sink->root, newest);
-        checkpoint_note_loss(checkpoint, reason);
-        checkpoint->behind_wall = GREATER(checkpoint->behind_wall, file_name_wall(newest));
-        committed_files_free(&checkpoint->files);
-        self->must_commit = true;
-        free(reason);
-    }
-    free(newest);
-    return is_newer;
+    int64_t newest_wall = 0;
+    char *reason = restore_sign_in_files(self->sink, checkpoint, &newest_wall);
+    if (reason == NULL)
+        return false;
+    checkpoint_note_loss(checkpoint, reason);
+    checkpoint->behind_wall = GREATER(checkpoint->behind_wall, newest_wall);
+    committed_files_free(&checkpoint->files);
+    free(reason);
+    return self->must_commit = true;
 }
 
 static bool has_prefix(const char *name, const char *prefix)
@@ -243,12 +208,12 @@ static bool remove_leftovers(const struct recovery *self)
     VECTOR_EACH (source, self->checkpoint->sources)
         *VECTOR_PUSH(used) = catalog_file_name(source);
     *VECTOR_PUSH(used) = text_format(PUBLISHED_PREFIX "%" PRIu64, self->committer->published);
-    VECTOR_SORT(used, by_text);
+    text_list_sort(&used);
     bool is_listed = folder_list(sink, STATE_FOLDER, &names, self->error);
     VECTOR_EACH (name, names)
         if ((has_prefix(*name, CATALOG_PREFIX) || has_prefix(*name, PUBLISHED_PREFIX) ||
              has_prefix(*name, UNDO_PREFIX) || strcmp(*name, CHECKPOINT_NAME ".new") == 0) &&
-            !has_sorted(&used, *name))
+            !text_list_has_sorted(&used, *name))
             sequence_remove(&sequence, folder_path(sink, STATE_FOLDER "/%s", *name));
     if (self->was_moved)
         sequence_remove(&sequence, folder_path(sink, STATE_FOLDER "/" MOVED_NAME));
@@ -264,14 +229,24 @@ static bool remove_leftovers(const struct recovery *self)
 /* The last writer may have died before it made its renames durable. */
 static bool list_staged(struct recovery *self)
 {
-    struct sequence sequence;
-    sequence_init(&sequence, self->sink->disk);
-    sequence_make_folder(&sequence, folder_path(self->sink, STAGING_FOLDER));
-    sequence_sync_folder(&sequence, folder_path(self->sink, STATE_FOLDER));
-    sequence_sync_folder(&sequence, folder_path(self->sink, STAGING_FOLDER));
-    bool is_listed = sequence_finish(&sequence, self->error) &&
-                     folder_list(self->sink, STAGING_FOLDER, &self->staged, self->error);
-    VECTOR_SORT(self->staged, by_text);
+    const struct sink_folder *sink = self->sink;
+    bool is_listed = false;
+    bool was_pruned = true; /* by a job that removes empty folders */
+    enum error_kind kind_before = self->error->kind;
+    for (unsigned tries = 0; !is_listed && was_pruned && tries < PRUNINGS_MAX; tries++) {
+        struct sequence sequence;
+        sequence_init(&sequence, sink->disk);
+        sequence_make_folder(&sequence, folder_path(sink, STAGING_FOLDER));
+        sequence_sync_folder(&sequence, folder_path(sink, STATE_FOLDER));
+        sequence_sync_folder(&sequence, folder_path(sink, STAGING_FOLDER));
+        is_listed = sequence_finish(&sequence, self->error) &&
+                    folder_list(sink, STAGING_FOLDER, &self->staged, self->error);
+        was_pruned =
+            !is_listed && folder_do(sink, DISK_EXAMINE, folder_path(sink, STAGING_FOLDER)) == -ENOENT;
+    }
+    if (is_listed)
+        self->error->kind = kind_before;
+    text_list_sort(&self->staged);
     return is_listed;
 }
 
