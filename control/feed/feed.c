@@ -10,8 +10,12 @@
 
 static bool load(struct feed *self, struct state_store *store, struct error *error)
 {
-    return ledger_open(&self->ledger, store, error) &&
-           adopt_feed(&self->ledger, self->context.options, &self->source_names, error);
+    if (!ledger_open(&self->ledger, store, error))
+        return false;
+    /* A sink that is known to be behind is not asked whether it is a backup. */
+    struct checkpoint *checkpoint = &self->ledger.checkpoint;
+    checkpoint->behind_wall = GREATER(checkpoint->behind_wall, self->loss.behind_wall);
+    return adopt_feed(&self->ledger, self->context.options, &self->source_names, error);
 }
 
 struct feed *feed_open(struct state_store *store, const struct feed_options *options,

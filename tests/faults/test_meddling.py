@@ -1,6 +1,5 @@
 """Others touch the sink: clean-up jobs, restores and a second process. No row is lost or doubled unseen."""
 
-import contextlib
 import fcntl
 import os
 import shutil
@@ -14,16 +13,6 @@ from tests.harness.program import FAST
 from tests.harness.sink import Sink, published_files
 
 SELDOM = ("--with=min_checkpoint_frequency=1h", "--cores=1")
-
-
-@contextlib.contextmanager
-def frozen(feed):
-    feed.child.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, feed.child.pid, os.WSTOPPED)
-    try:
-        yield
-    finally:
-        feed.child.send_signal(signal.SIGCONT)
 
 
 class MeddlingTest(GeneratedTest, DatabaseTest):
@@ -246,11 +235,11 @@ class RestoredSinkTest(MeddlingTest):
         feed = self.start_feed(*FAST)
         self.wait_for_feed(feed)
         backup = self.folder / "backup"
-        with frozen(feed):
+        with feed.frozen():
             shutil.copytree(self.sink, backup)
         self.write()
         self.wait_for_feed(feed)
-        with frozen(feed):
+        with feed.frozen():
             last_read = published_files(self.sink)[-1]
             for path in published_files(self.sink):
                 if not (backup / path.relative_to(self.sink)).exists():

@@ -1,5 +1,6 @@
 """The built programs as processes that a test starts, and that are gone when it ends."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -64,6 +65,15 @@ class Process:
             assert value or not ended, f"it ended before {what}:\n{self.log}"
             return value
         return wait_until(holds, what)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        self.child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.child.pid, os.WSTOPPED)
+        try:
+            yield
+        finally:
+            self.child.send_signal(signal.SIGCONT)
 
     def stop(self):
         self.child.send_signal(signal.SIGTERM)

@@ -202,6 +202,19 @@ class CopiedSinkTest(OneMemberTest):
         self.assertGreater(min(row.time for row in self.check().rows[1:]), newest)
         self.tidemark("verify", "--sink", self.sink)
 
+    def test_one_that_is_put_back_under_the_feed_cannot_be_called_moved(self):
+        feed = self.start_feed(*FAST)
+        self.etcd.write(put("a", "2"))
+        self.wait_for_feed(feed)
+        with feed.frozen():
+            for path in self.copy.glob(".tidemark/[cp]*"):
+                path.rename(self.sink / ".tidemark" / path.name)
+        self.assertIn("put back", feed.wait(1).log)
+        (self.sink / ".tidemark/moved").touch()
+        self.assertIn("--rescan", self.catch_up(status=1).log)
+        self.catch_up("--rescan")
+        self.check()
+
     def test_a_sink_that_was_only_moved_goes_on(self):
         self.put_back()
         (self.sink / ".tidemark/moved").touch()
