@@ -1,6 +1,7 @@
 /* A format of files. Each is one folder here and one line in table.c. */
 #pragma once
 
+#include "dataplane/format/reader.h"
 #include "frontier/base/option.h"
 #include "frontier/schema/file_name.h"
 #include "frontier/schema/layout.h"
@@ -47,6 +48,8 @@ struct format {
     /* What to give after --with for such files. */
     const char *(*describe)(const struct file_format *files);
 
+    struct format_reader reader;
+
     /* The rest runs on the cores; see encoder.h. */
 
     /* Works out how a layout's rows are written. NULL if it is malformed. */
@@ -66,5 +69,10 @@ extern const struct format *const formats[];
 /* NULL if this release has no such format. */
 const struct format *format_of(const struct file_format *files);
 const struct format *format_of_file(const struct file_name *name);
-/* As file_name_parse, but only for the suffixes of these formats. */
+/* Whether each file starts with the columns' names. */
+bool format_has_header(const struct file_format *files);
+/* Says that a command cannot read this format, and returns false. */
+bool format_refuse(const struct format *format, const char *command, struct error *error);
+/* As file_name_parse, but only for the suffixes of these formats. A fault lasts until the thread's next call.
+ */
 const char *format_parse_path(const char *path, struct file_name *name);

@@ -12,6 +12,9 @@
 #define FIELDS_BEFORE_TOPIC 5
 #define RESOLVED_SUFFIX ".RESOLVED"
 
+const char file_name_wrong_form[] =
+    "not a name that a feed gives: neither TS.RESOLVED nor TS-SESSION-1-1-FILEID-TOPIC-SCHEMA";
+
 uint64_t topic_id_of(const char *topic)
 {
     return bytes_hash(topic, strlen(topic), 0);
@@ -152,7 +155,7 @@ const char *file_name_parse(const char *path, struct file_name *name)
         return "not a name that a feed gives: it does not start with a time";
     name->is_resolved = strcmp(base + TIME_DIGITS, RESOLVED_SUFFIX) == 0;
     if (!name->is_resolved && !parse_data_name(base + TIME_DIGITS, name))
-        return NOT_A_FILE_NAME;
+        return file_name_wrong_form;
     char hourly[sizeof "YYYY-MM-DD/hh/"];
     snprintf(hourly, sizeof hourly, "%.4s-%.2s-%.2s/%.2s/", base, base + 4, base + 6, base + 8);
     return strncmp(path, hourly, (size_t)(base - path)) == 0 ? NULL

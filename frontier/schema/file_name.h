@@ -8,10 +8,6 @@
 #include "frontier/base/timestamp.h"
 #include "frontier/schema/output.h"
 
-#define NOT_A_FILE_NAME                                      \
-    "not a name that a feed gives: neither TS.RESOLVED nor " \
-    "TS-SESSION-1-1-FILEID-TOPIC-SCHEMA.ndjson, or .csv, with or without .gz or .zst"
-
 enum partition_format {
     PARTITION_DAILY,
     PARTITION_HOURLY,
@@ -35,6 +31,8 @@ struct file_name {
 char *file_name_write(const struct file_name *name, enum partition_format folders);
 /* Returns NULL, or what is wrong with the path. It takes any format's suffix. */
 const char *file_name_parse(const char *path, struct file_name *name);
+/* One of its faults. It ends where a list of suffixes can follow. */
+extern const char file_name_wrong_form[];
 
 /* The same for a whole topic and for its cut form. */
 uint64_t topic_id_of(const char *topic);

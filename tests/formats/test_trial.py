@@ -75,6 +75,16 @@ class GeneratedTrialTest(WithTrial, GeneratedTest):
         feed.wait_until(self.files, "a file is published")
         self.assertGreaterEqual(site.total("core_format_events_total", event="trial_values"), 7)
 
+    def test_the_reading_commands_refuse_it_by_name_and_know_its_suffix(self):
+        self.generate("rows=1", TRIAL)
+        for command in ("cat",), ("verify", "--sink"):
+            refused = self.tidemark(*command, self.sink, status=1)
+            self.assertIn(f"`tidemark {command[0]}` cannot read format=trial", failure_line(refused))
+            self.assertEqual(refused.output, "")
+        path, = self.files()
+        path.rename(path.with_suffix(".other"))
+        self.assertIn("SCHEMA.ndjson, or .trial, or .csv, with", self.tidemark("cat", self.sink).log)
+
     def test_its_options_are_listed_checked_and_stored(self):
         self.assertIn("format=json|trial|csv", self.tidemark("run", "--help").output)
         star = "--with=trial_null=star"

@@ -3,12 +3,12 @@
 
 #include "control/commit/names.h"
 #include "control/sinks/kafka/topic_names.h"
+#include "dataplane/format/csv/csv_record.h"
 #include "dataplane/format/format.h"
 #include "drivers/client/kafka/kafka_settings.h"
 #include "drivers/compression/expander.h"
 #include "drivers/disk/spool_folder.h"
 #include "tests/fuzz/targets.h"
-#include "tools/reader/csv_record.h"
 #include "tools/reader/row_reader.h"
 #include "tools/reader/table_filter.h"
 
@@ -56,7 +56,7 @@ void fuzz_row(struct slice input)
 void fuzz_csv(struct slice input)
 {
     FILE *file = fmemopen((void *)input.data, input.length, "r");
-    struct csv_record record = {0};
+    struct plain_row record = {0};
     while (csv_record_read(&record, file)) {
         INVARIANT(record.text.length <= input.length &&
                   memcmp(record.text.data, input.data, record.text.length) == 0);

@@ -96,7 +96,9 @@ TEST(FileNames, AreReadAsTheyWereWrittenInEveryFormat)
             EXPECT_EQ(file_name_wall(path.c_str()), name.time.wall);
             EXPECT_EQ(file_name_commit(path.c_str()), 26U);
             path.insert(path.rfind('.'), "x");
-            EXPECT_STREQ(format_parse_path(path.c_str(), &read), NOT_A_FILE_NAME);
+            EXPECT_STREQ(format_parse_path(path.c_str(), &read),
+                         "not a name that a feed gives: neither TS.RESOLVED nor "
+                         "TS-SESSION-1-1-FILEID-TOPIC-SCHEMA.ndjson, or .csv, with or without .gz or .zst");
             EXPECT_TRUE(is_published_path(path.c_str()) && !is_resolved_path(path.c_str()));
         }
 }

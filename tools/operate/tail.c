@@ -7,11 +7,9 @@
 #include <unistd.h>
 
 #include "control/spool/audit.h"
-#include "dataplane/format/csv/csv_format.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/signals.h"
-#include "tools/operate/tail_line.h"
 #include "tools/reader/listing.h"
 
 #define PAUSE_MIN_MS 10
@@ -24,7 +22,7 @@ struct tail {
     int lock;                      /* -1 unless it consumes */
     struct delivery_record record; /* if it does */
     struct listing listing;
-    struct tail_shaper shaper;
+    struct line_printer printer;
     struct buffer lines;
     struct error error;
     bool is_closed;
@@ -63,15 +61,17 @@ static void write_lines(struct tail *self)
     self->lines.length = 0;
 }
 
-static uint64_t write_file(struct tail *self, FILE *file)
+static uint64_t write_file(struct tail *self, const struct format_reader *reader, FILE *file)
 {
     uint64_t bytes = 0;
-    tail_shaper_begin(&self->shaper, self->listing.name.topic);
+    self->printer.topic = self->listing.name.topic;
+    self->printer.label.length = 0;
     char *line = NULL;
     size_t capacity = 0;
     for (ssize_t length; !is_over(self) && (length = getline(&line, &capacity, file)) > 0;
          bytes += (uint64_t)length) {
-        if (!tail_shaper_append(&self->shaper, slice_of(line, (size_t)length), &self->lines) && !ferror(file))
+        if (!reader->print_line(&self->printer, slice_of(line, (size_t)length), &self->lines) &&
+            !ferror(file))
             error_set(&self->error, ERROR_FATAL, "%s/%s has a line that is no row; restore it from a backup",
                       self->folder, self->listing.path);
         if (self->lines.length >= WRITE_SIZE)
@@ -85,16 +85,22 @@ static uint64_t write_file(struct tail *self, FILE *file)
 /* Returns the bytes that it read. */
 static uint64_t take_file(struct tail *self)
 {
-    if (format_of_file(&self->listing.name) == &csv_format) {
-        error_set(&self->error, ERROR_FATAL,
-                  "CSV rows do not name their table; print each with `tidemark cat %s --table TABLE`",
-                  self->folder);
+    const struct file_name *name = &self->listing.name;
+    const struct format *format = name->is_resolved ? formats[0] : format_of_file(name);
+    const struct format_reader *reader = &format->reader;
+    if (reader->print_line == NULL) {
+        if (reader->is_text && reader->read_row != NULL)
+            error_set(&self->error, ERROR_FATAL,
+                      "%s rows do not name their table; print each with `tidemark cat %s --table TABLE`",
+                      reader->title, self->folder);
+        else
+            format_refuse(format, "feed tail", &self->error);
         return 0;
     }
     FILE *file = listing_open(&self->listing);
     if (file == NULL)
         return 0;
-    uint64_t bytes = write_file(self, file);
+    uint64_t bytes = write_file(self, reader, file);
     listing_close(&self->listing, file);
     return bytes;
 }
@@ -170,7 +176,8 @@ static void destroy(struct tail *self)
         close(self->lock);
     delivery_record_free(&self->record);
     listing_free(&self->listing);
-    tail_shaper_free(&self->shaper);
+    buffer_free(&self->printer.label);
+    buffer_free(&self->printer.scratch);
     buffer_free(&self->lines);
     free(self->folder);
     free(self);
@@ -186,7 +193,7 @@ struct tail *tail_start(const char *folder, bool consume, enum row_envelope enve
 {
     struct tail *self = NEW(struct tail);
     self->folder = text_copy(folder);
-    self->shaper.envelope = envelope;
+    self->printer.envelope = envelope;
     self->listing = (struct listing){.root = self->folder, .error = &self->error, .on_stray = ignore_stray};
     self->lock = consume ? folder_lock(folder) : -1;
     if (!consume)

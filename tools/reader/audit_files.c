@@ -3,9 +3,7 @@
 #include <inttypes.h>
 #include <search.h>
 
-#include "dataplane/format/csv/csv_format.h"
 #include "tools/reader/audit.h"
-#include "tools/reader/csv_record.h"
 #include "tools/reader/inventory.h"
 #include "tools/reader/row_reader.h"
 
@@ -14,7 +12,7 @@
 
 struct schema {
     uint64_t id;
-    uint64_t columns; /* a digest of their names, or for CSV their count; 0 before the first row */
+    uint64_t columns; /* a digest of their names, or for plain rows their count; 0 before the first row */
 };
 
 struct reading {
@@ -184,20 +182,21 @@ static void read_rows(struct reading *self, FILE *file)
 }
 
 /* A record has no key and no time, so there is only its form to check. */
-static void read_records(struct reading *self, FILE *file)
+static void read_records(struct reading *self, const struct format_reader *reader, FILE *file)
 {
     struct audit *audit = self->audit;
     const char *path = self->listing.path;
     if (audit->compares) {
         error_set(audit->error, ERROR_USAGE,
-                  "CSV cannot be compared with a database; leave out --source to check the files' form");
+                  "%s cannot be compared with a database; leave out --source to check the files' form",
+                  reader->title);
         return;
     }
     struct schema *schema = find_schema(self);
-    struct csv_record record = {0};
+    struct plain_row record = {0};
     uint64_t count = 0;
-    check_form(self, "CSV");
-    while (csv_record_read(&record, file) && !ferror(file)) {
+    check_form(self, reader->title);
+    while (reader->read_row(&record, file) && !ferror(file)) {
         if (schema->columns == 0)
             schema->columns = record.fields;
         if (record.fault == NULL && record.fields != schema->columns)
@@ -267,10 +266,15 @@ void audit_read_files(struct audit *self)
         FILE *file = inventory_admit(inventory, listing, is_wanted) ? listing_open(listing) : NULL;
         if (file == NULL)
             continue;
+        const struct format *format = format_of_file(&listing->name);
         if (listing->name.is_resolved)
             read_resolved(&reading, file);
+        else if (format->reader.has_changes)
+            read_rows(&reading, file);
+        else if (format->reader.read_row != NULL)
+            read_records(&reading, &format->reader, file);
         else
-            (format_of_file(&listing->name) == &csv_format ? read_records : read_rows)(&reading, file);
+            format_refuse(format, "verify", self->error);
         listing_close(listing, file);
     }
     inventory_close(inventory);

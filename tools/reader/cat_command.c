@@ -5,11 +5,9 @@
 #include <unistd.h>
 
 #include "control/sinks/sinks.h"
-#include "dataplane/format/csv/csv_format.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "tools/reader/commands.h"
-#include "tools/reader/csv_record.h"
 #include "tools/reader/listing.h"
 #include "tools/reader/table_filter.h"
 
@@ -20,9 +18,9 @@
 static volatile sig_atomic_t stopping;
 
 struct output {
-    bool in_row; /* the last byte written did not end a line */
-    bool is_csv;
-    bool in_quotes; /* where CSV's line breaks end no row */
+    bool in_row;                        /* the last byte written did not end a line */
+    const struct format_reader *reader; /* of the last file */
+    bool in_quotes;                     /* where a line break ends no row */
     bool files_have_headers;
     struct buffer header; /* the last that was printed */
     bool is_closed;
@@ -66,8 +64,9 @@ static void print(struct output *output, struct slice bytes)
         ssize_t count =
             write(STDOUT_FILENO, bytes.data, last != NULL ? (size_t)(last + 1 - bytes.data) : bytes.length);
         if (count > 0) {
-            for (ssize_t index = 0; output->is_csv && index < count; index++)
-                output->in_quotes ^= bytes.data[index] == '"';
+            uint8_t quote = (uint8_t)output->reader->quote;
+            for (ssize_t index = 0; quote != 0 && index < count; index++)
+                output->in_quotes ^= bytes.data[index] == quote;
             output->in_row = bytes.data[count - 1] != '\n' || output->in_quotes;
             bytes = slice_after(bytes, (size_t)count);
         } else if (errno == EPIPE) {
@@ -84,8 +83,8 @@ static void print(struct output *output, struct slice bytes)
 /* Files of one column list are printed as one, so that a loader does not take a header for a row. */
 static void print_header(struct output *output, FILE *file)
 {
-    struct csv_record header = {0};
-    if (csv_record_read(&header, file) &&
+    struct plain_row header = {0};
+    if (output->reader->read_row(&header, file) &&
         !slice_equal(buffer_slice(&header.text), buffer_slice(&output->header))) {
         buffer_assign(&output->header, buffer_slice(&header.text));
         print(output, buffer_slice(&header.text));
@@ -99,7 +98,7 @@ static bool files_have_headers(const char *root)
     struct stored_feed feed;
     struct error ignored = {0};
     stored_feed_load(&feed, root, &ignored);
-    bool has_header = csv_has_header(&feed.checkpoint.format);
+    bool has_header = format_has_header(&feed.checkpoint.format);
     stored_feed_free(&feed);
     return has_header;
 }
@@ -111,14 +110,20 @@ static bool is_empty(FILE *file)
 
 static void print_file(struct output *output, struct listing *listing)
 {
+    const struct format *format = format_of_file(&listing->name);
+    if (!format->reader.is_text) {
+        format_refuse(format, "cat", output->error);
+        return;
+    }
     FILE *file = listing_open(listing);
     if (file == NULL) {
         if (!has_failed(output->error))
             log_warning("%s was deleted before it could be read", listing->path);
         return;
     }
-    if (!output->is_csv && (output->is_csv = format_of_file(&listing->name) == &csv_format))
-        output->files_have_headers = files_have_headers(listing->root);
+    if (output->reader != &format->reader)
+        output->files_have_headers = format->reader.has_header != NULL && files_have_headers(listing->root);
+    output->reader = &format->reader;
     if (is_empty(file))
         log_warning("%s is empty, which no published file is; restore it from a backup", listing->path);
     if (output->files_have_headers)

@@ -6,7 +6,6 @@ tidemark_sources += files(
     'audit_replay.c',
     'cat_command.c',
     'commands.c',
-    'csv_record.c',
     'expected_row.c',
     'inventory.c',
     'listing.c',

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "control/sinks/sinks.h"
-#include "dataplane/format/csv/csv_format.h"
+#include "dataplane/format/format.h"
 #include "drivers/source/table/sources.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
@@ -70,7 +70,7 @@ static bool prepare(struct verification *self, const struct arguments *arguments
     if (!match_sources(self))
         return false;
     audit->compares = self->sources.urls.count > 0;
-    audit->files_have_headers = csv_has_header(&self->feed.checkpoint.format);
+    audit->files_have_headers = format_has_header(&self->feed.checkpoint.format);
     for (size_t index = 0; index < self->sources.urls.count; index++) {
         struct source_inspector *database = self->sources.drivers.items[index]->inspect(
             self->sources.urls.items[index], &foreground_host, audit->error);

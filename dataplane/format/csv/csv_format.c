@@ -1,5 +1,5 @@
-#include "dataplane/format/csv/csv_format.h"
-
+/* An export's rows as CSV. */
+#include "dataplane/format/csv/csv_record.h"
 #include "dataplane/format/csv/row_csv.h"
 #include "dataplane/format/encoder.h"
 
@@ -10,9 +10,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-bool csv_has_header(const struct file_format *files)
+static bool csv_has_header(const struct file_format *files)
 {
-    return files->number == csv_format.number && files->settings[SETTING_HAS_HEADER];
+    return files->settings[SETTING_HAS_HEADER];
 }
 
 static bool choose(const struct format_request *request, struct format_choice *choice, struct error *error)
@@ -98,6 +98,11 @@ const struct format csv_format = {
         "the sources to an empty folder",
     .choose = choose,
     .describe = describe,
+    .reader = {.is_text = true,
+               .quote = '"',
+               .read_row = csv_record_read,
+               .title = "CSV",
+               .has_header = csv_has_header},
     .open = open_plan,
     .close = close_plan,
     .append = append,

@@ -1,1 +1,1 @@
-dataplane_sources += files('csv_format.c', 'row_csv.c')
+dataplane_sources += files('csv_format.c', 'csv_record.c', 'row_csv.c')

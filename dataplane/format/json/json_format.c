@@ -2,6 +2,7 @@
 #include "dataplane/format/encoder.h"
 #include "dataplane/format/json/reshape.h"
 #include "dataplane/format/json/row_quick.h"
+#include "dataplane/format/json/tail_line.h"
 
 #define NUMBER 0
 #define SETTING_IS_BARE 0
@@ -129,6 +130,7 @@ const struct format json_format = {
     .options = options,
     .choose = choose,
     .describe = describe,
+    .reader = {.is_text = true, .has_changes = true, .print_line = tail_line_print},
     .open = open_plan,
     .close = close_plan,
     .append = append,

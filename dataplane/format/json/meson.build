@@ -7,6 +7,7 @@ dataplane_sources += files(
     'row_json.c',
     'row_quick.c',
     'shape.c',
+    'tail_line.c',
     'text_avx2.c',
     'text_scalar.c',
 )

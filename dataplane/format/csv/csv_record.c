@@ -1,4 +1,4 @@
-#include "tools/reader/csv_record.h"
+#include "dataplane/format/csv/csv_record.h"
 
 enum place {
     AT_FIELD,
@@ -8,7 +8,7 @@ enum place {
     AFTER_RETURN,
 };
 
-static enum place step(struct csv_record *self, enum place place, int byte)
+static enum place step(struct plain_row *self, enum place place, int byte)
 {
     if (place == IN_QUOTES)
         return byte == '"' ? AFTER_QUOTE : IN_QUOTES;
@@ -24,9 +24,9 @@ static enum place step(struct csv_record *self, enum place place, int byte)
     return IN_PLAIN;
 }
 
-bool csv_record_read(struct csv_record *self, FILE *file)
+bool csv_record_read(struct plain_row *self, FILE *file)
 {
-    *self = (struct csv_record){.text = self->text, .fields = 1};
+    *self = (struct plain_row){.text = self->text, .fields = 1};
     self->text.length = 0;
     enum place place = AT_FIELD;
     for (int byte; (byte = getc_unlocked(file)) != EOF; place = step(self, place, byte)) {

@@ -1,24 +1,9 @@
-#include "tools/operate/tail_line.h"
+#include "dataplane/format/json/tail_line.h"
 
 #include "dataplane/format/json/reshape.h"
 #include "dataplane/format/json/shape.h"
 
 #define BARE_ENDING "}}\n"
-
-void tail_shaper_begin(struct tail_shaper *self, struct slice topic)
-{
-    self->topic.length = 0;
-    if (topic.length == 0)
-        return;
-    buffer_append_text(&self->topic, "\"topic\":");
-    append_json_name(&self->topic, topic);
-}
-
-void tail_shaper_free(struct tail_shaper *self)
-{
-    buffer_free(&self->topic);
-    buffer_free(&self->scratch);
-}
 
 static void append_after(struct buffer *output, const char *text, struct slice bytes)
 {
@@ -27,16 +12,16 @@ static void append_after(struct buffer *output, const char *text, struct slice b
 }
 
 /* `row` lacks its two closing braces. */
-static void append_bare(const struct tail_shaper *self, struct slice row, struct buffer *output)
+static void append_bare(const struct line_printer *self, struct slice row, struct buffer *output)
 {
     buffer_append(output, row.data, row.length);
-    append_after(output, ",", buffer_slice(&self->topic));
+    append_after(output, ",", buffer_slice(&self->label));
     buffer_append_text(output, BARE_ENDING);
 }
 
-static void append_message(const struct tail_shaper *self, const struct reshaped *row, struct buffer *output)
+static void append_message(const struct line_printer *self, const struct reshaped *row, struct buffer *output)
 {
-    append_after(output, "{", buffer_slice(&self->topic));
+    append_after(output, "{", buffer_slice(&self->label));
     append_after(output, ",\"key\":", row->is_truncate ? slice_of("null", 4) : row->key);
     if (row->source.length > 0)
         append_after(output, ",\"source\":", row->source);
@@ -47,17 +32,21 @@ static void append_message(const struct tail_shaper *self, const struct reshaped
     buffer_append_text(output, "}\n");
 }
 
-bool tail_shaper_append(struct tail_shaper *self, struct slice line, struct buffer *output)
+bool tail_line_print(struct line_printer *self, struct slice line, struct buffer *output)
 {
     const size_t ending = sizeof BARE_ENDING - 1;
     struct reshaped row;
     if (line.length <= ending || line.data[0] != '{' || line.data[line.length - 1] != '\n')
         return false;
+    if (self->label.length == 0 && self->topic.length > 0) {
+        buffer_append_text(&self->label, "\"topic\":");
+        append_json_name(&self->label, self->topic);
+    }
     if (self->topic.length == 0) {
         append_after(output, "", reshape_resolved(self->envelope, line, &self->scratch));
         buffer_append_byte(output, '\n');
     } else if (self->envelope == ENVELOPE_WRAPPED) {
-        append_after(output, "{", buffer_slice(&self->topic));
+        append_after(output, "{", buffer_slice(&self->label));
         append_after(output, ",", slice_after(line, 1));
     } else if (memcmp(line.data + line.length - ending, BARE_ENDING, ending) == 0) {
         /* A folder's rows are bare already. A wrapped one ends with a string. */
