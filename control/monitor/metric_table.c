@@ -33,7 +33,7 @@ const struct metric metric_table[] = {
     {SCOPE_FEED, FORM_HISTOGRAM, "feed_commit_latency_seconds", "commit_latency_seconds",
      "For each commit and source, the longest that a change can have waited to be published.", NULL},
 
-    {SCOPE_DELIVERY, FORM_GAUGE, "delivery_up", "up", "Whether the last try reached the bucket or Kafka.", NULL},
+    {SCOPE_DELIVERY, FORM_GAUGE, "delivery_up", "up", "Whether the last try reached {the place}.", NULL},
     {SCOPE_DELIVERY, FORM_GAUGE, "delivery_spooled_bytes", "spooled_bytes",
      "Bytes that are committed, and not delivered yet.", NULL},
     {SCOPE_DELIVERY, FORM_GAUGE, "delivery_spooled_files", "spooled_files",

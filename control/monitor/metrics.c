@@ -2,7 +2,7 @@
 
 #include "control/api/json_fields.h"
 #include "control/monitor/metric_table.h"
-#include "control/sinks/sink.h"
+#include "control/sinks/sinks.h"
 
 struct writer {
     const struct metric *metric;
@@ -106,8 +106,8 @@ static void write_metric(struct writer *self, const json_t *overview)
 {
     const struct metric *metric = self->metric;
     size_t start = self->output->length;
-    buffer_printf(self->output, "# HELP tidemark_%s %s\n# TYPE tidemark_%s %s\n", metric->name, metric->help,
-                  metric->name,
+    buffer_printf(self->output, "# HELP tidemark_%s %s\n# TYPE tidemark_%s %s\n", metric->name,
+                  WITH_SINKS(metric->help), metric->name,
                   metric->form == FORM_HISTOGRAM ? "histogram"
                   : metric->form == FORM_GAUGE || metric->form == FORM_GAUGES || metric->form == FORM_TEXT
                       ? "gauge"

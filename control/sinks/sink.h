@@ -8,10 +8,12 @@ struct sink_kind {
     /* The rest of its sinks is ://AUTHORITY[/PATH][?NAME=VALUE&...]. NULL unless it has a destination. */
     const char *scheme;
     /* For the help texts and errors that list the schemes. */
-    const char *name;    /* S3 */
-    const char *article; /* an */
-    const char *form;    /* s3://BUCKET/PREFIX */
-    const char *place;   /* a bucket */
+    const char *name;      /* S3 */
+    const char *article;   /* an */
+    const char *form;      /* s3://BUCKET/PREFIX */
+    const char *place;     /* a bucket */
+    const char *the_place; /* the bucket */
+    const char *owner;     /* a bucket's */
 
     bool has_spool; /* its files wait in a folder of Tidemark's own, and sources wait while that is full */
     bool sends_messages;        /* it takes rows one by one, from a spool of plain wrapped ones */

@@ -104,26 +104,38 @@ char *sink_label(const char *sink)
 static const struct list_style {
     const char *word;
     size_t field; /* of struct sink_kind */
-    bool has_article;
     const char *joint;
     const char *last_joint;
+    enum {
+        ALL,
+        ALL_WITH_ARTICLES,
+        SENDERS_OF_MESSAGES
+    } kinds;
 } list_styles[] = {
-    {"{names}", offsetof(struct sink_kind, name), false, ", ", " or "},
-    {"{names,}", offsetof(struct sink_kind, name), false, ", ", ", "},
-    {"{a name}", offsetof(struct sink_kind, name), true, ", ", " or "},
-    {"{forms}", offsetof(struct sink_kind, form), false, ", ", " or "},
-    {"{places}", offsetof(struct sink_kind, place), false, ", to ", " or to "},
+    {"{names}", offsetof(struct sink_kind, name), ", ", " or ", ALL},
+    {"{names,}", offsetof(struct sink_kind, name), ", ", ", ", ALL},
+    {"{a name}", offsetof(struct sink_kind, name), ", ", " or ", ALL_WITH_ARTICLES},
+    {"{brokers}", offsetof(struct sink_kind, name), ", ", ", ", SENDERS_OF_MESSAGES},
+    {"{forms}", offsetof(struct sink_kind, form), ", ", " or ", ALL},
+    {"{places}", offsetof(struct sink_kind, place), ", to ", " or to ", ALL},
+    {"{the place}", offsetof(struct sink_kind, the_place), ", ", " or ", ALL},
+    {"{owners}", offsetof(struct sink_kind, owner), ", ", " or ", ALL},
 };
+
+static bool is_listed(const struct sink_kind *kind, const struct list_style *style)
+{
+    return sink_is_remote(kind) && (style->kinds != SENDERS_OF_MESSAGES || kind->sends_messages);
+}
 
 static void append_list(struct buffer *output, const struct list_style *style)
 {
     size_t left = 0;
     for (const struct sink_kind *const *kind = sink_table; *kind != NULL; kind++)
-        left += sink_is_remote(*kind);
+        left += is_listed(*kind, style);
     for (const struct sink_kind *const *kind = sink_table; *kind != NULL; kind++) {
-        if (!sink_is_remote(*kind))
+        if (!is_listed(*kind, style))
             continue;
-        if (style->has_article)
+        if (style->kinds == ALL_WITH_ARTICLES)
             buffer_printf(output, "%s ", (*kind)->article);
         buffer_append_text(output, *(const char *const *)((const char *)*kind + style->field));
         if (--left > 0)

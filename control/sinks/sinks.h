@@ -37,7 +37,9 @@ char *sink_label(const char *sink);
 /* A copy to be freed, with these words replaced by a list of the remote sinks:
  *   {names}    S3 or Kafka           {forms}       s3://BUCKET/PREFIX or kafka://BROKERS
  *   {names,}   S3, Kafka             {places}      a bucket or to Kafka
- *   {a name}   an S3 or a Kafka */
+ *   {a name}   an S3 or a Kafka      {the place}   the bucket or Kafka
+ *   {brokers}  Kafka                 {owners}      a bucket's or a topic's
+ * {brokers} has only those that send messages. */
 char *sinks_fill_in(const char *text);
 /* The same for an argument of an error, which needs no freeing. */
 const char *sinks_fill_buffer(const char *text, char filled[SINKS_TEXT_SIZE]);

@@ -92,8 +92,11 @@ class TrialSinkTest(ProgramTest):
     def test_help_and_errors_come_from_its_entry(self):
         text = self.tidemark("run", "--help").output
         for words in ("s3://BUCKET/PREFIX, kafka://BROKERS or journal:///FILE", "journal_tag",
-                      "S3, Kafka, Journal or standard output", "with S3, Kafka, Journal or --sink -"):
+                      "S3, Kafka, Journal or standard output", "with S3, Kafka, Journal or --sink -",
+                      "row and key_only are for Kafka and standard output"):
             self.assertIn(words, text)
+        self.assertIn("a bucket's, a topic's or a journal's files",
+                      self.tidemark("doctor", "--sink", "journal:///file", status=2).log)
         for flags, words in ((("--sink", "journal://host/file"), "a journal is journal:///FILE"),
                              (("--sink", "journal:///file"), "an S3, a Kafka or a Journal sink needs"),
                              (("--sink", "journal:file"), "kafka://BROKERS or journal:///FILE"),

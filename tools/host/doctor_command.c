@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "control/jobs/job_spec.h"
+#include "control/sinks/sinks.h"
 #include "tools/cli/source_flags.h"
 #include "tools/host/commands.h"
 #include "tools/host/host_checks.h"
@@ -64,8 +65,9 @@ static bool examine(const struct needs *needs, const struct arguments *arguments
     const char *folder = arguments_value(arguments, "sink");
     if (folder != NULL && strstr(folder, "://") != NULL)
         return error_set(error, ERROR_USAGE,
-                         "--sink takes a folder here; a bucket's or a topic's files pass "
-                         "through the state folder, which is tried without the flag");
+                         "--sink takes a folder here; %s files pass "
+                         "through the state folder, which is tried without the flag",
+                         WITH_SINKS("{owners}"));
     const char *state = needs->config.state_folder;
     if (folder == NULL)
         folder = needs->config_path != NULL && access(state, W_OK) == 0 ? state : ".";

@@ -15,7 +15,7 @@ struct json_scratch {
 static const struct option_spec options[] = {
     {"envelope", OPTION_CHOICE, offsetof(struct format_choice, messages), "wrapped",
      "wrapped|bare|row|key_only", 0,
-     "what surrounds a row; row and key_only are for Kafka and standard output"},
+     "what surrounds a row; row and key_only are for {brokers} and standard output"},
     {0},
 };
 
