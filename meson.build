@@ -1,7 +1,7 @@
 project(
     'tidemark',
     'c',
-    version: '0.1.0',
+    version: '0.2.0',
     meson_version: '>=1.0',
     default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'werror=true', 'optimization=2', 'debug=true'],
 )
