@@ -7,6 +7,7 @@ from tests.dashboards.watched import Site
 from tests.feed.generated import GeneratedTest, failure_line
 from tests.harness.database import DatabaseTest
 from tests.harness.program import BUILD, ROOT
+from tests.sinks.etcd import NUMBERS, OneMemberTest, put
 
 TRIAL = "--with=format=trial"
 PLAIN, HEX, BASE64, BRACES, SPACES, PARENTHESES, ARROWS = range(7)
@@ -96,6 +97,23 @@ class GeneratedTrialTest(WithTrial, GeneratedTest):
         self.assertIn("trial_null=star", failure_line(self.generate("rows=1", TRIAL, status=1)))
         without_it = self.spawn(BUILD / "tidemark", *self.run_arguments("rows=1"))
         self.assertIn("newer tidemark", failure_line(without_it.wait(1)))
+
+
+class EtcdTypesTest(WithTrial, OneMemberTest):
+    def test_a_scan_and_the_watch_give_each_column_its_own_id_and_type(self):
+        pairs = [put("a", "1"), put("b", b"\xff"), put(b"\xfe", "1"), put(b"\xff", b"\xff")]
+        # The column without a name holds a binary key as the object that stands in a row's `key`.
+        keys = ({"key": (1, True, "string", PLAIN)},
+                {"key_base64": (2, True, "binary", BASE64), "": (5, False, "json", PLAIN)})
+        values = {"value": (3, False, "string", PLAIN)}, {"value_base64": (4, False, "binary", BASE64)}
+        numbers = {name: (number, False, "integer(64)", PLAIN) for number, name in enumerate(NUMBERS, 6)}
+        for _ in "scan", "watch":
+            before = self.files()
+            self.etcd.write(*pairs)
+            self.catch_up(TRIAL)
+            self.assertCountEqual([{name: column[:4] for name, column in columns_of(path).items()}
+                                   for path in self.files() if path not in before],
+                                  [key | value | numbers for key in keys for value in values])
 
 
 class PostgresTypesTest(WithTrial, DatabaseTest):
