@@ -75,7 +75,7 @@ static int system_call(struct disk_operation *operation)
     __builtin_unreachable();
 }
 
-int posix_perform(struct disk_operation *operation)
+static int posix_perform(struct disk_operation *operation)
 {
     int result = system_call(operation);
     return result < 0 ? -errno : result;

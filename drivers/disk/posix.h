@@ -7,6 +7,5 @@
 #define FOLDER_MODE 0777
 
 int posix_open_flags(const struct disk_operation *operation);
-int posix_perform(struct disk_operation *operation);
 int posix_read_file(struct disk *self, const char *path, struct buffer *contents);
 int posix_list_folder(struct disk *self, const char *path, struct text_list *names);

@@ -1,6 +1,5 @@
 #include "frontier/base/memory.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -40,14 +39,20 @@ char *text_copy(const char *text)
     return or_exit(strdup(text), strlen(text));
 }
 
-char *text_format(const char *format, ...)
+char *text_vformat(const char *format, va_list arguments)
 {
     char *text = NULL;
+    int length = vasprintf(&text, format, arguments);
+    return or_exit(length < 0 ? NULL : text, strlen(format));
+}
+
+char *text_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    return or_exit(length < 0 ? NULL : text, strlen(format));
+    return text;
 }
 
 /* A vector stores no capacity: it always has room for its count rounded up to a power of two. */

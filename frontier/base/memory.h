@@ -2,6 +2,7 @@
  * All memory is released with free(); the programs link mimalloc in place of the C library's heap. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -27,6 +28,8 @@ __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t size);
 __attribute__((returns_nonnull)) void *memory_aligned(size_t alignment, size_t size);
 __attribute__((returns_nonnull)) char *text_copy(const char *text);
 __attribute__((returns_nonnull)) char *text_format(const char *format, ...) PRINTF_LIKE(1);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *text_vformat(const char *format,
+                                                                          va_list arguments);
 #define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
 
 /* A growable array; all zeros is an empty one. Growing moves the items. */

@@ -13,8 +13,7 @@
 
 static char *printable(const char *format, va_list arguments)
 {
-    char *text = NULL;
-    INVARIANT(vasprintf(&text, format, arguments) >= 0);
+    char *text = text_vformat(format, arguments);
     for (char *at = text; *at != '\0'; at++)
         memset(at, ' ', text_control_length(at));
     return text;

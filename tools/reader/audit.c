@@ -78,10 +78,9 @@ void audit_violation(struct audit *self, const char *format, ...)
 {
     if (has_failed(self->error) || self->violations++ >= VIOLATIONS_SHOWN)
         return;
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    INVARIANT(vasprintf(&text, format, arguments) >= 0);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
     log_failure(text);
     free(text);

@@ -76,10 +76,9 @@ static void pad(struct screen *self, unsigned end)
 
 void screen_add(struct screen *self, enum tone tone, const char *format, ...)
 {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    INVARIANT(vasprintf(&text, format, arguments) >= 0);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
     set_tone(self, tone);
     put(self, text, self->width);

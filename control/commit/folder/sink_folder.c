@@ -17,10 +17,9 @@ struct sink_folder sink_folder_at(struct disk *disk, const char *root)
 
 char *folder_path(const struct sink_folder *sink, const char *format, ...)
 {
-    char *relative = NULL;
     va_list arguments;
     va_start(arguments, format);
-    INVARIANT(vasprintf(&relative, format, arguments) >= 0);
+    char *relative = text_vformat(format, arguments);
     va_end(arguments);
     char *path = text_format("%s/%s", sink->root, relative);
     free(relative);
