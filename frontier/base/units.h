@@ -15,3 +15,9 @@ bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *coun
 char *format_duration(int64_t duration_ns, char text[UNITS_TEXT_SIZE]);
 char *format_size(uint64_t bytes, char text[UNITS_TEXT_SIZE]);
 char *format_count(uint64_t count, char text[UNITS_TEXT_SIZE]);
+
+/* What ends a noun after this count. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

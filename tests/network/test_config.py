@@ -74,7 +74,7 @@ class ConfigTest(ProgramTest):
                 ("[appliance]\ncorse = 2", 'no setting "corse"; it has cores'),
                 ("[appliance]\ncores", "a line must be"),
                 ("[appliance]\ncores = 2\nCORES = 3", "already set on line 2"),
-                ("[appliance]\ncores = 1\ncpus = 0-1", "2 CPUs for 1 cores"),
+                ("[appliance]\ncores = 1\ncpus = 0-1", "2 CPUs for 1 core;"),
                 ("[appliance]\nmemory = 1MiB", "need at least"),
                 ("[appliance]\nstate =", "a folder's path"),
                 ("[appliance]\ncontrol = /" + "x" * 300, "at most 107 bytes"),

@@ -98,7 +98,7 @@ class PortTest(GeneratedTest):
     def test_a_device_that_does_not_fit_is_named(self):
         network = Network(self)
         network.appliance_side.run("ip link set lo up")
-        for device, text in (("net_af_packet0,iface=appliance", "has 1 queues for 2 cores"),
+        for device, text in (("net_af_packet0,iface=appliance", "has 1 queue for 2 cores"),
                              ("net_af_packet0,iface=absent", "device")):
             config = Appliance(self, port={**AF_PACKET, "device": device}).config
             serve = self.spawn(*network.appliance_side.inside, BUILD / "tidemark", "serve", "--config",

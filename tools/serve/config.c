@@ -170,8 +170,8 @@ static bool settle_appliance(const struct loader *self)
             cpus > 0 ? LESSER(cpus, CORES_MAX) : CLAMPED(available_cpus() / 2, 1, DEFAULT_CORES_MAX);
     if (cpus > 0 && cpus != config->cores)
         return refuse(self, entry_named(self, "cpus"),
-                      "cpus names %" PRIu64 " CPUs for %" PRIu64 " cores; name one for each", cpus,
-                      config->cores);
+                      "cpus names %" PRIu64 " CPU%s for %" PRIu64 " core%s; name one for each", cpus,
+                      plural(cpus), config->cores, plural(config->cores));
     settle_path(self, &config->state_folder, DEFAULT_STATE_FOLDER);
     settle_path(self, &config->control_socket, DEFAULT_CONTROL_SOCKET);
     size_t most = sizeof((struct sockaddr_un){0}.sun_path) - 1;
@@ -226,9 +226,10 @@ static bool settle_memory(const struct loader *self)
         config->memory = GREATER(DEFAULT_MEMORY, 2 * least_mib * MIB);
     if (config->memory < least_mib * MIB)
         return refuse(self, entry_named(self, "memory"),
-                      "%" PRIu64 " cores and %" PRIu64 " sources need at least %" PRIu64
+                      "%" PRIu64 " core%s and %" PRIu64 " source%s need at least %" PRIu64
                       "MiB; raise memory, or lower cores or max_sources",
-                      config->cores, config->max_sources, least_mib);
+                      config->cores, plural(config->cores), config->max_sources, plural(config->max_sources),
+                      least_mib);
     config->window = WINDOW_MAX;
     while (fixed + streams * config->window > config->memory)
         config->window /= 2;

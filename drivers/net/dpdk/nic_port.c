@@ -7,6 +7,7 @@
 #include "drivers/net/dpdk/eal.h"
 #include "drivers/net/dpdk/nic_queue.h"
 #include "drivers/system/log.h"
+#include "frontier/base/units.h"
 
 #define RECEIVE_DESCRIPTORS 1024
 #define TRANSMIT_DESCRIPTORS 512
@@ -57,8 +58,9 @@ static bool find_device(struct nic_port *port, struct rte_eth_dev_info *facts, s
     bool needs_all = strcmp(facts->driver_name, "net_af_packet") == 0;
     if (queues < settings->cores || (needs_all && queues != settings->cores))
         return error_set(error, ERROR_FATAL,
-                         "device %s has %u queues for %u cores; change `cores`, or the device's queues%s",
-                         settings->device, queues, settings->cores, needs_all ? " with qpairs=N" : "");
+                         "device %s has %u queue%s for %u core%s; change `cores`, or the device's queues%s",
+                         settings->device, queues, plural(queues), settings->cores, plural(settings->cores),
+                         needs_all ? " with qpairs=N" : "");
     return true;
 }
 
