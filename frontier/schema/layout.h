@@ -20,6 +20,9 @@ enum shape_kind {
     SHAPE_ARRAY = 'a',     /* then the delimiter, then the elements' shape */
     SHAPE_COMPOSITE = 'c', /* then for each field LENGTH:NAME and its shape, then ')' */
     SHAPE_EITHER = 'e',    /* then two shapes, for a type that was altered: the first that fits is used */
+    /* Extended WKB in hex. Then the SRIDs that have names, and ')'. "@OFFSET,LENGTH:AUTHORITY" holds for the
+     * runs that follow it; " GAP+MORE" is a run that starts GAP after the last one's end. */
+    SHAPE_GEOMETRY = 'g',
 };
 
 struct column {

@@ -130,19 +130,16 @@ class ChecksTest(DatabaseTest):
     def test_what_no_sql_mends(self):
         self.database.script(f"""{PARTED}; CREATE VIEW a_view AS SELECT;
             CREATE TABLE "Mixed" (id int PRIMARY KEY);
-            CREATE TABLE made (n int, id int GENERATED ALWAYS AS (n) STORED PRIMARY KEY);
-            CREATE TYPE e AS ENUM (); CREATE FUNCTION f(e) RETURNS json RETURN '1'::json;
-            CREATE CAST (e AS json) WITH FUNCTION f; CREATE TABLE own_cast (id int PRIMARY KEY, v e[])""")
-        log = self.catch_up(*[f"--table={name}" for name in ("leaf", "a_view", "made", "own_cast")],
+            CREATE TABLE made (n int, id int GENERATED ALWAYS AS (n) STORED PRIMARY KEY)""")
+        log = self.catch_up(*[f"--table={name}" for name in ("leaf", "a_view", "made")],
                             status=1).log
         for finding in ("public.leaf is a partition; name public.p", "public.a_view is a view",
-                        'public.made has the generated column "id" in its key',
-                        "public.own_cast .* cast to json"):
+                        'public.made has the generated column "id" in its key'):
             self.assertRegex(log, finding)
         self.assertIn('to mean public."Mixed"', self.catch_up("--table", "Mixed", status=1).log)
         self.assertIn("not a table's name", self.catch_up("--table", "p; DROP TABLE p", status=2).log)
         self.assertEqual(self.database.holdings(), [])
-        self.catch_up("--exclude", "made", "--exclude", "own_cast")
+        self.catch_up("--exclude", "made")
         self.check(["p"])
 
     def test_generated_column_under_full_never_breaks_updates(self):

@@ -5,6 +5,7 @@ unit_sources = files(
     'encode_test.cc',
     'frame_test.cc',
     'frontier_test.cc',
+    'geometry_test.cc',
     'options_test.cc',
     'reshape_test.cc',
     'row_quick_test.cc',

@@ -153,6 +153,10 @@ static bool append_value(const struct parser *outer, const struct shape *shape, 
     case SHAPE_HSTORE:
         fits = append_hstore(&inner);
         break;
+    case SHAPE_GEOMETRY:
+        fits = geometry_append(inner.json, literal, &shape->srids);
+        inner.at = inner.end;
+        break;
     case SHAPE_EITHER:
         return append_value(outer, &shape->parts.items[0], literal) ||
                append_value(outer, &shape->parts.items[1], literal);

@@ -1,4 +1,4 @@
-/* The JSON of PostgreSQL's nested literals: arrays, composites, vectors and hstore. */
+/* The JSON of PostgreSQL's nested literals: arrays, composites, vectors, hstore and geometries. */
 #pragma once
 
 #include "dataplane/format/json/shape.h"

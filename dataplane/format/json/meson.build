@@ -1,4 +1,5 @@
 dataplane_sources += files(
+    'geometry.c',
     'json_format.c',
     'json_syntax.c',
     'literal.c',

@@ -28,6 +28,46 @@ static bool parse_fields(struct shape *shape, const char **at, unsigned depth)
     return true;
 }
 
+/* A number, if `lead` comes next. */
+static bool parse_number(const char **at, char lead, int32_t *number)
+{
+    char *end = NULL;
+    if (**at != lead)
+        return false;
+    long long value = strtoll(*at + 1, &end, 10);
+    *number = (int32_t)value;
+    *at = end;
+    return value == *number;
+}
+
+static bool parse_srids(struct srid_runs *runs, const char **at)
+{
+    int32_t offset = 0;
+    int32_t length = 0;
+    int32_t gap = 0;
+    int32_t more = 0;
+    int32_t last = 0;
+    for (const char *authority = ""; **at != ')';) {
+        if (parse_number(at, '@', &offset)) {
+            if (!parse_number(at, ',', &length) || *(*at)++ != ':' || length < 0 ||
+                strnlen(*at, (size_t)length) != (size_t)length)
+                return false;
+            authority = *at;
+            *at += length;
+        }
+        if (!parse_number(at, ' ', &gap) || !parse_number(at, '+', &more) || gap <= 0 || more < 0 ||
+            (int64_t)last + gap + more > INT32_MAX)
+            return false;
+        struct srid_run *run = VECTOR_PUSH(*runs);
+        *run = (struct srid_run){.first = last + gap, .last = last + gap + more, .offset = offset};
+        append_json_name(&run->authority, slice_of(authority, (size_t)length));
+        run->authority.length--;
+        last = run->last;
+    }
+    ++*at;
+    return true;
+}
+
 static bool parse(struct shape *shape, const char **at, unsigned depth)
 {
     if (**at == '\0' || depth >= SHAPE_DEPTH_MAX)
@@ -47,6 +87,8 @@ static bool parse(struct shape *shape, const char **at, unsigned depth)
         return parse(VECTOR_PUSH(shape->parts), at, depth + 1);
     case SHAPE_COMPOSITE:
         return parse_fields(shape, at, depth);
+    case SHAPE_GEOMETRY:
+        return parse_srids(&shape->srids, at);
     case SHAPE_TEXT:
     case SHAPE_NUMBER:
     case SHAPE_BOOLEAN:
@@ -70,5 +112,8 @@ void shape_free(struct shape *shape)
     VECTOR_EACH (part, shape->parts)
         shape_free(part);
     VECTOR_FREE(shape->parts);
+    VECTOR_EACH (run, shape->srids)
+        buffer_free(&run->authority);
+    VECTOR_FREE(shape->srids);
     buffer_free(&shape->name);
 }

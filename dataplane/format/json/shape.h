@@ -1,6 +1,7 @@
 /* A shape, parsed into a tree. */
 #pragma once
 
+#include "dataplane/format/json/geometry.h"
 #include "frontier/schema/layout.h"
 
 #define SHAPE_DEPTH_MAX 64
@@ -10,6 +11,7 @@ struct shape {
     char delimiter;     /* of an array */
     struct buffer name; /* of a composite's field: "name": */
     VECTOR(struct shape) parts;
+    struct srid_runs srids; /* of a geometry */
 };
 
 /* Fills a zeroed shape, which the caller frees either way. */
@@ -18,7 +20,8 @@ void shape_free(struct shape *shape);
 
 static inline bool shape_is_nested(const struct shape *shape)
 {
-    return shape->kind == SHAPE_HSTORE || shape->kind == SHAPE_COMPOSITE || shape->parts.count > 0;
+    return shape->kind == SHAPE_HSTORE || shape->kind == SHAPE_GEOMETRY || shape->kind == SHAPE_COMPOSITE ||
+           shape->parts.count > 0;
 }
 
 /* Appends a name as a JSON string. */

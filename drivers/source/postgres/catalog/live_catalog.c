@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "drivers/source/postgres/catalog/obstacles.h"
+#include "drivers/source/postgres/catalog/postgis.h"
 #include "drivers/source/postgres/catalog/type_mapping.h"
 #include "drivers/source/postgres/catalog/work_tables.h"
 
@@ -37,7 +38,7 @@ uint64_t live_catalog_fingerprint(struct database *database)
                                ? bytes_hash(PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0), 0)
                                : 0;
     PQclear(result);
-    return fingerprint;
+    return fingerprint + postgis_fingerprint(database);
 }
 
 static void add_columns(struct table *table, const struct relation_row *root, const struct types *types)

@@ -122,10 +122,16 @@ static void examine_types(const struct inquiry *self)
         const struct type *culprit = NULL;
         free(types_shape(self->examination->types, attribute->type, &culprit));
         if (culprit != NULL && !attribute->is_generated)
-            find(self, OBSTACLE_STREAM, "has the column \"%s\", and the type %s in it %s; " LEAVE_OUT,
-                 attribute->name, culprit->name,
-                 culprit->json_cast[0] != '\0' ? "has its own cast to json, which only the database can run"
-                                               : "is nested too deeply");
+            find(self, OBSTACLE_STREAM,
+                 "has the column \"%s\", and the type %s in it %s; mend that, or " LEAVE_OUT, attribute->name,
+                 culprit->name,
+                 type_is_geometry(culprit) ? "needs spatial_ref_sys, which this role may not read"
+                                           : "is nested too deeply");
+        if (attribute->key_place != 0 && types_hold_geometry(self->examination->types, attribute->type))
+            find(self, OBSTACLE_STREAM,
+                 "has the geometry \"%s\" in its key, and two geometries can have one GeoJSON; give it a "
+                 "REPLICA IDENTITY USING INDEX on other columns, or " LEAVE_OUT,
+                 attribute->name);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "drivers/source/postgres/catalog/types.h"
 
+#include "drivers/source/postgres/catalog/postgis.h"
+
 /* One row for each type, or for each of its fields or labels. */
 #define TYPES_SQL                                                                                           \
     "WITH RECURSIVE used(id) AS ((%s) UNION SELECT part FROM used JOIN pg_type t ON t.oid = id, LATERAL ("  \
@@ -11,7 +13,8 @@
     "  coalesce(nullif(typbasetype, 0), (SELECT rngsubtype FROM pg_range WHERE id IN (rngtypid, "           \
     "rngmultitypid)),"                                                                                      \
     "    typelem), typdelim, format_type(t.oid, NULL),"                                                     \
-    "  (SELECT proname FROM pg_cast JOIN pg_proc p ON p.oid = castfunc"                                     \
+    "  (SELECT CASE prosrc WHEN 'geometry_to_json' THEN prosrc ELSE proname END"                            \
+    "    FROM pg_cast JOIN pg_proc p ON p.oid = castfunc"                                                   \
     "    WHERE castsource = id AND casttarget = 'json'::regtype AND id >= 16384), part.name, part.oid, "    \
     "  part.version, (SELECT relnatts FROM pg_class WHERE oid = typrelid), typtypmod, part.modifier "       \
     "FROM used JOIN pg_type t ON t.oid = id LEFT JOIN LATERAL ("                                            \
@@ -66,6 +69,9 @@ bool types_load(struct types *types, struct database *database, PGconn *connecti
                 (int32_t)result_number(result, row, 11), (uint32_t)result_number(result, row, 8)};
     }
     PQclear(result);
+    for (size_t index = known; index < types->count; index++)
+        if (type_is_geometry(&types->items[index]))
+            types->items[index].geometry_shape = postgis_geometry_shape(database, connection);
     VECTOR_SORT(*types, compare_oids);
     return !database_failed(database);
 }
@@ -78,8 +84,20 @@ void types_free(struct types *types)
         VECTOR_FREE(type->parts);
         free(type->name);
         free(type->json_cast);
+        free(type->geometry_shape);
     }
     VECTOR_FREE(*types);
+}
+
+bool types_hold_geometry(const struct types *types, uint32_t oid)
+{
+    const struct type *type = types_base(types, oid);
+    if (type == NULL || type->category == 'e')
+        return false;
+    VECTOR_EACH (field, type->parts)
+        if (types_hold_geometry(types, field->oid))
+            return true;
+    return type->category == 'a' ? types_hold_geometry(types, type->inner) : type_is_geometry(type);
 }
 
 static char scalar_kind(uint32_t oid)
@@ -129,8 +147,10 @@ static void append_shape(const struct types *types, uint32_t oid, unsigned depth
         buffer_append_byte(shape, ')');
     } else if (type_is_hstore(type)) {
         buffer_append_byte(shape, SHAPE_HSTORE);
+    } else if (type->geometry_shape != NULL) {
+        buffer_append_text(shape, type->geometry_shape);
     } else {
-        *culprit = type->json_cast[0] != '\0' ? type : *culprit;
+        *culprit = type_is_geometry(type) ? type : *culprit;
         buffer_append_byte(shape, (uint8_t)scalar_kind(type->oid));
     }
 }

@@ -44,6 +44,7 @@ struct type {
     uint32_t fields_ever; /* of a composite, the dropped ones included */
     char *name;
     char *json_cast;                /* the function through which to_json passes it; empty for none */
+    char *geometry_shape;           /* of PostGIS's geometry, if the role can read its SRIDs; else NULL */
     VECTOR(struct type_part) parts; /* a composite's fields, or an enum's labels */
 };
 
@@ -65,7 +66,16 @@ static inline bool type_is_hstore(const struct type *type)
     return strcmp(type->json_cast, "hstore_to_json") == 0;
 }
 
-/* To be freed. An unknown type is text. If to_json cannot be matched, `*culprit` is set to the reason's type.
+static inline bool type_is_geometry(const struct type *type)
+{
+    return strcmp(type->json_cast, "geometry_to_json") == 0;
+}
+
+/* Whether a geometry is anywhere in a value of this type. */
+bool types_hold_geometry(const struct types *types, uint32_t oid);
+
+/* To be freed. An unknown type is text, and so is one with a cast to json that only the database can run. If
+ * there is no right shape, `*culprit` is set to the reason's type.
  */
 char *types_shape(const struct types *types, uint32_t oid, const struct type **culprit);
 

@@ -2,6 +2,7 @@
 
 #include "drivers/source/postgres/catalog/stored_catalog.h"
 #include "drivers/source/postgres/catalog/work_tables.h"
+#include "drivers/source/postgres/inspector/column_sql.h"
 
 #define TIMESTAMPTZ_OID 1184
 
@@ -100,14 +101,19 @@ static bool open_table(struct source_inspector *inspector, size_t index)
     PGresult *columns =
         database_query(database, connection, COLUMNS_SQL, PQgetvalue(self->tables, table, TABLE_OID));
     for (int row = 0; row < PQntuples(columns); row++) {
-        buffer_printf(&list, "%s%s", row > 0 ? ", " : "", PQgetvalue(columns, row, 1));
+        char *name = text_format("inspected.%s", PQgetvalue(columns, row, 1));
+        char *value = column_sql(&self->types, (uint32_t)result_number(columns, row, 2), name);
+        buffer_printf(&list, "%s%s AS %s", row > 0 ? ", " : "", value, PQgetvalue(columns, row, 1));
+        free(value);
+        free(name);
         *VECTOR_PUSH(inspector->columns) = (struct inspected_column){
             text_copy(PQgetvalue(columns, row, 0)), (uint32_t)result_number(columns, row, 3),
             outline_of(&self->types, (uint32_t)result_number(columns, row, 2))};
     }
-    char *sql = text_format("SELECT to_json(whole.*) FROM (SELECT %s FROM %s%s) whole", buffer_text(&list),
-                            result_flag(self->tables, table, TABLE_IS_PLAIN) ? "ONLY " : "",
-                            PQgetvalue(self->tables, table, TABLE_SQL_NAME));
+    char *sql =
+        text_format("SELECT to_json(whole.*) FROM (SELECT %s FROM %s%s inspected) whole", buffer_text(&list),
+                    result_flag(self->tables, table, TABLE_IS_PLAIN) ? "ONLY " : "",
+                    PQgetvalue(self->tables, table, TABLE_SQL_NAME));
     if (!database_failed(database) && (!PQsendQuery(connection, sql) || !PQsetSingleRowMode(connection)))
         database_fail(database, connection, NULL);
     free(sql);
