@@ -154,6 +154,8 @@ class ChecksTest(DatabaseTest):
             ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON t USING (id = 1);
             SELECT format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', oid::regprocedure) FROM pg_proc
                 WHERE proname = 'pg_logical_emit_message' \\gexec""")
+        owner = f"owner_{self.database.name}"
+        self.database.query(f"CREATE ROLE {owner}; ALTER TABLE s.t OWNER TO {owner}")
         role, url = self.new_role()
         remedies = self.mend_until_it_runs(url=url)
         self.assertRegex(remedies[0], "GRANT EXECUTE ON FUNCTION pg_logical_emit_message")
@@ -161,7 +163,7 @@ class ChecksTest(DatabaseTest):
             f"GRANT CREATE ON DATABASE {self.database.name} TO {role};", f"ALTER ROLE {role} REPLICATION;",
             f"GRANT USAGE ON SCHEMA s TO {role};", f"GRANT SELECT ON s.t TO {role};",
             f"ALTER ROLE {role} BYPASSRLS;",
-            f"ALTER TABLE s.t OWNER TO {role};"])
+            f"GRANT {owner} TO {role};"])
         self.assertEqual(len(self.check().rows), 2)
         self.tidemark("drop", "--sink", self.sink, "--source", url)
         self.assertEqual(self.database.holdings(), [])

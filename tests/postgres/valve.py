@@ -48,11 +48,14 @@ class Valve:
                     self.allowances[target] = self.answer_limit
                     if self.must_hold(data):
                         self.opened.wait()
-                target.sendall(data)
+                target.sendall(self.rewrite(data))
                 if self.is_spent(source, len(data)):
                     break
         with contextlib.suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
+
+    def rewrite(self, data):
+        return data
 
     def is_spent(self, server, length):
         if self.allowances.get(server) is None:

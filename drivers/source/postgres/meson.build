@@ -12,6 +12,7 @@ drivers_sources += files(
     'catalog/types.c',
     'catalog/work_tables.c',
     'connection/connection.c',
+    'connection/managed.c',
     'connection/server.c',
     'connection/standby_role.c',
     'inspector/column_sql.c',
@@ -36,6 +37,7 @@ drivers_sources += files(
     'session/publisher.c',
     'session/session.c',
     'slot/holds.c',
+    'slot/invalidation.c',
     'slot/publication.c',
     'slot/slot.c',
 )

@@ -7,6 +7,8 @@
 #include "frontier/base/utf8.h"
 
 #define LEAVE_OUT "leave the table out with --exclude"
+#define NOT_OWNED \
+    "can be published only by its owner; name a publication of the DBA's with --with publication=NAME, or "
 
 struct inquiry {
     const struct examination *examination;
@@ -206,12 +208,13 @@ static void examine_publication(const struct inquiry *self)
     const struct relation_row *root = self->root;
     bool is_member = self->live_table->table.membership != 0;
     if (self->examination->request.publication_is_own) {
-        if (!root->is_owned && !is_member)
-            find(self, OBSTACLE_PUBLISH,
-                 "can be published only by its owner; name a publication of the DBA's with --with "
-                 "publication=NAME, or "
-                 "run: ALTER TABLE %s OWNER TO %s;",
-                 root->sql_name, self->examination->database->role);
+        if (root->is_owned || is_member)
+            return;
+        if (root->sql_owner[0] == '\0')
+            find(self, OBSTACLE_PUBLISH, NOT_OWNED LEAVE_OUT);
+        else
+            find(self, OBSTACLE_PUBLISH, NOT_OWNED "run: GRANT %s TO %s;", root->sql_owner,
+                 self->examination->database->role);
         return;
     }
     char *publication = sql_identifier(self->examination->request.publication);

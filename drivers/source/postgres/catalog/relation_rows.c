@@ -37,7 +37,7 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "CASE WHEN getdatabaseencoding() IN ('EUC_JP', 'EUC_TW') THEN (SELECT bool_or(whole <> "                 \
     "convert_from(convert_to(whole, "                                                                        \
     "  'UTF8'), 'UTF8')) FROM pg_attribute, concat(nspname, relname, attname) whole WHERE attrelid = "       \
-    "c.oid) END "                                                                                            \
+    "c.oid) END, (SELECT quote_ident(rolname) FROM pg_roles WHERE oid = relowner AND NOT rolsuper) "         \
     "FROM " USER_RELATIONS "LEFT JOIN pg_inherits i ON inhrelid = c.oid AND relispartition "                 \
     "LEFT JOIN pg_publication_rel r ON prrelid = c.oid AND prpubid = %u ORDER BY c.oid"
 
@@ -87,6 +87,7 @@ static struct relation_row relation_at(const PGresult *result, int row)
         .is_detaching = result_flag(result, row, 24),
         .was_truncated = result_flag(result, row, 25),
         .is_unspeakable = result_flag(result, row, 26),
+        .sql_owner = PQgetvalue(result, row, 27),
     };
 }
 

@@ -22,6 +22,7 @@ struct relation_row {
     const char *name;
     const char *sql_name;
     const char *sql_schema;
+    const char *sql_owner; /* empty for a superuser */
     char kind;
     char persistence;
     char identity;

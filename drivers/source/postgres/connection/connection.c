@@ -17,19 +17,21 @@
 
 /* Values must not depend on how the database likes to show them, and no time-out may cut a scan short.
  * A heartbeat has to reach the log, not a standby. Settings that a version lacks are passed over. */
-static const char session_settings[] =
-    "SET statement_timeout = 0; "
-    "SELECT pg_catalog.set_config(name, value, false) FROM (VALUES ('TimeZone', 'UTC'), ('DateStyle', "
-    "'ISO'), "
-    "('IntervalStyle', 'postgres'), ('bytea_output', 'hex'), ('extra_float_digits', '3'), ('row_security', "
-    "'off'), "
-    "('enable_tidscan', 'on'), ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), "
-    "('idle_session_timeout', '0'), ('transaction_timeout', '0'), ('default_transaction_read_only', 'off'), "
-    "('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local'), ('jit', 'off'), "
-    "('max_parallel_workers_per_gather', '0'), ('standard_conforming_strings', 'on'), "
-    "('quote_all_identifiers', 'off'), ('client_connection_check_interval', '1s'), "
-    "('tcp_keepalives_idle', '30')) wanted(name, value) WHERE pg_catalog.current_setting(name, true) IS NOT "
-    "NULL";
+#define SESSION_SETTINGS_SQL                                                                                 \
+    "SET statement_timeout = 0; "                                                                            \
+    "SELECT pg_catalog.set_config(name, value, false) FROM (VALUES ('TimeZone', 'UTC'), ('DateStyle', "      \
+    "'ISO'), "                                                                                               \
+    "('IntervalStyle', 'postgres'), ('bytea_output', 'hex'), ('extra_float_digits', '3'), ('row_security', " \
+    "'off'), "                                                                                               \
+    "('enable_tidscan', 'on'), ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), "        \
+    "('idle_session_timeout', '0'), ('transaction_timeout', '0'), ('default_transaction_read_only', "        \
+    "'off'), "                                                                                               \
+    "('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local'), ('jit', 'off'), " \
+    "('max_parallel_workers_per_gather', '0'), ('standard_conforming_strings', 'on'), "                      \
+    "('quote_all_identifiers', 'off')%s, "                                                                   \
+    "('tcp_keepalives_idle', '30')) wanted(name, value) WHERE pg_catalog.current_setting(name, true) IS "    \
+    "NOT "                                                                                                   \
+    "NULL"
 
 static char *quoted(const char *prefix, const char *text, char quote, char also_doubled)
 {
@@ -74,6 +76,33 @@ uint64_t result_lsn(const PGresult *result, int row, int column)
     return *slash == '/' ? high << 32 | strtoull(slash + 1, NULL, 16) : 0;
 }
 
+static bool is_parameter(const char *name, size_t length)
+{
+    char *url = text_format("postgres://?%.*s=true", (int)length, name);
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    bool is_known = options != NULL;
+    PQconninfoFree(options);
+    free(url);
+    return is_known;
+}
+
+/* What comes before an @, or after a password, may be part of a password, and is not named. */
+static bool check_parameters(const char *url, struct error *error)
+{
+    for (const char *at = strchr(url, '?'); at != NULL; at = strchr(at, '&')) {
+        size_t length = strspn(++at, "abcdefghijklmnopqrstuvwxyz_");
+        if (at[length] != '=' || strchr(at, '@') != NULL ||
+            memmem(url, (size_t)(at - url), "password=", 9) != NULL)
+            break;
+        if (!is_parameter(at, length))
+            return error_set(
+                error, ERROR_USAGE,
+                "libpq %d has no parameter \"%.*s\"; correct it, or take it out of the source's URL",
+                PQlibVersion() / 10000, (int)length, at);
+    }
+    return true;
+}
+
 /* libpq's own complaint is not passed on, because it quotes the URL. An unescaped @ or / in a password
  * would make part of it a host or a port, which later errors name. */
 bool connection_check_url(const char *url, struct error *error)
@@ -88,6 +117,8 @@ bool connection_check_url(const char *url, struct error *error)
             misread |= strspn(option->val, "0123456789,") != strlen(option->val) ||
                        (at != NULL && at > path && at < path + strcspn(path, "?"));
     PQconninfoFree(options);
+    if (options == NULL && !check_parameters(url, error))
+        return false;
     return (options != NULL && !misread) ||
            error_set(error, ERROR_USAGE,
                      "a source is not a valid libpq URI; write "
@@ -133,7 +164,8 @@ static void fail_to_connect(struct database *self, PGconn *connection, bool repl
         remedy = "the server must be able to send its text as UTF-8, so move the data to a database of "
                  "another encoding";
     else if (is_class(state, "42501"))
-        remedy = replication ? "give the role the REPLICATION attribute"
+        remedy = replication ? "give the role the REPLICATION attribute, or its service's role for that, "
+                               "such as rds_replication"
                              : "grant the role CONNECT on the database";
     if (remedy == NULL) {
         kind = ERROR_TRANSIENT;
@@ -288,7 +320,10 @@ static bool establish(struct database *self, PGconn *connection, bool replicatio
     const char *encoding = PQparameterStatus(connection, "server_encoding");
     if (encoding != NULL && strcmp(encoding, "SQL_ASCII") == 0)
         database_execute(self, connection, "SET client_encoding = SQL_ASCII");
-    return database_execute(self, connection, "%s", session_settings);
+    /* A server on Windows refuses to check for a client that has gone. */
+    return database_execute(self, connection, SESSION_SETTINGS_SQL,
+                            ", ('client_connection_check_interval', '1s')") ||
+           (database_forgive(self, "22023") && database_execute(self, connection, SESSION_SETTINGS_SQL, ""));
 }
 
 PGconn *database_connect(struct database *self, bool replication)

@@ -1,6 +1,8 @@
 #include "drivers/source/postgres/connection/server.h"
 
-#include <inttypes.h>
+#include <stdio.h>
+
+#include "drivers/source/postgres/connection/managed.h"
 
 #define INSTANCE_SQL \
     "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()), pg_catalog.pg_backend_pid()"
@@ -23,25 +25,29 @@ int64_t database_now(struct database *database)
     return now;
 }
 
+/* Frees the remedy. */
+static bool refuse(struct database *database, const char *fault, char *remedy)
+{
+    error_set(database->error, ERROR_FATAL, "%s%s", fault, remedy);
+    free(remedy);
+    return false;
+}
+
 static bool check_settings(struct database *database, const PGresult *result, bool needs_create, bool is_new)
 {
     struct error *error = database->error;
+    char fault[128];
+    snprintf(fault, sizeof fault, "the server's wal_level is %s, and changes can be read only at logical; ",
+             PQgetvalue(result, 0, 0));
     if (strcmp(PQgetvalue(result, 0, 0), "logical") != 0)
-        return error_set(
-            error, ERROR_FATAL,
-            "the server's wal_level is %s, and changes can be read only at logical; run this and restart the "
-            "server: ALTER SYSTEM SET wal_level = logical;",
-            PQgetvalue(result, 0, 0));
+        return refuse(database, fault, remedy_for_wal_level(database));
     if (result_flag(result, 0, 1))
         return error_set(
             error, is_new ? ERROR_FATAL : ERROR_TRANSIENT,
             "the server is a standby, where heartbeats cannot be written; give the primary's URL");
     if (is_new && result_number(result, 0, 2) >= result_number(result, 0, 3))
-        return error_set(error, ERROR_FATAL,
-                         "the server has no free replication slot; drop one, or run this and restart the "
-                         "server: ALTER SYSTEM "
-                         "SET max_replication_slots = %" PRIu64 ";",
-                         result_number(result, 0, 3) + 4);
+        return refuse(database, "the server has no free replication slot; drop one, or ",
+                      remedy_for_slots(database, result_number(result, 0, 3) + 4));
     if (!PQgetisnull(result, 0, 7))
         return error_set(error, ERROR_FATAL,
                          "this role may not write heartbeats; run: GRANT EXECUTE ON FUNCTION %s TO %s;",
@@ -67,8 +73,7 @@ bool server_check(struct database *database, bool makes_publication, bool is_new
     bool was_sound = !database_failed(database);
     PGconn *connection = server_connect(database, true, NULL);
     if (was_sound && database_forgive(database, "42501"))
-        error_set(database->error, ERROR_FATAL,
-                  "this role may not read the log; run: ALTER ROLE %s REPLICATION;", database->role);
+        refuse(database, "this role may not read the log; ", remedy_for_replication(database));
     result = database_query(database, connection, "IDENTIFY_SYSTEM");
     server->system_identifier = result_number(result, 0, 0);
     server->timeline = (uint32_t)result_number(result, 0, 1);

@@ -3,6 +3,7 @@
 #include "drivers/source/postgres/log/pgoutput.h"
 #include "drivers/source/postgres/log/replication.h"
 #include "drivers/source/postgres/log/unreadable.h"
+#include "drivers/source/postgres/slot/invalidation.h"
 #include "drivers/source/postgres/slot/slot.h"
 #include "drivers/system/clock.h"
 
@@ -52,10 +53,7 @@ bool history_check_slot(struct database *database, const struct source_start *st
         return error_set(error, ERROR_GAP,
                          "the replication slot %s is missing, so changes may be lost; " RESCAN_REMEDY, name);
     if (slot.is_lost)
-        return error_set(error, ERROR_GAP,
-                         "the replication slot %s was invalidated, and its log is gone; raise "
-                         "max_slot_wal_keep_size, and " RESCAN_REMEDY,
-                         name);
+        return invalidation_report(database, name);
     if (is_plainly_another_log(start, stored, server))
         return refuse_history(database);
     if (slot.confirmed > releasable)
