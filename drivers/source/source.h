@@ -182,6 +182,9 @@ struct source_driver {
     /* Finds what would stop a new source, and changes nothing. */
     bool (*check)(const char *url, const struct source_start *start, struct source_host *host,
                   struct error *error);
+    /* For `doctor`, once that has passed: says in notices whether a failover would be survived. May be NULL.
+     */
+    void (*advise)(const char *url, const struct source_start *start, struct source_host *host);
     /* Does not fail: trouble comes as an event. `start` outlives the source. */
     struct source *(*open)(const char *url, const struct source_start *start, struct source_host *host);
     /* Releases all that the feed holds in the database. */

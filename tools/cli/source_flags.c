@@ -38,8 +38,26 @@ bool source_flags_parse(struct source_flags *sources, const struct arguments *ar
                      "several sources need a name each, as in --source eu=URL --source us=URL");
 }
 
+bool source_flags_take_options(struct source_flags *sources, const struct arguments *arguments,
+                               struct error *error)
+{
+    VECTOR_EACH (flag, arguments->flags) {
+        if (strcmp(flag->name, "with") != 0)
+            continue;
+        const struct option_spec *option = source_option_find(flag->value);
+        if (option == NULL)
+            return error_set(error, ERROR_USAGE, "\"%.*s\" is not an option of a source; leave it out",
+                             (int)strcspn(flag->value, "="), flag->value);
+        if (!option_assign(option, flag->value, NULL, error))
+            return false;
+        source_settings_assign(&sources->settings, option, flag->value);
+    }
+    return true;
+}
+
 void source_flags_free(struct source_flags *sources)
 {
+    source_settings_free(&sources->settings);
     text_list_free(&sources->names);
     text_list_free(&sources->urls);
     VECTOR_FREE(sources->drivers);

@@ -20,6 +20,13 @@ static void note_warning(struct source_host *host, bool warning, const char *tex
         findings_add(visit->findings, VERDICT_WARNING, "source", "%s%s", visit->prefix, text);
 }
 
+static void note_advice(struct source_host *host, bool warning, const char *text)
+{
+    struct source_visit *visit = (struct source_visit *)host;
+    findings_add(visit->findings, warning ? VERDICT_WARNING : VERDICT_OK, "failover", "%s%s", visit->prefix,
+                 text);
+}
+
 static void check_source(const struct source_flags *sources, size_t index,
                          const struct source_settings *settings, struct findings *findings)
 {
@@ -28,12 +35,17 @@ static void check_source(const struct source_flags *sources, size_t index,
                                  findings,
                                  text_format("%s%s", name, *name != '\0' ? ": " : "")};
     struct error error = {0};
-    if (sources->drivers.items[index]->check(
-            sources->urls.items[index], &(struct source_start){.settings = *settings}, &visit.host, &error))
+    const struct source_driver *driver = sources->drivers.items[index];
+    struct source_start start = {.settings = *settings};
+    bool is_ready = driver->check(sources->urls.items[index], &start, &visit.host, &error);
+    if (is_ready)
         findings_add(findings, VERDICT_OK, "source", "%sready for a new feed", visit.prefix);
     else
         for (char *rest = error.text, *line; (line = strtok_r(rest, "\n", &rest)) != NULL;)
             findings_add(findings, VERDICT_FAILURE, "source", "%s%s", visit.prefix, line);
+    visit.host.notice = note_advice;
+    if (is_ready && driver->advise != NULL)
+        driver->advise(sources->urls.items[index], &start, &visit.host);
     free(visit.prefix);
 }
 

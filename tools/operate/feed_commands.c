@@ -55,6 +55,16 @@ static void print_sources(const json_t *sources)
     columns_print(&table);
 }
 
+static void print_gauges(const json_t *source)
+{
+    const char *prefix = field_text(source, "name");
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_object_get(source, "gauges"), name, value)
+        print_line("%s%s%s: %lld", prefix, prefix[0] != '\0' ? ": " : "", name,
+                   (long long)json_integer_value(value));
+}
+
 static void print_feed(const json_t *feed)
 {
     static const struct {
@@ -87,6 +97,8 @@ static void print_feed(const json_t *feed)
     if (json_array_size(sources) > 0) {
         putchar('\n');
         print_sources(sources);
+        EACH_ELEMENT (source, sources)
+            print_gauges(source);
     }
 }
 

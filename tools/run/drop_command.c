@@ -53,6 +53,7 @@ static bool drop_source(struct ledger *ledger, const char *root, const struct so
     struct source_start start = {
         .feed_id = ledger->checkpoint.feed_id,
         .source_id = source->id,
+        .settings = sources->settings,
         .catalog = ledger->catalogs.items[source->id].catalog.driver,
     };
     /* Without the catalog, only the hold itself shows that the URL is right. */
@@ -61,6 +62,7 @@ static bool drop_source(struct ledger *ledger, const char *root, const struct so
     struct hold_search search = {
         .feed_id = start.feed_id,
         .source_id = start.source_id,
+        .settings = sources->settings,
         .preface = "the feed holds nothing in this source; check that it is the URL that was given to run"};
     if (!(is_blind ? drop_hold(driver, url, &search, error)
                    : driver->drop(url, &start, &foreground_host, error)))
@@ -149,7 +151,8 @@ static bool drop_without_state(const char *uri, const struct checkpoint *checkpo
         struct hold_search search = {.sink = label,
                                      .feed_id = source != NULL ? checkpoint->feed_id : 0,
                                      .source_id = source != NULL ? source->id : 0,
-                                     .preface = cause};
+                                     .preface = cause,
+                                     .settings = sources->settings};
         *error = (struct error){0};
         dropped = drop_hold(sources->drivers.items[index], sources->urls.items[index], &search, error) ||
                   source_flags_blame(sources, index, error);
@@ -222,8 +225,8 @@ static bool drop_by_name(const char *slot, const struct source_flags *sources, s
 {
     if (sources->names.count > 1)
         return error_set(error, ERROR_USAGE, "a slot is in one database; give --slot with one --source");
-    return drop_hold(sources->drivers.items[0], sources->urls.items[0], &(struct hold_search){.name = slot},
-                     error);
+    return drop_hold(sources->drivers.items[0], sources->urls.items[0],
+                     &(struct hold_search){.name = slot, .settings = sources->settings}, error);
 }
 
 static bool drop(const struct arguments *arguments, struct error *error)
@@ -232,6 +235,7 @@ static bool drop(const struct arguments *arguments, struct error *error)
     const char *slot = arguments_value(arguments, "slot");
     bool dropped =
         source_flags_parse(&sources, arguments, error) &&
+        source_flags_take_options(&sources, arguments, error) &&
         (slot != NULL ? drop_by_name(slot, &sources, error) : drop_by_sink(arguments, &sources, error));
     source_flags_free(&sources);
     return dropped;
@@ -242,6 +246,7 @@ static const struct flag flags[] = {
     {"state", "FOLDER", false, "with {names}: the feed's state; what is still spooled there is delivered"},
     {"source", "[NAME=]URL", true, "a source to release, as it was given to run"},
     {"slot", "NAME", false, "in place of --sink: the slot of a feed whose state is lost"},
+    {"with", "slot_name=NAME", true, "as it was given to run, if the feed's state is lost"},
     {0},
 };
 

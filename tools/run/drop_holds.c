@@ -55,13 +55,14 @@ static bool refuse_to_guess(const struct source_holds *holds, const struct hold_
 }
 
 static bool release(const struct source_driver *driver, const char *url, const struct source_hold *hold,
-                    struct error *error)
+                    const struct source_settings *settings, struct error *error)
 {
     if (hold->is_in_use)
         return error_set(error, ERROR_FATAL,
                          "the slot %s is in use; stop the feed that reads it, and run this again",
                          hold->name);
-    struct source_start start = {.feed_id = hold->feed_id, .source_id = hold->source_id};
+    struct source_start start = {
+        .feed_id = hold->feed_id, .source_id = hold->source_id, .settings = *settings};
     if (!driver->drop(url, &start, &foreground_host, error))
         return false;
     log_info("released the slot %s%s%s", hold->name, hold->sink[0] != '\0' ? ", which was for " : "",
@@ -85,7 +86,7 @@ bool drop_hold(const struct source_driver *driver, const char *url, const struct
         source_holds_free(&holds);
         clock_sleep_ns(IN_USE_POLL_NS);
     }
-    bool dropped = is_listed && (fitting == 1 ? release(driver, url, found, error)
+    bool dropped = is_listed && (fitting == 1 ? release(driver, url, found, &search->settings, error)
                                               : refuse_to_guess(&holds, search, fitting, error));
     source_holds_free(&holds);
     return dropped;

@@ -9,6 +9,7 @@ struct hold_search {
     uint64_t feed_id; /* 0 unless a checkpoint gave these two */
     uint32_t source_id;
     const char *preface; /* why there is no state, for the error if nothing is found */
+    struct source_settings settings;
 };
 
 /* Releases the one hold that fits. It does not choose between several, nor release one that is in use. */

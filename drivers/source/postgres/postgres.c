@@ -1,20 +1,26 @@
 #include "drivers/source/postgres/postgres.h"
 
 #include "drivers/source/postgres/catalog/stored_catalog.h"
+#include "drivers/source/postgres/connection/hosts.h"
+#include "drivers/source/postgres/connection/options.h"
 #include "drivers/source/postgres/inspector/inspector.h"
-#include "drivers/source/postgres/session/options.h"
 #include "drivers/source/postgres/session/session.h"
+#include "drivers/source/postgres/slot/failover.h"
 #include "drivers/source/postgres/slot/holds.h"
 
 /* Against another database it would find nothing to drop, and the real slot would go on filling a disk. */
 static bool check_identity(struct database *database, const struct stored_catalog *stored)
 {
+    if (connection_is_to_standby(database->catalog))
+        return error_set(
+            database->error, ERROR_TRANSIENT,
+            "the server is a standby, and the feed's slot is on the primary; give the primary's URL");
     PGresult *result = database_query(
         database, database->catalog,
         "SELECT system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()), "
         "EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = '%s' AND database = "
         "current_database()) FROM pg_control_system()",
-        database->held_name);
+        database->slot_name);
     if (result != NULL && stored->database_oid != 0 && !result_flag(result, 0, 2) &&
         (result_number(result, 0, 0) != stored->system_identifier ||
          result_number(result, 0, 1) != stored->database_oid))
@@ -29,9 +35,11 @@ static bool postgres_drop(const char *url, const struct source_start *start, str
 {
     struct stored_catalog stored;
     struct database database = {0};
-    bool dropped = stored_catalog_load(&stored, start, error) &&
-                   database_open(&database, url, start, host, error) && check_identity(&database, &stored) &&
-                   holds_release(&database);
+    if (stored_catalog_load(&stored, start, error) && database_open(&database, url, start, host, error) &&
+        (start->catalog.length == 0 || database_name_slot(&database, stored.slot_name)) &&
+        check_identity(&database, &stored) && start->catalog.length == 0)
+        holds_warn_of_named_slots(&database);
+    bool dropped = error->kind == ERROR_NONE && holds_release(&database);
     database_close(&database);
     stored_catalog_free(&stored);
     return dropped;
@@ -48,6 +56,17 @@ static bool postgres_list_holds(const char *url, struct source_host *host, struc
     return listed;
 }
 
+static void postgres_advise(const char *url, const struct source_start *start, struct source_host *host)
+{
+    struct error error = {0};
+    struct database database;
+    if (database_open(&database, url, start, host, &error))
+        failover_advise(&database, start);
+    if (database_failed(&database))
+        database_notice(&database, true, "failover could not be checked: %s", error.text);
+    database_close(&database);
+}
+
 const struct source_driver postgres_driver = {
     .title = "PostgreSQL",
     .schemes = {"postgres://", "postgresql://"},
@@ -55,6 +74,7 @@ const struct source_driver postgres_driver = {
     .options = postgres_option_table,
     .check_url = connection_check_url,
     .check = postgres_session_check,
+    .advise = postgres_advise,
     .open = postgres_session_open,
     .drop = postgres_drop,
     .list_holds = postgres_list_holds,

@@ -272,6 +272,8 @@ void reconcile(struct reconciliation *result, const struct reconcile_input *inpu
     *result = (struct reconciliation){.stored = *input->stored};
     struct stored_catalog *stored = &result->stored;
     stored->publication = text_copy(input->stored->publication);
+    if (stored->slot_name != NULL)
+        stored->slot_name = text_copy(stored->slot_name);
     stored->tables.items = NULL;
     stored->tables.count = 0;
     VECTOR_EACH (live_table, input->live->tables)

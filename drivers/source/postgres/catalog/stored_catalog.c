@@ -2,6 +2,10 @@
 
 #define CATALOG_TAG 0x31306770 /* "pg01" */
 
+enum catalog_field {
+    CATALOG_SLOT_NAME = 1,
+};
+
 static void code_leaf(struct codec *codec, struct leaf *leaf)
 {
     codec_u32(codec, &leaf->oid);
@@ -52,10 +56,17 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
     codec_u64(codec, &stored->next_chunk);
     CODEC_EACH (codec, table, stored->tables)
         table_code(codec, table);
-    /* Few feeds ever have a ceiling, and without one an older relay can still read the catalog. */
-    if (codec->output != NULL ? stored->ceiling_position != 0 : codec->input.length > 0) {
+    /* Few feeds ever have a ceiling or a field, and without them an older relay can still read the catalog.
+     */
+    bool has_fields = stored->slot_name != NULL;
+    if (codec->output != NULL ? stored->ceiling_position != 0 || has_fields : codec->input.length > 0) {
         codec_u64(codec, &stored->ceiling_position);
         codec_i64(codec, &stored->time_ceiling);
+    }
+    if (codec->output != NULL ? has_fields : codec->input.length > 0) {
+        CODEC_FIELD (codec, CATALOG_SLOT_NAME, stored->slot_name != NULL)
+            codec_text(codec, &stored->slot_name);
+        codec_end_fields(codec);
     }
 }
 
@@ -106,6 +117,7 @@ void stored_catalog_free(struct stored_catalog *stored)
         table_free(table);
     VECTOR_FREE(stored->tables);
     free(stored->publication);
+    free(stored->slot_name);
     *stored = (struct stored_catalog){0};
 }
 

@@ -52,6 +52,7 @@ struct stored_catalog {
     uint32_t timeline;
     uint32_t database_oid;
     char *publication; /* the DBA's, or empty */
+    char *slot_name;   /* NULL for the default */
     uint64_t publication_version;
     uint64_t next_chunk;
     VECTOR(struct table) tables; /* sorted by name */

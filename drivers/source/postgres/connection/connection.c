@@ -5,10 +5,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "drivers/source/postgres/connection/hosts.h"
+#include "drivers/source/postgres/connection/options.h"
 #include "drivers/system/clock.h"
 
 #define WAIT_STEP_MS 20
-#define CONNECT_TIMEOUT_NS (10 * SECOND)
 #define CANCEL_PATIENCE_NS SECOND
 #define OLDEST_VERSION 140000
 #define POOLER_REMEDY                                                                                  \
@@ -237,36 +238,13 @@ bool database_forgive_missing(struct database *self)
            database_forgive(self, "42703") || database_forgive(self, "42809");
 }
 
-static bool wait_for(struct database *self, PGconn *connection, short events, int64_t deadline_ns)
+static bool wait_for_input(struct database *self, PGconn *connection)
 {
-    struct pollfd socket = {.fd = PQsocket(connection), .events = events};
-    while (socket.fd >= 0 && poll(&socket, 1, WAIT_STEP_MS) <= 0) {
+    struct pollfd socket = {.fd = PQsocket(connection), .events = POLLIN};
+    while (socket.fd >= 0 && poll(&socket, 1, WAIT_STEP_MS) <= 0)
         if (!self->host->keep_waiting(self->host))
             return error_set(self->error, ERROR_TRANSIENT, "stopped while waiting for PostgreSQL");
-        if (clock_steady_ns() > deadline_ns)
-            return error_set(
-                self->error, ERROR_TRANSIENT,
-                "PostgreSQL at %s, port %s, does not answer; check the URL's host and port, and any "
-                "firewall on the way",
-                PQhost(connection), PQport(connection));
-    }
     return true;
-}
-
-static int64_t connect_deadline(PGconn *connection)
-{
-    int64_t timeout_ns = CONNECT_TIMEOUT_NS;
-    PQconninfoOption *options = PQconninfo(connection);
-    for (const PQconninfoOption *option = options; option != NULL && option->keyword != NULL; option++)
-        if (option->val != NULL && strcmp(option->keyword, "connect_timeout") == 0)
-            timeout_ns = CLAMPED(strtoll(option->val, NULL, 10), 0, 86400) * SECOND;
-    PQconninfoFree(options);
-    return timeout_ns > 0 ? clock_steady_ns() + timeout_ns : NEVER;
-}
-
-static void ignore_notice(void *argument, const PGresult *notice)
-{
-    (void)argument, (void)notice;
 }
 
 /* A pooler makes up the process id that it gives a client. So do some proxies that keep a session to its
@@ -296,21 +274,8 @@ static bool check_session_is_own(struct database *self, PGconn *connection)
                       PQhost(connection), PQport(connection)));
 }
 
-static bool establish(struct database *self, PGconn *connection, bool replication)
+static bool establish(struct database *self, PGconn *connection)
 {
-    PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
-    PQsetNoticeReceiver(connection, ignore_notice, NULL);
-    int64_t deadline_ns = connect_deadline(connection);
-    PostgresPollingStatusType status =
-        PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
-    for (; status != PGRES_POLLING_OK; status = PQconnectPoll(connection)) {
-        if (status == PGRES_POLLING_FAILED) {
-            fail_to_connect(self, connection, replication);
-            return false;
-        }
-        if (!wait_for(self, connection, status == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline_ns))
-            return false;
-    }
     if (PQserverVersion(connection) < OLDEST_VERSION)
         return error_set(self->error, ERROR_FATAL, "the server is PostgreSQL %d; upgrade it to 14 or later",
                          PQserverVersion(connection) / 10000);
@@ -326,24 +291,33 @@ static bool establish(struct database *self, PGconn *connection, bool replicatio
            (database_forgive(self, "22023") && database_execute(self, connection, SESSION_SETTINGS_SQL, ""));
 }
 
+struct call {
+    struct dialing dialing;
+    struct database *database;
+};
+
+static void explain_failure(struct dialing *dialing, PGconn *connection)
+{
+    fail_to_connect(((struct call *)dialing)->database, connection, dialing->replication);
+}
+
 PGconn *database_connect(struct database *self, bool replication)
 {
     if (database_failed(self))
         return NULL;
-    /* The URL overrides what comes before it, and not what comes after. */
-    const char *const keywords[] = {"fallback_application_name",
-                                    "keepalives_idle",
-                                    "keepalives_interval",
-                                    "tcp_user_timeout",
-                                    "dbname",
-                                    "client_encoding",
-                                    "replication",
-                                    NULL};
-    replication |= self->is_pooled;
-    const char *const values[] = {
-        "tidemark", "30", "5", "60000", self->url, "UTF8", replication ? "database" : "false", NULL};
-    PGconn *connection = PQconnectStartParams(keywords, values, 1);
-    if (establish(self, connection, replication))
+    struct call call = {{.url = self->url,
+                         .replication = replication || self->is_pooled,
+                         .place = self->place,
+                         .host = self->host,
+                         .error = self->error,
+                         .explain = explain_failure},
+                        self};
+    PGconn *connection = hosts_dial(&call.dialing);
+    if (connection == NULL)
+        return NULL;
+    self->place = call.dialing.place;
+    self->sqlstate[0] = '\0';
+    if (establish(self, connection))
         return connection;
     PQfinish(connection);
     return NULL;
@@ -383,7 +357,7 @@ static PGresult *run(struct database *self, PGconn *connection, const char *form
     PGresult *last = NULL;
     while (going) {
         while (going && PQisBusy(connection))
-            going = wait_for(self, connection, POLLIN, NEVER) &&
+            going = wait_for_input(self, connection) &&
                     (PQconsumeInput(connection) || database_fail(self, connection, NULL));
         PGresult *result = going ? PQgetResult(connection) : NULL;
         if (result == NULL)
@@ -432,12 +406,34 @@ static PGconn *connect_first(struct database *self)
     return connection;
 }
 
+bool database_name_slot(struct database *self, const char *name)
+{
+    if (name == NULL)
+        name = self->held_name;
+    if (strlen(name) >= sizeof self->slot_name ||
+        name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] != '\0')
+        return error_set(self->error, ERROR_FATAL,
+                         "slot_name cannot be \"%s\"; it takes up to 63 of a to z, 0 to 9 and _", name);
+    memcpy(self->slot_name, name, strlen(name) + 1);
+    return true;
+}
+
 bool database_open(struct database *self, const char *url, const struct source_start *start,
                    struct source_host *host, struct error *error)
 {
-    *self = (struct database){.url = url, .host = host, .error = error};
+    return database_open_at(self, url, 0, start, host, error);
+}
+
+bool database_open_at(struct database *self, const char *url, size_t place, const struct source_start *start,
+                      struct source_host *host, struct error *error)
+{
+    *self = (struct database){.url = url, .place = place, .host = host, .error = error};
     snprintf(self->held_name, sizeof self->held_name, "tidemark_%016" PRIx64 "_%" PRIu32, start->feed_id,
              start->source_id);
+    struct postgres_options options = {0};
+    if (option_fill(postgres_option_table, &start->settings.options, &options, error))
+        database_name_slot(self, options.slot_name);
+    postgres_options_free(&options);
     self->catalog = connect_first(self);
     PGresult *result = database_query(self, self->catalog,
                                       "SELECT pg_catalog.quote_ident(current_user), "
@@ -468,7 +464,7 @@ bool database_reopen(struct database *self, const struct source_start *start)
     struct database before = *self;
     database_close(self);
     before.error->kind = ERROR_NONE;
-    return database_open(self, before.url, start, before.host, before.error);
+    return database_open_at(self, before.url, before.place, start, before.host, before.error);
 }
 
 void database_notice(const struct database *self, bool warning, const char *format, ...)

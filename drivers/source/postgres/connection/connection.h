@@ -11,6 +11,7 @@
 /* What the parts of the driver share. The first error is kept, and makes every later call fail at once. */
 struct database {
     const char *url;
+    size_t place; /* among the URL's hosts, from 1, of the one that all its connections go to */
     struct source_host *host;
     struct error *error;
     char sqlstate[6]; /* of that error, if the server sent it */
@@ -20,13 +21,19 @@ struct database {
     char *role;       /* these two are quoted for SQL */
     char *name;
     struct text_list search_path;
-    char held_name[64];  /* of the feed's slot, and of its own publication */
+    char held_name[64]; /* of the feed's own publication, and by default of its slot */
+    char slot_name[64];
     int64_t server_time; /* its clock, as last seen */
 };
 
 /* Opens the catalog connection. Close it either way. */
 bool database_open(struct database *self, const char *url, const struct source_start *start,
                    struct source_host *host, struct error *error);
+/* The same, to one of the URL's hosts. */
+bool database_open_at(struct database *self, const char *url, size_t place, const struct source_start *start,
+                      struct source_host *host, struct error *error);
+/* In place of the name that the options give. NULL is the default. */
+bool database_name_slot(struct database *self, const char *name);
 void database_close(struct database *self);
 /* Forgets any error, and replaces the catalog connection, which may be in the middle of a query. */
 bool database_reopen(struct database *self, const struct source_start *start);

@@ -8,13 +8,14 @@
     "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()), pg_catalog.pg_backend_pid()"
 
 /* The source's own slots do not count, since it removes those first. */
-#define SERVER_SQL                                                                                   \
-    "SELECT current_setting('wal_level'), pg_is_in_recovery(), "                                     \
-    "(SELECT count(*) FROM pg_replication_slots WHERE split_part(slot_name, '_scan_', 1) <> '%s'), " \
-    "current_setting('max_replication_slots'), "                                                     \
-    "has_database_privilege(current_database(), 'CREATE'), "                                         \
-    "(SELECT oid FROM pg_database WHERE datname = current_database()), " NOW_SQL ", "                \
-    "(SELECT oid::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message' "              \
+#define SERVER_SQL                                                                                 \
+    "SELECT current_setting('wal_level'), pg_is_in_recovery(), "                                   \
+    "(SELECT count(*) FROM pg_replication_slots WHERE split_part(slot_name, '_scan_', 1) <> '%s' " \
+    "AND slot_name <> '%s'), "                                                                     \
+    "current_setting('max_replication_slots'), "                                                   \
+    "has_database_privilege(current_database(), 'CREATE'), "                                       \
+    "(SELECT oid FROM pg_database WHERE datname = current_database()), " NOW_SQL ", "              \
+    "(SELECT oid::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message' "            \
     "AND proargtypes[2] = 'text'::regtype AND NOT has_function_privilege(oid, 'EXECUTE'))"
 
 int64_t database_now(struct database *database)
@@ -63,7 +64,8 @@ static bool check_settings(struct database *database, const PGresult *result, bo
 
 bool server_check(struct database *database, bool makes_publication, bool is_new, struct server *server)
 {
-    PGresult *result = database_query(database, database->catalog, SERVER_SQL, database->held_name);
+    PGresult *result =
+        database_query(database, database->catalog, SERVER_SQL, database->held_name, database->slot_name);
     *server = (struct server){.database_oid = (uint32_t)result_number(result, 0, 5)};
     database->server_time = (int64_t)result_number(result, 0, 6);
     if (result != NULL)

@@ -35,7 +35,7 @@ void batch_begin(struct batch_reader *self, const char *publication, uint64_t sl
         text_format("COPY (SELECT data FROM pg_catalog.pg_logical_slot_peek_binary_changes('%s', '" LSN_FORMAT
                     "', NULL, 'proto_version', '1', 'publication_names', %s, 'messages', 'true')) "
                     "TO STDOUT (FORMAT binary)",
-                    self->database.held_name, LSN_PARTS(start + BATCH_LOG_BYTES), literal);
+                    self->database.slot_name, LSN_PARTS(start + BATCH_LOG_BYTES), literal);
     self->slot_position = slot_position;
     self->start = start;
     self->deadline_ns = NEVER;

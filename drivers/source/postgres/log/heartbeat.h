@@ -9,6 +9,7 @@ struct heartbeat {
     int64_t next_ns;
     uint64_t retained_bytes; /* by the slot, at the last one */
     bool has_warned_of_standby;
+    bool has_warned_of_wait;
 };
 
 /* Returns its position, which is before that of its commit. */

@@ -39,7 +39,7 @@ bool history_check_slot(struct database *database, const struct source_start *st
                         const struct stored_catalog *stored, const struct server *server)
 {
     struct error *error = database->error;
-    const char *name = database->held_name;
+    const char *name = database->slot_name;
     bool is_same_cluster = server->system_identifier == stored->system_identifier;
     uint64_t releasable = history_releasable(start);
     struct slot_status slot;

@@ -47,7 +47,7 @@ static bool check_start(struct database *database, uint64_t position)
     return slot_read(database, &slot) &&
            (slot.confirmed <= position ||
             error_set(database->error, ERROR_TRANSIENT, "another reader has moved the replication slot %s",
-                      database->held_name));
+                      database->slot_name));
 }
 
 bool replication_start(struct replication *self, struct database *database, const char *publication,
@@ -60,9 +60,9 @@ bool replication_start(struct replication *self, struct database *database, cons
         buffer_printf(&literal, *at == '\'' ? "%c'" : "%c", *at);
     PGconn *connection = server_connect(database, true, &self->process);
     if (database_execute(database, connection,
-                         "START_REPLICATION SLOT %s LOGICAL " LSN_FORMAT
+                         "START_REPLICATION SLOT \"%s\" LOGICAL " LSN_FORMAT
                          " (proto_version '1', publication_names '%s', messages 'true')",
-                         database->held_name, LSN_PARTS(position), buffer_text(&literal)) &&
+                         database->slot_name, LSN_PARTS(position), buffer_text(&literal)) &&
         check_start(database, position))
         self->connection = connection;
     else

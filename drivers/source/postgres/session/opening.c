@@ -3,6 +3,7 @@
 #include "drivers/source/postgres/connection/standby_role.h"
 #include "drivers/source/postgres/log/commit_time.h"
 #include "drivers/source/postgres/log/history.h"
+#include "drivers/source/postgres/slot/failover.h"
 #include "drivers/source/postgres/slot/holds.h"
 #include "drivers/source/postgres/slot/publication.h"
 #include "drivers/source/postgres/slot/slot.h"
@@ -10,13 +11,53 @@
 
 #define CLEAN_UP_PATIENCE_NS (10 * SECOND)
 
+/* NULL for the default, as the catalog has it. */
+static const char *given_slot_name(const struct database *database)
+{
+    return strcmp(database->slot_name, database->held_name) != 0 ? database->slot_name : NULL;
+}
+
+static bool has_stored_slot_name(const struct catalog_watch *watch)
+{
+    const char *stored = watch->stored.slot_name;
+    return strcmp(stored != NULL ? stored : watch->database->held_name, watch->database->slot_name) == 0;
+}
+
+static bool check_slot_name(struct catalog_watch *watch)
+{
+    const struct source_start *start = watch->start;
+    const char *stored = watch->stored.slot_name;
+    bool has_catalog = start->catalog.length > 0;
+    if (has_stored_slot_name(watch))
+        return true;
+    if (given_slot_name(watch->database) != NULL && !slot_check_name_is_free(watch->database, !has_catalog))
+        return false;
+    return !has_catalog || start->has_gap ||
+           error_set(watch->database->error, history_mismatch_kind(start),
+                     "the feed began with %s%s; keep to that, or " RESCAN_REMEDY,
+                     stored != NULL ? "--with slot_name=" : "no slot_name", stored != NULL ? stored : "");
+}
+
+/* The slot of the old name would keep WAL for ever. */
+static bool store_slot_name(struct catalog_watch *watch)
+{
+    struct stored_catalog *stored = &watch->stored;
+    struct database old = *watch->database;
+    if (watch->has_begun && !has_stored_slot_name(watch) && database_name_slot(&old, stored->slot_name))
+        slot_drop(&old);
+    const char *given = given_slot_name(watch->database);
+    free(stored->slot_name);
+    stored->slot_name = given != NULL ? text_copy(given) : NULL;
+    return !database_failed(watch->database);
+}
+
 static bool examine(struct catalog_watch *watch, struct live_catalog *live, struct server *server)
 {
     const struct source_settings *settings = &watch->start->settings;
     struct database *database = watch->database;
     struct publisher *publisher = &watch->publisher;
     if (!server_check(database, publisher->request.publication_is_own, !watch->has_begun, server) ||
-        !publisher_select(publisher, live))
+        !check_slot_name(watch) || !publisher_select(publisher, live))
         return false;
     bool confirms_nothing = settings->initial_scan == INITIAL_SCAN_ONLY;
     return watch->has_begun ||
@@ -60,9 +101,10 @@ static void leave_nothing_behind(struct catalog_watch *watch, struct scan *scan)
     struct error ignored = {0};
     struct database database;
     const char *url = watch->database->url;
+    size_t place = watch->database->place;
     scan_close(scan);
     database_close(watch->database);
-    if (database_open(&database, url, watch->start, &waits.host, &ignored))
+    if (database_open_at(&database, url, place, watch->start, &waits.host, &ignored))
         holds_release(&database);
     database_close(&database);
 }
@@ -82,7 +124,8 @@ static bool start_afresh(struct catalog_watch *watch, struct scan *scan, const s
     commit_times_forget_ceiling(stored);
     publisher_retire_tables(publisher);
     mark_all_for_rescan(stored);
-    if (!publisher_check(publisher, live) || !publisher_admit(publisher, live, is_new, NULL))
+    if (!publisher_check(publisher, live) || !publisher_admit(publisher, live, is_new, NULL) ||
+        !store_slot_name(watch))
         return false;
     /* The publication comes first: a slot cannot read a log that is older than its publication. */
     if (!holds_release(watch->database) || !publisher_create(publisher, is_new) ||
@@ -105,13 +148,19 @@ static bool resume(struct catalog_watch *watch, const struct live_catalog *live,
     if (!history_check_slot(database, start, stored, server))
         return false;
     bool has_retired = publisher_retire_tables(publisher);
+    failover_warn_of_wait(database, &watch->heartbeat->has_warned_of_wait);
     if (!publisher_is_intact(publisher, live) ||
-        !history_prove(database, publisher->request.publication, start->witness))
+        !history_prove(database, publisher->request.publication, start->witness) ||
+        !failover_enable(database))
         return false;
     /* A promoted standby has all that the feed read, but maybe not all the log that a ceiling was set for. */
     if (has_retired || start->settings.rescan || stored->timeline != server->timeline ||
         stored->ceiling_position > server->log_end)
         catalog_watch_note_change(watch);
+    if (stored->timeline != server->timeline)
+        database_notice(database, false,
+                        "following the new primary at %s, port %s, which has all that was published",
+                        PQhost(database->catalog), PQport(database->catalog));
     stored->timeline = server->timeline;
     stored->ceiling_position = LESSER(stored->ceiling_position, server->log_end);
     if (start->settings.rescan)

@@ -22,9 +22,10 @@
  *   6. A snapshot is held only during a scan, or for the pending catalog that was read in it. */
 #include "drivers/source/postgres/session/session.h"
 
+#include "drivers/source/postgres/connection/options.h"
 #include "drivers/source/postgres/log/log_decoder.h"
 #include "drivers/source/postgres/session/opening.h"
-#include "drivers/source/postgres/session/options.h"
+#include "drivers/source/postgres/slot/standby_watch.h"
 #include "drivers/system/clock.h"
 
 #define CLOSE_PATIENCE_NS (3 * SECOND)
@@ -63,6 +64,7 @@ struct session {
     struct heartbeat heartbeat;
     struct catalog_watch watch;
     struct scan scan;
+    struct standby_watch *standbys;
 
     struct source_state given; /* the last EVENT_STATE's */
     enum probe_state probe;
@@ -158,6 +160,8 @@ static enum source_event_kind next_unopened(struct session *self, struct source_
     }
     if (!connect_to_database(self) || !opening_run(watch, &self->scan))
         return EVENT_ERROR;
+    if (!is_export(self))
+        self->standbys = standby_watch_start(&self->database, self->start, watch->stored.system_identifier);
     enter(self, SESSION_STREAMING);
     /* The relay gets a turn, so that its probe is in the log before a batch is cut from it. */
     if (!watch->pending.exists)
@@ -266,6 +270,7 @@ static void session_tend(struct source *source, int64_t now_ns)
     struct session *self = (struct session *)source;
     log_reader_tend(&self->log, now_ns);
     source->retained_bytes = self->heartbeat.retained_bytes;
+    standby_watch_report(self->standbys, &self->database, &source->gauges);
 }
 
 static void session_release(struct source *source, uint64_t position)
@@ -294,11 +299,12 @@ static void session_close(struct source *source)
     self->give_up_ns = clock_steady_ns() + CLOSE_PATIENCE_NS;
     scan_close(&self->scan);
     log_reader_close(&self->log, self->start, self->was_stopped, self->give_up_ns);
+    standby_watch_stop(self->standbys);
     database_close(&self->database);
     log_decoder_free(&self->decoder);
     catalog_watch_free(&self->watch);
     source_state_free(&self->given);
-    free(self->options.publication);
+    postgres_options_free(&self->options);
     free(self);
 }
 

@@ -39,6 +39,22 @@ bool holds_release(struct database *database)
     return slot_drop(database) && publication_drop(database);
 }
 
+void holds_warn_of_named_slots(struct database *database)
+{
+    PGresult *result = database_query(
+        database, database->catalog,
+        "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND plugin = "
+        "'pgoutput' AND NOT active AND NOT starts_with(slot_name, '" NAME_PREFIX "') AND NOT EXISTS (SELECT "
+        "FROM pg_replication_slots WHERE slot_name = '%s')",
+        database->slot_name);
+    for (int row = 0; row < PQntuples(result); row++)
+        database_notice(database, true,
+                        "the idle slot %s stays; if that was this feed's slot_name, run: SELECT "
+                        "pg_drop_replication_slot('%s');",
+                        PQgetvalue(result, row, 0), PQgetvalue(result, row, 0));
+    PQclear(result);
+}
+
 bool holds_list(struct database *database, struct source_holds *holds)
 {
     return list(database, false, holds);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "drivers/source/postgres/slot/failover.h"
 #include "drivers/system/clock.h"
 
 #define BUSY_SLOT_PATIENCE_NS (5 * SECOND)
@@ -12,7 +13,8 @@
 /* A slot has no confirmed position until it is made. While the feed's slot is being read, the session that
  * is making another is alive. */
 #define IS_LEFTOVER_SQL                                                                                \
-    "split_part(slot_name, '_scan_', 1) = '%s' AND database = current_database() AND active "          \
+    "(split_part(slot_name, '_scan_', 1) = '%s' OR slot_name = '%s' AND NOT temporary) "               \
+    "AND database = current_database() AND active "                                                    \
     "AND (temporary OR confirmed_flush_lsn IS NULL) AND NOT EXISTS (SELECT FROM pg_replication_slots " \
     "WHERE slot_name = '%s' AND active AND confirmed_flush_lsn IS NOT NULL)"
 
@@ -23,7 +25,7 @@ bool slot_read(struct database *database, struct slot_status *slot)
         "SELECT active_pid, confirmed_flush_lsn, wal_status = 'lost' OR restart_lsn IS NULL, restart_lsn, "
         "pg_current_wal_flush_lsn() FROM pg_replication_slots WHERE slot_name = '%s' AND database = "
         "current_database()",
-        database->held_name);
+        database->slot_name);
     *slot = (struct slot_status){.exists = PQntuples(result) > 0,
                                  .reader = (uint32_t)result_number(result, 0, 0),
                                  .confirmed = result_lsn(result, 0, 1),
@@ -42,7 +44,7 @@ bool slot_wait_until_free(struct database *database, uint32_t own_reader, int64_
     while (slot_read(database, slot) && slot->reader != 0 && clock_steady_ns() < deadline_ns) {
         if (slot->reader == own_reader && clock_steady_ns() > began_ns + LINGER_PATIENCE_NS)
             database_execute(database, database->catalog,
-                             END_READER_SQL "slot_name = '%s' AND active_pid = %u", database->held_name,
+                             END_READER_SQL "slot_name = '%s' AND active_pid = %u", database->slot_name,
                              own_reader);
         database_forgive(database, "42501");
         clock_sleep_ns(MILLISECOND);
@@ -55,7 +57,7 @@ bool slot_end_leftovers(struct database *database)
     if (database_failed(database))
         return false;
     database_execute(database, database->catalog, END_READER_SQL IS_LEFTOVER_SQL, database->held_name,
-                     database->held_name);
+                     database->slot_name, database->slot_name);
     /* Those of another role go when the transactions that they wait for end. */
     database_forgive(database, "42501");
     return !database_failed(database);
@@ -85,13 +87,16 @@ bool slot_create(struct database *database, bool temporary, struct exported_snap
     *snapshot = (struct exported_snapshot){.exporter = server_connect(database, true, NULL)};
     struct patient_host patient = {
         {keep_waiting_for_slot, NULL}, database->host, clock_steady_ns() + LONG_WAIT_NS};
-    char suffix[32] = "";
-    if (temporary)
-        snprintf(suffix, sizeof suffix, "_scan_%d TEMPORARY", PQbackendPID(snapshot->exporter));
     database->host = &patient.host;
-    PGresult *result = database_query(database, snapshot->exporter,
-                                      "CREATE_REPLICATION_SLOT %s%s LOGICAL pgoutput EXPORT_SNAPSHOT",
-                                      database->held_name, suffix);
+    PGresult *result =
+        temporary
+            ? database_query(database, snapshot->exporter,
+                             "CREATE_REPLICATION_SLOT %s_scan_%d TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT",
+                             database->held_name, PQbackendPID(snapshot->exporter))
+            : database_query(database, snapshot->exporter,
+                             "CREATE_REPLICATION_SLOT \"%s\" LOGICAL pgoutput %s", database->slot_name,
+                             has_failover_slots(database) ? "(SNAPSHOT 'export', FAILOVER)"
+                                                          : "EXPORT_SNAPSHOT");
     database->host = patient.outer;
     /* The server does not notice that a client has gone while it waits to make a slot, and keeps the slot. */
     connection_cancel(snapshot->exporter);
@@ -107,12 +112,29 @@ bool slot_create(struct database *database, bool temporary, struct exported_snap
     return !database_failed(database);
 }
 
+bool slot_check_name_is_free(struct database *database, bool may_be_own)
+{
+    PGresult *taken = database_query(
+        database, database->catalog,
+        "SELECT FROM pg_replication_slots WHERE slot_name = '%s' AND NOT (%s AND database IS NOT DISTINCT "
+        "FROM current_database() AND EXISTS (SELECT FROM pg_publication WHERE pubname = '%s'))",
+        database->slot_name, may_be_own ? "true" : "false", database->held_name);
+    if (PQntuples(taken) > 0)
+        error_set(database->error, ERROR_FATAL,
+                  "the server already has a replication slot %s, and the feed has to make its own; give "
+                  "another slot_name, or if nothing needs that slot, take it out of Patroni's slots until "
+                  "the feed has begun, and run: SELECT pg_drop_replication_slot('%s');",
+                  database->slot_name, database->slot_name);
+    PQclear(taken);
+    return !database_failed(database);
+}
+
 bool slot_drop(struct database *database)
 {
     slot_end_leftovers(database);
     /* The server takes a moment to notice that the slot's last reader has gone. */
     int64_t deadline_ns = clock_steady_ns() + BUSY_SLOT_PATIENCE_NS;
-    const char *name = database->held_name;
+    const char *name = database->slot_name;
     while (!database_execute(
                database, database->catalog,
                "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '%s' "

@@ -28,5 +28,8 @@ struct exported_snapshot {
 
 /* Makes the feed's slot, or a temporary one for its snapshot alone. It waits for running transactions. */
 bool slot_create(struct database *database, bool temporary, struct exported_snapshot *snapshot);
+/* A slot that the user named may be another program's. With `may_be_own`, the feed's publication shows that
+ * an earlier try made it. */
+bool slot_check_name_is_free(struct database *database, bool may_be_own);
 /* Where there is one. */
 bool slot_drop(struct database *database);

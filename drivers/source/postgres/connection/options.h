@@ -5,6 +5,9 @@
 
 struct postgres_options {
     char *publication; /* the DBA's; NULL for one of the feed's own */
+    char *slot_name;   /* NULL for the default */
 };
 
 extern const struct option_spec postgres_option_table[];
+
+void postgres_options_free(struct postgres_options *options);

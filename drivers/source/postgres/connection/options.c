@@ -1,0 +1,15 @@
+#include "drivers/source/postgres/connection/options.h"
+
+const struct option_spec postgres_option_table[] = {
+    {"publication", OPTION_TEXT, offsetof(struct postgres_options, publication), NULL, NULL, 0,
+     "read this existing publication instead of making one"},
+    {"slot_name", OPTION_TEXT, offsetof(struct postgres_options, slot_name), NULL, NULL, 0,
+     "name the replication slot, so that Patroni can keep it"},
+    {0},
+};
+
+void postgres_options_free(struct postgres_options *options)
+{
+    free(options->publication);
+    free(options->slot_name);
+}
