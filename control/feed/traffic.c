@@ -10,6 +10,7 @@ void traffic_take_status(struct traffic *self, const struct relay_status *status
 {
     self->retained_bytes = status->retained_bytes;
     self->gauges = status->gauges;
+    self->awaits_transactions = status->awaits_transactions;
     self->rows_per_second = per_second(status->rows, status->period_ns);
     self->loads.count = 0;
     VECTOR_EACH (load, status->loads)
@@ -24,6 +25,7 @@ void traffic_go_quiet(struct traffic *self)
 {
     self->loads.count = 0;
     self->rows_per_second = 0;
+    self->awaits_transactions = false;
 }
 
 void traffic_free(struct traffic *self)

@@ -9,6 +9,7 @@ struct traffic {
     uint64_t retransmits;
     uint64_t retained_bytes;     /* of log that its database keeps for the feed */
     struct source_gauges gauges; /* the driver's own, as last reported */
+    bool awaits_transactions;    /* for a scan; likewise */
     uint64_t rows_per_second;
     struct range_loads loads; /* for each second, by rising key */
 };

@@ -37,6 +37,8 @@ const char *source_activity(const struct source_task *task, const char *held)
         return held;
     if (task->state != TASK_RUNNING || !task_checkpoint(task)->begun)
         return task->state == TASK_WAITING || task->state == TASK_RUNNING ? "starting" : "stopping";
+    if (task->traffic.awaits_transactions)
+        return WAITING_FOR_TRANSACTIONS;
     return task_checkpoint(task)->scanning ? "scanning"
            : task->session.has_caught_up   ? "streaming"
                                            : "catching up";

@@ -12,6 +12,7 @@ bool source_is_up(const struct source_task *task);
 /* What it is doing, in a few words. `held` are those for a source that waits for room in the spool. */
 const char *source_activity(const struct source_task *task, const char *held);
 #define WAITING_FOR_READER "waiting for a reader"
+#define WAITING_FOR_TRANSACTIONS "waiting for open transactions"
 /* Rows a second in these of its ranges, by its relay's last sample. */
 uint64_t source_rate_in(const struct source_task *task, struct span span);
 /* Of its tables' ranges, those that are complete up to this wall and no further. */

@@ -198,6 +198,7 @@ static void tell_status(struct relay *self, int64_t now_ns)
                                            .retransmits = outbox_take_retransmits(&router->outbox),
                                            .loads = loads,
                                            .gauges = self->source->gauges,
+                                           .awaits_transactions = self->source->awaits_transactions,
                                            .period_ns = now_ns - self->last_status_ns}});
     bool is_quiet = router->rows == 0 && self->source_is_idle;
     self->last_status_ns = now_ns;

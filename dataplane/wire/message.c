@@ -20,6 +20,7 @@ enum barrier_field {
 
 enum status_field {
     STATUS_GAUGES = 1,
+    STATUS_AWAITS_TRANSACTIONS,
 };
 
 static void code_assignment(struct codec *codec, struct assignment *assignment)
@@ -165,6 +166,8 @@ static void code_status_fields(struct codec *codec, struct relay_status *status)
 {
     CODEC_FIELD (codec, STATUS_GAUGES, status->gauges.count > 0)
         source_gauges_code(codec, &status->gauges);
+    CODEC_FIELD (codec, STATUS_AWAITS_TRANSACTIONS, status->awaits_transactions)
+        status->awaits_transactions = true;
 }
 
 void message_code(struct codec *codec, struct message *message, unsigned version)

@@ -94,6 +94,7 @@ struct relay_status {
     uint64_t retransmits;
     struct range_loads loads;
     struct source_gauges gauges;
+    bool awaits_transactions;
 };
 
 struct message {

@@ -147,6 +147,7 @@ struct source {
     int64_t (*prepare_sleep)(struct source *self, struct wait_set *set);
     void (*close)(struct source *self);
     uint64_t retained_bytes;     /* of log that the database keeps for this feed */
+    bool awaits_transactions;    /* a scan cannot begin until some that are open have ended */
     struct source_gauges gauges; /* its own metrics; the relay sends them with each status */
     struct error error;
 };

@@ -65,6 +65,7 @@ groups:
         expr: >
           tidemark_source_scanning == 1 and rate(tidemark_source_rows_total[5m]) == 0
           unless ignoring (activity) tidemark_source_activity{activity="waiting for its turn"}
+          or ignoring (activity) tidemark_source_activity{activity="waiting for open transactions"}
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -48,6 +48,7 @@ SCANNING = {**BEHIND, f"tidemark_source_scanning{{{SOURCE}}}": steady(1)}
 RETRYING = {f"tidemark_source_retries_total{{{SOURCE}}}": rising(1)}
 DOWN = {**RETRYING, f"tidemark_source_up{{{SOURCE}}}": steady(0)}
 PAUSED = {f'tidemark_feed_state{{{FEED},state="paused"}}': steady(1)}
+FOR_TRANSACTIONS = "waiting for open transactions"
 CASES = (
     ("", {}),
     ("Down", {'up{job="tidemark"}': steady(0)}),
@@ -58,6 +59,8 @@ CASES = (
     ("", {**SCANNING, f"tidemark_source_rows_total{{{SOURCE}}}": rising(1000)}),
     ("", {**SCANNING, f'tidemark_source_activity{{{SOURCE},activity="waiting for its turn"}}': steady(1)}),
     ("ScanStalled", SCANNING),
+    ("ScanStalled", {**SCANNING, f"tidemark_source_rows_total{{{SOURCE}}}": rising(1000),
+                     f'tidemark_source_activity{{{SOURCE},activity="{FOR_TRANSACTIONS}"}}': steady(1)}),
     ("ScanStalled SourceDown SourceLagging", {**SCANNING, **DOWN}),
     ("SourceDown", DOWN),
     ("SourceFlapping", RETRYING),

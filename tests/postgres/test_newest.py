@@ -2,8 +2,8 @@
 
 from tests.harness.database import newest_programs
 from tests.postgres import (test_backlog, test_changes, test_checks, test_history, test_holds,
-                            test_new_partitions, test_odd_commits, test_random, test_safety, test_scans,
-                            test_schema, test_synchronous, test_values)
+                            test_new_partitions, test_odd_commits, test_random, test_safety, test_scan_waits,
+                            test_scans, test_schema, test_synchronous, test_values)
 
 
 def on_newest(group, *left_out, **attributes):
@@ -18,6 +18,8 @@ ChangesTest = on_newest(test_changes.ChangesTest, *REPEATS)
 SchemaTest = on_newest(test_schema.SchemaTest, *REPEATS)
 RandomTest = on_newest(test_random.RandomTest, seeds="3-3")
 ScansTest = on_newest(test_scans.ScansTest, "test_a_slower_shard_puts_no_resolved_into_a_hole")
+ScanWaitsTest = on_newest(test_scan_waits.ScanWaitsTest, "test_kills_and_ddl_under_load",
+                          "test_a_feed_reaches_its_end_time")
 NewPartitionsTest = on_newest(test_new_partitions.NewPartitionsTest)
 ChecksTest = on_newest(test_checks.ChecksTest)
 BacklogTest = on_newest(test_backlog.BacklogTest, "test_a_batch_that_is_read_too_slowly_is_given_up",

@@ -1,5 +1,6 @@
 #include "tools/run/progress_line.h"
 
+#include "control/jobs/source_status.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
@@ -25,17 +26,21 @@ static void describe_activity(const struct feed *feed, struct buffer *line)
     uint64_t chunks_left = 0;
     size_t starting = 0;
     size_t retrying = 0;
+    bool awaits_transactions = false;
     for (const struct source_task *task = feed->tasks.items; task < feed->tasks.items + feed->tasks.count;
          task++) {
         chunks += task_checkpoint(task)->scanning ? task->progress.chunks_total : 0;
         chunks_left += task_checkpoint(task)->scanning ? task->progress.chunks_left : 0;
         starting += !task_checkpoint(task)->begun;
+        awaits_transactions |= task->traffic.awaits_transactions;
         retrying += task->error.kind != ERROR_NONE;
     }
     if (chunks > 0)
         buffer_printf(line, "scanning %u%%", (unsigned)(100 * (chunks - chunks_left) / chunks));
     else
         buffer_append_text(line, starting > 0 ? "starting" : "streaming");
+    if (awaits_transactions)
+        buffer_append_text(line, " (a scan is " WAITING_FOR_TRANSACTIONS ")");
     if (retrying > 0)
         buffer_printf(line, " (%zu of %zu sources retrying)", retrying, feed->tasks.count);
 }

@@ -42,5 +42,6 @@ drivers_sources += files(
     'slot/invalidation.c',
     'slot/publication.c',
     'slot/slot.c',
+    'slot/snapshot_request.c',
     'slot/standby_watch.c',
 )

@@ -176,3 +176,12 @@ void stored_catalog_describe(struct stored_catalog *stored, struct source_state 
                 table->layout.table, table->layout.key.count > 0, text_copy(table->layout.topic)};
     }
 }
+
+bool stored_catalog_owes_scan(struct stored_catalog *stored)
+{
+    struct source_state state = {0};
+    stored_catalog_describe(stored, &state);
+    bool scanning = state.scanning;
+    source_state_free(&state);
+    return scanning;
+}

@@ -68,6 +68,7 @@ bool stored_catalog_load(struct stored_catalog *stored, const struct source_star
 void stored_catalog_free(struct stored_catalog *stored);
 /* Fills the catalog, the tables and `scanning`. */
 void stored_catalog_describe(struct stored_catalog *stored, struct source_state *state);
+bool stored_catalog_owes_scan(struct stored_catalog *stored);
 struct table *stored_catalog_find(const struct stored_catalog *stored, const char *schema, const char *name);
 
 void table_code(struct codec *codec, struct table *table);

@@ -3,7 +3,6 @@
 #include "drivers/source/postgres/catalog/reconcile.h"
 #include "drivers/source/postgres/log/commit_time.h"
 #include "drivers/source/postgres/slot/publication.h"
-#include "drivers/source/postgres/slot/slot.h"
 #include "drivers/system/clock.h"
 
 #define LOOK_INTERVAL_MIN_NS (100 * MILLISECOND)
@@ -17,11 +16,13 @@ void catalog_watch_init(struct catalog_watch *self, const char *publication, str
     self->must_read = true;
     VECTOR_COPY(self->chunks_done, start->chunks);
     stored_catalog_load(&self->stored, start, error);
+    self->holds_resolved = start->owes_scan && !stored_catalog_owes_scan(&self->stored);
     publisher_init(&self->publisher, self->database, start, &self->stored, publication);
 }
 
 void catalog_watch_free(struct catalog_watch *self)
 {
+    snapshot_request_close(&self->request);
     live_catalog_free(&self->pending.live);
     publisher_free(&self->publisher);
     stored_catalog_free(&self->stored);
@@ -54,6 +55,9 @@ static void leave_pending(struct catalog_watch *self, struct live_catalog *live)
                               &trial.stored.tables.items[index].layout);
         relations_adopt_types(self->relations, &live->types, &self->stored);
     }
+    /* What an earlier session waited to scan may be gone. */
+    self->must_store |= self->holds_resolved && !trial.differs;
+    self->holds_resolved &= trial.differs;
     self->has_news &= trial.differs;
     reconciliation_free(&trial);
 }
@@ -133,18 +137,49 @@ void catalog_watch_note_change(struct catalog_watch *self)
     self->must_store = true;
 }
 
-bool catalog_watch_take_snapshot(struct catalog_watch *self, struct scan *scan, bool temporary_slot)
+static bool enter_snapshot(struct catalog_watch *self, struct scan *scan,
+                           const struct exported_snapshot *snapshot)
 {
     struct database *database = self->database;
     struct pending *pending = &self->pending;
-    struct exported_snapshot snapshot;
-    if (slot_create(database, temporary_slot, &snapshot))
-        scan_open(scan, database, snapshot.name, self->start->settings.scan_connections);
-    PQfinish(snapshot.exporter);
+    scan_open(scan, database, snapshot->name, self->start->settings.scan_connections);
     live_catalog_free(&pending->live);
     *pending = (struct pending){
-        .exists = true, .position = snapshot.position, .has_snapshot = true, .time = database_now(database)};
+        .exists = true, .position = snapshot->position, .has_snapshot = true, .time = database_now(database)};
     return live_catalog_read(&pending->live, database, scan->workers[0].connection, self->publisher.request);
+}
+
+bool catalog_watch_make_slot(struct catalog_watch *self, struct scan *scan)
+{
+    struct exported_snapshot snapshot;
+    bool made = slot_create(self->database, &snapshot) && enter_snapshot(self, scan, &snapshot);
+    PQfinish(snapshot.exporter);
+    return made;
+}
+
+/* An export has no changes to give, and a feed cannot reach its end_time while RESOLVED waits. */
+static bool may_read_ahead(const struct source_settings *settings)
+{
+    return settings->initial_scan != INITIAL_SCAN_ONLY && settings->end_time == NEVER;
+}
+
+static void await_snapshot(struct catalog_watch *self, struct scan *scan, uint64_t position)
+{
+    struct snapshot_request *request = &self->request;
+    if (snapshot_request_poll(request, self->database)) {
+        /* A snapshot that lacks a transaction which was given would undo it. */
+        bool is_behind = request->snapshot.position < position;
+        if (!is_behind && enter_snapshot(self, scan, &request->snapshot) &&
+            publisher_is_intact(&self->publisher, &self->pending.live))
+            heartbeat_write(self->heartbeat);
+        snapshot_request_close(request);
+        if (is_behind)
+            snapshot_request_send(request, self->database);
+    } else if (request->has_waited && may_read_ahead(&self->start->settings)) {
+        self->must_store |= !self->holds_resolved;
+        self->holds_resolved = true;
+        self->pending.position = GREATER(self->pending.position, request->earliest);
+    }
 }
 
 static void adopt(struct catalog_watch *self, struct reconciliation *result)
@@ -164,21 +199,24 @@ static void adopt(struct catalog_watch *self, struct reconciliation *result)
     live_catalog_free(&self->pending.live);
     self->pending = (struct pending){0};
     self->has_begun = self->must_read = self->must_store = true;
-    self->has_news = self->is_after_gap = false;
+    self->has_news = self->is_after_gap = self->holds_resolved = false;
 }
 
-bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan)
+bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan, uint64_t position)
 {
     INVARIANT(self->pending.exists);
+    if (snapshot_request_is_open(&self->request)) {
+        await_snapshot(self, scan, position);
+        return false;
+    }
     struct reconciliation result;
     reconcile_with(self, &self->pending.live, self->pending.time, &result);
     if (result.refusal.kind != ERROR_NONE)
         *self->database->error = result.refusal;
     else if (!result.needs_snapshot || self->pending.has_snapshot)
         adopt(self, &result);
-    else if (catalog_watch_take_snapshot(self, scan, true) &&
-             publisher_is_intact(&self->publisher, &self->pending.live))
-        heartbeat_write(self->heartbeat);
+    else
+        snapshot_request_send(&self->request, self->database);
     reconciliation_free(&result);
     return !self->pending.exists;
 }
@@ -200,5 +238,6 @@ void catalog_watch_describe(struct catalog_watch *self, struct source_state *sta
     if (state->position >= self->stored.ceiling_position)
         commit_times_forget_ceiling(&self->stored);
     stored_catalog_describe(&self->stored, state);
+    state->scanning |= self->holds_resolved;
     self->must_store = false;
 }

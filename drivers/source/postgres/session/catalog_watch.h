@@ -2,12 +2,16 @@
  *
  * The live catalog is always ahead of the log. So what a look at it finds is not applied at once: it waits as
  * `pending` until the log has been read up to the same moment. If rows must be scanned, a snapshot is taken
- * then, the catalog is read again inside it, and the log is read up to the snapshot. */
+ * then, the catalog is read again inside it, and the log is read up to the snapshot.
+ *
+ * While the server keeps that snapshot waiting, the pending position moves on with the end of the log. So the
+ * log is read early, but gives just what it would have given after the wait. RESOLVED waits meanwhile. */
 #pragma once
 
 #include "drivers/source/postgres/log/heartbeat.h"
 #include "drivers/source/postgres/scan/scan.h"
 #include "drivers/source/postgres/session/publisher.h"
+#include "drivers/source/postgres/slot/snapshot_request.h"
 
 struct pending {
     bool exists;
@@ -28,11 +32,13 @@ struct catalog_watch {
     struct span_set chunks_done; /* of the scan that `stored` owes, by earlier sessions */
     struct publisher publisher;
     struct pending pending;
-    bool has_begun;    /* the source has a stored state */
-    bool is_after_gap; /* until its first state */
-    bool must_store;   /* `stored` has changed */
-    bool must_read;    /* the live catalog, whatever its fingerprint says */
-    bool has_news;     /* from the log, which no look has accounted for yet */
+    struct snapshot_request request; /* for what is pending */
+    bool holds_resolved;             /* for a scan that `stored` does not owe yet */
+    bool has_begun;                  /* the source has a stored state */
+    bool is_after_gap;               /* until its first state */
+    bool must_store;                 /* `stored` has changed */
+    bool must_read;                  /* the live catalog, whatever its fingerprint says */
+    bool has_news;                   /* from the log, which no look has accounted for yet */
     uint64_t fingerprint;
     int64_t next_look_ns;
 };
@@ -50,10 +56,11 @@ void catalog_watch_note_news(struct catalog_watch *self);
 /* Something else has. */
 void catalog_watch_note_change(struct catalog_watch *self);
 
-/* Makes a slot, opens the scan in its snapshot, and leaves the catalog of that snapshot pending. */
-bool catalog_watch_take_snapshot(struct catalog_watch *self, struct scan *scan, bool temporary_slot);
-/* When the log has reached what is pending. False on failure, or if the log has to be read further first. */
-bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan);
+/* Makes the feed's slot, opens the scan in its snapshot, and leaves the catalog of that snapshot pending. */
+bool catalog_watch_make_slot(struct catalog_watch *self, struct scan *scan);
+/* When the log has reached what is pending; `position` is the end of the last transaction that was read.
+ * False on failure, or if a snapshot is awaited, or if the log has to be read further first. */
+bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan, uint64_t position);
 void catalog_watch_finish_scan(struct catalog_watch *self);
 /* Puts `stored` into a state, as of that state's position. */
 void catalog_watch_describe(struct catalog_watch *self, struct source_state *state);

@@ -129,7 +129,7 @@ static bool start_afresh(struct catalog_watch *watch, struct scan *scan, const s
         return false;
     /* The publication comes first: a slot cannot read a log that is older than its publication. */
     if (!holds_release(watch->database) || !publisher_create(publisher, is_new) ||
-        !catalog_watch_take_snapshot(watch, scan, false) ||
+        !catalog_watch_make_slot(watch, scan) ||
         (is_new &&
          !source_check_bounds(&watch->start->settings, watch->pending.time, watch->database->error))) {
         leave_nothing_behind(watch, scan);

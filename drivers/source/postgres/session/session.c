@@ -1,7 +1,8 @@
 /* A session is in one of these states:
  *
  *   UNOPENED   Nothing is connected.
- *   STREAMING  It gives the log's transactions. Between two it writes heartbeats and looks at the catalog.
+ *   STREAMING  It gives the log's transactions. Between two it writes heartbeats and looks at the catalog,
+ *              and it may await a scan's snapshot.
  *   SCANNING   It gives the chunks that the stored catalog owes, and the log waits.
  *   ENDED      An export is complete.
  *   FAILED     Only close() follows. The next session starts from the checkpoint.
@@ -64,6 +65,7 @@ struct session {
     struct heartbeat heartbeat;
     struct catalog_watch watch;
     struct scan scan;
+    bool log_awaits_snapshot; /* its next transaction may be past the snapshot that is asked for */
     struct standby_watch *standbys;
 
     struct source_state given; /* the last EVENT_STATE's */
@@ -122,8 +124,12 @@ static enum source_event_kind apply_pending(struct session *self, struct witness
 {
     struct catalog_watch *watch = &self->watch;
     int64_t time = watch->pending.time;
-    if (!catalog_watch_apply(watch, &self->scan))
-        return EVENT_NONE;
+    uint64_t limit = watch->pending.position;
+    if (!catalog_watch_apply(watch, &self->scan, self->decoder.position)) {
+        self->log_awaits_snapshot =
+            snapshot_request_is_open(&watch->request) && watch->pending.position == limit;
+        return watch->must_store && !database_failed(&self->database) ? give_state(self, event) : EVENT_NONE;
+    }
     uint64_t chunks =
         scan_begin(&self->scan, &watch->stored, &watch->chunks_done, self->start->settings.chunk_bytes);
     give_tick(self, time, event);
@@ -136,15 +142,6 @@ static enum source_event_kind apply_pending(struct session *self, struct witness
     return EVENT_STATE;
 }
 
-static bool owes_a_scan(struct stored_catalog *stored)
-{
-    struct source_state state = {0};
-    stored_catalog_describe(stored, &state);
-    bool scanning = state.scanning;
-    source_state_free(&state);
-    return scanning;
-}
-
 static bool connect_to_database(struct session *self)
 {
     return database_open(&self->database, self->url, self->start, &self->host, &self->source.error);
@@ -154,7 +151,7 @@ static enum source_event_kind next_unopened(struct session *self, struct source_
 {
     struct catalog_watch *watch = &self->watch;
     if (watch->has_begun && is_export(self) && !self->start->settings.rescan &&
-        !owes_a_scan(&watch->stored)) {
+        !stored_catalog_owes_scan(&watch->stored)) {
         enter(self, SESSION_ENDED);
         return EVENT_END;
     }
@@ -223,7 +220,8 @@ static enum source_event_kind next_streaming(struct session *self, int64_t now_n
     const struct pending *pending = &self->watch.pending;
     enum source_event_kind kind =
         self->decoder.in_transaction ? EVENT_NONE : between_transactions(self, now_ns, event);
-    while (kind == EVENT_NONE && !database_failed(&self->database)) {
+    self->log_awaits_snapshot = false;
+    while (kind == EVENT_NONE && !self->log_awaits_snapshot && !database_failed(&self->database)) {
         uint64_t limit = pending->exists ? pending->position : UINT64_MAX;
         kind = log_decoder_next(&self->decoder, limit, event);
         INVARIANT(kind != EVENT_BEGIN ||
@@ -270,6 +268,7 @@ static void session_tend(struct source *source, int64_t now_ns)
     struct session *self = (struct session *)source;
     log_reader_tend(&self->log, now_ns);
     source->retained_bytes = self->heartbeat.retained_bytes;
+    source->awaits_transactions = self->watch.request.has_waited;
     standby_watch_report(self->standbys, &self->database, &source->gauges);
 }
 
@@ -288,7 +287,8 @@ static int64_t session_prepare_sleep(struct source *source, struct wait_set *set
         scan_prepare_sleep(&self->scan, set);
         return NEVER;
     }
-    int64_t sleep_ns = log_reader_prepare_sleep(&self->log, set);
+    int64_t sleep_ns = self->log_awaits_snapshot ? snapshot_request_prepare_sleep(&self->watch.request, set)
+                                                 : log_reader_prepare_sleep(&self->log, set);
     int64_t until_chores_ns = LESSER(self->watch.next_look_ns, self->heartbeat.next_ns) - clock_steady_ns();
     return self->decoder.in_transaction ? sleep_ns : LESSER(sleep_ns, until_chores_ns);
 }

@@ -7,7 +7,6 @@
 
 #define BUSY_SLOT_PATIENCE_NS (5 * SECOND)
 #define LINGER_PATIENCE_NS SECOND
-#define LONG_WAIT_NS (5 * SECOND)
 #define END_READER_SQL "SELECT pg_terminate_backend(active_pid, 60000) FROM pg_replication_slots WHERE "
 
 /* A slot has no confirmed position until it is made. While the feed's slot is being read, the session that
@@ -75,39 +74,42 @@ static bool keep_waiting_for_slot(struct source_host *host)
     struct patient_host *self = (struct patient_host *)host;
     if (clock_steady_ns() > self->tell_at_ns) {
         self->tell_at_ns = NEVER;
-        self->outer->notice(self->outer, true,
-                            "a scan is waiting for transactions that are still open; pg_stat_activity shows "
-                            "them by backend_xid, and pg_prepared_xacts the prepared ones");
+        self->outer->notice(self->outer, true, SLOT_WAIT_WARNING);
     }
     return self->outer->keep_waiting(self->outer);
 }
 
-bool slot_create(struct database *database, bool temporary, struct exported_snapshot *snapshot)
+void exported_snapshot_read(struct exported_snapshot *snapshot, const PGresult *result)
+{
+    snapshot->position = result_lsn(result, 0, 1);
+    snprintf(snapshot->name, sizeof snapshot->name, "%s", PQgetvalue(result, 0, 2));
+}
+
+void slot_explain_shortage(struct database *database, enum error_kind kind)
+{
+    if (database_forgive(database, "53400"))
+        error_set(
+            database->error, kind,
+            "the server has no free replication slot, and a scan needs one for a moment; drop one, or raise "
+            "max_replication_slots");
+}
+
+bool slot_create(struct database *database, struct exported_snapshot *snapshot)
 {
     *snapshot = (struct exported_snapshot){.exporter = server_connect(database, true, NULL)};
     struct patient_host patient = {
-        {keep_waiting_for_slot, NULL}, database->host, clock_steady_ns() + LONG_WAIT_NS};
+        {keep_waiting_for_slot, NULL}, database->host, clock_steady_ns() + SLOT_LONG_WAIT_NS};
     database->host = &patient.host;
     PGresult *result =
-        temporary
-            ? database_query(database, snapshot->exporter,
-                             "CREATE_REPLICATION_SLOT %s_scan_%d TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT",
-                             database->held_name, PQbackendPID(snapshot->exporter))
-            : database_query(database, snapshot->exporter,
-                             "CREATE_REPLICATION_SLOT \"%s\" LOGICAL pgoutput %s", database->slot_name,
-                             has_failover_slots(database) ? "(SNAPSHOT 'export', FAILOVER)"
-                                                          : "EXPORT_SNAPSHOT");
+        database_query(database, snapshot->exporter, "CREATE_REPLICATION_SLOT \"%s\" LOGICAL pgoutput %s",
+                       database->slot_name,
+                       has_failover_slots(database) ? "(SNAPSHOT 'export', FAILOVER)" : "EXPORT_SNAPSHOT");
     database->host = patient.outer;
     /* The server does not notice that a client has gone while it waits to make a slot, and keeps the slot. */
     connection_cancel(snapshot->exporter);
-    if (database_forgive(database, "53400"))
-        error_set(
-            database->error, temporary ? ERROR_TRANSIENT : ERROR_FATAL,
-            "the server has no free replication slot, and a scan needs one for a moment; drop one, or raise "
-            "max_replication_slots");
-    snapshot->position = result_lsn(result, 0, 1);
+    slot_explain_shortage(database, ERROR_FATAL);
     if (result != NULL)
-        snprintf(snapshot->name, sizeof snapshot->name, "%s", PQgetvalue(result, 0, 2));
+        exported_snapshot_read(snapshot, result);
     PQclear(result);
     return !database_failed(database);
 }

@@ -1,7 +1,12 @@
-/* The feed's replication slot, and the temporary ones that give its scans their snapshots. */
+/* The feed's replication slot, and what it shares with the temporary ones of later scans. */
 #pragma once
 
 #include "drivers/source/postgres/connection/server.h"
+
+#define SLOT_LONG_WAIT_NS (5 * SECOND)
+#define SLOT_WAIT_WARNING                                                                                  \
+    "a scan is waiting for transactions that are still open; pg_stat_activity shows them by backend_xid, " \
+    "and pg_prepared_xacts the prepared ones"
 
 struct slot_status {
     bool exists;
@@ -26,8 +31,12 @@ struct exported_snapshot {
     uint64_t position; /* it sees exactly the transactions whose commit records start before this */
 };
 
-/* Makes the feed's slot, or a temporary one for its snapshot alone. It waits for running transactions. */
-bool slot_create(struct database *database, bool temporary, struct exported_snapshot *snapshot);
+/* From the answer to CREATE_REPLICATION_SLOT. */
+void exported_snapshot_read(struct exported_snapshot *snapshot, const PGresult *result);
+/* Gives the error its remedy and this kind, if it is that no slot was free. */
+void slot_explain_shortage(struct database *database, enum error_kind kind);
+/* Makes the feed's slot. It waits for running transactions. */
+bool slot_create(struct database *database, struct exported_snapshot *snapshot);
 /* A slot that the user named may be another program's. With `may_be_own`, the feed's publication shows that
  * an earlier try made it. */
 bool slot_check_name_is_free(struct database *database, bool may_be_own);

@@ -1,0 +1,160 @@
+"""A later scan that waits for its snapshot, because a transaction is open in another database."""
+
+import datetime
+import itertools
+import os
+import signal
+
+from tests.harness.control import connect
+from tests.harness.database import DatabaseTest
+from tests.harness.program import FAST, spread_over, wait_until
+from tests.harness.sink import Sink, resolved_times
+
+SCHEMA = """CREATE TABLE ping (id int PRIMARY KEY); CREATE TABLE t (id int PRIMARY KEY, n int);
+    INSERT INTO t SELECT generate_series(1, 50), 0;
+    CREATE TABLE bag (n int); ALTER TABLE bag REPLICA IDENTITY FULL; INSERT INTO bag VALUES (0)"""
+FRESH = "CREATE TABLE fresh AS SELECT 1 AS id; ALTER TABLE fresh ADD PRIMARY KEY (id)"
+WAITING = "waiting for open transactions"
+MAKERS = ("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walsender' AND "
+          "wait_event = 'transactionid' AND datname = current_database()")
+
+
+class ScanWaitsTest(DatabaseTest):
+    def setUp(self):
+        super().setUp()
+        self.elsewhere = self.new_database()
+        self.database.query(SCHEMA)
+        self.pings = itertools.count()
+
+    def follow(self, *flags, url=None):
+        self.feed = self.start_feed(*FAST, "--control", self.folder / "control", *flags, url=url)
+        self.control = connect(self, self.feed, self.folder / "control")
+
+    def open_transaction(self):
+        connection = self.elsewhere.connect()
+        self.addCleanup(connection.close)
+        connection.cursor().execute("BEGIN; SELECT pg_current_xact_id()")
+        return connection
+
+    def await_wait(self):
+        self.feed.wait_until(lambda: self.control.source("").get("activity") == WAITING, "its scan waits")
+
+    def block_scan(self, change, *flags, url=None):
+        self.follow(*flags, url=url)
+        self.wait_for_feed(self.feed)
+        blocker = self.open_transaction()
+        self.database.query(change)
+        self.await_wait()
+        return blocker
+
+    def ping(self):
+        """Until a change to a table that is not scanned is published."""
+        key = next(self.pings)
+        self.database.query(f"INSERT INTO ping VALUES ({key})")
+        self.feed.wait_until(lambda: [key] in [row.fields["key"] for row in Sink(self.sink).of("ping")],
+                             "another table's row is published")
+
+    def finish(self):
+        self.wait_for_feed(self.feed)
+        self.feed.stop()
+        return self.check()
+
+    def test_changes_go_on_and_resolved_waits(self):
+        blocker = self.block_scan(FRESH)
+        since = self.database.now_ns(), 0
+        self.ping()
+        self.feed.stop()
+        wait_until(lambda: not self.database.query(MAKERS), "the slot is given up")
+        self.follow()
+        self.await_wait()
+        self.ping()
+        self.database.query("INSERT INTO fresh VALUES (2)")
+        self.ping()
+        self.assertLess(resolved_times(self.sink)[-1], since)
+        blocker.close()
+        self.feed.wait_until(lambda: self.control.source("")["activity"] == "streaming", "the wait is over")
+        for time, tables in self.finish().states():
+            if time >= since:
+                self.assertEqual(len(tables[None, "fresh"].keyed), 2)
+
+    def test_under_a_role_that_cannot_see_the_wait(self):
+        role = f"{self.database.name}_reader"
+        self.database.query(f"CREATE ROLE {role} REPLICATION; GRANT SELECT ON ping, t, bag TO {role};"
+                            "CREATE PUBLICATION lake FOR TABLE ping, t, bag")
+        url = f"{self.database.url}{'&' if '?' in self.database.url else '?'}options=-crole%3D{role}"
+        blocker = self.block_scan("ALTER TABLE t ADD x int DEFAULT 5", "--with", "publication=lake", url=url)
+        self.ping()
+        blocker.close()
+        self.finish()
+
+    def test_resolved_goes_on_if_the_scan_is_not_needed_after_a_kill(self):
+        self.block_scan(FRESH)
+        self.ping()
+        self.feed.kill()
+        self.database.query("DROP TABLE fresh")
+        self.follow()
+        self.finish()
+
+    def test_a_snapshot_that_is_behind_what_was_published_is_not_used(self):
+        blocker = self.block_scan("ALTER TABLE bag ADD x int DEFAULT 5")
+        # Frozen, it still seems to wait, while checkpoints log the moments at which it can take its snapshot.
+        maker = self.database.value(MAKERS)
+        os.kill(maker, signal.SIGSTOP)
+        try:
+            blocker.cursor().execute("COMMIT")
+            self.database.script("CHECKPOINT; CHECKPOINT; CHECKPOINT; INSERT INTO bag VALUES (1)")
+            self.ping()
+        finally:
+            os.kill(maker, signal.SIGCONT)
+        self.assertEqual(len(self.finish().of("ping")), 1)
+
+    def test_the_process_that_waits_is_ended(self):
+        blocker = self.block_scan(FRESH)
+        self.database.query(f"SELECT pg_terminate_backend(pid) FROM ({MAKERS}) makers")
+        self.feed.wait_until(lambda: "trying again" in self.feed.log, "it notices")
+        self.ping()
+        blocker.close()
+        self.finish()
+
+    def test_a_feed_reaches_its_end_time(self):
+        self.catch_up()
+        blocker = self.open_transaction()
+        self.database.query(FRESH)
+        end = datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(seconds=1)
+        feed = self.start_feed(*FAST, "--until", end.strftime("%Y-%m-%dT%H:%M:%S.%fZ"))
+        wait_until(lambda: datetime.datetime.now(datetime.timezone.utc) > end, "the end has come")
+        blocker.close()
+        feed.wait()
+        self.catch_up()
+        self.check()
+
+    def test_kills_and_ddl_under_load(self):
+        script = self.folder / "load.sql"
+        script.write_text("\\set id random(1, 50)\n"
+                          "BEGIN; UPDATE t SET n = n + 1 WHERE id = :id; INSERT INTO bag VALUES (1); END;\n")
+        blocker = self.block_scan(FRESH, *spread_over(2))
+        load = self.cluster.pgbench(self.database.url, "--no-vacuum", "--time=600", "--rate=200",
+                                    f"--file={script}")
+        self.addCleanup(load.wait)
+        self.addCleanup(load.terminate)
+        for change in ["ALTER TABLE bag ADD x int DEFAULT 5", "ALTER TABLE t ALTER n TYPE int8",
+                       "ALTER TABLE fresh RENAME TO renamed", "VACUUM FULL t"]:
+            self.database.query(change)
+            self.ping()
+            if "TABLE t" not in change:
+                self.feed.kill()
+                self.follow(*spread_over(2))
+                self.await_wait()
+        # The server then waits a second time.
+        later = self.open_transaction()
+        blocker.close()
+        self.ping()
+        later.close()
+        self.wait_for_feed(self.feed)
+        self.assertIsNone(load.poll())
+        load.terminate()
+        self.database.query("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity "
+                            "WHERE application_name = 'pgbench'")
+        for _, tables in self.finish().states():
+            updates = sum(row["n"] for row in tables[None, "t"].keyed.values())
+            self.assertEqual(updates + 1, sum(tables[None, "bag"].contents().values()))
