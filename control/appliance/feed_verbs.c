@@ -230,18 +230,24 @@ static json_t *rescan(void *context, const json_t *request, struct error *error)
 {
     struct job *job = require_live_job(context, request, error);
     struct text_list named = {0};
+    struct text_list tables = {0};
     bool valid = job != NULL && json_read_texts(request, "sources", &named, error) &&
+                 json_read_texts(request, "tables", &tables, error) &&
                  check_room(context, job, job->record.spec.sources.count, error);
     text_list_drop_repeats(&named);
     VECTOR_EACH (source, named)
         if (valid && !text_list_has(&job->record.spec.sources, *source))
             valid = error_set(error, ERROR_FATAL, "the feed has no source %s; `feed show` lists its sources",
                               *source);
-    if (valid) {
+    if (valid && tables.count > 0) {
+        valid = job_owe_table_rescans(job, &named, &tables, error);
+    } else if (valid) {
         VECTOR_EACH (source, *(named.count > 0 ? &named : &job->record.spec.sources))
             job_owe_rescan(job, *source);
-        set_state(job, JOB_RUNNING);
     }
+    if (valid)
+        set_state(job, JOB_RUNNING);
+    text_list_free(&tables);
     text_list_free(&named);
     return valid ? store_and_show(job, error) : NULL;
 }

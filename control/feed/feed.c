@@ -388,8 +388,11 @@ static bool reload(struct feed *self)
         return false;
     }
     /* The commit that began a rescan may be the one that was lost, and recovery may have used its number. */
-    VECTOR_EACH (task, self->tasks)
+    VECTOR_EACH (task, self->tasks) {
         task->rescan_owed |= task->rescan_commit > old.durable_commit;
+        if (!table_rescan_has_begun(&task->table_rescan, &old))
+            task->table_rescan.commit = 0;
+    }
     ledger_carry_on(&self->ledger, &old);
     ledger_close(&old);
     VECTOR_EACH (task, self->tasks)

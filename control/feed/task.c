@@ -41,6 +41,7 @@ void task_free(struct source_task *self)
     progress_free(&self->progress);
     routing_free(&self->routing);
     traffic_free(&self->traffic);
+    text_list_free(&self->table_rescan.topics);
     free(self->label);
 }
 
@@ -81,6 +82,8 @@ struct source_start task_source_start(const struct source_task *self)
         .sink = self->context->options->sink_label,
     };
     start.settings.rescan = self->rescan_owed;
+    if (table_rescan_is_owed(&self->table_rescan))
+        start.settings.rescanned_topics = self->table_rescan.topics;
     /* A source that joins a feed which is past its cursor starts above the high-water, like any other. */
     bool joins_late = !source->begun && checkpoint->resolved >= checkpoint->cursor.wall;
     start.settings.cursor = joins_late ? (struct timestamp){0} : checkpoint->cursor;
@@ -269,6 +272,9 @@ static void commit_barrier_if_reached(struct source_task *self)
         self->rescan_owed = false;
         self->rescan_commit = self->session.awaited_commit;
     }
+    if (barrier->has_catalog)
+        table_rescan_note_catalog(&self->table_rescan, catalog_of(self), barrier->state.ticks,
+                                  self->session.awaited_commit);
     if (barrier->reason != BARRIER_IN_CHANGE && (barrier->has_catalog || self->routing.asked_ns != 0))
         routing_update(&self->routing, &catalog_of(self)->tables);
 }
@@ -405,7 +411,9 @@ static unsigned keep_flowing(struct source_task *self, int64_t now_ns)
 static void check_fitness(struct source_task *self)
 {
     const char *gap = task_checkpoint(self)->gap;
+    bool needs_topics = table_rescan_is_owed(&self->table_rescan) && !self->rescan_owed;
     const char *need = gap != NULL                      ? "go on after a stored gap"
+                       : needs_topics                   ? "rescan single tables"
                        : feed_format(self)->needs_types ? "give the types of columns, which this format needs"
                                                         : NULL;
     const char *option = source_settings_beyond_version_1(&self->context->options->source);

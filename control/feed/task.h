@@ -17,6 +17,7 @@
 #include "control/feed/progress.h"
 #include "control/feed/retries.h"
 #include "control/feed/routing.h"
+#include "control/feed/table_rescan.h"
 #include "control/feed/traffic.h"
 #include "dataplane/wire/link.h"
 
@@ -74,6 +75,7 @@ struct source_task {
 
     bool rescan_owed;
     uint64_t rescan_commit; /* in which its rescan began */
+    struct table_rescan table_rescan;
     bool exhausted;
     int64_t probed_wall; /* for --until now; 0 until its marker has come through */
     struct error error;  /* the last; one that is not transient is for the feed to act on */

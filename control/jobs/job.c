@@ -97,6 +97,7 @@ static bool open_feed(struct job *self, struct error *error)
                          self->folder);
     self->opened_wall = platform->wall_ns();
     self->commits_counted = 0;
+    owed_tables_give(&self->record.table_rescans, self->feed);
     slots_hold(&self->record.slots, self->feed);
     job_spool_attach(&self->spool, self->feed);
     if (self->settings->state_folder != NULL)
@@ -143,6 +144,23 @@ void job_owe_rescan(struct job *self, const char *source)
     if (!text_list_has(&self->record.rescans, source))
         text_list_add(&self->record.rescans, source);
     self->must_restart = true;
+}
+
+bool job_owe_table_rescans(struct job *self, const struct text_list *sources, const struct text_list *tables,
+                           struct error *error)
+{
+    /* Only an open feed knows its tables. */
+    bool was_open = self->feed != NULL;
+    if (!was_open && !job_open(self, error))
+        return false;
+    bool valid = owed_tables_add(&self->record.table_rescans, self->feed, sources, tables, error);
+    if (valid && self->feed->phase == FEED_OPENED)
+        owed_tables_give(&self->record.table_rescans, self->feed);
+    else if (valid)
+        self->must_restart = true;
+    else if (!was_open)
+        close_feed(self);
+    return valid;
 }
 
 void job_alter(struct job *self, struct job_spec altered, bool only_flushing)
@@ -259,9 +277,9 @@ static void finish_run(struct job *self)
 /* Returns whether there were any. */
 static bool forget_begun_rescans(struct job *self)
 {
-    if (self->record.rescans.count == 0 || self->must_restart)
+    if (self->record.rescans.count + self->record.table_rescans.count == 0 || self->must_restart)
         return false;
-    bool changed = false;
+    bool changed = owed_tables_forget_begun(&self->record.table_rescans, self->feed);
     VECTOR_EACH (task, self->feed->tasks)
         if (task_has_begun_rescan(task) && task->state == TASK_RUNNING)
             changed |= text_list_remove(&self->record.rescans, task_checkpoint(task)->name);

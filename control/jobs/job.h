@@ -64,6 +64,9 @@ void job_set_state(struct job *self, enum job_state state);
 /* Gives up the slots in all its sources. With `abandons`, it does not even ask their relays. */
 void job_release_slots(struct job *self, bool abandons);
 void job_owe_rescan(struct job *self, const char *source);
+/* Of these tables, in those of `sources` that have them; none means all. A refusal changes nothing. */
+bool job_owe_table_rescans(struct job *self, const struct text_list *sources, const struct text_list *tables,
+                           struct error *error);
 /* Takes over a spec that has been checked. With `only_flushing`, just its last option is new, which is
  * async_flush; every other change restarts the feed from its checkpoint, which repeats nothing. */
 void job_alter(struct job *self, struct job_spec altered, bool only_flushing);

@@ -16,6 +16,7 @@ void job_record_free(struct job_record *record)
     job_spec_free(&record->spec);
     slots_free(&record->slots);
     text_list_free(&record->rescans);
+    owed_tables_free(&record->table_rescans);
 }
 
 static char *path_of(const struct job_settings *settings, const char *name)
@@ -37,10 +38,11 @@ static json_t *encode(const struct job_record *self)
     snprintf(feed_id, sizeof feed_id, "%016" PRIx64, self->slots.feed_id);
     json_t *spec = job_spec_json(&self->spec);
     json_object_set_new(spec, "sink", json_text(self->spec.sink_uri));
-    return json_pack("{si so ss so ss so so so? sb}", "version", JOB_FILE_VERSION, "feed", spec, "state",
+    return json_pack("{si so ss so ss so so so so? sb}", "version", JOB_FILE_VERSION, "feed", spec, "state",
                      job_state_name(self->state), "error",
                      json_text(self->error.kind != ERROR_NONE ? self->error.text : ""), "feed_id", feed_id,
-                     "holdings", slots, "rescans", json_texts(&self->rescans), "progress",
+                     "holdings", slots, "rescans", json_texts(&self->rescans), "table_rescans",
+                     owed_tables_json(&self->table_rescans), "progress",
                      self->has_run ? view_progress(&self->progress) : NULL, "ephemeral", self->is_ephemeral);
 }
 
@@ -113,7 +115,8 @@ static bool decode(struct job_record *self, json_t *file, struct error *error)
     for (size_t index = 0; index < json_array_size(slots); index++)
         if (!decode_slot(self, json_array_get(slots, index)))
             return false;
-    return self->state < JOB_STATES && json_read_texts(file, "rescans", &self->rescans, error);
+    return self->state < JOB_STATES && json_read_texts(file, "rescans", &self->rescans, error) &&
+           owed_tables_read(&self->table_rescans, json_object_get(file, "table_rescans"));
 }
 
 bool job_file_load(const struct job_settings *settings, const char *file_name, struct job_record *record,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/jobs/job_spec.h"
+#include "control/jobs/owed_tables.h"
 #include "control/jobs/slots.h"
 #include "control/status/status.h"
 
@@ -14,6 +15,7 @@ struct job_record {
     struct error error; /* that stopped it */
     struct slots slots;
     struct text_list rescans; /* sources that owe one */
+    struct owed_tables table_rescans;
     bool has_run;
     struct feed_progress progress; /* from when its feed last stopped */
     bool is_ephemeral;             /* it is canceled and forgotten when its reader goes */

@@ -6,6 +6,7 @@ control_sources += files(
     'job_spool.c',
     'job_status.c',
     'lag_warnings.c',
+    'owed_tables.c',
     'platform.c',
     'slots.c',
     'source_status.c',

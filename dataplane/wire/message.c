@@ -10,6 +10,7 @@ enum start_field {
     START_SINK,
     START_TOKEN,
     START_SOURCE_OPTIONS,
+    START_RESCANNED_TOPICS,
 };
 
 enum barrier_field {
@@ -150,6 +151,8 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
             text_list_free(&start->settings.options); /* the field repeats what the fixed part has */
         codec_text_list(codec, &start->settings.options);
     }
+    CODEC_FIELD (codec, START_RESCANNED_TOPICS, start->settings.rescanned_topics.count > 0)
+        codec_text_list(codec, &start->settings.rescanned_topics);
 }
 
 static void code_state_fields(struct codec *codec, struct source_state *state)

@@ -73,6 +73,7 @@ void source_settings_free(struct source_settings *settings)
     text_list_free(&settings->tables);
     text_list_free(&settings->excluded);
     text_list_free(&settings->options);
+    text_list_free(&settings->rescanned_topics);
 }
 
 void source_start_code(struct codec *codec, struct source_start *start)

@@ -41,8 +41,9 @@ struct source_settings {
     enum schema_change_policy schema_change_policy;
     bool diff;
     bool rescan;
-    struct timestamp cursor; /* zero for none */
-    int64_t end_time;        /* NEVER for none */
+    struct text_list rescanned_topics; /* these tables start again, in a log that goes on */
+    struct timestamp cursor;           /* zero for none */
+    int64_t end_time;                  /* NEVER for none */
     int64_t heartbeat_ns;
     uint64_t chunk_bytes;
     uint64_t max_row_bytes;
@@ -197,6 +198,12 @@ struct source_driver {
     /* For `verify --source`. It gives NULL on failure, and is NULL for a source that cannot be compared. */
     struct source_inspector *(*inspect)(const char *url, struct source_host *host, struct error *error);
 };
+
+/* Of any table. */
+static inline bool source_settings_ask_for_rescan(const struct source_settings *settings)
+{
+    return settings->rescan || settings->rescanned_topics.count > 0;
+}
 
 void source_holds_free(struct source_holds *holds);
 /* Takes an assignment to a driver's option, in place of any earlier one. */

@@ -137,6 +137,18 @@ class ServeTest(GeneratedTest, DatabaseTest):
         self.assertEqual("".join(rows_with_their_files(self.sink)), (self.fixture / "published").read_text())
         self.assertTrue(Sink(self.sink).resolved)
 
+    def test_a_rescan_of_one_table_says_which_relay_to_upgrade(self):
+        appliance = self.appliance
+        self.database.query(SCHEMA)
+        relay = self.start_relay("eu", self.database.url)
+        self.wait_for_feed(appliance.process)
+        relay.stop()
+        appliance.wait_until(lambda: not appliance.relays()["connected"], "the relay is gone")
+        topic = Sink(self.sink).rows[0].topic
+        appliance.command("feed", "rescan", "shop", "--table", topic)
+        Player(appliance, self.key, self.events)
+        self.await_error(r"\beu\b.*too old to rescan single tables; upgrade that relay")
+
     def test_a_stored_gap_says_which_relay_to_upgrade(self):
         appliance = self.appliance
         self.database.query(SCHEMA)

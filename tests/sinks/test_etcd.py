@@ -201,6 +201,8 @@ class GapTest(OneMemberTest):
         self.etcd.write(delete("a"))
         self.catch_up("--rescan")
         self.assertEqual([row.fields["key"] for row in self.check().rows], [["a"], ["b"], ["a"], None, ["b"]])
+        self.catch_up("--rescan-table", self.check().rows[0].topic)
+        self.assertEqual([row.fields["key"] for row in self.check().rows[5:]], [None, ["b"]])
 
 
 class OptionTest(OneMemberTest):

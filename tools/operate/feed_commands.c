@@ -250,7 +250,9 @@ static bool cancel(const struct arguments *arguments, struct error *error)
 static bool rescan(const struct arguments *arguments, struct error *error)
 {
     return change_feed(arguments, "feed.rescan",
-                       json_pack("{so}", "sources", flag_values(arguments, "source")), error);
+                       json_pack("{so so}", "sources", flag_values(arguments, "source"), "tables",
+                                 flag_values(arguments, "table")),
+                       error);
 }
 
 static bool alter(const struct arguments *arguments, struct error *error)
@@ -272,7 +274,11 @@ static const struct flag create_flags[] = {
     CLIENT_FLAGS,
     {0}};
 static const struct flag rescan_flags[] = {
-    {"source", "NAME", true, "only this source (default: all)"}, CLIENT_FLAGS, {0}};
+    {"source", "NAME", true, "only this source (default: all)"},
+    {"table", "T", true, "only this table (default: all); that is no way on after a gap"},
+    CLIENT_FLAGS,
+    {0},
+};
 static const struct flag cancel_flags[] = {
     {"abandon", NULL, false, "release nothing more: for sources that are gone for good"}, CLIENT_FLAGS, {0}};
 static const struct flag alter_flags[] = {

@@ -238,7 +238,13 @@ static bool open_job(struct run *self, const struct arguments *arguments, struct
     self->job = job_create(&registry->settings, record,
                            self->spool != NULL ? self->spool : arguments_value(arguments, "state"));
     registry_add(registry, self->job);
-    return job_open(self->job, error);
+    struct text_list tables = {0};
+    arguments_values(arguments, "rescan-table", &tables);
+    bool opened =
+        job_open(self->job, error) &&
+        (tables.count == 0 || job_owe_table_rescans(self->job, &(struct text_list){0}, &tables, error));
+    text_list_free(&tables);
+    return opened;
 }
 
 static bool run(const struct arguments *arguments, struct error *error)
@@ -272,6 +278,7 @@ static const struct flag flags[] = {
     {"http", "[ADDRESS:]PORT", false,
      "serve the live page, /metrics and health here; a bare port is on loopback"},
     {"rescan", NULL, false, "empty and scan every table again; the way on after a gap in a source's log"},
+    {"rescan-table", "T", true, "empty and scan this table again"},
     {0},
 };
 

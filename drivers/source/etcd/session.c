@@ -445,7 +445,7 @@ struct source *etcd_session_open(const char *url, const struct source_start *sta
     self->url = url;
     self->host = host;
     self->position = (int64_t)start->position;
-    self->owes_rescan = start->settings.rescan;
+    self->owes_rescan = source_settings_ask_for_rescan(&start->settings); /* it has one table */
     self->awaits_cursor = start->clock < start->settings.cursor.wall;
     etcd_rows_init(&self->rows);
     return &self->source;

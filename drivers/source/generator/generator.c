@@ -231,7 +231,8 @@ static bool generator_check(const char *url, const struct source_start *start, s
 {
     (void)url, (void)host;
     const struct source_settings *settings = &start->settings;
-    if (settings->tables.count > 0 || settings->excluded.count > 0 || settings->rescan)
+    if (settings->tables.count > 0 || settings->excluded.count > 0 ||
+        source_settings_ask_for_rescan(settings))
         return error_set(
             error, ERROR_FATAL,
             "gen:// has no tables to choose or to rescan; leave out --table, --exclude and --rescan");

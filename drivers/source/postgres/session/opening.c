@@ -154,8 +154,8 @@ static bool resume(struct catalog_watch *watch, const struct live_catalog *live,
         !failover_enable(database))
         return false;
     /* A promoted standby has all that the feed read, but maybe not all the log that a ceiling was set for. */
-    if (has_retired || start->settings.rescan || stored->timeline != server->timeline ||
-        stored->ceiling_position > server->log_end)
+    if (has_retired || source_settings_ask_for_rescan(&start->settings) ||
+        stored->timeline != server->timeline || stored->ceiling_position > server->log_end)
         catalog_watch_note_change(watch);
     if (stored->timeline != server->timeline)
         database_notice(database, false,
@@ -163,8 +163,9 @@ static bool resume(struct catalog_watch *watch, const struct live_catalog *live,
                         PQhost(database->catalog), PQport(database->catalog));
     stored->timeline = server->timeline;
     stored->ceiling_position = LESSER(stored->ceiling_position, server->log_end);
-    if (start->settings.rescan)
-        mark_all_for_rescan(stored);
+    VECTOR_EACH (table, stored->tables)
+        if (start->settings.rescan || text_list_has(&start->settings.rescanned_topics, table->layout.topic))
+            table->membership = 0;
     /* The last session's reader may have gone only since the first try. */
     return slot_end_leftovers(database) &&
            (!publisher->request.publication_is_own || publication_record_sink(database, start->sink));

@@ -150,7 +150,7 @@ static bool connect_to_database(struct session *self)
 static enum source_event_kind next_unopened(struct session *self, struct source_event *event)
 {
     struct catalog_watch *watch = &self->watch;
-    if (watch->has_begun && is_export(self) && !self->start->settings.rescan &&
+    if (watch->has_begun && is_export(self) && !source_settings_ask_for_rescan(&self->start->settings) &&
         !stored_catalog_owes_scan(&watch->stored)) {
         enter(self, SESSION_ENDED);
         return EVENT_END;
