@@ -1,1 +1,10 @@
-control_sources += files('cadence.c', 'feed.c', 'progress.c', 'retries.c', 'routing.c', 'table_rescan.c', 'task.c', 'traffic.c')
+control_sources += files(
+    'cadence.c',
+    'feed.c',
+    'progress.c',
+    'retries.c',
+    'routing.c',
+    'table_rescan.c',
+    'task.c',
+    'traffic.c',
+)

@@ -1,5 +1,6 @@
 """A later scan that waits for its snapshot, because a transaction is open in another database."""
 
+import contextlib
 import datetime
 import itertools
 import os
@@ -107,6 +108,29 @@ class ScanWaitsTest(DatabaseTest):
         finally:
             os.kill(maker, signal.SIGCONT)
         self.assertEqual(len(self.finish().of("ping")), 1)
+
+    def test_a_table_that_is_made_during_the_wait_has_its_open_transaction(self):
+        first = self.block_scan(FRESH)
+        # In its second wait, the server no longer waits for transactions that begin.
+        second = self.open_transaction()
+        first.close()
+        wait_until(lambda: self.database.query(f"{MAKERS} AND %s = ANY (pg_blocking_pids(pid))",
+                                               [second.get_backend_pid()]), "it waits again")
+        writer = self.database.connect()
+        self.addCleanup(writer.close)
+        self.feed.child.send_signal(signal.SIGSTOP)
+        writer.cursor().execute("CREATE TABLE late (id int PRIMARY KEY)")
+        writer.cursor().execute("BEGIN; INSERT INTO late VALUES (1)")
+        self.feed.child.send_signal(signal.SIGCONT)
+        self.ping()
+        published = "SELECT FROM pg_publication_tables WHERE tablename = 'late'"
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: self.database.query(published), "it is published too early", patience_s=2)
+        second.close()
+        self.feed.wait_until(lambda: Sink(self.sink).of("fresh"), "the first table is scanned")
+        writer.cursor().execute("COMMIT")
+        self.feed.wait_until(lambda: "table public.late joins" in self.feed.log, "the second joins")
+        self.finish()
 
     def test_the_process_that_waits_is_ended(self):
         blocker = self.block_scan(FRESH)

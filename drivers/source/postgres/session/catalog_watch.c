@@ -85,9 +85,12 @@ static void read_catalog(struct catalog_watch *self)
     struct live_catalog live;
     struct text_list to_publish = {0};
     bool complete = true;
+    /* The log lacks what an open transaction wrote to a table before it was published. Only a snapshot that
+     * is asked for afterwards is sure to wait for that transaction. */
+    bool may_publish = !snapshot_request_is_open(&self->request);
     bool sound = live_catalog_read_now(&live, database, publisher->request) &&
                  publisher_is_intact(publisher, &live) && unpublish(self, &live, &complete) &&
-                 publisher_admit(publisher, &live, false, &to_publish);
+                 publisher_admit(publisher, &live, false, may_publish ? &to_publish : NULL);
     if (sound && to_publish.count > 0) {
         live_catalog_free(&live);
         sound = publication_alter(database, "ADD", &to_publish, &complete) &&
