@@ -65,6 +65,25 @@ struct feed_progress progress_of_view(const json_t *view)
                                   .last_commit_seconds = field_number(view, "last_commit_seconds")};
 }
 
+json_t *view_set_aside(const struct aside_report *report)
+{
+    json_t *listed = json_array();
+    VECTOR_EACH (entry, report->listed)
+        json_array_append_new(listed, json_pack("{so so so}", "source", json_text(entry->source), "table",
+                                                json_text(entry->topic), "reason", json_text(entry->reason)));
+    return json_pack("{so so}", "set_aside", listed, "tables_set_aside", json_count(report->total));
+}
+
+struct aside_report set_aside_of_view(const json_t *view)
+{
+    struct aside_report report = {0};
+    EACH_ELEMENT (entry, json_object_get(view, "set_aside"))
+        aside_report_add(&report, field_text(entry, "source"), field_text(entry, "table"),
+                         field_text(entry, "reason"));
+    report.total = GREATER(report.total, count_in(view, "tables_set_aside"));
+    return report;
+}
+
 static json_t *view_delivery(const struct feed_status *feed)
 {
     const struct delivery_status *status = feed->delivery;
@@ -92,6 +111,8 @@ json_t *view_feed(const struct feed_status *feed, json_t *spec)
                              feed->is_healthy, "error", text_or_null(feed->error), "high_water", "resolved",
                              "lag_seconds", "sink", json_text(feed->sink), "folder", json_text(feed->folder),
                              "releasing", json_texts(&feed->releasing));
+    json_object_set_new(view, "otherwise_healthy", json_boolean(feed->is_otherwise_healthy));
+    json_object_update_new(view, view_set_aside(&feed->set_aside));
     if (in_full)
         json_object_update_new(view, spec);
     if (feed->has_progress)

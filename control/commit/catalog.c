@@ -4,16 +4,27 @@
 
 #define TAG "TIDEMCAT"
 
+enum catalog_field {
+    CATALOG_SET_ASIDE = 1,
+};
+
 void catalog_free(struct catalog *catalog)
 {
     buffer_free(&catalog->driver);
     table_summaries_free(&catalog->tables);
+    aside_tables_free(&catalog->set_aside);
 }
 
 static void code_catalog(struct codec *codec, struct catalog *catalog)
 {
     table_summaries_code(codec, &catalog->tables);
     codec_buffer(codec, &catalog->driver);
+    /* A file without fields ends here. */
+    if (codec->output != NULL ? catalog->set_aside.count == 0 : codec->input.length == 0)
+        return;
+    CODEC_FIELD (codec, CATALOG_SET_ASIDE, true)
+        aside_tables_code(codec, &catalog->set_aside);
+    codec_end_fields(codec);
 }
 
 uint64_t catalog_encode(struct catalog *catalog, struct buffer *file)

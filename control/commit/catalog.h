@@ -6,6 +6,7 @@
 struct catalog {
     struct buffer driver;
     struct table_summaries tables;
+    struct aside_tables set_aside;
 };
 
 void catalog_free(struct catalog *catalog);

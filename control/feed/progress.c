@@ -174,7 +174,9 @@ void progress_apply_state(struct source_progress *self, struct source_state *sta
     source->keeps_no_position = state->keeps_no_position;
     self->chunks_left = state->chunks_owed;
     self->chunks_total = state->chunks_owed + span_set_size(&source->chunks);
-    ledger_set_catalog(self->ledger, self->source, (struct catalog){state->catalog, state->tables});
+    ledger_set_catalog(self->ledger, self->source,
+                       (struct catalog){state->catalog, state->tables, state->set_aside});
+    state->set_aside = (struct aside_tables){0};
     state->catalog = (struct buffer){0};
     state->tables = (struct table_summaries){0};
 }

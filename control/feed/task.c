@@ -80,6 +80,7 @@ struct source_start task_source_start(const struct source_task *self)
         .owes_scan = source->begun && source->scanning,
         .failures = self->retries.failures,
         .sink = self->context->options->sink_label,
+        .set_aside_digest = aside_tables_digest(&catalog_of(self)->set_aside),
     };
     start.settings.rescan = self->rescan_owed;
     if (table_rescan_is_owed(&self->table_rescan))
@@ -289,6 +290,18 @@ static const struct format *feed_format(const struct source_task *self)
     return format_of(&self->context->ledger->checkpoint.format);
 }
 
+/* An older relay tells of no table that is set aside, so each stays listed until that relay takes it. */
+static void keep_set_aside(const struct source_task *self, struct source_state *state)
+{
+    VECTOR_EACH (aside, catalog_of(self)->set_aside) {
+        bool has_rejoined = false;
+        VECTOR_EACH (table, state->tables)
+            has_rejoined |= strcmp(table->topic, aside->topic) == 0;
+        if (!has_rejoined)
+            aside_tables_add(&state->set_aside, aside->topic, slice_of(aside->reason, strlen(aside->reason)));
+    }
+}
+
 static void take_barrier(struct source_task *self, struct barrier *barrier, int64_t now_ns)
 {
     bool has_begun = task_checkpoint(self)->begun;
@@ -300,6 +313,8 @@ static void take_barrier(struct source_task *self, struct barrier *barrier, int6
         /* A source gets its spans and its first catalog together. */
         task_fail(self, ERROR_TRANSIENT, "its relay announced a barrier that does not fit its state", now_ns);
     } else {
+        if (barrier->has_catalog && self->link->version < 2)
+            keep_set_aside(self, &barrier->state);
         self->session.barrier = *barrier;
         self->session.barrier_state = BARRIER_ANNOUNCED;
         *barrier = (struct barrier){0};

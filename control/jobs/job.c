@@ -230,6 +230,22 @@ static void warn_of_undelivered(const struct job *self)
                                            : "the same command delivers them");
 }
 
+static void warn_of_set_aside(const struct job *self)
+{
+    const struct aside_report *report = &self->record.set_aside;
+    const char *label = self->feed->context.label;
+    if (report->total == 0)
+        return;
+    char count[UNITS_TEXT_SIZE];
+    log_warning("%sit ends without %s table%s set aside:", label, format_count(report->total, count),
+                report->total == 1 ? " that is" : "s that are");
+    VECTOR_EACH (entry, report->listed) {
+        bool is_named = entry->source[0] != '\0';
+        log_warning("%s%s%s%s%s", label, is_named ? "source " : "", entry->source, is_named ? ": " : "",
+                    entry->reason);
+    }
+}
+
 /* A turn finishes at most one commit, so none is missed. */
 static void count_commit(struct job *self)
 {
@@ -252,6 +268,8 @@ static void finish_run(struct job *self)
     struct feed *feed = self->feed;
     record->has_run = true;
     record->progress = feed_progress_of(feed);
+    aside_report_free(&record->set_aside);
+    record->set_aside = aside_report_of(feed);
     feed_counters_add(&self->counters.earlier, &record->progress.counters);
     for (size_t index = 0; index < feed->tasks.count; index++)
         job_counters_add_source(&self->counters, feed->source_names.items[index],
@@ -266,6 +284,8 @@ static void finish_run(struct job *self)
     }
     if (self->settings->on_feed_stopped != NULL)
         self->settings->on_feed_stopped(self->settings->observer, feed);
+    if (feed->completed)
+        warn_of_set_aside(self);
     if (self->settings->links == NULL)
         slots_keep_links(&record->slots, feed);
     close_feed(self);

@@ -17,6 +17,7 @@ void job_record_free(struct job_record *record)
     slots_free(&record->slots);
     text_list_free(&record->rescans);
     owed_tables_free(&record->table_rescans);
+    aside_report_free(&record->set_aside);
 }
 
 static char *path_of(const struct job_settings *settings, const char *name)
@@ -38,12 +39,15 @@ static json_t *encode(const struct job_record *self)
     snprintf(feed_id, sizeof feed_id, "%016" PRIx64, self->slots.feed_id);
     json_t *spec = job_spec_json(&self->spec);
     json_object_set_new(spec, "sink", json_text(self->spec.sink_uri));
-    return json_pack("{si so ss so ss so so so so? sb}", "version", JOB_FILE_VERSION, "feed", spec, "state",
-                     job_state_name(self->state), "error",
-                     json_text(self->error.kind != ERROR_NONE ? self->error.text : ""), "feed_id", feed_id,
-                     "holdings", slots, "rescans", json_texts(&self->rescans), "table_rescans",
-                     owed_tables_json(&self->table_rescans), "progress",
-                     self->has_run ? view_progress(&self->progress) : NULL, "ephemeral", self->is_ephemeral);
+    json_t *file = json_pack(
+        "{si so ss so ss so so so so? sb}", "version", JOB_FILE_VERSION, "feed", spec, "state",
+        job_state_name(self->state), "error",
+        json_text(self->error.kind != ERROR_NONE ? self->error.text : ""), "feed_id", feed_id, "holdings",
+        slots, "rescans", json_texts(&self->rescans), "table_rescans", owed_tables_json(&self->table_rescans),
+        "progress", self->has_run ? view_progress(&self->progress) : NULL, "ephemeral", self->is_ephemeral);
+    if (self->set_aside.total > 0)
+        json_object_update_new(file, view_set_aside(&self->set_aside));
+    return file;
 }
 
 /* Only its owner can read it, since a sink's settings may hold a password. */
@@ -111,6 +115,7 @@ static bool decode(struct job_record *self, json_t *file, struct error *error)
     self->slots.feed_id = strtoull(feed_id, NULL, 16);
     self->has_run = json_is_object(progress);
     self->progress = progress_of_view(progress);
+    self->set_aside = set_aside_of_view(file);
     self->is_ephemeral = ephemeral;
     for (size_t index = 0; index < json_array_size(slots); index++)
         if (!decode_slot(self, json_array_get(slots, index)))

@@ -18,6 +18,7 @@ struct job_record {
     struct owed_tables table_rescans;
     bool has_run;
     struct feed_progress progress; /* from when its feed last stopped */
+    struct aside_report set_aside; /* likewise */
     bool is_ephemeral;             /* it is canceled and forgotten when its reader goes */
 };
 

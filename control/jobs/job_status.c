@@ -144,6 +144,17 @@ static void add_live_part(struct feed_status *status, const struct job *job)
     status->lag_ns = feed_lag_ns(job, status->now);
 }
 
+/* A feed that has succeeded still says what it lacks, but nothing can mend that any more. */
+static void add_set_aside(struct feed_status *status, const struct job *job)
+{
+    status->is_otherwise_healthy = status->is_healthy;
+    if (status->state == JOB_CANCELED)
+        return;
+    status->set_aside =
+        job->feed != NULL ? aside_report_of(job->feed) : aside_report_copy(&job->record.set_aside);
+    status->is_healthy &= status->set_aside.total == 0 || status->state == JOB_SUCCEEDED;
+}
+
 struct feed_status job_status(const struct job *job, enum status_detail detail)
 {
     const struct job_record *record = &job->record;
@@ -176,6 +187,7 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
         status.is_healthy = false;
         status.error = status.error != NULL ? status.error : status.delivery->error.text;
     }
+    add_set_aside(&status, job);
     if (detail >= DETAIL_SOURCES)
         add_sources(&status, job, detail);
     if (detail == DETAIL_ALL && is_live(job))

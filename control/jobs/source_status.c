@@ -12,6 +12,15 @@ struct feed_progress feed_progress_of(const struct feed *feed)
                                       (double)feed->cadence.commit_duration_ns / (double)SECOND};
 }
 
+struct aside_report aside_report_of(const struct feed *feed)
+{
+    struct aside_report report = {0};
+    VECTOR_EACH (task, feed->tasks)
+        VECTOR_EACH (table, ledger_catalog(&feed->ledger, task->id)->set_aside)
+            aside_report_add(&report, task_checkpoint(task)->name, table->topic, table->reason);
+    return report;
+}
+
 struct source_counters source_counters_of(const struct source_task *task)
 {
     return (struct source_counters){task->traffic.rows_received, task->traffic.bytes_received,

@@ -5,6 +5,7 @@
 #include "control/status/status.h"
 
 struct feed_progress feed_progress_of(const struct feed *feed);
+struct aside_report aside_report_of(const struct feed *feed);
 /* Of this run. */
 struct source_counters source_counters_of(const struct source_task *task);
 /* It has a relay, and is not retrying. */

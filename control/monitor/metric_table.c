@@ -12,7 +12,10 @@ const struct metric metric_table[] = {
 
     {SCOPE_FEED, FORM_TEXT, "feed_state", "state", "The feed's state.", "state"},
     {SCOPE_FEED, FORM_GAUGE, "feed_healthy", "healthy",
-     "Whether it has no error, has all of its relays, and does not lag.", NULL},
+     "Whether it has no error, has all of its relays and tables, and does not lag.", NULL},
+    {SCOPE_FEED, FORM_GAUGE, "feed_tables_set_aside", "tables_set_aside",
+     "Tables that it goes on without, until they are mended or excluded.", NULL},
+    {SCOPE_SET_ASIDE, FORM_TEXT, "table_set_aside", "table", "One of those tables.", "table"},
     {SCOPE_FEED, FORM_GAUGE, "feed_stopped_by_error", "stopped_by_error",
      "Whether an error has paused or failed it.", NULL},
     {SCOPE_FEED, FORM_COUNTER, "feed_failures_total", "failures_total", "Times that an error stopped it.", NULL},

@@ -9,6 +9,7 @@ enum metric_scope {
     SCOPE_FEED,
     SCOPE_DELIVERY,
     SCOPE_SOURCE,
+    SCOPE_SET_ASIDE, /* a table that is; without any, the metric is left out */
     SCOPE_CORE,
 };
 

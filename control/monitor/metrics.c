@@ -91,14 +91,15 @@ static void write_feed(struct writer *self, const json_t *feed)
     self->labels.length = 0;
     add_label(self, "feed", field_text(feed, "name"));
     size_t feed_only = self->labels.length;
-    if (self->metric->scope != SCOPE_SOURCE) {
+    bool is_of_table = self->metric->scope == SCOPE_SET_ASIDE;
+    if (self->metric->scope != SCOPE_SOURCE && !is_of_table) {
         write_samples_of(self, self->metric->scope == SCOPE_FEED ? feed : json_object_get(feed, "delivery"));
         return;
     }
-    EACH_ELEMENT (source, json_object_get(feed, "sources")) {
+    EACH_ELEMENT (part, json_object_get(feed, is_of_table ? "set_aside" : "sources")) {
         self->labels.length = feed_only;
-        add_label(self, "source", field_text(source, "name"));
-        write_samples_of(self, source);
+        add_label(self, "source", field_text(part, is_of_table ? "source" : "name"));
+        write_samples_of(self, part);
     }
 }
 
@@ -128,7 +129,8 @@ static void write_metric(struct writer *self, const json_t *overview)
         EACH_ELEMENT (feed, json_object_get(overview, "feeds"))
             write_feed(self, feed);
     }
-    if ((metric->form == FORM_GAUGES || metric->scope == SCOPE_CORE) && self->output->length == first_sample)
+    if ((metric->form == FORM_GAUGES || metric->scope == SCOPE_CORE || metric->scope == SCOPE_SET_ASIDE) &&
+        self->output->length == first_sample)
         self->output->length = start;
 }
 

@@ -9,6 +9,7 @@ const char *job_state_name(enum job_state state)
 void feed_status_free(struct feed_status *status)
 {
     text_list_free(&status->releasing);
+    aside_report_free(&status->set_aside);
     VECTOR_FREE(status->sources);
     VECTOR_FREE(status->busiest_tables);
 }

@@ -2,6 +2,7 @@
  * and the live page are drawn. Their pointers are borrowed, and last until the control core's next turn. */
 #pragma once
 
+#include "control/status/aside_report.h"
 #include "control/status/counters.h"
 #include "drivers/source/gauges.h"
 #include "frontier/base/timestamp.h"
@@ -74,6 +75,8 @@ struct feed_status {
     const char *error; /* its own, a source's or its delivery's; NULL for none */
     bool is_settling;
     bool is_healthy;
+    bool is_otherwise_healthy; /* but for the tables that are set aside */
+    struct aside_report set_aside;
     bool is_stopped_by_error;
     struct text_list releasing; /* sources */
     bool has_progress;

@@ -11,12 +11,14 @@ enum start_field {
     START_TOKEN,
     START_SOURCE_OPTIONS,
     START_RESCANNED_TOPICS,
+    START_SET_ASIDE,
 };
 
 enum barrier_field {
     BARRIER_WITNESS = 1,
     BARRIER_KEEPS_NO_POSITION,
     BARRIER_TOKEN,
+    BARRIER_SET_ASIDE,
 };
 
 enum status_field {
@@ -153,6 +155,8 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
     }
     CODEC_FIELD (codec, START_RESCANNED_TOPICS, start->settings.rescanned_topics.count > 0)
         codec_text_list(codec, &start->settings.rescanned_topics);
+    CODEC_FIELD (codec, START_SET_ASIDE, start->set_aside_digest != 0)
+        codec_u64(codec, &start->set_aside_digest);
 }
 
 static void code_state_fields(struct codec *codec, struct source_state *state)
@@ -163,6 +167,8 @@ static void code_state_fields(struct codec *codec, struct source_state *state)
         state->keeps_no_position = true;
     CODEC_FIELD (codec, BARRIER_TOKEN, state->token.length > 0)
         codec_buffer(codec, &state->token);
+    CODEC_FIELD (codec, BARRIER_SET_ASIDE, state->set_aside.count > 0)
+        aside_tables_code(codec, &state->set_aside);
 }
 
 static void code_status_fields(struct codec *codec, struct relay_status *status)

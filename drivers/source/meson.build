@@ -1,1 +1,1 @@
-drivers_sources += files('gauges.c', 'inspector.c', 'source.c')
+drivers_sources += files('gauges.c', 'inspector.c', 'set_aside.c', 'source.c')

@@ -129,6 +129,7 @@ void source_state_free(struct source_state *state)
     buffer_free(&state->catalog);
     buffer_free(&state->token);
     table_summaries_free(&state->tables);
+    aside_tables_free(&state->set_aside);
     *state = (struct source_state){0};
 }
 

@@ -10,6 +10,7 @@
 
 #include "drivers/source/gauges.h"
 #include "drivers/source/inspector.h"
+#include "drivers/source/set_aside.h"
 #include "drivers/system/doorbell.h"
 #include "frontier/base/option.h"
 #include "frontier/progress/checkpoint.h"
@@ -65,9 +66,11 @@ struct source_start {
     /* Only with settings.rescan: the old log is not to be read, and each table starts with a truncate. The
      * catalog may have been lost too. A gap that a rescan meets is reported first, and comes back as this. */
     bool has_gap;
-    bool owes_scan;    /* one is unfinished, or the feed has forgotten the source */
-    uint32_t failures; /* of the sessions just before this one, which got no further */
-    char *sink;        /* which feed this is, for people; NULL or empty if that is not known */
+    bool owes_scan;            /* one is unfinished, or the feed has forgotten the source */
+    uint32_t failures;         /* of the sessions just before this one, which got no further */
+    char *sink;                /* which feed this is, for people; NULL or empty if that is not known */
+    uint64_t set_aside_digest; /* of the stored list; a source that finds another gives a state */
+    bool needs_every_table;    /* only for `check`: one that would be set aside fails it */
     /* The relay adds these. */
     int64_t clock;       /* the last wall before `position` */
     int64_t newest_wall; /* of all that the sink has of the source; a replay must stamp alike up to here */
@@ -87,8 +90,9 @@ struct table_summaries {
 struct source_state {
     struct buffer catalog; /* the driver's own encoding; empty in a state that only ticks */
     struct table_summaries tables;
-    bool scanning;        /* a scan is owed, and no RESOLVED may pass until a state says otherwise */
-    uint64_t chunks_owed; /* for showing progress */
+    struct aside_tables set_aside; /* with a catalog */
+    bool scanning;                 /* a scan is owed, and no RESOLVED may pass until a state says otherwise */
+    uint64_t chunks_owed;          /* for showing progress */
     /* Between transactions only: the state takes a wall of its own, at least `time`, which stamps the
      * chunks that follow. The log goes on from `position`. */
     bool ticks;

@@ -47,6 +47,14 @@ groups:
         annotations:
           summary: "The feed {{ $labels.feed }} cannot deliver to its bucket or to Kafka"
 
+      # A feed that has succeeded is healthy, whatever it lacks.
+      - alert: TidemarkTableSetAside
+        expr: tidemark_feed_tables_set_aside > 0 and tidemark_feed_healthy == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The feed {{ $labels.feed }} goes on without {{ $value }} of its tables"
+
       - alert: TidemarkSourceDown
         expr: tidemark_source_up == 0
         for: 1m

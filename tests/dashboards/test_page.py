@@ -58,6 +58,17 @@ class PageTest(DatabaseTest):
         appliance.start()
         self.wait_for("body:not(.stale)")
 
+    def test_a_table_that_is_set_aside_shows_with_its_remedy(self):
+        self.database.query('CREATE TABLE "<b>" (id int)')
+        self.site.run(self, f"--source={self.database.url}")
+        self.browser.driver.get(self.site.url)
+        self.see("#verdict", ["default: 1 table set aside"])
+        self.assertRegex(self.browser.each(".feed .error")[0],
+                         '^Set aside: table public."<b>" has no .*"<b>" REPLICA IDENTITY FULL;$')
+        self.database.query('ALTER TABLE "<b>" REPLICA IDENTITY FULL')
+        self.see("#verdict", ["Healthy"])
+        self.assertEqual(self.browser.each(".feed .error") + self.browser.complaints(), [])
+
     def test_one_source_in_hundreds_stands_out_on_any_screen(self):
         self.database.query("CREATE TABLE t (id int PRIMARY KEY)")
         urls = {f"shard-{number}": "gen://?rows=1" for number in range(SOURCES)}

@@ -31,6 +31,8 @@ WELL = {
     f"tidemark_feed_stopped_by_error{{{FEED}}}": steady(0),
     f"tidemark_feed_lagging_threshold_seconds{{{FEED}}}": steady(180),
     f"tidemark_feed_refused_reports_total{{{FEED}}}": steady(0),
+    f"tidemark_feed_healthy{{{FEED}}}": steady(1),
+    f"tidemark_feed_tables_set_aside{{{FEED}}}": steady(0),
     f"tidemark_delivery_up{{{FEED}}}": steady(1),
     f'{DURATION}{{{FEED},le="1"}}': rising(12),
     f'{DURATION}{{{FEED},le="10"}}': rising(12),
@@ -49,6 +51,7 @@ RETRYING = {f"tidemark_source_retries_total{{{SOURCE}}}": rising(1)}
 DOWN = {**RETRYING, f"tidemark_source_up{{{SOURCE}}}": steady(0)}
 PAUSED = {f'tidemark_feed_state{{{FEED},state="paused"}}': steady(1)}
 FOR_TRANSACTIONS = "waiting for open transactions"
+SET_ASIDE = {f"tidemark_feed_tables_set_aside{{{FEED}}}": steady(2)}
 CASES = (
     ("", {}),
     ("Down", {'up{job="tidemark"}': steady(0)}),
@@ -66,6 +69,9 @@ CASES = (
     ("SourceFlapping", RETRYING),
     ("LogRetained", {f"tidemark_source_retained_log_bytes{{{SOURCE}}}": steady(11 * 2 ** 30)}),
     ("DeliveryFailing", {f"tidemark_delivery_up{{{FEED}}}": steady(0)}),
+    ("TableSetAside", {**SET_ASIDE, f"tidemark_feed_healthy{{{FEED}}}": steady(0)}),
+    ("", SET_ASIDE),
+    ("", {f"tidemark_feed_healthy{{{FEED}}}": steady(0)}),
     ("CommitsSlow", {f'{DURATION}{{{FEED},le="1"}}': rising(6)}),
     ("DiskBound", {'tidemark_core_blocked_seconds_total{core="0"}': rising(40)}),
     ("CoreSaturated", {'tidemark_core_busy_seconds_total{core="0"}': rising(58)}),

@@ -31,14 +31,21 @@ class ChecksTest(DatabaseTest):
         return remedies
 
     def mend_until_it_runs(self, *flags, url=None):
-        """Returns the SQL that the errors gave. No refusal may leave anything behind."""
+        """Returns the SQL that the errors gave, and then the tables that were set aside. No refusal may
+        leave anything behind."""
         remedies, holdings = [], self.database.holdings()
-        while (run := self.start_feed("--until", "now", *flags, url=url)).child.wait() != 0:
-            self.assertEqual(self.database.holdings(), holdings)
-            new = self.apply_remedies(run.wait(1).log)
+        while True:
+            run = self.start_feed("--until", "now", *flags, url=url)
+            if run.child.wait() != 0:
+                self.assertEqual(self.database.holdings(), holdings)
+                new = self.apply_remedies(run.wait(1).log)
+            elif "set aside" in run.log:
+                self.assertFalse([flag for flag in flags if flag.startswith("--table")])
+                new = self.apply_remedies(run.log.partition("it ends without")[2])
+            else:
+                return remedies
             self.assertFalse(set(new) & set(remedies), "a remedy did not work")
             remedies += new
-        return remedies
 
     def test_identities(self):
         self.database.script('''CREATE TABLE "No Key" (v int);
@@ -145,8 +152,7 @@ class ChecksTest(DatabaseTest):
     def test_generated_column_under_full_never_breaks_updates(self):
         self.database.query("""CREATE TABLE t (n int, g int GENERATED ALWAYS AS (n) STORED);
             ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)""")
-        is_refused = self.is_at_least(18)
-        self.catch_up(status=int(is_refused))
+        self.assertEqual("it ends without 1 table" in self.catch_up().log, self.is_at_least(18))
         self.assertEqual(self.database.value("UPDATE t SET n = 2 RETURNING g"), 2)
 
     def test_own_publication_from_a_role_with_no_rights(self):
@@ -232,7 +238,7 @@ class ChecksTest(DatabaseTest):
         self.assertIn("left out of the feed: table public.later", log)
         self.database.query("UPDATE later SET v = 2")
         self.assertEqual(Sink(self.sink).of("later"), [])
-        self.apply_remedies(log)
+        self.apply_remedies(log.partition("it ends without")[2])
         self.catch_up()
         self.assertEqual(self.check().of("later")[0].fields["after"], {"v": 2})
 
@@ -241,8 +247,9 @@ class ChecksTest(DatabaseTest):
         feed = self.start_feed(*FAST)
         self.wait_for_feed(feed)
         self.database.query("ALTER TABLE t DROP CONSTRAINT t_pkey")
-        log = feed.wait(1).log
+        feed.wait_until(lambda: "public.t is set aside" in feed.log, "it is set aside")
         self.database.query("UPDATE t SET id = 5")
+        log = feed.stop().log
         self.assertEqual(self.apply_remedies(log), ["ALTER TABLE public.t REPLICA IDENTITY FULL;"])
         self.database.query("UPDATE t SET v = 5")
         self.catch_up()
@@ -253,6 +260,5 @@ class ChecksTest(DatabaseTest):
                             "ALTER TABLE p REPLICA IDENTITY FULL")
         self.catch_up()
         self.database.query("CREATE TABLE leaf PARTITION OF p DEFAULT; INSERT INTO p VALUES (1), (1)")
-        self.apply_remedies(self.catch_up(status=1).log)
-        self.catch_up()
+        self.assertEqual(self.mend_until_it_runs(), ["ALTER TABLE public.leaf REPLICA IDENTITY FULL;"])
         self.check()

@@ -136,4 +136,5 @@ class LookalikesTest(DatabaseTest):
             with self.subTest(statement):
                 self.use(encoding)
                 self.database.query(f"DO $$ BEGIN EXECUTE E'CREATE TABLE {statement}'; END $$")
-                self.assertRegex(self.catch_up(status=1).log, f"{finding}.*rename")
+                self.assertRegex(self.catch_up().log, f"it ends without .*\n.*{finding}.*rename")
+                self.assertEqual(self.database.query("TABLE pg_publication_rel") != [], "another" in finding)

@@ -3,7 +3,7 @@
 from tests.harness.database import newest_programs
 from tests.postgres import (test_backlog, test_changes, test_checks, test_history, test_holds,
                             test_new_partitions, test_odd_commits, test_random, test_safety, test_scan_waits,
-                            test_scans, test_schema, test_synchronous, test_values)
+                            test_scans, test_schema, test_set_aside, test_synchronous, test_values)
 
 
 def on_newest(group, *left_out, **attributes):
@@ -24,6 +24,9 @@ ScanWaitsTest = on_newest(test_scan_waits.ScanWaitsTest, "test_kills_and_ddl_und
                           "test_resolved_goes_on_if_the_scan_is_not_needed_after_a_kill")
 NewPartitionsTest = on_newest(test_new_partitions.NewPartitionsTest)
 ChecksTest = on_newest(test_checks.ChecksTest)
+SetAsideTest = on_newest(test_set_aside.SetAsideTest, "test_a_lock_on_it_holds_up_no_other",
+                         "test_keys_that_come_and_go_between_kills",
+                         "test_it_stays_aside_across_runs_and_verify_does_not_call_it_equal")
 BacklogTest = on_newest(test_backlog.BacklogTest, "test_a_batch_that_is_read_too_slowly_is_given_up",
                         "test_a_batch_that_is_never_read_lets_its_snapshot_go")
 SafetyTest = on_newest(test_safety.SafetyTest, "test_a_frozen_server_does_not_hold_the_relay")

@@ -126,6 +126,18 @@ class LifeCycleTest(JobTest):
         self.assertIn("Feed shop is paused", refusal.output)
         self.assertIn("there is no table typo", refusal.log)
 
+    def test_a_paused_feed_remembers_what_it_set_aside(self):
+        self.shards["us"].query("CREATE TABLE mark (step int)")
+        self.appliance.create_feed("shop", ["eu", "us"], self.sink)
+        self.wait_until_current("shop")
+        self.feed_command("pause", "shop")
+        self.appliance.process.stop()
+        self.assertRegex(self.appliance.start().command("status").output,
+                         "^Not healthy:\n  feed shop: set aside in source us: table public.mark .*FULL;\n\n")
+        self.feed_command("alter", "shop", "--drop-table=mark")
+        self.feed_command("resume", "shop")
+        self.appliance.wait_until(lambda: self.appliance.feed("shop")["healthy"], "it is healthy")
+
     def test_a_gap_pauses_one_feed_until_it_is_rescanned(self):
         self.appliance.create_feed("shop", ["eu", "us"], self.sink)
         self.appliance.create_feed("bystander", ["us"], self.folder / "bystander")

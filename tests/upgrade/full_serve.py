@@ -72,6 +72,30 @@ class FleetTest(ShardsTest):
         self.appliance.wait_until(lambda: not self.database.holdings(), "the database is released")
         Sink(self.sink).compare({"eu": self.database.url})
 
+    def test_an_old_relay_goes_on_beside_a_table_that_was_set_aside(self):
+        appliance = self.appliance
+        self.database.query("CREATE TABLE odd (id int PRIMARY KEY); INSERT INTO odd VALUES (1)")
+        key = appliance.start().create_key("eu", "eu")
+        relay = appliance.start_relay(key, self.source("eu"))
+        appliance.create_feed("shop", ["eu"], self.sink)
+        self.catch_up_with(appliance)
+        self.database.query("ALTER TABLE odd DROP CONSTRAINT odd_pkey")
+        appliance.wait_until(lambda: "odd is set aside" in appliance.process.log, "it is set aside")
+        self.catch_up_with(appliance)
+        relay.stop()
+        self.start_old_relay(key)
+        self.database.query("UPDATE odd SET id = 2; CREATE TABLE later (id int PRIMARY KEY)")
+        appliance.wait_until(lambda: "later joins" in appliance.process.log, "the old relay gave a catalog")
+        self.catch_up_with(appliance)
+        self.assertEqual(appliance.feed("shop")["tables_set_aside"], 1)
+        self.database.query("ALTER TABLE odd ADD PRIMARY KEY (id)")
+        appliance.wait_until(lambda: appliance.feed("shop")["healthy"], "it has rejoined")
+        self.stop_load()
+        self.catch_up_with(appliance)
+        appliance.process.stop()
+        Sink(self.sink).compare({"eu": self.database.url})
+        self.assertEqual(self.truncates(), ["odd"])
+
     def test_a_stored_gap_says_which_relay_to_upgrade(self):
         appliance = self.appliance
         key, relay = self.begin_with_an_old_relay()

@@ -36,7 +36,7 @@ static void check_source(const struct source_flags *sources, size_t index,
                                  text_format("%s%s", name, *name != '\0' ? ": " : "")};
     struct error error = {0};
     const struct source_driver *driver = sources->drivers.items[index];
-    struct source_start start = {.settings = *settings};
+    struct source_start start = {.settings = *settings, .needs_every_table = true};
     bool is_ready = driver->check(sources->urls.items[index], &start, &visit.host, &error);
     if (is_ready)
         findings_add(findings, VERDICT_OK, "source", "%sready for a new feed", visit.prefix);

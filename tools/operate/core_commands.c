@@ -58,8 +58,9 @@ static void print_status(const json_t *status)
 {
     puts(json_is_true(json_object_get(status, "healthy")) ? "Healthy." : "Not healthy:");
     EACH_ELEMENT (feed, json_object_get(status, "feeds")) {
-        if (!json_is_true(json_object_get(feed, "healthy")))
+        if (!field_is_true(feed, "healthy") && !field_is_true(feed, "otherwise_healthy"))
             print_trouble(feed);
+        print_set_aside(feed, "  ");
         print_unreleased(feed);
     }
     putchar('\n');

@@ -36,6 +36,24 @@ void print_feeds(const json_t *feeds)
     columns_print(&table);
 }
 
+void print_set_aside(const json_t *feed, const char *indent)
+{
+    const char *name = field_text(feed, "name");
+    const json_t *listed = json_object_get(feed, "set_aside");
+    EACH_ELEMENT (table, listed) {
+        const char *source = field_text(table, "source");
+        for (const char *line = field_text(table, "reason"); *line != '\0'; line += *line == '\n') {
+            size_t length = strcspn(line, "\n");
+            print_line("%sfeed %s: set aside%s%s: %.*s", indent, name, *source != '\0' ? " in source " : "",
+                       source, (int)length, line);
+            line += length;
+        }
+    }
+    double unlisted = field_number(feed, "tables_set_aside") - (double)json_array_size(listed);
+    if (unlisted > 0)
+        print_line("%sfeed %s: set aside: %.0f more, shown once these are mended", indent, name, unlisted);
+}
+
 static void print_sources(const json_t *sources)
 {
     struct columns table = columns_start(7, "SOURCE\tACTIVITY\tLAG\tROWS/S\tRETAINED LOG\tRETRIES\tERROR");
@@ -100,6 +118,9 @@ static void print_feed(const json_t *feed)
         EACH_ELEMENT (source, sources)
             print_gauges(source);
     }
+    if (field_number(feed, "tables_set_aside") > 0)
+        putchar('\n');
+    print_set_aside(feed, "");
 }
 
 static void print_outcome(const json_t *feed)
@@ -107,6 +128,7 @@ static void print_outcome(const json_t *feed)
     print_line("Feed %s is %s.", field_text(feed, "name"), field_text(feed, "state"));
     if (field_text(feed, "error")[0] != '\0')
         print_line("Its last error: %s", field_text(feed, "error"));
+    print_set_aside(feed, "");
     EACH_ELEMENT (source, json_object_get(feed, "source_details"))
         if (strcmp(field_text(source, "activity"), "no relay") == 0)
             print_line("Source %s has no relay yet; it starts when one claims that name.",

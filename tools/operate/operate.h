@@ -6,6 +6,8 @@
 
 /* One line for each feed of a list. */
 void print_feeds(const json_t *feeds);
+/* A line for each fault of a table that the feed has set aside. */
+void print_set_aside(const json_t *feed, const char *indent);
 /* A request with the "sources", "tables", "excluded" and "options" that the flags give. */
 json_t *feed_request_from(const struct arguments *arguments);
 /* NULL, with an error, if the command was given no NAME. */

@@ -47,6 +47,7 @@ struct audit {
     uint64_t absent_files;   /* that readers may have deleted */
     uint64_t violations;
     uint64_t compared_rows;
+    uint64_t tables_set_aside; /* of those to compare */
     uint64_t differences;
     uint64_t later_differences; /* of rows that the sink changes after its last RESOLVED */
 };

@@ -11,6 +11,7 @@ struct source_audit {
     struct audit *audit;
     struct source_inspector *inspector;
     const char *source;
+    const struct aside_tables *set_aside;
     bool takes_all; /* the call, and not the feed's catalog, says which tables to compare */
 };
 
@@ -63,6 +64,14 @@ static void add_rows(struct source_audit *self, size_t index, struct audited_tab
     expected_row_free(&expected);
 }
 
+static bool is_set_aside(const struct source_audit *self, const char *topic)
+{
+    VECTOR_EACH (table, *self->set_aside)
+        if (strcmp(table->topic, topic) == 0)
+            return true;
+    return false;
+}
+
 static void add_tables(struct source_audit *self)
 {
     struct table_filter *filter = &self->audit->filter;
@@ -78,6 +87,8 @@ static void add_tables(struct source_audit *self)
             audit_table(self->audit, text_slice(self->source), topic_id, text_slice(found->title));
         audit_retitle(table, text_slice(found->title));
         table->is_in_database = true;
+        if (is_set_aside(self, found->topic))
+            continue;
         table->is_compared =
             found->is_active || filter->has_included || (self->takes_all && !found->is_work_table);
         if (table->is_compared)
@@ -101,13 +112,26 @@ static bool is_retired(const struct source_inspector *inspector, uint64_t topic_
     return false;
 }
 
+/* Such a table may happen to have the database's rows, but the feed does not keep it so. */
+static void report_set_aside(struct source_audit *self)
+{
+    VECTOR_EACH (table, *self->set_aside)
+        if (table_filter_takes(&self->audit->filter, topic_id_of(table->topic))) {
+            self->audit->tables_set_aside++;
+            log_warning("set aside%s%s: %s", self->source[0] != '\0' ? " in source " : "", self->source,
+                        table->reason);
+        }
+}
+
 bool audit_add_database(struct audit *self, struct source_inspector *inspector, const char *source,
                         const struct catalog *catalog)
 {
     struct source_audit audit = {self, inspector, source,
+                                 catalog != NULL ? &catalog->set_aside : &(struct aside_tables){0},
                                  .takes_all = catalog == NULL || self->filter.has_included};
     inspector->list_tables(inspector, catalog != NULL ? &catalog->driver : &(struct buffer){0});
     add_tables(&audit);
+    report_set_aside(&audit);
     /* The topic of a table that is gone must have been emptied, unless the feed had let go of it. */
     VECTOR_EACH (entry, self->tables) {
         struct audited_table *table = *entry;

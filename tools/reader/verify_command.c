@@ -190,6 +190,12 @@ static bool examine(struct verification *self)
         return false;
     if (audit->violations > 0 || audit->differences > 0)
         return refuse(audit);
+    if (audit->tables_set_aside > 0)
+        return error_set(audit->error, ERROR_FATAL,
+                         "the feed has set %" PRIu64 " table%s aside, and only the rest equals the database; "
+                         "mend %s and let the feed catch up, or give --exclude",
+                         audit->tables_set_aside, audit->tables_set_aside == 1 ? "" : "s",
+                         audit->tables_set_aside == 1 ? "it" : "them");
     if (audit->compares && audit->resolved_files == 0)
         return error_set(audit->error, ERROR_FATAL,
                          "%s has no RESOLVED file, so it has no state to compare; let the feed finish its "

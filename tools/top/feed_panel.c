@@ -151,6 +151,11 @@ static void draw_feed(struct screen *screen, const json_t *feed)
         screen_add(screen, TONE_TROUBLED, "  %s", field_text(feed, "error"));
         screen_end_line(screen);
     }
+    if (field_number(feed, "tables_set_aside") > 0) {
+        screen_add(screen, TONE_TROUBLED, "  tables set aside: %.0f; `tidemark status` has the remedies",
+                   field_number(feed, "tables_set_aside"));
+        screen_end_line(screen);
+    }
     if (json_object_get(feed, "busiest_tables") == NULL)
         return;
     draw_frontier(screen, feed);

@@ -51,12 +51,21 @@ function detail(feed, holder) {
 }
 
 /** @param {Feed} feed */
+function setAside(feed) {
+    const unlisted = feed.tables_set_aside - feed.set_aside.length;
+    return feed.set_aside.flatMap(({ source, reason }) => reason.split("\n").map(
+        line => `Set aside${source === "" ? "" : ` in source ${source}`}: ${line}`))
+        .concat(unlisted > 0 ? [`Set aside: ${plural(unlisted, "more table")}`] : []);
+}
+
+/** @param {Feed} feed */
 function card(feed) {
     const tone = isRunning(feed) ? feed.healthy ? "good" : "troubled" : feed.healthy ? "idle" : "lagging";
     return html("section", "feed",
         html("div", "heading", html("h2", "", named(feed.name)), html("span", `badge ${tone}`, feed.state),
             facts(feed)),
-        ...(feed.error || "").split("\n").filter(Boolean).map(line => html("p", "error", visible(line))));
+        ...[...(feed.error || "").split("\n").filter(Boolean), ...setAside(feed)].map(
+            line => html("p", "error", visible(line))));
 }
 
 /** @param {Feed[]} feeds */

@@ -16,6 +16,8 @@ let pointer = { x: -1, y: -1 };
 
 /** @param {Feed} feed */
 function troubleOf(feed) {
+    if (feed.otherwise_healthy)
+        return `${feed.name}: ${plural(feed.tables_set_aside, "table")} set aside`;
     if (!isRunning(feed))
         return `${feed.name} is ${feed.state} by an error`;
     const sources = worstFirst(feed.sources).filter(source => source.lagging || !source.up);

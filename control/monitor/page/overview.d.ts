@@ -20,6 +20,9 @@ interface Feed {
     name: string;
     state: string;
     healthy: boolean;
+    otherwise_healthy: boolean;
+    set_aside: { source: string; table: string; reason: string }[];
+    tables_set_aside: number;
     error: string | null;
     resolved: string | null;
     lag_seconds: number | null;

@@ -10,6 +10,7 @@ drivers_sources += files(
     'catalog/stored_catalog.c',
     'catalog/type_mapping.c',
     'catalog/types.c',
+    'catalog/unique_indexes.c',
     'catalog/work_tables.c',
     'connection/connection.c',
     'connection/hosts.c',

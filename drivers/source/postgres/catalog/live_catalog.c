@@ -175,13 +175,15 @@ bool live_catalog_read(struct live_catalog *live, struct database *database, PGc
 {
     struct relation_rows rows;
     struct work_tables work_tables = {0};
+    struct unique_indexes indexes = {0};
     *live = (struct live_catalog){0};
     if (request.takes_all && !check_count(database, connection, request))
         return false;
     if (relation_rows_read(&rows, database, connection, request.publication) &&
         types_load(&live->types, database, connection, relation_types_sql) &&
-        work_tables_load(&work_tables, database, connection)) {
-        struct examination examination = {database, &rows, &live->types, request};
+        work_tables_load(&work_tables, database, connection) &&
+        unique_indexes_load(&indexes, database, connection)) {
+        struct examination examination = {database, &rows, &live->types, request, &indexes};
         live->publication_version = rows.publication_version;
         live->publishes_all_kinds = rows.publishes_all_kinds;
         VECTOR_EACH (relation, rows) {
@@ -194,6 +196,7 @@ bool live_catalog_read(struct live_catalog *live, struct database *database, PGc
     }
     relation_rows_free(&rows);
     work_tables_free(&work_tables);
+    unique_indexes_free(&indexes);
     return !database_failed(database);
 }
 

@@ -16,6 +16,8 @@ enum obstacle {
     OBSTACLE_UPDATES = 2, /* and publishing it makes the application's UPDATEs fail */
     OBSTACLE_SCAN = 4,
     OBSTACLE_PUBLISH = 8,
+    OBSTACLE_OPTIONS =
+        16, /* the remedy edits the publication as a whole, which is a gap once a feed has begun */
 };
 
 struct live_table {
@@ -28,3 +30,16 @@ struct live_table {
     unsigned obstacles;
     struct buffer findings; /* a line for each, with its remedy */
 };
+
+/* For a stored table of the same name. */
+static inline bool live_table_is(const struct live_table *self, const struct table *stored)
+{
+    return self->is_candidate && self->table.oid == stored->oid;
+}
+
+/* `active` is the feed's own record of it, or NULL. One whose log is whole need not be fit for a scan. */
+static inline bool live_table_is_unfit(const struct live_table *self, const struct table *active)
+{
+    bool is_flowing = active != NULL && active->membership != 0;
+    return (is_flowing ? self->obstacles & OBSTACLE_STREAM : self->obstacles) != 0;
+}

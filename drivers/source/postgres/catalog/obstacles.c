@@ -16,6 +16,7 @@ struct inquiry {
     struct live_table *live_table;
     struct buffer identity_sql; /* the statements that set identities right */
     bool identity_breaks_updates;
+    bool offers_index;
 };
 
 PRINTF_LIKE(3) static void find(const struct inquiry *self, unsigned obstacles, const char *format, ...)
@@ -51,13 +52,30 @@ static bool logs_enough(const struct inquiry *self, const struct relation_row *r
     return true;
 }
 
+/* The index that would do as its identity, or NULL. A partition's must be on the columns of its root's. */
+static const char *index_that_will_do(const struct inquiry *self, const struct relation_row *relation)
+{
+    const struct unique_indexes *indexes = self->examination->indexes;
+    struct unique_index key = unique_indexes_find(indexes, self->root->oid, NULL);
+    bool is_key = self->root->identity == 'i' && key.is_identity;
+    bool root_lacks_one = self->root->identity != 'f' && !has_key_column(self->root, NULL);
+    if (self->examination->request.diff || key.sql_name == NULL || (!is_key && !root_lacks_one))
+        return NULL;
+    return unique_indexes_find(indexes, relation->oid, key.columns).sql_name;
+}
+
 static void examine_identity(struct inquiry *self, const struct relation_row *relation)
 {
     if (!logs_enough(self, relation)) {
         bool default_will_do = !self->examination->request.diff && self->root->identity != 'i' &&
                                relation->identity != 'd' && has_key_column(self->root, NULL);
-        buffer_printf(&self->identity_sql, " ALTER TABLE %s REPLICA IDENTITY %s;", relation->sql_name,
-                      default_will_do ? "DEFAULT" : "FULL");
+        const char *index = index_that_will_do(self, relation);
+        buffer_printf(&self->identity_sql, " ALTER TABLE %s REPLICA IDENTITY %s%s;", relation->sql_name,
+                      index != NULL     ? "USING INDEX "
+                      : default_will_do ? "DEFAULT"
+                                        : "FULL",
+                      index != NULL ? index : "");
+        self->offers_index |= index != NULL;
         self->identity_breaks_updates |=
             relation->kind == 'r' && (relation->identity == 'n' || !has_key_column(relation, NULL));
     }
@@ -229,12 +247,12 @@ static void examine_publication(const struct inquiry *self)
              "PUBLICATION %s ADD TABLE ONLY %s;",
              publication, root->sql_name, publication, root->sql_name);
     if (root->kind == 'p' && !rows->publishes_via_root)
-        find(self, OBSTACLE_STREAM,
+        find(self, OBSTACLE_STREAM | OBSTACLE_OPTIONS,
              "is published under its partitions' names; run: ALTER PUBLICATION %s SET "
              "(publish_via_partition_root);",
              publication);
     if (rows->publishes_generated)
-        find(self, OBSTACLE_STREAM,
+        find(self, OBSTACLE_STREAM | OBSTACLE_OPTIONS,
              "is published with generated columns; run: ALTER PUBLICATION %s SET (publish_generated_columns "
              "= none);",
              publication);
@@ -260,7 +278,9 @@ void obstacles_find(const struct examination *examination, const struct relation
     if (self.identity_sql.length > 0)
         find(&self, OBSTACLE_STREAM | (self.identity_breaks_updates ? OBSTACLE_UPDATES : 0),
              "%s; " LEAVE_OUT ", or run:%s",
-             !has_key_column(root, NULL)
+             !has_key_column(root, NULL) && self.offers_index
+                 ? "has no usable key (none, or a deferrable one), but a unique index that can be one"
+             : !has_key_column(root, NULL)
                  ? "has no usable key (none, or a deferrable one), so the log must carry its whole rows"
              : examination->request.diff ? "does not log its old rows, which diff needs"
                                          : "does not log its key",

@@ -187,6 +187,12 @@ static void join_table(struct reconciliation *result, const struct reconcile_inp
         buffer_printf(&result->story, "table %s joins the feed\n", table->sql_name);
 }
 
+static bool is_export(const struct reconcile_input *input)
+{
+    return input->settings->initial_scan == INITIAL_SCAN_ONLY;
+}
+
+/* A table of the feed that is not taken, though it is still there, is set aside. */
 static void take_table(struct reconciliation *result, const struct reconcile_input *input,
                        const struct live_table *live_table)
 {
@@ -198,25 +204,37 @@ static void take_table(struct reconciliation *result, const struct reconcile_inp
         (!is_same && (!selection_wants(input->selection, live_table) || live_table->obstacles != 0 ||
                       live_table->table.membership == 0)))
         return;
+    if (is_same && !is_export(input) && live_table_is_unfit(live_table, before))
+        return;
     struct table *table = VECTOR_PUSH(result->stored.tables);
     *table = table_copy(&live_table->table);
+    size_t story_length = result->story.length;
     if (was_active)
         continue_table(result, input, before, live_table, table);
     else
         join_table(result, input, before, table);
-    if (table_owes_rows(table) && live_table->obstacles != 0)
+    if (!table_owes_rows(table) || live_table->obstacles == 0) {
+        result->needs_snapshot |= table_owes_rows(table);
+    } else if (is_export(input)) {
         error_set(&result->refusal, ERROR_FATAL, "%.*s", (int)live_table->findings.length,
                   (char *)live_table->findings.data);
-    result->needs_snapshot |= table_owes_rows(table);
+    } else {
+        table_free(table);
+        result->stored.tables.count--;
+        result->story.length = story_length;
+    }
 }
 
 /* An ended table is remembered only if --table names it, so that the same command still works. */
 static void keep_absent_table(struct reconciliation *result, const struct reconcile_input *input,
                               const struct table *before)
 {
-    bool ends_now = before->standing == TABLE_ACTIVE && !input->before_cursor;
+    const struct live_table *live_table = live_catalog_find(input->live, before->schema, before->name);
+    bool is_asked_for = before->standing == TABLE_ACTIVE || table_is_set_aside(before);
+    bool is_set_aside = is_asked_for && live_table != NULL && live_table_is(live_table, before);
+    bool ends_now = is_asked_for && !is_set_aside && !input->before_cursor;
     bool is_ending = ends_now || (before->standing == TABLE_ENDING && owes_truncate(input, before));
-    bool is_retired = before->standing == TABLE_RETIRED;
+    bool is_retired = is_asked_for ? is_set_aside : before->standing == TABLE_RETIRED;
     if (!is_ending && !is_retired && input->selection->included.count == 0)
         return;
     struct table *table = VECTOR_PUSH(result->stored.tables);
@@ -228,6 +246,11 @@ static void keep_absent_table(struct reconciliation *result, const struct reconc
             column->type.kind = TYPE_STRING;
     table->standing = is_ending ? TABLE_ENDING : is_retired ? TABLE_RETIRED : TABLE_ENDED;
     table->owes_truncate = is_ending;
+    if (is_set_aside && before->standing == TABLE_ACTIVE) {
+        table_retire(table, true);
+        buffer_printf(&result->story, "table %s is set aside until it is mended; the other tables go on\n",
+                      table->sql_name);
+    }
     if (ends_now)
         buffer_printf(&result->story, "table %s is gone, so its topic ends with a truncate\n",
                       table->sql_name);

@@ -7,8 +7,8 @@ struct reconciliation {
     struct stored_catalog stored; /* whose new scans have no chunks yet */
     bool differs;                 /* from what was known */
     bool needs_snapshot;          /* some rows have to be read */
-    struct buffer story;          /* a line for each table that joined, ended or is scanned again */
-    struct error refusal;         /* the policy says stop, or a table to scan cannot be read */
+    struct buffer story;          /* a line for each table that comes, goes or is scanned again */
+    struct error refusal;         /* the policy says stop, or a table to export cannot be read */
 };
 
 struct reconcile_input {

@@ -163,6 +163,26 @@ void table_forget_scan(struct table *table)
     table->owes_truncate = false;
 }
 
+/* A fact, and not a standing of its own, so that an older relay can still read the catalog. */
+static uint64_t fact_of_set_aside(void)
+{
+    return fact_of(FACT_ROWS, "set aside", 0, slice_of("", 0));
+}
+
+void table_retire(struct table *table, bool is_set_aside)
+{
+    table->standing = TABLE_RETIRED;
+    table_forget_scan(table);
+    VECTOR_FREE(table->facts);
+    if (is_set_aside)
+        facts_add(&table->facts, fact_of_set_aside());
+}
+
+bool table_is_set_aside(const struct table *table)
+{
+    return table->standing == TABLE_RETIRED && facts_have(&table->facts, fact_of_set_aside());
+}
+
 void stored_catalog_describe(struct stored_catalog *stored, struct source_state *state)
 {
     struct codec codec = codec_writer(&state->catalog);

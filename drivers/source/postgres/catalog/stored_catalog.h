@@ -21,7 +21,7 @@ enum table_standing {
     TABLE_ACTIVE,
     TABLE_ENDING,  /* it is gone, and its topic is owed a truncate */
     TABLE_ENDED,   /* its topic is empty */
-    TABLE_RETIRED, /* it is no longer asked for; its topic has rows that are not kept up */
+    TABLE_RETIRED, /* it is no longer asked for, or is set aside; its topic has rows that are not kept up */
 };
 
 struct table {
@@ -78,3 +78,6 @@ int table_compare_names(const void *a, const void *b);
 const struct leaf *table_leaf(const struct table *table, uint32_t oid);
 bool table_owes_rows(const struct table *table);
 void table_forget_scan(struct table *table);
+/* Retires it. One that is set aside is still asked for, so its topic ends if it is dropped. */
+void table_retire(struct table *table, bool is_set_aside);
+bool table_is_set_aside(const struct table *table);

@@ -87,8 +87,9 @@ static enum source_event_kind take_change(struct log_decoder *self, const struct
         relation->table->membership = 0;
         return stop_for_news(self, relation, NEWS_MEMBER);
     }
+    /* The next session looks at the catalog first, and sets the table aside if it is still so. */
     if (UNLIKELY(is_taken && lacks_old_row)) {
-        error_set(self->log->database->error, ERROR_FATAL,
+        error_set(self->log->database->error, ERROR_REPEATABLE,
                   "the log has a change to table %s without its old row, from a time when its REPLICA "
                   "IDENTITY was not FULL; run without diff until that is past, or " RESCAN_REMEDY,
                   relation->table->sql_name);

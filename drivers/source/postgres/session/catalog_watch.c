@@ -14,6 +14,7 @@ void catalog_watch_init(struct catalog_watch *self, const char *publication, str
     self->has_begun = start->catalog.length > 0 || start->has_gap;
     self->is_after_gap = start->has_gap;
     self->must_read = true;
+    self->set_aside_digest = start->set_aside_digest;
     VECTOR_COPY(self->chunks_done, start->chunks);
     stored_catalog_load(&self->stored, start, error);
     self->holds_resolved = start->owes_scan && !stored_catalog_owes_scan(&self->stored);
@@ -66,16 +67,25 @@ static void leave_pending(struct catalog_watch *self, struct live_catalog *live)
 static bool unpublish(struct catalog_watch *self, const struct live_catalog *live, bool *complete)
 {
     struct publisher *publisher = &self->publisher;
-    if (!publisher->request.publication_is_own)
-        return true;
+    publisher_note_unfit(publisher, live);
     if (publisher_note_lapsed(publisher, live)) {
         self->must_store = true;
         return false;
     }
+    if (!publisher->request.publication_is_own)
+        return true;
     /* What is pending may be about to bring any table in. One that could not be unpublished yet goes on
-     * harming the application, so no error may end the tries. */
+     * harming the application, so no error may end the tries; and that policy's would. */
     return publisher_unpublish(publisher, live, self->pending.exists ? NULL : self->relations, complete) &&
-           *complete;
+           (*complete || self->start->settings.schema_change_policy != SCHEMA_CHANGE_STOP);
+}
+
+static bool set_aside_has_changed(const struct catalog_watch *self)
+{
+    struct aside_tables list = publisher_list_set_aside(&self->publisher);
+    bool has_changed = aside_tables_digest(&list) != self->set_aside_digest;
+    aside_tables_free(&list);
+    return has_changed;
 }
 
 static void read_catalog(struct catalog_watch *self)
@@ -90,7 +100,7 @@ static void read_catalog(struct catalog_watch *self)
     bool may_publish = !snapshot_request_is_open(&self->request);
     bool sound = live_catalog_read_now(&live, database, publisher->request) &&
                  publisher_is_intact(publisher, &live) && unpublish(self, &live, &complete) &&
-                 publisher_admit(publisher, &live, false, may_publish ? &to_publish : NULL);
+                 (!complete || publisher_admit(publisher, &live, false, may_publish ? &to_publish : NULL));
     if (sound && to_publish.count > 0) {
         live_catalog_free(&live);
         sound = publication_alter(database, "ADD", &to_publish, &complete) &&
@@ -98,9 +108,10 @@ static void read_catalog(struct catalog_watch *self)
                 publisher_is_intact(publisher, &live);
     }
     self->must_read = !sound || !complete;
+    self->must_store |= set_aside_has_changed(self);
     if (sound && !self->pending.exists)
         leave_pending(self, &live);
-    else if (sound)
+    else if (self->pending.exists)
         self->pending.is_stale = true;
     text_list_free(&to_publish);
     live_catalog_free(&live);
@@ -195,6 +206,9 @@ static void adopt(struct catalog_watch *self, struct reconciliation *result)
     result->stored = (struct stored_catalog){0};
     if (result->story.length > 0)
         database_notice(self->database, false, "%s", buffer_text(&result->story));
+    publisher_end_pending(&self->publisher);
+    if (!self->pending.is_stale)
+        publisher_note_unfit(&self->publisher, &self->pending.live);
     if (self->pending.has_snapshot)
         relations_adopt_types(self->relations, &self->pending.live.types, &self->stored);
     else
@@ -213,6 +227,7 @@ bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan, uint64_t
         return false;
     }
     struct reconciliation result;
+    publisher_correct_pending(&self->publisher, &self->pending.live);
     reconcile_with(self, &self->pending.live, self->pending.time, &result);
     if (result.refusal.kind != ERROR_NONE)
         *self->database->error = result.refusal;
@@ -242,5 +257,7 @@ void catalog_watch_describe(struct catalog_watch *self, struct source_state *sta
         commit_times_forget_ceiling(&self->stored);
     stored_catalog_describe(&self->stored, state);
     state->scanning |= self->holds_resolved;
+    state->set_aside = publisher_list_set_aside(&self->publisher);
+    self->set_aside_digest = aside_tables_digest(&state->set_aside);
     self->must_store = false;
 }

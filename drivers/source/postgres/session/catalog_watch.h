@@ -39,6 +39,7 @@ struct catalog_watch {
     bool must_store;                 /* `stored` has changed */
     bool must_read;                  /* the live catalog, whatever its fingerprint says */
     bool has_news;                   /* from the log, which no look has accounted for yet */
+    uint64_t set_aside_digest;       /* of the list that was last given */
     uint64_t fingerprint;
     int64_t next_look_ns;
 };

@@ -166,6 +166,7 @@ static bool resume(struct catalog_watch *watch, const struct live_catalog *live,
     VECTOR_EACH (table, stored->tables)
         if (start->settings.rescan || text_list_has(&start->settings.rescanned_topics, table->layout.topic))
             table->membership = 0;
+    publisher_note_unfit(publisher, live);
     /* The last session's reader may have gone only since the first try. */
     return slot_end_leftovers(database) &&
            (!publisher->request.publication_is_own || publication_record_sink(database, start->sink));

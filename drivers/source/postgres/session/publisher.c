@@ -24,6 +24,8 @@ void publisher_init(struct publisher *self, struct database *database, const str
 void publisher_free(struct publisher *self)
 {
     selection_free(&self->selection);
+    aside_tables_free(&self->unfit);
+    VECTOR_FREE(self->withdrawn);
 }
 
 bool publisher_select(struct publisher *self, struct live_catalog *live)
@@ -57,10 +59,35 @@ bool publisher_check(struct publisher *self, const struct live_catalog *live)
 static struct table *active_twin(const struct publisher *self, const struct live_table *live_table)
 {
     struct table *table = stored_catalog_find(self->stored, live_table->table.schema, live_table->table.name);
-    return table != NULL && table->standing == TABLE_ACTIVE && table->oid == live_table->table.oid &&
-                   live_table->is_candidate
-               ? table
-               : NULL;
+    return table != NULL && table->standing == TABLE_ACTIVE && live_table_is(live_table, table) ? table
+                                                                                                : NULL;
+}
+
+enum fate {
+    FATE_UNWANTED,
+    FATE_TAKEN,
+    FATE_SET_ASIDE,
+    FATE_REFUSED,
+};
+
+static enum fate fate_of(const struct publisher *self, const struct live_table *live_table, bool is_new)
+{
+    const struct table *known =
+        stored_catalog_find(self->stored, live_table->table.schema, live_table->table.name);
+    const struct table *active = active_twin(self, live_table);
+    bool was_set_aside = known != NULL && table_is_set_aside(known);
+    if (active == NULL && !(was_set_aside && live_table_is(live_table, known)) &&
+        !selection_wants(&self->selection, live_table))
+        return FATE_UNWANTED;
+    if (!live_table_is_unfit(live_table, active))
+        return FATE_TAKEN;
+    if (is_new && (live_table->obstacles & OBSTACLE_OPTIONS) != 0)
+        return FATE_REFUSED;
+    bool is_newly_named = self->selection.included.count > 0 &&
+                          (known == NULL || (known->standing == TABLE_RETIRED && !was_set_aside));
+    /* An export ends before a table could rejoin it. */
+    bool is_exported = self->start->settings.initial_scan == INITIAL_SCAN_ONLY && (is_new || active != NULL);
+    return is_newly_named || is_exported || self->start->needs_every_table ? FATE_REFUSED : FATE_SET_ASIDE;
 }
 
 struct findings {
@@ -97,31 +124,62 @@ static void warn_now_and_then(struct publisher *self, const char *text)
     self->warnings_hash = hash;
 }
 
-bool publisher_admit(struct publisher *self, const struct live_catalog *live, bool strictly,
+bool publisher_admit(struct publisher *self, const struct live_catalog *live, bool is_new,
                      struct text_list *to_publish)
 {
     struct findings errors = {0};
-    struct findings warnings = {0};
     VECTOR_EACH (live_table, live->tables) {
-        const struct table *table = active_twin(self, live_table);
-        bool is_flowing = table != NULL && table->membership != 0;
-        if (table == NULL && !selection_wants(&self->selection, live_table))
-            continue;
-        if ((is_flowing ? live_table->obstacles & OBSTACLE_STREAM : live_table->obstacles) != 0) {
-            bool is_required = strictly || table != NULL || self->selection.included.count > 0;
-            add_findings(is_required ? &errors : &warnings, live_table,
-                         is_required ? "" : "left out of the feed: ");
-        } else if (to_publish != NULL && live_table->table.membership == 0) {
+        enum fate fate = fate_of(self, live_table, is_new);
+        if (fate == FATE_REFUSED)
+            add_findings(&errors, live_table, "");
+        else if (fate == FATE_TAKEN && to_publish != NULL && live_table->table.membership == 0)
             text_list_add(to_publish, live_table->table.sql_name);
-        }
     }
     if (errors.text.length > 0)
         error_set(self->database->error, ERROR_FATAL, "%s", finish_findings(&errors));
-    else
-        warn_now_and_then(self, finish_findings(&warnings));
     buffer_free(&errors.text);
-    buffer_free(&warnings.text);
     return !database_failed(self->database);
+}
+
+static int compare_topics(const void *a, const void *b)
+{
+    return strcmp(((const struct aside_table *)a)->topic, ((const struct aside_table *)b)->topic);
+}
+
+void publisher_note_unfit(struct publisher *self, const struct live_catalog *live)
+{
+    struct findings warnings = {0};
+    aside_tables_free(&self->unfit);
+    VECTOR_EACH (live_table, live->tables)
+        if (fate_of(self, live_table, false) == FATE_SET_ASIDE) {
+            add_findings(&warnings, live_table, "set aside, and left out of the feed: ");
+            aside_tables_add(&self->unfit, live_table->table.layout.topic,
+                             buffer_slice(&live_table->findings));
+        }
+    VECTOR_SORT(self->unfit, compare_topics);
+    warn_now_and_then(self, finish_findings(&warnings));
+    buffer_free(&warnings.text);
+}
+
+struct aside_tables publisher_list_set_aside(const struct publisher *self)
+{
+    const struct aside_tables *unfit = &self->unfit;
+    struct aside_tables list = {0};
+    VECTOR_EACH (table, *unfit)
+        aside_tables_add(&list, table->topic, slice_of(table->reason, strlen(table->reason)));
+    VECTOR_EACH (table, self->stored->tables) {
+        struct aside_table wanted = {.topic = table->layout.topic};
+        if (!table_is_set_aside(table) ||
+            (unfit->count > 0 &&
+             bsearch(&wanted, unfit->items, unfit->count, sizeof wanted, compare_topics) != NULL))
+            continue;
+        char *reason = text_format("table %s has no fault left, and waits for its truncate; if that lasts, "
+                                   "end the transactions that are open in the database",
+                                   table->sql_name);
+        aside_tables_add(&list, wanted.topic, slice_of(reason, strlen(reason)));
+        free(reason);
+    }
+    return list;
 }
 
 bool publisher_is_intact(struct publisher *self, const struct live_catalog *live)
@@ -147,7 +205,7 @@ bool publisher_is_intact(struct publisher *self, const struct live_catalog *live
     return true;
 }
 
-bool publisher_create(struct publisher *self, bool strictly)
+bool publisher_create(struct publisher *self, bool is_new)
 {
     if (!self->request.publication_is_own)
         return true;
@@ -159,7 +217,7 @@ bool publisher_create(struct publisher *self, bool strictly)
         struct text_list names = {0};
         complete = true;
         if (live_catalog_read_now(&live, self->database, self->request) &&
-            publisher_admit(self, &live, strictly, &names))
+            publisher_admit(self, &live, is_new, &names))
             publication_alter(self->database, "ADD", &names, &complete);
         if (!complete)
             database_notice(self->database, true, "waiting for a lock on a table, to publish it");
@@ -173,9 +231,9 @@ bool publisher_retire_tables(struct publisher *self)
 {
     bool found = false;
     VECTOR_EACH (table, self->stored->tables)
-        if (table->standing == TABLE_ACTIVE && !selection_covers(&self->selection, table)) {
-            table->standing = TABLE_RETIRED;
-            table_forget_scan(table);
+        if ((table->standing == TABLE_ACTIVE || table_is_set_aside(table)) &&
+            !selection_covers(&self->selection, table)) {
+            table_retire(table, false);
             found = true;
             database_notice(self->database, false, "table %s leaves the feed; its files stay as they are",
                             table->sql_name);
@@ -188,12 +246,29 @@ bool publisher_note_lapsed(struct publisher *self, const struct live_catalog *li
     bool found = false;
     VECTOR_EACH (live_table, live->tables) {
         struct table *table = active_twin(self, live_table);
-        if (table != NULL && table->membership != 0 && (live_table->obstacles & OBSTACLE_UPDATES) != 0) {
+        if (table != NULL && table->membership != 0 && (live_table->obstacles & OBSTACLE_STREAM) != 0) {
             table->membership = 0;
             found = true;
         }
     }
     return found;
+}
+
+static struct span membership_of(const struct live_table *live_table)
+{
+    return span_of(live_table->table.membership, (uint64_t)live_table->table.membership + 1);
+}
+
+void publisher_correct_pending(const struct publisher *self, struct live_catalog *pending)
+{
+    VECTOR_EACH (live_table, pending->tables)
+        if (span_set_covers(&self->withdrawn, membership_of(live_table)))
+            live_table->table.membership = 0;
+}
+
+void publisher_end_pending(struct publisher *self)
+{
+    VECTOR_FREE(self->withdrawn);
 }
 
 bool publisher_unpublish(struct publisher *self, const struct live_catalog *live,
@@ -202,9 +277,13 @@ bool publisher_unpublish(struct publisher *self, const struct live_catalog *live
     struct text_list names = {0};
     VECTOR_EACH (live_table, live->tables) {
         bool is_wanted = relations == NULL || relations_table(relations, live_table->table.oid) != NULL ||
-                         (selection_wants(&self->selection, live_table) && live_table->is_candidate);
-        if (live_table->is_listed && (!is_wanted || (live_table->obstacles & OBSTACLE_UPDATES) != 0))
-            text_list_add(&names, live_table->table.sql_name);
+                         (selection_wants(&self->selection, live_table) && live_table->is_candidate &&
+                          live_table->obstacles == 0);
+        if (!live_table->is_listed || (is_wanted && (live_table->obstacles & OBSTACLE_UPDATES) == 0))
+            continue;
+        text_list_add(&names, live_table->table.sql_name);
+        if (relations == NULL)
+            span_set_add(&self->withdrawn, membership_of(live_table));
     }
     publication_alter(self->database, "DROP", &names, complete);
     text_list_free(&names);

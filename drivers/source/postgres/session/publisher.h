@@ -10,8 +10,10 @@ struct publisher {
     struct stored_catalog *stored;
     struct catalog_request request;
     struct selection selection;
-    uint64_t warnings_hash;  /* of the tables that are left out */
-    int64_t next_warning_ns; /* when those are named again */
+    struct span_set withdrawn; /* the memberships that were ended while a catalog is pending */
+    struct aside_tables unfit; /* by the last catalog that was noted */
+    uint64_t warnings_hash;    /* of those */
+    int64_t next_warning_ns;   /* when those are named again */
 };
 
 /* `publication` is the DBA's, or NULL. */
@@ -25,19 +27,27 @@ bool publisher_select(struct publisher *self, struct live_catalog *live);
 bool publisher_check(struct publisher *self, const struct live_catalog *live);
 /* Whether the publication still gives all changes of the feed's tables. If not, that is a gap. */
 bool publisher_is_intact(struct publisher *self, const struct live_catalog *live);
-/* Sorts the wanted tables that are not in the feed yet: an error for each that has to be and cannot, a
- * warning for the others that cannot, and the names of those to publish. */
-bool publisher_admit(struct publisher *self, const struct live_catalog *live, bool strictly,
+/* Fails if a table is unfit that cannot be set aside: one that --table has just named, or one of an export.
+ * Otherwise it gives the names of the fit ones that are not published yet. */
+bool publisher_admit(struct publisher *self, const struct live_catalog *live, bool is_new,
                      struct text_list *to_publish);
+/* Remembers the unfit tables that can be set aside, and warns of them now and then. */
+void publisher_note_unfit(struct publisher *self, const struct live_catalog *live);
+/* Those, and the ones that are mended and have not rejoined yet. */
+struct aside_tables publisher_list_set_aside(const struct publisher *self);
 
 /* Makes the feed's own publication, if it has one, with all its tables. It waits for their locks. */
-bool publisher_create(struct publisher *self, bool strictly);
+bool publisher_create(struct publisher *self, bool is_new);
 /* A table that is no longer asked for stops at once, not when the log catches up. Returns whether any did. */
 bool publisher_retire_tables(struct publisher *self);
-/* A table that lost its key must leave the publication, or the application's UPDATEs fail. The gap that this
- * makes is stored first. Returns whether there is such a gap to store. */
+/* The log of a table that has become unfit cannot be trusted, and if it lost its key it must leave the
+ * publication, or the application's UPDATEs fail. That gap is stored first. Returns whether there is one. */
 bool publisher_note_lapsed(struct publisher *self, const struct live_catalog *live);
-/* Takes out the tables that harm the application, and those that are neither wanted nor in `relations`: a
+/* A pending catalog may show a table as published that has been taken out since. If that were stored, the
+ * next look would take it for someone else's edit. */
+void publisher_correct_pending(const struct publisher *self, struct live_catalog *pending);
+void publisher_end_pending(struct publisher *self);
+/* Takes out the tables that harm the application, and those that are not in `relations`, nor about to join: a
  * table stays until its end is stored, since it may yet get its name back, and would then have a gap. With
  * no `relations` only the first go. One that is locked clears `*complete`. */
 bool publisher_unpublish(struct publisher *self, const struct live_catalog *live,
