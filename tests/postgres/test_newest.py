@@ -21,6 +21,7 @@ ScansTest = on_newest(test_scans.ScansTest, "test_a_slower_shard_puts_no_resolve
 ScanWaitsTest = on_newest(test_scan_waits.ScanWaitsTest, "test_kills_and_ddl_under_load",
                           "test_a_feed_reaches_its_end_time", "test_the_process_that_waits_is_ended",
                           "test_under_a_role_that_cannot_see_the_wait",
+                          "test_so_has_one_that_the_dba_publishes",
                           "test_resolved_goes_on_if_the_scan_is_not_needed_after_a_kill")
 NewPartitionsTest = on_newest(test_new_partitions.NewPartitionsTest)
 ChecksTest = on_newest(test_checks.ChecksTest)

@@ -109,28 +109,46 @@ class ScanWaitsTest(DatabaseTest):
             os.kill(maker, signal.SIGCONT)
         self.assertEqual(len(self.finish().of("ping")), 1)
 
-    def test_a_table_that_is_made_during_the_wait_has_its_open_transaction(self):
-        first = self.block_scan(FRESH)
-        # In its second wait, the server no longer waits for transactions that begin.
+    def block_scan_again(self, first):
+        """In its second wait, the server no longer waits for transactions that begin."""
         second = self.open_transaction()
         first.close()
         wait_until(lambda: self.database.query(f"{MAKERS} AND %s = ANY (pg_blocking_pids(pid))",
                                                [second.get_backend_pid()]), "it waits again")
+        return second
+
+    def write_to_a_late_table(self):
         writer = self.database.connect()
         self.addCleanup(writer.close)
-        self.feed.child.send_signal(signal.SIGSTOP)
         writer.cursor().execute("CREATE TABLE late (id int PRIMARY KEY)")
         writer.cursor().execute("BEGIN; INSERT INTO late VALUES (1)")
+        return writer
+
+    def commit_after_the_snapshot(self, blocker, writer):
+        blocker.close()
+        self.feed.wait_until(lambda: Sink(self.sink).of("fresh"), "the first table is scanned")
+        writer.cursor().execute("COMMIT")
+        self.feed.wait_until(lambda: "table public.late joins" in self.feed.log, "the second joins")
+        self.finish()
+
+    def test_a_table_that_is_made_during_the_wait_has_its_open_transaction(self):
+        blocker = self.block_scan_again(self.block_scan(FRESH))
+        self.feed.child.send_signal(signal.SIGSTOP)
+        writer = self.write_to_a_late_table()
         self.feed.child.send_signal(signal.SIGCONT)
         self.ping()
         published = "SELECT FROM pg_publication_tables WHERE tablename = 'late'"
         with contextlib.suppress(AssertionError):
             wait_until(lambda: self.database.query(published), "it is published too early", patience_s=2)
-        second.close()
-        self.feed.wait_until(lambda: Sink(self.sink).of("fresh"), "the first table is scanned")
-        writer.cursor().execute("COMMIT")
-        self.feed.wait_until(lambda: "table public.late joins" in self.feed.log, "the second joins")
-        self.finish()
+        self.commit_after_the_snapshot(blocker, writer)
+
+    def test_so_has_one_that_the_dba_publishes(self):
+        self.database.query("CREATE PUBLICATION lake FOR TABLE ping, t, bag")
+        blocker = self.block_scan_again(
+            self.block_scan(f"{FRESH}; ALTER PUBLICATION lake ADD TABLE fresh", "--with", "publication=lake"))
+        writer = self.write_to_a_late_table()
+        self.database.query("ALTER PUBLICATION lake ADD TABLE late")
+        self.commit_after_the_snapshot(blocker, writer)
 
     def test_the_process_that_waits_is_ended(self):
         blocker = self.block_scan(FRESH)

@@ -177,15 +177,38 @@ static bool may_read_ahead(const struct source_settings *settings)
     return settings->initial_scan != INITIAL_SCAN_ONLY && settings->end_time == NEVER;
 }
 
+/* As in read_catalog, but the DBA cannot be kept from publishing. Such a table joins at the next snapshot. */
+static void defer_new_members(struct live_catalog *live, const struct span_set *earlier)
+{
+    VECTOR_EACH (live_table, live->tables) {
+        uint64_t membership = live_table->table.membership;
+        if (!span_set_covers(earlier, span_of(membership, membership + 1)))
+            live_table->table.membership = 0;
+    }
+}
+
+static void enter_requested_snapshot(struct catalog_watch *self, struct scan *scan)
+{
+    struct live_catalog *live = &self->pending.live;
+    struct span_set memberships = {0};
+    VECTOR_EACH (live_table, live->tables)
+        span_set_add(&memberships,
+                     span_of(live_table->table.membership, (uint64_t)live_table->table.membership + 1));
+    if (enter_snapshot(self, scan, &self->request.snapshot) && publisher_is_intact(&self->publisher, live))
+        heartbeat_write(self->heartbeat);
+    if (!self->publisher.request.publication_is_own)
+        defer_new_members(live, &memberships);
+    VECTOR_FREE(memberships);
+}
+
 static void await_snapshot(struct catalog_watch *self, struct scan *scan, uint64_t position)
 {
     struct snapshot_request *request = &self->request;
     if (snapshot_request_poll(request, self->database)) {
         /* A snapshot that lacks a transaction which was given would undo it. */
         bool is_behind = request->snapshot.position < position;
-        if (!is_behind && enter_snapshot(self, scan, &request->snapshot) &&
-            publisher_is_intact(&self->publisher, &self->pending.live))
-            heartbeat_write(self->heartbeat);
+        if (!is_behind)
+            enter_requested_snapshot(self, scan);
         snapshot_request_close(request);
         if (is_behind)
             snapshot_request_send(request, self->database);
