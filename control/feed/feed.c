@@ -452,7 +452,7 @@ bool feed_has_stored_loss(const struct feed *self, int64_t newest_wall)
 bool feed_is_about_to_rescan(const struct feed *self)
 {
     VECTOR_EACH (task, self->tasks)
-        if (!task->rescan_owed && task_checkpoint(task)->begun)
+        if (!task->rescan_owed && !task_heals_gaps(task) && task_checkpoint(task)->begun)
             return false;
     return self->phase <= FEED_RUNNING && self->error.kind == ERROR_NONE;
 }

@@ -161,6 +161,7 @@ void progress_apply_state(struct source_progress *self, struct source_state *sta
     struct source_checkpoint *source = progress_checkpoint(self);
     if (state->scanning && !source->scanning)
         source->hole_start = progress_high_water(self).wall;
+    source->scan_follows_gap = state->scanning && (source->scan_follows_gap || source->gap != NULL);
     if (state->ticks) {
         progress_apply_tick(self, state);
         source->begun = true;

@@ -7,6 +7,9 @@
 #define DELAY_MAX_NS (5 * SECOND)
 #define HEALTHY_AFTER_NS (30 * SECOND)
 #define REPEATS_MAX 2
+#define RESCAN_PAUSE_MIN_NS (10 * SECOND)
+#define RESCAN_PAUSE_MAX_NS (3600 * SECOND)
+#define CALM_NS (2 * RESCAN_PAUSE_MAX_NS)
 
 enum error_kind retries_judge(struct retries *self, enum error_kind kind, const char *text, bool owes_rescan)
 {
@@ -27,4 +30,18 @@ void retries_back_off(struct retries *self, int64_t lasted_ns, int64_t now_ns)
         CLAMPED(lasted_ns > HEALTHY_AFTER_NS ? 0 : 2 * self->delay_ns, DELAY_MIN_NS, DELAY_MAX_NS);
     self->due_ns = now_ns + self->delay_ns;
     self->total++;
+}
+
+int64_t retries_schedule_rescan(struct retries *self, int64_t now_ns)
+{
+    if (self->rescan_pause_ns == 0 || now_ns - self->rescan_ns > CALM_NS) {
+        self->rescan_pause_ns = RESCAN_PAUSE_MIN_NS;
+        self->rescan_ns = now_ns;
+    } else {
+        self->rescan_ns = GREATER(now_ns, self->rescan_ns + self->rescan_pause_ns);
+        self->rescan_pause_ns = LESSER(2 * self->rescan_pause_ns, RESCAN_PAUSE_MAX_NS);
+    }
+    self->due_ns = self->rescan_ns;
+    self->total++;
+    return self->rescan_ns - now_ns;
 }

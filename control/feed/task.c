@@ -16,6 +16,16 @@ static const struct catalog *catalog_of(const struct source_task *self)
     return ledger_catalog(self->context->ledger, self->id);
 }
 
+static const struct format *feed_format(const struct source_task *self)
+{
+    return format_of(&self->context->ledger->checkpoint.format);
+}
+
+bool task_heals_gaps(const struct source_task *self)
+{
+    return self->context->options->on_gap == ON_GAP_RESCAN && feed_format(self)->rescan_refusal == NULL;
+}
+
 void task_init(struct source_task *self, const struct task_context *context, uint32_t id)
 {
     *self = (struct source_task){.context = context, .id = id};
@@ -77,6 +87,7 @@ struct source_start task_source_start(const struct source_task *self)
         .chunks = source->chunks,
         .witness = source->witness,
         .has_gap = source->gap != NULL,
+        .follows_gap = source->gap != NULL || source->scan_follows_gap,
         .owes_scan = source->begun && source->scanning,
         .failures = self->retries.failures,
         .sink = self->context->options->sink_label,
@@ -227,6 +238,8 @@ void task_fail(struct source_task *self, enum error_kind kind, const char *text,
     if (is_new_gap && self->rescan_owed) {
         log_info("%s%sthe rescan leaves the old log behind: %.*s", self->context->label, self->label,
                  (int)strcspn(text, ";"), text);
+    } else if (is_new_gap && task_heals_gaps(self)) {
+        set_error(self, ERROR_TRANSIENT, text);
     } else if (kind == ERROR_SINK_BEHIND) {
         error_set(&self->error, kind, "%s", text);
     } else if (kind != ERROR_TRANSIENT) {
@@ -245,7 +258,7 @@ void task_attach(struct source_task *self, struct link *link, int64_t now_ns)
     task_fail(self, ERROR_TRANSIENT, "another relay took the source over", now_ns);
     link_destroy(self->link);
     self->link = link;
-    self->retries.due_ns = 0;
+    self->retries.due_ns = self->retries.rescan_ns;
 }
 
 void task_close(struct source_task *self, bool drops)
@@ -283,11 +296,6 @@ static void commit_barrier_if_reached(struct source_task *self)
 static bool begins_scan(const struct barrier *barrier)
 {
     return barrier->has_catalog && barrier->state.ticks && barrier->state.scanning;
-}
-
-static const struct format *feed_format(const struct source_task *self)
-{
-    return format_of(&self->context->ledger->checkpoint.format);
 }
 
 /* An older relay tells of no table that is set aside, so each stays listed until that relay takes it. */
@@ -423,6 +431,20 @@ static unsigned keep_flowing(struct source_task *self, int64_t now_ns)
     return 1;
 }
 
+static void heal_gap(struct source_task *self, int64_t now_ns)
+{
+    const char *gap = task_checkpoint(self)->gap;
+    if (gap == NULL || self->rescan_owed || !task_heals_gaps(self))
+        return;
+    self->rescan_owed = true;
+    char delay[UNITS_TEXT_SIZE];
+    int64_t delay_ns = retries_schedule_rescan(&self->retries, now_ns);
+    error_set(&self->error, ERROR_TRANSIENT, "%s%.*s; on_gap=rescan scans it again%s%s", self->label,
+              (int)strcspn(gap, ";"), gap, delay_ns > 0 ? " in " : "",
+              delay_ns > 0 ? format_duration(delay_ns, delay) : "");
+    log_warning("%s%s", self->context->label, self->error.text);
+}
+
 static void check_fitness(struct source_task *self)
 {
     const char *gap = task_checkpoint(self)->gap;
@@ -446,8 +468,10 @@ static void check_fitness(struct source_task *self)
 static unsigned await_session(struct source_task *self, int64_t now_ns, bool may_start)
 {
     may_start &= self->state == TASK_WAITING && self->error.kind <= ERROR_TRANSIENT;
-    if (may_start)
+    if (may_start) {
+        heal_gap(self, now_ns);
         check_fitness(self);
+    }
     if (!may_start || self->error.kind == ERROR_FATAL || self->link == NULL ||
         now_ns < self->retries.due_ns) {
         if (self->ticket.is_waiting)

@@ -102,6 +102,8 @@ static inline bool task_has_begun_rescan(const struct source_task *self)
     return !self->rescan_owed && self->rescan_commit <= self->context->ledger->durable_commit;
 }
 
+/* It owes itself a rescan whenever it has a gap. */
+bool task_heals_gaps(const struct source_task *self);
 /* It could be fenced now without cutting a transaction short. */
 bool task_is_at_rest(const struct source_task *self);
 /* Nothing more of it will come from any core. */

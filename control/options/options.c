@@ -33,6 +33,8 @@ static const struct option_spec option_table[] = {
      "backfill|nobackfill|stop", 0, "when rows change with nothing in the log"},
     {"on_error", OPTION_CHOICE, FIELD(on_error), "pause", "pause|fail", 0,
      "after an error that retrying cannot mend; run exits 1 either way"},
+    {"on_gap", OPTION_CHOICE, FIELD(on_gap), "stop", "stop|rescan", 0,
+     "when a source's log no longer continues the feed"},
     {"async_flush", OPTION_SWITCH, FIELD(async_flush), "on", NULL, 0,
      "go on encoding while a sealed file is synced"},
     {"range_distribution_strategy", OPTION_CHOICE, FIELD(strategy), "default", "default|balanced_simple", 0,

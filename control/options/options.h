@@ -16,6 +16,11 @@ enum on_error {
     ON_ERROR_FAIL,
 };
 
+enum on_gap {
+    ON_GAP_STOP,
+    ON_GAP_RESCAN,
+};
+
 struct feed_options {
     struct source_settings source;
     int64_t checkpoint_interval_ns;
@@ -29,6 +34,7 @@ struct feed_options {
     bool sends_messages; /* its files are a spool of plain wrapped rows, whatever the options above say */
     enum distribution_strategy strategy;
     enum on_error on_error;
+    enum on_gap on_gap;
     double balance_sensitivity;
     uint64_t cores; /* the set that it may use */
     int64_t lagging_threshold_ns;

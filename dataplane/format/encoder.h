@@ -76,8 +76,10 @@ raw_row_split(struct raw_row row, size_t columns, struct workspace *workspace, s
         change->after = workspace->after;
         return line_split(row.bytes, workspace->after, columns, &workspace->unescaped);
     }
-    if (row.kind == RECORD_TRUNCATE || row.kind == RECORD_CHUNK_TRUNCATE)
-        return row.bytes.length == 0;
+    if (row.kind == RECORD_TRUNCATE || row.kind == RECORD_CHUNK_TRUNCATE) {
+        change->follows_gap = row.kind == RECORD_CHUNK_TRUNCATE && slice_equal(row.bytes, TRUNCATE_AFTER_GAP);
+        return row.bytes.length == 0 || change->follows_gap;
+    }
     if (row.kind != RECORD_NEW_ROW) {
         if (!tuple_split(&row.bytes, workspace->before, columns))
             return false;

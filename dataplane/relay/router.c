@@ -29,6 +29,7 @@ struct router *router_create(struct link *link, struct message *start, size_t da
     log_mark_assign(&self->log,
                     &(struct log_mark){self->start->position, self->start->clock, self->start->token});
     self->scanning = self->start->owes_scan;
+    self->follows_gap = self->start->follows_gap;
     if (adopt_routes(self, &start->start.assignment))
         return self;
     router_destroy(self);
@@ -348,6 +349,7 @@ static bool take_state(struct router *self, const struct source_state *state)
         return true;
     }
     self->scanning = state->scanning;
+    self->follows_gap &= state->scanning || state->catalog.length == 0;
     put_state(self, *state, state->catalog.length > 0, BARRIER_ORDER);
     return true;
 }
@@ -451,7 +453,8 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
         take_chunk_begin(self, event);
         break;
     case EVENT_CHUNK_TRUNCATE:
-        put_in_chunk(self, event->lane, RECORD_CHUNK_TRUNCATE, nothing);
+        put_in_chunk(self, event->lane, RECORD_CHUNK_TRUNCATE,
+                     self->follows_gap ? TRUNCATE_AFTER_GAP : nothing);
         break;
     case EVENT_CHUNK_END:
         put_in_chunk(self, event->lane, RECORD_CHUNK_END, nothing);

@@ -34,6 +34,7 @@ struct router {
     struct witness witness;     /* of the open or the last transaction */
     uint64_t unwitnessed_cores; /* a bit for each that has not been sent it */
     bool scanning;
+    bool follows_gap;     /* until the scan that heals it ends */
     bool ticking;         /* the barrier that is awaited takes a wall */
     struct log_mark tick; /* its clock comes with the answer */
     bool finished;        /* no more events are wanted */

@@ -12,6 +12,7 @@ enum start_field {
     START_SOURCE_OPTIONS,
     START_RESCANNED_TOPICS,
     START_SET_ASIDE,
+    START_FOLLOWS_GAP,
 };
 
 enum barrier_field {
@@ -157,6 +158,8 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
         codec_text_list(codec, &start->settings.rescanned_topics);
     CODEC_FIELD (codec, START_SET_ASIDE, start->set_aside_digest != 0)
         codec_u64(codec, &start->set_aside_digest);
+    CODEC_FIELD (codec, START_FOLLOWS_GAP, start->follows_gap)
+        start->follows_gap = true;
 }
 
 static void code_state_fields(struct codec *codec, struct source_state *state)

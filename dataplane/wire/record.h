@@ -13,18 +13,19 @@
 #define CONTROL_RECORD_MAX (16 * MIB)
 /* A scan's lanes take the slots below its tables'. */
 #define TABLE_SLOT(table) (SCAN_LANES_MAX + (table))
+#define TRUNCATE_AFTER_GAP slice_of("g", 1)
 
 enum record_kind {
-    RECORD_NEW_ROW = 1, /* a change and one tuple: an insert, or an update with no old row */
-    RECORD_UPDATE,      /* a change, the old tuple and the new */
-    RECORD_MOVE,        /* the same, where the key changed */
-    RECORD_DELETE,      /* a change and the old tuple */
-    RECORD_TRUNCATE,    /* a change */
-    RECORD_BIND,        /* a layout */
-    RECORD_MARK,        /* a stream_mark */
-    RECORD_CHUNK_BEGIN, /* a chunk_heading */
-    RECORD_CHUNK_ROW,   /* a line */
-    RECORD_CHUNK_TRUNCATE,
+    RECORD_NEW_ROW = 1,    /* a change and one tuple: an insert, or an update with no old row */
+    RECORD_UPDATE,         /* a change, the old tuple and the new */
+    RECORD_MOVE,           /* the same, where the key changed */
+    RECORD_DELETE,         /* a change and the old tuple */
+    RECORD_TRUNCATE,       /* a change */
+    RECORD_BIND,           /* a layout */
+    RECORD_MARK,           /* a stream_mark */
+    RECORD_CHUNK_BEGIN,    /* a chunk_heading */
+    RECORD_CHUNK_ROW,      /* a line */
+    RECORD_CHUNK_TRUNCATE, /* nothing, or TRUNCATE_AFTER_GAP */
     RECORD_CHUNK_END,
     RECORD_WITNESS, /* position:64 digest:64, before a stream has anything else of that transaction */
 };

@@ -66,6 +66,7 @@ struct source_start {
     /* Only with settings.rescan: the old log is not to be read, and each table starts with a truncate. The
      * catalog may have been lost too. A gap that a rescan meets is reported first, and comes back as this. */
     bool has_gap;
+    bool follows_gap;          /* it has one, or the unfinished scan began at one; its truncates say so */
     bool owes_scan;            /* one is unfinished, or the feed has forgotten the source */
     uint32_t failures;         /* of the sessions just before this one, which got no further */
     char *sink;                /* which feed this is, for people; NULL or empty if that is not known */

@@ -10,6 +10,7 @@ enum source_field {
     SOURCE_GAP,
     SOURCE_KEEPS_NO_POSITION,
     SOURCE_TOKEN,
+    SOURCE_SCAN_FOLLOWS_GAP,
 };
 
 enum feed_field {
@@ -95,6 +96,8 @@ static void code_source(struct codec *codec, struct source_checkpoint *source, u
         source->keeps_no_position = true;
     CODEC_FIELD (codec, SOURCE_TOKEN, source->mark.token.length > 0)
         codec_buffer(codec, &source->mark.token);
+    CODEC_FIELD (codec, SOURCE_SCAN_FOLLOWS_GAP, source->scan_follows_gap)
+        source->scan_follows_gap = true;
     codec_end_fields(codec);
 }
 

@@ -36,6 +36,7 @@ struct source_checkpoint {
     struct witness witness; /* the newest transaction of which anything is committed */
     char *gap;              /* why it needs a rescan, or NULL */
     bool keeps_no_position; /* so it cannot tell that the sink has gone back in time */
+    bool scan_follows_gap;  /* the scan that it owes began at a gap */
 };
 
 /* No RESOLVED may fall strictly between these walls: a scan was incomplete there. */

@@ -26,6 +26,7 @@ struct change {
     const struct value *before; /* NULL for an insert, a scanned row or a truncate */
     const struct value *after;  /* NULL for a delete or a truncate */
     bool moved;                 /* the two have different keys */
+    bool follows_gap;           /* a truncate, before which changes may be missing */
     size_t size;                /* at least the sum of the lengths of both rows' values, each counted once */
 };
 

@@ -11,6 +11,7 @@ Case = namedtuple("Case", "name before after expect alone")
 LARGE_SQL = """CREATE FUNCTION public.large(seed text) RETURNS text LANGUAGE sql IMMUTABLE AS
     $$ SELECT string_agg(md5(seed || n), '' ORDER BY n) FROM generate_series(1, 400) n $$"""
 TRUNCATE = {"after": None, "key": None, "truncate": True}
+AFTER_GAP = {**TRUNCATE, "gap": True}
 
 
 class Cases(list):

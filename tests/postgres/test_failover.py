@@ -76,7 +76,7 @@ class SyncedSlotTest(PairTest):
         self.standby.start()
         self.promote()
         self.assertIn("restored or promoted", feed.wait(1).log)
-        self.catch_up("--rescan", url=self.url)
+        self.catch_up("--with", "on_gap=rescan", url=self.url)
         self.assertEqual(self.keys(), [0, 1, None, 0])
 
 

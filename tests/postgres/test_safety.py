@@ -9,7 +9,7 @@ from tests.harness import control
 from tests.harness.database import QUICK, Database, DatabaseTest
 from tests.harness.program import FAST, wait_until
 from tests.harness.sink import Sink
-from tests.postgres.cases import TRUNCATE, without_time
+from tests.postgres.cases import AFTER_GAP, without_time
 from tests.postgres.valve import Valve
 from tools.throwaway_postgres import Cluster
 
@@ -91,7 +91,7 @@ class SafetyTest(DatabaseTest):
         self.database.query("INSERT INTO t VALUES (1)")
         self.catch_up()
         self.assertEqual(list(map(without_time, self.check().rows[rows:])),
-                         [TRUNCATE, *({"after": {"id": key}, "key": [key]} for key in (2, 1))])
+                         [AFTER_GAP, *({"after": {"id": key}, "key": [key]} for key in (2, 1))])
 
     def wait_for_free_slot(self):
         wait_until(lambda: not self.database.value(f"SELECT active {SLOT}"), "the slot is free")

@@ -146,6 +146,7 @@ class PlantedTest(ProgramTest):
                 b"NaN", b"01", b"1.", b"+1", b"1e", b"tru", b"[1,]", b'{"a"}', b'{"a":1,}',
                 b'"\\x"', b'"\\u12"',
                 b'"\t"', b'"\xff"', b'"\xc0\x80"', b'"\xed\xa0\x80"', b"[" * 100000, b'1,"id":2']),
+            row(1, 1, gap=True),
             {"after": None, "key": [1]}, row(1, 1, updated="1.2"), row(1, 1, updated=5), row(1, 1, after=[]),
             {**row(1, 1), "key": None}, {**row(1, 1), "key": []}, row(1, 1, colour=1), row(1, 1, source=""),
             row(1, 1, unchanged=["note"]), row(1, 1, unchanged=[]), row(1, 1, after=None, moved_from=[2]),

@@ -341,6 +341,17 @@ class TailTest(JobTest):
         self.wait_for_state("pipe", "paused")
         self.check_rescanned(1, 2, -2, 3, -3)
 
+    def test_a_spooled_file_that_is_removed_is_healed_if_that_was_asked_for(self):
+        self.appliance.create_feed("pipe", ["eu"], "-", "--table", "item", "--with", "on_gap=rescan")
+        self.read_up_to_now()
+        self.spool_a_row(2).unlink()
+        self.tail("pipe").wait(1)
+        self.appliance.process.wait_until(lambda: "scans it again" in self.appliance.process.log, "it heals")
+        self.wait_until_current("pipe")
+        rows = [line for line in map(json.loads, self.read_up_to_now().output.splitlines()) if "key" in line]
+        last = max(index for index, row in enumerate(rows) if row.get("gap"))
+        self.assertCountEqual([row["key"][0] for row in rows[last + 1:]], [1, 2, -2])
+
     def test_unread_rows_are_not_replaced_by_a_new_feed(self):
         self.appliance.create_feed("pipe", ["eu"], "-", "--table", "item", "--with", "initial_scan=only")
         self.wait_for_state("pipe", "succeeded")

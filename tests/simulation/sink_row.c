@@ -106,6 +106,7 @@ static void read_field(struct cursor *cursor, struct sink_row *row)
         expect(cursor, "\"");
     } else if (accept(cursor, "\"truncate\":true")) {
         row->truncate = true;
+        accept(cursor, ",\"gap\":true");
     } else {
         expect(cursor, "\"unchanged\":[\"body\"]");
         row->has_unchanged = true;

@@ -5,8 +5,8 @@
 
 #define LOGICAL_DIGITS 10
 
-static const char *const field_names[FIELD_COUNT] = {"after",  "key",       "updated",    "source",
-                                                     "before", "unchanged", "moved_from", "truncate"};
+static const char *const field_names[FIELD_COUNT] = {
+    "after", "key", "updated", "source", "before", "unchanged", "moved_from", "truncate", "gap"};
 
 struct digest key_read(struct parser *parser, size_t *length)
 {
@@ -51,10 +51,11 @@ static void read_field(struct row_reader *self, enum row_field field)
     bool may_be_null = field == FIELD_AFTER || field == FIELD_BEFORE || field == FIELD_KEY;
     uint8_t first = parser_peek(parser);
     const uint8_t *start = parser->at;
-    if (field == FIELD_TRUNCATE ? first == 't' : may_be_null && first == 'n')
+    bool is_flag = field == FIELD_TRUNCATE || field == FIELD_GAP;
+    if (is_flag ? first == 't' : may_be_null && first == 'n')
         parser_value(parser);
-    else if (field == FIELD_TRUNCATE)
-        parser_fail(parser, "`truncate` is not true");
+    else if (is_flag)
+        parser_fail(parser, field == FIELD_GAP ? "`gap` is not true" : "`truncate` is not true");
     else if (field == FIELD_AFTER || field == FIELD_BEFORE)
         cells_read(field == FIELD_AFTER ? &self->after : &self->before, parser);
     else if (field == FIELD_KEY)
@@ -94,6 +95,8 @@ static const char *check_fields(struct row_reader *self)
         return has_after || row_reader_has(self, FIELD_KEY) || is_given(self, FIELD_BEFORE)
                    ? "a truncate has `after`, `key` or `before`"
                    : NULL;
+    if (is_given(self, FIELD_GAP))
+        return "it has `gap`, but it is no truncate";
     if (!row_reader_has(self, FIELD_KEY))
         return "its `key` is null, but it is no truncate";
     if (!cells_sort(&self->after) || !cells_sort(&self->before))

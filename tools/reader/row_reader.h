@@ -12,6 +12,7 @@ enum row_field {
     FIELD_UNCHANGED,
     FIELD_MOVED_FROM,
     FIELD_TRUNCATE,
+    FIELD_GAP,
     FIELD_COUNT,
 };
 

@@ -89,6 +89,8 @@ ALWAYS_INLINE uint8_t *put_change(struct writer writer, uint8_t *out, const stru
     bool has_unchanged = false;
     if (UNLIKELY(change->after == NULL && change->before == NULL)) {
         out = PUT_LITERAL(out, "{\"after\":null,\"key\":null,\"truncate\":true");
+        if (change->follows_gap)
+            out = PUT_LITERAL(out, ",\"gap\":true");
     } else {
         out = put_row(writer, PUT_LITERAL(out, "{\"after\":"), change->after, &has_unchanged);
         if (UNLIKELY(has_unchanged))
