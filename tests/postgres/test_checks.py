@@ -152,7 +152,8 @@ class ChecksTest(DatabaseTest):
     def test_generated_column_under_full_never_breaks_updates(self):
         self.database.query("""CREATE TABLE t (n int, g int GENERATED ALWAYS AS (n) STORED);
             ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)""")
-        self.assertEqual("it ends without 1 table" in self.catch_up().log, self.is_at_least(18))
+        log = self.catch_up("--table=t", "--with", "generated_columns").log
+        self.assertEqual("generated columns are left out" in log, not self.is_at_least(18))
         self.assertEqual(self.database.value("UPDATE t SET n = 2 RETURNING g"), 2)
 
     def test_own_publication_from_a_role_with_no_rights(self):

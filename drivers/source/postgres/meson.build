@@ -1,5 +1,6 @@
 drivers_sources += files(
     'catalog/facts.c',
+    'catalog/generated.c',
     'catalog/live_catalog.c',
     'catalog/lookalikes.c',
     'catalog/obstacles.c',

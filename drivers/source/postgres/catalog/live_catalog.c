@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "drivers/source/postgres/catalog/generated.h"
 #include "drivers/source/postgres/catalog/obstacles.h"
 #include "drivers/source/postgres/catalog/postgis.h"
 #include "drivers/source/postgres/catalog/type_mapping.h"
@@ -49,6 +50,8 @@ static void add_columns(struct table *table, const struct relation_row *root, co
     bool key_is_whole = true;
     VECTOR_EACH (attribute, root->attributes) {
         key_is_whole &= !attribute->is_generated || attribute->key_place == 0;
+        if (attribute->is_generated && attribute->can_be_sent)
+            facts_add(&table->facts, fact_of_unwanted(attribute->name));
         if (attribute->is_generated)
             continue;
         if (attribute->key_place != 0) {
@@ -133,6 +136,7 @@ static struct live_table examine_table(const struct examination *examination, co
             (root->kind == 'r' || root->kind == 'p') && root->parent == 0 && root->persistence == 'p',
         .is_listed = root->listing != 0,
         .is_partly_published = is_partly_published(root),
+        .needs_generated = generated_must_be_sent(root),
         .was_truncated = root->kind == 'r' && root->was_truncated,
     };
     if (live_table.is_candidate) {
@@ -179,12 +183,13 @@ bool live_catalog_read(struct live_catalog *live, struct database *database, PGc
     *live = (struct live_catalog){0};
     if (request.takes_all && !check_count(database, connection, request))
         return false;
-    if (relation_rows_read(&rows, database, connection, request.publication) &&
+    if (relation_rows_read(&rows, database, connection, request.publication, request.takes_generated) &&
         types_load(&live->types, database, connection, relation_types_sql) &&
         work_tables_load(&work_tables, database, connection) &&
         unique_indexes_load(&indexes, database, connection)) {
         struct examination examination = {database, &rows, &live->types, request, &indexes};
         live->publication_version = rows.publication_version;
+        live->publishes_generated = rows.publishes_generated;
         live->publishes_all_kinds = rows.publishes_all_kinds;
         VECTOR_EACH (relation, rows) {
             struct live_table live_table = examine_table(&examination, relation);

@@ -10,6 +10,7 @@ struct live_catalog {
     struct types types;
     uint64_t publication_version; /* 0 if there is no such publication */
     bool publishes_all_kinds;     /* of change */
+    bool publishes_generated;     /* columns */
 };
 
 /* The connection must be in a REPEATABLE READ transaction, with pg_catalog as its search path. */

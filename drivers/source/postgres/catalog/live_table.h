@@ -7,8 +7,9 @@ struct catalog_request {
     const char *publication;
     bool publication_is_own;
     bool diff;
-    bool takes_all;  /* no table is named */
-    size_t excluded; /* how many are */
+    bool takes_generated; /* columns */
+    bool takes_all;       /* no table is named */
+    size_t excluded;      /* how many are */
 };
 
 enum obstacle {
@@ -27,6 +28,7 @@ struct live_table {
     bool is_partly_published; /* it, or one of its partitions, is in the publication in any way */
     bool is_work_table;       /* of a maintenance tool */
     bool was_truncated;       /* a plain table whose storage is surely from a TRUNCATE */
+    bool needs_generated;     /* columns to be sent, before it is published */
     unsigned obstacles;
     struct buffer findings; /* a line for each, with its remedy */
 };

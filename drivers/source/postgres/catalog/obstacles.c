@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "drivers/source/postgres/catalog/generated.h"
 #include "drivers/source/postgres/catalog/lookalikes.h"
 #include "frontier/base/utf8.h"
 
@@ -82,7 +83,7 @@ static void examine_identity(struct inquiry *self, const struct relation_row *re
     VECTOR_EACH (attribute, relation->attributes) {
         if (!attribute->is_generated)
             continue;
-        bool fails_updates = self->examination->rows->server_version >= 180000;
+        bool fails_updates = self->examination->rows->server_version >= GENERATED_VERSION;
         if (attribute->key_place != 0 && (relation == self->root || relation->identity != 'f')) {
             find(self, OBSTACLE_STREAM | (fails_updates ? OBSTACLE_UPDATES : 0),
                  "has the generated column \"%s\" in its key, and the log leaves such columns out; give it a "
@@ -91,13 +92,14 @@ static void examine_identity(struct inquiry *self, const struct relation_row *re
                  attribute->name);
             return;
         }
-        if (relation->identity == 'f' && fails_updates && relation->kind == 'r') {
-            find(self, OBSTACLE_STREAM | OBSTACLE_UPDATES,
-                 "has a generated column under REPLICA IDENTITY FULL, so PostgreSQL 18 would fail its "
-                 "UPDATEs once it is "
-                 "published; " LEAVE_OUT
-                 ", or give it a primary key and run: ALTER TABLE %s REPLICA IDENTITY DEFAULT;",
-                 relation->sql_name);
+        if (relation->identity == 'f' && fails_updates && !attribute->can_be_sent && relation->kind == 'r') {
+            find(
+                self, OBSTACLE_STREAM | OBSTACLE_UPDATES,
+                "has a virtual generated column under REPLICA IDENTITY FULL, so PostgreSQL 18 would fail its "
+                "UPDATEs once it is "
+                "published; " LEAVE_OUT
+                ", or give it a primary key and run: ALTER TABLE %s REPLICA IDENTITY DEFAULT;",
+                relation->sql_name);
             return;
         }
     }
@@ -251,10 +253,10 @@ static void examine_publication(const struct inquiry *self)
              "is published under its partitions' names; run: ALTER PUBLICATION %s SET "
              "(publish_via_partition_root);",
              publication);
-    if (rows->publishes_generated)
+    if (self->live_table->needs_generated && !rows->publishes_generated)
         find(self, OBSTACLE_STREAM | OBSTACLE_OPTIONS,
-             "is published with generated columns; run: ALTER PUBLICATION %s SET (publish_generated_columns "
-             "= none);",
+             "needs its generated columns in the log; run: ALTER PUBLICATION %s SET "
+             "(publish_generated_columns = stored);",
              publication);
     free(publication);
 }

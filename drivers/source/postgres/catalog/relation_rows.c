@@ -43,12 +43,13 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
 
 /* A deferrable key is no key: two rows can share it for a moment. One that some partitions lack is not
  * valid, and the log has its columns only as part of whole rows. */
-#define ATTRIBUTES_SQL                                                                                      \
-    "SELECT c.oid, attname, attnum, atttypid, "                                                             \
-    "array_position((indkey::int2[])[0:indnkeyatts - 1], attnum), attgenerated <> '', "                     \
-    "cardinality(array_positions((indkey::int2[])[0:indnkeyatts - 1], attnum)) > 1, atttypmod, attnotnull " \
-    "FROM " USER_RELATIONS THEIR_COLUMNS "LEFT JOIN pg_index ON indrelid = c.oid AND indimmediate "         \
-    "AND (indisvalid OR relreplident = 'f') "                                                               \
+#define ATTRIBUTES_SQL                                                                                       \
+    "SELECT c.oid, attname, attnum, atttypid, "                                                              \
+    "array_position((indkey::int2[])[0:indnkeyatts - 1], attnum), attgenerated <> '', "                      \
+    "cardinality(array_positions((indkey::int2[])[0:indnkeyatts - 1], attnum)) > 1, atttypmod, attnotnull, " \
+    "attgenerated = 's' AND current_setting('server_version_num')::int >= 180000 "                           \
+    "FROM " USER_RELATIONS THEIR_COLUMNS "LEFT JOIN pg_index ON indrelid = c.oid AND indimmediate "          \
+    "AND (indisvalid OR relreplident = 'f') "                                                                \
     "AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END ORDER BY c.oid, attnum"
 
 const struct relation_row *relation_rows_find(const struct relation_rows *rows, uint32_t oid)
@@ -115,7 +116,7 @@ static void read_relations(struct relation_rows *rows, struct database *database
 }
 
 bool relation_rows_read(struct relation_rows *rows, struct database *database, PGconn *connection,
-                        const char *publication)
+                        const char *publication, bool takes_generated)
 {
     *rows = (struct relation_rows){.server_version = PQserverVersion(connection)};
     read_relations(rows, database, connection, publication);
@@ -129,7 +130,9 @@ bool relation_rows_read(struct relation_rows *rows, struct database *database, P
                 .number = (uint32_t)result_number(result, row, 2),
                 .type = (uint32_t)result_number(result, row, 3),
                 .key_place = (uint32_t)result_number(result, row, 4),
-                .is_generated = result_flag(result, row, 5),
+                .is_generated =
+                    result_flag(result, row, 5) && !(takes_generated && result_flag(result, row, 9)),
+                .can_be_sent = result_flag(result, row, 9),
                 .repeats_in_key = result_flag(result, row, 6),
                 .modifier = (int32_t)result_number(result, row, 7),
                 .is_required = result_flag(result, row, 8),

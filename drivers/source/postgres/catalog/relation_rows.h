@@ -10,7 +10,8 @@ struct attribute_row {
     int32_t modifier;
     uint32_t key_place; /* from 1; 0 if it is not in the key */
     bool is_required;
-    bool is_generated;
+    bool is_generated;   /* and so left out; not one that the feed takes */
+    bool can_be_sent;    /* it is generated, and the server can put it in the log */
     bool repeats_in_key; /* `key_place` is then its first */
 };
 
@@ -60,7 +61,7 @@ struct relation_rows {
 };
 
 bool relation_rows_read(struct relation_rows *rows, struct database *database, PGconn *connection,
-                        const char *publication);
+                        const char *publication, bool takes_generated);
 void relation_rows_free(struct relation_rows *rows);
 const struct relation_row *relation_rows_find(const struct relation_rows *rows, uint32_t oid);
 

@@ -5,6 +5,8 @@ const struct option_spec postgres_option_table[] = {
      "read this existing publication instead of making one"},
     {"slot_name", OPTION_TEXT, offsetof(struct postgres_options, slot_name), NULL, NULL, 0,
      "name the replication slot, so that Patroni can keep it"},
+    {"generated_columns", OPTION_SWITCH, offsetof(struct postgres_options, generated_columns), "off", NULL, 0,
+     "include stored generated columns, from PostgreSQL 18 on"},
     {0},
 };
 

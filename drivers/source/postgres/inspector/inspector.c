@@ -20,20 +20,24 @@ enum {
     TABLE_SQL_NAME
 };
 
-/* A key is usable if it is not deferrable, and none of its columns is generated. */
-#define COLUMNS_SQL                                                                                      \
-    "WITH key AS (SELECT attnum, place, attgenerated FROM pg_class c JOIN pg_index ON indrelid = c.oid," \
-    "  unnest(indkey::int2[]) WITH ORDINALITY part(number, place), pg_attribute"                         \
-    "  WHERE c.oid = %1$s AND attrelid = c.oid AND attnum = number AND place <= indnkeyatts"             \
-    "  AND indimmediate AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END) "      \
-    "SELECT attname, quote_ident(attname), atttypid, place FROM pg_attribute a LEFT JOIN key"            \
-    "  ON key.attnum = a.attnum AND NOT EXISTS (SELECT FROM key WHERE attgenerated <> '') "              \
-    "WHERE attrelid = %1$s AND a.attnum > 0 AND NOT attisdropped AND a.attgenerated = '' ORDER BY a.attnum"
+/* A key is usable if it is not deferrable, and none of its columns is left out. A generated one is, unless
+ * the feed's catalog has it. */
+#define IS_LEFT_OUT "(attgenerated <> '' AND attname <> ALL (ARRAY[%2$s]::name[]))"
+#define COLUMNS_SQL                                                                                 \
+    "WITH key AS (SELECT attnum, place, " IS_LEFT_OUT                                               \
+    " left_out FROM pg_class c JOIN pg_index ON indrelid = c.oid,"                                  \
+    "  unnest(indkey::int2[]) WITH ORDINALITY part(number, place), pg_attribute"                    \
+    "  WHERE c.oid = %1$s AND attrelid = c.oid AND attnum = number AND place <= indnkeyatts"        \
+    "  AND indimmediate AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END) " \
+    "SELECT attname, quote_ident(attname), atttypid, place FROM pg_attribute a LEFT JOIN key"       \
+    "  ON key.attnum = a.attnum AND NOT EXISTS (SELECT FROM key WHERE left_out) "                   \
+    "WHERE attrelid = %1$s AND a.attnum > 0 AND NOT attisdropped AND NOT " IS_LEFT_OUT " ORDER BY a.attnum"
 
 struct inspector {
     struct source_inspector inspector;
     struct database database;
     struct types types;
+    struct stored_catalog stored;
     PGresult *tables; /* a row for each of the first of the inspector's tables */
     PGresult *row;
 };
@@ -62,17 +66,15 @@ static bool list_tables(struct source_inspector *inspector, const struct buffer 
 {
     struct inspector *self = (struct inspector *)inspector;
     struct database *database = &self->database;
-    struct stored_catalog stored;
     struct work_tables work_tables;
-    stored_catalog_load(&stored, &(struct source_start){.catalog = *catalog}, database->error);
+    stored_catalog_load(&self->stored, &(struct source_start){.catalog = *catalog}, database->error);
     types_load(&self->types, database, database->catalog,
                "SELECT DISTINCT atttypid FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0");
     work_tables_load(&work_tables, database, database->catalog);
     self->tables = database_query(database, database->catalog, TABLES_SQL);
     if (!database_failed(database))
-        add_tables(self, &stored, &work_tables);
+        add_tables(self, &self->stored, &work_tables);
     work_tables_free(&work_tables);
-    stored_catalog_free(&stored);
     return !database_failed(database);
 }
 
@@ -90,6 +92,21 @@ static struct value_outline outline_of(const struct types *types, uint32_t oid)
     return record;
 }
 
+/* The names of the columns that the feed takes, as literals; to be freed. */
+static char *taken_columns(const struct inspector *self, int row)
+{
+    const struct table *table =
+        stored_catalog_find(&self->stored, PQgetvalue(self->tables, row, TABLE_SCHEMA),
+                            PQgetvalue(self->tables, row, TABLE_NAME));
+    struct buffer list = {0};
+    for (size_t index = 0; table != NULL && index < table->layout.columns.count; index++) {
+        char *name = sql_literal(table->layout.columns.items[index].name);
+        buffer_printf(&list, "%s%s", index > 0 ? ", " : "", name);
+        free(name);
+    }
+    return buffer_text(&list);
+}
+
 static bool open_table(struct source_inspector *inspector, size_t index)
 {
     struct inspector *self = (struct inspector *)inspector;
@@ -98,8 +115,10 @@ static bool open_table(struct source_inspector *inspector, size_t index)
     int table = (int)index;
     struct buffer list = {0};
     source_inspector_free_columns(inspector);
+    char *taken = taken_columns(self, table);
     PGresult *columns =
-        database_query(database, connection, COLUMNS_SQL, PQgetvalue(self->tables, table, TABLE_OID));
+        database_query(database, connection, COLUMNS_SQL, PQgetvalue(self->tables, table, TABLE_OID), taken);
+    free(taken);
     for (int row = 0; row < PQntuples(columns); row++) {
         char *name = text_format("inspected.%s", PQgetvalue(columns, row, 1));
         char *value = column_sql(&self->types, (uint32_t)result_number(columns, row, 2), name);
@@ -146,6 +165,7 @@ static void close_inspector(struct source_inspector *inspector)
     source_inspector_free(inspector);
     PQclear(self->row);
     PQclear(self->tables);
+    stored_catalog_free(&self->stored);
     types_free(&self->types);
     database_close(&self->database);
     free(self);

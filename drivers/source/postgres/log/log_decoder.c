@@ -17,6 +17,8 @@ void log_decoder_init(struct log_decoder *self, struct log_reader *log, struct s
 
 void log_decoder_free(struct log_decoder *self)
 {
+    buffer_free(&self->narrowed[0]);
+    buffer_free(&self->narrowed[1]);
     relations_free(&self->relations);
 }
 
@@ -57,13 +59,19 @@ static enum source_event_kind stop_for_news(struct log_decoder *self, const stru
     return stop(self, STOP_FOR_NEWS);
 }
 
-static enum source_event_kind take_change(struct log_decoder *self, const struct pgoutput_message *message,
+static enum source_event_kind take_change(struct log_decoder *self, struct pgoutput_message *message,
                                           struct source_event *event)
 {
     const struct source_settings *settings = self->settings;
     struct relation *relation = relations_find(&self->relations, message->relation);
     if (relation == NULL)
         return EVENT_ERROR;
+    size_t logged = relation->is_unwanted.count;
+    if (UNLIKELY(logged != relation->layout.columns.count)) {
+        const bool *is_unwanted = relation->is_unwanted.items;
+        message->old_row = pgoutput_drop_columns(message->old_row, is_unwanted, logged, &self->narrowed[0]);
+        message->new_row = pgoutput_drop_columns(message->new_row, is_unwanted, logged, &self->narrowed[1]);
+    }
     if (UNLIKELY(relations_observe_partition(&self->relations, relation)))
         return stop_for_news(self, relation, NEWS_MEMBER);
     /* A table that is about to be emptied and scanned has no use for changes that it could not show rightly.

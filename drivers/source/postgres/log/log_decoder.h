@@ -21,10 +21,11 @@ struct log_decoder {
     enum log_decoder_stop stop;
     uint64_t position; /* after the last whole transaction */
     bool in_transaction;
-    uint64_t messages_taken; /* of the open transaction, besides descriptions */
-    uint64_t repeats_left;   /* of those, which come again after a batch was cut off */
-    bool is_passing_over;    /* a transaction before `position`, with which a batch began */
-    size_t truncates_given;  /* of the current message */
+    uint64_t messages_taken;   /* of the open transaction, besides descriptions */
+    uint64_t repeats_left;     /* of those, which come again after a batch was cut off */
+    bool is_passing_over;      /* a transaction before `position`, with which a batch began */
+    size_t truncates_given;    /* of the current message */
+    struct buffer narrowed[2]; /* its old and new row, if it has columns that the feed leaves out */
 };
 
 void log_decoder_init(struct log_decoder *self, struct log_reader *log, struct stored_catalog *stored,

@@ -33,6 +33,26 @@ static bool skip_tuple(struct slice *rest)
     return true;
 }
 
+struct slice pgoutput_drop_columns(struct slice tuple, const bool *is_dropped, size_t count,
+                                   struct buffer *room)
+{
+    struct slice rest = tuple;
+    if (!skip_tuple(&rest) || load_be16(tuple.data) != count)
+        return tuple;
+    uint16_t kept = 0;
+    buffer_assign(room, slice_of(tuple.data, 2));
+    const uint8_t *value = tuple.data + 2;
+    for (size_t index = 0; index < count; index++) {
+        size_t length = *value == VALUE_TEXT ? 5 + (size_t)load_be32(value + 1) : 1;
+        if (!is_dropped[index])
+            buffer_append(room, value, length);
+        kept += !is_dropped[index];
+        value += length;
+    }
+    store_be16(room->data, kept);
+    return buffer_slice(room);
+}
+
 static bool parse_change(struct slice rest, struct pgoutput_message *message)
 {
     if (rest.length < 5)

@@ -50,5 +50,9 @@ static inline struct witness pgoutput_witness(const struct pgoutput_message *beg
 
 /* A new row's tuple is not looked into: whoever splits it checks it. */
 bool pgoutput_parse(struct slice bytes, struct pgoutput_message *message);
+/* A tuple without the columns that `is_dropped` marks, in `room`. One that has not `count` columns is given
+ * back as it is. */
+struct slice pgoutput_drop_columns(struct slice tuple, const bool *is_dropped, size_t count,
+                                   struct buffer *room);
 /* Takes one column from the list of a Relation that was parsed. */
 struct pgoutput_column pgoutput_next_column(struct slice *list);

@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/log/relations.h"
 
+#include "drivers/source/postgres/catalog/generated.h"
 #include "drivers/source/postgres/catalog/type_mapping.h"
 
 #include <stdio.h>
@@ -8,6 +9,7 @@ static void forget_resolution(struct relation *relation)
 {
     layout_free(&relation->layout);
     VECTOR_FREE(relation->enums);
+    VECTOR_FREE(relation->is_unwanted);
     relation->generation = 0;
     relation->table = NULL;
 }
@@ -190,9 +192,13 @@ static void resolve(struct relations *self, struct relation *relation)
     uint32_t type_oids[COLUMNS_MAX] = {0};
     for (size_t index = 0; index < message.count; index++) {
         struct pgoutput_column column = pgoutput_next_column(&message.list);
+        bool is_unwanted = facts_have(&table->facts, fact_of_unwanted(column.name));
+        *VECTOR_PUSH(relation->is_unwanted) = is_unwanted;
+        if (is_unwanted)
+            continue;
+        flagged[relation->layout.columns.count] = column.is_identity;
+        type_oids[relation->layout.columns.count] = column.type;
         add_column(self, relation, &column);
-        flagged[index] = column.is_identity;
-        type_oids[index] = column.type;
     }
     choose_key(relation, flagged);
     note_enums(self, relation, type_oids);

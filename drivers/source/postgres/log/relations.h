@@ -25,6 +25,7 @@ struct relation {
     uint64_t generation; /* what follows is as of this one */
     struct table *table; /* NULL if the feed does not take it */
     struct layout layout;
+    VECTOR(bool) is_unwanted; /* for each column of the log; see catalog/generated.h */
     bool logs_whole_rows;
     uint64_t layout_facts[2];
     uint64_t key_types_fact; /* which cannot be new unless one of those is */

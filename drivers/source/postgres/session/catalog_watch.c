@@ -95,17 +95,25 @@ static void read_catalog(struct catalog_watch *self)
     struct live_catalog live;
     struct text_list to_publish = {0};
     bool complete = true;
+    uint64_t publication_version = self->stored.publication_version;
     /* The log lacks what an open transaction wrote to a table before it was published. Only a snapshot that
      * is asked for afterwards is sure to wait for that transaction. */
     bool may_publish = !snapshot_request_is_open(&self->request);
     bool sound = live_catalog_read_now(&live, database, publisher->request) &&
-                 publisher_is_intact(publisher, &live) && unpublish(self, &live, &complete) &&
+                 publisher_is_intact(publisher, &live) && publisher_send_generated(publisher, &live) && unpublish(self, &live, &complete) &&
                  (!complete || publisher_admit(publisher, &live, false, may_publish ? &to_publish : NULL));
     if (sound && to_publish.count > 0) {
         live_catalog_free(&live);
         sound = publication_alter(database, "ADD", &to_publish, &complete) &&
                 live_catalog_read_now(&live, database, publisher->request) &&
                 publisher_is_intact(publisher, &live);
+    }
+    bool has_edited = self->stored.publication_version != publication_version;
+    self->must_store |= has_edited;
+    /* An earlier snapshot would show another publication. */
+    if (has_edited && snapshot_request_is_open(&self->request)) {
+        snapshot_request_close(&self->request);
+        snapshot_request_send(&self->request, database);
     }
     self->must_read = !sound || !complete;
     self->must_store |= set_aside_has_changed(self);

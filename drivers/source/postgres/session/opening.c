@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/session/opening.h"
 
+#include "drivers/source/postgres/catalog/generated.h"
 #include "drivers/source/postgres/connection/standby_role.h"
 #include "drivers/source/postgres/log/commit_time.h"
 #include "drivers/source/postgres/log/history.h"
@@ -182,6 +183,10 @@ bool opening_run(struct catalog_watch *watch, struct scan *scan)
     bool opened = examine(watch, &live, &server) &&
                   (is_resumed ? resume(watch, &live, &server) : start_afresh(watch, scan, &live, &server));
     live_catalog_free(&live);
+    if (opened && watch->publisher.request.takes_generated &&
+        PQserverVersion(watch->database->catalog) < GENERATED_VERSION)
+        database_notice(watch->database, true,
+                        "generated columns are left out, as only PostgreSQL 18 and later can send them");
     relations_refresh(watch->relations, &watch->stored);
     return opened;
 }

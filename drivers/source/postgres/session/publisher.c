@@ -205,6 +205,22 @@ bool publisher_is_intact(struct publisher *self, const struct live_catalog *live
     return true;
 }
 
+bool publisher_send_generated(struct publisher *self, struct live_catalog *live)
+{
+    bool is_needed = false;
+    VECTOR_EACH (live_table, live->tables)
+        is_needed |= live_table->needs_generated && (live_table->obstacles & OBSTACLE_STREAM) == 0 &&
+                     selection_wants(&self->selection, live_table);
+    if (!is_needed || live->publishes_generated || !self->request.publication_is_own)
+        return true;
+    live_catalog_free(live);
+    publication_send_generated(self->database);
+    if (!live_catalog_read_now(live, self->database, self->request))
+        return false;
+    self->stored->publication_version = live->publication_version;
+    return true;
+}
+
 bool publisher_create(struct publisher *self, bool is_new)
 {
     if (!self->request.publication_is_own)
@@ -217,7 +233,7 @@ bool publisher_create(struct publisher *self, bool is_new)
         struct text_list names = {0};
         complete = true;
         if (live_catalog_read_now(&live, self->database, self->request) &&
-            publisher_admit(self, &live, is_new, &names))
+            publisher_send_generated(self, &live) && publisher_admit(self, &live, is_new, &names))
             publication_alter(self->database, "ADD", &names, &complete);
         if (!complete)
             database_notice(self->database, true, "waiting for a lock on a table, to publish it");

@@ -52,3 +52,6 @@ void publisher_end_pending(struct publisher *self);
  * no `relations` only the first go. One that is locked clears `*complete`. */
 bool publisher_unpublish(struct publisher *self, const struct live_catalog *live,
                          const struct relations *relations, bool *complete);
+/* Has the feed's own publication send generated columns if a table needs that. It then reads `live` again,
+ * and the stored catalog has the publication's new version. */
+bool publisher_send_generated(struct publisher *self, struct live_catalog *live);

@@ -349,6 +349,7 @@ struct source *postgres_session_open(const char *url, const struct source_start 
                                          .relations = &self->decoder.relations,
                                          .heartbeat = &self->heartbeat};
     catalog_watch_init(&self->watch, self->options.publication, &self->source.error);
+    self->watch.publisher.request.takes_generated = self->options.generated_columns;
     log_reader_init(&self->log, database, self->watch.publisher.request.publication, start);
     log_decoder_init(&self->decoder, &self->log, &self->watch.stored, start);
     return &self->source;

@@ -31,6 +31,11 @@ bool publication_create(struct database *database)
     return run_ddl(database, "CREATE PUBLICATION", "WITH (publish_via_partition_root)");
 }
 
+bool publication_send_generated(struct database *database)
+{
+    return run_ddl(database, "ALTER PUBLICATION", "SET (publish_generated_columns = stored)");
+}
+
 bool publication_record_sink(struct database *database, const char *sink)
 {
     if (sink == NULL || sink[0] == '\0' || database_failed(database))

@@ -6,6 +6,7 @@
 #define SINK_COMMENT_PREFIX "Tidemark's feed to "
 
 bool publication_create(struct database *database);
+bool publication_send_generated(struct database *database);
 /* Notes on the feed's own publication which sink it is for. A database that refuses that is left alone. */
 bool publication_record_sink(struct database *database, const char *sink);
 /* Adds or drops tables. One whose lock cannot be had soon is left for later, and clears `*complete`. */
