@@ -452,7 +452,9 @@ static void check_fitness(struct source_task *self)
     const char *need = gap != NULL                      ? "go on after a stored gap"
                        : needs_topics                   ? "rescan single tables"
                        : feed_format(self)->needs_types ? "give the types of columns, which this format needs"
-                                                        : NULL;
+                       : self->context->options->source.schema_change_policy == SCHEMA_CHANGE_MINIMAL
+                           ? "take schema_change_policy=minimal"
+                           : NULL;
     const char *option = source_settings_beyond_version_1(&self->context->options->source);
     if (gap != NULL && !self->rescan_owed)
         set_error(self, ERROR_FATAL, gap);

@@ -30,7 +30,7 @@ static const struct option_spec option_table[] = {
     {"diff", OPTION_SWITCH, FIELD(source.diff), "off", NULL, 0,
      "add the old row; needs REPLICA IDENTITY FULL"},
     {"schema_change_policy", OPTION_CHOICE, FIELD(source.schema_change_policy), "backfill",
-     "backfill|nobackfill|stop", 0, "when rows change with nothing in the log"},
+     "backfill|nobackfill|stop|minimal", 0, "when rows change with nothing in the log"},
     {"on_error", OPTION_CHOICE, FIELD(on_error), "pause", "pause|fail", 0,
      "after an error that retrying cannot mend; run exits 1 either way"},
     {"on_gap", OPTION_CHOICE, FIELD(on_gap), "stop", "stop|rescan", 0,
@@ -95,6 +95,7 @@ bool options_set(struct feed_options *options, const char *assignment, struct er
                          "there is no option \"%.*s\"; `tidemark run --help` lists the options",
                          (int)strcspn(assignment, "="), assignment);
     options->initial_scan_was_given |= option->offset == FIELD(source.initial_scan);
+    options->policy_was_given |= option->offset == FIELD(source.schema_change_policy);
     bool is_bare_resolved = option->offset == FIELD(resolved_interval_ns) && strchr(assignment, '=') == NULL;
     return option_assign(option, is_bare_resolved ? "resolved=" RESOLVED_INTERVAL : assignment, options,
                          error);
@@ -129,6 +130,8 @@ bool options_finish(struct feed_options *options, struct error *error)
     struct source_settings *source = &options->source;
     if (!choose_format(options, error))
         return false;
+    if (!options->policy_was_given && format_of(&options->file_format)->needs_types)
+        source->schema_change_policy = SCHEMA_CHANGE_MINIMAL;
     if (source->cursor.wall != 0) {
         if (options->initial_scan_was_given && source->initial_scan != INITIAL_SCAN_NO)
             return error_set(error, ERROR_USAGE,

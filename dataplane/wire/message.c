@@ -13,6 +13,7 @@ enum start_field {
     START_RESCANNED_TOPICS,
     START_SET_ASIDE,
     START_FOLLOWS_GAP,
+    START_MINIMAL_POLICY,
 };
 
 enum barrier_field {
@@ -160,6 +161,8 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
         codec_u64(codec, &start->set_aside_digest);
     CODEC_FIELD (codec, START_FOLLOWS_GAP, start->follows_gap)
         start->follows_gap = true;
+    CODEC_FIELD (codec, START_MINIMAL_POLICY, start->settings.schema_change_policy == SCHEMA_CHANGE_MINIMAL)
+        start->settings.schema_change_policy = SCHEMA_CHANGE_MINIMAL;
 }
 
 static void code_state_fields(struct codec *codec, struct source_state *state)

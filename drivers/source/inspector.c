@@ -14,6 +14,11 @@ void source_inspector_free_columns(struct source_inspector *self)
         free_outline(&column->outline);
     }
     VECTOR_FREE(self->columns);
+    VECTOR_EACH (change, self->changes) {
+        free(change->former);
+        free(change->current);
+    }
+    VECTOR_FREE(self->changes);
 }
 
 void source_inspector_free(struct source_inspector *self)

@@ -29,17 +29,24 @@ struct inspected_column {
     struct value_outline outline;
 };
 
+/* A column that came, went or got another name, with no scan since. */
+struct column_change {
+    char *former;  /* NULL if it was added, and is null in the rows that lack it */
+    char *current; /* NULL if it was dropped */
+};
+
 /* A failure goes to the error that it was opened with, and makes every later call fail. */
 struct source_inspector {
     /* Fills `tables`, once. `catalog` is the source's stored one, and may be empty. */
     bool (*list_tables)(struct source_inspector *self, const struct buffer *catalog);
-    /* Fills `columns`, and starts on the rows of a table that has a title. */
+    /* Fills `columns` and `changes`, and starts on the rows of a table that has a title. */
     bool (*open_table)(struct source_inspector *self, size_t index);
     /* An object with those columns in order, valid until the next call. False after the last. */
     bool (*next_row)(struct source_inspector *self, struct slice *row);
     void (*close)(struct source_inspector *self);
     VECTOR(struct inspected_table) tables;
     VECTOR(struct inspected_column) columns;
+    VECTOR(struct column_change) changes;
 };
 
 /* For a driver's open_table and close. */

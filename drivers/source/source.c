@@ -47,7 +47,13 @@ static void code_settings(struct codec *codec, struct source_settings *settings)
     codec_text_list(codec, &settings->excluded);
     code_version_1_option(codec, &settings->options);
     CODEC_ENUM(codec, settings->initial_scan, INITIAL_SCAN_ONLY);
-    CODEC_ENUM(codec, settings->schema_change_policy, SCHEMA_CHANGE_STOP);
+    /* A tagged field says if it is minimal. */
+    enum schema_change_policy policy = settings->schema_change_policy == SCHEMA_CHANGE_MINIMAL
+                                           ? SCHEMA_CHANGE_BACKFILL
+                                           : settings->schema_change_policy;
+    CODEC_ENUM(codec, policy, SCHEMA_CHANGE_STOP);
+    if (codec->output == NULL)
+        settings->schema_change_policy = policy;
     codec_bool(codec, &settings->diff);
     codec_bool(codec, &settings->rescan);
     codec_timestamp(codec, &settings->cursor);

@@ -31,6 +31,7 @@ enum schema_change_policy {
     SCHEMA_CHANGE_BACKFILL,
     SCHEMA_CHANGE_NOBACKFILL,
     SCHEMA_CHANGE_STOP,
+    SCHEMA_CHANGE_MINIMAL, /* link version 1 lacks it */
 };
 
 /* The part of a feed's options that its relays need. */

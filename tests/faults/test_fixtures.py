@@ -149,6 +149,11 @@ class ServeTest(GeneratedTest, DatabaseTest):
         Player(appliance, self.key, self.events)
         self.await_error(r"\beu\b.*too old to rescan single tables; upgrade that relay")
 
+    def test_the_minimal_policy_says_which_relay_to_upgrade(self):
+        self.appliance.command("feed", "alter", "shop", "--with", "schema_change_policy=minimal")
+        Player(self.appliance, self.key, self.events)
+        self.await_error(r"\beu\b.*too old to take schema_change_policy=minimal; upgrade that relay")
+
     def test_a_stored_gap_says_which_relay_to_upgrade(self):
         appliance = self.appliance
         self.database.query(SCHEMA)

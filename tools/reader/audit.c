@@ -27,6 +27,9 @@ static void free_table(void *memory)
     free(table->source);
     free(table->title);
     text_list_free(&table->columns);
+    VECTOR_FREE(table->renamed);
+    VECTOR_FREE(table->dropped);
+    VECTOR_FREE(table->added);
     free(table);
 }
 

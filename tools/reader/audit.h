@@ -23,6 +23,10 @@ struct audited_table {
     bool is_in_database;
     bool is_compared;
     struct text_list columns; /* the database's */
+    /* Columns that changed with no scan. */
+    struct cells renamed; /* each old name has the new one as its value */
+    struct cells dropped;
+    struct cells added; /* each has a null */
 };
 
 struct audit {

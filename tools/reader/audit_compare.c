@@ -36,14 +36,36 @@ static uint64_t follow_moves(struct audit *audit, uint64_t value)
     return value;
 }
 
+static uint64_t feed_value(const struct comparison *self, uint64_t name)
+{
+    const struct version *feed = version_of(&self->feed);
+    uint64_t value = version_value(feed, name);
+    return value != CELL_ABSENT ? value : cells_value(self->audit->tables.items[feed->table]->added, name);
+}
+
+static bool feed_has_more(const struct comparison *self)
+{
+    const struct version *feed = version_of(&self->feed);
+    VECTOR_EACH (cell, version_cells(feed))
+        if (version_value(version_of(&self->database), cell->name) == CELL_ABSENT &&
+            cells_value(self->audit->tables.items[feed->table]->dropped, cell->name) == CELL_ABSENT)
+            return true;
+    return false;
+}
+
 static bool cells_differ(struct comparison *self)
 {
     struct cells feed = version_cells(version_of(&self->feed));
     struct cells database = version_cells(version_of(&self->database));
     VECTOR_EACH (cell, feed)
         cell->value = follow_moves(self->audit, cell->value);
-    return feed.count != database.count ||
-           memcmp(feed.items, database.items, feed.count * sizeof(struct cell)) != 0;
+    if (feed.count == database.count &&
+        memcmp(feed.items, database.items, feed.count * sizeof(struct cell)) == 0)
+        return false;
+    VECTOR_EACH (cell, database)
+        if (feed_value(self, cell->name) != cell->value)
+            return true;
+    return feed_has_more(self);
 }
 
 static void describe_columns(struct comparison *self, const struct audited_table *table)
@@ -53,17 +75,14 @@ static void describe_columns(struct comparison *self, const struct audited_table
     const char *lead = "differs in ";
     VECTOR_EACH (column, table->columns) {
         uint64_t name = cell_name_of(slice_of(*column, strlen(*column)));
-        if (version_value(feed, name) != version_value(database, name)) {
+        if (feed_value(self, name) != version_value(database, name)) {
             buffer_printf(&self->text, "%s%s%s", lead, *column,
                           version_value(feed, name) == CELL_ABSENT ? " (no value in the feed)" : "");
             lead = ", ";
         }
     }
-    VECTOR_EACH (cell, version_cells(feed))
-        if (version_value(database, cell->name) == CELL_ABSENT) {
-            buffer_printf(&self->text, "%sa column that only the feed has", lead);
-            break;
-        }
+    if (feed_has_more(self))
+        buffer_printf(&self->text, "%sa column that only the feed has", lead);
 }
 
 static void show_difference(struct comparison *self, const struct audited_table *table, bool changes_later)

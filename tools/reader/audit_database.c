@@ -44,6 +44,23 @@ static void add_row(struct audit *audit, const struct audited_table *table, stru
     audit->compared_rows++;
 }
 
+static void add_change(struct audited_table *table, const struct column_change *change,
+                       struct expected_row *expected)
+{
+    struct buffer *room = &expected->mended;
+    if (change->former == NULL) {
+        parser_begin(&expected->parser, text_slice("null"));
+        cell_read(&table->added, text_as_utf8(text_slice(change->current), room), &expected->parser);
+        return;
+    }
+    uint64_t former = cell_name_of(text_as_utf8(text_slice(change->former), room));
+    if (change->current == NULL)
+        *VECTOR_PUSH(table->dropped) = (struct cell){former, CELL_DIGEST};
+    else
+        *VECTOR_PUSH(table->renamed) =
+            (struct cell){former, cell_name_of(text_as_utf8(text_slice(change->current), room))};
+}
+
 static void add_rows(struct source_audit *self, size_t index, struct audited_table *table)
 {
     struct source_inspector *inspector = self->inspector;
@@ -56,6 +73,11 @@ static void add_rows(struct source_audit *self, size_t index, struct audited_tab
         *VECTOR_PUSH(expected.columns) =
             (struct expected_column){&column->outline, .key_place = column->key_place};
     }
+    VECTOR_EACH (change, inspector->changes)
+        add_change(table, change, &expected);
+    cells_sort(&table->renamed);
+    cells_sort(&table->dropped);
+    cells_sort(&table->added);
     for (struct slice row; inspector->next_row(inspector, &row);)
         add_row(self->audit, table, &expected, row);
     if (has_failed(error))

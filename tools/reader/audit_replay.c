@@ -45,9 +45,20 @@ static uint64_t old_value(const struct replay *self, uint64_t name)
     return self->row.length > 0 ? version_value((const struct version *)self->row.data, name) : CELL_ABSENT;
 }
 
+static uint64_t current_name(const struct replay *self, uint64_t name)
+{
+    uint64_t current = cells_value(self->audit->tables.items[self->key.table]->renamed, name);
+    return current != CELL_ABSENT ? current : name;
+}
+
 static void put(struct replay *self, const struct version *version)
 {
     struct cells cells = version_cells(version_keep(&self->spare, version));
+    if (self->audit->tables.items[version->table]->renamed.count > 0) {
+        VECTOR_EACH (cell, cells)
+            cell->name = current_name(self, cell->name);
+        cells_sort(&cells);
+    }
     VECTOR_EACH (cell, cells)
         if (cell->value == CELL_UNCHANGED)
             cell->value = self->exists ? old_value(self, cell->name) : CELL_ABSENT;
@@ -70,7 +81,7 @@ static void move(struct replay *self, const struct version *version)
     }
     self->is_move_taken = true;
     VECTOR_EACH (cell, version_cells(version)) {
-        uint64_t value = old_value(self, cell->name);
+        uint64_t value = old_value(self, current_name(self, cell->name));
         scratch_write(&self->audit->slots, (cell->value >> CELL_KIND_BITS) * sizeof value,
                       slice_of(&value, sizeof value));
     }

@@ -46,12 +46,17 @@ struct digest cells_digest(struct cells cells)
     return digest_of(cells.items, cells.count * sizeof *cells.items, 0);
 }
 
-uint64_t version_value(const struct version *version, uint64_t name)
+uint64_t cells_value(struct cells cells, uint64_t name)
 {
     struct cell wanted = {.name = name};
     const struct cell *cell =
-        bsearch(&wanted, version + 1, version->cell_count, sizeof wanted, compare_cells);
+        cells.count > 0 ? bsearch(&wanted, cells.items, cells.count, sizeof wanted, compare_cells) : NULL;
     return cell != NULL ? cell->value : CELL_ABSENT;
+}
+
+uint64_t version_value(const struct version *version, uint64_t name)
+{
+    return cells_value(version_cells(version), name);
 }
 
 int version_order(const void *a, const void *b)

@@ -65,6 +65,7 @@ void cells_read(struct cells *cells, struct parser *parser);
 bool cells_sort(struct cells *cells);
 struct digest cells_digest(struct cells cells);
 /* The value of the cell with this name, or CELL_ABSENT. */
+uint64_t cells_value(struct cells cells, uint64_t name);
 uint64_t version_value(const struct version *version, uint64_t name);
 
 int version_order(const void *a, const void *b);

@@ -1,8 +1,10 @@
 drivers_sources += files(
+    'catalog/column_history.c',
     'catalog/facts.c',
     'catalog/generated.c',
     'catalog/live_catalog.c',
     'catalog/lookalikes.c',
+    'catalog/migration.c',
     'catalog/obstacles.c',
     'catalog/postgis.c',
     'catalog/reconcile.c',

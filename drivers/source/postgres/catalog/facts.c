@@ -1,8 +1,6 @@
 #include "drivers/source/postgres/catalog/facts.h"
 
 #define KIND_MASK UINT64_C(3)
-#define TEXT_OID 25
-#define VARCHAR_OID 1043
 
 uint64_t fact_of(enum fact_kind kind, const char *subject, uint64_t number, struct slice bytes)
 {
@@ -23,6 +21,14 @@ uint64_t fact_of_columns(const struct layout *layout, const uint32_t *type_oids)
     return fact_of(FACT_VALUES, "columns", hash, slice_of("", 0));
 }
 
+uint64_t fact_of_structure(const struct layout *layout, uint32_t columns_ever)
+{
+    uint64_t hash = columns_ever;
+    VECTOR_EACH (column, layout->columns)
+        hash = hash_name(column->shape, hash + column->id);
+    return fact_of(FACT_VALUES, "structure", hash, slice_of("", 0));
+}
+
 uint64_t fact_of_key(const struct layout *layout)
 {
     uint64_t hash = 0;
@@ -40,7 +46,7 @@ uint64_t fact_of_key_types(const struct layout *layout, const uint32_t *type_oid
     VECTOR_EACH (index, layout->key) {
         const struct type *base = types_base(types, type_oids[*index]);
         uint32_t oid = base != NULL ? base->oid : type_oids[*index];
-        hash = hash_name("type", hash + (oid == VARCHAR_OID ? TEXT_OID : oid));
+        hash = hash_name("type", hash + (oid == OID_VARCHAR ? OID_TEXT : oid));
     }
     return fact_of(FACT_ROWS, "key types", hash, slice_of("", 0));
 }
@@ -139,11 +145,11 @@ void facts_add_type(struct facts *facts, const struct types *types, uint32_t oid
     add_type(facts, types, oid, in_key, false);
 }
 
-unsigned facts_lost(const struct facts *before, const struct facts *after)
+unsigned facts_lost(const struct facts *before, const struct facts *after, const struct facts *explained)
 {
     unsigned kinds = 0;
     VECTOR_EACH (fact, *before)
-        if (!facts_have(after, *fact))
+        if (!facts_have(after, *fact) && !facts_have(explained, *fact))
             kinds |= 1U << (*fact & KIND_MASK);
     return kinds;
 }

@@ -23,6 +23,7 @@ struct facts {
 
 uint64_t fact_of(enum fact_kind kind, const char *subject, uint64_t number, struct slice bytes);
 uint64_t fact_of_columns(const struct layout *layout, const uint32_t *type_oids);
+uint64_t fact_of_structure(const struct layout *layout, uint32_t columns_ever);
 uint64_t fact_of_key(const struct layout *layout);
 uint64_t fact_of_key_types(const struct layout *layout, const uint32_t *type_oids, const struct types *types);
 uint64_t fact_of_identity(char identity);
@@ -36,5 +37,5 @@ bool facts_have(const struct facts *facts, uint64_t fact);
 bool facts_add(struct facts *facts, uint64_t fact);
 /* The labels of every enum in a column's type, and the history of every composite in it. */
 void facts_add_type(struct facts *facts, const struct types *types, uint32_t oid, bool in_key);
-/* A bit for each kind of fact that `before` has and `after` lacks. */
-unsigned facts_lost(const struct facts *before, const struct facts *after);
+/* A bit for each kind of fact that `before` has and `after` lacks, and that is not `explained`. */
+unsigned facts_lost(const struct facts *before, const struct facts *after, const struct facts *explained);

@@ -44,7 +44,6 @@ uint64_t live_catalog_fingerprint(struct database *database)
 
 static void add_columns(struct table *table, const struct relation_row *root, const struct types *types)
 {
-    uint64_t structure = root->attributes_ever;
     uint32_t key[COLUMNS_MAX] = {0}; /* at each place in the index, its column counted from 1 */
     size_t key_length = 0;
     bool key_is_whole = true;
@@ -66,7 +65,6 @@ static void add_columns(struct table *table, const struct relation_row *root, co
         column_describe(column, attribute->number, attribute->is_required,
                         data_type_of(types, attribute->type, attribute->modifier));
         *VECTOR_PUSH(table->type_oids) = attribute->type;
-        structure = bytes_hash(shape, strlen(shape), structure + attribute->number);
         facts_add_type(&table->facts, types, attribute->type, attribute->key_place != 0);
         free(shape);
     }
@@ -74,7 +72,7 @@ static void add_columns(struct table *table, const struct relation_row *root, co
     for (size_t place = 0; key_is_whole && place < key_length; place++)
         if (key[place] != 0)
             *VECTOR_PUSH(table->layout.key) = key[place] - 1;
-    facts_add(&table->facts, fact_of(FACT_VALUES, "structure", structure, slice_of("", 0)));
+    facts_add(&table->facts, fact_of_structure(&table->layout, root->attributes_ever));
     facts_add(&table->facts, fact_of_columns(&table->layout, table->type_oids.items));
     facts_add(&table->facts, fact_of_key(&table->layout));
     facts_add(&table->facts, fact_of_key_types(&table->layout, table->type_oids.items, types));
@@ -113,6 +111,22 @@ static void add_leaves(struct table *table, const struct relation_row *relation,
                   fact_of(FACT_STORAGE, "storage", relation->filenode, slice_of(oid, sizeof oid)));
 }
 
+/* Each partition keeps such values by itself, and has its own numbers for the columns. */
+static uint32_t last_defaulted(const struct relation_row *root, const struct relation_row *relation)
+{
+    uint32_t last = 0;
+    VECTOR_EACH (attribute, relation->attributes)
+        if (attribute->is_defaulted)
+            VECTOR_EACH (of_root, root->attributes)
+                if (strcmp(of_root->name, attribute->name) == 0)
+                    last = GREATER(last, of_root->number);
+    VECTOR_EACH (partition, relation->partitions) {
+        uint32_t below = last_defaulted(root, *partition);
+        last = GREATER(last, below);
+    }
+    return last;
+}
+
 static bool is_partly_published(const struct relation_row *relation)
 {
     VECTOR_EACH (partition, relation->partitions)
@@ -137,6 +151,8 @@ static struct live_table examine_table(const struct examination *examination, co
         .is_listed = root->listing != 0,
         .is_partly_published = is_partly_published(root),
         .needs_generated = generated_must_be_sent(root),
+        .columns_ever = root->attributes_ever,
+        .last_defaulted = last_defaulted(root, root),
         .was_truncated = root->kind == 'r' && root->was_truncated,
     };
     if (live_table.is_candidate) {

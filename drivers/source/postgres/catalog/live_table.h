@@ -29,6 +29,8 @@ struct live_table {
     bool is_work_table;       /* of a maintenance tool */
     bool was_truncated;       /* a plain table whose storage is surely from a TRUNCATE */
     bool needs_generated;     /* columns to be sent, before it is published */
+    uint32_t columns_ever;
+    uint32_t last_defaulted; /* the highest number of a column that was added with a value, or 0 */
     unsigned obstacles;
     struct buffer findings; /* a line for each, with its remedy */
 };

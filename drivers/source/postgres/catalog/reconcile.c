@@ -1,5 +1,7 @@
 #include "drivers/source/postgres/catalog/reconcile.h"
 
+#include "drivers/source/postgres/catalog/migration.h"
+
 /* In rising order of cost. */
 enum need {
     NEED_NOTHING,
@@ -35,9 +37,10 @@ static bool may_have_lost_rows(const struct table *before, const struct table *a
 }
 
 /* `harmless` has a bit for each kind of fact whose loss is to be passed over. */
-static enum need silent_change(const struct table *before, const struct table *after, unsigned harmless)
+static enum need silent_change(const struct table *before, const struct table *after, unsigned harmless,
+                               const struct facts *explained)
 {
-    unsigned lost = facts_lost(&before->facts, &after->facts);
+    unsigned lost = facts_lost(&before->facts, &after->facts, explained);
     enum need need = NEED_NOTHING;
     VECTOR_EACH (leaf, after->leaves) {
         if (may_have_lost_rows(before, after, leaf))
@@ -133,6 +136,29 @@ static void doubt_new_leaves(const struct stored_catalog *stored, const struct t
     }
 }
 
+/* What a migration explains does not count. The table keeps its history unless all its rows are replaced. */
+static enum need judge_change(struct reconciliation *result, const struct reconcile_input *input,
+                              const struct table *before, const struct live_table *live_table,
+                              struct table *table)
+{
+    enum schema_change_policy policy = input->settings->schema_change_policy;
+    bool is_minimal = policy == SCHEMA_CHANGE_MINIMAL;
+    struct facts explained = {0};
+    struct buffer story = {0};
+    if (is_minimal && !before->lacks_rows && !is_unfinished(input, before))
+        migration_explain(before, live_table, &explained, &story);
+    enum need change = silent_change(before, table, harmless_losses(before, live_table, policy), &explained);
+    if (change < NEED_ROWS && !before->lacks_rows &&
+        (is_minimal || column_history_matters(&before->history, &before->layout)))
+        table->history = column_history_copy(&before->history);
+    if (change < NEED_ROWS && story.length > 0)
+        buffer_printf(&result->story, "table %s changed, and needs no scan%s\n", table->sql_name,
+                      buffer_text(&story));
+    VECTOR_FREE(explained);
+    buffer_free(&story);
+    return change;
+}
+
 static void continue_table(struct reconciliation *result, const struct reconcile_input *input,
                            const struct table *before, const struct live_table *live_table,
                            struct table *table)
@@ -140,12 +166,14 @@ static void continue_table(struct reconciliation *result, const struct reconcile
     enum schema_change_policy policy = input->settings->schema_change_policy;
     doubt_new_leaves(input->stored, before, table);
     bool has_gap = before->oid != table->oid || before->membership == 0;
-    enum need change = has_gap ? NEED_TRUNCATE_AND_ROWS
-                               : silent_change(before, table, harmless_losses(before, live_table, policy));
+    enum need change =
+        has_gap ? NEED_TRUNCATE_AND_ROWS : judge_change(result, input, before, live_table, table);
     if (change != NEED_NOTHING && !has_gap && policy == SCHEMA_CHANGE_STOP && !input->before_cursor)
         refuse_schema_change(table, &result->refusal);
 
-    enum need need = has_gap || policy == SCHEMA_CHANGE_BACKFILL ? change : NEED_NOTHING;
+    enum need need = has_gap || policy == SCHEMA_CHANGE_BACKFILL || policy == SCHEMA_CHANGE_MINIMAL
+                         ? change
+                         : NEED_NOTHING;
     if (before->lacks_rows) {
         /* The log has all the rows of a table that it shows truncated. */
         if (before->truncated_in_log && change == NEED_NOTHING)
@@ -213,6 +241,8 @@ static void take_table(struct reconciliation *result, const struct reconcile_inp
         continue_table(result, input, before, live_table, table);
     else
         join_table(result, input, before, table);
+    if (input->settings->schema_change_policy == SCHEMA_CHANGE_MINIMAL)
+        column_history_extend(&table->history, &table->layout, live_table->columns_ever);
     if (!table_owes_rows(table) || live_table->obstacles == 0) {
         result->needs_snapshot |= table_owes_rows(table);
     } else if (is_export(input)) {
@@ -240,6 +270,7 @@ static void keep_absent_table(struct reconciliation *result, const struct reconc
     struct table *table = VECTOR_PUSH(result->stored.tables);
     *table = table_copy(before);
     table_forget_scan(table);
+    column_history_free(&table->history);
     /* Types are not stored, and the truncate that ends it has no values. */
     VECTOR_EACH (column, table->layout.columns)
         if (column->type.kind == TYPE_UNKNOWN)

@@ -10,6 +10,7 @@ struct attribute_row {
     int32_t modifier;
     uint32_t key_place; /* from 1; 0 if it is not in the key */
     bool is_required;
+    bool is_defaulted;   /* rows older than the column have a value in it */
     bool is_generated;   /* and so left out; not one that the feed takes */
     bool can_be_sent;    /* it is generated, and the server can put it in the log */
     bool repeats_in_key; /* `key_place` is then its first */

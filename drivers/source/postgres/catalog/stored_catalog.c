@@ -4,6 +4,7 @@
 
 enum catalog_field {
     CATALOG_SLOT_NAME = 1,
+    CATALOG_HISTORIES,
 };
 
 static void code_leaf(struct codec *codec, struct leaf *leaf)
@@ -43,6 +44,14 @@ void table_code(struct codec *codec, struct table *table)
         table->type_oids.count != table->layout.columns.count || table->layout.table >= TABLES_MAX;
 }
 
+static bool has_histories(const struct stored_catalog *stored)
+{
+    VECTOR_EACH (table, stored->tables)
+        if (table->history.names.count > 0)
+            return true;
+    return false;
+}
+
 void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
 {
     uint32_t tag = CATALOG_TAG;
@@ -58,7 +67,7 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
         table_code(codec, table);
     /* Few feeds ever have a ceiling or a field, and without them an older relay can still read the catalog.
      */
-    bool has_fields = stored->slot_name != NULL;
+    bool has_fields = has_histories(stored) || stored->slot_name != NULL;
     if (codec->output != NULL ? stored->ceiling_position != 0 || has_fields : codec->input.length > 0) {
         codec_u64(codec, &stored->ceiling_position);
         codec_i64(codec, &stored->time_ceiling);
@@ -66,6 +75,9 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
     if (codec->output != NULL ? has_fields : codec->input.length > 0) {
         CODEC_FIELD (codec, CATALOG_SLOT_NAME, stored->slot_name != NULL)
             codec_text(codec, &stored->slot_name);
+        CODEC_FIELD (codec, CATALOG_HISTORIES, has_histories(stored))
+            VECTOR_EACH (table, stored->tables)
+                column_history_code(codec, &table->history);
         codec_end_fields(codec);
     }
 }
@@ -95,6 +107,7 @@ struct table table_copy(const struct table *table)
     INVARIANT(codec_finished(&codec));
     buffer_free(&bytes);
     layout_copy_types(&copy.layout, &table->layout);
+    copy.history = column_history_copy(&table->history);
     return copy;
 }
 
@@ -109,6 +122,7 @@ void table_free(struct table *table)
         free(leaf->sql_name);
     VECTOR_FREE(table->leaves);
     VECTOR_FREE(table->facts);
+    column_history_free(&table->history);
 }
 
 void stored_catalog_free(struct stored_catalog *stored)

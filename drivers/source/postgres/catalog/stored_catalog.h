@@ -1,7 +1,7 @@
 /* What a feed knows of its database: the driver's part of the stored catalog. */
 #pragma once
 
-#include "drivers/source/postgres/catalog/facts.h"
+#include "drivers/source/postgres/catalog/column_history.h"
 
 /* A table, or one of its partitions, that holds rows. */
 struct leaf {
@@ -35,8 +35,9 @@ struct table {
     bool is_partitioned;
     VECTOR(struct leaf) leaves; /* sorted by oid */
     struct facts facts;
-    uint64_t columns_version; /* changes with any ALTER of a column */
-    uint32_t membership;      /* the catalog row that publishes it; 0 once its log has a gap */
+    struct column_history history; /* stored in a field of the catalog */
+    uint64_t columns_version;      /* changes with any ALTER of a column */
+    uint32_t membership;           /* the catalog row that publishes it; 0 once its log has a gap */
 
     uint64_t truncate_chunk; /* 0 unless the owed scan starts with a truncate */
     uint32_t scan_xmin;      /* of that scan's first snapshot */

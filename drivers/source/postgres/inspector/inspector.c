@@ -92,12 +92,25 @@ static struct value_outline outline_of(const struct types *types, uint32_t oid)
     return record;
 }
 
-/* The names of the columns that the feed takes, as literals; to be freed. */
-static char *taken_columns(const struct inspector *self, int row)
+static void add_changes(struct source_inspector *inspector, const struct table *table)
 {
-    const struct table *table =
-        stored_catalog_find(&self->stored, PQgetvalue(self->tables, row, TABLE_SCHEMA),
-                            PQgetvalue(self->tables, row, TABLE_NAME));
+    const struct column_history *history = &table->history;
+    VECTOR_EACH (entry, history->names) {
+        const char *current = NULL;
+        VECTOR_EACH (column, table->layout.columns)
+            if (column_history_number(history, column->name) == entry->number)
+                current = column->name;
+        if (current == NULL || strcmp(current, entry->name) != 0)
+            *VECTOR_PUSH(inspector->changes) =
+                (struct column_change){text_copy(entry->name), current != NULL ? text_copy(current) : NULL};
+        else if (entry->number > history->columns_scanned)
+            *VECTOR_PUSH(inspector->changes) = (struct column_change){NULL, text_copy(current)};
+    }
+}
+
+/* The names of the columns that the feed takes, as literals; to be freed. */
+static char *taken_columns(const struct table *table)
+{
     struct buffer list = {0};
     for (size_t index = 0; table != NULL && index < table->layout.columns.count; index++) {
         char *name = sql_literal(table->layout.columns.items[index].name);
@@ -115,7 +128,12 @@ static bool open_table(struct source_inspector *inspector, size_t index)
     int table = (int)index;
     struct buffer list = {0};
     source_inspector_free_columns(inspector);
-    char *taken = taken_columns(self, table);
+    const struct table *stored =
+        stored_catalog_find(&self->stored, PQgetvalue(self->tables, table, TABLE_SCHEMA),
+                            PQgetvalue(self->tables, table, TABLE_NAME));
+    if (stored != NULL)
+        add_changes(inspector, stored);
+    char *taken = taken_columns(stored);
     PGresult *columns =
         database_query(database, connection, COLUMNS_SQL, PQgetvalue(self->tables, table, TABLE_OID), taken);
     free(taken);

@@ -100,7 +100,8 @@ static void read_catalog(struct catalog_watch *self)
      * is asked for afterwards is sure to wait for that transaction. */
     bool may_publish = !snapshot_request_is_open(&self->request);
     bool sound = live_catalog_read_now(&live, database, publisher->request) &&
-                 publisher_is_intact(publisher, &live) && publisher_send_generated(publisher, &live) && unpublish(self, &live, &complete) &&
+                 publisher_is_intact(publisher, &live) && publisher_send_generated(publisher, &live) &&
+                 unpublish(self, &live, &complete) &&
                  (!complete || publisher_admit(publisher, &live, false, may_publish ? &to_publish : NULL));
     if (sound && to_publish.count > 0) {
         live_catalog_free(&live);
