@@ -45,9 +45,9 @@ struct feed_options {
     bool until_now;
     bool policy_was_given;
     bool initial_scan_was_given;
-    char *sink_label;                   /* see sink_label(); may be NULL */
+    char *sink_label; /* see sink_label(); may be NULL */
     struct text_list rescanned_sources;
-    struct text_list dropped_sources;   /* which the feed may go on without */
+    struct text_list dropped_sources; /* which the feed may go on without */
 };
 
 void options_init(struct feed_options *options);

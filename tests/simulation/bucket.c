@@ -31,7 +31,8 @@ static void put(struct bucket *self, const char *name, struct slice contents)
     while (index > 0 && strcmp(checker->files.items[index - 1].path + strlen(SINK_ROOT "/"), name) != 0)
         index--;
     NARRATE("delivered %s", name);
-    REQUIRE(index > 0 && checker->files.items[index - 1].hash == bytes_hash(contents.data, contents.length, 0),
+    REQUIRE(index > 0 &&
+                checker->files.items[index - 1].hash == bytes_hash(contents.data, contents.length, 0),
             "guarantee 4: %s is delivered, but was not published like that", name);
     REQUIRE(index <= GREATER(self->files_taken, self->files_excused) + 1,
             "guarantee 4: %s is delivered before %s", name, checker->files.items[self->files_taken].path);
@@ -43,14 +44,16 @@ static void put(struct bucket *self, const char *name, struct slice contents)
 static bool send_file(const struct bucket_client *self, const struct spooled_file *file, struct error *error)
 {
     struct buffer contents = {0};
-    bool has_arrived = spool_folder_read(self->host->spool, file, 0, file->bytes, &contents, error) && answers(error);
+    bool has_arrived =
+        spool_folder_read(self->host->spool, file, 0, file->bytes, &contents, error) && answers(error);
     if (has_arrived)
         put(served, file->path, buffer_slice(&contents));
     buffer_free(&contents);
     return has_arrived && answers(error);
 }
 
-static bool send_files(struct destination *destination, const struct spooled_files *files, struct error *error)
+static bool send_files(struct destination *destination, const struct spooled_files *files,
+                       struct error *error)
 {
     struct bucket_client *self = (struct bucket_client *)destination;
     const struct spooled_file *unconfirmed = files->items;
@@ -66,7 +69,8 @@ static bool send_files(struct destination *destination, const struct spooled_fil
     return true;
 }
 
-static bool connect_client(struct destination *destination, const struct spooled_files *files, struct error *error)
+static bool connect_client(struct destination *destination, const struct spooled_files *files,
+                           struct error *error)
 {
     (void)destination, (void)files;
     return answers(error);
@@ -88,8 +92,8 @@ static bool check_uri(const struct remote_uri *uri, struct error *error)
     return true;
 }
 
-static struct destination *open_client(struct destination_host *host, const struct destination_settings *settings,
-                                       struct error *error)
+static struct destination *open_client(struct destination_host *host,
+                                       const struct destination_settings *settings, struct error *error)
 {
     (void)settings, (void)error;
     struct bucket_client *self = NEW(struct bucket_client);
@@ -97,4 +101,5 @@ static struct destination *open_client(struct destination_host *host, const stru
     return &self->destination;
 }
 
-const struct sink_kind bucket_sink = {.scheme = "sim", .has_spool = true, .check_uri = check_uri, .open = open_client};
+const struct sink_kind bucket_sink = {
+    .scheme = "sim", .has_spool = true, .check_uri = check_uri, .open = open_client};

@@ -15,9 +15,9 @@ void doom(struct simulation *self, bool loses_power)
 static void stall(struct simulation *self, struct simulated_relay *relay)
 {
     struct machine *machine = &self->machine;
-    struct thread *thread = one_in(3)   ? &machine->control
- : machine->delivery != NULL && one_in(2) ? &machine->sender
-                            : one_in(2) ? &relay->thread
+    struct thread *thread = one_in(3)                                ? &machine->control
+                            : machine->delivery != NULL && one_in(2) ? &machine->sender
+                            : one_in(2)                              ? &relay->thread
                                         : &machine->simulated[draw_below(machine->cores.count)].thread;
     thread->stalled_until_ns = some_time_from_now();
 }

@@ -99,7 +99,8 @@ void machine_pause(struct machine *self)
 int64_t machine_delivery_due(const struct machine *self)
 {
     int64_t due_ns = self->delivery != NULL ? delivery_due(self->delivery) : NEVER;
-    return due_ns == NEVER ? NEVER : GREATER(due_ns - self->control.steady_offset_ns, self->sender.stalled_until_ns);
+    return due_ns == NEVER ? NEVER
+                           : GREATER(due_ns - self->control.steady_offset_ns, self->sender.stalled_until_ns);
 }
 
 /* The doorbell wakes the control core only when the delivery is ready, or has ended. */

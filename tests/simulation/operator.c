@@ -75,7 +75,8 @@ static struct job_spec choose_spec(struct simulation *self, bool is_free)
     return spec;
 }
 
-/* The job's file is not simulated, so a new job is told what that would hold of the sources that have left. */
+/* The job's file is not simulated, so a new job is told what that would hold of the sources that have left.
+ */
 static struct job *create_job(struct simulation *self, struct job_spec spec)
 {
     struct job_record record = {.spec = spec};
@@ -118,7 +119,9 @@ static void alter(struct simulation *self)
 static bool take_gap(struct simulation *self, const char *text)
 {
     for (unsigned shard = 0; shard < self->shard_count; shard++)
-        self->owes_rescan |= self->databases[shard].may_have_gap && (strstr(text, RESCAN_REMEDY) != NULL || (self->has_lost_spooled_files && strstr(text, "add --rescan") != NULL)) &&
+        self->owes_rescan |= self->databases[shard].may_have_gap &&
+                             (strstr(text, RESCAN_REMEDY) != NULL ||
+                              (self->has_lost_spooled_files && strstr(text, "add --rescan") != NULL)) &&
                              (self->has_lost_catalogs || strstr(text, CATALOG_PREFIX) == NULL);
     return self->owes_rescan;
 }
@@ -163,7 +166,8 @@ static bool failure_has_a_cause(struct simulation *self)
             strstr(text, "as were others") != NULL) ||
            (machine->storage.errors > self->errors_at_start &&
             strncmp(text, "cannot ", strlen("cannot ")) == 0) ||
-           (machine->job->options.source.end_time != NEVER && strstr(text, "before the feed's end") != NULL) ||
+           (machine->job->options.source.end_time != NEVER &&
+            strstr(text, "before the feed's end") != NULL) ||
            (machine->job->options.source.max_row_bytes < VALUE_LENGTH_MAX &&
             strstr(text, "max_row_size") != NULL) ||
            (machine->feed->completed && strstr(text, "a source was not released") != NULL);
@@ -192,7 +196,8 @@ static void check_job_state(struct simulation *self, const struct feed *feed)
     const struct job *job = self->machine.job;
     enum job_state state = job->record.state;
     bool has_failed = feed->error.kind != ERROR_NONE;
-    REQUIRE(state == JOB_PAUSED || (state == JOB_FAILED && has_failed && job->options.on_error == ON_ERROR_FAIL) ||
+    REQUIRE(state == JOB_PAUSED ||
+                (state == JOB_FAILED && has_failed && job->options.on_error == ON_ERROR_FAIL) ||
                 (state == JOB_SUCCEEDED && feed->completed && !has_failed),
             "the feed has stopped, and its job is %s", job_state_name(state));
     REQUIRE(state != JOB_SUCCEEDED || !self->scenario.delivers || bucket_is_complete(&self->bucket),

@@ -8,9 +8,9 @@
 static void draw_rates(void)
 {
     static const unsigned most_in_a_thousand[FAULT_PARTITION] = {
-        [FAULT_PACKET_LOST] = 300,   [FAULT_PACKET_DOUBLED] = 200, [FAULT_PACKET_DELAYED] = 300,
-        [FAULT_PACKET_DAMAGED] = 50, [FAULT_PORT_FULL] = 100,      [FAULT_DISK_FAILED] = 4,
-        [FAULT_SHORT_WRITE] = 500,   [FAULT_SLOW_DISK] = 20,       [FAULT_BAD_REPORT] = 10,
+        [FAULT_PACKET_LOST] = 300,    [FAULT_PACKET_DOUBLED] = 200, [FAULT_PACKET_DELAYED] = 300,
+        [FAULT_PACKET_DAMAGED] = 50,  [FAULT_PORT_FULL] = 100,      [FAULT_DISK_FAILED] = 4,
+        [FAULT_SHORT_WRITE] = 500,    [FAULT_SLOW_DISK] = 20,       [FAULT_BAD_REPORT] = 10,
         [FAULT_REQUEST_FAILED] = 100,
     };
     for (unsigned fault = 0; fault < FAULT_KINDS; fault++)
@@ -76,9 +76,12 @@ struct text_list scenario_draw_options(const struct scenario *self)
     add_option(&options, "diff=%s", one_in(4) ? "on" : "off");
     add_option(&options, "scan_connections=%u", 1 + draw_below(3));
     add_option(&options, "partition_format=%s", partitions[self->partition_format]);
-    add_option(&options, "min_checkpoint_frequency=%" PRId64 "ns", draw_scaled(10 * MILLISECOND, 200 * MILLISECOND));
-    add_option(&options, "resolved=%" PRId64 "ns", one_in(2) ? 0 : draw_scaled(MILLISECOND, 200 * MILLISECOND));
-    add_option(&options, "file_size=%" PRId64, has_huge_rows ? draw_scaled(MIB / 2, 4 * MIB) : draw_scaled(100, 32 * KIB));
+    add_option(&options, "min_checkpoint_frequency=%" PRId64 "ns",
+               draw_scaled(10 * MILLISECOND, 200 * MILLISECOND));
+    add_option(&options, "resolved=%" PRId64 "ns",
+               one_in(2) ? 0 : draw_scaled(MILLISECOND, 200 * MILLISECOND));
+    add_option(&options, "file_size=%" PRId64,
+               has_huge_rows ? draw_scaled(MIB / 2, 4 * MIB) : draw_scaled(100, 32 * KIB));
     add_option(&options, "spool_size=%" PRId64, draw_scaled(64 * KIB, 16 * MIB));
     add_option(&options, "range_distribution_strategy=%s", one_in(3) ? "default" : "balanced_simple");
     add_option(&options, "async_flush=%s", one_in(4) ? "off" : "on");

@@ -65,7 +65,8 @@ static void consider_machine(const struct simulation *self, struct step *best)
 
 static struct step next_step(struct simulation *self)
 {
-    struct step best = {self->scenario.delivers ? world.now_ns + SECOND : self->next_read_ns, ACTOR_READER, 0};
+    struct step best = {self->scenario.delivers ? world.now_ns + SECOND : self->next_read_ns, ACTOR_READER,
+                        0};
     consider_machine(self, &best);
     for (unsigned index = 0; index < 2 * self->scenario.shards; index++)
         consider(&best, fleet_relay_due(&self->fleet, index), ACTOR_RELAY, index);
@@ -100,7 +101,8 @@ static void turn_control(struct simulation *self)
         self->bucket.files_excused = self->checker.files.count;
     if (machine->feed == NULL && !machine->storage.dead)
         on_feed_closed(self);
-    else if (machine->feed != NULL && machine->feed->ledger.committing && machine->feed->phase != FEED_STOPPED)
+    else if (machine->feed != NULL && machine->feed->ledger.committing &&
+             machine->feed->phase != FEED_STOPPED)
         maybe_meddle(self, 300);
 }
 
@@ -165,7 +167,8 @@ static void supervise(struct simulation *self)
     if (machine->is_up && machine->storage.dead)
         crash(self, self->death_is_power_loss);
     if (self->stage == STAGE_DRAINING && self->scenario.initial_scan != INITIAL_SCAN_ONLY &&
-        machine->feed != NULL && checker_is_drained(&self->checker) && (!self->scenario.delivers || bucket_is_complete(&self->bucket))) {
+        machine->feed != NULL && checker_is_drained(&self->checker) &&
+        (!self->scenario.delivers || bucket_is_complete(&self->bucket))) {
         NARRATE("drained");
         self->stage = STAGE_FINISHING;
         machine_pause(machine);
@@ -241,8 +244,8 @@ void simulate(uint64_t seed)
     /* What a feed has called complete must outlast the power. */
     filesystem_lose_power(&self->filesystem);
     read_sink(self);
-    REQUIRE(self->scenario.delivers || self->reader.files_read == self->checker.files.count, "guarantee 4: %s has vanished",
-            self->checker.files.items[self->reader.files_read].path);
+    REQUIRE(self->scenario.delivers || self->reader.files_read == self->checker.files.count,
+            "guarantee 4: %s has vanished", self->checker.files.items[self->reader.files_read].path);
     tear_down(self);
     free(self);
 }

@@ -71,7 +71,7 @@ TEST_F(BucketAddress, TheUriOutranksTheVariables)
 TEST(SinkUri, IsShownWithoutItsSecrets)
 {
     EXPECT_EQ(taken(sink_redact("kafka://a:1?sasl.password=x%26y&sasl.username=u&ssl.key.pem=a=b&"
-                                      "sasl.oauthbearer.client.secret=s")),
+                                "sasl.oauthbearer.client.secret=s")),
               "kafka://a:1?sasl.password=REDACTED&sasl.username=u&ssl.key.pem=REDACTED&"
               "sasl.oauthbearer.client.secret=REDACTED");
     EXPECT_EQ(taken(sink_redact("/lake?password=folder")), "/lake?password=folder");
