@@ -106,9 +106,9 @@ static void alter(struct simulation *self)
     /* It does not always do at once as it is told. */
     bool rescans = (is_free && one_in(12)) || (self->owes_rescan && !one_in(4));
     self->owes_rescan = false;
-    for (unsigned shard = 0; shard < self->shard_count; shard++)
-        if (rescans || self->databases[shard].has_left)
-            job_owe_rescan(machine->job, spec.sources.items[shard]);
+    VECTOR_EACH (source, spec.sources)
+        if (rescans || self->databases[source - spec.sources.items].has_left)
+            job_owe_rescan(machine->job, *source);
     NARRATE("the feed starts: %u shards%s%s", self->shard_count, spec.until != NULL ? ", until now" : "",
             rescans ? ", rescan" : "");
     VECTOR_EACH (option, spec.options)
