@@ -46,19 +46,27 @@ static bool load_checkpoint(struct audit *self, struct error *error)
 }
 
 /* A checkpoint is stored before its files are published, one by one. */
-static void count_published(struct audit *self, const char *delivered)
+static bool count_published(struct audit *self, const char *delivered, struct error *error)
 {
     const struct checkpoint *checkpoint = &self->checkpoint;
     self->published = checkpoint->published_files;
-    for (size_t index = 0; index < checkpoint->files.count && self->first_staged == NULL; index++) {
+    bool is_readable = true;
+    for (size_t index = 0; index < checkpoint->files.count && self->first_staged == NULL && is_readable;
+         index++) {
         const struct committed_file *file = &checkpoint->files.items[index];
         char *path = text_format(STAGING_FOLDER "/%s", file->staged_name);
-        if (strcmp(file->final_path, delivered) > 0 && spool_folder_size(self->spool, path) >= 0) {
+        int64_t size =
+            strcmp(file->final_path, delivered) > 0 ? spool_folder_size(self->spool, path) : -ENOENT;
+        if (size >= 0) {
             self->first_staged = file->final_path;
             self->published -= checkpoint->files.count - index;
+        } else if (size != -ENOENT) {
+            is_readable = error_set(error, ERROR_FATAL, "cannot read %s/%s: %s; %s", self->spool.root, path,
+                                    strerror((int)-size), disk_remedy((int)-size));
         }
         free(path);
     }
+    return is_readable;
 }
 
 static bool is_counted(const struct audit *self, const char *path)
@@ -107,8 +115,7 @@ static bool audit_begin(struct audit *self, struct spool spool, uint64_t feed_id
                          "%s/" CHECKPOINT_PATH " is missing; let nothing else use the folder", spool.root);
     if (self->checkpoint.last_path == NULL)
         return true;
-    count_published(self, delivered);
-    return list_undelivered(self, delivered, error);
+    return count_published(self, delivered, error) && list_undelivered(self, delivered, error);
 }
 
 /* Where no manifest has its size: no published file is empty. */

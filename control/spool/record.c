@@ -75,7 +75,7 @@ bool delivery_record_adopt(struct delivery_record *record, struct spool spool, c
 {
     if (!delivery_record_load(record, spool, error))
         return false;
-    *is_new = spool_folder_size(spool, STATE_FOLDER "/checkpoint") < 0;
+    *is_new = spool_folder_size(spool, STATE_FOLDER "/checkpoint") == -ENOENT;
     if (*is_new && record->delivered[0] != '\0')
         return error_set(error, ERROR_FATAL,
                          "%s/" STATE_FOLDER "/checkpoint is missing, but its feed has delivered files to %s; "
