@@ -1,0 +1,30 @@
+/* Where tables are found and committed: the sink's own folders, or a REST catalog. Any number of threads may
+ * share a catalog. */
+#pragma once
+
+#include "drivers/client/store/store.h"
+#include "frontier/base/option.h"
+
+/* `catalog` and those that go with it. None holds a secret. */
+extern const struct option_spec iceberg_catalog_options[];
+
+/* Any text. */
+struct iceberg_name {
+    char *schema;
+    char *table;
+};
+
+struct iceberg_names {
+    struct iceberg_name *items;
+    size_t count;
+};
+
+/* Checks the options (NAME=VALUE, among others; may be NULL), and reaches for nothing. Borrows the store and
+ * `must_stop`, which may be NULL. */
+struct iceberg_catalog *iceberg_catalog_open(struct store *sink, const struct text_list *options,
+                                             const atomic_bool *must_stop, struct error *error);
+void iceberg_catalog_close(struct iceberg_catalog *self);
+
+/* The tables that Tidemark has written there, in order. Free the names either way. */
+bool iceberg_catalog_list(struct iceberg_catalog *self, struct iceberg_names *names, struct error *error);
+void iceberg_names_free(struct iceberg_names *names);
