@@ -8,6 +8,7 @@
  * any event, it finds the stored witness in the log. If that is not there, the session ends in ERROR_GAP. */
 #pragma once
 
+#include "drivers/source/column_record.h"
 #include "drivers/source/gauges.h"
 #include "drivers/source/inspector.h"
 #include "drivers/source/set_aside.h"
@@ -203,6 +204,9 @@ struct source_driver {
                        struct error *error);
     /* For `verify --source`. It gives NULL on failure, and is NULL for a source that cannot be compared. */
     struct source_inspector *(*inspect)(const char *url, struct source_host *host, struct error *error);
+    /* For `cat --current`. False if the stored catalog is another driver's. NULL for a source whose tables
+     * have no fixed columns. */
+    bool (*recall_columns)(const struct buffer *catalog, const char *topic, struct column_record *record);
 };
 
 /* Of any table. */

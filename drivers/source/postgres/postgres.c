@@ -67,6 +67,24 @@ static void postgres_advise(const char *url, const struct source_start *start, s
     database_close(&database);
 }
 
+static bool recall_columns(const struct buffer *catalog, const char *topic, struct column_record *record)
+{
+    struct stored_catalog stored;
+    struct error ignored;
+    bool is_own = stored_catalog_load(&stored, &(struct source_start){.catalog = *catalog}, &ignored);
+    VECTOR_EACH (table, stored.tables) {
+        if (!is_own || strcmp(table->layout.topic, topic) != 0)
+            continue;
+        VECTOR_EACH (entry, table->history.names)
+            *VECTOR_PUSH(record->names) = (struct recorded_column){
+                text_copy(entry->name), entry->number, entry->number > table->history.columns_scanned};
+        VECTOR_EACH (column, table->layout.columns)
+            text_list_add(&record->current, column->name);
+    }
+    stored_catalog_free(&stored);
+    return is_own;
+}
+
 const struct source_driver postgres_driver = {
     .title = "PostgreSQL",
     .schemes = {"postgres://", "postgresql://"},
@@ -79,4 +97,5 @@ const struct source_driver postgres_driver = {
     .drop = postgres_drop,
     .list_holds = postgres_list_holds,
     .inspect = inspector_open,
+    .recall_columns = recall_columns,
 };

@@ -72,6 +72,14 @@ bool source_check_comparable(const struct source_driver *driver, struct error *e
     return false;
 }
 
+bool source_recall_columns(const struct buffer *catalog, const char *topic, struct column_record *record)
+{
+    for (size_t index = 0; index < COUNT_OF(drivers); index++)
+        if (drivers[index]->recall_columns != NULL && drivers[index]->recall_columns(catalog, topic, record))
+            return true;
+    return false;
+}
+
 const struct option_spec *source_option_find(const char *assignment)
 {
     const struct option_spec *option = NULL;
