@@ -3,6 +3,7 @@
 from tests.harness.database import DatabaseTest, newest_programs
 from tests.harness.program import FAST
 from tests.harness.sink import Sink
+from tests.postgres.valve import Valve
 
 TABLES = """CREATE TABLE t (twice int GENERATED ALWAYS AS (n * 2) STORED, id int PRIMARY KEY, n int);
     CREATE TABLE other (id int PRIMARY KEY, minus int GENERATED ALWAYS AS (-id) STORED,
@@ -43,6 +44,21 @@ class GeneratedColumnsTest(DatabaseTest):
         self.wait_for_feed(feed)
         self.assertNotIn("scanning", feed.stop().log + self.catch_up().log)
         self.check()
+
+    def test_a_crash_before_the_feed_has_stored_its_edit_is_no_gap(self):
+        self.database.query(TABLES)
+        self.catch_up()
+        self.database.query(FULL)
+        valve = Valve(self.database, lambda number, sql: self.are_sent(), b"BEGIN ISOLATION")
+        self.addCleanup(valve.close)
+        feed = self.start_feed(url=valve.url)
+        feed.wait_until(lambda: valve.held, "the publication is edited")
+        feed.kill()
+        self.database.query(WRITES)
+        self.assertNotIn("scanning", self.catch_up().log)
+        self.check()
+        self.database.query(f"ALTER PUBLICATION {self.database.holdings()[0]} SET (publish = 'insert')")
+        self.assertIn("was edited", self.catch_up(status=1).log)
 
     def test_the_option_includes_them(self):
         self.database.query(f"""{TABLES}; INSERT INTO other VALUES (3);

@@ -150,6 +150,21 @@ class ScanWaitsTest(DatabaseTest):
         self.database.query("ALTER PUBLICATION lake ADD TABLE late")
         self.commit_after_the_snapshot(blocker, writer)
 
+    def test_so_has_one_that_is_published_while_the_first_slot_is_made(self):
+        self.database.query(f"{FRESH}; CREATE PUBLICATION lake FOR TABLE ping, t, bag, fresh")
+        first = self.open_transaction()
+        self.follow("--with", "publication=lake")
+        wait_until(lambda: self.database.query(MAKERS), "it waits")
+        blocker = self.block_scan_again(first)
+        writer = self.write_to_a_late_table()
+        self.database.query("ALTER PUBLICATION lake ADD TABLE late")
+        blocker.close()
+        self.feed.wait_until(lambda: Sink(self.sink).of("fresh"), "the first scan is made")
+        writer.cursor().execute("COMMIT")
+        self.feed.stop()
+        self.catch_up("--with", "publication=lake")
+        self.assertEqual(len(self.check().of("late")), 1)
+
     def test_the_process_that_waits_is_ended(self):
         blocker = self.block_scan(FRESH)
         self.database.query(f"SELECT pg_terminate_backend(pid) FROM ({MAKERS}) makers")

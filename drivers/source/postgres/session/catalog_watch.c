@@ -172,18 +172,13 @@ static bool enter_snapshot(struct catalog_watch *self, struct scan *scan,
     return live_catalog_read(&pending->live, database, scan->workers[0].connection, self->publisher.request);
 }
 
-bool catalog_watch_make_slot(struct catalog_watch *self, struct scan *scan)
+static struct span_set memberships_of(const struct live_catalog *live)
 {
-    struct exported_snapshot snapshot;
-    bool made = slot_create(self->database, &snapshot) && enter_snapshot(self, scan, &snapshot);
-    PQfinish(snapshot.exporter);
-    return made;
-}
-
-/* An export has no changes to give, and a feed cannot reach its end_time while RESOLVED waits. */
-static bool may_read_ahead(const struct source_settings *settings)
-{
-    return settings->initial_scan != INITIAL_SCAN_ONLY && settings->end_time == NEVER;
+    struct span_set memberships = {0};
+    VECTOR_EACH (live_table, live->tables)
+        span_set_add(&memberships,
+                     span_of(live_table->table.membership, (uint64_t)live_table->table.membership + 1));
+    return memberships;
 }
 
 /* As in read_catalog, but the DBA cannot be kept from publishing. Such a table joins at the next snapshot. */
@@ -196,13 +191,31 @@ static void defer_new_members(struct live_catalog *live, const struct span_set *
     }
 }
 
+bool catalog_watch_make_slot(struct catalog_watch *self, struct scan *scan)
+{
+    struct live_catalog *live = &self->pending.live;
+    struct exported_snapshot snapshot = {0};
+    bool is_own = self->publisher.request.publication_is_own;
+    bool made = is_own || live_catalog_read_now(live, self->database, self->publisher.request);
+    struct span_set memberships = memberships_of(live);
+    made = made && slot_create(self->database, &snapshot) && enter_snapshot(self, scan, &snapshot);
+    if (!is_own)
+        defer_new_members(live, &memberships);
+    VECTOR_FREE(memberships);
+    PQfinish(snapshot.exporter);
+    return made;
+}
+
+/* An export has no changes to give, and a feed cannot reach its end_time while RESOLVED waits. */
+static bool may_read_ahead(const struct source_settings *settings)
+{
+    return settings->initial_scan != INITIAL_SCAN_ONLY && settings->end_time == NEVER;
+}
+
 static void enter_requested_snapshot(struct catalog_watch *self, struct scan *scan)
 {
     struct live_catalog *live = &self->pending.live;
-    struct span_set memberships = {0};
-    VECTOR_EACH (live_table, live->tables)
-        span_set_add(&memberships,
-                     span_of(live_table->table.membership, (uint64_t)live_table->table.membership + 1));
+    struct span_set memberships = memberships_of(live);
     if (enter_snapshot(self, scan, &self->request.snapshot) && publisher_is_intact(&self->publisher, live))
         heartbeat_write(self->heartbeat);
     if (!self->publisher.request.publication_is_own)

@@ -148,6 +148,7 @@ static bool resume(struct catalog_watch *watch, const struct live_catalog *live,
     struct publisher *publisher = &watch->publisher;
     if (!history_check_slot(database, start, stored, server))
         return false;
+    uint64_t publication_version = stored->publication_version;
     bool has_retired = publisher_retire_tables(publisher);
     failover_warn_of_wait(database, &watch->heartbeat->has_warned_of_wait);
     if (!publisher_is_intact(publisher, live) ||
@@ -156,7 +157,8 @@ static bool resume(struct catalog_watch *watch, const struct live_catalog *live,
         return false;
     /* A promoted standby has all that the feed read, but maybe not all the log that a ceiling was set for. */
     if (has_retired || source_settings_ask_for_rescan(&start->settings) ||
-        stored->timeline != server->timeline || stored->ceiling_position > server->log_end)
+        stored->publication_version != publication_version || stored->timeline != server->timeline ||
+        stored->ceiling_position > server->log_end)
         catalog_watch_note_change(watch);
     if (stored->timeline != server->timeline)
         database_notice(database, false,

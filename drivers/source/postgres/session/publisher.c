@@ -191,7 +191,13 @@ bool publisher_is_intact(struct publisher *self, const struct live_catalog *live
         return error_set(gap, history_mismatch_kind(self->start),
                          "the feed began with %s%s; keep to that, or " RESCAN_REMEDY,
                          stored[0] != '\0' ? "--with publication=" : "a publication of its own", stored);
-    if (live->publication_version != self->stored->publication_version)
+    uint64_t *version = &self->stored->publication_version;
+    if (live->publication_version != *version &&
+        publication_has_own_edit(self->database, *version, live->publication_version))
+        *version = live->publication_version;
+    if (database_failed(self->database))
+        return false;
+    if (live->publication_version != *version)
         return error_set(gap, ERROR_GAP, "the publication %s was %s, so changes may be lost; " RESCAN_REMEDY,
                          name, live->publication_version == 0 ? "dropped" : "edited");
     VECTOR_EACH (live_table, live->tables) {

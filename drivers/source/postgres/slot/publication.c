@@ -31,9 +31,38 @@ bool publication_create(struct database *database)
     return run_ddl(database, "CREATE PUBLICATION", "WITH (publish_via_partition_root)");
 }
 
+/* The comment is written again in the same transaction, which marks the edit as the feed's own. */
 bool publication_send_generated(struct database *database)
 {
-    return run_ddl(database, "ALTER PUBLICATION", "SET (publish_generated_columns = stored)");
+    static const char edit[] = "SET (publish_generated_columns = stored)";
+    PGresult *comment =
+        database_query(database, database->catalog,
+                       "SELECT quote_literal(coalesce(obj_description(oid, 'pg_publication'), 'Tidemark')) "
+                       "FROM pg_publication WHERE pubname = '%s'",
+                       database->held_name);
+    char *marked = text_format("%s; COMMENT ON PUBLICATION %s IS %s", edit, database->held_name,
+                               PQntuples(comment) > 0 ? PQgetvalue(comment, 0, 0) : "NULL");
+    /* An event trigger may refuse only the comment. */
+    if (comment != NULL && !run_ddl(database, "ALTER PUBLICATION", marked) && database->is_nested) {
+        database->error->kind = ERROR_NONE;
+        run_ddl(database, "ALTER PUBLICATION", edit);
+    }
+    free(marked);
+    PQclear(comment);
+    return !database_failed(database);
+}
+
+bool publication_has_own_edit(struct database *database, uint64_t before, uint64_t version)
+{
+    PGresult *marked = database_query(
+        database, database->catalog,
+        "SELECT FROM pg_publication p JOIN pg_description d ON objoid = p.oid AND classoid = p.tableoid AND "
+        "d.xmin = p.xmin WHERE pubname = '%s' AND p.oid = %u AND p.xmin = '%u' AND to_json(p)->>'pubgencols' "
+        "= 's'",
+        database->held_name, (uint32_t)(before >> 32), (uint32_t)version);
+    bool is_own = PQntuples(marked) > 0;
+    PQclear(marked);
+    return is_own;
 }
 
 bool publication_record_sink(struct database *database, const char *sink)
