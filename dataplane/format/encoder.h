@@ -67,6 +67,13 @@ struct raw_row {
     struct slice bytes; /* a scan's line, or else a change's tuples; see row.h */
 };
 
+/* Enough to keep a line whole. */
+static inline bool is_row_filter(struct slice json)
+{
+    return json.length > 0 && json.data[0] == '{' && json.data[json.length - 1] == '}' &&
+           memchr(json.data, '\n', json.length) == NULL;
+}
+
 /* The values are valid until the next row is split. False if it is malformed. */
 static inline __attribute__((always_inline)) bool
 raw_row_split(struct raw_row row, size_t columns, struct workspace *workspace, struct change *change)
@@ -78,7 +85,9 @@ raw_row_split(struct raw_row row, size_t columns, struct workspace *workspace, s
     }
     if (row.kind == RECORD_TRUNCATE || row.kind == RECORD_CHUNK_TRUNCATE) {
         change->follows_gap = row.kind == RECORD_CHUNK_TRUNCATE && slice_equal(row.bytes, TRUNCATE_AFTER_GAP);
-        return row.bytes.length == 0 || change->follows_gap;
+        if (row.kind == RECORD_CHUNK_TRUNCATE && is_row_filter(row.bytes))
+            change->where = row.bytes;
+        return row.bytes.length == change->where.length || change->follows_gap;
     }
     if (row.kind != RECORD_NEW_ROW) {
         if (!tuple_split(&row.bytes, workspace->before, columns))

@@ -36,7 +36,8 @@ struct format {
     /* The names of what it counts in a workspace, up to the first NULL. Each starts with format_ and its own
      * name, and shows among a core's counters. */
     const char *counters[FORMAT_COUNTERS];
-    bool needs_types; /* of columns. Its files are then named by layout_typed_schema_id */
+    bool needs_types;      /* of columns. Its files are then named by layout_typed_schema_id */
+    bool deletes_by_value; /* it writes a change's `where`, and its readers apply that */
     /* NULL, or the error for a source that has to be scanned a second time. */
     const char *rescan_refusal;
     /* NULL, or the error for a feed that began with one source and gets another. With it, `has_source_column`

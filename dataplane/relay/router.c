@@ -454,7 +454,7 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
         break;
     case EVENT_CHUNK_TRUNCATE:
         put_in_chunk(self, event->lane, RECORD_CHUNK_TRUNCATE,
-                     self->follows_gap ? TRUNCATE_AFTER_GAP : nothing);
+                     self->follows_gap && event->where.length == 0 ? TRUNCATE_AFTER_GAP : event->where);
         break;
     case EVENT_CHUNK_END:
         put_in_chunk(self, event->lane, RECORD_CHUNK_END, nothing);

@@ -14,6 +14,7 @@ enum start_field {
     START_SET_ASIDE,
     START_FOLLOWS_GAP,
     START_MINIMAL_POLICY,
+    START_DELETES_BY_VALUE,
 };
 
 enum barrier_field {
@@ -163,6 +164,8 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
         start->follows_gap = true;
     CODEC_FIELD (codec, START_MINIMAL_POLICY, start->settings.schema_change_policy == SCHEMA_CHANGE_MINIMAL)
         start->settings.schema_change_policy = SCHEMA_CHANGE_MINIMAL;
+    CODEC_FIELD (codec, START_DELETES_BY_VALUE, start->settings.deletes_by_value)
+        start->settings.deletes_by_value = true;
 }
 
 static void code_state_fields(struct codec *codec, struct source_state *state)

@@ -25,7 +25,7 @@ enum record_kind {
     RECORD_MARK,           /* a stream_mark */
     RECORD_CHUNK_BEGIN,    /* a chunk_heading */
     RECORD_CHUNK_ROW,      /* a line */
-    RECORD_CHUNK_TRUNCATE, /* nothing, or TRUNCATE_AFTER_GAP */
+    RECORD_CHUNK_TRUNCATE, /* nothing, TRUNCATE_AFTER_GAP, or the JSON of a row_filter */
     RECORD_CHUNK_END,
     RECORD_WITNESS, /* position:64 digest:64, before a stream has anything else of that transaction */
 };

@@ -42,6 +42,7 @@ struct source_settings {
     struct text_list options; /* NAME=VALUE for the drivers' own options, each once; see option_fill */
     enum initial_scan initial_scan;
     enum schema_change_policy schema_change_policy;
+    bool deletes_by_value; /* the policy is minimal, and the sink can take a row_filter for a truncate */
     bool diff;
     bool rescan;
     struct text_list rescanned_topics; /* these tables start again, in a log that goes on */
@@ -118,7 +119,7 @@ enum source_event_kind {
     EVENT_PROBED,         /* all that was committed before probe() has been given */
     EVENT_CHUNK_BEGIN,    /* lane, layout, chunk; chunk 0 is not recorded as done */
     EVENT_CHUNK_ROW,      /* lane, layout, a line in new_row */
-    EVENT_CHUNK_TRUNCATE, /* lane */
+    EVENT_CHUNK_TRUNCATE, /* lane, where */
     EVENT_CHUNK_END,      /* lane */
     EVENT_END,            /* the source has nothing more, ever */
     EVENT_ERROR,          /* see the source's error; only close() may follow */
@@ -128,6 +129,7 @@ struct source_event {
     const struct layout *layout;
     struct slice old_row;
     struct slice new_row;
+    struct slice where; /* the JSON of a row_filter, if a truncate takes only those rows */
     int64_t time;
     uint64_t position;
     struct slice token;

@@ -1,1 +1,1 @@
-frontier_sources += files('file_name.c', 'layout.c', 'row.c', 'type.c')
+frontier_sources += files('file_name.c', 'layout.c', 'row.c', 'row_filter.c', 'type.c')

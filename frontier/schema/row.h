@@ -27,6 +27,7 @@ struct change {
     const struct value *after;  /* NULL for a delete or a truncate */
     bool moved;                 /* the two have different keys */
     bool follows_gap;           /* a truncate, before which changes may be missing */
+    struct slice where;         /* a truncate of only some rows has the JSON of a row_filter */
     size_t size;                /* at least the sum of the lengths of both rows' values, each counted once */
 };
 

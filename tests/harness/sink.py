@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import operator
 import os
 import re
 import subprocess
@@ -92,22 +93,51 @@ def topic_of(schema, table):
     return escape(table) if schema == "public" else f"{escape(schema)}.{escape(table)}"
 
 
+def comparable(value, kind):
+    if kind == "integer":
+        return int(value)
+    if kind == "text":
+        return (json.dumps(value) if isinstance(value, bool) else value).encode()
+    if value.endswith("infinity"):
+        return (float(value),)
+    parts = [Decimal(part) for part in re.findall(r"[\d.]+", value)]
+    return (-parts[0] if value.endswith("BC") else parts[0], *parts[1:])
+
+
+def meets(row, column, type, op, value):
+    if value is None:
+        return (row[column] is None) == (op == "=")
+    compare = {"=": operator.eq, "<": operator.lt, ">": operator.gt, ">=": operator.ge}[op]
+    return row[column] is not None and compare(comparable(row[column], type), comparable(value, type))
+
+
+def is_deleted(row, where):
+    (side, boxes), = where.items()
+    return any(all(meets(row, **condition) for condition in box) for box in boxes) == (side == "in")
+
+
 class Table:
     """One source's table, rebuilt from its rows."""
 
     def __init__(self):
         self.keyed = {}
         self.bag = Counter()
+        self.images = {}
         self.deleted = {}
 
     def apply(self, row):
         fields, key = row.fields, frozen(row.fields["key"])
         if fields.get("truncate"):
             self.__init__()
+        elif where := fields.get("delete_where"):
+            self.keyed = {key: kept for key, kept in self.keyed.items() if not is_deleted(kept, where)}
+            self.bag = Counter({image: count for image, count in self.bag.items()
+                                if not is_deleted(self.images[image], where)})
         elif key == ():
             for image, step in ((fields["before"], -1), (fields["after"], 1)):
                 if image is not None:
-                    self.bag[frozen(image)] += step
+                    self.images[frozen_image := frozen(image)] = image
+                    self.bag[frozen_image] += step
         elif fields["after"] is None:
             self.deleted = {(key, row.time): self.keyed.pop(key, {})}
         else:
@@ -173,7 +203,7 @@ class Sink:
     def check_order(self, row):
         table = self.newest.setdefault((row.source, row.topic),
                                        {"keys": {}, "any": (0, 0), "emptied": (0, 0)})
-        if row.fields.get("truncate"):
+        if row.fields.get("truncate") or "delete_where" in row.fields:
             assert row.time > table["any"], f"{row} comes after a row that is not older"
             table["emptied"] = row.time
         else:

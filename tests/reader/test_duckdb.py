@@ -8,17 +8,18 @@ from collections import Counter
 from tests.harness.database import DatabaseTest
 from tests.harness.program import EXTRAS, FAST, ROOT, spread_over
 from tests.harness.sink import Sink, database_contents, decode, frozen, published_files
+from tests.postgres.partitioned import CASES, MINIMAL, PartitionCases
 from tests.reader.samples import SCHEMA, churn
 
 DUCKDB = EXTRAS / "bin/duckdb"
 
 
 @unittest.skipUnless(DUCKDB.exists(), f"no DuckDB: micromamba install -p {EXTRAS} -c conda-forge duckdb-cli")
-class DuckdbTest(DatabaseTest):
-    def documented_state(self, topic):
+class DuckdbTest(PartitionCases, DatabaseTest):
+    def documented_state(self, topic, has_key=True):
         page = (ROOT / "docs/consuming.md").read_text()
         changes, keyed, keyless = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
-        query = (keyed if topic == "orders" else keyless).rstrip(";\n")
+        query = (keyed if has_key else keyless).rstrip(";\n")
         sql = changes.replace("-orders-", f"-{topic}-") + f"SELECT to_json(state) FROM ({query}) state;"
         result = subprocess.run([DUCKDB, "-list", "-noheader", "-bail"], input=sql, cwd=self.folder,
                                 text=True, capture_output=True)
@@ -31,7 +32,7 @@ class DuckdbTest(DatabaseTest):
             expected = Counter({(source, fields): count for source, tables in contents.items()
                                 for fields, count in tables[topic].items()})
             self.assertGreater(len(expected), 3)
-            self.assertEqual(self.documented_state(topic), expected)
+            self.assertEqual(self.documented_state(topic, topic == "orders"), expected)
 
     def test_one_source_up_to_the_last_resolved(self):
         self.database.script(SCHEMA)
@@ -63,3 +64,14 @@ class DuckdbTest(DatabaseTest):
         databases["us"].script(churn(4, 50) + "TRUNCATE orders, events;" + churn(5))
         self.tidemark(*run)
         self.assert_state({name: database_contents(database.url) for name, database in databases.items()})
+
+    def test_rows_go_with_their_partitions(self):
+        names = ["month", "last_day", "replaced", "bag", "list", "flag", "two_columns"]
+        self.create(names)
+        self.catch_up(*MINIMAL)
+        self.change(names)
+        self.catch_up(*MINIMAL)
+        for name, rows in database_contents(self.database.url).items():
+            with self.subTest(name):
+                self.assertEqual(self.documented_state(name, "KEY" in CASES[name].columns),
+                                 Counter({(None, fields): count for fields, count in rows.items()}))

@@ -27,6 +27,7 @@ static void free_table(void *memory)
     free(table->source);
     free(table->title);
     text_list_free(&table->columns);
+    deletions_free(&table->deletions);
     VECTOR_FREE(table->renamed);
     VECTOR_FREE(table->dropped);
     VECTOR_FREE(table->added);

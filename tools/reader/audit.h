@@ -5,6 +5,7 @@
  *                                                  databases --^ */
 #pragma once
 
+#include "tools/reader/deletions.h"
 #include "tools/reader/table_filter.h"
 #include "tools/reader/version.h"
 
@@ -18,7 +19,8 @@ struct audited_table {
 
     struct timestamp newest;
     struct timestamp newest_keyless;
-    struct timestamp truncated;
+    struct timestamp truncated; /* in part or in whole */
+    struct deletions deletions; /* only if values are kept */
 
     bool is_in_database;
     bool is_compared;
@@ -75,5 +77,6 @@ char *audit_place(struct audit *self, const struct version *version);
 
 /* The steps, in this order. The databases' rows are added before the replay. */
 void audit_read_files(struct audit *self);
+void audit_apply_deletions(struct audit *self);
 void audit_replay(struct audit *self);
 void audit_compare(struct audit *self);

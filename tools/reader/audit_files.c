@@ -123,7 +123,7 @@ static void admit_row(struct reading *self, struct version head)
     struct row_reader *row = &self->row;
     const struct file_name *name = &self->listing.name;
     struct audited_table *table = audit_table(audit, buffer_slice(&row->source), name->topic_id, name->topic);
-    bool is_truncate = row_reader_has(row, FIELD_TRUNCATE);
+    bool is_truncate = row_reader_has(row, FIELD_TRUNCATE) || row_reader_has(row, FIELD_DELETE_WHERE);
     check_form(self, row->is_bare ? "bare" : "wrapped");
     head.table = table->index;
     head.time = row->time;
@@ -143,6 +143,11 @@ static void admit_row(struct reading *self, struct version head)
     if (is_truncate)
         raise_time(&table->truncated, head.time);
 
+    if (row_reader_has(row, FIELD_DELETE_WHERE)) {
+        if (audit->compares)
+            deletions_add(&table->deletions, head.time, row->texts[FIELD_DELETE_WHERE]);
+        return;
+    }
     if (head.in_bag) {
         table->newest_keyless = head.time;
         file_in_bag(self, head, FIELD_BEFORE, row->before);

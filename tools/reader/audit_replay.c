@@ -118,7 +118,7 @@ static void apply(struct replay *self, const struct version *version)
         self->emptied = version->time;
     } else if (version->kind == VERSION_MOVE) {
         move(self, version);
-    } else if (version->kind == VERSION_DELETE) {
+    } else if (version->kind == VERSION_DELETE || version->kind == VERSION_TAKEN) {
         self->row.length = self->exists ? self->row.length : 0;
         self->exists = false;
     } else if (timestamp_less(self->emptied, version->time)) {

@@ -1,12 +1,14 @@
 #include "tools/reader/row_reader.h"
 
+#include "control/filters/filter_json.h"
 #include "dataplane/format/json/reshape.h"
 #include "frontier/schema/layout.h"
 
 #define LOGICAL_DIGITS 10
 
-static const char *const field_names[FIELD_COUNT] = {
-    "after", "key", "updated", "source", "before", "unchanged", "moved_from", "truncate", "gap"};
+static const char *const field_names[FIELD_COUNT] = {"after",  "key",         "updated",    "source",
+                                                     "before", "unchanged",   "moved_from", "truncate",
+                                                     "gap",    "delete_where"};
 
 struct digest key_read(struct parser *parser, size_t *length)
 {
@@ -45,6 +47,16 @@ static void read_unchanged(struct row_reader *self)
     } while (parser_more(parser, ']'));
 }
 
+static void read_filter(struct parser *parser)
+{
+    const uint8_t *start = parser->at;
+    struct row_filter filter;
+    parser_value(parser);
+    if (!row_filter_parse(&filter, slice_of(start, (size_t)(parser->at - start))))
+        parser_fail(parser, "its `delete_where` is malformed");
+    region_free(&filter.region);
+}
+
 static void read_field(struct row_reader *self, enum row_field field)
 {
     struct parser *parser = &self->parser;
@@ -66,6 +78,8 @@ static void read_field(struct row_reader *self, enum row_field field)
         self->time = time_read(parser);
     else if (field == FIELD_SOURCE)
         buffer_assign(&self->source, parser_string(parser));
+    else if (field == FIELD_DELETE_WHERE)
+        read_filter(parser);
     else
         read_unchanged(self);
     self->texts[field] = slice_of(start, (size_t)(parser->at - start));
@@ -91,7 +105,9 @@ static const char *check_fields(struct row_reader *self)
         return "its `source` is empty";
     if (is_update && !has_after)
         return "it has `unchanged` or `moved_from`, but `after` is null";
-    if (is_given(self, FIELD_TRUNCATE))
+    if (is_given(self, FIELD_TRUNCATE) && is_given(self, FIELD_DELETE_WHERE))
+        return "it has both `truncate` and `delete_where`";
+    if (is_given(self, FIELD_TRUNCATE) || is_given(self, FIELD_DELETE_WHERE))
         return has_after || row_reader_has(self, FIELD_KEY) || is_given(self, FIELD_BEFORE)
                    ? "a truncate has `after`, `key` or `before`"
                    : NULL;

@@ -13,6 +13,7 @@ enum row_field {
     FIELD_MOVED_FROM,
     FIELD_TRUNCATE,
     FIELD_GAP,
+    FIELD_DELETE_WHERE,
     FIELD_COUNT,
 };
 

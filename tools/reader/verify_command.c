@@ -180,6 +180,7 @@ static bool examine(struct verification *self)
 {
     struct audit *audit = &self->audit;
     audit_read_files(audit);
+    audit_apply_deletions(audit);
     if (audit->compares && audit->resolved_files > 0 && !has_failed(audit->error))
         add_databases(self);
     if (has_failed(audit->error) || !table_filter_check_found(&audit->filter, audit->error))

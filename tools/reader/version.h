@@ -32,6 +32,7 @@ enum version_kind {
     VERSION_TRUNCATE, /* its key is zero, so a table's truncates come before its rows */
     VERSION_PUT,
     VERSION_DELETE,
+    VERSION_TAKEN,  /* by a delete_where */
     VERSION_MOVE,   /* filed under the old key, at the time of its delete, with the cells that it hands on */
     VERSION_ADD,    /* to a bag; the key is a digest of the whole row */
     VERSION_REMOVE, /* from a bag */

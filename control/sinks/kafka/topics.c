@@ -120,13 +120,20 @@ static bool send_to_all_partitions(struct topics *self, struct kafka_topic *topi
 }
 
 /* Sources may share a primary key, and compaction would keep only one of them. No key is null, which a
- * compacted topic refuses. */
+ * compacted topic refuses. A `delete_where` must not take the place of a truncate, or of another. */
 static struct slice key_of(struct topics *self, const struct reshaped *row)
 {
-    if (row->is_truncate)
+    if (row->is_truncate && row->where.length == 0)
         return row->source.length > 0 ? row->source : slice_of("null", strlen("null"));
     if (row->source.length == 0)
-        return row->key;
+        return row->is_truncate ? row->where : row->key;
+    if (row->is_truncate) {
+        self->key.length = 0;
+        buffer_printf(&self->key, "{\"source\":%.*s,", (int)row->source.length,
+                      (const char *)row->source.data);
+        buffer_append(&self->key, row->where.data + 1, row->where.length - 1);
+        return buffer_slice(&self->key);
+    }
     self->key.length = 0;
     buffer_append_byte(&self->key, '[');
     buffer_append(&self->key, row->source.data, row->source.length);

@@ -128,6 +128,7 @@ const struct format json_format = {
     .number = NUMBER,
     .suffix = ".ndjson",
     .options = options,
+    .deletes_by_value = true,
     .choose = choose,
     .describe = describe,
     .reader = {.is_text = true, .has_changes = true, .print_line = tail_line_print},

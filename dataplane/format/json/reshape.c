@@ -128,8 +128,10 @@ static bool split(struct slice line, struct wrapped *parts, struct reshaped *row
             row->key = between(start, at);
         else if (slice_equal(name, LITERAL("source")))
             row->source = between(start, at);
+        else if (slice_equal(name, LITERAL("delete_where")) && *start == '{')
+            row->where = between(start, at);
         parts->has_unchanged |= slice_equal(name, LITERAL("unchanged"));
-        row->is_truncate |= slice_equal(name, LITERAL("truncate"));
+        row->is_truncate |= slice_equal(name, LITERAL("truncate")) || row->where.length > 0;
     } while (at < end && *at == ',');
     return at == end - 1 && *at == '}' && parts->after.value.length > 0 &&
            row->is_truncate == (row->key.length == 0);

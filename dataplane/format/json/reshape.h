@@ -18,6 +18,7 @@ struct reshaped {
     struct slice key;    /* an array, which is [] without a key; empty for a truncate */
     struct slice value;  /* without a line end; its data is NULL where there is no value */
     struct slice source; /* a string; empty if the source has no name. `row` and `key_only` leave it out */
+    struct slice where;  /* of a `delete_where`, which counts as a truncate */
     bool is_truncate;
 };
 

@@ -84,10 +84,23 @@ static uint8_t *put_unchanged(const struct plan *plan, uint8_t *out, const struc
     return out;
 }
 
+ALWAYS_INLINE uint8_t *put_where(struct writer writer, uint8_t *out, struct slice where)
+{
+    if (writer.growing) {
+        struct buffer *line = &writer.encoder->line;
+        line->length = (size_t)(out - line->data);
+        out = buffer_reserve(line, where.length + writer.plan->fixed_bound);
+    }
+    return mempcpy(out, where.data, where.length);
+}
+
 ALWAYS_INLINE uint8_t *put_change(struct writer writer, uint8_t *out, const struct change *change)
 {
     bool has_unchanged = false;
-    if (UNLIKELY(change->after == NULL && change->before == NULL)) {
+    if (UNLIKELY(change->where.length > 0)) {
+        out = put_where(writer, PUT_LITERAL(out, "{\"after\":null,\"key\":null,\"delete_where\":"),
+                        change->where);
+    } else if (UNLIKELY(change->after == NULL && change->before == NULL)) {
         out = PUT_LITERAL(out, "{\"after\":null,\"key\":null,\"truncate\":true");
         if (change->follows_gap)
             out = PUT_LITERAL(out, ",\"gap\":true");

@@ -1,4 +1,5 @@
 drivers_sources += files(
+    'catalog/bounds.c',
     'catalog/column_history.c',
     'catalog/facts.c',
     'catalog/generated.c',
@@ -6,6 +7,8 @@ drivers_sources += files(
     'catalog/lookalikes.c',
     'catalog/migration.c',
     'catalog/obstacles.c',
+    'catalog/partition_change.c',
+    'catalog/partitions.c',
     'catalog/postgis.c',
     'catalog/reconcile.c',
     'catalog/relation_rows.c',

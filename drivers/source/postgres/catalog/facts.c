@@ -61,6 +61,28 @@ uint64_t fact_of_leaf(uint32_t oid)
     return fact_of(FACT_ROWS, "leaf", oid, slice_of("", 0));
 }
 
+static uint64_t fact_about_leaf(enum fact_kind kind, const char *subject, uint64_t number, uint32_t leaf_oid)
+{
+    uint8_t oid[4];
+    store_le32(oid, leaf_oid);
+    return fact_of(kind, subject, number, slice_of(oid, sizeof oid));
+}
+
+uint64_t fact_of_lineage(uint32_t leaf_oid, uint64_t lineage)
+{
+    return fact_about_leaf(FACT_ROWS, "lineage", lineage, leaf_oid);
+}
+
+uint64_t fact_of_storage(uint32_t leaf_oid, uint32_t filenode)
+{
+    return fact_about_leaf(FACT_STORAGE, "storage", filenode, leaf_oid);
+}
+
+uint64_t fact_of_emptied(uint32_t leaf_oid)
+{
+    return fact_of(FACT_ROWS, "emptied", leaf_oid, slice_of("", 0));
+}
+
 uint64_t fact_of_label(uint32_t enum_oid, struct slice label, bool in_key)
 {
     return fact_of(in_key ? FACT_ROWS : FACT_VALUES, "label", enum_oid, label);

@@ -28,6 +28,10 @@ uint64_t fact_of_key(const struct layout *layout);
 uint64_t fact_of_key_types(const struct layout *layout, const uint32_t *type_oids, const struct types *types);
 uint64_t fact_of_identity(char identity);
 uint64_t fact_of_leaf(uint32_t oid);
+uint64_t fact_of_lineage(uint32_t leaf_oid, uint64_t lineage);
+uint64_t fact_of_storage(uint32_t leaf_oid, uint32_t filenode);
+/* That the log has rows of a new partition which may be gone. The catalog never has this one. */
+uint64_t fact_of_emptied(uint32_t leaf_oid);
 uint64_t fact_of_label(uint32_t enum_oid, struct slice label, bool in_key);
 /* That a label has had its name since this transaction. */
 uint64_t fact_of_naming(uint32_t label_oid, uint32_t xid, bool in_key);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "drivers/source/postgres/catalog/bounds.h"
 #include "drivers/source/postgres/catalog/generated.h"
 #include "drivers/source/postgres/catalog/obstacles.h"
 #include "drivers/source/postgres/catalog/postgis.h"
@@ -100,15 +101,13 @@ static void add_leaves(struct table *table, const struct relation_row *relation,
                                                 .sql_name = text_copy(relation->sql_name),
                                                 .is_born_empty = is_born_empty,
                                                 .has_toast = relation->has_toast};
-    uint8_t oid[4];
-    store_le32(oid, relation->oid);
     if (table->is_partitioned) {
         facts_add(&table->facts, fact_of_leaf(relation->oid));
-        facts_add(&table->facts, fact_of(FACT_ROWS, "lineage", lineage, slice_of(oid, sizeof oid)));
+        facts_add(&table->facts, fact_of_lineage(relation->oid, lineage));
+        *VECTOR_PUSH(table->partitions) = (struct partition){.oid = relation->oid, .lineage = lineage};
     }
     if (table->is_partitioned || relation->listing == 0)
-        facts_add(&table->facts,
-                  fact_of(FACT_STORAGE, "storage", relation->filenode, slice_of(oid, sizeof oid)));
+        facts_add(&table->facts, fact_of_storage(relation->oid, relation->filenode));
 }
 
 /* Each partition keeps such values by itself, and has its own numbers for the columns. */
@@ -135,7 +134,8 @@ static bool is_partly_published(const struct relation_row *relation)
     return relation->listing != 0 || relation->schema_listing != 0;
 }
 
-static struct live_table examine_table(const struct examination *examination, const struct relation_row *root)
+static struct live_table examine_table(const struct examination *examination, const struct bounds *bounds,
+                                       const struct relation_row *root)
 {
     struct live_table live_table = {
         .table = {.oid = root->oid,
@@ -159,6 +159,11 @@ static struct live_table examine_table(const struct examination *examination, co
         add_columns(&live_table.table, root, examination->types);
         add_leaves(&live_table.table, root, true, 0);
         VECTOR_SORT(live_table.table.leaves, compare_oids);
+        VECTOR_SORT(live_table.table.partitions, compare_oids);
+        if (examination->request.needs_bounds && root->kind == 'p')
+            bounds_describe(bounds, root, examination->types, &live_table.table);
+        else
+            partitions_free(&live_table.table.partitions);
         /* A table that is published with its schema is not while it is in another. */
         if (root->listing == 0)
             facts_add(&live_table.table.facts, fact_of(FACT_ROWS, "moved", root->moved_by, slice_of("", 0)));
@@ -196,19 +201,21 @@ bool live_catalog_read(struct live_catalog *live, struct database *database, PGc
     struct relation_rows rows;
     struct work_tables work_tables = {0};
     struct unique_indexes indexes = {0};
+    struct bounds bounds = {0};
     *live = (struct live_catalog){0};
     if (request.takes_all && !check_count(database, connection, request))
         return false;
     if (relation_rows_read(&rows, database, connection, request.publication, request.takes_generated) &&
         types_load(&live->types, database, connection, relation_types_sql) &&
         work_tables_load(&work_tables, database, connection) &&
-        unique_indexes_load(&indexes, database, connection)) {
+        unique_indexes_load(&indexes, database, connection) &&
+        (!request.needs_bounds || bounds_load(&bounds, database, connection))) {
         struct examination examination = {database, &rows, &live->types, request, &indexes};
         live->publication_version = rows.publication_version;
         live->publishes_generated = rows.publishes_generated;
         live->publishes_all_kinds = rows.publishes_all_kinds;
         VECTOR_EACH (relation, rows) {
-            struct live_table live_table = examine_table(&examination, relation);
+            struct live_table live_table = examine_table(&examination, &bounds, relation);
             live_table.is_work_table =
                 work_tables_tool(&work_tables, relation->schema, relation->name) != NULL;
             *VECTOR_PUSH(live->tables) = live_table;
@@ -218,6 +225,7 @@ bool live_catalog_read(struct live_catalog *live, struct database *database, PGc
     relation_rows_free(&rows);
     work_tables_free(&work_tables);
     unique_indexes_free(&indexes);
+    bounds_free(&bounds);
     return !database_failed(database);
 }
 

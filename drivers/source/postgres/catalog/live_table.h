@@ -8,6 +8,7 @@ struct catalog_request {
     bool publication_is_own;
     bool diff;
     bool takes_generated; /* columns */
+    bool needs_bounds;    /* of partitions */
     bool takes_all;       /* no table is named */
     size_t excluded;      /* how many are */
 };

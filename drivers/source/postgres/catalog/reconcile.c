@@ -1,11 +1,15 @@
 #include "drivers/source/postgres/catalog/reconcile.h"
 
 #include "drivers/source/postgres/catalog/migration.h"
+#include "drivers/source/postgres/catalog/partition_change.h"
+
+#define LIMIT_LENGTH_MAX (256 * KIB)
 
 /* In rising order of cost. */
 enum need {
     NEED_NOTHING,
-    NEED_NEW_LEAVES, /* partitions were attached */
+    NEED_NEW_LEAVES,  /* partitions were attached */
+    NEED_SOME_LEAVES, /* a truncate and a scan that are limited to some partitions */
     NEED_ROWS,
     NEED_TRUNCATE_AND_ROWS,
 };
@@ -99,6 +103,7 @@ static bool pages_are_intact(const struct table *before, const struct table *aft
 static void carry_scan_over(const struct table *before, struct table *after)
 {
     after->truncate_chunk = before->truncate_chunk;
+    after->limit = scan_limit_copy(&before->limit);
     after->scan_xmin = before->scan_xmin;
     VECTOR_EACH (leaf, after->leaves) {
         const struct leaf *was = table_leaf(before, leaf->oid);
@@ -109,6 +114,30 @@ static void carry_scan_over(const struct table *before, struct table *after)
             leaf->chunk_pages = was->chunk_pages;
         }
     }
+}
+
+/* Before its truncate is done, the log may have given rows of a new partition, which that scan leaves out. */
+static bool can_resume(const struct reconcile_input *input, const struct table *before,
+                       const struct table *after, enum need change)
+{
+    return change == NEED_NOTHING && pages_are_intact(before, after) && after->layout.key.count > 0 &&
+           !owes_truncate(input, before);
+}
+
+/* Limits what `change` costs, if nothing but partitions has changed. */
+static bool limit_scan(const struct reconcile_input *input, const struct table *before, struct table *after,
+                       enum need change, struct facts *explained)
+{
+    bool is_resumed = is_unfinished(input, before);
+    bool is_wanted = is_resumed ? before->limit.json != NULL && !can_resume(input, before, after, change)
+                                : change == NEED_TRUNCATE_AND_ROWS ||
+                                      (change == NEED_NEW_LEAVES && after->layout.key.count == 0);
+    if (!is_wanted || before->lacks_rows || input->before_cursor)
+        return false;
+    partition_change_explain(before, explained);
+    return facts_lost(&before->facts, &after->facts, explained) == 0 &&
+           partition_change_limit(before, after, is_resumed,
+                                  LESSER(LIMIT_LENGTH_MAX, input->settings->max_row_bytes));
 }
 
 static void owe_scan(struct table *table, enum need need, const struct table *before)
@@ -148,6 +177,8 @@ static enum need judge_change(struct reconciliation *result, const struct reconc
     if (is_minimal && !before->lacks_rows && !is_unfinished(input, before))
         migration_explain(before, live_table, &explained, &story);
     enum need change = silent_change(before, table, harmless_losses(before, live_table, policy), &explained);
+    if (limit_scan(input, before, table, change, &explained))
+        change = NEED_SOME_LEAVES;
     if (change < NEED_ROWS && !before->lacks_rows &&
         (is_minimal || column_history_matters(&before->history, &before->layout)))
         table->history = column_history_copy(&before->history);
@@ -168,6 +199,11 @@ static void continue_table(struct reconciliation *result, const struct reconcile
     bool has_gap = before->oid != table->oid || before->membership == 0;
     enum need change =
         has_gap ? NEED_TRUNCATE_AND_ROWS : judge_change(result, input, before, live_table, table);
+    if (change == NEED_SOME_LEAVES) {
+        buffer_printf(&result->story, "partitions of table %s changed; only their rows are replaced\n",
+                      table->sql_name);
+        return;
+    }
     if (change != NEED_NOTHING && !has_gap && policy == SCHEMA_CHANGE_STOP && !input->before_cursor)
         refuse_schema_change(table, &result->refusal);
 
@@ -181,13 +217,12 @@ static void continue_table(struct reconciliation *result, const struct reconcile
         table->scans_given_up = before->scans_given_up;
         need = pages_are_intact(before, table) ? GREATER(change, NEED_ROWS) : NEED_TRUNCATE_AND_ROWS;
     } else if (is_unfinished(input, before)) {
-        bool is_intact = pages_are_intact(before, table);
-        if (change == NEED_NOTHING && is_intact && table->layout.key.count > 0) {
+        if (can_resume(input, before, table, change)) {
             carry_scan_over(before, table);
             return;
         }
-        need =
-            !is_intact || owes_truncate(input, before) ? NEED_TRUNCATE_AND_ROWS : GREATER(change, NEED_ROWS);
+        need = !pages_are_intact(before, table) || owes_truncate(input, before) ? NEED_TRUNCATE_AND_ROWS
+                                                                                : GREATER(change, NEED_ROWS);
     }
     if (input->before_cursor)
         return;
@@ -271,6 +306,7 @@ static void keep_absent_table(struct reconciliation *result, const struct reconc
     *table = table_copy(before);
     table_forget_scan(table);
     column_history_free(&table->history);
+    partitions_free(&table->partitions);
     /* Types are not stored, and the truncate that ends it has no values. */
     VECTOR_EACH (column, table->layout.columns)
         if (column->type.kind == TYPE_UNKNOWN)

@@ -5,6 +5,7 @@
 enum catalog_field {
     CATALOG_SLOT_NAME = 1,
     CATALOG_HISTORIES,
+    CATALOG_PARTITIONS,
 };
 
 static void code_leaf(struct codec *codec, struct leaf *leaf)
@@ -52,6 +53,20 @@ static bool has_histories(const struct stored_catalog *stored)
     return false;
 }
 
+static bool has_partitions(const struct stored_catalog *stored)
+{
+    VECTOR_EACH (table, stored->tables)
+        if (table->partitions.count > 0 || table->limit.json != NULL)
+            return true;
+    return false;
+}
+
+static void code_partitions(struct codec *codec, struct table *table)
+{
+    partitions_code(codec, &table->partitions);
+    scan_limit_code(codec, &table->limit);
+}
+
 void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
 {
     uint32_t tag = CATALOG_TAG;
@@ -67,7 +82,7 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
         table_code(codec, table);
     /* Few feeds ever have a ceiling or a field, and without them an older relay can still read the catalog.
      */
-    bool has_fields = has_histories(stored) || stored->slot_name != NULL;
+    bool has_fields = has_histories(stored) || has_partitions(stored) || stored->slot_name != NULL;
     if (codec->output != NULL ? stored->ceiling_position != 0 || has_fields : codec->input.length > 0) {
         codec_u64(codec, &stored->ceiling_position);
         codec_i64(codec, &stored->time_ceiling);
@@ -78,6 +93,9 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
         CODEC_FIELD (codec, CATALOG_HISTORIES, has_histories(stored))
             VECTOR_EACH (table, stored->tables)
                 column_history_code(codec, &table->history);
+        CODEC_FIELD (codec, CATALOG_PARTITIONS, has_partitions(stored))
+            VECTOR_EACH (table, stored->tables)
+                code_partitions(codec, table);
         codec_end_fields(codec);
     }
 }
@@ -102,8 +120,10 @@ struct table table_copy(const struct table *table)
     struct table copy = {0};
     struct codec codec = codec_writer(&bytes);
     table_code(&codec, (struct table *)table);
+    code_partitions(&codec, (struct table *)table);
     codec = codec_reader(buffer_slice(&bytes));
     table_code(&codec, &copy);
+    code_partitions(&codec, &copy);
     INVARIANT(codec_finished(&codec));
     buffer_free(&bytes);
     layout_copy_types(&copy.layout, &table->layout);
@@ -123,6 +143,8 @@ void table_free(struct table *table)
     VECTOR_FREE(table->leaves);
     VECTOR_FREE(table->facts);
     column_history_free(&table->history);
+    partitions_free(&table->partitions);
+    scan_limit_free(&table->limit);
 }
 
 void stored_catalog_free(struct stored_catalog *stored)
@@ -173,6 +195,7 @@ void table_forget_scan(struct table *table)
         leaf->first_chunk = leaf->chunks = leaf->chunk_pages = 0;
     }
     table->truncate_chunk = 0;
+    scan_limit_free(&table->limit);
     table->scan_xmin = 0;
     table->owes_truncate = false;
 }
@@ -188,6 +211,7 @@ void table_retire(struct table *table, bool is_set_aside)
     table->standing = TABLE_RETIRED;
     table_forget_scan(table);
     VECTOR_FREE(table->facts);
+    partitions_free(&table->partitions);
     if (is_set_aside)
         facts_add(&table->facts, fact_of_set_aside());
 }

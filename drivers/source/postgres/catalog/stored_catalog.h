@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/source/postgres/catalog/column_history.h"
+#include "drivers/source/postgres/catalog/partitions.h"
 
 /* A table, or one of its partitions, that holds rows. */
 struct leaf {
@@ -36,10 +37,12 @@ struct table {
     VECTOR(struct leaf) leaves; /* sorted by oid */
     struct facts facts;
     struct column_history history; /* stored in a field of the catalog */
+    struct partitions partitions;  /* likewise; none unless the feed deletes by value */
     uint64_t columns_version;      /* changes with any ALTER of a column */
     uint32_t membership;           /* the catalog row that publishes it; 0 once its log has a gap */
 
     uint64_t truncate_chunk; /* 0 unless the owed scan starts with a truncate */
+    struct scan_limit limit; /* of that truncate and scan; stored with `partitions` */
     uint32_t scan_xmin;      /* of that scan's first snapshot */
     bool owes_truncate;      /* decided, and not given a chunk yet; not stored */
     bool truncated_in_log;   /* since the catalog was last compared; not stored */

@@ -306,10 +306,11 @@ bool relations_observe_partition(struct relations *self, const struct relation *
     bool has_news = table != NULL && facts_add(&table->facts, fact_of_leaf(leaf->oid));
     if (table == NULL || table_leaf(table, leaf->oid) == NULL)
         has_news |= observe_strays(self, leaf->oid, relation->oid);
-    /* That is a fact which the catalog never has. */
+    if (table != NULL)
+        has_news |= partitions_note_write(&table->partitions, leaf->oid);
     if (table != NULL && table_leaf(table, leaf->oid) == NULL &&
         may_have_been_emptied(self, leaf, &relation->layout))
-        has_news |= facts_add(&table->facts, fact_of(FACT_ROWS, "emptied", leaf->oid, slice_of("", 0)));
+        has_news |= facts_add(&table->facts, fact_of_emptied(leaf->oid));
     if (table != NULL && table->membership != 0 && !logs_enough(leaf, &relation->layout)) {
         table->membership = 0;
         has_news = true;

@@ -66,6 +66,8 @@ static enum source_event_kind next_truncate(struct scan *self, struct source_eve
         if (table->truncate_chunk != 0 && !is_done(self, table->truncate_chunk) &&
             self->truncate_step < COUNT_OF(steps)) {
             *event = (struct source_event){.layout = &table->layout, .chunk = table->truncate_chunk};
+            if (table->limit.json != NULL)
+                event->where = slice_of(table->limit.json, strlen(table->limit.json));
             self->needs_barrier = true;
             return steps[self->truncate_step++];
         }
@@ -94,6 +96,8 @@ static void send_chunk_query(struct scan *self, struct scan_worker *worker, uint
                   index * leaf->chunk_pages);
     if (index + 1 < leaf->chunks)
         buffer_printf(&sql, " AND ctid < '(%" PRIu64 ",0)'", (index + 1) * leaf->chunk_pages);
+    if (worker->table->limit.sql != NULL && worker->table->limit.sql[0] != '\0')
+        buffer_printf(&sql, " AND (%s)", worker->table->limit.sql);
     if (changed_rows_only)
         buffer_printf(&sql, " AND pg_catalog.age(xmin) <= pg_catalog.age('%u'::pg_catalog.xid)",
                       worker->table->scan_xmin);
