@@ -1,20 +1,16 @@
 #include "drivers/source/postgres/postgres.h"
 
 #include "drivers/source/postgres/catalog/stored_catalog.h"
-#include "drivers/source/postgres/connection/hosts.h"
 #include "drivers/source/postgres/connection/options.h"
 #include "drivers/source/postgres/inspector/inspector.h"
 #include "drivers/source/postgres/session/session.h"
 #include "drivers/source/postgres/slot/failover.h"
 #include "drivers/source/postgres/slot/holds.h"
+#include "drivers/source/postgres/slot/home.h"
 
 /* Against another database it would find nothing to drop, and the real slot would go on filling a disk. */
 static bool check_identity(struct database *database, const struct stored_catalog *stored)
 {
-    if (connection_is_to_standby(database->catalog))
-        return error_set(
-            database->error, ERROR_TRANSIENT,
-            "the server is a standby, and the feed's slot is on the primary; give the primary's URL");
     PGresult *result = database_query(
         database, database->catalog,
         "SELECT system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()), "
@@ -35,9 +31,13 @@ static bool postgres_drop(const char *url, const struct source_start *start, str
 {
     struct stored_catalog stored;
     struct database database = {0};
-    if (stored_catalog_load(&stored, start, error) && database_open(&database, url, start, host, error) &&
+    bool is_loaded = stored_catalog_load(&stored, start, error);
+    struct destination to = home_destination(url, start, &stored);
+    to.slot_name = stored.slot_name;
+    if (is_loaded && database_open_at(&database, to, start, host, error) &&
         (start->catalog.length == 0 || database_name_slot(&database, stored.slot_name)) &&
-        check_identity(&database, &stored) && start->catalog.length == 0)
+        home_check_for_drop(&database, start, &stored) && check_identity(&database, &stored) &&
+        start->catalog.length == 0)
         holds_warn_of_named_slots(&database);
     bool dropped = error->kind == ERROR_NONE && holds_release(&database);
     database_close(&database);
@@ -60,7 +60,9 @@ static void postgres_advise(const char *url, const struct source_start *start, s
 {
     struct error error = {0};
     struct database database;
-    if (database_open(&database, url, start, host, &error))
+    if (database_open(&database, url, start, host, &error) && database.is_standby)
+        home_advise(&database);
+    else
         failover_advise(&database, start);
     if (database_failed(&database))
         database_notice(&database, true, "failover could not be checked: %s", error.text);

@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/catalog/lookalikes.h"
 
+#include "drivers/source/postgres/connection/server.h"
 #include "frontier/base/utf8.h"
 
 #define KEY_SHOWN_MAX 200
@@ -279,16 +280,19 @@ static bool key_set_covers(const struct key_set *self, const struct logged_key *
     return key->commit_position < self->position && (int32_t)(key->xid - self->xmax) < 0;
 }
 
-/* Leaves the catalog connection in a transaction, whose snapshot it notes. */
+/* Leaves the catalog connection in a transaction, whose snapshot it notes. A standby does not list its
+ * running transactions, so there the position is one from before the snapshot. */
 static void begin_key_set(struct key_set *key_set, struct database *database)
 {
+    uint64_t replayed = database->is_standby ? database_log_end(database) : 0;
     PGresult *now = database_query(
         database, database->catalog,
         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
-        "SELECT pg_current_wal_insert_lsn(), pg_snapshot_xmax(snapshot), running "
-        "FROM pg_current_snapshot() snapshot LEFT JOIN pg_snapshot_xip(snapshot) running ON true");
+        "SELECT %s, pg_snapshot_xmax(snapshot), running "
+        "FROM pg_current_snapshot() snapshot LEFT JOIN pg_snapshot_xip(snapshot) running ON true",
+        database->is_standby ? "NULL" : "pg_current_wal_insert_lsn()");
     struct key_set fresh = {.has_warned = key_set->has_warned,
-                            .position = result_lsn(now, 0, 0),
+                            .position = GREATER(replayed, result_lsn(now, 0, 0)),
                             .xmax = (uint32_t)result_number(now, 0, 1)};
     for (int row = 0; row < PQntuples(now) && !PQgetisnull(now, row, 2); row++)
         *VECTOR_PUSH(fresh.running) = (uint32_t)result_number(now, row, 2);

@@ -6,6 +6,7 @@ enum catalog_field {
     CATALOG_SLOT_NAME = 1,
     CATALOG_HISTORIES,
     CATALOG_PARTITIONS,
+    CATALOG_HOME,
 };
 
 static void code_leaf(struct codec *codec, struct leaf *leaf)
@@ -82,7 +83,8 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
         table_code(codec, table);
     /* Few feeds ever have a ceiling or a field, and without them an older relay can still read the catalog.
      */
-    bool has_fields = has_histories(stored) || has_partitions(stored) || stored->slot_name != NULL;
+    bool has_fields = has_histories(stored) || has_partitions(stored) || stored->slot_name != NULL ||
+                      stored->home != HOME_PRIMARY;
     if (codec->output != NULL ? stored->ceiling_position != 0 || has_fields : codec->input.length > 0) {
         codec_u64(codec, &stored->ceiling_position);
         codec_i64(codec, &stored->time_ceiling);
@@ -96,6 +98,8 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
         CODEC_FIELD (codec, CATALOG_PARTITIONS, has_partitions(stored))
             VECTOR_EACH (table, stored->tables)
                 code_partitions(codec, table);
+        CODEC_FIELD (codec, CATALOG_HOME, stored->home != HOME_PRIMARY)
+            CODEC_ENUM(codec, stored->home, HOME_PROMOTED);
         codec_end_fields(codec);
     }
 }

@@ -51,12 +51,20 @@ struct table {
     uint32_t scans_given_up; /* in a row; not stored */
 };
 
+/* The server on which the feed's slot was made, as it was last seen. */
+enum slot_home {
+    HOME_PRIMARY,
+    HOME_STANDBY,
+    HOME_PROMOTED,
+};
+
 struct stored_catalog {
     uint64_t system_identifier;
     uint32_t timeline;
     uint32_t database_oid;
     char *publication; /* the DBA's, or empty */
     char *slot_name;   /* NULL for the default */
+    enum slot_home home;
     uint64_t publication_version;
     uint64_t next_chunk;
     VECTOR(struct table) tables; /* sorted by name */

@@ -5,7 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "drivers/source/postgres/connection/hosts.h"
 #include "drivers/source/postgres/connection/options.h"
 #include "drivers/system/clock.h"
 
@@ -68,13 +67,16 @@ bool result_flag(const PGresult *result, int row, int column)
     return row < PQntuples(result) && PQgetvalue(result, row, column)[0] == 't';
 }
 
+uint64_t lsn_parse(const char *text)
+{
+    char *slash = NULL;
+    uint64_t high = strtoull(text, &slash, 16);
+    return *slash == '/' ? high << 32 | strtoull(slash + 1, NULL, 16) : 0;
+}
+
 uint64_t result_lsn(const PGresult *result, int row, int column)
 {
-    if (row >= PQntuples(result))
-        return 0;
-    char *slash = NULL;
-    uint64_t high = strtoull(PQgetvalue(result, row, column), &slash, 16);
-    return *slash == '/' ? high << 32 | strtoull(slash + 1, NULL, 16) : 0;
+    return row < PQntuples(result) ? lsn_parse(PQgetvalue(result, row, column)) : 0;
 }
 
 static bool is_parameter(const char *name, size_t length)
@@ -244,6 +246,8 @@ static bool wait_for_input(struct database *self, PGconn *connection)
     while (socket.fd >= 0 && poll(&socket, 1, WAIT_STEP_MS) <= 0)
         if (!self->host->keep_waiting(self->host))
             return error_set(self->error, ERROR_TRANSIENT, "stopped while waiting for PostgreSQL");
+        else if (self->is_abandoned)
+            return false;
     return true;
 }
 
@@ -301,21 +305,40 @@ static void explain_failure(struct dialing *dialing, PGconn *connection)
     fail_to_connect(((struct call *)dialing)->database, connection, dialing->replication);
 }
 
+static enum rank rank_server(struct dialing *dialing, PGconn *connection)
+{
+    struct database *self = ((struct call *)dialing)->database;
+    bool is_standby = connection_is_to_standby(connection);
+    bool is_preferred = is_standby == self->to.prefers_standby;
+    if (!self->to.seeks_slot || self->catalog != NULL)
+        return is_preferred ? RANK_WANTED : RANK_LAST_RESORT;
+    PGresult *slot =
+        database_query(self, connection,
+                       "SELECT pg_catalog.to_json(s)->>'failover' FROM pg_catalog.pg_replication_slots "
+                       "s WHERE slot_name = '%s' AND NOT " IS_SYNCED_COPY_SQL,
+                       self->slot_name);
+    enum rank rank = PQntuples(slot) == 0 ? (is_preferred ? RANK_PREFERRED : RANK_LAST_RESORT)
+                     : is_standby && result_flag(slot, 0, 0) ? RANK_FORMER_HOME
+                                                             : RANK_WANTED;
+    PQclear(slot);
+    return rank;
+}
+
 PGconn *database_connect(struct database *self, bool replication)
 {
     if (database_failed(self))
         return NULL;
-    struct call call = {{.url = self->url,
+    struct call call = {{.to = self->to,
                          .replication = replication || self->is_pooled,
-                         .place = self->place,
                          .host = self->host,
                          .error = self->error,
-                         .explain = explain_failure},
+                         .explain = explain_failure,
+                         .rank = rank_server},
                         self};
     PGconn *connection = hosts_dial(&call.dialing);
     if (connection == NULL)
         return NULL;
-    self->place = call.dialing.place;
+    self->to = call.dialing.to;
     self->sqlstate[0] = '\0';
     if (establish(self, connection))
         return connection;
@@ -364,6 +387,7 @@ static PGresult *run(struct database *self, PGconn *connection, const char *form
             break;
         PQclear(last);
         last = result;
+        self->answers++;
         if (PQresultStatus(result) == PGRES_FATAL_ERROR)
             database_fail(self, connection, result);
         going = PQresultStatus(result) != PGRES_COPY_BOTH;
@@ -421,20 +445,22 @@ bool database_name_slot(struct database *self, const char *name)
 bool database_open(struct database *self, const char *url, const struct source_start *start,
                    struct source_host *host, struct error *error)
 {
-    return database_open_at(self, url, 0, start, host, error);
+    struct destination to = {.url = url, .prefers_standby = hosts_standby_wish(url) != STANDBY_UNASKED};
+    return database_open_at(self, to, start, host, error);
 }
 
-bool database_open_at(struct database *self, const char *url, size_t place, const struct source_start *start,
+bool database_open_at(struct database *self, struct destination to, const struct source_start *start,
                       struct source_host *host, struct error *error)
 {
-    *self = (struct database){.url = url, .place = place, .host = host, .error = error};
+    *self = (struct database){.to = to, .host = host, .error = error};
     snprintf(self->held_name, sizeof self->held_name, "tidemark_%016" PRIx64 "_%" PRIu32, start->feed_id,
              start->source_id);
     struct postgres_options options = {0};
     if (option_fill(postgres_option_table, &start->settings.options, &options, error))
-        database_name_slot(self, options.slot_name);
+        database_name_slot(self, to.slot_name != NULL ? to.slot_name : options.slot_name);
     postgres_options_free(&options);
     self->catalog = connect_first(self);
+    self->is_standby = connection_is_to_standby(self->catalog);
     PGresult *result = database_query(self, self->catalog,
                                       "SELECT pg_catalog.quote_ident(current_user), "
                                       "pg_catalog.quote_ident(pg_catalog.current_database()), schema "
@@ -464,7 +490,7 @@ bool database_reopen(struct database *self, const struct source_start *start)
     struct database before = *self;
     database_close(self);
     before.error->kind = ERROR_NONE;
-    return database_open_at(self, before.url, before.place, start, before.host, before.error);
+    return database_open_at(self, before.to, start, before.host, before.error);
 }
 
 void database_notice(const struct database *self, bool warning, const char *format, ...)

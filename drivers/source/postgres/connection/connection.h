@@ -4,33 +4,37 @@
  * mode, and a walsender also runs SQL, so behind such a pooler all connections are for replication. */
 #pragma once
 
-#include <libpq-fe.h>
+#include "drivers/source/postgres/connection/hosts.h"
 
-#include "drivers/source/source.h"
+/* Of the row `s` of pg_replication_slots: a standby's copy of the primary's slot, which cannot be read. */
+#define IS_SYNCED_COPY_SQL \
+    "(pg_catalog.pg_is_in_recovery() AND pg_catalog.to_jsonb(s) @> '{\"synced\": true}')"
 
 /* What the parts of the driver share. The first error is kept, and makes every later call fail at once. */
 struct database {
-    const char *url;
-    size_t place; /* among the URL's hosts, from 1, of the one that all its connections go to */
+    struct destination to; /* of all its connections */
     struct source_host *host;
     struct error *error;
-    char sqlstate[6]; /* of that error, if the server sent it */
-    bool is_nested;   /* that error arose in a function which the statement called */
-    bool is_pooled;   /* the URL leads to a pooler */
-    PGconn *catalog;  /* for plain queries */
-    char *role;       /* these two are quoted for SQL */
+    char sqlstate[6];              /* of that error, if the server sent it */
+    bool is_nested;                /* that error arose in a function which the statement called */
+    bool is_pooled;                /* the URL leads to a pooler */
+    bool is_abandoned;             /* for another server, so no answer is waited for */
+    bool is_standby;               /* when it was opened */
+    bool has_synchronous_standbys; /* as last seen */
+    PGconn *catalog;               /* for plain queries */
+    char *role;                    /* these two are quoted for SQL */
     char *name;
     struct text_list search_path;
     char held_name[64]; /* of the feed's own publication, and by default of its slot */
     char slot_name[64];
     int64_t server_time; /* its clock, as last seen */
+    uint64_t answers;    /* to queries */
 };
 
-/* Opens the catalog connection. Close it either way. */
+/* Opens the catalog connection, to the primary unless the URL asks for a standby. Close it either way. */
 bool database_open(struct database *self, const char *url, const struct source_start *start,
                    struct source_host *host, struct error *error);
-/* The same, to one of the URL's hosts. */
-bool database_open_at(struct database *self, const char *url, size_t place, const struct source_start *start,
+bool database_open_at(struct database *self, struct destination to, const struct source_start *start,
                       struct source_host *host, struct error *error);
 /* In place of the name that the options give. NULL is the default. */
 bool database_name_slot(struct database *self, const char *name);
@@ -65,6 +69,7 @@ char *sql_identifier(const char *name);
 uint64_t result_number(const PGresult *result, int row, int column);
 bool result_flag(const PGresult *result, int row, int column);
 uint64_t result_lsn(const PGresult *result, int row, int column);
+uint64_t lsn_parse(const char *text);
 #define LSN_FORMAT "%X/%X"
 #define LSN_PARTS(lsn) (unsigned)((lsn) >> 32), (unsigned)(lsn)
 

@@ -9,7 +9,7 @@
 
 /* The source's own slots do not count, since it removes those first. */
 #define SERVER_SQL                                                                                 \
-    "SELECT current_setting('wal_level'), pg_is_in_recovery(), "                                   \
+    "SELECT current_setting('wal_level'), current_setting('synchronous_standby_names') <> '', "    \
     "(SELECT count(*) FROM pg_replication_slots WHERE split_part(slot_name, '_scan_', 1) <> '%s' " \
     "AND slot_name <> '%s'), "                                                                     \
     "current_setting('max_replication_slots'), "                                                   \
@@ -20,10 +20,18 @@
 
 int64_t database_now(struct database *database)
 {
-    PGresult *result = database_query(database, database->catalog, "SELECT " NOW_SQL);
+    PGresult *result = database_query(database, database->catalog, "SELECT " DATA_TIME_SQL);
     int64_t now = (int64_t)result_number(result, 0, 0);
     PQclear(result);
     return now;
+}
+
+uint64_t database_log_end(struct database *database)
+{
+    PGresult *result = database_query(database, database->catalog, "SELECT " LOG_END_SQL);
+    uint64_t position = result_lsn(result, 0, 0);
+    PQclear(result);
+    return position;
 }
 
 /* Frees the remedy. */
@@ -42,10 +50,6 @@ static bool check_settings(struct database *database, const PGresult *result, bo
              PQgetvalue(result, 0, 0));
     if (strcmp(PQgetvalue(result, 0, 0), "logical") != 0)
         return refuse(database, fault, remedy_for_wal_level(database));
-    if (result_flag(result, 0, 1))
-        return error_set(
-            error, is_new ? ERROR_FATAL : ERROR_TRANSIENT,
-            "the server is a standby, where heartbeats cannot be written; give the primary's URL");
     if (is_new && result_number(result, 0, 2) >= result_number(result, 0, 3))
         return refuse(database, "the server has no free replication slot; drop one, or ",
                       remedy_for_slots(database, result_number(result, 0, 3) + 4));
@@ -68,6 +72,7 @@ bool server_check(struct database *database, bool makes_publication, bool is_new
         database_query(database, database->catalog, SERVER_SQL, database->held_name, database->slot_name);
     *server = (struct server){.database_oid = (uint32_t)result_number(result, 0, 5)};
     database->server_time = (int64_t)result_number(result, 0, 6);
+    database->has_synchronous_standbys = result_flag(result, 0, 1);
     if (result != NULL)
         check_settings(database, result, is_new && makes_publication, is_new);
     PQclear(result);
@@ -93,7 +98,7 @@ PGconn *server_connect(struct database *database, bool replication, uint32_t *pr
     if (expected != NULL && strcmp(PQgetvalue(reached, 0, 0), PQgetvalue(expected, 0, 0)) != 0)
         error_set(database->error, ERROR_TRANSIENT,
                   "two connections by the same URL reached different servers; if that lasts, give a URL that "
-                  "leads only to the primary");
+                  "leads only to one");
     if (process != NULL)
         *process = (uint32_t)result_number(reached, 0, 1);
     PQclear(reached);

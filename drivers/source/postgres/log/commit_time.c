@@ -26,8 +26,8 @@ bool commit_times_set_ceiling(struct commit_times *self, const struct pgoutput_m
     if (begin->lsn < self->stored->ceiling_position ||
         LIKELY(begin->commit_time <= latest_credible_time(self)))
         return false;
-    PGresult *result = database_query(self->database, self->database->catalog,
-                                      "SELECT pg_current_wal_flush_lsn(), " NOW_SQL);
+    PGresult *result =
+        database_query(self->database, self->database->catalog, "SELECT " LOG_END_SQL ", " NOW_SQL);
     uint64_t log_end = result_lsn(result, 0, 0);
     self->database->server_time = (int64_t)result_number(result, 0, 1);
     PQclear(result);

@@ -8,6 +8,7 @@
 #include "drivers/system/clock.h"
 
 #define WAIT_STEP_MS 20
+#define TIMELINE_MARK 0x656e696c /* "line" */
 
 uint64_t history_releasable(const struct source_start *start)
 {
@@ -26,13 +27,46 @@ static bool refuse_history(struct database *database)
         "the server was restored or promoted, so its log is not the one that was read; " RESCAN_REMEDY);
 }
 
-/* Without a witness, only the timeline and the log's length can show it. */
-static bool is_plainly_another_log(const struct source_start *start, const struct stored_catalog *stored,
-                                   const struct server *server)
+struct witness history_witness_of_timeline(uint64_t position, uint32_t timeline)
 {
-    const struct witness *witness = &start->witness;
-    return witness->digest != 0 ? server->log_end <= witness->position
-                                : server->timeline != stored->timeline || server->log_end < start->position;
+    return (struct witness){position - 1, (uint64_t)TIMELINE_MARK << 32 | timeline};
+}
+
+static bool is_of_transaction(struct witness witness)
+{
+    return witness.digest != 0 && witness.digest >> 32 != TIMELINE_MARK;
+}
+
+/* Where the server's history leaves an earlier timeline, or 0 if that is not in it. Each line of the file has
+ * a timeline and its end. */
+static uint64_t end_of_timeline(struct database *database, const struct server *server, uint32_t timeline)
+{
+    if (timeline >= server->timeline)
+        return timeline == server->timeline ? server->log_end : 0;
+    PGconn *connection = server_connect(database, true, NULL);
+    PGresult *result = database_query(database, connection, "TIMELINE_HISTORY %u", server->timeline);
+    uint64_t end = 0;
+    for (char *line = result != NULL ? PQgetvalue(result, 0, 1) : ""; *line != '\0';
+         line += strcspn(line, "\n")) {
+        line += strspn(line, "\n");
+        if (strtoul(line, &line, 10) == timeline)
+            end = lsn_parse(line);
+    }
+    PQclear(result);
+    PQfinish(connection);
+    return end;
+}
+
+/* Without a transaction to find again, only the timelines and the log's length can show it. */
+static bool is_plainly_another_log(struct database *database, const struct source_start *start,
+                                   const struct stored_catalog *stored, const struct server *server)
+{
+    struct witness witness = start->witness;
+    if (is_of_transaction(witness))
+        return server->log_end <= witness.position;
+    if (witness.digest == 0)
+        witness = history_witness_of_timeline(GREATER(start->position, 1), stored->timeline);
+    return end_of_timeline(database, server, (uint32_t)witness.digest) <= witness.position;
 }
 
 bool history_check_slot(struct database *database, const struct source_start *start,
@@ -54,13 +88,15 @@ bool history_check_slot(struct database *database, const struct source_start *st
                          "the replication slot %s is missing, so changes may be lost; " RESCAN_REMEDY, name);
     if (slot.is_lost)
         return invalidation_report(database, name);
-    if (is_plainly_another_log(start, stored, server))
-        return refuse_history(database);
+    if (is_plainly_another_log(database, start, stored, server))
+        return !database_failed(database) && refuse_history(database);
     if (slot.confirmed > releasable)
-        return error_set(error, ERROR_SINK_BEHIND,
-                         "the replication slot %s is at " LSN_FORMAT ", ahead of this sink at " LSN_FORMAT
-                         ", so changes were skipped; " RESCAN_REMEDY,
-                         name, LSN_PARTS(slot.confirmed), LSN_PARTS(releasable));
+        return error_set(
+            error, ERROR_SINK_BEHIND,
+            "the replication slot %s is at " LSN_FORMAT ", ahead of this sink at " LSN_FORMAT
+            ", so changes were skipped%s; " RESCAN_REMEDY,
+            name, LSN_PARTS(slot.confirmed), LSN_PARTS(releasable),
+            server->timeline != stored->timeline ? " (it may have been made anew after the failover)" : "");
     return slot.reader == 0 ||
            error_set(error, ERROR_TRANSIENT, "the replication slot %s is busy with process %u", name,
                      slot.reader);
@@ -92,7 +128,7 @@ static struct witness read_first_witness(struct database *database, struct repli
 
 bool history_prove(struct database *database, const char *publication, struct witness witness)
 {
-    if (witness.digest == 0)
+    if (!is_of_transaction(witness))
         return true;
     struct replication reader = {0};
     replication_start(&reader, database, publication, witness.position);

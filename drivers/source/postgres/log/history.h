@@ -9,6 +9,9 @@
 #include "drivers/source/postgres/catalog/stored_catalog.h"
 #include "drivers/source/postgres/connection/server.h"
 
+/* For a stretch of a standby's log that has no transaction of the feed's: it shows only that the log up to
+ * `position` was of this timeline. */
+struct witness history_witness_of_timeline(uint64_t position, uint32_t timeline);
 /* How far the slot may be confirmed when a session starts. */
 uint64_t history_releasable(const struct source_start *start);
 /* For a source that is given otherwise than before: a mistake, unless a rescan was asked for. */

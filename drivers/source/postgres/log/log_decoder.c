@@ -231,10 +231,36 @@ static bool read_message(struct log_decoder *self)
     return read == LOG_MESSAGE;
 }
 
+/* A standby's log may have no heartbeat to stop at, but the server says how far it has decoded. */
+static enum source_event_kind pass_quiet_stretch(struct log_decoder *self, uint64_t limit,
+                                                 struct source_event *event)
+{
+    struct log_reader *log = self->log;
+    struct replay_point *due = &log->replay.due;
+    if (due->position < self->position)
+        *due = (struct replay_point){0};
+    bool has_limit = limit != UINT64_MAX;
+    uint64_t goal = has_limit ? limit : due->position;
+    if (goal == 0 || GREATER(self->position, log->replication.server_position) < goal)
+        return EVENT_NONE;
+    if (goal > self->position) {
+        self->quiet = replay_witness(&log->replay, log->database, goal);
+        self->position = goal;
+    }
+    event->witness = self->quiet;
+    event->time = due->time;
+    due->position = has_limit ? due->position : 0;
+    return database_failed(log->database) ? EVENT_ERROR
+                                          : stop(self, has_limit ? STOP_AT_LIMIT : STOP_FOR_TICK);
+}
+
 enum source_event_kind log_decoder_next(struct log_decoder *self, uint64_t limit, struct source_event *event)
 {
     enum source_event_kind kind = log_reader_open(self->log, self->position) ? EVENT_NONE : EVENT_BARRIER;
     while (kind == EVENT_NONE && !database_failed(self->log->database) && read_message(self))
         kind = take_message(self, limit, event);
+    if (UNLIKELY(kind == EVENT_NONE && self->log->database->is_standby) && !self->in_transaction &&
+        self->log->replication.connection != NULL && !database_failed(self->log->database))
+        return pass_quiet_stretch(self, limit, event);
     return kind;
 }

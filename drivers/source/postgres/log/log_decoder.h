@@ -7,8 +7,9 @@
 
 /* Why it stopped before a message. */
 enum log_decoder_stop {
-    STOP_AT_LIMIT,    /* the event has the witness of the transaction that comes next */
-    STOP_FOR_NEWS,    /* the log showed something about a table, which the stored catalog now has */
+    STOP_AT_LIMIT, /* the event has the witness of the transaction that comes next, or of the position */
+    STOP_FOR_TICK, /* a standby's log is read as far as the event's time and witness, with no commit there */
+    STOP_FOR_NEWS, /* the log showed something about a table, which the stored catalog now has */
     STOP_FOR_CEILING, /* the stored catalog has a new ceiling on commit times */
 };
 
@@ -19,7 +20,8 @@ struct log_decoder {
     struct relations relations;
     struct commit_times times;
     enum log_decoder_stop stop;
-    uint64_t position; /* after the last whole transaction */
+    uint64_t position;    /* after the last whole transaction, or after a quiet stretch of a standby's log */
+    struct witness quiet; /* of the last such stretch */
     bool in_transaction;
     uint64_t messages_taken;   /* of the open transaction, besides descriptions */
     uint64_t repeats_left;     /* of those, which come again after a batch was cut off */

@@ -1,7 +1,9 @@
 #include "drivers/source/postgres/log/log_reader.h"
 
 #include "drivers/source/postgres/log/history.h"
+#include "drivers/source/postgres/log/pgoutput.h"
 #include "drivers/source/postgres/slot/slot.h"
+#include "drivers/system/clock.h"
 
 #define BACKLOG_MIN (16 * MIB)
 /* Each batch decodes from the slot's restart point, which a long transaction holds back. */
@@ -90,13 +92,29 @@ static enum log_read read_batch(struct log_reader *self, uint64_t position)
     return LOG_BATCH_ENDED;
 }
 
-enum log_read log_reader_read(struct log_reader *self, uint64_t position)
+static enum log_read read_next(struct log_reader *self, uint64_t position)
 {
     if (log_reader_is_in_batch(self))
         return read_batch(self, position);
     if (LIKELY(replication_read(&self->replication)))
         return LOG_MESSAGE;
     return database_failed(self->database) ? LOG_FAILED : LOG_NOTHING;
+}
+
+static bool must_hold(struct log_reader *self)
+{
+    struct slice bytes = log_reader_message(self);
+    struct pgoutput_message begin;
+    return bytes.data[0] == PGOUTPUT_BEGIN && !self->database->is_standby && pgoutput_parse(bytes, &begin) &&
+           !quorum_has(&self->quorum, self->database, begin.lsn);
+}
+
+enum log_read log_reader_read(struct log_reader *self, uint64_t position)
+{
+    enum log_read read = read_next(self, position);
+    self->is_held =
+        UNLIKELY(self->database->has_synchronous_standbys) && read == LOG_MESSAGE && must_hold(self);
+    return self->is_held ? LOG_NOTHING : read;
 }
 
 void log_reader_confirm(struct log_reader *self, uint64_t position)
@@ -112,6 +130,8 @@ void log_reader_tend(struct log_reader *self, int64_t now_ns)
 
 int64_t log_reader_prepare_sleep(const struct log_reader *self, struct wait_set *set)
 {
+    if (self->is_held)
+        return self->quorum.next_look_ns - clock_steady_ns();
     return log_reader_is_in_batch(self) ? batch_prepare_sleep(&self->batch, set)
                                         : replication_prepare_sleep(&self->replication, set);
 }
@@ -120,6 +140,7 @@ void log_reader_close(struct log_reader *self, const struct source_start *start,
                       int64_t give_up_ns)
 {
     batch_close(&self->batch);
+    replay_close(&self->replay);
     if (!self->has_opened)
         return;
     if (was_stopped)

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "drivers/source/postgres/log/batch.h"
+#include "drivers/source/postgres/log/quorum.h"
+#include "drivers/source/postgres/log/replay.h"
 #include "drivers/source/postgres/log/replication.h"
 
 enum backlog_state {
@@ -15,6 +17,9 @@ struct log_reader {
     const char *publication;
     struct replication replication;
     struct batch_reader batch; /* whose messages pass through `replication` too */
+    struct quorum quorum;      /* of a primary */
+    struct replay replay;      /* of a standby */
+    bool is_held;              /* the next message, for the quorum */
     enum backlog_state backlog;
     bool has_opened;     /* so the server and the slot have passed their checks */
     uint32_t own_reader; /* the last process that held the slot for this session */

@@ -6,6 +6,7 @@
 #include "drivers/source/postgres/log/history.h"
 #include "drivers/source/postgres/slot/failover.h"
 #include "drivers/source/postgres/slot/holds.h"
+#include "drivers/source/postgres/slot/home.h"
 #include "drivers/source/postgres/slot/publication.h"
 #include "drivers/source/postgres/slot/slot.h"
 #include "drivers/system/clock.h"
@@ -52,19 +53,28 @@ static bool store_slot_name(struct catalog_watch *watch)
     return !database_failed(watch->database);
 }
 
+bool opening_connect(struct catalog_watch *watch, const char *url, struct source_host *host,
+                     struct error *error)
+{
+    return database_open_at(watch->database, home_destination(url, watch->start, &watch->stored),
+                            watch->start, host, error);
+}
+
 static bool examine(struct catalog_watch *watch, struct live_catalog *live, struct server *server)
 {
     const struct source_settings *settings = &watch->start->settings;
     struct database *database = watch->database;
     struct publisher *publisher = &watch->publisher;
-    if (!server_check(database, publisher->request.publication_is_own, !watch->has_begun, server) ||
+    if (database_failed(database) ||
+        !home_check(database, watch->start, &watch->stored, publisher->request.publication_is_own) ||
+        !server_check(database, publisher->request.publication_is_own, !watch->has_begun, server) ||
         !check_slot_name(watch) || !publisher_select(publisher, live))
         return false;
     bool confirms_nothing = settings->initial_scan == INITIAL_SCAN_ONLY;
     return watch->has_begun ||
            (source_check_bounds(settings, database->server_time, database->error) &&
-            (confirms_nothing || standby_role_refuse(database)) && publisher_check(publisher, live) &&
-            publisher_admit(publisher, live, true, NULL));
+            (confirms_nothing || database->is_standby || standby_role_refuse(database)) &&
+            publisher_check(publisher, live) && publisher_admit(publisher, live, true, NULL));
 }
 
 bool opening_check(struct catalog_watch *watch)
@@ -101,11 +111,10 @@ static void leave_nothing_behind(struct catalog_watch *watch, struct scan *scan)
     struct clean_up_host waits = {{has_time_left, NULL}, clock_steady_ns() + CLEAN_UP_PATIENCE_NS};
     struct error ignored = {0};
     struct database database;
-    const char *url = watch->database->url;
-    size_t place = watch->database->place;
+    struct destination to = watch->database->to;
     scan_close(scan);
     database_close(watch->database);
-    if (database_open_at(&database, url, place, watch->start, &waits.host, &ignored))
+    if (database_open_at(&database, to, watch->start, &waits.host, &ignored))
         holds_release(&database);
     database_close(&database);
 }
@@ -119,6 +128,7 @@ static bool start_afresh(struct catalog_watch *watch, struct scan *scan, const s
     stored->system_identifier = server->system_identifier;
     stored->timeline = server->timeline;
     stored->database_oid = server->database_oid;
+    stored->home = watch->database->is_standby ? HOME_STANDBY : HOME_PRIMARY;
     free(stored->publication);
     stored->publication =
         text_copy(publisher->request.publication_is_own ? "" : publisher->request.publication);
@@ -140,6 +150,24 @@ static bool start_afresh(struct catalog_watch *watch, struct scan *scan, const s
     return true;
 }
 
+/* Returns whether the stored catalog has changed. A promoted standby has all that the feed read, but maybe
+ * not all the log that a ceiling was set for. */
+static bool follow_server(struct stored_catalog *stored, const struct database *database,
+                          const struct server *server)
+{
+    struct stored_catalog before = *stored;
+    if (stored->timeline != server->timeline && !database->is_standby)
+        database_notice(database, false,
+                        "following the new primary at %s, port %s, which has all that was published",
+                        PQhost(database->catalog), PQport(database->catalog));
+    stored->timeline = server->timeline;
+    stored->ceiling_position = LESSER(stored->ceiling_position, server->log_end);
+    if (stored->home != HOME_PRIMARY)
+        stored->home = database->is_standby ? HOME_STANDBY : HOME_PROMOTED;
+    return stored->timeline != before.timeline || stored->ceiling_position != before.ceiling_position ||
+           stored->home != before.home;
+}
+
 static bool resume(struct catalog_watch *watch, const struct live_catalog *live, const struct server *server)
 {
     const struct source_start *start = watch->start;
@@ -155,17 +183,10 @@ static bool resume(struct catalog_watch *watch, const struct live_catalog *live,
         !history_prove(database, publisher->request.publication, start->witness) ||
         !failover_enable(database))
         return false;
-    /* A promoted standby has all that the feed read, but maybe not all the log that a ceiling was set for. */
-    if (has_retired || source_settings_ask_for_rescan(&start->settings) ||
-        stored->publication_version != publication_version || stored->timeline != server->timeline ||
-        stored->ceiling_position > server->log_end)
+    if (follow_server(stored, database, server) || has_retired ||
+        source_settings_ask_for_rescan(&start->settings) ||
+        stored->publication_version != publication_version)
         catalog_watch_note_change(watch);
-    if (stored->timeline != server->timeline)
-        database_notice(database, false,
-                        "following the new primary at %s, port %s, which has all that was published",
-                        PQhost(database->catalog), PQport(database->catalog));
-    stored->timeline = server->timeline;
-    stored->ceiling_position = LESSER(stored->ceiling_position, server->log_end);
     VECTOR_EACH (table, stored->tables)
         if (start->settings.rescan || text_list_has(&start->settings.rescanned_topics, table->layout.topic))
             table->membership = 0;

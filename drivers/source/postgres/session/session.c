@@ -24,6 +24,7 @@
 #include "drivers/source/postgres/session/session.h"
 
 #include "drivers/source/postgres/connection/options.h"
+#include "drivers/source/postgres/connection/successor.h"
 #include "drivers/source/postgres/log/log_decoder.h"
 #include "drivers/source/postgres/session/opening.h"
 #include "drivers/source/postgres/slot/standby_watch.h"
@@ -67,6 +68,7 @@ struct session {
     struct scan scan;
     bool log_awaits_snapshot; /* its next transaction may be past the snapshot that is asked for */
     struct standby_watch *standbys;
+    struct successor_watch *successor;
 
     struct source_state given; /* the last EVENT_STATE's */
     enum probe_state probe;
@@ -118,6 +120,20 @@ static enum source_event_kind give_tick(struct session *self, int64_t time, stru
     return EVENT_STATE;
 }
 
+/* Without a catalog, which would tell the control core that the rescans it has asked for have begun. */
+static enum source_event_kind give_time(struct session *self, struct source_event *event)
+{
+    source_state_free(&self->given);
+    self->given = (struct source_state){.scanning = self->watch.holds_resolved ||
+                                                    stored_catalog_owes_scan(&self->watch.stored),
+                                        .ticks = true,
+                                        .time = event->time,
+                                        .position = self->decoder.position,
+                                        .witness = event->witness};
+    event->state = &self->given;
+    return EVENT_STATE;
+}
+
 /* `next` is of the transaction that waits, if any. EVENT_NONE if the log has to be read further first. */
 static enum source_event_kind apply_pending(struct session *self, struct witness next,
                                             struct source_event *event)
@@ -144,7 +160,7 @@ static enum source_event_kind apply_pending(struct session *self, struct witness
 
 static bool connect_to_database(struct session *self)
 {
-    return database_open(&self->database, self->url, self->start, &self->host, &self->source.error);
+    return opening_connect(&self->watch, self->url, &self->host, &self->source.error);
 }
 
 static enum source_event_kind next_unopened(struct session *self, struct source_event *event)
@@ -159,6 +175,7 @@ static enum source_event_kind next_unopened(struct session *self, struct source_
         return EVENT_ERROR;
     if (!is_export(self))
         self->standbys = standby_watch_start(&self->database, self->start, watch->stored.system_identifier);
+    self->successor = successor_watch_start(&self->database);
     enter(self, SESSION_STREAMING);
     /* The relay gets a turn, so that its probe is in the log before a batch is cut from it. */
     if (!watch->pending.exists)
@@ -193,14 +210,14 @@ static enum source_event_kind between_transactions(struct session *self, int64_t
 {
     struct catalog_watch *watch = &self->watch;
     check_invariants(self);
-    if (self->probe == PROBE_SENT && self->decoder.position > self->probe_position &&
+    if (self->probe == PROBE_SENT && self->decoder.position >= self->probe_position &&
         !watch->pending.exists) {
         self->probe = PROBE_NONE;
         if (!watch->has_news)
             return EVENT_PROBED;
         session_probe(&self->source);
     }
-    bool is_asked = self->probe == PROBE_ASKED;
+    bool is_asked = self->probe == PROBE_ASKED && heartbeat_is_current(&self->heartbeat);
     if (now_ns >= watch->next_look_ns && !watch->must_store && catalog_watch_look(watch, now_ns, is_asked) &&
         is_asked)
         self->probe = PROBE_LOOKED;
@@ -211,7 +228,7 @@ static enum source_event_kind between_transactions(struct session *self, int64_t
         self->probe_position = heartbeat_write(&self->heartbeat);
     }
     if (now_ns >= self->heartbeat.next_ns)
-        heartbeat_write(&self->heartbeat);
+        heartbeat_keep_time(&self->heartbeat);
     return EVENT_NONE;
 }
 
@@ -230,8 +247,9 @@ static enum source_event_kind next_streaming(struct session *self, int64_t now_n
             break;
         if (self->decoder.stop == STOP_FOR_NEWS)
             catalog_watch_note_news(&self->watch);
-        kind = self->decoder.stop == STOP_AT_LIMIT ? apply_pending(self, event->witness, event)
-                                                   : give_state(self, event);
+        kind = self->decoder.stop == STOP_AT_LIMIT   ? apply_pending(self, event->witness, event)
+               : self->decoder.stop == STOP_FOR_TICK ? give_time(self, event)
+                                                     : give_state(self, event);
     }
     return kind;
 }
@@ -270,6 +288,7 @@ static void session_tend(struct source *source, int64_t now_ns)
     source->retained_bytes = self->heartbeat.retained_bytes;
     source->awaits_transactions = self->watch.request.has_waited;
     standby_watch_report(self->standbys, &self->database, &source->gauges);
+    successor_watch_tend(self->successor, &self->database);
 }
 
 static void session_release(struct source *source, uint64_t position)
@@ -300,6 +319,7 @@ static void session_close(struct source *source)
     scan_close(&self->scan);
     log_reader_close(&self->log, self->start, self->was_stopped, self->give_up_ns);
     standby_watch_stop(self->standbys);
+    successor_watch_stop(self->successor);
     database_close(&self->database);
     log_decoder_free(&self->decoder);
     catalog_watch_free(&self->watch);
@@ -343,7 +363,8 @@ struct source *postgres_session_open(const char *url, const struct source_start 
     self->start = start;
     self->give_up_ns = NEVER;
     option_fill(postgres_option_table, &start->settings.options, &self->options, &self->source.error);
-    self->heartbeat = (struct heartbeat){.database = database, .interval_ns = start->settings.heartbeat_ns};
+    self->heartbeat = (struct heartbeat){
+        .database = database, .replay = &self->log.replay, .interval_ns = start->settings.heartbeat_ns};
     self->watch = (struct catalog_watch){.database = database,
                                          .start = start,
                                          .relations = &self->decoder.relations,

@@ -1,6 +1,5 @@
 #include "drivers/source/postgres/slot/failover.h"
 
-#include "drivers/source/postgres/connection/hosts.h"
 #include "drivers/source/postgres/connection/server.h"
 
 #define AWAITED_SQL                                                                                   \
@@ -23,7 +22,7 @@
 
 bool failover_enable(struct database *database)
 {
-    if (database_failed(database) || !has_failover_slots(database))
+    if (database_failed(database) || database->is_standby || !has_failover_slots(database))
         return !database_failed(database);
     PGresult *plain = database_query(
         database, database->catalog,
@@ -40,7 +39,7 @@ bool failover_enable(struct database *database)
 
 void failover_warn_of_wait(struct database *database, bool *has_warned)
 {
-    if (database_failed(database) || !has_failover_slots(database))
+    if (database_failed(database) || database->is_standby || !has_failover_slots(database))
         return;
     PGresult *result = database_query(database, database->catalog,
                                       "SELECT string_agg(awaited, ', ') FROM " AWAITED_SQL
@@ -68,7 +67,8 @@ static enum visit visit_host(const struct database *primary, const struct source
     struct error error = {0};
     struct database standby;
     enum visit visit = VISIT_NO_STANDBY;
-    if (database_open_at(&standby, primary->url, place, start, primary->host, &error) &&
+    if (database_open_at(&standby, (struct destination){.url = primary->to.url, .place = place}, start,
+                         primary->host, &error) &&
         connection_is_to_standby(standby.catalog)) {
         const char *is_exempt = has_failover_slots(&standby) ? "false" : "true";
         PGresult *result = database_query(&standby, standby.catalog, STANDBY_SQL, is_exempt, is_exempt);
@@ -89,8 +89,8 @@ static enum visit visit_host(const struct database *primary, const struct source
 static bool check_standbys(const struct database *database, const struct source_start *start)
 {
     unsigned visits[VISIT_WARNED + 1] = {0};
-    for (size_t place = 1; place <= hosts_count(database->url); place++)
-        if (place != database->place)
+    for (size_t place = 1; place <= hosts_count(database->to.url); place++)
+        if (place != database->to.place)
             visits[visit_host(database, start, place)]++;
     if (visits[VISIT_READY] + visits[VISIT_WARNED] == 0)
         database_notice(database, true,
@@ -126,7 +126,7 @@ void failover_advise(struct database *database, const struct source_start *start
     PGresult *result = database_query(database, database->catalog, PRIMARY_SQL);
     if (result == NULL)
         return;
-    if (result_number(result, 0, 0) > 0 || result_flag(result, 0, 1) || hosts_count(database->url) > 1) {
+    if (result_number(result, 0, 0) > 0 || result_flag(result, 0, 1) || hosts_count(database->to.url) > 1) {
         bool is_ready = check_primary(database, result);
         if (check_standbys(database, start) && is_ready)
             database_notice(database, false,

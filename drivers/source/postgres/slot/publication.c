@@ -1,5 +1,7 @@
 #include "drivers/source/postgres/slot/publication.h"
 
+#include "drivers/source/postgres/connection/primary.h"
+
 #define TABLES_PER_STATEMENT 200 /* each takes a lock until the statement ends */
 
 /* DDL fires the database's event triggers, whose functions expect the search path that everyone else has.
@@ -8,8 +10,8 @@ static bool run_ddl(struct database *database, const char *verb, const char *res
 {
     if (database_failed(database))
         return false;
-    if (database_execute(database, database->catalog, "SET LOCAL search_path TO DEFAULT; %s %s %s", verb,
-                         database->held_name, rest))
+    if (database_write(database, "SET LOCAL search_path TO DEFAULT; %s %s %s", verb, database->held_name,
+                       rest))
         return true;
     static const char *const passing_classes[] = {"40", "53", "55", "57"};
     bool is_refusal = database->is_nested && database->sqlstate[0] != '\0';
@@ -76,11 +78,12 @@ bool publication_record_sink(struct database *database, const char *sink)
                                         "obj_description(oid, 'pg_publication') IS DISTINCT FROM %s",
                                         database->held_name, literal);
     if (PQntuples(outdated) > 0)
-        database_execute(database, database->catalog,
-                         "SET LOCAL search_path TO DEFAULT; SET LOCAL lock_timeout = '1s'; COMMENT ON "
-                         "PUBLICATION %s IS %s",
-                         database->held_name, literal);
-    if (database->sqlstate[0] != '\0' && PQstatus(database->catalog) == CONNECTION_OK)
+        database_write(database,
+                       "SET LOCAL search_path TO DEFAULT; SET LOCAL lock_timeout = '1s'; COMMENT ON "
+                       "PUBLICATION %s IS %s",
+                       database->held_name, literal);
+    if ((database->sqlstate[0] != '\0' || database->is_standby) &&
+        PQstatus(database->catalog) == CONNECTION_OK)
         database_forgive(database, database->sqlstate);
     PQclear(outdated);
     free(literal);
@@ -88,7 +91,8 @@ bool publication_record_sink(struct database *database, const char *sink)
     return !database_failed(database);
 }
 
-/* False if a table was locked, or is by now gone, renamed or unlogged. */
+/* False if a table was locked, or is by now gone, renamed or unlogged; or if that was done already, which a
+ * standby did not show yet. */
 static bool alter_publication(struct database *database, const char *verb, char *const *sql_names,
                               size_t count)
 {
@@ -98,6 +102,8 @@ static bool alter_publication(struct database *database, const char *verb, char 
         buffer_printf(&tables, "%sONLY %s", index > 0 ? ", " : "", sql_names[index]);
     run_ddl(database, "SET LOCAL lock_timeout = '1s'; ALTER PUBLICATION", buffer_text(&tables));
     buffer_free(&tables);
+    if (database->is_standby && (database_forgive(database, "42710") || database_forgive(database, "42704")))
+        return false;
     static const char *const races[] = {"55P03", "40P01", "42P01", "3F000", "22023"};
     for (size_t index = 0; index < COUNT_OF(races); index++)
         if (database_forgive(database, races[index]))

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "drivers/source/postgres/connection/pacemaker.h"
 #include "drivers/source/postgres/slot/failover.h"
 #include "drivers/system/clock.h"
 
@@ -19,18 +20,19 @@
 
 bool slot_read(struct database *database, struct slot_status *slot)
 {
-    PGresult *result = database_query(
-        database, database->catalog,
-        "SELECT active_pid, confirmed_flush_lsn, wal_status = 'lost' OR restart_lsn IS NULL, restart_lsn, "
-        "pg_current_wal_flush_lsn() FROM pg_replication_slots WHERE slot_name = '%s' AND database = "
-        "current_database()",
-        database->slot_name);
+    PGresult *result = database_query(database, database->catalog,
+                                      "SELECT active_pid, confirmed_flush_lsn, wal_status = 'lost' OR "
+                                      "restart_lsn IS NULL, restart_lsn, " LOG_END_SQL ", " IS_SYNCED_COPY_SQL
+                                      " FROM pg_replication_slots s WHERE slot_name = '%s' AND database = "
+                                      "current_database()",
+                                      database->slot_name);
     *slot = (struct slot_status){.exists = PQntuples(result) > 0,
                                  .reader = (uint32_t)result_number(result, 0, 0),
                                  .confirmed = result_lsn(result, 0, 1),
                                  .is_lost = result_flag(result, 0, 2),
                                  .restart = result_lsn(result, 0, 3),
-                                 .log_end = result_lsn(result, 0, 4)};
+                                 .log_end = result_lsn(result, 0, 4),
+                                 .is_copy = result_flag(result, 0, 5)};
     PQclear(result);
     return !database_failed(database);
 }
@@ -67,6 +69,7 @@ struct patient_host {
     struct source_host host;
     struct source_host *outer;
     int64_t tell_at_ns;
+    const char *warning;
 };
 
 static bool keep_waiting_for_slot(struct source_host *host)
@@ -74,7 +77,7 @@ static bool keep_waiting_for_slot(struct source_host *host)
     struct patient_host *self = (struct patient_host *)host;
     if (clock_steady_ns() > self->tell_at_ns) {
         self->tell_at_ns = NEVER;
-        self->outer->notice(self->outer, true, SLOT_WAIT_WARNING);
+        self->outer->notice(self->outer, true, self->warning);
     }
     return self->outer->keep_waiting(self->outer);
 }
@@ -97,14 +100,19 @@ void slot_explain_shortage(struct database *database, enum error_kind kind)
 bool slot_create(struct database *database, struct exported_snapshot *snapshot)
 {
     *snapshot = (struct exported_snapshot){.exporter = server_connect(database, true, NULL)};
-    struct patient_host patient = {
-        {keep_waiting_for_slot, NULL}, database->host, clock_steady_ns() + SLOT_LONG_WAIT_NS};
+    struct patient_host patient = {{keep_waiting_for_slot, NULL},
+                                   database->host,
+                                   clock_steady_ns() + SLOT_LONG_WAIT_NS,
+                                   database->is_standby ? STANDBY_WAIT_WARNING : SLOT_WAIT_WARNING};
+    struct pacemaker *pacemaker = pacemaker_start_snapshots(database);
     database->host = &patient.host;
     PGresult *result =
         database_query(database, snapshot->exporter, "CREATE_REPLICATION_SLOT \"%s\" LOGICAL pgoutput %s",
                        database->slot_name,
-                       has_failover_slots(database) ? "(SNAPSHOT 'export', FAILOVER)" : "EXPORT_SNAPSHOT");
+                       has_failover_slots(database) && !database->is_standby ? "(SNAPSHOT 'export', FAILOVER)"
+                                                                             : "EXPORT_SNAPSHOT");
     database->host = patient.outer;
+    pacemaker_stop(pacemaker);
     /* The server does not notice that a client has gone while it waits to make a slot, and keeps the slot. */
     connection_cancel(snapshot->exporter);
     slot_explain_shortage(database, ERROR_FATAL);

@@ -4,6 +4,10 @@
 #include "drivers/source/postgres/connection/server.h"
 
 #define SLOT_LONG_WAIT_NS (5 * SECOND)
+#define STANDBY_WAIT_WARNING                                                                             \
+    "a scan is waiting for the primary's open transactions to end, and for its next record of them; an " \
+    "idle "                                                                                              \
+    "primary writes that when you run there: SELECT pg_log_standby_snapshot();"
 #define SLOT_WAIT_WARNING                                                                                  \
     "a scan is waiting for transactions that are still open; pg_stat_activity shows them by backend_xid, " \
     "and pg_prepared_xacts the prepared ones"
@@ -11,6 +15,7 @@
 struct slot_status {
     bool exists;
     bool is_lost;
+    bool is_copy;    /* of the primary's, which a standby keeps in step */
     uint32_t reader; /* its process, or 0 */
     uint64_t confirmed;
     uint64_t restart; /* where decoding has to begin */

@@ -1,5 +1,7 @@
 #include "drivers/source/postgres/slot/snapshot_request.h"
 
+#include <inttypes.h>
+
 #include "drivers/system/clock.h"
 
 #define POLL_INTERVAL_NS (10 * MILLISECOND) /* the most that the wait adds to a change's delay */
@@ -7,13 +9,30 @@
 /* The end of the log has to be read first. Locks are dearer to look at, but a session that has set another
  * role may see nothing else of the process. */
 #define WAIT_SQL                                                                                 \
-    "WITH log AS MATERIALIZED (SELECT pg_current_wal_flush_lsn() AS flushed) "                   \
+    "WITH log AS MATERIALIZED (SELECT " LOG_END_SQL " AS flushed) "                              \
     "SELECT flushed, (SELECT CASE WHEN backend_type IS NULL THEN pg_blocking_pids(pid) <> '{}' " \
     "ELSE wait_event = 'transactionid' END FROM pg_stat_get_activity(%u)) FROM log"
 
+/* A standby has no locks on transactions. It surely waits while it has no log to read, or while one is open
+ * that was there when it was asked. */
+#define STANDBY_WAIT_SQL                                                                                    \
+    "WITH log AS MATERIALIZED (SELECT " LOG_END_SQL " AS replayed) "                                        \
+    "SELECT replayed, (SELECT lower(wait_event) = 'walsenderwaitforwal' FROM pg_stat_get_activity(%u)) OR " \
+    "pg_snapshot_xmin(now) < least('%" PRIu64                                                               \
+    "', pg_snapshot_xmax(now)) FROM log, pg_current_snapshot() now"
+
+static uint64_t read_next_xid(struct database *database)
+{
+    PGresult *result =
+        database_query(database, database->catalog, "SELECT pg_snapshot_xmax(pg_current_snapshot())");
+    uint64_t xid = result_number(result, 0, 0);
+    PQclear(result);
+    return xid;
+}
+
 void snapshot_request_send(struct snapshot_request *self, struct database *database)
 {
-    *self = (struct snapshot_request){0};
+    *self = (struct snapshot_request){.next_xid = database->is_standby ? read_next_xid(database) : 0};
     PGconn *exporter = self->snapshot.exporter = server_connect(database, true, &self->process);
     char *command =
         text_format("CREATE_REPLICATION_SLOT %s_scan_%u TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT",
@@ -21,6 +40,7 @@ void snapshot_request_send(struct snapshot_request *self, struct database *datab
     if (exporter != NULL && !PQsendQuery(exporter, command))
         database_fail(database, exporter, NULL);
     free(command);
+    self->pacemaker = pacemaker_start_snapshots(database);
     self->next_poll_ns = clock_steady_ns() + POLL_INTERVAL_NS;
     self->warn_at_ns = clock_steady_ns() + SLOT_LONG_WAIT_NS;
 }
@@ -32,7 +52,9 @@ static void warn_of_wait(struct snapshot_request *self, struct database *databas
         database_query(database, database->catalog, "SELECT (pg_blocking_pids(%u))[1]", self->process);
     unsigned blocker = (unsigned)result_number(result, 0, 0);
     PQclear(result);
-    if (blocker != 0)
+    if (database->is_standby)
+        database_notice(database, true, STANDBY_WAIT_WARNING);
+    else if (blocker != 0)
         database_notice(database, true, SLOT_WAIT_WARNING "; the first is that of process %u", blocker);
     else
         database_notice(database, true, SLOT_WAIT_WARNING);
@@ -41,7 +63,10 @@ static void warn_of_wait(struct snapshot_request *self, struct database *databas
 
 static void look_at_wait(struct snapshot_request *self, struct database *database)
 {
-    PGresult *result = database_query(database, database->catalog, WAIT_SQL, self->process);
+    PGresult *result =
+        database->is_standby
+            ? database_query(database, database->catalog, STANDBY_WAIT_SQL, self->process, self->next_xid + 1)
+            : database_query(database, database->catalog, WAIT_SQL, self->process);
     int64_t now_ns = clock_steady_ns();
     if (result_flag(result, 0, 1)) {
         self->has_waited = true;
@@ -84,5 +109,6 @@ void snapshot_request_close(struct snapshot_request *self)
     if (self->snapshot.position == 0)
         connection_cancel(self->snapshot.exporter);
     PQfinish(self->snapshot.exporter);
+    pacemaker_stop(self->pacemaker);
     *self = (struct snapshot_request){0};
 }

@@ -6,6 +6,7 @@
  * that from its position, and asks again. */
 #pragma once
 
+#include "drivers/source/postgres/connection/pacemaker.h"
 #include "drivers/source/postgres/slot/slot.h"
 
 struct snapshot_request {
@@ -13,6 +14,8 @@ struct snapshot_request {
     uint32_t process;                  /* the exporter's */
     bool has_waited;                   /* for a transaction */
     uint64_t earliest;                 /* the end of the log before that was last seen */
+    struct pacemaker *pacemaker;       /* on a standby */
+    uint64_t next_xid;                 /* on a standby, when it was asked */
     int64_t next_poll_ns;
     int64_t warn_at_ns;
 };

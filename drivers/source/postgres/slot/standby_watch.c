@@ -1,16 +1,11 @@
 #include "drivers/source/postgres/slot/standby_watch.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-
-#include "drivers/source/postgres/connection/hosts.h"
+#include "drivers/source/postgres/connection/errand.h"
 #include "drivers/source/postgres/slot/failover.h"
-#include "drivers/system/clock.h"
 
 #define INTERVAL_MIN_NS (250 * MILLISECOND)
 #define INTERVAL_MAX_NS (10 * SECOND)
 #define VISIT_PATIENCE_NS (15 * SECOND)
-#define NAP_NS (50 * MILLISECOND)
 
 #define SLOT_SQL "FROM pg_replication_slots WHERE slot_name = '%s' AND database = current_database()"
 
@@ -20,25 +15,16 @@ struct census {
 };
 
 struct standby_watch {
-    struct source_host host; /* of the thread's waits */
+    struct errand errand;
     const char *url;
     const struct source_start *start;
     uint64_t system_identifier;
     size_t primary_place;
-    pthread_t thread;
-    int64_t give_up_ns;           /* the thread's */
     _Atomic struct census census; /* the thread writes these two */
     atomic_bool has_counted;
-    atomic_bool is_stopping; /* the session writes these three */
-    struct census reported;
+    struct census reported; /* the session writes these two */
     bool has_reported;
 };
-
-static bool keep_waiting(struct source_host *host)
-{
-    struct standby_watch *self = (struct standby_watch *)host;
-    return !self->is_stopping && clock_steady_ns() < self->give_up_ns;
-}
 
 /* A primary that comes back as a standby still has the slot as it was. That keeps WAL for ever, and stops the
  * standby from copying any slot. */
@@ -75,14 +61,14 @@ static void count_standby(const struct standby_watch *self, struct database *sta
 static struct census take_census(struct standby_watch *self)
 {
     struct census census = {0};
-    for (size_t place = 1; place <= hosts_count(self->url) && !self->is_stopping; place++) {
+    for (size_t place = 1; place <= hosts_count(self->url) && !self->errand.is_stopping; place++) {
         if (place == self->primary_place)
             continue;
         struct error ignored = {0};
         struct database standby;
-        self->give_up_ns = clock_steady_ns() + VISIT_PATIENCE_NS;
-        if (database_open_at(&standby, self->url, place, self->start, &self->host, &ignored) &&
-            connection_is_to_standby(standby.catalog))
+        errand_allow(&self->errand, VISIT_PATIENCE_NS);
+        struct destination to = {.url = self->url, .place = place, .prefers_standby = true};
+        if (database_open_at(&standby, to, self->start, &self->errand.host, &ignored) && standby.is_standby)
             count_standby(self, &standby, &census);
         database_close(&standby);
     }
@@ -93,29 +79,25 @@ static struct census take_census(struct standby_watch *self)
 static void *run(void *argument)
 {
     struct standby_watch *self = argument;
-    for (int64_t interval_ns = INTERVAL_MIN_NS; !self->is_stopping;
-         interval_ns = LESSER(2 * interval_ns, INTERVAL_MAX_NS)) {
+    for (int64_t interval_ns = INTERVAL_MIN_NS;; interval_ns = LESSER(2 * interval_ns, INTERVAL_MAX_NS)) {
         self->census = take_census(self);
         self->has_counted = true;
-        for (int64_t due_ns = clock_steady_ns() + interval_ns;
-             !self->is_stopping && clock_steady_ns() < due_ns;)
-            clock_sleep_ns(NAP_NS);
+        if (!errand_sleep(&self->errand, interval_ns))
+            return NULL;
     }
-    return NULL;
 }
 
 struct standby_watch *standby_watch_start(const struct database *primary, const struct source_start *start,
                                           uint64_t system_identifier)
 {
-    if (hosts_count(primary->url) == 1)
+    if (hosts_count(primary->to.url) == 1 || primary->is_standby)
         return NULL;
     struct standby_watch *self = NEW(struct standby_watch);
-    self->host.keep_waiting = keep_waiting;
-    self->url = primary->url;
+    self->url = primary->to.url;
     self->start = start;
     self->system_identifier = system_identifier;
-    self->primary_place = primary->place;
-    if (pthread_create(&self->thread, NULL, run, self) == 0)
+    self->primary_place = primary->to.place;
+    if (errand_start(&self->errand, run))
         return self;
     database_notice(primary, true, "no thread could be made to watch the standbys; raise the limit on tasks");
     free(self);
@@ -147,7 +129,6 @@ void standby_watch_stop(struct standby_watch *self)
 {
     if (self == NULL)
         return;
-    self->is_stopping = true;
-    pthread_join(self->thread, NULL);
+    errand_stop(&self->errand);
     free(self);
 }
