@@ -62,6 +62,9 @@ void ledger_close(struct ledger *ledger)
         free(accepted->file.topic);
     }
     VECTOR_FREE(ledger->files);
+    VECTOR_EACH (layouts, ledger->layouts)
+        source_layouts_free(layouts);
+    VECTOR_FREE(ledger->layouts);
     forget_summary(ledger);
     checkpoint_free(&ledger->checkpoint);
 }
@@ -88,6 +91,13 @@ void ledger_set_catalog(struct ledger *ledger, uint32_t source, struct catalog c
     catalog_free(&entry->catalog);
     entry->catalog = catalog;
     entry->has_changed = true;
+}
+
+void ledger_add_layouts(struct ledger *ledger, const struct source_checkpoint *source, struct slice layouts)
+{
+    struct source_layouts *added = VECTOR_PUSH(ledger->layouts);
+    *added = (struct source_layouts){.source = text_copy(source->name), .wall = source->mark.clock};
+    buffer_assign(&added->layouts, layouts);
 }
 
 char *ledger_staging_prefix(const struct ledger *ledger)
@@ -151,6 +161,22 @@ static void name_files(struct ledger *ledger)
     VECTOR_FREE(ledger->files);
 }
 
+static void add_layouts_files(struct ledger *ledger)
+{
+    const struct checkpoint *checkpoint = &ledger->checkpoint;
+    VECTOR_EACH (layouts, ledger->layouts) {
+        uint32_t place = (uint32_t)ledger->commit.files.count;
+        struct committed_file file = {.staged_name =
+                                          text_format("%016" PRIx64 "-layouts-%" PRIu64 "-%" PRIu32,
+                                                      ledger->run_id, checkpoint->commit, place),
+                                      .final_path = layouts_file_path(checkpoint, place)};
+        ledger->store->add_file(ledger->store, &file, layouts_file_encode(layouts));
+        add_file(ledger, file, (struct summarised_file){.bounds = {layouts->wall, layouts->wall}});
+        source_layouts_free(layouts);
+    }
+    VECTOR_FREE(ledger->layouts);
+}
+
 static void add_resolved(struct ledger *ledger, int64_t interval_ns)
 {
     struct checkpoint *checkpoint = &ledger->checkpoint;
@@ -178,6 +204,7 @@ void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns)
     ledger->commit.number = ++checkpoint->commit;
     ledger->high_water_in_commit = frontier_minimum(checkpoint->spans);
     name_files(ledger);
+    add_layouts_files(ledger);
     add_resolved(ledger, resolved_interval_ns);
     VECTOR_EACH (source, checkpoint->sources) {
         struct ledger_catalog *entry = &ledger->catalogs.items[source->id];

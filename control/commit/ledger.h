@@ -8,6 +8,7 @@
 #pragma once
 
 #include "control/commit/commit_summary.h"
+#include "control/commit/layouts_file.h"
 #include "control/commit/state_store.h"
 #include "dataplane/aggregator/mail.h"
 
@@ -34,6 +35,7 @@ struct ledger {
     struct checkpoint checkpoint;
     VECTOR(struct ledger_catalog) catalogs; /* one for each of the checkpoint's sources */
     VECTOR(struct accepted_file) files;     /* that are in no commit yet */
+    VECTOR(struct source_layouts) layouts;  /* likewise */
     uint64_t run_id;                        /* makes staged names that were never used */
     size_t stored_sources;                  /* how many it had when it was opened */
     enum compression compression;           /* of this run's files, so it may differ from run to run */
@@ -68,6 +70,8 @@ static inline const struct catalog *ledger_catalog(const struct ledger *ledger, 
 
 /* Takes over the catalog. */
 void ledger_set_catalog(struct ledger *ledger, uint32_t source, struct catalog catalog);
+/* They hold from the source's last tick on, and follow the next commit's rows. */
+void ledger_add_layouts(struct ledger *ledger, const struct source_checkpoint *source, struct slice layouts);
 /* What the paths of this run's staged files start with. To be freed. */
 char *ledger_staging_prefix(const struct ledger *ledger);
 /* Takes the files out of a report. */

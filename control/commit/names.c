@@ -1,5 +1,6 @@
 #include "control/commit/names.h"
 
+#include "control/commit/layouts_file.h"
 #include "dataplane/format/format.h"
 
 static int64_t wall_of_next_files(const struct checkpoint *checkpoint)
@@ -7,10 +8,9 @@ static int64_t wall_of_next_files(const struct checkpoint *checkpoint)
     return GREATER(checkpoint->resolved, checkpoint->start);
 }
 
-char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const char *topic, uint64_t schema,
-                     enum compression compression)
+static char *path_in_commit(const struct checkpoint *checkpoint, uint32_t place, const char *topic,
+                            uint64_t schema, const char *suffix, enum compression compression)
 {
-    const char *suffix = format_of(&checkpoint->format)->suffix;
     struct file_name name = {.time = timestamp_at(wall_of_next_files(checkpoint), 1),
                              .commit = checkpoint->commit,
                              .place = place,
@@ -19,6 +19,18 @@ char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const 
                              .suffix = slice_of(suffix, strlen(suffix)),
                              .compression = compression};
     return file_name_write(&name, checkpoint->partition_format);
+}
+
+char *data_file_path(const struct checkpoint *checkpoint, uint32_t place, const char *topic, uint64_t schema,
+                     enum compression compression)
+{
+    return path_in_commit(checkpoint, place, topic, schema, format_of(&checkpoint->format)->suffix,
+                          compression);
+}
+
+char *layouts_file_path(const struct checkpoint *checkpoint, uint32_t place)
+{
+    return path_in_commit(checkpoint, place, "tables", 0, LAYOUTS_SUFFIX, COMPRESSION_NONE);
 }
 
 char *resolved_file_path(const struct checkpoint *checkpoint, int64_t wall)

@@ -175,6 +175,8 @@ void progress_apply_state(struct source_progress *self, struct source_state *sta
     source->keeps_no_position = state->keeps_no_position;
     self->chunks_left = state->chunks_owed;
     self->chunks_total = state->chunks_owed + span_set_size(&source->chunks);
+    if (state->has_layouts)
+        ledger_add_layouts(self->ledger, source, buffer_slice(&state->layouts));
     ledger_set_catalog(self->ledger, self->source,
                        (struct catalog){state->catalog, state->tables, state->set_aside});
     state->set_aside = (struct aside_tables){0};

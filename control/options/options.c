@@ -134,6 +134,7 @@ bool options_finish(struct feed_options *options, struct error *error)
         source->schema_change_policy = SCHEMA_CHANGE_MINIMAL;
     source->deletes_by_value = source->schema_change_policy == SCHEMA_CHANGE_MINIMAL &&
                                format_of(&options->file_format)->deletes_by_value;
+    source->needs_layouts = format_of(&options->file_format)->makes_tables;
     if (source->cursor.wall != 0) {
         if (options->initial_scan_was_given && source->initial_scan != INITIAL_SCAN_NO)
             return error_set(error, ERROR_USAGE,

@@ -1,6 +1,7 @@
 /* How far a feed's files have got from its spool to a remote sink. */
 #pragma once
 
+#include "control/status/table_status.h"
 #include "frontier/base/error.h"
 
 #define SINK_METRICS_MAX 8
@@ -21,4 +22,5 @@ struct delivery_status {
     uint64_t metrics[SINK_METRICS_MAX]; /* its sink's own */
     int64_t resolved;   /* the wall of the last RESOLVED that was delivered; 0 before the first */
     struct error error; /* what it is retrying after, or what stopped it; none once it gets through again */
+    struct table_statuses tables; /* of a format that makes tables */
 };

@@ -15,6 +15,7 @@ enum start_field {
     START_FOLLOWS_GAP,
     START_MINIMAL_POLICY,
     START_DELETES_BY_VALUE,
+    START_NEEDS_LAYOUTS,
 };
 
 enum barrier_field {
@@ -22,6 +23,7 @@ enum barrier_field {
     BARRIER_KEEPS_NO_POSITION,
     BARRIER_TOKEN,
     BARRIER_SET_ASIDE,
+    BARRIER_LAYOUTS,
 };
 
 enum status_field {
@@ -166,6 +168,8 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
         start->settings.schema_change_policy = SCHEMA_CHANGE_MINIMAL;
     CODEC_FIELD (codec, START_DELETES_BY_VALUE, start->settings.deletes_by_value)
         start->settings.deletes_by_value = true;
+    CODEC_FIELD (codec, START_NEEDS_LAYOUTS, start->settings.needs_layouts)
+        start->settings.needs_layouts = true;
 }
 
 static void code_state_fields(struct codec *codec, struct source_state *state)
@@ -178,6 +182,10 @@ static void code_state_fields(struct codec *codec, struct source_state *state)
         codec_buffer(codec, &state->token);
     CODEC_FIELD (codec, BARRIER_SET_ASIDE, state->set_aside.count > 0)
         aside_tables_code(codec, &state->set_aside);
+    CODEC_FIELD (codec, BARRIER_LAYOUTS, state->has_layouts) {
+        state->has_layouts = true;
+        codec_buffer(codec, &state->layouts);
+    }
 }
 
 static void code_status_fields(struct codec *codec, struct relay_status *status)

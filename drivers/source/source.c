@@ -134,6 +134,7 @@ void source_state_free(struct source_state *state)
 {
     buffer_free(&state->catalog);
     buffer_free(&state->token);
+    buffer_free(&state->layouts);
     table_summaries_free(&state->tables);
     aside_tables_free(&state->set_aside);
     *state = (struct source_state){0};

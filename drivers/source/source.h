@@ -43,6 +43,7 @@ struct source_settings {
     enum initial_scan initial_scan;
     enum schema_change_policy schema_change_policy;
     bool deletes_by_value; /* the policy is minimal, and the sink can take a row_filter for a truncate */
+    bool needs_layouts;    /* see struct source_state */
     bool diff;
     bool rescan;
     struct text_list rescanned_topics; /* these tables start again, in a log that goes on */
@@ -105,6 +106,10 @@ struct source_state {
     struct buffer token;
     struct witness witness; /* of what the tick's scan shows, if it is newer than the last that was given */
     bool keeps_no_position; /* with a catalog: the database cannot tell that a sink has gone back in time */
+    /* If the settings need them, in each state with a catalog that ticks because tables or columns may have
+     * changed: every layout of its tables, from this tick on. See layout_list_add. */
+    bool has_layouts;
+    struct buffer layouts;
 };
 
 enum source_event_kind {

@@ -72,6 +72,29 @@ void layout_free(struct layout *layout)
     *layout = (struct layout){0};
 }
 
+void layout_list_add(struct buffer *list, const struct layout *layout)
+{
+    struct buffer entry = {0};
+    struct codec inner = codec_writer(&entry);
+    struct codec outer = codec_writer(list);
+    layout_code_typed(&inner, (struct layout *)layout);
+    codec_buffer(&outer, &entry);
+    buffer_free(&entry);
+}
+
+bool layout_list_take(struct slice *list, struct layout *layout)
+{
+    struct buffer entry = {0};
+    struct codec outer = codec_reader(*list);
+    codec_buffer(&outer, &entry);
+    *list = outer.input;
+    struct codec inner = codec_reader(buffer_slice(&entry));
+    *layout = (struct layout){0};
+    layout_code_typed(&inner, layout);
+    buffer_free(&entry);
+    return !outer.failed && codec_finished(&inner) && layout_has_types(layout);
+}
+
 bool layout_has_types(const struct layout *layout)
 {
     VECTOR_EACH (column, layout->columns)

@@ -59,6 +59,11 @@ void layout_code(struct codec *codec, struct layout *layout);
 void layout_code_typed(struct codec *codec, struct layout *layout);
 void layout_free(struct layout *layout);
 
+/* A list of layouts with their types, as bytes. */
+void layout_list_add(struct buffer *list, const struct layout *layout);
+/* Takes the first off a list that is not empty. False if it is malformed. Free the layout either way. */
+bool layout_list_take(struct slice *list, struct layout *layout);
+
 bool layout_has_types(const struct layout *layout);
 /* All columns, but for a last one without a name, which is only part of the key. */
 size_t layout_shown_columns(const struct layout *layout);

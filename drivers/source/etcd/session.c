@@ -121,6 +121,9 @@ static enum source_event_kind add_catalog(struct session *self)
     struct codec codec = codec_writer(&self->given.catalog);
     etcd_catalog_code(&codec, &self->catalog);
     *VECTOR_PUSH(self->given.tables) = (struct table_summary){0, true, text_copy(ETCD_TOPIC)};
+    self->given.has_layouts = self->start->settings.needs_layouts;
+    for (unsigned variant = 0; self->given.has_layouts && variant < ETCD_VARIANTS; variant++)
+        layout_list_add(&self->given.layouts, &self->rows.layouts[variant]);
     self->given.scanning = self->state == SESSION_SCANNING;
     self->given.chunks_owed = self->given.scanning ? etcd_scan_chunks_owed(&self->scan) : 0;
     return EVENT_STATE;

@@ -122,6 +122,9 @@ static enum source_event_kind begin_source(struct generator *self, struct source
     for (uint32_t table = 0; table < self->recipe.tables; table++)
         *VECTOR_PUSH(self->state.tables) =
             (struct table_summary){table, true, text_copy(self->layouts[table].topic)};
+    self->state.has_layouts = self->start->settings.needs_layouts;
+    for (uint32_t table = 0; self->state.has_layouts && table < self->recipe.tables; table++)
+        layout_list_add(&self->state.layouts, &self->layouts[table]);
     event->state = &self->state;
     return EVENT_STATE;
 }

@@ -261,6 +261,7 @@ static void adopt(struct catalog_watch *self, struct reconciliation *result)
     live_catalog_free(&self->pending.live);
     self->pending = (struct pending){0};
     self->has_begun = self->must_read = self->must_store = true;
+    self->owes_layouts = self->start->settings.needs_layouts;
     self->has_news = self->is_after_gap = self->holds_resolved = false;
 }
 
@@ -301,6 +302,11 @@ void catalog_watch_describe(struct catalog_watch *self, struct source_state *sta
     if (state->position >= self->stored.ceiling_position)
         commit_times_forget_ceiling(&self->stored);
     stored_catalog_describe(&self->stored, state);
+    state->has_layouts = self->owes_layouts;
+    self->owes_layouts = false;
+    VECTOR_EACH (table, self->stored.tables)
+        if (state->has_layouts && table->standing == TABLE_ACTIVE)
+            layout_list_add(&state->layouts, &table->layout);
     state->scanning |= self->holds_resolved;
     state->set_aside = publisher_list_set_aside(&self->publisher);
     self->set_aside_digest = aside_tables_digest(&state->set_aside);

@@ -38,6 +38,7 @@ struct catalog_watch {
     bool is_after_gap;               /* until its first state */
     bool must_store;                 /* `stored` has changed */
     bool must_read;                  /* the live catalog, whatever its fingerprint says */
+    bool owes_layouts;               /* a live catalog was adopted since the last state */
     bool has_news;                   /* from the log, which no look has accounted for yet */
     uint64_t set_aside_digest;       /* of the list that was last given */
     uint64_t fingerprint;
