@@ -4,6 +4,7 @@ dpdk_drivers_sources = []
 subdir('client')
 subdir('client/kafka')
 subdir('client/s3')
+subdir('client/store')
 subdir('compression')
 subdir('disk')
 subdir('host')

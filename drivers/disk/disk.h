@@ -37,6 +37,7 @@ struct disk_operation {
     int descriptor;
     bool direct;
     bool no_follow;  /* examines a link itself */
+    bool no_replace; /* a rename fails with EEXIST if there is a file of the new name */
     bool is_folder;  /* DISK_EXAMINE sets these two */
     bool is_special; /* neither a file nor a folder */
     const char *path;

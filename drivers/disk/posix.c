@@ -36,6 +36,15 @@ static int examine(struct disk_operation *operation)
     return 0;
 }
 
+/* NFS lacks the flag, but has links. */
+static int rename_without_replacing(const char *path, const char *new_path)
+{
+    int result = renameat2(AT_FDCWD, path, AT_FDCWD, new_path, RENAME_NOREPLACE);
+    if (result == 0 || (errno != EINVAL && errno != ENOSYS))
+        return result;
+    return link(path, new_path) == 0 ? unlink(path) : -1;
+}
+
 static int system_call(struct disk_operation *operation)
 {
     off_t offset = (off_t)operation->offset;
@@ -60,7 +69,8 @@ static int system_call(struct disk_operation *operation)
     case DISK_CLOSE:
         return close(operation->descriptor);
     case DISK_RENAME:
-        return rename(operation->path, operation->new_path);
+        return (operation->no_replace ? rename_without_replacing : rename)(operation->path,
+                                                                           operation->new_path);
     case DISK_MAKE_FOLDER:
         return mkdir(operation->path, FOLDER_MODE);
     case DISK_REMOVE:

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <liburing.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "drivers/disk/posix.h"
 #include "drivers/system/log.h"
@@ -56,7 +57,8 @@ static bool prepare(const struct uring_disk *self, const struct disk_operation *
         io_uring_prep_close(entry, descriptor);
         break;
     case DISK_RENAME:
-        io_uring_prep_renameat(entry, AT_FDCWD, operation->path, AT_FDCWD, operation->new_path, 0);
+        io_uring_prep_renameat(entry, AT_FDCWD, operation->path, AT_FDCWD, operation->new_path,
+                               operation->no_replace ? RENAME_NOREPLACE : 0);
         break;
     case DISK_MAKE_FOLDER:
         io_uring_prep_mkdirat(entry, AT_FDCWD, operation->path, FOLDER_MODE);

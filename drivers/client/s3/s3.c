@@ -1,5 +1,6 @@
 #include "drivers/client/s3/s3.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "drivers/client/s3/xml.h"
@@ -52,8 +53,8 @@ static bool turn_page(const struct s3_client *self, char **page, struct error *e
     return !has_more || goes_on || refuse_answer(self, "a token for the listing's next page", error);
 }
 
-bool s3_list(struct s3_client *self, const char *start, const char *after, char **page,
-             struct text_list *paths, struct error *error)
+static bool list_page(struct s3_client *self, const char *start, const char *after, bool is_folder,
+                      char **page, struct text_list *paths, struct error *error)
 {
     struct buffer query = {0};
     struct text_list keys = {0};
@@ -64,6 +65,8 @@ bool s3_list(struct s3_client *self, const char *start, const char *after, char 
         s3_append_escaped(&query, *page, true);
         buffer_append_byte(&query, '&');
     }
+    if (is_folder)
+        buffer_append_text(&query, "delimiter=%2F&");
     append_key(&query, self, "list-type=2&prefix=", start);
     if (*after != '\0')
         append_key(&query, self, "&start-after=", after);
@@ -71,18 +74,70 @@ bool s3_list(struct s3_client *self, const char *start, const char *after, char 
         s3_perform(self, (struct s3_request){.method = "GET", .action = "list", .query = buffer_text(&query)},
                    error) &&
         ((xml_find_all(last_body(self), "Key", &keys) &&
+          (!is_folder || xml_find_all(last_body(self), "Prefix", &keys)) &&
           xml_find_all(last_body(self), "ListBucketResult", &marks) && marks.count > 0) ||
          refuse_answer(self, "a listing", error)) &&
         turn_page(self, page, error);
     VECTOR_EACH (key, keys) {
         const char *path = path_of(self, *key);
-        if (path != NULL && strcmp(path, after) > 0)
+        if (path != NULL && strcmp(path, after) > 0 && strncmp(path, start, strlen(start)) == 0 &&
+            (!is_folder || strcmp(path, start) != 0))
             text_list_add(paths, path);
     }
     text_list_free(&keys);
     text_list_free(&marks);
     buffer_free(&query);
     return listed;
+}
+
+bool s3_list(struct s3_client *self, const char *start, const char *after, char **page,
+             struct text_list *paths, struct error *error)
+{
+    return list_page(self, start, after, false, page, paths, error);
+}
+
+bool s3_list_folder(struct s3_client *self, const char *start, struct text_list *paths, struct error *error)
+{
+    char *page = NULL;
+    bool listed = true;
+    do
+        listed = list_page(self, start, "", true, &page, paths, error);
+    while (listed && page != NULL);
+    free(page);
+    text_list_drop_repeats(paths);
+    return listed;
+}
+
+bool s3_read(struct s3_client *self, const char *path, uint64_t offset, size_t length, struct buffer *bytes,
+             bool *exists, struct error *error)
+{
+    char range[64];
+    snprintf(range, sizeof range, "Range: bytes=%" PRIu64 "-%" PRIu64, offset, offset + length - 1);
+    struct s3_request request = {
+        .method = "GET", .action = "read", .path = path, .header = length > 0 ? range : NULL, .into = bytes};
+    size_t start = bytes->length;
+    *exists = s3_perform(self, request, error);
+    long status = s3_last_answer(self)->status;
+    if (!*exists)
+        return is_missing(self) || status == 416;
+    bool is_range = status == 206 || (offset == 0 && bytes->length - start <= length);
+    return length == 0 || is_range || refuse_answer(self, "the range that was asked for", error);
+}
+
+bool s3_size(struct s3_client *self, const char *path, int64_t *bytes, struct error *error)
+{
+    *bytes = -1;
+    if (!s3_perform(self, (struct s3_request){.method = "HEAD", .action = "read", .path = path}, error))
+        return is_missing(self);
+    *bytes = s3_last_answer(self)->length;
+    return *bytes >= 0 || refuse_answer(self, "an object's size", error);
+}
+
+bool s3_delete(struct s3_client *self, const char *path, struct error *error)
+{
+    return s3_perform(self, (struct s3_request){.method = "DELETE", .action = "remove", .path = path},
+                      error) ||
+           is_missing(self);
 }
 
 bool s3_get(struct s3_client *self, const char *path, struct buffer *contents, struct error *error)
@@ -209,12 +264,13 @@ bool s3_upload_complete(struct s3_client *self, struct s3_upload *upload, bool *
     return completed;
 }
 
-bool s3_abort_uploads(struct s3_client *self, const char *path, struct error *error)
+bool s3_abort_uploads_if(struct s3_client *self, const char *start, bool (*is_dead)(void *, const char *rest),
+                         void *context, struct error *error)
 {
     struct buffer query = {0};
     struct text_list ids = {0};
     struct text_list keys = {0};
-    append_key(&query, self, "prefix=", path);
+    append_key(&query, self, "prefix=", start);
     buffer_append_text(&query, "&uploads=");
     bool done = s3_perform(
         self,
@@ -224,14 +280,26 @@ bool s3_abort_uploads(struct s3_client *self, const char *path, struct error *er
         xml_find_all(last_body(self), "UploadId", &ids);
         xml_find_all(last_body(self), "Key", &keys);
     }
-    struct s3_request request = {.method = "DELETE", .action = "abort an upload of", .path = path};
     for (size_t index = 0; done && index < LESSER(ids.count, keys.count); index++) {
-        const char *listed = path_of(self, keys.items[index]);
-        if (listed != NULL && strcmp(listed, path) == 0)
+        const char *path = path_of(self, keys.items[index]);
+        struct s3_request request = {.method = "DELETE", .action = "abort an upload of", .path = path};
+        if (path != NULL && strncmp(path, start, strlen(start)) == 0 &&
+            is_dead(context, path + strlen(start)))
             done = perform_on_upload(self, request, ids.items[index], 0, error) || is_missing(self);
     }
     text_list_free(&ids);
     text_list_free(&keys);
     buffer_free(&query);
     return done;
+}
+
+static bool is_nothing(void *context, const char *rest)
+{
+    (void)context;
+    return *rest == '\0';
+}
+
+bool s3_abort_uploads(struct s3_client *self, const char *path, struct error *error)
+{
+    return s3_abort_uploads_if(self, path, is_nothing, NULL, error);
 }

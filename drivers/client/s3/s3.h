@@ -10,6 +10,15 @@
  * replaced by the token of the next, or by NULL after the last. Any page may be empty. */
 bool s3_list(struct s3_client *self, const char *start, const char *after, char **page,
              struct text_list *paths, struct error *error);
+/* All the paths that begin with `start`. Those with a further slash are cut after it, and come once. */
+bool s3_list_folder(struct s3_client *self, const char *start, struct text_list *paths, struct error *error);
+/* Appends a range, or as much of it as there is. A `length` of 0 takes the whole object. */
+bool s3_read(struct s3_client *self, const char *path, uint64_t offset, size_t length, struct buffer *bytes,
+             bool *exists, struct error *error);
+/* -1 if there is none. */
+bool s3_size(struct s3_client *self, const char *path, int64_t *bytes, struct error *error);
+/* It need not exist. */
+bool s3_delete(struct s3_client *self, const char *path, struct error *error);
 /* For a small object. `contents` is empty if there is none. */
 bool s3_get(struct s3_client *self, const char *path, struct buffer *contents, struct error *error);
 /* Reads the object into the hasher. */
@@ -38,3 +47,6 @@ bool s3_upload_complete(struct s3_client *self, struct s3_upload *upload, bool *
 void s3_upload_forget(struct s3_upload *upload);
 /* Every unfinished upload of this path, whoever began it. */
 bool s3_abort_uploads(struct s3_client *self, const char *path, struct error *error);
+/* The same for paths that begin with `start`. `is_dead` gets the rest of each. */
+bool s3_abort_uploads_if(struct s3_client *self, const char *start, bool (*is_dead)(void *, const char *rest),
+                         void *context, struct error *error);

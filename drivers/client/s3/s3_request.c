@@ -18,6 +18,7 @@ struct s3_client {
     CURL *curl;
     struct aws_profile profile;
     struct hasher *hasher;
+    struct buffer *into;
     unsigned sendings; /* of the request in hand */
     struct s3_answer answer;
     char curl_error[CURL_ERROR_SIZE];
@@ -84,6 +85,8 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
     curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &status);
     if (self->hasher != NULL && status == 200)
         hasher_add(self->hasher, slice_of(data, size * count));
+    else if (self->into != NULL && status < 300)
+        buffer_append(self->into, data, size * count);
     else if (self->answer.body.length < ANSWER_MAX)
         buffer_append(&self->answer.body, data, size * count);
     else
@@ -181,6 +184,7 @@ static void set_transfer(struct s3_client *self, const struct s3_request *reques
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, self);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)*self->must_stop);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, *self->must_stop ? BRIEF_SECONDS : 0L);
+    curl_easy_setopt(curl, CURLOPT_NOBODY, (long)(strcmp(request->method, "HEAD") == 0));
     if (has_body(request)) {
         curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_sending);
         curl_easy_setopt(curl, CURLOPT_PREREQDATA, self);
@@ -200,12 +204,14 @@ static CURLcode exchange(struct s3_client *self, const struct s3_request *reques
     set_transfer(self, request);
     curl_easy_setopt(self->curl, CURLOPT_HTTPHEADER, headers);
     self->hasher = request->hasher;
+    self->into = request->into;
     self->sendings = 0;
     CURLcode result = curl_easy_perform(self->curl);
     curl_slist_free_all(headers);
     if (result != CURLE_OK)
         return result;
     curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &answer->status);
+    curl_easy_getinfo(self->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &answer->length);
     answer->etag = header_of(self, "ETag");
     answer->etag_is_opaque = strstr(header_of(self, "x-amz-server-side-encryption"), "kms") != NULL;
     /* The completion of an upload can fail after its status has said 200. */
@@ -259,7 +265,8 @@ static bool is_transient(struct s3_client *self)
            ((status == 400 || status == 401 || status == 403) && credentials_may_mend(self));
 }
 
-static const char *remedy_for(const struct s3_answer *answer, bool will_retry)
+static const char *remedy_for(const struct s3_request *request, const struct s3_answer *answer,
+                              bool will_retry)
 {
     if (is_among(answer->code, " ExpiredToken TokenRefreshRequired "))
         return "renew the credentials";
@@ -271,6 +278,8 @@ static const char *remedy_for(const struct s3_answer *answer, bool will_retry)
         return "make the bucket, or check its name and the endpoint";
     if (is_among(answer->code, " InvalidAccessKeyId SignatureDoesNotMatch InvalidToken "))
         return "check the credentials";
+    if (answer->status == 403 && strcmp(request->method, "DELETE") == 0 && request->query == NULL)
+        return "give these credentials s3:DeleteObject under the prefix";
     return answer->status == 403
                ? "let these credentials list the bucket, and get, put and abort under the prefix"
                : "check the endpoint, the region and the addressing";
@@ -293,7 +302,7 @@ static char *message_of(const struct s3_client *self)
     return clause;
 }
 
-static void explain_answer(struct s3_client *self, struct error *error)
+static void explain_answer(struct s3_client *self, const struct s3_request *request, struct error *error)
 {
     const struct s3_answer *answer = &self->answer;
     bool will_retry = is_transient(self);
@@ -301,7 +310,7 @@ static void explain_answer(struct s3_client *self, struct error *error)
     char *message = message_of(self);
     char *remedy = *region != '\0' && strcmp(region, self->settings->region) != 0 && !will_retry
                        ? text_format("give the sink ?region=%.40s", region)
-                       : text_copy(remedy_for(answer, will_retry));
+                       : text_copy(remedy_for(request, answer, will_retry));
     error_set(error, will_retry ? ERROR_TRANSIENT : ERROR_FATAL, "%s answers %ld%s%s%s; %s",
               self->settings->endpoint, answer->status, answer->code[0] != '\0' ? " " : "", answer->code,
               message, remedy);
@@ -346,7 +355,7 @@ bool s3_perform(struct s3_client *self, struct s3_request request, struct error 
     if (result == CURLE_OK && answer->status < 300 && answer->code[0] == '\0')
         return true;
     if (result == CURLE_OK)
-        explain_answer(self, error);
+        explain_answer(self, &request, error);
     else
         explain_silence(self, result, error);
     return error_set(error, error->kind, "cannot %s %s%s%s: %s", request.action, self->settings->name,

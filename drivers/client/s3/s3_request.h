@@ -22,6 +22,7 @@ struct s3_request {
     const char *header; /* these three may be NULL */
     struct slice body;
     struct hasher *hasher; /* takes a good answer's body, which is then not kept */
+    struct buffer *into;   /* likewise, at its end, and of any size */
 };
 
 /* Valid until the client's next request. */
@@ -29,6 +30,7 @@ struct s3_answer {
     long status; /* 0 if none came */
     char code[64];
     struct buffer body;
+    int64_t length; /* that its header gives, or -1 */
     const char *etag;
     bool etag_is_opaque; /* KMS keeps the object, so its ETag is no MD5 */
     uint8_t sent_md5[MD5_SIZE];

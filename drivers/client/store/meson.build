@@ -1,0 +1,1 @@
+client_sources += files('bucket.c', 'folder.c', 'store.c')
