@@ -17,6 +17,7 @@ subdir('source')
 subdir('source/etcd')
 subdir('source/generator')
 subdir('source/postgres')
+subdir('source/scan')
 subdir('source/table')
 subdir('system')
 

@@ -56,6 +56,7 @@ static bool adopt_known_source(struct checkpoint *checkpoint, struct source_chec
     if (frontier_least_in(checkpoint->spans, source_span(source->id)).wall == NEVER) {
         source->scanning = wanted;
         source->hole_start = 0;
+        table_holes_free(&source->table_holes);
     }
     return true;
 }

@@ -1,7 +1,7 @@
 /* What a commit hands to its sink. */
 #pragma once
 
-#include "frontier/base/memory.h"
+#include "control/commit/completeness.h"
 
 /* No row's wall lies outside them. They need not be reached. */
 struct time_bounds {
@@ -22,6 +22,7 @@ struct summarised_file {
 struct commit_summary {
     uint64_t number;
     VECTOR(struct summarised_file) files; /* in name order */
+    struct completeness complete;         /* once these and all earlier files are read */
 };
 
 struct commit_observer {

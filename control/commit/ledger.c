@@ -16,6 +16,16 @@ static bool load_catalog(struct ledger *ledger, const struct source_checkpoint *
     return true;
 }
 
+static struct completeness find_completeness(const struct ledger *ledger)
+{
+    struct table_summaries *tables = memory_zeroed(ledger->catalogs.count, sizeof *tables);
+    for (size_t source = 0; source < ledger->catalogs.count; source++)
+        tables[source] = ledger->catalogs.items[source].catalog.tables;
+    struct completeness complete = completeness_find(&ledger->checkpoint, tables);
+    free(tables);
+    return complete;
+}
+
 bool ledger_open(struct ledger *ledger, struct state_store *store, struct error *error)
 {
     *ledger = (struct ledger){.store = store, .run_id = store->random_id()};
@@ -32,6 +42,8 @@ bool ledger_open(struct ledger *ledger, struct state_store *store, struct error 
     ledger->stored_sources = checkpoint->sources.count;
     ledger->published_resolved = checkpoint->resolved;
     ledger->published_high_water = frontier_minimum(checkpoint->spans);
+    if (loaded)
+        ledger->published_complete = find_completeness(ledger);
     return loaded;
 }
 
@@ -48,6 +60,7 @@ static void forget_summary(struct ledger *ledger)
         free(file->topic);
     }
     VECTOR_FREE(ledger->commit.files);
+    completeness_free(&ledger->commit.complete);
 }
 
 void ledger_close(struct ledger *ledger)
@@ -66,6 +79,7 @@ void ledger_close(struct ledger *ledger)
         source_layouts_free(layouts);
     VECTOR_FREE(ledger->layouts);
     forget_summary(ledger);
+    completeness_free(&ledger->published_complete);
     checkpoint_free(&ledger->checkpoint);
 }
 
@@ -206,6 +220,8 @@ void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns)
     name_files(ledger);
     add_layouts_files(ledger);
     add_resolved(ledger, resolved_interval_ns);
+    ledger->commit.complete = find_completeness(ledger);
+    checkpoint->complete = GREATER(checkpoint->complete, ledger->commit.complete.wall);
     VECTOR_EACH (source, checkpoint->sources) {
         struct ledger_catalog *entry = &ledger->catalogs.items[source->id];
         if (entry->has_changed)
@@ -227,6 +243,8 @@ enum commit_status ledger_poll(struct ledger *ledger, struct error *error)
     ledger->durable_commit = ledger->checkpoint.commit;
     ledger->published_resolved = ledger->checkpoint.resolved;
     ledger->published_high_water = ledger->high_water_in_commit;
+    completeness_free(&ledger->published_complete);
+    ledger->published_complete = completeness_copy(&ledger->commit.complete);
     ledger->published.rows += ledger->in_commit.rows;
     ledger->published.bytes += ledger->in_commit.bytes;
     ledger->published.files += ledger->in_commit.files;

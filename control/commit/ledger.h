@@ -51,6 +51,7 @@ struct ledger {
     int64_t published_resolved;
     struct timestamp high_water_in_commit;
     struct timestamp published_high_water;
+    struct completeness published_complete;
 };
 
 /* Loads and recovers the store's feed, or starts one. Close it either way. */

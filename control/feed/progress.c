@@ -126,6 +126,8 @@ static int64_t choose_wall(const struct source_progress *self, int64_t time)
     int64_t wall =
         GREATER(GREATER(time, progress_checkpoint(self)->mark.clock + 1), checkpoint->resolved + 1);
     wall = GREATER(wall, greatest.wall + (greatest.logical > 0));
+    if (progress_high_water(self).wall == NEVER)
+        wall = GREATER(wall, checkpoint->complete + 1);
     if (checkpoint->start == 0)
         checkpoint->start = checkpoint->cursor.wall != 0 ? checkpoint->cursor.wall : wall - 1;
     if (checkpoint->behind_wall != 0) {
@@ -156,11 +158,32 @@ static void close_hole(struct source_progress *self, bool has_ticked)
     VECTOR_FREE(source->chunks);
 }
 
+/* A source that does not say which tables it lacks may lack any. */
+static void update_table_holes(struct source_progress *self, const struct source_state *state,
+                               bool lacked_all, int64_t complete_wall)
+{
+    struct source_checkpoint *source = progress_checkpoint(self);
+    struct span every_id = span_of(0, TABLES_MAX + 1);
+    struct span_set all = {&every_id, 1};
+    struct span_set incomplete = {0};
+    if (lacked_all)
+        table_holes_update(&source->table_holes, &all, source->hole_start, NEVER);
+    if (state->scanning) {
+        VECTOR_COPY(incomplete, *(state->names_incomplete ? &state->incomplete : &all));
+        /* This stands for tables that have no id yet, and keeps a hole open. */
+        span_set_add(&incomplete, span_of(TABLES_MAX, TABLES_MAX + 1));
+    }
+    table_holes_update(&source->table_holes, &incomplete, complete_wall, newest(self).wall + !state->ticks);
+    VECTOR_FREE(incomplete);
+}
+
 void progress_apply_state(struct source_progress *self, struct source_state *state)
 {
     struct source_checkpoint *source = progress_checkpoint(self);
+    bool lacked_all = checkpoint_lacks_whole_source(source);
+    int64_t complete_wall = progress_high_water(self).wall;
     if (state->scanning && !source->scanning)
-        source->hole_start = progress_high_water(self).wall;
+        source->hole_start = complete_wall;
     source->scan_follows_gap = state->scanning && (source->scan_follows_gap || source->gap != NULL);
     if (state->ticks) {
         progress_apply_tick(self, state);
@@ -171,6 +194,7 @@ void progress_apply_state(struct source_progress *self, struct source_state *sta
     }
     if (source->scanning && !state->scanning)
         close_hole(self, state->ticks);
+    update_table_holes(self, state, lacked_all, complete_wall);
     source->scanning = state->scanning;
     source->keeps_no_position = state->keeps_no_position;
     self->chunks_left = state->chunks_owed;

@@ -151,6 +151,9 @@ bool options_finish(struct feed_options *options, struct error *error)
     int64_t resolved_pace_ns = GREATER(options->resolved_interval_ns, options->checkpoint_interval_ns);
     source->heartbeat_ns = CLAMPED(resolved_pace_ns / 2, 20 * MILLISECOND, SECOND);
     source->chunk_bytes = options->file_size;
+    /* An export has no changes to give, and a feed cannot reach its end_time while RESOLVED waits. */
+    bool has_end = source->initial_scan == INITIAL_SCAN_ONLY || source->end_time != NEVER;
+    source->slice_ns = has_end ? 0 : LESSER(options->checkpoint_interval_ns, SECOND) / 2;
     return true;
 }
 

@@ -16,6 +16,7 @@ enum start_field {
     START_MINIMAL_POLICY,
     START_DELETES_BY_VALUE,
     START_NEEDS_LAYOUTS,
+    START_SLICE,
 };
 
 enum barrier_field {
@@ -24,6 +25,7 @@ enum barrier_field {
     BARRIER_TOKEN,
     BARRIER_SET_ASIDE,
     BARRIER_LAYOUTS,
+    BARRIER_INCOMPLETE,
 };
 
 enum status_field {
@@ -170,6 +172,8 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
         start->settings.deletes_by_value = true;
     CODEC_FIELD (codec, START_NEEDS_LAYOUTS, start->settings.needs_layouts)
         start->settings.needs_layouts = true;
+    CODEC_FIELD (codec, START_SLICE, start->settings.slice_ns != 0)
+        codec_i64(codec, &start->settings.slice_ns);
 }
 
 static void code_state_fields(struct codec *codec, struct source_state *state)
@@ -185,6 +189,10 @@ static void code_state_fields(struct codec *codec, struct source_state *state)
     CODEC_FIELD (codec, BARRIER_LAYOUTS, state->has_layouts) {
         state->has_layouts = true;
         codec_buffer(codec, &state->layouts);
+    }
+    CODEC_FIELD (codec, BARRIER_INCOMPLETE, state->names_incomplete) {
+        state->names_incomplete = true;
+        codec_span_set(codec, &state->incomplete);
     }
 }
 

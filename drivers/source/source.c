@@ -137,6 +137,7 @@ void source_state_free(struct source_state *state)
     buffer_free(&state->layouts);
     table_summaries_free(&state->tables);
     aside_tables_free(&state->set_aside);
+    VECTOR_FREE(state->incomplete);
     *state = (struct source_state){0};
 }
 

@@ -50,6 +50,7 @@ struct source_settings {
     struct timestamp cursor;           /* zero for none */
     int64_t end_time;                  /* NEVER for none */
     int64_t heartbeat_ns;
+    int64_t slice_ns; /* for which a scan may keep the log waiting at a time; 0 for as long as it takes */
     uint64_t chunk_bytes;
     uint64_t max_row_bytes;
     uint32_t scan_connections;
@@ -97,7 +98,9 @@ struct source_state {
     struct table_summaries tables;
     struct aside_tables set_aside; /* with a catalog */
     bool scanning;                 /* a scan is owed, and no RESOLVED may pass until a state says otherwise */
-    uint64_t chunks_owed;          /* for showing progress */
+    bool names_incomplete; /* then only these tables are, and the others are complete as the log goes on */
+    struct span_set incomplete; /* their ids */
+    uint64_t chunks_owed;       /* for showing progress */
     /* Between transactions only: the state takes a wall of its own, at least `time`, which stamps the
      * chunks that follow. The log goes on from `position`. */
     bool ticks;
@@ -134,6 +137,7 @@ struct source_event {
     const struct layout *layout;
     struct slice old_row;
     struct slice new_row;
+    bool is_insert;     /* may be left false */
     struct slice where; /* the JSON of a row_filter, if a truncate takes only those rows */
     int64_t time;
     uint64_t position;

@@ -48,6 +48,21 @@ bool span_set_covers(const struct span_set *set, struct span span)
     return index < set->count && set->items[index].start <= span.start;
 }
 
+struct span_set span_set_without(const struct span_set *set, const struct span_set *other)
+{
+    struct span_set rest = {0};
+    VECTOR_EACH (span, *set) {
+        uint64_t start = span->start;
+        for (size_t index = first_reaching(other, start);
+             index < other->count && other->items[index].start < span->end; index++) {
+            span_set_add(&rest, span_of(start, other->items[index].start));
+            start = other->items[index].end;
+        }
+        span_set_add(&rest, span_of(start, span->end));
+    }
+    return rest;
+}
+
 uint64_t span_set_size(const struct span_set *set)
 {
     uint64_t size = 0;

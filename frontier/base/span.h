@@ -42,4 +42,5 @@ struct span_set {
 void span_set_add(struct span_set *set, struct span span);
 void span_set_remove_below(struct span_set *set, uint64_t key);
 bool span_set_covers(const struct span_set *set, struct span span);
+struct span_set span_set_without(const struct span_set *set, const struct span_set *other);
 uint64_t span_set_size(const struct span_set *set);

@@ -11,6 +11,7 @@ enum source_field {
     SOURCE_KEEPS_NO_POSITION,
     SOURCE_TOKEN,
     SOURCE_SCAN_FOLLOWS_GAP,
+    SOURCE_TABLE_HOLES,
 };
 
 enum feed_field {
@@ -19,6 +20,7 @@ enum feed_field {
     FEED_IS_COPY,
     FEED_EPOCH,
     FEED_FORMAT_SETTINGS,
+    FEED_COMPLETE,
 };
 
 void log_mark_assign(struct log_mark *mark, const struct log_mark *other)
@@ -57,6 +59,7 @@ void checkpoint_free(struct checkpoint *checkpoint)
         free(source->gap);
         log_mark_free(&source->mark);
         VECTOR_FREE(source->chunks);
+        table_holes_free(&source->table_holes);
     }
     VECTOR_FREE(checkpoint->sources);
     VECTOR_FREE(checkpoint->holes);
@@ -98,6 +101,8 @@ static void code_source(struct codec *codec, struct source_checkpoint *source, u
         codec_buffer(codec, &source->mark.token);
     CODEC_FIELD (codec, SOURCE_SCAN_FOLLOWS_GAP, source->scan_follows_gap)
         source->scan_follows_gap = true;
+    CODEC_FIELD (codec, SOURCE_TABLE_HOLES, source->table_holes.count > 0)
+        table_holes_code(codec, &source->table_holes);
     codec_end_fields(codec);
 }
 
@@ -160,6 +165,8 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, 
         codec_u64(codec, &checkpoint->epoch);
     CODEC_FIELD (codec, FEED_FORMAT_SETTINGS, has_later_settings(&checkpoint->format))
         code_settings(codec, &checkpoint->format, FIRST_SETTINGS, FORMAT_SETTINGS);
+    CODEC_FIELD (codec, FEED_COMPLETE, checkpoint->complete > checkpoint->resolved)
+        codec_i64(codec, &checkpoint->complete);
     codec_end_fields(codec);
     codec_u64(codec, &checkpoint->identity); /* last, for checkpoint_set_identity */
 }
@@ -210,6 +217,14 @@ int64_t checkpoint_resolvable(const struct checkpoint *checkpoint)
     return wall == NEVER || wall <= checkpoint->start ? 0 : wall;
 }
 
+bool checkpoint_lacks_whole_source(const struct source_checkpoint *source)
+{
+    VECTOR_EACH (hole, source->table_holes)
+        if (hole->end == NEVER)
+            return false;
+    return source->scanning;
+}
+
 void checkpoint_resolve(struct checkpoint *checkpoint, int64_t wall)
 {
     INVARIANT(wall > checkpoint->resolved);
@@ -217,6 +232,8 @@ void checkpoint_resolve(struct checkpoint *checkpoint, int64_t wall)
     for (size_t index = checkpoint->holes.count; index-- > 0;)
         if (checkpoint->holes.items[index].end <= wall)
             VECTOR_REMOVE(checkpoint->holes, index);
+    VECTOR_EACH (source, checkpoint->sources)
+        table_holes_forget(&source->table_holes, wall);
 }
 
 void checkpoint_note_gap(struct source_checkpoint *source, const char *reason)
@@ -232,6 +249,7 @@ void checkpoint_note_loss(struct checkpoint *checkpoint, const char *reason)
             checkpoint_note_gap(source, reason);
             source->scanning = true;
             source->hole_start = 0;
+            table_holes_free(&source->table_holes);
         }
 }
 

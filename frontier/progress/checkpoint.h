@@ -3,6 +3,7 @@
 
 #include "frontier/base/error.h"
 #include "frontier/progress/frontier.h"
+#include "frontier/progress/table_holes.h"
 #include "frontier/schema/file_name.h"
 
 /* A place between two transactions of a source's log. A replay from here gives the same timestamps. */
@@ -29,9 +30,10 @@ struct source_checkpoint {
     bool dropped;  /* its hold on the database was released */
     bool scanning; /* it owes a scan, so no RESOLVED may be above `hole_start` */
     int64_t hole_start;
-    struct log_mark mark;    /* at or below all of its spans */
-    struct span_set chunks;  /* the numbers of the scan's committed chunks */
-    uint64_t catalog_commit; /* names the file that holds its catalog */
+    struct table_holes table_holes; /* which of its tables this hole and earlier ones are of */
+    struct log_mark mark;           /* at or below all of its spans */
+    struct span_set chunks;         /* the numbers of the scan's committed chunks */
+    uint64_t catalog_commit;        /* names the file that holds its catalog */
     uint64_t catalog_checksum;
     struct witness witness; /* the newest transaction of which anything is committed */
     char *gap;              /* why it needs a rescan, or NULL */
@@ -67,6 +69,7 @@ struct checkpoint {
     struct timestamp cursor;
     int64_t start;    /* below every row; 0 until a source has begun */
     int64_t resolved; /* of the last RESOLVED file; 0 before the first */
+    int64_t complete; /* the greatest wall up to which a table was said to be complete */
     struct frontier *spans;
     VECTOR(struct source_checkpoint) sources;
     VECTOR(struct hole) holes;
@@ -94,6 +97,8 @@ bool checkpoint_decode(struct checkpoint *checkpoint, struct slice file, struct 
 
 /* The greatest wall that a RESOLVED may carry: at most the high-water, and in no hole. 0 if there is none. */
 int64_t checkpoint_resolvable(const struct checkpoint *checkpoint);
+/* It owes a scan, and it is not known of which tables. */
+bool checkpoint_lacks_whole_source(const struct source_checkpoint *source);
 /* Records a RESOLVED, and forgets the holes below it. */
 void checkpoint_resolve(struct checkpoint *checkpoint, int64_t wall);
 

@@ -1,1 +1,1 @@
-frontier_sources += files('checkpoint.c', 'frontier.c', 'time_tree.c')
+frontier_sources += files('checkpoint.c', 'frontier.c', 'table_holes.c', 'time_tree.c')

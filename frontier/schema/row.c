@@ -50,6 +50,42 @@ bool line_split(struct slice line, struct value *values, size_t count, struct bu
     return count > 0 || line.length == 1;
 }
 
+void tuple_join(const struct value *values, size_t count, struct buffer *tuple)
+{
+    buffer_append(tuple, (uint8_t[]){(uint8_t)(count >> 8), (uint8_t)count}, 2);
+    for (const struct value *value = values; value < values + count; value++) {
+        uint8_t head[5] = {value->state};
+        store_be32(head + 1, value->length);
+        buffer_append(tuple, head, value->state == VALUE_TEXT ? sizeof head : 1);
+        buffer_append(tuple, value->data, value->length);
+    }
+}
+
+void line_put_text(struct buffer *line, struct slice text)
+{
+    uint8_t *out = buffer_reserve(line, 2 * text.length);
+    for (size_t index = 0; index < text.length; index++) {
+        uint8_t byte = text.data[index];
+        if (byte == '\\' || byte == '\t' || byte == '\n')
+            *out++ = '\\';
+        *out++ = byte == '\t' ? 't' : byte == '\n' ? 'n' : byte;
+    }
+    line->length = (size_t)(out - line->data);
+}
+
+void line_join(const struct value *values, size_t count, struct buffer *line)
+{
+    for (size_t index = 0; index < count; index++) {
+        if (index > 0)
+            buffer_append_byte(line, '\t');
+        if (values[index].state == VALUE_TEXT)
+            line_put_text(line, value_slice(&values[index]));
+        else
+            buffer_append_text(line, "\\N");
+    }
+    buffer_append_byte(line, '\n');
+}
+
 bool row_fill_unchanged(size_t count, struct value *row, const struct value *old_row)
 {
     bool missing = false;

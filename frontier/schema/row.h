@@ -65,5 +65,11 @@ static inline bool tuple_split(struct slice *rest, struct value *values, size_t 
 /* Splits a line of `count` columns. Values with escapes are decoded into `scratch`. */
 bool line_split(struct slice line, struct value *values, size_t count, struct buffer *scratch);
 
+/* These append. A line has no unchanged values. */
+void tuple_join(const struct value *values, size_t count, struct buffer *tuple);
+void line_join(const struct value *values, size_t count, struct buffer *line);
+/* One value of a line. */
+void line_put_text(struct buffer *line, struct slice text);
+
 /* Takes unchanged values from the old row where it has them. Returns whether any is still missing. */
 bool row_fill_unchanged(size_t count, struct value *row, const struct value *old_row);

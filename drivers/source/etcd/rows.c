@@ -74,18 +74,6 @@ static void put_base64(struct buffer *row, struct slice bytes)
     row->length += (size_t)EVP_EncodeBlock(out, bytes.data, (int)bytes.length);
 }
 
-static void put_escaped(struct buffer *row, struct slice text)
-{
-    uint8_t *out = buffer_reserve(row, 2 * text.length);
-    for (size_t index = 0; index < text.length; index++) {
-        uint8_t byte = text.data[index];
-        if (byte == '\\' || byte == '\t' || byte == '\n')
-            *out++ = '\\';
-        *out++ = byte == '\t' ? 't' : byte == '\n' ? 'n' : byte;
-    }
-    row->length = (size_t)(out - row->data);
-}
-
 static void put_column(struct buffer *row, const Etcd__Pair *pair, unsigned variant, size_t column,
                        bool escapes)
 {
@@ -100,7 +88,7 @@ static void put_column(struct buffer *row, const Etcd__Pair *pair, unsigned vari
     } else if (variant & (column == 0 ? ETCD_BINARY_KEY : ETCD_BINARY_VALUE)) {
         put_base64(row, bytes);
     } else if (escapes) {
-        put_escaped(row, bytes);
+        line_put_text(row, bytes);
     } else {
         buffer_append(row, bytes.data, bytes.length);
     }

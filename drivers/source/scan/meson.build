@@ -1,0 +1,1 @@
+drivers_sources += files('overtaken.c', 'sliced_scan.c')
