@@ -2,7 +2,11 @@
 
 import json
 import random
+from collections import Counter
 from datetime import datetime, timezone
+from urllib.parse import unquote
+
+from tests.harness.sink import decode, frozen
 
 START = 1_900_000_000 * 10**9
 SCHEMA = """
@@ -87,3 +91,10 @@ class MadeSink:
 def snapshot_of(root):
     """Equal as long as nothing under the folder changes."""
     return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in [root, *root.rglob("*")]}
+
+
+def current_rows(test, sink, topic, *flags, **popen):
+    """What `cat --current` prints, in the form of database_contents."""
+    table = ".".join('"{}"'.format(unquote(part).replace('"', '""')) for part in topic.split("."))
+    printed = test.tidemark("cat", sink, "--current", "--table", table, *flags, **popen)
+    return Counter(frozen(decode(line)) for line in printed.output.split("\n")[:-1])

@@ -192,3 +192,6 @@ class CompareTest(VerifyTest):
         self.assertIn("500000 rows of 1 tables equal", output)
         self.assertGreater(sum(path.stat().st_size for path in published_files(self.sink)), 100e6)
         self.assertLess(large - small, 12e6)
+        large, output = self.peak_of("cat", self.sink, "--current", "--table", "wide", "--memory", "2MiB")
+        self.assertEqual(output.count("\n"), 500000)
+        self.assertLess(large - small, 12e6)

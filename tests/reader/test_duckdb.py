@@ -1,31 +1,37 @@
 """The queries in docs/consuming.md give the database's rows."""
 
+import json
 import re
 import subprocess
 import unittest
 from collections import Counter
 
 from tests.harness.database import DatabaseTest
-from tests.harness.program import EXTRAS, FAST, ROOT, spread_over
+from tests.harness.program import EXTRAS, FAST, ROOT, ProgramTest, spread_over
 from tests.harness.sink import Sink, database_contents, decode, frozen, published_files
 from tests.postgres.partitioned import CASES, MINIMAL, PartitionCases
-from tests.reader.samples import SCHEMA, churn
+from tests.reader.samples import SCHEMA, START, MadeSink, churn
 
 DUCKDB = EXTRAS / "bin/duckdb"
+NEEDS_DUCKDB = unittest.skipUnless(DUCKDB.exists(),
+                                   f"no DuckDB: micromamba install -p {EXTRAS} -c conda-forge duckdb-cli")
+PAGE = (ROOT / "docs/consuming.md").read_text()
+LOAD, KEYED, KEYLESS, PARTITIONS = re.findall(r"```sql\n(.*?);\n```", PAGE, re.DOTALL)[:4]
 
 
-@unittest.skipUnless(DUCKDB.exists(), f"no DuckDB: micromamba install -p {EXTRAS} -c conda-forge duckdb-cli")
+def run_duckdb(folder, *statements):
+    result = subprocess.run([DUCKDB, "-list", "-noheader", "-bail"], input=";\n".join(statements) + ";",
+                            cwd=folder, text=True, capture_output=True)
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
+    return result.stdout.splitlines()
+
+
+@NEEDS_DUCKDB
 class DuckdbTest(PartitionCases, DatabaseTest):
-    def documented_state(self, topic, has_key=True):
-        page = (ROOT / "docs/consuming.md").read_text()
-        changes, keyed, keyless = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
-        query = (keyed if has_key else keyless).rstrip(";\n")
-        sql = changes.replace("-orders-", f"-{topic}-") + f"SELECT to_json(state) FROM ({query}) state;"
-        result = subprocess.run([DUCKDB, "-list", "-noheader", "-bail"], input=sql, cwd=self.folder,
-                                text=True, capture_output=True)
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
-        rows = map(decode, result.stdout.splitlines())
-        return Counter((found["source"], frozen(found["fields"])) for found in rows)
+    def documented_state(self, topic, has_key=True, *steps):
+        lines = run_duckdb(self.folder, LOAD.replace("-orders-", f"-{topic}-"), *steps,
+                           f"SELECT to_json(state) FROM ({KEYED if has_key else KEYLESS}) state")
+        return Counter((found["source"], frozen(found["fields"])) for found in map(decode, lines))
 
     def assert_state(self, contents):
         for topic in ("orders", "events"):
@@ -73,5 +79,49 @@ class DuckdbTest(PartitionCases, DatabaseTest):
         self.catch_up(*MINIMAL)
         for name, rows in database_contents(self.database.url).items():
             with self.subTest(name):
-                self.assertEqual(self.documented_state(name, "KEY" in CASES[name].columns),
+                self.assertEqual(self.documented_state(name, "KEY" in CASES[name].columns, PARTITIONS),
                                  Counter({(None, fields): count for fields, count in rows.items()}))
+
+
+def rows_handled(operator):
+    return operator.get("operator_cardinality", 0) + sum(map(rows_handled, operator["children"]))
+
+
+@NEEDS_DUCKDB
+class MillionTest(ProgramTest):
+    """A scan, updates that leave a value alone, and one row that moves from key to key."""
+
+    SCANNED, UPDATES, MOVES = 1_000_000, 50_000, 10_000
+    LINES = (
+        (SCANNED, '{"after":{"id":%d,"n":-1,"body":%d},"key":[%d],"updated":"%d.0000000002"}',
+         f"n, n, n, {START}"),
+        (UPDATES, '{"after":{"id":%d,"n":%d},"unchanged":["body"],"key":[%d],"updated":"%d.0000000002"}',
+         f"1 + n % 1000, n, 1 + n % 1000, {START} + 1 + n"),
+        (MOVES, '{"after":null,"key":[%d],"updated":"%d.0000000001"}', f"-n, {START + 10**9} + n"),
+        (MOVES, '{"after":{"id":%d,"n":%d},"unchanged":["body"],"key":[%d],"moved_from":[%d],'
+         '"updated":"%d.0000000002"}', f"-n - 1, n, -n - 1, -n, {START + 10**9} + n"))
+
+    def test_the_work_follows_the_rows(self):
+        made = MadeSink(self.sink)
+        path = made.data()
+        made.resolve(3)
+        lines = " UNION ALL ".join(f"SELECT printf('{line}', {values}) FROM range({count}) t(n)"
+                                   for count, line, values in self.LINES)
+        run_duckdb(self.folder,
+                   f"COPY ({lines}) TO '{path}' (HEADER false, QUOTE '', DELIMITER '|', FORMAT csv)")
+
+        profile = self.folder / "profile.json"
+        counts = run_duckdb(
+            self.folder, "SET threads = 1", LOAD, "SET enable_profiling = json",
+            f"SET profiling_output = '{profile}'",
+            f"""SELECT count(*), sum(r.id), sum(r.n), count_if(r.body = greatest(r.id, 0)) FROM (
+                SELECT from_json(fields, '{{"id":"INT","n":"INT","body":"INT"}}') AS r FROM ({KEYED}))""")
+        expected = (self.SCANNED, sum(range(self.SCANNED)) - self.MOVES,
+                    sum(range(self.UPDATES - 1000, self.UPDATES)) + self.MOVES - 1 - (self.SCANNED - 1001),
+                    self.SCANNED)
+        self.assertEqual(counts, ["|".join(map(str, expected))])
+        # One step along the chain in each round would hand on 200 million rows.
+        self.assertTrue(self.SCANNED < rows_handled(json.loads(profile.read_text())) < 40 * self.SCANNED)
+        printed = self.tidemark("cat", self.sink, "--current", "--table", "orders").output
+        self.assertEqual(printed.count("\n"), self.SCANNED)
+        self.assertTrue(printed.endswith(f'{{"id":{-self.MOVES},"n":{self.MOVES - 1},"body":0}}\n'))

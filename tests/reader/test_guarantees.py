@@ -181,8 +181,9 @@ class PlantedTest(ProgramTest):
 
     def test_wrong_calls(self):
         sink = ("--sink", self.made.root)
-        for flags in [(), ("--sink", "s3://bucket"), (*sink, "--memory", "1"), (*sink, "--table", "a b"),
-                      (*sink, "--source", "gen://?rows=1"), (*sink, "--source", "nonsense")]:
+        for flags in [(), ("--sink", "kafka://127.0.0.1:1"), (*sink, "--memory", "1"),
+                      (*sink, "--table", "a b"), (*sink, "--source", "gen://?rows=1"),
+                      (*sink, "--source", "nonsense")]:
             self.tidemark("verify", *flags, status=2)
         self.assertIn("holds no feed", self.tidemark("verify", *sink, status=1).log)
         self.assertIn("No such file", self.tidemark("verify", "--sink", self.sink, status=1).log)

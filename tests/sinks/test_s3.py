@@ -15,8 +15,9 @@ from tests.feed.generated import LONG, failure_line, rows_published
 from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST, PATIENCE_S, ProgramTest
-from tests.harness.sink import Sink, parse_time, published_files, time_of_name
+from tests.harness.sink import Sink, database_contents, parse_time, published_files, time_of_name
 from tests.network.appliance import Appliance, free_ports
+from tests.reader.samples import current_rows
 from tests.sinks.bucket import BucketMixin, PollingReader
 from tests.sinks.s3_proxy import Answer, Proxy, refusal
 from tests.sinks.seaweed import ACCESS_KEY, READ_ONLY_KEY, SECRET_KEY, Seaweed
@@ -47,6 +48,30 @@ class DatabaseToBucketTest(BucketMixin, DatabaseTest):
 
     def change(self):
         self.database.query("UPDATE item SET note = repeat(md5(random()::text), 1000)")
+
+    def test_cat_and_verify_read_the_bucket(self):
+        def read(*arguments, status=0):
+            return self.tidemark(*arguments, status=status, env=self.environment())
+
+        self.endpoint = self.server.endpoint
+        self.assertIn("holds no feed", read("cat", self.uri(), status=1).log)
+        for _ in range(3):
+            self.change()
+            self.feed(self.database.url, *NOW, "--with", "compression=zstd").wait()
+        self.assertEqual(read("cat", self.uri()).output, read("cat", self.download()).output)
+        state = ("--state", self.state)
+        for (topic, rows), flags in zip(database_contents(self.database.url).items(), ((), state)):
+            self.assertEqual(current_rows(self, self.uri(), topic, *flags, env=self.environment()), rows)
+        verify = ("verify", "--sink", self.uri(), "--source", self.database.url)
+        self.assertRegex(read(*verify).output, "101 rows of 2 tables equal .* in no manifest")
+        self.assertIn("every file is as it was published", read(*verify, *state).output)
+
+        lost = [name for name in self.names() if "-item-" in name][-1]
+        self.server.delete(self.prefix, lost)
+        self.assertIn("it was published and is missing", read(*verify, *state, status=1).log)
+        current = ("cat", self.uri(), "--current", "--table=item")
+        self.assertIn(f"{lost} was deleted", read(*current, *state, status=1).log)
+        self.assertIn("deleted files", read(*current).log)
 
     def change_until(self, feed, condition, what):
         def holds():
@@ -574,7 +599,6 @@ class RefusalTest(BucketMixin, ProgramTest):
         self.assertIn(
             "leave it out",
             self.tidemark("run", "--source", FEW, "--sink", self.sink, "--state", self.state, status=2).log)
-        self.assertIn("reads only a folder", self.tidemark("cat", self.uri(), status=2).log)
         self.variables = {}
         self.assertIn("there are no credentials", self.refusal())
         self.assertEqual((self.proxy.requests, self.state.exists()), ([], False))

@@ -21,6 +21,7 @@ struct tail {
     char *folder;
     int lock;                      /* -1 unless it consumes */
     struct delivery_record record; /* if it does */
+    struct sink_place sink;
     struct listing listing;
     struct line_printer printer;
     struct buffer lines;
@@ -165,11 +166,6 @@ static void *follow(void *argument)
     return NULL;
 }
 
-static void ignore_stray(void *context, const char *path, const char *fault)
-{
-    (void)context, (void)path, (void)fault;
-}
-
 static void destroy(struct tail *self)
 {
     if (self->lock >= 0)
@@ -194,7 +190,8 @@ struct tail *tail_start(const char *folder, bool consume, enum row_envelope enve
     struct tail *self = NEW(struct tail);
     self->folder = text_copy(folder);
     self->printer.envelope = envelope;
-    self->listing = (struct listing){.root = self->folder, .error = &self->error, .on_stray = ignore_stray};
+    self->sink = sink_place_of_folder(self->folder);
+    self->listing = (struct listing){.sink = &self->sink, .error = &self->error};
     self->lock = consume ? folder_lock(folder) : -1;
     if (!consume)
         for (listing_refresh(&self->listing); listing_next(&self->listing);)

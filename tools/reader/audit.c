@@ -9,10 +9,10 @@
 
 #define VIOLATIONS_SHOWN 20
 
-void audit_init(struct audit *self, const char *root, size_t memory, struct error *error)
+void audit_init(struct audit *self, const struct sink_place *sink, size_t memory, struct error *error)
 {
     *self = (struct audit){
-        .root = root,
+        .sink = sink,
         .error = error,
         .paths = scratch_new(error),
         .slots = scratch_new(error),

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "tools/reader/deletions.h"
+#include "tools/reader/sink_place.h"
 #include "tools/reader/table_filter.h"
 #include "tools/reader/version.h"
 
@@ -32,7 +33,7 @@ struct audited_table {
 };
 
 struct audit {
-    const char *root;
+    const struct sink_place *sink;
     struct error *error;
     struct table_filter filter;
     bool compares; /* whether values are kept */
@@ -58,7 +59,7 @@ struct audit {
     uint64_t later_differences; /* of rows that the sink changes after its last RESOLVED */
 };
 
-void audit_init(struct audit *self, const char *root, size_t memory, struct error *error);
+void audit_init(struct audit *self, const struct sink_place *sink, size_t memory, struct error *error);
 void audit_free(struct audit *self);
 /* Finds the table, or adds it with `name` in its title. */
 struct audited_table *audit_table(struct audit *self, struct slice source, uint64_t topic_id,

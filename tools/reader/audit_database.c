@@ -15,11 +15,6 @@ struct source_audit {
     bool takes_all; /* the call, and not the feed's catalog, says which tables to compare */
 };
 
-static struct slice text_slice(const char *text)
-{
-    return slice_of(text, strlen(text));
-}
-
 static void add_row(struct audit *audit, const struct audited_table *table, struct expected_row *expected,
                     struct slice to_json)
 {
@@ -49,16 +44,16 @@ static void add_change(struct audited_table *table, const struct column_change *
 {
     struct buffer *room = &expected->mended;
     if (change->former == NULL) {
-        parser_begin(&expected->parser, text_slice("null"));
-        cell_read(&table->added, text_as_utf8(text_slice(change->current), room), &expected->parser);
+        parser_begin(&expected->parser, slice_of_text("null"));
+        cell_read(&table->added, text_as_utf8(slice_of_text(change->current), room), &expected->parser);
         return;
     }
-    uint64_t former = cell_name_of(text_as_utf8(text_slice(change->former), room));
+    uint64_t former = cell_name_of(text_as_utf8(slice_of_text(change->former), room));
     if (change->current == NULL)
         *VECTOR_PUSH(table->dropped) = (struct cell){former, CELL_DIGEST};
     else
         *VECTOR_PUSH(table->renamed) =
-            (struct cell){former, cell_name_of(text_as_utf8(text_slice(change->current), room))};
+            (struct cell){former, cell_name_of(text_as_utf8(slice_of_text(change->current), room))};
 }
 
 static void add_rows(struct source_audit *self, size_t index, struct audited_table *table)
@@ -68,7 +63,7 @@ static void add_rows(struct source_audit *self, size_t index, struct audited_tab
     struct expected_row expected = {0};
     inspector->open_table(inspector, index);
     VECTOR_EACH (column, inspector->columns) {
-        struct slice name = text_as_utf8(text_slice(column->name), &expected.mended);
+        struct slice name = text_as_utf8(slice_of_text(column->name), &expected.mended);
         *VECTOR_PUSH(table->columns) = text_format("%.*s", (int)name.length, (const char *)name.data);
         *VECTOR_PUSH(expected.columns) =
             (struct expected_column){&column->outline, .key_place = column->key_place};
@@ -106,8 +101,8 @@ static void add_tables(struct source_audit *self)
         if (found->title == NULL || !table_filter_takes(filter, topic_id))
             continue;
         struct audited_table *table =
-            audit_table(self->audit, text_slice(self->source), topic_id, text_slice(found->title));
-        audit_retitle(table, text_slice(found->title));
+            audit_table(self->audit, slice_of_text(self->source), topic_id, slice_of_text(found->title));
+        audit_retitle(table, slice_of_text(found->title));
         table->is_in_database = true;
         if (is_set_aside(self, found->topic))
             continue;

@@ -49,11 +49,6 @@ static void reread(struct rereading *self, FILE *file)
     }
 }
 
-static void pass_over_stray(void *context, const char *path, const char *fault)
-{
-    (void)context, (void)path, (void)fault; /* the first reading has told of it */
-}
-
 void audit_apply_deletions(struct audit *self)
 {
     struct span_set topics = {0};
@@ -62,8 +57,7 @@ void audit_apply_deletions(struct audit *self)
             span_set_add(&topics, span_of((*table)->topic_id, (*table)->topic_id + 1));
     if (topics.count == 0)
         return;
-    struct rereading rereading = {
-        .audit = self, .listing = {.root = self->root, .error = self->error, .on_stray = pass_over_stray}};
+    struct rereading rereading = {.audit = self, .listing = {.sink = self->sink, .error = self->error}};
     struct listing *listing = &rereading.listing;
     listing_refresh(listing);
     while (!has_failed(self->error) && listing_next(listing)) {

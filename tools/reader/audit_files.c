@@ -258,7 +258,7 @@ void audit_read_files(struct audit *self)
 {
     struct reading reading = {
         .audit = self,
-        .listing = {.root = self->root, .error = self->error, .on_stray = refuse_stray, .context = self},
+        .listing = {.sink = self->sink, .error = self->error, .on_stray = refuse_stray, .context = self},
         .folder_length = SIZE_MAX,
     };
     struct listing *listing = &reading.listing;
@@ -284,7 +284,7 @@ void audit_read_files(struct audit *self)
     }
     inventory_close(inventory);
     if (listing->path[0] == '\0' && !has_failed(self->error))
-        stored_feed_expect(self->root, self->error);
+        sink_place_expect_feed(self->sink, self->error);
     listing_free(listing);
     row_reader_free(&reading.row);
     tdestroy(reading.schema_tree, free);

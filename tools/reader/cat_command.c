@@ -1,212 +1,138 @@
-/* tidemark cat: prints a sink's rows in order. listing.c has the rules that make it a right reader. */
-#include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <unistd.h>
-
-#include "control/sinks/sinks.h"
-#include "drivers/system/clock.h"
+/* tidemark cat: prints a sink's changes, or with --current a table's rows. */
 #include "drivers/system/log.h"
 #include "tools/reader/commands.h"
-#include "tools/reader/listing.h"
-#include "tools/reader/table_filter.h"
+#include "tools/reader/rebuild.h"
+#include "tools/reader/stream.h"
 
-#define PAUSE_MIN_MS 50
-#define PAUSE_MAX_MS 2000
-#define STOP_GRACE_S 2
-
-static volatile sig_atomic_t stopping;
-
-struct output {
-    bool in_row;                        /* the last byte written did not end a line */
-    const struct format_reader *reader; /* of the last file */
-    bool in_quotes;                     /* where a line break ends no row */
-    bool files_have_headers;
-    struct buffer header; /* the last that was printed */
-    bool is_closed;
-    struct error *error;
+struct call {
+    struct sink_place sink;
+    struct stored_feed feed;
+    struct table_filter filter;
+    bool is_current;
+    bool follows;
+    int64_t wall; /* of --as-of, or NEVER */
+    uint64_t memory;
 };
 
-/* A stop lets the row in hand go out whole, unless nobody takes it. */
-static void on_signal(int number)
+/* A time inside a transaction, such as a row's own, stands for that transaction's end. */
+static bool parse_time(const char *text, int64_t *wall, struct error *error)
 {
-    if (number == SIGALRM)
-        _exit(EXIT_OK);
-    if (!stopping)
-        alarm(STOP_GRACE_S);
-    stopping = 1;
+    struct timestamp time = {NEVER, 0};
+    if (text != NULL && (!timestamp_parse(text, &time) || time.wall >= WALL_MAX))
+        return error_set(error, ERROR_USAGE, "--as-of cannot be \"%s\"; it takes " TIME_FORMS, text);
+    *wall = time.wall + (time.logical > 0);
+    return true;
 }
 
-static void catch_signals(void)
+static bool parse_flags(struct call *self, const struct arguments *arguments, struct error *error)
 {
-    const struct sigaction action = {.sa_handler = on_signal};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGALRM, &action, NULL);
+    const char *as_of = arguments_value(arguments, "as-of");
+    self->is_current = arguments_value(arguments, "current") != NULL;
+    self->follows = arguments_value(arguments, "follow") != NULL;
+    if (arguments->operand == NULL)
+        return error_set(error, ERROR_USAGE, "name the sink's folder, as in `tidemark cat ./lake`");
+    if (as_of != NULL && !self->is_current)
+        return error_set(error, ERROR_USAGE, "--as-of is for a table's rows; add --current");
+    if (self->is_current && self->follows)
+        return error_set(error, ERROR_USAGE, "--current prints a table once; leave out --follow");
+    return parse_time(as_of, &self->wall, error) && memory_flag_parse(arguments, &self->memory, error);
 }
 
-static bool is_over(const struct output *output)
+/* RESOLVED does not speak for such a table. */
+static bool check_not_set_aside(const struct call *self, uint64_t topic_id, struct error *error)
 {
-    return output->is_closed || has_failed(output->error) || (stopping && !output->in_row);
-}
-
-static void await_output(struct output *output, short events, int timeout_ms)
-{
-    struct pollfd descriptor = {.fd = STDOUT_FILENO, .events = events};
-    if (poll(&descriptor, 1, timeout_ms) > 0 && (descriptor.revents & (POLLERR | POLLHUP | POLLNVAL)) != 0)
-        output->is_closed = true;
-}
-
-static void print(struct output *output, struct slice bytes)
-{
-    while (bytes.length > 0 && !is_over(output)) {
-        const uint8_t *last = stopping ? memchr(bytes.data, '\n', bytes.length) : NULL;
-        ssize_t count =
-            write(STDOUT_FILENO, bytes.data, last != NULL ? (size_t)(last + 1 - bytes.data) : bytes.length);
-        if (count > 0) {
-            uint8_t quote = (uint8_t)output->reader->quote;
-            for (ssize_t index = 0; quote != 0 && index < count; index++)
-                output->in_quotes ^= bytes.data[index] == quote;
-            output->in_row = bytes.data[count - 1] != '\n' || output->in_quotes;
-            bytes = slice_after(bytes, (size_t)count);
-        } else if (errno == EPIPE) {
-            output->is_closed = true;
-        } else if (errno == EAGAIN) {
-            await_output(output, POLLOUT, -1);
-        } else if (errno != EINTR) {
-            error_set(output->error, ERROR_FATAL, "cannot write to standard output: %s; send it elsewhere",
-                      strerror(errno));
+    VECTOR_EACH (catalog, self->feed.catalogs)
+        VECTOR_EACH (table, catalog->set_aside) {
+            if (topic_id_of(table->topic) != topic_id)
+                continue;
+            if (self->wall == NEVER)
+                return error_set(error, ERROR_FATAL,
+                                 "the table is set aside, so its rows are not current; mend it, or give "
+                                 "--as-of a time before that:\n%s",
+                                 table->reason);
+            log_warning("the table is set aside; from then on its rows are not the database's");
         }
-    }
+    return true;
 }
 
-/* Files of one column list are printed as one, so that a loader does not take a header for a row. */
-static void print_header(struct output *output, FILE *file)
+/* Plain rows are an export's, whose files are the table. */
+static bool print_export(struct call *self, const struct table_files *files, struct error *error)
 {
-    struct plain_row header = {0};
-    if (output->reader->read_row(&header, file) &&
-        !slice_equal(buffer_slice(&header.text), buffer_slice(&output->header))) {
-        buffer_assign(&output->header, buffer_slice(&header.text));
-        print(output, buffer_slice(&header.text));
-    }
-    buffer_free(&header.text);
+    return (files->missing == NULL || table_files_refuse_missing(files, error)) &&
+           stream_print(&self->sink, &self->filter, false, error);
 }
 
-/* A follower may have started before the feed had any state. */
-static bool files_have_headers(const char *root)
+static bool print_from_files(struct call *self, struct error *error)
 {
-    struct stored_feed feed;
+    struct named_table *table = self->filter.tables.items;
+    struct table_files files;
+    if (table_files_find(&files, &self->sink, &self->feed, table->topic_id, self->wall, error))
+        table->is_found |= files.format != NULL || files.missing != NULL;
+    bool is_printed = !has_failed(error) && table_filter_check_found(&self->filter, error);
+    if (is_printed && !self->feed.exists)
+        log_warning("without the feed's state%s, deleted files and columns that changed with no scan go "
+                    "unnoticed",
+                    self->sink.is_remote ? " (--state)" : "");
+    if (is_printed && files.format != NULL && !files.format->reader.has_changes)
+        is_printed = print_export(self, &files, error);
+    else if (is_printed)
+        is_printed = rebuild_table(&files, &self->feed, table->topic_id, self->memory, error);
+    table_files_free(&files);
+    return is_printed;
+}
+
+static bool print_current(struct call *self, struct error *error)
+{
+    if (self->filter.tables.count != 1)
+        return error_set(error, ERROR_USAGE, "--current prints one table; give --table once");
+    return check_not_set_aside(self, self->filter.tables.items[0].topic_id, error) &&
+           print_from_files(self, error);
+}
+
+static bool print_sink(struct call *self, const struct arguments *arguments, struct error *error)
+{
+    /* For changes, the state only helps to find a table by its name, so they can be read when it is damaged.
+     */
     struct error ignored = {0};
-    stored_feed_load(&feed, root, &ignored);
-    bool has_header = format_has_header(&feed.checkpoint.format);
-    stored_feed_free(&feed);
-    return has_header;
-}
-
-static bool is_empty(FILE *file)
-{
-    return ungetc(getc(file), file) == EOF && feof(file);
-}
-
-static void print_file(struct output *output, struct listing *listing)
-{
-    const struct format *format = format_of_file(&listing->name);
-    if (!format->reader.is_text) {
-        format_refuse(format, "cat", output->error);
-        return;
-    }
-    FILE *file = listing_open(listing);
-    if (file == NULL) {
-        if (!has_failed(output->error))
-            log_warning("%s was deleted before it could be read", listing->path);
-        return;
-    }
-    if (output->reader != &format->reader)
-        output->files_have_headers = format->reader.has_header != NULL && files_have_headers(listing->root);
-    output->reader = &format->reader;
-    if (is_empty(file))
-        log_warning("%s is empty, which no published file is; restore it from a backup", listing->path);
-    if (output->files_have_headers)
-        print_header(output, file);
-    uint8_t block[64 * KIB];
-    for (size_t count; !is_over(output) && (count = fread(block, 1, sizeof block, file)) > 0;)
-        print(output, slice_of(block, count));
-    listing_close(listing, file);
-    if (output->in_row && !is_over(output))
-        error_set(output->error, ERROR_FATAL,
-                  "%s/%s ends in the middle of a row; restore it from a backup, and check the rest with "
-                  "`tidemark verify`",
-                  listing->root, listing->path);
-}
-
-static void warn_of_stray(void *context, const char *path, const char *fault)
-{
-    (void)context;
-    log_warning("passing over %s: %s", path, fault);
-}
-
-static bool print_sink(const char *root, struct table_filter *filter, bool follow, struct error *error)
-{
-    struct output output = {.error = error};
-    struct listing listing = {.root = root, .error = error, .on_stray = warn_of_stray};
-    if (follow && access(root, F_OK) != 0 && errno == ENOENT)
-        log_info("waiting for %s to appear", root);
-    while (follow && !is_over(&output) && access(root, F_OK) != 0 && errno == ENOENT)
-        await_output(&output, 0, PAUSE_MIN_MS);
-    while (!is_over(&output)) {
-        int64_t began_ns = clock_steady_ns();
-        listing_refresh(&listing);
-        /* However large a folder grows, listing it takes about a tenth of an idle follower's time. */
-        int64_t pause_ms = 10 * (clock_steady_ns() - began_ns) / MILLISECOND;
-        while (!is_over(&output) && listing_next(&listing))
-            if (!listing.name.is_resolved && table_filter_takes(filter, listing.name.topic_id))
-                print_file(&output, &listing);
-        if (!follow || is_over(&output))
-            break;
-        struct error unknown = {0};
-        if (listing.rounds == 1 && listing.path[0] != '\0' && !table_filter_check_found(filter, &unknown))
-            log_warning("so far %s", unknown.text);
-        await_output(&output, 0, (int)CLAMPED(pause_ms, PAUSE_MIN_MS, PAUSE_MAX_MS));
-    }
-    listing_free(&listing);
-    buffer_free(&output.header);
-    if (is_over(&output))
-        return !has_failed(error);
-    return (listing.path[0] != '\0' || stored_feed_expect(root, error)) &&
-           table_filter_check_found(filter, error);
+    stored_feed_load(&self->feed, self->sink.state, self->is_current ? error : &ignored);
+    bool is_printed = !has_failed(error) &&
+                      table_filter_parse(&self->filter, arguments, &self->feed, error) &&
+                      (self->is_current ? print_current(self, error)
+                                        : stream_print(&self->sink, &self->filter, self->follows, error));
+    table_filter_free(&self->filter);
+    stored_feed_free(&self->feed);
+    return is_printed;
 }
 
 static bool cat(const struct arguments *arguments, struct error *error)
 {
-    catch_signals();
-    if (arguments->operand == NULL)
-        return error_set(error, ERROR_USAGE, "name the sink's folder, as in `tidemark cat ./lake`");
-    const char *root = sink_folder_of(arguments->operand, error);
-    if (root == NULL)
+    struct call self = {0};
+    if (!parse_flags(&self, arguments, error))
         return false;
-    /* The state only helps to find a table by its name, so rows can be read when it is damaged. */
-    struct stored_feed feed;
-    struct error ignored = {0};
-    stored_feed_load(&feed, root, &ignored);
-    struct table_filter filter;
-    bool parsed = table_filter_parse(&filter, arguments, &feed, error);
-    stored_feed_free(&feed);
-    bool printed = parsed && print_sink(root, &filter, arguments_value(arguments, "follow") != NULL, error);
-    table_filter_free(&filter);
-    return printed;
+    /* Part of a table is no success. */
+    if (!self.is_current)
+        stream_catch_signals();
+    bool is_printed = sink_place_open(&self.sink, arguments->operand, arguments, error) &&
+                      print_sink(&self, arguments, error);
+    sink_place_close(&self.sink);
+    return is_printed;
 }
 
 static const struct flag flags[] = {
     {"table", "TABLE", true, "print only this table, named as SQL writes it"},
     {"follow", NULL, false, "go on printing as the feed publishes more"},
+    {"current", NULL, false, "print the rows that one table has, in place of its changes"},
+    {"as-of", "TIME", false, "with --current: the rows that it had at this time"},
+    STATE_FLAG,
+    MEMORY_FLAG,
     {0},
 };
 
 const struct subcommand cat_command = {
     .name = "cat",
-    .usage = "FOLDER [--table TABLE]... [--follow]",
-    .summary = "Print a sink's rows in order.",
+    .usage = "SINK [--table TABLE]... [--follow | --current [--as-of TIME]]",
+    .summary = "Print a sink's changes in order, or a table's rows.",
     .flags = flags,
-    .operand = "FOLDER",
+    .operand = "SINK",
     .run = cat,
 };

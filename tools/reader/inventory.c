@@ -1,6 +1,5 @@
 #include "tools/reader/inventory.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <search.h>
 #include <sys/stat.h>
@@ -60,16 +59,9 @@ static void note_newest(struct inventory *self, uint64_t id, const char *path)
     topic->newest = text_copy(path);
 }
 
-/* 0 if it is gone. Other trouble is for the reading to report. */
 static mode_t type_of(const struct inventory *self, const char *path)
 {
-    struct stat status;
-    char *location = text_format("%s/%s", self->audit->root, path);
-    mode_t type = lstat(location, &status) == 0         ? status.st_mode & S_IFMT
-                  : errno == ENOENT || errno == ENOTDIR ? 0
-                                                        : S_IFREG;
-    free(location);
-    return type;
+    return sink_place_file_type(self->audit->sink, path);
 }
 
 /* It looks again, since a reader may have deleted both files meanwhile. */
@@ -197,10 +189,8 @@ static void check_contents(struct inventory *self, const char *path)
     struct audit *audit = self->audit;
     uint64_t bytes = 0;
     uint64_t checksum = 0;
-    char *location = text_format("%s/%s", audit->root, path);
-    bool is_measured = entry_is_for(self, path) && manifest_measure(location, &bytes, &checksum) == 0;
-    free(location);
-    if (!is_measured) {
+    if (!entry_is_for(self, path) ||
+        !manifest_measure(sink_place_open_file(audit->sink, path, audit->error), &bytes, &checksum)) {
         audit->unlisted_files++;
         return;
     }
@@ -232,11 +222,11 @@ struct inventory *inventory_open(struct audit *audit)
     struct inventory *self = NEW(struct inventory);
     self->audit = audit;
     if (!has_failed(audit->error))
-        stored_feed_load(&self->feed, audit->root, audit->error);
+        stored_feed_load(&self->feed, audit->sink->state, audit->error);
     else
         checkpoint_init(&self->feed.checkpoint);
-    self->first_staged = find_first_staged(self);
-    self->entries = manifest_load(audit->root, &self->feed.checkpoint, audit->error);
+    self->first_staged = audit->sink->is_remote ? NULL : find_first_staged(self);
+    self->entries = manifest_load(audit->sink->state, &self->feed.checkpoint, audit->error);
     self->entry = sorter_next(self->entries);
     return self;
 }
@@ -253,7 +243,7 @@ bool inventory_admit(struct inventory *self, const struct listing *listing, bool
         note_missing(self, path, name);
     else if (type != S_IFREG)
         audit_violation(self->audit, "%s: it is %s, not the file that was published", path,
-                        listing_describe_type(type));
+                        describe_file_type(type));
     else if (is_wanted)
         check_contents(self, path);
     skip_entries_for(self, path);
@@ -266,7 +256,8 @@ bool inventory_admit(struct inventory *self, const struct listing *listing, bool
 
 void inventory_close(struct inventory *self)
 {
-    if (!has_failed(self->audit->error))
+    /* A bucket's newest files may still be in the spool. */
+    if (!has_failed(self->audit->error) && !self->audit->sink->is_remote)
         pass_entries_before(self, NULL);
     sorter_free(self->entries);
     tdestroy(self->topic_tree, free_topic);

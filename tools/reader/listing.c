@@ -22,12 +22,12 @@ static void fail(struct listing *self, const char *verb, const char *path)
 {
     if (!has_failed(self->error))
         error_set(self->error, ERROR_FATAL, "cannot %s %s/%s: %s; check the path and its permissions", verb,
-                  self->root, path, strerror(errno));
+                  self->sink->name, path, strerror(errno));
 }
 
 static void report_stray(const struct pass *pass, const char *path, const char *fault)
 {
-    if (!pass->is_second && pass->listing->rounds == 0)
+    if (!pass->is_second && pass->listing->rounds == 0 && pass->listing->on_stray != NULL)
         pass->listing->on_stray(pass->listing->context, path, fault);
 }
 
@@ -56,30 +56,54 @@ static unsigned type_of(DIR *folder, const struct dirent *entry)
     return fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 ? IFTODT(status.st_mode) : entry->d_type;
 }
 
-/* `prefix` is empty or ends with a slash. */
-static void visit_folder(struct pass *pass, const char *prefix, unsigned depth)
+static void visit_folder(struct pass *pass, const char *prefix, unsigned depth);
+
+static void visit_entry(struct pass *pass, const char *prefix, const char *entry, unsigned type,
+                        unsigned depth)
+{
+    /* A sink may be the root of a file system. */
+    if (entry[0] == '.' || strcmp(entry, "lost+found") == 0)
+        return;
+    struct file_name name;
+    bool is_file = type == DT_REG || format_parse_path(entry, &name) == NULL;
+    char *path = text_format("%s%s%s", prefix, entry, !is_file && type == DT_DIR ? "/" : "");
+    if (is_file)
+        visit_file(pass, path);
+    else if (type == DT_DIR && depth < FOLDER_DEPTH_MAX)
+        visit_folder(pass, path, depth + 1);
+    else if (type != DT_UNKNOWN)
+        report_stray(pass, path, "neither a plain file nor a folder that a feed makes");
+    free(path);
+}
+
+static void visit_objects(struct pass *pass, const char *prefix, unsigned depth)
 {
     struct listing *listing = pass->listing;
-    if (strncmp(prefix, listing->path, strlen(prefix)) < 0)
-        return;
-    char *location = text_format("%s/%s", listing->root, prefix);
-    DIR *folder = opendir(location);
-    for (const struct dirent *entry; folder != NULL && (errno = 0, entry = readdir(folder)) != NULL;) {
-        /* A sink may be the root of a file system. */
-        if (entry->d_name[0] == '.' || strcmp(entry->d_name, "lost+found") == 0)
-            continue;
-        unsigned type = type_of(folder, entry);
-        struct file_name name;
-        bool is_file = type == DT_REG || format_parse_path(entry->d_name, &name) == NULL;
-        char *path = text_format("%s%s%s", prefix, entry->d_name, !is_file && type == DT_DIR ? "/" : "");
-        if (is_file)
-            visit_file(pass, path);
-        else if (type == DT_DIR && depth < FOLDER_DEPTH_MAX)
-            visit_folder(pass, path, depth + 1);
-        else if (type != DT_UNKNOWN)
-            report_stray(pass, path, "neither a plain file nor a folder that a feed makes");
-        free(path);
+    struct text_list objects = {0};
+    struct text_list folders = {0};
+    char *folder = text_format("%.*s", (int)strlen(prefix) - (depth > 0), prefix);
+    for (unsigned attempts = 0;
+         !store_list(listing->sink->store, folder, &objects, &folders, listing->error) &&
+         should_retry(listing->error, &attempts);) {
+        text_list_free(&objects);
+        text_list_free(&folders);
     }
+    VECTOR_EACH (name, objects)
+        visit_entry(pass, prefix, *name, DT_REG, depth);
+    VECTOR_EACH (name, folders)
+        visit_entry(pass, prefix, *name, DT_DIR, depth);
+    text_list_free(&objects);
+    text_list_free(&folders);
+    free(folder);
+}
+
+static void visit_local(struct pass *pass, const char *prefix, unsigned depth)
+{
+    struct listing *listing = pass->listing;
+    char *location = text_format("%s/%s", listing->sink->name, prefix);
+    DIR *folder = opendir(location);
+    for (const struct dirent *entry; folder != NULL && (errno = 0, entry = readdir(folder)) != NULL;)
+        visit_entry(pass, prefix, entry->d_name, type_of(folder, entry), depth);
     if (errno != 0 && (errno != ENOENT || depth == 0))
         fail(listing, "list", prefix);
     if (folder != NULL)
@@ -87,16 +111,35 @@ static void visit_folder(struct pass *pass, const char *prefix, unsigned depth)
     free(location);
 }
 
+/* `prefix` is empty or ends with a slash. */
+static void visit_folder(struct pass *pass, const char *prefix, unsigned depth)
+{
+    if (strncmp(prefix, pass->listing->path, strlen(prefix)) >= 0 && !has_failed(pass->listing->error))
+        (pass->listing->sink->is_remote ? visit_objects : visit_local)(pass, prefix, depth);
+}
+
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp(a, b);
+}
+
+struct sorter *listing_new_paths(struct error *error)
+{
+    return sorter_new(compare_paths, PATHS_BUDGET, error);
+}
+
+void listing_begin_again(struct listing *self, struct sorter *paths)
+{
+    sorter_free(self->paths);
+    self->paths = paths;
+    self->path[0] = '\0';
 }
 
 void listing_refresh(struct listing *self)
 {
     struct pass pass = {.listing = self};
     sorter_free(self->paths);
-    self->paths = sorter_new(compare_paths, PATHS_BUDGET, self->error);
+    self->paths = listing_new_paths(self->error);
     visit_folder(&pass, "", 0);
     pass.is_second = true;
     if (pass.greatest[0] != '\0')
@@ -117,30 +160,9 @@ bool listing_next(struct listing *self)
     return true;
 }
 
-const char *listing_describe_type(mode_t mode)
-{
-    return S_ISDIR(mode) ? "a folder" : S_ISLNK(mode) ? "a link" : "a special file";
-}
-
-/* A link that leads to a plain file will do. */
-static bool check_type(struct listing *self, const char *location)
-{
-    struct stat status;
-    return (stat(location, &status) != 0 && lstat(location, &status) != 0) || S_ISREG(status.st_mode) ||
-           error_set(
-               self->error, ERROR_FATAL,
-               "%s is %s in place of a published file; restore the file from a backup, or remove this to "
-               "read on without its rows",
-               location, listing_describe_type(status.st_mode));
-}
-
 FILE *listing_open(struct listing *self)
 {
-    char *location = text_format("%s/%s", self->root, self->path);
-    FILE *file = check_type(self, location) ? fopen(location, "re") : NULL;
-    if (file == NULL && errno != ENOENT)
-        fail(self, "open", self->path);
-    free(location);
+    FILE *file = sink_place_open_file(self->sink, self->path, self->error);
     return file != NULL ? expander_open(file, self->name.compression) : NULL;
 }
 
@@ -149,7 +171,7 @@ void listing_close(struct listing *self, FILE *file)
     if (ferror(file) && self->name.compression != COMPRESSION_NONE && !has_failed(self->error))
         error_set(self->error, ERROR_FATAL,
                   "cannot decompress %s/%s: it is damaged, cut short or unreadable; restore it from a backup",
-                  self->root, self->path);
+                  self->sink->name, self->path);
     else if (ferror(file))
         fail(self, "read", self->path);
     fclose(file);

@@ -3,20 +3,20 @@
 #pragma once
 
 #include <limits.h>
-#include <stdio.h>
-#include <sys/types.h>
 
 #include "dataplane/format/format.h"
+#include "tools/reader/sink_place.h"
 #include "tools/reader/sorter.h"
 
 struct listing {
-    const char *root;
+    const struct sink_place *sink;
     struct error *error;
-    /* Told, in the first round, of what is no feed's file. Names that start with a dot are passed over. */
+    /* Told, in the first round, of what is no feed's file. Names that start with a dot are passed over.
+     * May be NULL. */
     void (*on_stray)(void *context, const char *path, const char *fault);
     void *context;
 
-    char path[PATH_MAX]; /* of the last file, relative to the root */
+    char path[PATH_MAX]; /* of the last file, relative to the sink */
     struct file_name name;
     uint64_t rounds;
     struct sorter *paths;
@@ -26,11 +26,12 @@ struct listing {
 void listing_refresh(struct listing *self);
 /* Moves `path` and `name` to the round's next file, or to whatever else has a file's name. */
 bool listing_next(struct listing *self);
-/* Opens that file, to be read as if it were not compressed. NULL if it has been deleted, or with an error. */
+/* Opens that file, to be read as plain text. NULL if it has been deleted, or with an error. */
 FILE *listing_open(struct listing *self);
 /* Closes it, with an error if it could not be read. */
 void listing_close(struct listing *self, FILE *file);
 void listing_free(struct listing *self);
 
-/* "a folder", and so on, for a mode that is not a plain file's. */
-const char *listing_describe_type(mode_t mode);
+/* For a round through chosen files: add their paths, each with its zero, and hand the sorter over. */
+struct sorter *listing_new_paths(struct error *error);
+void listing_begin_again(struct listing *self, struct sorter *paths);

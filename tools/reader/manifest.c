@@ -1,7 +1,6 @@
 #include "tools/reader/manifest.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -67,6 +66,8 @@ static void add_manifest(struct sorter *entries, const char *location)
 struct sorter *manifest_load(const char *root, const struct checkpoint *checkpoint, struct error *error)
 {
     struct sorter *entries = sorter_new(compare_entries, ENTRIES_BUDGET, error);
+    if (root == NULL)
+        return entries;
     char *location = text_format("%s/" MANIFEST_FOLDER, root);
     DIR *folder = opendir(location);
     for (const struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
@@ -83,19 +84,18 @@ struct sorter *manifest_load(const char *root, const struct checkpoint *checkpoi
     return entries;
 }
 
-int manifest_measure(const char *location, uint64_t *bytes, uint64_t *checksum)
+bool manifest_measure(FILE *file, uint64_t *bytes, uint64_t *checksum)
 {
-    FILE *file = fopen(location, "re");
     if (file == NULL)
-        return errno;
+        return false;
     uint8_t *block = memory_resize(NULL, BLOCK_SIZE);
     *bytes = *checksum = 0;
     for (size_t count = BLOCK_SIZE; count == BLOCK_SIZE; *bytes += count) {
         count = fread(block, 1, BLOCK_SIZE, file);
         *checksum = staged_checksum(*checksum, slice_of(block, count));
     }
-    int failure = ferror(file) ? errno : 0;
+    bool is_read = !ferror(file);
     free(block);
     fclose(file);
-    return failure;
+    return is_read;
 }

@@ -12,7 +12,7 @@ struct manifest_entry {
 };
 
 /* Gives a manifest_entry for each whole line, and for each file of the checkpoint. Some of the newest
- * may still be staged. */
+ * may still be staged. `root` may be NULL. */
 struct sorter *manifest_load(const char *root, const struct checkpoint *checkpoint, struct error *error);
-/* Finds the size and the checksum of a file as it is stored. Returns 0 or an errno. */
-int manifest_measure(const char *location, uint64_t *bytes, uint64_t *checksum);
+/* Finds the size and the checksum of a file as it is stored. Closes it, and takes NULL. */
+bool manifest_measure(FILE *file, uint64_t *bytes, uint64_t *checksum);

@@ -322,3 +322,11 @@ struct digest parser_value(struct parser *self)
             return value;
     }
 }
+
+struct slice parser_value_text(struct parser *self)
+{
+    parser_peek(self);
+    const uint8_t *start = self->at;
+    parser_value(self);
+    return slice_of(start, (size_t)(self->at - start));
+}

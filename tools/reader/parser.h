@@ -38,11 +38,24 @@ struct slice parser_string(struct parser *self);
 /* The same, and takes the colon. */
 struct slice parser_name(struct parser *self);
 struct digest parser_value(struct parser *self);
+/* The same, but gives the value as it is written. */
+struct slice parser_value_text(struct parser *self);
 
 struct digest digest_of(const void *data, size_t length, uint64_t seed);
 int digest_compare(struct digest a, struct digest b);
 
 /* The length of the UTF-8 character that starts a text, or 0 if that is not one. */
 size_t utf8_length(struct slice text);
+
+static inline struct slice slice_of_text(const char *text)
+{
+    return slice_of(text, strlen(text));
+}
+
+/* To be freed. */
+static inline char *text_of_slice(struct slice slice)
+{
+    return text_format("%.*s", (int)slice.length, slice.length > 0 ? (const char *)slice.data : "");
+}
 
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))

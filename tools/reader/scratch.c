@@ -67,3 +67,12 @@ void scratch_read(struct scratch *self, uint64_t offset, void *bytes, size_t len
     }
     memset((uint8_t *)bytes + done, 0, length - done);
 }
+
+FILE *scratch_open_file(struct scratch *self)
+{
+    int descriptor = lseek(self->descriptor, 0, SEEK_SET) == 0 ? dup(self->descriptor) : -1;
+    FILE *file = descriptor >= 0 ? fdopen(descriptor, "r") : NULL;
+    if (file == NULL)
+        fail(self, "read");
+    return file;
+}

@@ -1,6 +1,10 @@
 #include "tools/reader/sorter.h"
 
+#include "frontier/base/units.h"
+
 #define WINDOW (64 * KIB)
+#define MEMORY_MIN (2 * SORTER_BUDGET_MIN)
+#define MEMORY_MAX (64 * (1024 * MIB))
 
 struct entry {
     uint64_t size; /* of the whole entry, a multiple of 8 */
@@ -209,4 +213,12 @@ const void *sorter_next(struct sorter *self)
     if (self->taken < self->held.count)
         return held_at(self, self->held.items[self->taken++])->record;
     return self->heap.count > 0 ? entry_of(self->heap.items)->record : NULL;
+}
+
+bool memory_flag_parse(const struct arguments *arguments, uint64_t *memory, struct error *error)
+{
+    const char *size = arguments_value(arguments, "memory");
+    return (parse_size(size != NULL ? size : MEMORY_DEFAULT, memory) && *memory >= MEMORY_MIN &&
+            *memory <= MEMORY_MAX) ||
+           error_set(error, ERROR_USAGE, "--memory takes a size from 512KiB to 64GiB, such as 256MiB");
 }

@@ -12,7 +12,7 @@ static bool state_has(const char *root, const char *name)
 
 static bool load_once(struct stored_feed *self, const struct sink_folder *sink, struct error *error)
 {
-    *self = (struct stored_feed){.exists = state_has(sink->root, "checkpoint")};
+    *self = (struct stored_feed){.exists = sink->root != NULL && state_has(sink->root, "checkpoint")};
     checkpoint_init(&self->checkpoint);
     if (self->exists && !folder_load_checkpoint(sink, &self->checkpoint, error))
         return false;
@@ -44,13 +44,4 @@ void stored_feed_free(struct stored_feed *self)
         catalog_free(catalog);
     VECTOR_FREE(self->catalogs);
     checkpoint_free(&self->checkpoint);
-}
-
-bool stored_feed_expect(const char *root, struct error *error)
-{
-    char *path = text_format("%s/" STATE_FOLDER, root);
-    bool found = access(path, F_OK) == 0;
-    free(path);
-    return found || error_set(error, ERROR_FATAL,
-                              "%s holds no feed; give the folder that was given to `tidemark run`", root);
 }

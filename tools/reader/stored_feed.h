@@ -9,8 +9,6 @@ struct stored_feed {
     VECTOR(struct catalog) catalogs; /* one for each of the checkpoint's sources */
 };
 
-/* Free it either way. */
+/* With NULL for the root there is no state. Free it either way. */
 bool stored_feed_load(struct stored_feed *self, const char *root, struct error *error);
 void stored_feed_free(struct stored_feed *self);
-/* For a folder in which no published file was found. */
-bool stored_feed_expect(const char *root, struct error *error);

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "control/sinks/sinks.h"
 #include "dataplane/format/format.h"
 #include "drivers/source/table/sources.h"
 #include "drivers/system/clock.h"
@@ -11,10 +10,6 @@
 #include "tools/cli/source_flags.h"
 #include "tools/reader/audit_database.h"
 #include "tools/reader/commands.h"
-
-#define MEMORY_DEFAULT "64MiB"
-#define MEMORY_MIN (2 * SORTER_BUDGET_MIN)
-#define MEMORY_MAX (64 * (1024 * MIB))
 
 struct verification {
     struct audit audit;
@@ -62,7 +57,7 @@ static bool prepare(struct verification *self, const struct arguments *arguments
 {
     struct audit *audit = &self->audit;
     if (!parse_sources(&self->sources, arguments, audit->error) ||
-        !stored_feed_load(&self->feed, audit->root, audit->error) ||
+        !stored_feed_load(&self->feed, audit->sink->state, audit->error) ||
         !table_filter_parse(&audit->filter, arguments, &self->feed, audit->error))
         return false;
     VECTOR_EACH (source, self->feed.checkpoint.sources)
@@ -135,7 +130,7 @@ static bool refuse(const struct audit *audit)
 {
     struct buffer text = {0};
     if (audit->violations > 0)
-        buffer_printf(&text, "%s has %" PRIu64 " violation%s of the guarantees%s", audit->root,
+        buffer_printf(&text, "%s has %" PRIu64 " violation%s of the guarantees%s", audit->sink->name,
                       audit->violations, audit->violations == 1 ? "" : "s",
                       audit->differences > 0 ? "\n" : "");
     if (audit->differences > 0)
@@ -201,23 +196,17 @@ static bool examine(struct verification *self)
         return error_set(audit->error, ERROR_FATAL,
                          "%s has no RESOLVED file, so it has no state to compare; let the feed finish its "
                          "initial scan (`tidemark run --until now`)",
-                         audit->root);
+                         audit->sink->name);
     return print_summary(audit);
 }
 
-static bool verify(const struct arguments *arguments, struct error *error)
+static bool verify_sink(const struct sink_place *sink, const struct arguments *arguments, struct error *error)
 {
-    const char *sink = arguments_require(arguments, "sink", error);
-    const char *root = sink != NULL ? sink_folder_of(sink, error) : NULL;
-    const char *size = arguments_value(arguments, "memory");
     uint64_t memory = 0;
-    if (root == NULL)
+    if (!memory_flag_parse(arguments, &memory, error))
         return false;
-    if (!parse_size(size != NULL ? size : MEMORY_DEFAULT, &memory) || memory < MEMORY_MIN ||
-        memory > MEMORY_MAX)
-        return error_set(error, ERROR_USAGE, "--memory takes a size from 512KiB to 64GiB, such as 256MiB");
     struct verification self = {0};
-    audit_init(&self.audit, root, memory, error);
+    audit_init(&self.audit, sink, memory, error);
     bool is_right = prepare(&self, arguments) && examine(&self);
     VECTOR_EACH (database, self.databases)
         (*database)->close(*database);
@@ -229,19 +218,30 @@ static bool verify(const struct arguments *arguments, struct error *error)
     return is_right;
 }
 
+static bool verify(const struct arguments *arguments, struct error *error)
+{
+    const char *given = arguments_require(arguments, "sink", error);
+    if (given == NULL)
+        return false;
+    struct sink_place sink;
+    bool is_right = sink_place_open(&sink, given, arguments, error) && verify_sink(&sink, arguments, error);
+    sink_place_close(&sink);
+    return is_right;
+}
+
 static const struct flag flags[] = {
-    {"sink", "FOLDER", false, "the feed's folder"},
+    {"sink", "SINK", false, "the feed's folder, or s3://BUCKET/PREFIX"},
+    STATE_FLAG,
     {"source", "[NAME=]URL", true, "also compare with this database, which must be at rest"},
     {"table", "TABLE", true, "look only at this table, named as SQL writes it"},
     {"exclude", "TABLE", true, "leave this table out"},
-    {"memory", "SIZE", false,
-     "sort in this much memory, and beyond it in TMPDIR (default " MEMORY_DEFAULT ")"},
+    MEMORY_FLAG,
     {0},
 };
 
 const struct subcommand verify_command = {
     .name = "verify",
-    .usage = "--sink FOLDER [--source [NAME=]URL]... [--table TABLE]... [--exclude TABLE]...",
+    .usage = "--sink SINK [--source [NAME=]URL]... [--table TABLE]... [--exclude TABLE]...",
     .summary = "Check a sink against the guarantees, and against its databases.",
     .flags = flags,
     .run = verify,

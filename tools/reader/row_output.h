@@ -1,0 +1,10 @@
+/* How `cat --current` writes a table's row, whatever format it came from. */
+#pragma once
+
+#include "frontier/base/bytes.h"
+
+/* Appends a member's name as a JSON string, and its colon. */
+void json_append_name(struct buffer *json, struct slice name);
+/* Prints a JSON object as a line, with `__source__` at its end if the source has a name. False once the
+ * output takes no more; finish_output then says whether that is a failure. */
+bool row_output_print(struct slice object, const char *source);
