@@ -127,6 +127,14 @@ static bool apply_chunk_end(struct decoder *self, struct encoder *encoder)
     return true;
 }
 
+static bool apply_chunk_discard(struct decoder *self, struct encoder *encoder)
+{
+    if (!encoder->is_scan)
+        return false;
+    unbind(self, encoder);
+    return true;
+}
+
 static bool apply_mark(struct decoder *self, struct slice body)
 {
     struct stream_mark mark = {0};
@@ -175,6 +183,8 @@ static bool apply_control(struct decoder *self, const uint8_t *record)
         return apply_chunk_begin(self, encoder, body);
     case RECORD_CHUNK_END:
         return apply_chunk_end(self, encoder);
+    case RECORD_CHUNK_DISCARD:
+        return apply_chunk_discard(self, encoder);
     case RECORD_WITNESS:
         return apply_witness(self, body);
     default:

@@ -3,8 +3,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define DESCRIBED_VALUE_MAX 80
-
 /* 1.0 and 1.00 are one key to the database and to a reader, and so are 0 and -0. */
 static struct slice plain_number(struct slice text)
 {
@@ -38,16 +36,4 @@ bool key_equal(const struct layout *layout, const struct value *a, const struct 
         if (!slice_equal(value_slice(&a[*index]), value_slice(&b[*index])))
             return false;
     return true;
-}
-
-void key_describe(const struct layout *layout, const struct value *row, struct buffer *text)
-{
-    buffer_append_byte(text, '[');
-    VECTOR_EACH (index, layout->key) {
-        const struct value *value = &row[*index];
-        buffer_printf(text, "%s%.*s%s", index == layout->key.items ? "" : ", ",
-                      (int)LESSER(value->length, DESCRIBED_VALUE_MAX), (const char *)value->data,
-                      value->length > DESCRIBED_VALUE_MAX ? "..." : "");
-    }
-    buffer_append_byte(text, ']');
 }

@@ -8,4 +8,3 @@
  * state: a replay skips by range. */
 unsigned key_range(const struct layout *layout, const struct value *row);
 bool key_equal(const struct layout *layout, const struct value *a, const struct value *b);
-void key_describe(const struct layout *layout, const struct value *row, struct buffer *text);

@@ -457,7 +457,9 @@ bool router_take(struct router *self, enum source_event_kind kind, const struct 
                      self->follows_gap && event->where.length == 0 ? TRUNCATE_AFTER_GAP : event->where);
         break;
     case EVENT_CHUNK_END:
-        put_in_chunk(self, event->lane, RECORD_CHUNK_END, nothing);
+    case EVENT_CHUNK_DISCARD:
+        put_in_chunk(self, event->lane, kind == EVENT_CHUNK_END ? RECORD_CHUNK_END : RECORD_CHUNK_DISCARD,
+                     nothing);
         self->open_chunks[self->lane_cores[event->lane]]--;
         break;
     case EVENT_NONE:

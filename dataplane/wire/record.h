@@ -28,6 +28,7 @@ enum record_kind {
     RECORD_CHUNK_TRUNCATE, /* nothing, TRUNCATE_AFTER_GAP, or the JSON of a row_filter */
     RECORD_CHUNK_END,
     RECORD_WITNESS, /* position:64 digest:64, before a stream has anything else of that transaction */
+    RECORD_CHUNK_DISCARD,
 };
 
 /* The stream has carried all of its rows up to `through`, and all of the transactions before `log`. */

@@ -129,6 +129,7 @@ enum source_event_kind {
     EVENT_CHUNK_ROW,      /* lane, layout, a line in new_row */
     EVENT_CHUNK_TRUNCATE, /* lane, where */
     EVENT_CHUNK_END,      /* lane */
+    EVENT_CHUNK_DISCARD,  /* lane; it ends the chunk, and nothing of that is kept */
     EVENT_END,            /* the source has nothing more, ever */
     EVENT_ERROR,          /* see the source's error; only close() may follow */
 };

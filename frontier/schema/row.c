@@ -1,5 +1,9 @@
 #include "frontier/schema/row.h"
 
+#include "frontier/schema/layout.h"
+
+#define DESCRIBED_VALUE_MAX 80
+
 static uint8_t unescaped(uint8_t letter)
 {
     static const char letters[] = "bfnrtv";
@@ -95,4 +99,16 @@ bool row_fill_unchanged(size_t count, struct value *row, const struct value *old
         missing |= row[index].state == VALUE_UNCHANGED;
     }
     return missing;
+}
+
+void key_describe(const struct layout *layout, const struct value *row, struct buffer *text)
+{
+    buffer_append_byte(text, '[');
+    VECTOR_EACH (index, layout->key) {
+        const struct value *value = &row[*index];
+        buffer_printf(text, "%s%.*s%s", index == layout->key.items ? "" : ", ",
+                      (int)LESSER(value->length, DESCRIBED_VALUE_MAX), (const char *)value->data,
+                      value->length > DESCRIBED_VALUE_MAX ? "..." : "");
+    }
+    buffer_append_byte(text, ']');
 }

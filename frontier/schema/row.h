@@ -73,3 +73,7 @@ void line_put_text(struct buffer *line, struct slice text);
 
 /* Takes unchanged values from the old row where it has them. Returns whether any is still missing. */
 bool row_fill_unchanged(size_t count, struct value *row, const struct value *old_row);
+
+struct layout;
+/* For a message. */
+void key_describe(const struct layout *layout, const struct value *row, struct buffer *text);

@@ -12,9 +12,8 @@ class HugeTest(DatabaseTest):
         self.database.script("""
             INSERT INTO blobs VALUES (1, convert_to(repeat(repeat('x', 1048576), 520), 'UTF8'));
             INSERT INTO t VALUES (1)""")
-        self.assertRegex(self.catch_up(status=1).log.splitlines()[-1],
-                         "table public.blobs: invalid memory alloc request size.*--exclude.*--rescan")
-        self.catch_up("--exclude", "blobs", "--rescan")
+        self.assertRegex(self.catch_up().log.partition("it ends without")[2],
+                         "table public.blobs .*invalid memory alloc request size.*--exclude")
         self.assertEqual(self.check(["t"]).of("t")[-1].fields["key"], [1])
 
     def test_a_batch_that_fails_with_a_gigabyte_to_clean_up(self):

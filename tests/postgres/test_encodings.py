@@ -1,6 +1,8 @@
 """Databases whose text is not UTF-8."""
 
+from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
+from tests.harness.program import FAST
 from tests.harness.sink import Sink
 
 
@@ -34,15 +36,36 @@ class EncodingsTest(DatabaseTest):
         self.assertEqual([row.fields["after"] for row in Sink(self.sink).rows],
                          [{"id": key, "v": text, "l": [text], "j": text} for key in (1, 2)])
 
-    def test_a_byte_that_the_server_cannot_convert(self):
+    def test_bytes_that_the_server_cannot_convert_get_stand_ins(self):
+        flags = ("--with", "publication=é")
+        for encoding, sound, strays in [("WIN1252", "€", [b"\x81", b"\x9d"]),
+                                        ("EUC_JP", "表", [b"\xa9\xa1", b"\xa9\xa2"])]:
+            self.use(encoding)
+            insert = "INSERT INTO t SELECT %s || stray, %s FROM convert_from(%s, %s) stray"
+            self.database.query("""CREATE TABLE t (v text, n int, id serial PRIMARY KEY);
+                CREATE PUBLICATION "é" FOR TABLE t; ALTER TABLE t REPLICA IDENTITY FULL""")
+            self.database.query(insert, [sound, 0, strays[0], encoding])
+            self.assertIn(f"0x{strays[0].hex()}", self.catch_up(*flags).log)
+            self.database.query(insert, [sound, 1, strays[1], encoding])
+            # The second is read in a batch.
+            for filler in ("", "SELECT pg_logical_emit_message(false, 'filler', ''), pg_switch_wal();" * 2):
+                self.database.script(f"UPDATE t SET n = n + 2; {filler}")
+                self.assertNotIn("trying again", self.catch_up(*flags).log)
+            sink = Sink(self.sink)
+            self.assertEqual(len(sink.rows), 6)
+            self.assertEqual({row["v"]: row["n"] for row in sink.tables()[None, "t"].keyed.values()},
+                             {sound + "".join(chr(0x10ff00 + byte) for byte in stray): 4 + n
+                              for n, stray in enumerate(strays)})
+
+    def test_stand_ins_are_counted(self):
         self.use("WIN1252")
-        self.database.query("CREATE TABLE t (id int PRIMARY KEY, v text)")
-        self.catch_up()
-        self.database.query(r"INSERT INTO t VALUES (1, E'\x81')")
-        self.assertRegex(self.catch_up(status=1).log, "public.t: .*0x81.*--rescan")
-        self.database.query("UPDATE t SET v = 'mended'")
-        self.catch_up("--rescan")
-        self.assertEqual(self.check().rows[-1].fields["after"], {"id": 1, "v": "mended"})
+        self.database.query(r"CREATE TABLE t (v text PRIMARY KEY); INSERT INTO t VALUES (E'\x81')")
+        feed = self.start_feed(*FAST, "--control", self.folder / "control")
+        self.wait_for_feed(feed)
+        self.database.query(r"INSERT INTO t VALUES (E'\x81\x8d')")
+        control = connect(self, feed, self.folder / "control")
+        feed.wait_until(lambda: control.feed()["slowest_source"].get("gauges") == {"stand_ins": 3},
+                        "all are counted")
 
     def test_an_encoding_without_a_conversion_is_refused(self):
         self.use("MULE_INTERNAL")

@@ -52,18 +52,18 @@ class LookalikesTest(DatabaseTest):
                 with self.subTest(pair):
                     self.assertEqual(self.rows(table), [(pair[-1], 1)])
 
-    def test_a_pair_in_a_scan_is_refused_until_it_is_mended(self):
+    def test_a_pair_in_a_scan_is_set_aside_until_it_is_mended(self):
         long_code = ("EUC_TW", "text", r"E'\xc4\xa1'", r"E'\x8e\xa1\xc4\xa1'", "一")
         for encoding, key_type, first, second, shown in [*PAIRS[0:9:2], long_code]:
             with self.subTest(encoding=encoding, second=second):
                 self.use(encoding)
                 self.make("t", key_type, first, second)
-                self.assertRegex(self.catch_up(status=1).log, "public.t has two keys.*delete one.*--exclude")
+                self.assertRegex(self.catch_up().log, "ends without.*\n.*t has two keys.*--exclude")
                 self.database.query("DELETE FROM t WHERE n = 0")
                 self.catch_up()
                 self.assertEqual(self.rows(), [(shown, 1)])
 
-    def test_a_pair_in_the_log_stops_the_feed_before_a_resolved(self):
+    def test_a_pair_in_the_log_sets_the_table_aside_before_a_resolved(self):
         for encoding, key_type, first, second, shown in [PAIRS[0], PAIRS[1], PAIRS[5], PAIRS[8]]:
             with self.subTest(encoding=encoding, second=second):
                 self.use(encoding)
@@ -73,8 +73,9 @@ class LookalikesTest(DatabaseTest):
                 self.database.query(f"INSERT INTO t VALUES (0, {first}, 0)")
                 self.wait_for_feed(feed)
                 self.database.query(f"INSERT INTO t VALUES (0, {second}, 1)")
-                self.assertIn("public.t has two keys", feed.wait(1).log)
-                self.assertIn("public.t has two keys", self.catch_up(status=1).log)
+                feed.wait_until(lambda: "public.t has two keys" in feed.log, "it is set aside")
+                self.wait_for_feed(feed)
+                feed.stop()
                 self.database.query("DELETE FROM t WHERE n = 1")
                 self.catch_up()
                 self.assertEqual(self.rows(), [(shown, 0)])
@@ -94,7 +95,7 @@ class LookalikesTest(DatabaseTest):
         writer.wait_until(lambda: self.database.query("SELECT pg_cancel_backend(pid) FROM pg_stat_activity "
                                                       "WHERE wait_event = 'SyncRep'") or
                           writer.child.poll() is not None, "the commit ends")
-        self.assertIn("public.t has two keys", feed.wait(1).log)
+        feed.wait_until(lambda: "public.t has two keys" in feed.log, "it is set aside")
 
     def test_keys_whose_pair_the_log_cannot_show_are_warned_of(self):
         self.use("EUC_TW")

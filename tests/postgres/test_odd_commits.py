@@ -1,4 +1,4 @@
-"""Commits that are stamped in the future, and changes that the server cannot decode."""
+"""Commits that are stamped in the future."""
 
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST, spread_over
@@ -65,36 +65,3 @@ class FutureTest(DatabaseTest):
         self.catch_up()
         self.expect_present_times(rows)
         self.assertEqual(len({row.time[0] for row in Sink(self.sink).rows}), 1)
-
-
-class UndecodableTest(DatabaseTest):
-    def setUp(self):
-        super().setUp()
-        self.database = self.new_database("ENCODING 'WIN1252' TEMPLATE template0")
-        self.database.query("""CREATE TABLE good (id int PRIMARY KEY);
-            CREATE TABLE bad (id int PRIMARY KEY, v text) PARTITION BY HASH (id);
-            CREATE TABLE part PARTITION OF bad FOR VALUES WITH (MODULUS 1, REMAINDER 0)""")
-        self.catch_up()
-
-    def expect_stop(self, sql, culprit):
-        self.database.script(f"""INSERT INTO good VALUES (1); BEGIN; {sql}; COMMIT;
-            INSERT INTO good VALUES (9)""")
-        last_line = self.catch_up(status=1).log.splitlines()[-1]
-        self.assertRegex(last_line, f"at a change to {culprit}: .*0x81.*--exclude.*--rescan")
-        self.assertEqual(Sink(self.sink).of("good")[0].fields["key"], [1])
-
-    def test_a_mended_row_and_a_rescan(self):
-        self.expect_stop(r"INSERT INTO good VALUES (2); INSERT INTO bad VALUES (1, E'\x81')",
-                         "table public.bad")
-        self.database.query("UPDATE bad SET v = 'mended'")
-        self.catch_up(status=1)
-        self.catch_up("--rescan")
-        self.assertEqual(self.check().of("bad")[-1].fields["after"], {"id": 1, "v": "mended"})
-
-    def test_an_excluded_table_and_a_rescan(self):
-        self.expect_stop(r"""INSERT INTO bad VALUES (1, ''); INSERT INTO good VALUES (2);
-            INSERT INTO bad VALUES (2, E'\x81')""", "one of the tables public.good, public.bad")
-        self.catch_up("--exclude", "bad", "--rescan")
-        self.database.query(r"INSERT INTO bad VALUES (3, E'\x81'); INSERT INTO good VALUES (10)")
-        self.catch_up("--exclude", "bad")
-        self.assertEqual(self.check(["good"]).of("good")[-1].fields["key"], [10])

@@ -110,7 +110,7 @@ class OptionsTest(DatabaseTest):
             {"before": moved, "after": emptied, "key": [2]}, {"before": emptied, "after": None, "key": [2]},
             TRUNCATE])
 
-    def test_diff_stops_where_the_log_lacks_an_old_row(self):
+    def test_diff_scans_where_the_log_lacks_an_old_row(self):
         self.database.query("""CREATE TABLE p (id int PRIMARY KEY, v text) PARTITION BY LIST (id);
             ALTER TABLE p REPLICA IDENTITY FULL; ALTER TABLE t REPLICA IDENTITY FULL""")
         for number, sql in enumerate([
@@ -121,8 +121,7 @@ class OptionsTest(DatabaseTest):
             self.sink = self.folder / str(number)
             self.catch_up("--with", "diff")
             self.database.script(sql)
-            self.assertRegex(self.catch_up("--with", "diff", status=1).log, "without its old row.*--rescan")
-            self.catch_up("--with", "diff", "--rescan")
+            self.assertIn("scanning table", self.catch_up("--with", "diff").log)
             self.assertFalse([row for row in self.check().rows
                               if row.fields["key"] and not row.fields["after"]])
 

@@ -1,5 +1,7 @@
 """One table that changes under a scan, or cannot be read, beside others that are sound."""
 
+import contextlib
+
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST
 from tests.harness.sink import resolved_times
@@ -124,11 +126,34 @@ class ScanTroublesTest(DatabaseTest):
         self.database.query(f"UPDATE pg_class SET relkind = 'r' WHERE oid = '{toast}'::regclass;"
                             f"DELETE FROM {toast} WHERE chunk_seq = 1;"
                             f"UPDATE pg_class SET relkind = 't' WHERE oid = '{toast}'::regclass")
-        log = self.catch_up(*FLAGS, status=1).log
-        self.assertRegex(log, "table s.t cannot be read: .*chunk.*mend the row.*--exclude")
-        self.catch_up(*FLAGS, "--exclude", "s.t")
+        log = self.catch_up(*FLAGS).log
+        self.assertRegex(log, "ends without.*\n.*table s.t cannot be read: .*chunk.*mend the row.*--exclude")
+        self.assertNotIn("scanning", self.catch_up(*FLAGS).log)
         self.assertEqual(len(self.check(["bag", "z.bag"]).of("bag")), ROWS)
         self.database.query("ALTER TABLE s.t ADD PRIMARY KEY (id), REPLICA IDENTITY DEFAULT;"
                             "DELETE FROM s.t WHERE id = 3")
         self.catch_up(*FLAGS)
-        self.check()
+        self.check_bags_were_read_once()
+
+    def test_a_table_that_is_locked_or_hidden_after_the_snapshot(self):
+        self.database.script("CREATE ROLE reader LOGIN REPLICATION IN ROLE pg_read_all_data")
+        self.addCleanup(self.database.script, "DROP ROLE reader")
+        flags = (*FLAGS, *OF_ALL_TABLES, "--with", "lock_timeout=100ms", "--until", "now")
+        other = self.enterContext(contextlib.closing(self.database.connect())).cursor()
+        for harm, finding, mend in [
+                ("BEGIN; LOCK s.t", "has been locked", "END"),
+                ("ALTER TABLE s.t ENABLE ROW LEVEL SECURITY", "row.level security",
+                 "ALTER TABLE s.t DISABLE ROW LEVEL SECURITY")]:
+            self.sink = self.folder / finding
+            valve = Valve(self.database, lambda number, sql: b"s.t" in sql)
+            self.addCleanup(valve.close)
+            url = valve.url.replace("postgres@", "reader@")
+            feed = self.start_feed(*flags, url=url)
+            feed.wait_until(lambda: valve.held, "a chunk is held")
+            other.execute(harm)
+            valve.open()
+            self.assertRegex(feed.wait().log.partition("it ends without")[2], f"table s.t .*{finding}")
+            other.execute(mend)
+            self.start_feed(*flags, url=url).wait()
+            self.check_bags_were_read_once()
+            self.database.drop_slots()

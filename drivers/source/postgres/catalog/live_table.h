@@ -7,10 +7,11 @@ struct catalog_request {
     const char *publication;
     bool publication_is_own;
     bool diff;
-    bool takes_generated; /* columns */
-    bool needs_bounds;    /* of partitions */
-    bool takes_all;       /* no table is named */
-    size_t excluded;      /* how many are */
+    bool takes_generated;            /* columns */
+    bool needs_bounds;               /* of partitions */
+    bool takes_all;                  /* no table is named */
+    size_t excluded;                 /* how many are */
+    const struct troubles *troubles; /* the feed's, which count as obstacles; may be NULL */
 };
 
 enum obstacle {

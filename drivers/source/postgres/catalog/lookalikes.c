@@ -253,23 +253,23 @@ static void take_key_set(struct count *self, unsigned traits)
     key_set->count_max = 2 * key_set->count + LOGGED_KEYS_MIN;
 }
 
-bool lookalikes_refuse(struct database *database, PGconn *connection, const struct table *table)
+char *lookalikes_find(struct database *database, PGconn *connection, const struct table *table)
 {
     struct key_set key_set = {0};
     struct count count = {&key_set, database, connection, table, {0}};
     take_key_set(&count, 0);
+    char *finding = NULL;
     if (count.pair.length > 0)
-        error_set(
-            database->error, ERROR_FATAL,
+        finding = text_format(
             "table %s has two keys that are both (%.*s) in the feed, since they differ only in %s; change or "
-            "delete one of the rows and start the feed again, or leave the table out with --exclude",
+            "delete one of the rows, or leave the table out with --exclude",
             table->sql_name, (int)LESSER(count.pair.length, KEY_SHOWN_MAX), (char *)count.pair.data,
             encoding_of(database) == ENCODING_EXACT    ? "an array's bounds"
             : key_has(&table->layout, may_have_bounds) ? "an array's bounds or the encoding of a character"
                                                        : "the encoding of a character");
     buffer_free(&count.pair);
     key_set_free(&key_set);
-    return !database_failed(database);
+    return finding;
 }
 
 static bool key_set_covers(const struct key_set *self, const struct logged_key *key)
@@ -287,7 +287,7 @@ static void begin_key_set(struct key_set *key_set, struct database *database)
     uint64_t replayed = database->is_standby ? database_log_end(database) : 0;
     PGresult *now = database_query(
         database, database->catalog,
-        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL lock_timeout = '5s'; "
         "SELECT %s, pg_snapshot_xmax(snapshot), running "
         "FROM pg_current_snapshot() snapshot LEFT JOIN pg_snapshot_xip(snapshot) running ON true",
         database->is_standby ? "NULL" : "pg_current_wal_insert_lsn()");
@@ -316,7 +316,7 @@ static bool take_key_set_now(struct key_set *key_set, struct database *database,
     }
     take_key_set(&count, traits);
     bool is_suspect =
-        database_forgive_missing(database) || database_forgive(database, "42501") || count.pair.length > 0;
+        (trouble_is_own(database) && database_forgive(database, database->sqlstate)) || count.pair.length > 0;
     database_execute(database, database->catalog, "ROLLBACK");
     buffer_free(&count.pair);
     return is_suspect;

@@ -2,9 +2,10 @@
  * other: a Latin-1 and a UTF-8 spelling in SQL_ASCII, arrays that differ only in their bounds, and characters
  * that EUC_JP or EUC_TW has two codes for.
  *
- * A scan refuses a table that has such a pair. The stream only suspects one, and then has the table scanned.
- * For that it takes a key set of the table's doubtful keys when it meets the first, and adds those of the
- * log. A key that the sink has is either in that key set, or deleted later in the log, so nothing is stored.
+ * A scan sets a table aside if it has such a pair. The stream only suspects one, and then has the table
+ * scanned. For that it takes a key set of the table's doubtful keys when it meets the first, and adds those
+ * of the log. A key that the sink has is either in that key set, or deleted later in the log, so nothing is
+ * stored.
  */
 #pragma once
 
@@ -37,8 +38,8 @@ void key_set_free(struct key_set *self);
 
 /* Whether a table with this layout needs any of the following. */
 bool lookalikes_are_possible(const struct database *database, const struct layout *layout);
-/* Fails, naming a pair, if the connection's snapshot has one. */
-bool lookalikes_refuse(struct database *database, PGconn *connection, const struct table *table);
+/* A finding that names a pair, if the connection's snapshot has one; else NULL. */
+char *lookalikes_find(struct database *database, PGconn *connection, const struct table *table);
 
 struct logged_key {
     const struct layout *layout;

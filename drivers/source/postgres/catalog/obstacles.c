@@ -261,6 +261,16 @@ static void examine_publication(const struct inquiry *self)
     free(publication);
 }
 
+static void examine_trouble(const struct inquiry *self)
+{
+    const struct troubles *troubles = self->examination->request.troubles;
+    const struct trouble *trouble = troubles != NULL ? troubles_find(troubles, self->root->oid) : NULL;
+    if (trouble == NULL)
+        return;
+    self->live_table->obstacles |= OBSTACLE_STREAM;
+    buffer_printf(&self->live_table->findings, "%s\n", trouble->finding);
+}
+
 void obstacles_find(const struct examination *examination, const struct relation_row *root,
                     struct live_table *live_table)
 {
@@ -292,4 +302,5 @@ void obstacles_find(const struct examination *examination, const struct relation
     examine_types(&self);
     examine_names(&self);
     examine_publication(&self);
+    examine_trouble(&self);
 }

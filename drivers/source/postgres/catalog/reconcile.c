@@ -364,6 +364,7 @@ void reconcile(struct reconciliation *result, const struct reconcile_input *inpu
     stored->publication = text_copy(input->stored->publication);
     if (stored->slot_name != NULL)
         stored->slot_name = text_copy(stored->slot_name);
+    stored->troubles = troubles_copy(&input->stored->troubles);
     stored->tables.items = NULL;
     stored->tables.count = 0;
     VECTOR_EACH (live_table, input->live->tables)

@@ -7,6 +7,7 @@ enum catalog_field {
     CATALOG_HISTORIES,
     CATALOG_PARTITIONS,
     CATALOG_HOME,
+    CATALOG_TROUBLES,
 };
 
 static void code_leaf(struct codec *codec, struct leaf *leaf)
@@ -83,8 +84,8 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
         table_code(codec, table);
     /* Few feeds ever have a ceiling or a field, and without them an older relay can still read the catalog.
      */
-    bool has_fields = has_histories(stored) || has_partitions(stored) || stored->slot_name != NULL ||
-                      stored->home != HOME_PRIMARY;
+    bool has_fields = has_histories(stored) || has_partitions(stored) || stored->troubles.count > 0 ||
+                      stored->slot_name != NULL || stored->home != HOME_PRIMARY;
     if (codec->output != NULL ? stored->ceiling_position != 0 || has_fields : codec->input.length > 0) {
         codec_u64(codec, &stored->ceiling_position);
         codec_i64(codec, &stored->time_ceiling);
@@ -100,6 +101,8 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
                 code_partitions(codec, table);
         CODEC_FIELD (codec, CATALOG_HOME, stored->home != HOME_PRIMARY)
             CODEC_ENUM(codec, stored->home, HOME_PROMOTED);
+        CODEC_FIELD (codec, CATALOG_TROUBLES, stored->troubles.count > 0)
+            troubles_code(codec, &stored->troubles);
         codec_end_fields(codec);
     }
 }
@@ -156,6 +159,7 @@ void stored_catalog_free(struct stored_catalog *stored)
     VECTOR_EACH (table, stored->tables)
         table_free(table);
     VECTOR_FREE(stored->tables);
+    troubles_free(&stored->troubles);
     free(stored->publication);
     free(stored->slot_name);
     *stored = (struct stored_catalog){0};
@@ -237,6 +241,14 @@ void stored_catalog_describe(struct stored_catalog *stored, struct source_state 
             *VECTOR_PUSH(state->tables) = (struct table_summary){
                 table->layout.table, table->layout.key.count > 0, text_copy(table->layout.topic)};
     }
+}
+
+bool stored_catalog_has_several(const struct stored_catalog *stored)
+{
+    size_t count = 0;
+    VECTOR_EACH (table, stored->tables)
+        count += table->standing == TABLE_ACTIVE || table_is_set_aside(table);
+    return count > 1;
 }
 
 bool stored_catalog_owes_scan(struct stored_catalog *stored)

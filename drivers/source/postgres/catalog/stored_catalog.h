@@ -3,6 +3,7 @@
 
 #include "drivers/source/postgres/catalog/column_history.h"
 #include "drivers/source/postgres/catalog/partitions.h"
+#include "drivers/source/postgres/catalog/troubles.h"
 
 /* A table, or one of its partitions, that holds rows. */
 struct leaf {
@@ -68,6 +69,7 @@ struct stored_catalog {
     uint64_t publication_version;
     uint64_t next_chunk;
     VECTOR(struct table) tables; /* sorted by name */
+    struct troubles troubles;
     /* A commit before this position whose time is above this ceiling is stamped as if it had no time. */
     uint64_t ceiling_position;
     int64_t time_ceiling;
@@ -80,6 +82,9 @@ bool stored_catalog_load(struct stored_catalog *stored, const struct source_star
 void stored_catalog_free(struct stored_catalog *stored);
 /* Fills the catalog, the tables and `scanning`. */
 void stored_catalog_describe(struct stored_catalog *stored, struct source_state *state);
+/* Whether a row above max_row_size sets its table aside. If nothing else would go on, a stop is better: it
+ * loses no change. */
+bool stored_catalog_has_several(const struct stored_catalog *stored);
 bool stored_catalog_owes_scan(struct stored_catalog *stored);
 struct table *stored_catalog_find(const struct stored_catalog *stored, const char *schema, const char *name);
 

@@ -28,6 +28,7 @@ struct database {
     char held_name[64]; /* of the feed's own publication, and by default of its slot */
     char slot_name[64];
     int64_t server_time; /* its clock, as last seen */
+    uint64_t stand_ins;  /* for characters; see transcoder.h */
     uint64_t answers;    /* to queries */
 };
 

@@ -7,6 +7,8 @@ const struct option_spec postgres_option_table[] = {
      "name the replication slot, so that Patroni can keep it"},
     {"generated_columns", OPTION_SWITCH, offsetof(struct postgres_options, generated_columns), "off", NULL, 0,
      "include stored generated columns, from PostgreSQL 18 on"},
+    {"lock_timeout", OPTION_DURATION, offsetof(struct postgres_options, lock_timeout_ns), "30s", NULL, 0,
+     "set a table aside if its scan or its publishing waits this long for a lock"},
     {0},
 };
 

@@ -7,6 +7,7 @@ struct postgres_options {
     char *publication; /* the DBA's; NULL for one of the feed's own */
     char *slot_name;   /* NULL for the default */
     bool generated_columns;
+    int64_t lock_timeout_ns;
 };
 
 extern const struct option_spec postgres_option_table[];

@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/log/batch.h"
 
+#include "drivers/source/postgres/connection/transcoder.h"
 #include "drivers/source/postgres/slot/slot.h"
 #include "drivers/system/clock.h"
 
@@ -29,7 +30,8 @@ bool batch_connect(struct batch_reader *self, const struct database *database)
 
 void batch_begin(struct batch_reader *self, const char *publication, uint64_t slot_position, uint64_t start)
 {
-    char *name = sql_identifier(publication);
+    char *spelled = transcoder_prepare(&self->database, self->connection, publication);
+    char *name = sql_identifier(spelled);
     char *literal = sql_literal(name);
     char *sql =
         text_format("COPY (SELECT data FROM pg_catalog.pg_logical_slot_peek_binary_changes('%s', '" LSN_FORMAT
@@ -44,6 +46,7 @@ void batch_begin(struct batch_reader *self, const char *publication, uint64_t sl
     free(sql);
     free(literal);
     free(name);
+    free(spelled);
 }
 
 static void hang_up(struct batch_reader *self, enum batch_state state)

@@ -1,6 +1,7 @@
 #include "drivers/source/postgres/log/log_decoder.h"
 
 #include "drivers/source/postgres/catalog/reconcile.h"
+#include "drivers/source/postgres/log/salvage.h"
 #include "drivers/source/postgres/log/unreadable.h"
 
 void log_decoder_init(struct log_decoder *self, struct log_reader *log, struct stored_catalog *stored,
@@ -12,6 +13,7 @@ void log_decoder_init(struct log_decoder *self, struct log_reader *log, struct s
         .settings = &start->settings,
         .relations.database = log->database,
         .times = {.database = log->database, .stored = stored, .newest_wall = start->newest_wall},
+        .has_failed_before = start->failures > 0,
         .position = start->position};
 }
 
@@ -59,6 +61,24 @@ static enum source_event_kind stop_for_news(struct log_decoder *self, const stru
     return stop(self, STOP_FOR_NEWS);
 }
 
+/* Returns whether that is news. */
+static bool note_large_row(struct log_decoder *self, const struct relation *relation,
+                           const struct pgoutput_message *message)
+{
+    struct table *table = relation->table;
+    struct slice row =
+        message->new_row.length >= message->old_row.length ? message->new_row : message->old_row;
+    size_t size = row.length;
+    bool is_news = table->membership != 0;
+    table->membership = 0;
+    if (tuple_split(&row, self->relations.values, relation->layout.columns.count))
+        is_news |= troubles_add(&self->stored->troubles,
+                                (struct trouble){.oid = table->oid,
+                                                 .finding = trouble_of_size(table, &relation->layout,
+                                                                            self->relations.values, size)});
+    return is_news;
+}
+
 static enum source_event_kind take_change(struct log_decoder *self, struct pgoutput_message *message,
                                           struct source_event *event)
 {
@@ -90,18 +110,16 @@ static enum source_event_kind take_change(struct log_decoder *self, struct pgout
         if (UNLIKELY(news != NEWS_NONE))
             return stop_for_news(self, relation, news);
     }
-    /* A partitioned table that has no identity for a while can still be changed, by its partitions' own. */
-    if (UNLIKELY(is_taken && lacks_old_row && !settings->diff)) {
+    /* It had less than REPLICA IDENTITY FULL for a while, or one of its partitions had. */
+    if (UNLIKELY(is_taken && lacks_old_row)) {
         relation->table->membership = 0;
         return stop_for_news(self, relation, NEWS_MEMBER);
     }
-    /* The next session looks at the catalog first, and sets the table aside if it is still so. */
-    if (UNLIKELY(is_taken && lacks_old_row)) {
-        error_set(self->log->database->error, ERROR_REPEATABLE,
-                  "the log has a change to table %s without its old row, from a time when its REPLICA "
-                  "IDENTITY was not FULL; run without diff until that is past, or " RESCAN_REMEDY,
-                  relation->table->sql_name);
-        return EVENT_ERROR;
+    if (UNLIKELY(GREATER(message->old_row.length, message->new_row.length) > settings->max_row_bytes) &&
+        is_taken && stored_catalog_has_several(self->stored)) {
+        if (note_large_row(self, relation, message))
+            return stop_for_news(self, relation, NEWS_MEMBER);
+        is_taken = false;
     }
     self->relations.described_last = 0;
     count_message(self);
@@ -227,6 +245,10 @@ static bool read_message(struct log_decoder *self)
     } else if (UNLIKELY(read == LOG_FAILED)) {
         explain_read_failure(self->log->database, &self->relations, self->stored,
                              self->log->replication.complaint);
+        if (self->log->database->error->kind == ERROR_UNREADABLE && self->in_transaction &&
+            self->has_failed_before)
+            self->salvaged_end =
+                salvage_transaction(self->log, &self->relations, self->stored, self->messages_taken);
     }
     return read == LOG_MESSAGE;
 }
@@ -254,11 +276,23 @@ static enum source_event_kind pass_quiet_stretch(struct log_decoder *self, uint6
                                           : stop(self, has_limit ? STOP_AT_LIMIT : STOP_FOR_TICK);
 }
 
+static enum source_event_kind end_salvaged(struct log_decoder *self, struct source_event *event)
+{
+    event->position = self->position = self->salvaged_end;
+    self->salvaged_end = self->repeats_left = self->relations.described_last = 0;
+    self->in_transaction = false;
+    return EVENT_COMMIT;
+}
+
 enum source_event_kind log_decoder_next(struct log_decoder *self, uint64_t limit, struct source_event *event)
 {
+    if (UNLIKELY(self->salvaged_end != 0))
+        return end_salvaged(self, event);
     enum source_event_kind kind = log_reader_open(self->log, self->position) ? EVENT_NONE : EVENT_BARRIER;
     while (kind == EVENT_NONE && !database_failed(self->log->database) && read_message(self))
         kind = take_message(self, limit, event);
+    if (UNLIKELY(self->salvaged_end != 0))
+        return stop(self, STOP_FOR_NEWS);
     if (UNLIKELY(kind == EVENT_NONE && self->log->database->is_standby) && !self->in_transaction &&
         self->log->replication.connection != NULL && !database_failed(self->log->database))
         return pass_quiet_stretch(self, limit, event);

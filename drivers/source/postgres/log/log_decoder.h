@@ -26,6 +26,8 @@ struct log_decoder {
     uint64_t messages_taken;   /* of the open transaction, besides descriptions */
     uint64_t repeats_left;     /* of those, which come again after a batch was cut off */
     bool is_passing_over;      /* a transaction before `position`, with which a batch began */
+    bool has_failed_before;    /* the session before this one got no further */
+    uint64_t salvaged_end;     /* of the open transaction, if its rest is left out; else 0 */
     size_t truncates_given;    /* of the current message */
     struct buffer narrowed[2]; /* its old and new row, if it has columns that the feed leaves out */
 };

@@ -2,6 +2,7 @@
 
 #include "drivers/source/postgres/log/history.h"
 #include "drivers/source/postgres/log/pgoutput.h"
+#include "drivers/source/postgres/log/transcoding.h"
 #include "drivers/source/postgres/slot/slot.h"
 #include "drivers/system/clock.h"
 
@@ -63,6 +64,7 @@ bool log_reader_open(struct log_reader *self, uint64_t position)
     if (LIKELY(self->replication.connection != NULL || log_reader_is_in_batch(self)))
         return true;
     self->has_opened = true;
+    self->transcodes = transcoder_encoding(self->database) != NULL;
     /* The next batch starts where the slot is, and the slot may move only up to what is durable. */
     if (self->backlog == BACKLOG_UNCOMMITTED) {
         self->backlog = BACKLOG_POSSIBLE;
@@ -111,7 +113,11 @@ static bool must_hold(struct log_reader *self)
 
 enum log_read log_reader_read(struct log_reader *self, uint64_t position)
 {
+    bool needs_transcoding = UNLIKELY(self->transcodes) && self->replication.message.length == 0;
     enum log_read read = read_next(self, position);
+    if (needs_transcoding && read == LOG_MESSAGE)
+        self->replication.message =
+            transcode_message(&self->transcoder, self->database, self->replication.message);
     self->is_held =
         UNLIKELY(self->database->has_synchronous_standbys) && read == LOG_MESSAGE && must_hold(self);
     return self->is_held ? LOG_NOTHING : read;
@@ -141,6 +147,7 @@ void log_reader_close(struct log_reader *self, const struct source_start *start,
 {
     batch_close(&self->batch);
     replay_close(&self->replay);
+    transcoder_free(&self->transcoder);
     if (!self->has_opened)
         return;
     if (was_stopped)

@@ -1,6 +1,7 @@
 /* The log's messages: in batches while a session starts far behind, and then as a stream for good. */
 #pragma once
 
+#include "drivers/source/postgres/connection/transcoder.h"
 #include "drivers/source/postgres/log/batch.h"
 #include "drivers/source/postgres/log/quorum.h"
 #include "drivers/source/postgres/log/replay.h"
@@ -21,6 +22,8 @@ struct log_reader {
     struct replay replay;      /* of a standby */
     bool is_held;              /* the next message, for the quorum */
     enum backlog_state backlog;
+    bool transcodes;
+    struct transcoder transcoder;
     bool has_opened;     /* so the server and the slot have passed their checks */
     uint32_t own_reader; /* the last process that held the slot for this session */
 };

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "drivers/source/postgres/connection/transcoder.h"
 #include "drivers/source/postgres/log/pgoutput.h"
 #include "drivers/source/postgres/slot/slot.h"
 #include "drivers/system/clock.h"
@@ -54,11 +55,12 @@ bool replication_start(struct replication *self, struct database *database, cons
                        uint64_t position)
 {
     *self = (struct replication){.database = database, .confirmed = self->confirmed};
-    char *name = sql_identifier(publication);
+    PGconn *connection = server_connect(database, true, &self->process);
+    char *spelled = transcoder_prepare(database, connection, publication);
+    char *name = sql_identifier(spelled);
     struct buffer literal = {0}; /* the replication grammar has no backslash escapes */
     for (const char *at = name; *at != '\0'; at++)
         buffer_printf(&literal, *at == '\'' ? "%c'" : "%c", *at);
-    PGconn *connection = server_connect(database, true, &self->process);
     if (database_execute(database, connection,
                          "START_REPLICATION SLOT \"%s\" LOGICAL " LSN_FORMAT
                          " (proto_version '1', publication_names '%s', messages 'true')",
@@ -71,6 +73,7 @@ bool replication_start(struct replication *self, struct database *database, cons
     PQsetnonblocking(self->connection, 1);
     buffer_free(&literal);
     free(name);
+    free(spelled);
     replication_confirm(self, self->confirmed);
     return self->connection != NULL;
 }

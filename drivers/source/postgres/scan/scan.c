@@ -19,16 +19,22 @@
 /* Values such as a regclass are shown by the role's search path, as they are in the log. */
 #define CHUNK_SETTINGS_SQL "SET LOCAL search_path TO DEFAULT; SET LOCAL enable_seqscan = off; "
 
-bool scan_open(struct scan *self, struct database *database, const char *snapshot, unsigned connections)
+bool scan_open(struct scan *self, struct database *database, const char *snapshot,
+               const struct source_settings *settings, int64_t lock_timeout_ns)
 {
-    *self = (struct scan){.database = database};
+    *self = (struct scan){
+        .database = database, .settings = settings, .transcodes = transcoder_encoding(database) != NULL};
+    int64_t lock_timeout_ms = settings->initial_scan == INITIAL_SCAN_ONLY
+                                  ? 0
+                                  : CLAMPED(lock_timeout_ns / MILLISECOND, 1, INT32_MAX);
     char *literal = sql_literal(snapshot);
-    for (; self->worker_count < connections && !database_failed(database); self->worker_count++) {
+    for (; self->worker_count < settings->scan_connections && !database_failed(database);
+         self->worker_count++) {
         PGconn *connection = self->workers[self->worker_count].connection = database_connect(database, false);
         database_execute(database, connection,
                          "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT %s; "
-                         "SET LOCAL search_path = pg_catalog",
-                         literal);
+                         "SET LOCAL search_path = pg_catalog; SET LOCAL lock_timeout = %" PRId64,
+                         literal, lock_timeout_ms);
     }
     if (database_forgive(database, "22023"))
         error_set(database->error, ERROR_TRANSIENT, "the connection that held a scan's snapshot was closed");
@@ -41,7 +47,8 @@ void scan_close(struct scan *self)
     for (unsigned worker = 0; worker < self->worker_count; worker++)
         PQfinish(self->workers[worker].connection);
     PQfreemem(self->line);
-    *self = (struct scan){.database = self->database};
+    transcoder_free(&self->transcoder);
+    *self = (struct scan){.database = self->database, .settings = self->settings};
 }
 
 uint64_t scan_begin(struct scan *self, struct stored_catalog *stored, const struct span_set *done,
@@ -101,11 +108,14 @@ static void send_chunk_query(struct scan *self, struct scan_worker *worker, uint
     if (changed_rows_only)
         buffer_printf(&sql, " AND pg_catalog.age(xmin) <= pg_catalog.age('%u'::pg_catalog.xid)",
                       worker->table->scan_xmin);
-    buffer_append_text(&sql, ") TO STDOUT; ROLLBACK TO chunk; RELEASE chunk");
+    buffer_append_text(&sql, ") TO STDOUT");
+    if (self->transcodes)
+        buffer_printf(&sql, " (ENCODING '%s')", transcoder_encoding(self->database));
+    buffer_append_text(&sql, "; ROLLBACK TO chunk; RELEASE chunk");
     if (!PQsendQuery(worker->connection, buffer_text(&sql)))
         database_fail(self->database, worker->connection, NULL);
     worker->state = WORKER_WAITING;
-    worker->is_void = false;
+    worker->is_void = worker->has_begun = false;
     buffer_free(&sql);
     free(literal);
 }
@@ -146,15 +156,25 @@ static void give_up_table(struct scan *self, struct table *table)
                              : "; the other tables go on");
 }
 
-static void blame_table(struct scan *self, const struct table *table)
+/* Takes over the finding. An export ends before a table could rejoin it. */
+static void note_trouble(struct scan *self, struct table *table, char *finding)
 {
-    struct error *error = self->database->error;
-    if (error->kind != ERROR_NONE && self->database->sqlstate[0] != '\0')
-        error_set(error, error->kind, "table %s cannot be read: %s%s", table->sql_name, error->text,
-                  error->kind == ERROR_REPEATABLE
-                      ? "; mend the row that causes this, or leave the table out with --exclude"
-                  : error->kind == ERROR_FATAL ? "; or leave the table out with --exclude"
-                                               : "");
+    if (self->settings->initial_scan == INITIAL_SCAN_ONLY) {
+        error_set(self->database->error, ERROR_FATAL, "%s", finding);
+        free(finding);
+        return;
+    }
+    table->lacks_rows = true;
+    troubles_add(&self->stored->troubles, (struct trouble){table->oid, finding, true});
+}
+
+/* Returns whether the error was the table's own. */
+static bool blame_table(struct scan *self, struct table *table)
+{
+    if (!trouble_is_own(self->database))
+        return false;
+    note_trouble(self, table, trouble_of_error(self->database, table));
+    return true;
 }
 
 static enum source_event_kind check_keys(struct scan *self)
@@ -165,7 +185,10 @@ static enum source_event_kind check_keys(struct scan *self)
         if (!table_owes_rows(table) || !lookalikes_are_possible(database, &table->layout))
             continue;
         database_execute(database, connection, "SAVEPOINT keys");
-        if (!lookalikes_refuse(database, connection, table) && database_forgive_missing(database))
+        char *pair = lookalikes_find(database, connection, table);
+        if (pair != NULL)
+            note_trouble(self, table, pair);
+        if (database_forgive_missing(database))
             give_up_table(self, table);
         blame_table(self, table);
         if (!database_execute(database, connection, "ROLLBACK TO keys; RELEASE keys"))
@@ -177,9 +200,26 @@ static enum source_event_kind check_keys(struct scan *self)
 static void take_error(struct scan *self, struct scan_worker *worker, const PGresult *result)
 {
     database_fail(self->database, worker->connection, result);
-    if (worker->state == WORKER_WAITING && database_forgive_missing(self->database))
-        worker->is_void = true;
-    blame_table(self, worker->table);
+    worker->is_void |= (worker->state == WORKER_WAITING && database_forgive_missing(self->database)) ||
+                       blame_table(self, worker->table);
+}
+
+/* A line may be twice as long as its values, by its escapes. The limit is on the values. */
+static bool is_too_large(struct scan *self, struct scan_worker *worker, struct slice line)
+{
+    const struct layout *layout = &worker->table->layout;
+    struct value *row = memory_zeroed(layout->columns.count, sizeof *row);
+    struct buffer scratch = {0};
+    size_t size = 0;
+    if (stored_catalog_has_several(self->stored) && line_split(line, row, layout->columns.count, &scratch))
+        for (size_t index = 0; index < layout->columns.count; index++)
+            size += row[index].length;
+    worker->is_void = size > self->settings->max_row_bytes;
+    if (worker->is_void)
+        note_trouble(self, worker->table, trouble_of_size(worker->table, layout, row, size));
+    buffer_free(&scratch);
+    free(row);
+    return worker->is_void;
 }
 
 static enum source_event_kind take_result(struct scan *self, struct scan_worker *worker,
@@ -193,6 +233,7 @@ static enum source_event_kind take_result(struct scan *self, struct scan_worker 
         kind = EVENT_CHUNK_END;
     } else if (status == PGRES_COPY_OUT) {
         worker->state = WORKER_COPYING;
+        worker->has_begun = !worker->is_void;
         event->chunk = worker->chunk;
         kind = EVENT_CHUNK_BEGIN;
     } else if (status == PGRES_TUPLES_OK) {
@@ -204,7 +245,16 @@ static enum source_event_kind take_result(struct scan *self, struct scan_worker 
     if (!worker->is_void)
         return kind;
     give_up_table(self, worker->table);
-    return EVENT_NONE;
+    return kind == EVENT_CHUNK_END && worker->has_begun ? EVENT_CHUNK_DISCARD : EVENT_NONE;
+}
+
+static struct slice line_in_utf8(struct scan *self, size_t length)
+{
+    if (LIKELY(!self->transcodes))
+        return slice_of(self->line, length);
+    self->transcoder.output.length = 0;
+    transcoder_append(&self->transcoder, self->database, slice_of(self->line, length));
+    return buffer_slice(&self->transcoder.output);
 }
 
 static enum source_event_kind step_worker(struct scan *self, struct scan_worker *worker,
@@ -213,8 +263,10 @@ static enum source_event_kind step_worker(struct scan *self, struct scan_worker 
     for (bool has_read = false; !database_failed(self->database);) {
         int length = worker->state == WORKER_COPYING ? PQgetCopyData(worker->connection, &self->line, 1) : 0;
         if (LIKELY(length > 0 && !worker->is_void)) {
-            event->new_row = slice_of(self->line, (size_t)length);
-            return EVENT_CHUNK_ROW;
+            event->new_row = line_in_utf8(self, (size_t)length);
+            if (LIKELY(event->new_row.length <= self->settings->max_row_bytes) ||
+                !is_too_large(self, worker, event->new_row))
+                return EVENT_CHUNK_ROW;
         }
         if (length > 0) {
             PQfreemem(self->line);

@@ -3,10 +3,12 @@
  *
  * So a table can change under the snapshot. A chunk begins only once its table is locked and seen to be the
  * same. If it is not, the table is marked as lacking rows and passed over. Its chunks are never recorded as
- * done, and the state that ends the scan stores the mark, so it is owed a scan wherever a kill falls. */
+ * done, and the state that ends the scan stores the mark, so it is owed a scan wherever a kill falls.
+ * A table that cannot be read is passed over in the same way, with a trouble. */
 #pragma once
 
 #include "drivers/source/postgres/catalog/stored_catalog.h"
+#include "drivers/source/postgres/connection/transcoder.h"
 
 enum worker_state {
     WORKER_IDLE,
@@ -21,7 +23,8 @@ struct scan_worker {
     struct table *table;
     const struct leaf *leaf;
     uint64_t chunk;
-    bool is_void; /* the table has changed, so the query gives no chunk */
+    bool is_void;   /* the table has changed or has a trouble, so the query gives no chunk */
+    bool has_begun; /* its chunk */
 };
 
 /* Each stage is committed before the next begins. */
@@ -34,11 +37,14 @@ enum scan_stage {
 
 struct scan {
     struct database *database;
+    const struct source_settings *settings;
     struct scan_worker workers[SCAN_LANES_MAX];
     unsigned worker_count;
     unsigned current;
     unsigned rows_in_a_row; /* from the current worker */
     char *line;
+    bool transcodes;
+    struct transcoder transcoder;
 
     struct stored_catalog *stored;
     const struct span_set *done;
@@ -51,7 +57,8 @@ struct scan {
 };
 
 /* Opens the connections, each in the exported snapshot. A scan that only truncates needs none. */
-bool scan_open(struct scan *self, struct database *database, const char *snapshot, unsigned connections);
+bool scan_open(struct scan *self, struct database *database, const char *snapshot,
+               const struct source_settings *settings, int64_t lock_timeout_ns);
 void scan_close(struct scan *self);
 
 /* Gives chunks to the scans that have none yet, and returns how many are not done. `stored` and `done` must

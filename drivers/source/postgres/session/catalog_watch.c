@@ -23,6 +23,7 @@ void catalog_watch_init(struct catalog_watch *self, const char *publication, str
 
 void catalog_watch_free(struct catalog_watch *self)
 {
+    checkup_free(&self->checkup);
     snapshot_request_close(&self->request);
     live_catalog_free(&self->pending.live);
     publisher_free(&self->publisher);
@@ -104,10 +105,14 @@ static void read_catalog(struct catalog_watch *self)
                  unpublish(self, &live, &complete) &&
                  (!complete || publisher_admit(publisher, &live, false, may_publish ? &to_publish : NULL));
     if (sound && to_publish.count > 0) {
+        publisher_publish(publisher, &live, &to_publish, &complete);
         live_catalog_free(&live);
-        sound = publication_alter(database, "ADD", &to_publish, &complete) &&
-                live_catalog_read_now(&live, database, publisher->request) &&
+        sound = live_catalog_read_now(&live, database, publisher->request) &&
                 publisher_is_intact(publisher, &live);
+    }
+    if (sound) {
+        self->must_store |= publisher_forget_troubles(publisher, &live);
+        checkup_begin(&self->checkup, database, self->start, &self->stored, &live);
     }
     bool has_edited = self->stored.publication_version != publication_version;
     self->must_store |= has_edited;
@@ -129,10 +134,13 @@ static void read_catalog(struct catalog_watch *self)
 bool catalog_watch_look(struct catalog_watch *self, int64_t now_ns, bool is_awaited)
 {
     uint64_t fingerprint = live_catalog_fingerprint(self->database);
+    self->must_read |= checkup_wants_turn(&self->checkup, &self->stored, now_ns);
+    self->must_store |= checkup_collect(&self->checkup, &self->stored);
     if (fingerprint != self->fingerprint || self->must_read || now_ns >= self->publisher.next_warning_ns)
         read_catalog(self);
     self->fingerprint = fingerprint;
-    bool is_current = !self->must_read && !self->pending.is_stale;
+    self->has_news |= checkup_is_owed(&self->stored);
+    bool is_current = !self->must_read && !self->pending.is_stale && !checkup_is_owed(&self->stored);
     int64_t finished_ns = clock_steady_ns();
     int64_t interval_ns = GREATER(self->start->settings.heartbeat_ns, LOOK_INTERVAL_MIN_NS);
     if (is_current || !is_awaited)
@@ -165,7 +173,7 @@ static bool enter_snapshot(struct catalog_watch *self, struct scan *scan,
 {
     struct database *database = self->database;
     struct pending *pending = &self->pending;
-    scan_open(scan, database, snapshot->name, self->start->settings.scan_connections);
+    scan_open(scan, database, snapshot->name, &self->start->settings, self->publisher.lock_timeout_ns);
     live_catalog_free(&pending->live);
     *pending = (struct pending){
         .exists = true, .position = snapshot->position, .has_snapshot = true, .time = database_now(database)};
@@ -262,7 +270,8 @@ static void adopt(struct catalog_watch *self, struct reconciliation *result)
     self->pending = (struct pending){0};
     self->has_begun = self->must_read = self->must_store = true;
     self->owes_layouts = self->start->settings.needs_layouts;
-    self->has_news = self->is_after_gap = self->holds_resolved = false;
+    self->has_news = checkup_is_owed(&self->stored);
+    self->is_after_gap = self->holds_resolved = false;
 }
 
 bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan, uint64_t position)

@@ -10,6 +10,7 @@
 
 #include "drivers/source/postgres/log/heartbeat.h"
 #include "drivers/source/postgres/scan/scan.h"
+#include "drivers/source/postgres/session/checkup.h"
 #include "drivers/source/postgres/session/publisher.h"
 #include "drivers/source/postgres/slot/snapshot_request.h"
 
@@ -31,6 +32,7 @@ struct catalog_watch {
     struct stored_catalog stored;
     struct span_set chunks_done; /* of the scan that `stored` owes, by earlier sessions */
     struct publisher publisher;
+    struct checkup checkup;
     struct pending pending;
     struct snapshot_request request; /* for what is pending */
     bool holds_resolved;             /* for a scan that `stored` does not owe yet */
@@ -39,7 +41,7 @@ struct catalog_watch {
     bool must_store;                 /* `stored` has changed */
     bool must_read;                  /* the live catalog, whatever its fingerprint says */
     bool owes_layouts;               /* a live catalog was adopted since the last state */
-    bool has_news;                   /* from the log, which no look has accounted for yet */
+    bool has_news;                   /* from the log, which no look or checkup has accounted for yet */
     uint64_t set_aside_digest;       /* of the list that was last given */
     uint64_t fingerprint;
     int64_t next_look_ns;

@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/session/publisher.h"
 
+#include "drivers/source/postgres/connection/options.h"
 #include "drivers/source/postgres/log/history.h"
 #include "drivers/source/postgres/slot/publication.h"
 #include "drivers/system/clock.h"
@@ -19,7 +20,12 @@ void publisher_init(struct publisher *self, struct database *database, const str
                                  .diff = settings->diff,
                                  .needs_bounds = settings->deletes_by_value,
                                  .takes_all = settings->tables.count == 0,
-                                 .excluded = settings->excluded.count};
+                                 .excluded = settings->excluded.count,
+                                 .troubles = &stored->troubles};
+    struct postgres_options options = {0};
+    option_fill(postgres_option_table, &settings->options, &options, &(struct error){0});
+    self->lock_timeout_ns = options.lock_timeout_ns;
+    postgres_options_free(&options);
 }
 
 void publisher_free(struct publisher *self)
@@ -228,6 +234,40 @@ bool publisher_send_generated(struct publisher *self, struct live_catalog *live)
     return true;
 }
 
+bool publisher_publish(struct publisher *self, const struct live_catalog *live, const struct text_list *names,
+                       bool *complete)
+{
+    int64_t began_ns = self->locked_since_ns != 0 ? self->locked_since_ns : clock_steady_ns();
+    publication_alter(self->database, "ADD", names, complete);
+    self->locked_since_ns = *complete ? 0 : began_ns;
+    /* A table that is named, or is to be exported, would be refused for it. */
+    if (*complete || clock_steady_ns() - began_ns < self->lock_timeout_ns || !self->request.takes_all ||
+        self->start->settings.initial_scan == INITIAL_SCAN_ONLY)
+        return !database_failed(self->database);
+    self->locked_since_ns = 0;
+    VECTOR_EACH (live_table, live->tables) {
+        const struct table *table = &live_table->table;
+        if (text_list_has(names, table->sql_name) && trouble_is_locked(self->database, table->oid))
+            troubles_add(&self->stored->troubles, (struct trouble){table->oid, trouble_of_lock(table), true});
+    }
+    return !database_failed(self->database);
+}
+
+bool publisher_forget_troubles(struct publisher *self, const struct live_catalog *live)
+{
+    struct troubles *troubles = &self->stored->troubles;
+    size_t count = troubles->count;
+    for (size_t index = count; index-- > 0;) {
+        bool is_wanted = false;
+        VECTOR_EACH (live_table, live->tables)
+            is_wanted |= live_table->table.oid == troubles->items[index].oid && live_table->is_candidate &&
+                         fate_of(self, live_table, false) != FATE_UNWANTED;
+        if (!is_wanted)
+            troubles_remove(troubles, troubles->items[index].oid);
+    }
+    return troubles->count < count;
+}
+
 bool publisher_create(struct publisher *self, bool is_new)
 {
     if (!self->request.publication_is_own)
@@ -241,7 +281,7 @@ bool publisher_create(struct publisher *self, bool is_new)
         complete = true;
         if (live_catalog_read_now(&live, self->database, self->request) &&
             publisher_send_generated(self, &live) && publisher_admit(self, &live, is_new, &names))
-            publication_alter(self->database, "ADD", &names, &complete);
+            publisher_publish(self, &live, &names, &complete);
         if (!complete)
             database_notice(self->database, true, "waiting for a lock on a table, to publish it");
         text_list_free(&names);

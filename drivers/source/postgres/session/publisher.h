@@ -13,7 +13,9 @@ struct publisher {
     struct span_set withdrawn; /* the memberships that were ended while a catalog is pending */
     struct aside_tables unfit; /* by the last catalog that was noted */
     uint64_t warnings_hash;    /* of those */
-    int64_t next_warning_ns;   /* when those are named again */
+    int64_t lock_timeout_ns;
+    int64_t locked_since_ns; /* of the tries to publish that have all met a lock; 0 for none */
+    int64_t next_warning_ns; /* when those are named again */
 };
 
 /* `publication` is the DBA's, or NULL. */
@@ -36,6 +38,12 @@ void publisher_note_unfit(struct publisher *self, const struct live_catalog *liv
 /* Those, and the ones that are mended and have not rejoined yet. */
 struct aside_tables publisher_list_set_aside(const struct publisher *self);
 
+/* Adds tables to the feed's own publication. One that is locked clears `*complete`, and in the end gets a
+ * trouble. */
+bool publisher_publish(struct publisher *self, const struct live_catalog *live, const struct text_list *names,
+                       bool *complete);
+/* Forgets the troubles of tables that are gone, or no longer asked for. Returns whether there were any. */
+bool publisher_forget_troubles(struct publisher *self, const struct live_catalog *live);
 /* Makes the feed's own publication, if it has one, with all its tables. It waits for their locks. */
 bool publisher_create(struct publisher *self, bool is_new);
 /* A table that is no longer asked for stops at once, not when the log catches up. Returns whether any did. */

@@ -287,6 +287,8 @@ static void session_tend(struct source *source, int64_t now_ns)
     log_reader_tend(&self->log, now_ns);
     source->retained_bytes = self->heartbeat.retained_bytes;
     source->awaits_transactions = self->watch.request.has_waited;
+    if (UNLIKELY(self->database.stand_ins > 0))
+        source_gauges_set(&source->gauges, "stand_ins", (int64_t)self->database.stand_ins);
     standby_watch_report(self->standbys, &self->database, &source->gauges);
     successor_watch_tend(self->successor, &self->database);
 }
