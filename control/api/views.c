@@ -12,6 +12,16 @@ static json_t *text_or_null(const char *text)
     return text != NULL ? json_text(text) : json_null();
 }
 
+static void add_gauges(json_t *view, const struct source_gauges *gauges)
+{
+    if (gauges->count == 0)
+        return;
+    json_t *values = json_object();
+    for (size_t index = 0; index < gauges->count; index++)
+        json_object_set_new(values, gauges->items[index].name, json_integer(gauges->items[index].value));
+    json_object_set_new(view, "gauges", values);
+}
+
 json_t *view_source(const struct source_status *source, int64_t now)
 {
     uint64_t chunks = source->scan_chunks;
@@ -24,13 +34,7 @@ json_t *view_source(const struct source_status *source, int64_t now)
         json_count(source->retained_log_bytes), "retries", json_count(source->run.retries), "moves",
         json_count(source->run.moves), "last_move_pause_seconds",
         json_real((double)source->move_pause_ns / (double)SECOND), "error", text_or_null(source->error));
-    if (source->gauges->count == 0)
-        return view;
-    json_t *gauges = json_object();
-    for (size_t index = 0; index < source->gauges->count; index++)
-        json_object_set_new(gauges, source->gauges->items[index].name,
-                            json_integer(source->gauges->items[index].value));
-    json_object_set_new(view, "gauges", gauges);
+    add_gauges(view, source->gauges);
     return view;
 }
 
@@ -127,6 +131,7 @@ json_t *view_feed(const struct feed_status *feed, json_t *spec)
                                json_pack("{so so so}", "rows_per_second", json_count(feed->rows_per_second),
                                          "slowest_source", view_source(&feed->slowest, feed->now),
                                          "source_details", sources));
+        add_gauges(view, &feed->gauges);
     }
     json_object_set_new(view, "delivery", view_delivery(feed));
     return view;

@@ -4,7 +4,7 @@
 #include "frontier/base/timestamp.h"
 
 #define DELAY_MIN_NS (100 * MILLISECOND)
-#define DELAY_MAX_NS (5 * SECOND)
+#define DELAY_MAX_NS (2 * SECOND) /* it adds to the time that a failover takes */
 #define HEALTHY_AFTER_NS (30 * SECOND)
 #define REPEATS_MAX 2
 #define RESCAN_PAUSE_MIN_NS (10 * SECOND)

@@ -132,6 +132,7 @@ static void add_live_part(struct feed_status *status, const struct job *job)
     const struct source_task *troubled = NULL;
     VECTOR_EACH (task, feed->tasks) {
         status->rows_per_second += task->traffic.rows_per_second;
+        source_gauges_add(&status->gauges, &task->traffic.gauges);
         if ((task->error.kind != ERROR_NONE || task->link == NULL) && (troubled == NULL || task == slowest))
             troubled = task;
     }

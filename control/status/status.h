@@ -92,6 +92,7 @@ struct feed_status {
     int64_t lag_ns; /* the greatest of its sources' */
     int64_t lagging_threshold_ns;
     struct source_status slowest;      /* or one that is in trouble */
+    struct source_gauges gauges;       /* summed over its sources */
     struct table_rates busiest_tables; /* with DETAIL_ALL */
 };
 

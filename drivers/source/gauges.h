@@ -19,5 +19,7 @@ struct source_gauges {
 };
 
 void source_gauges_set(struct source_gauges *self, const char *name, int64_t value);
+/* Name by name. One that finds no room is left out. */
+void source_gauges_add(struct source_gauges *self, const struct source_gauges *other);
 /* Reading fails on a name that is not valid or comes twice, and on too many. */
 void source_gauges_code(struct codec *codec, struct source_gauges *self);

@@ -1,6 +1,9 @@
 """A primary and its standby, which change roles."""
 
+import contextlib
 import copy
+import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -16,6 +19,28 @@ def configure(cluster, **settings):
         wait_until(lambda: cluster.psql(cluster.url(), f"SHOW {name}").strip() == value, "it is reloaded")
 
 
+@contextlib.contextmanager
+def frozen(cluster):
+    """Its sockets stay open, and take what is sent."""
+    postmaster = cluster.server.pid
+    os.kill(postmaster, signal.SIGSTOP)
+    os.waitid(os.P_PID, postmaster, os.WSTOPPED)
+    children = [int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat")
+                if parent_in(stat) == postmaster]
+    for child in children:
+        os.kill(child, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for process in (*children, postmaster):
+            os.kill(process, signal.SIGCONT)
+
+
+def parent_in(stat):
+    with contextlib.suppress(OSError):
+        return int(stat.read_text().rpartition(")")[2].split()[1])
+
+
 class PairTest(DatabaseTest):
     """Each test has servers of its own: `cluster` is the primary, and `url` names both."""
 
@@ -24,8 +49,12 @@ class PairTest(DatabaseTest):
     syncs_slots = True
 
     @classmethod
+    def programs(cls):
+        return newest_programs() if cls.syncs_slots else None
+
+    @classmethod
     def setUpClass(cls):
-        cls.binaries = newest_programs() if cls.syncs_slots else None
+        cls.binaries = cls.programs()
 
     def setUp(self):
         syncing = {"sync_replication_slots": "on"} if self.syncs_slots else {}
@@ -70,9 +99,9 @@ class PairTest(DatabaseTest):
             return self.on_standby("SELECT 1 FROM pg_replication_slots WHERE synced AND NOT temporary")
         feed.wait_until(is_copied, "the standby has the slot")
 
-    def promote(self):
+    def promote(self, waits=True):
         """The primary has been stopped."""
-        self.on_standby("SELECT pg_promote()")
+        self.on_standby(f"SELECT pg_promote({waits})")
         self.cluster, self.standby = self.standby, self.cluster
         self.database.cluster, self.database.url = self.cluster, self.cluster.url(self.database.name)
 

@@ -1,13 +1,16 @@
 """Standbys that take over, URLs of several hosts, and slots that have a name."""
 
 import json
+import os
 import shutil
 import signal
 import socket
 
 from tests.harness.database import DatabaseTest
-from tests.harness.program import FAST, wait_until
-from tests.postgres.pair import PairTest, configure
+from tests.harness.program import BUILD, FAST, wait_until
+from tests.network.namespaces import AS_ROOT
+from tests.postgres.pair import PairTest, configure, frozen
+from tests.postgres.valve import Valve
 from tools.throwaway_postgres import free_port
 
 NAMED = ("--with", "slot_name=1_lake")
@@ -38,6 +41,7 @@ class SyncedSlotTest(PairTest):
         self.wait_for_copy(feed)
         feed.wait_until(lambda: "the slot is on 1 of 1 standbys" in feed.log, "it says so")
         feed.wait_until(lambda: "standbys_with_slot: 1" in self.tidemark(*show).output, "it shows that")
+        self.assertIn("1 of 1 standbys have its slot", self.tidemark("status", "--control", control).output)
         self.insert(1)
         self.cluster.stop()
         self.promote()
@@ -65,23 +69,93 @@ class SyncedSlotTest(PairTest):
         self.assertIn("following the new primary", feed.stop().log)
         self.assertEqual(self.keys(), [0, 1, 2, 3, 4])
 
-    def test_a_standby_with_the_slot_that_lacks_a_published_change(self):
+    def test_a_frozen_primary_is_left_for_the_one_that_took_over(self):
+        self.start_standby()
+        self.make_synchronous()
+        feed = self.start_feed(*FAST, url=self.url)
+        self.wait_for_copy(feed)
+        self.insert(1)
+        with frozen(self.cluster):
+            self.promote()
+            self.insert(2)
+            self.wait_for_feed(feed)
+            self.assertIn("is silent, and another server has taken over", feed.stop().log)
+        self.assertEqual(self.keys(), [0, 1, 2])
+
+    def test_nothing_is_published_that_the_synchronous_standby_lacks(self):
+        """Without synchronized_standby_slots, and for a role that sees only the standby's slot."""
+        self.database.query("CREATE ROLE reader LOGIN REPLICATION; GRANT SELECT ON t TO reader; "
+                            "CREATE PUBLICATION lake FOR TABLE t")
+        self.start_standby()
+        configure(self.cluster, synchronous_standby_names="ANY 1 (absent, twin)")
+        feed = self.start_feed(*FAST, "--with", "publication=lake",
+                               url=self.url.replace("postgres@", "reader@"))
+        self.wait_for_copy(feed)
+        self.insert(1)
+        self.wait_for_feed(feed)
+        sender = self.database.value("SELECT pid FROM pg_stat_replication WHERE application_name = 'twin'")
+        os.kill(sender, signal.SIGSTOP)
+        self.database.query("SET synchronous_commit = local; INSERT INTO t VALUES (2)")
+        feed.wait_until(lambda: "held back until the synchronous standbys" in feed.log, "it warns")
+        os.kill(sender, signal.SIGKILL)
+        self.cluster.stop(crash=True)
+        self.promote()
+        self.insert(3)
+        self.wait_for_feed(feed)
+        feed.stop()
+        self.assertEqual(self.keys(), [0, 1, 3])
+
+
+class LostCommitsTest(PairTest):
+    """An asynchronous standby has the slot, and takes over without something that was published."""
+
+    def lose(self, sql):
         self.start_standby()
         feed = self.start_feed(*FAST, url=self.url)
         self.wait_for_copy(feed)
         self.standby.stop()
-        self.insert(1)
+        self.database.query(sql)
         self.wait_for_feed(feed)
+        return feed
+
+    def fail_over(self):
         self.cluster.stop(crash=True)
         self.standby.start()
         self.promote()
+
+    def test_under_a_running_feed(self):
+        feed = self.lose("INSERT INTO t VALUES (1)")
+        self.fail_over()
         self.assertIn("restored or promoted", feed.wait(1).log)
         self.catch_up("--with", "on_gap=rescan", url=self.url)
         self.assertEqual(self.keys(), [0, 1, None, 0])
 
+    def test_the_new_primary_repeats_the_change_and_writes_past_the_feed(self):
+        self.lose("INSERT INTO t VALUES (1)").kill()
+        self.fail_over()
+        self.database.script("INSERT INTO t VALUES (1);" + "UPDATE t SET id = id;" * 500)
+        self.assertIn("restored or promoted", self.catch_up(url=self.url, status=1).log)
+
+    def test_a_migration_is_lost_and_only_another_database_is_written_to(self):
+        self.lose("ALTER TABLE t ADD n int DEFAULT 1").stop()
+        self.fail_over()
+        self.cluster.psql(self.cluster.url(), "CREATE TABLE filler AS SELECT generate_series(1, 20000)")
+        self.assertIn("restored or promoted", self.catch_up(url=self.url, status=1).log)
+
 
 class UnsyncedSlotTest(PairTest):
     syncs_slots = False
+
+    def test_a_slot_whose_log_was_not_copied_with_it(self):
+        self.catch_up()
+        segment = self.database.value("SELECT pg_walfile_name(restart_lsn) FROM pg_replication_slots")
+        self.database.query("SELECT pg_switch_wal()")
+        self.insert(1)
+        self.cluster.stop()
+        (self.cluster.data / "pg_wal" / segment).unlink()
+        self.cluster.start()
+        self.assertIn("lacks the log", self.catch_up("--with", "on_gap=rescan").log)
+        self.assertEqual(self.keys(), [0, None, 0, 1])
 
     def test_a_standby_without_the_slot(self):
         self.start_standby()
@@ -146,6 +220,20 @@ class OneServerTest(DatabaseTest):
             url = self.url_of(port, closed, parameters="?connect_timeout=1")
             log = self.tidemark("drop", "--sink", self.sink, "--source", url, status=1).log
             self.assertRegex(log, f"(?s)port {port}, does not answer.*port {closed} failed")
+
+    def test_nor_does_a_silent_address_of_one_name(self):
+        hosts = self.folder / "hosts"
+        hosts.write_text("127.0.0.1 pair\n127.0.0.2 pair\n")
+        inside = ("unshare", *AS_ROOT, "--mount", "sh", "-ec",
+                  f'mount --bind {hosts} /etc/hosts; exec "$@"', "sh")
+        if self.spawn(*inside, "true").child.wait() != 0:
+            self.skipTest("no mount namespaces")
+        with socket.create_server(("127.0.0.1", 0)) as silent:
+            port = silent.getsockname()[1]
+            self.addCleanup(Valve(self.database, address=("127.0.0.2", port)).close)
+            self.spawn(*inside, BUILD / "tidemark", "run", "--sink", self.sink, "--until=now", "--source",
+                       f"postgres://postgres@pair:{port}/{self.database.name}?connect_timeout=0").wait()
+        self.check()
 
     def test_a_slot_name_is_kept_to_or_changed_by_a_rescan(self):
         self.catch_up(*NAMED)

@@ -1,12 +1,15 @@
 """A standby as the source."""
 
+import contextlib
 from types import SimpleNamespace
 
+from tests.harness.database import newest_programs
 from tests.harness.program import FAST, wait_until
 from tests.harness.sink import Sink, resolved_times
 from tests.postgres.pair import PairTest
 from tests.postgres.test_failover import advice
 from tests.postgres.valve import Valve
+from tools.throwaway_postgres import debian_programs
 
 READER = """CREATE ROLE reader LOGIN REPLICATION; GRANT SELECT ON t TO reader;
     CREATE PUBLICATION lake FOR TABLE t; CREATE TABLE other (id serial PRIMARY KEY)"""
@@ -15,6 +18,9 @@ SLOTS = "SELECT count(*) FROM pg_replication_slots WHERE slot_type = 'logical'"
 
 
 class StandbyTest(PairTest):
+    programs = staticmethod(newest_programs)
+    syncs_slots = False
+
     def setUp(self):
         super().setUp()
         self.database.query(READER)
@@ -33,9 +39,13 @@ class WithPrimaryTest(StandbyTest):
         self.assertRegex(advice(self, self.both), "^ok: the source is a standby[^\n]*$")
         feed = self.start_feed(*FAST, url=self.both)
         self.wait_for_feed(feed)
-        self.insert(1)
-        self.database.query("DROP TABLE other; CREATE TABLE fresh AS SELECT 1 AS id; "
-                            "ALTER TABLE fresh ADD PRIMARY KEY (id)")
+        with contextlib.closing(self.database.connect()) as blocker:
+            blocker.cursor().execute("BEGIN; SELECT pg_current_xact_id()")
+            self.database.query("DROP TABLE other; CREATE TABLE fresh AS SELECT 1 AS id; "
+                                "ALTER TABLE fresh ADD PRIMARY KEY (id)")
+            feed.wait_until(lambda: self.on_standby(f"{SLOTS} AND temporary") == "1", "a scan waits")
+            self.insert(1)
+            feed.wait_until(lambda: len(Sink(self.sink).of("t")) == 2, "changes go on")
         feed.wait_until(lambda: Sink(self.sink).of("fresh"), "a new table is scanned")
         self.database.query("ALTER TABLE fresh DROP CONSTRAINT fresh_pkey")
         feed.wait_until(lambda: "fresh is set aside" in feed.log, "it is set aside")
@@ -87,7 +97,7 @@ class WithPrimaryTest(StandbyTest):
     def test_a_conflict_repeats_a_scan_and_an_invalidated_slot_is_a_gap(self):
         self.standby.stop()
         self.standby.settings = {**self.standby.settings, "hot_standby_feedback": "off",
-                                 "sync_replication_slots": "off", "max_standby_streaming_delay": "0"}
+                                 "max_standby_streaming_delay": "0"}
         self.start_standby()
         valve = Valve(SimpleNamespace(cluster=self.standby, name=self.database.name), lambda *_: True)
         self.addCleanup(valve.close)
@@ -102,7 +112,7 @@ class WithPrimaryTest(StandbyTest):
         with feed.frozen():
             self.database.script("DROP TABLE other; VACUUM pg_class, pg_attribute")
             self.await_replay()
-        self.assertIn("invalidated (rows_removed)", feed.wait(1).log)
+        self.assertRegex(feed.wait(1).log, "invalidated .*hot_standby_feedback")
         self.insert(1)
         self.catch_up(*LAKE, "--rescan", url=self.both)
         self.assertEqual(self.keys(), [0, 0, None, 0, 1])
@@ -184,7 +194,7 @@ class WithoutPrimaryTest(StandbyTest):
 
 
 class OldStandbyTest(StandbyTest):
-    syncs_slots = False
+    programs = staticmethod(debian_programs)
 
     def test_it_is_refused(self):
         self.assertIn("only one of 16 or later", self.catch_up(*LAKE, url=self.alone, status=1).log)

@@ -14,7 +14,7 @@ class Valve:
     `answer_limit` bytes of an answer to any of them it hangs up, or with `stalls` falls silent."""
 
     def __init__(self, database, holds=lambda number, sql: False, query=CHUNK_QUERY, answer_limit=None,
-                 stalls=False):
+                 stalls=False, address=("127.0.0.1", 0)):
         self.query, self.answer_limit, self.stalls = query, answer_limit, stalls
         self.allowances = {}
         self.server_port = database.cluster.port
@@ -23,9 +23,9 @@ class Valve:
         self.held = 0
         self.lock = threading.Lock()
         self.opened = threading.Event()
-        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.listener = socket.create_server(address)
         port = self.listener.getsockname()[1]
-        self.url = f"postgres://postgres@127.0.0.1:{port}/{database.name}?sslmode=disable"
+        self.url = f"postgres://postgres@{address[0]}:{port}/{database.name}?sslmode=disable"
         threading.Thread(target=self.accept, daemon=True).start()
 
     def accept(self):

@@ -54,6 +54,16 @@ static void print_unreleased(const json_t *feed)
             field_text(feed, "name"), json_string_value(source));
 }
 
+static void print_standbys(const json_t *feed)
+{
+    const json_t *gauges = json_object_get(feed, "gauges");
+    json_int_t with_slot = json_integer_value(json_object_get(gauges, "standbys_with_slot"));
+    if (json_object_get(gauges, "standbys") != NULL)
+        print_line("  feed %s: %lld of %lld standbys have its slot%s", field_text(feed, "name"), with_slot,
+                   json_integer_value(json_object_get(gauges, "standbys")),
+                   with_slot == 0 ? ", so a failover now would be a gap" : "");
+}
+
 static void print_status(const json_t *status)
 {
     puts(json_is_true(json_object_get(status, "healthy")) ? "Healthy." : "Not healthy:");
@@ -62,6 +72,7 @@ static void print_status(const json_t *status)
             print_trouble(feed);
         print_set_aside(feed, "  ");
         print_unreleased(feed);
+        print_standbys(feed);
     }
     putchar('\n');
     print_feeds(json_object_get(status, "feeds"));

@@ -112,6 +112,10 @@ static struct witness read_first_witness(struct database *database, struct repli
             if (pgoutput_parse(reader->message, &message) && message.kind == PGOUTPUT_BEGIN)
                 return pgoutput_witness(&message);
             replication_consume(reader);
+        } else if (strcmp(database->sqlstate, "58P01") == 0 && !database->is_standby) {
+            /* A slot that was copied as a file can be older than its new server's log. */
+            error_set(database->error, ERROR_GAP, "the server lacks the log that the slot %s needs (%s); " RESCAN_REMEDY,
+                      database->slot_name, reader->complaint);
         } else if (database_failed(database)) {
             explain_read_failure(database, NULL, NULL, reader->complaint);
         } else if (reader->server_position > position) {
