@@ -28,7 +28,8 @@ static struct delivery *open_delivery(const struct job_spool *self, const struct
                                                  .label = label,
                                                  .envelope = options->envelope,
                                                  .compression = options->compression,
-                                                 .is_rescanning = self->context.rescans->count > 0,
+                                                 .is_rescanning = self->context.rescans->count > 0 ||
+                                                                  options->on_gap == ON_GAP_RESCAN,
                                                  .bell = settings->bell,
                                                  .runner = settings->platform->deliveries},
                       error);
@@ -173,8 +174,13 @@ static void notice_end(struct job_spool *self)
         return;
     self->watch.has_seen_end = true;
     read_delivery(self);
-    if (settle_loss(self) == LOSS_WRITTEN_OFF)
+    enum loss_state loss = settle_loss(self);
+    if (loss == LOSS_WRITTEN_OFF)
         renew_delivery(self);
+    /* The feed restarts to store the gap, and can heal it then. */
+    if (loss == LOSS_PENDING && self->feed->restarting &&
+        self->feed->context.options->on_gap == ON_GAP_RESCAN)
+        self->watch.has_seen_end = false;
     if (self->watch.has_seen_end && self->status.error.kind == ERROR_FATAL)
         feed_fail(self->feed, &self->status.error);
     else if (self->watch.has_seen_end)

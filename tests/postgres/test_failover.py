@@ -90,6 +90,7 @@ class SyncedSlotTest(PairTest):
         configure(self.cluster, synchronous_standby_names="ANY 1 (absent, twin)")
         feed = self.start_feed(*FAST, "--with", "publication=lake",
                                url=self.url.replace("postgres@", "reader@"))
+        self.assertRegex(advice(self, self.url), "^ok: .*synchronous_standby_names would be survived[^\n]*$")
         self.wait_for_copy(feed)
         self.insert(1)
         self.wait_for_feed(feed)

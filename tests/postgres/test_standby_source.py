@@ -68,6 +68,15 @@ class WithPrimaryTest(StandbyTest):
         self.tidemark("drop", "--sink", self.sink, "--source", self.both)
         self.assertEqual(self.database.holdings(), ["lake"])
 
+    def test_a_rescan_leaves_a_standby_that_is_gone(self):
+        self.catch_up(*LAKE, url=self.both)
+        self.standby.stop()
+        self.assertIn("reads a primary from now on", self.catch_up(*LAKE, "--rescan", url=self.both).log)
+        self.standby.start()
+        self.insert(1)
+        self.catch_up(*LAKE, url=self.both)
+        self.assertEqual(self.keys(), [0, None, 0, 1])
+
     def test_nothing_is_claimed_that_is_not_replayed(self):
         feed = self.start_feed(*FAST, "--table=t", url=self.alone)
         self.wait_for_feed(feed)

@@ -20,7 +20,8 @@
 
 int64_t database_now(struct database *database)
 {
-    PGresult *result = database_query(database, database->catalog, "SELECT " DATA_TIME_SQL);
+    PGresult *result = database_query(database, database->catalog, "SELECT %s",
+                                      database->is_standby ? DATA_TIME_SQL : NOW_SQL);
     int64_t now = (int64_t)result_number(result, 0, 0);
     PQclear(result);
     return now;

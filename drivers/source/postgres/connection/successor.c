@@ -69,7 +69,9 @@ struct successor_watch *successor_watch_start(struct database *primary)
     struct successor_watch *self = NEW(struct successor_watch);
     self->url = primary->to.url;
     self->primary = identify(primary);
-    if (errand_start(&self->errand, run))
+    /* A service may keep the control file to itself. */
+    database_forgive(primary, "42501");
+    if (self->primary.cluster != 0 && errand_start(&self->errand, run))
         return self;
     free(self);
     return NULL;

@@ -7,7 +7,7 @@
 
 struct successor_watch;
 
-/* NULL for a standby, or if no thread can be made. */
+/* NULL for a standby, or if it cannot watch. */
 struct successor_watch *successor_watch_start(struct database *primary);
 /* Fails the database once another server is its cluster's primary. Both take NULL. */
 void successor_watch_tend(struct successor_watch *self, struct database *primary);

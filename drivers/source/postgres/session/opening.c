@@ -128,6 +128,11 @@ static bool start_afresh(struct catalog_watch *watch, struct scan *scan, const s
     stored->system_identifier = server->system_identifier;
     stored->timeline = server->timeline;
     stored->database_oid = server->database_oid;
+    if (stored->home == HOME_STANDBY && !watch->database->is_standby)
+        database_notice(watch->database, true,
+                        "the feed reads a primary from now on; if its old standby comes back, run there: "
+                        "SELECT pg_drop_replication_slot('%s');",
+                        watch->database->slot_name);
     stored->home = watch->database->is_standby ? HOME_STANDBY : HOME_PRIMARY;
     free(stored->publication);
     stored->publication =

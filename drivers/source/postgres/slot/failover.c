@@ -10,7 +10,8 @@
 #define PRIMARY_SQL                                                                                       \
     "SELECT (SELECT count(*) FROM pg_stat_replication JOIN pg_stat_activity USING (pid) WHERE datid IS "  \
     "NULL), EXISTS (SELECT FROM " AWAITED_SQL "), (SELECT string_agg(slot_name, ',' ORDER BY slot_name) " \
-    "FROM pg_replication_slots WHERE slot_type = 'physical' AND active AND NOT temporary)"
+    "FROM pg_replication_slots WHERE slot_type = 'physical' AND active AND NOT temporary), "              \
+    "current_setting('synchronous_standby_names') <> ''"
 
 #define STANDBY_SQL                                                                                        \
     "SELECT string_agg(wanted, ', ') FROM (VALUES ('wal_level = logical', current_setting('wal_level') = " \
@@ -101,24 +102,29 @@ static bool check_standbys(const struct database *database, const struct source_
 
 static bool check_primary(struct database *database, const PGresult *result)
 {
-    if (!has_failover_slots(database) && strcmp(database->slot_name, database->held_name) == 0)
+    bool is_named = strcmp(database->slot_name, database->held_name) != 0;
+    bool is_kept = has_failover_slots(database) || is_named;
+    bool awaits_standbys = result_flag(result, 0, 1) || result_flag(result, 0, 3);
+    if (!is_kept)
         database_notice(database, true,
                         "before PostgreSQL 17 no standby copies a slot, so a failover is a gap; have Patroni "
                         "keep the slot that --with slot_name=NAME names, or give --with on_gap=rescan");
     else if (!has_failover_slots(database))
-        database_notice(database, true,
-                        "before PostgreSQL 17 the feed can get ahead of the standbys, so a crash may be a "
-                        "gap; give --with on_gap=rescan, and to survive a switchover list %s in Patroni's "
-                        "slots once the feed has begun",
+        database_notice(database, !awaits_standbys,
+                        "%slist %s in Patroni's ignore_slots now, and in its slots once the feed has begun",
+                        awaits_standbys
+                            ? ""
+                            : "no standby is synchronous, so a crash may be a gap; turn Patroni's "
+                              "synchronous_mode on, or give --with on_gap=rescan; and ",
                         database->slot_name);
-    else if (!result_flag(result, 0, 1))
+    else if (!awaits_standbys)
         database_notice(database, true,
                         "the feed can get ahead of the standbys, so a failover may be a gap; run this and "
                         "reload the server: ALTER SYSTEM SET synchronized_standby_slots = '%s';",
                         PQgetisnull(result, 0, 2) ? "THE STANDBYS SLOTS" : PQgetvalue(result, 0, 2));
     bool waits = false;
     failover_warn_of_wait(database, &waits);
-    return result_flag(result, 0, 1) && !waits;
+    return is_kept && awaits_standbys && !waits;
 }
 
 void failover_advise(struct database *database, const struct source_start *start)
@@ -130,8 +136,9 @@ void failover_advise(struct database *database, const struct source_start *start
         bool is_ready = check_primary(database, result);
         if (check_standbys(database, start) && is_ready)
             database_notice(database, false,
-                            "a failover to a standby in synchronized_standby_slots would be survived, once "
-                            "that has copied the slot");
+                            "a failover to a standby in %s would be survived, once that has copied the slot",
+                            result_flag(result, 0, 1) ? "synchronized_standby_slots"
+                                                      : "synchronous_standby_names");
     }
     PQclear(result);
 }
