@@ -73,8 +73,9 @@ static struct text_list addresses_of(const char *url, size_t index)
     if (name != NULL && hosts_count(url) > 1)
         keep_item(name, index);
     if (name != NULL && strchr("/@", name[0]) == NULL && value_of(options, "hostaddr") == NULL &&
-        getenv("PGHOSTADDR") == NULL)
-        getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+        getenv("PGHOSTADDR") == NULL &&
+        getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+        found = NULL; /* libpq will say why */
     for (const struct addrinfo *one = found; one != NULL && found->ai_next != NULL; one = one->ai_next) {
         char text[ADDRESS_SIZE];
         if (getnameinfo(one->ai_addr, one->ai_addrlen, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0 &&
