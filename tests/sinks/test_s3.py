@@ -145,6 +145,8 @@ class DatabaseToBucketTest(BucketMixin, DatabaseTest):
 
 
 class TouchedSpoolTest(BucketMixin, DatabaseTest):
+    healing = "--with=on_gap=rescan"
+
     def setUp(self):
         super().setUp()
         self.database.query("CREATE TABLE item (id serial PRIMARY KEY)")
@@ -157,11 +159,11 @@ class TouchedSpoolTest(BucketMixin, DatabaseTest):
     def data_files(self):
         return [path for path in published_files(self.state) if path.suffix == ".ndjson"]
 
-    def spool(self):
+    def spool(self, *flags):
         """Gives a feed whose bucket takes nothing, once it has three files of rows."""
         self.proxy.rule = lambda request: (refusal(503, "SlowDown") if request.kind == "put"
                                            else request.forward())
-        feed = self.feed(self.database.url, *FAST)
+        feed = self.feed(self.database.url, *FAST, *flags)
         for count in range(3):
             self.database.query("INSERT INTO item VALUES (DEFAULT), (DEFAULT)")
             feed.wait_until(lambda: len(self.data_files()) > count, "the rows are spooled")
@@ -178,10 +180,10 @@ class TouchedSpoolTest(BucketMixin, DatabaseTest):
             self.assertRegex(failure_line(self.deliver(status=1)), f"{words}.*--rescan.*feed rescan")
         self.assertEqual(self.proxy.published, published)
 
-    def check_rescan(self):
+    def check_rescan(self, flag="--rescan"):
         """No RESOLVED may come before the scan, since it would vouch for the lost rows."""
         before = self.names()
-        self.deliver("--rescan")
+        self.deliver(flag)
         self.deliver()
         sink = Sink(self.download()).compare({None: self.database.url})
         scan = max(row.time for row in sink.rows if row.fields.get("truncate"))
@@ -251,6 +253,20 @@ class TouchedSpoolTest(BucketMixin, DatabaseTest):
         self.assertIn(f"{file.name} was removed", failure_line(feed.wait(1)))
         self.check_stands(f"{file.name} was removed")
         self.check_rescan()
+
+    def test_on_gap_rescan_heals_each_kind_of_loss(self):
+        feed = self.spool(self.healing)
+        self.data_files()[-1].unlink()
+        self.proxy.heal()
+        feed.wait_until(lambda: "on_gap=rescan scans it again" in feed.log, "it heals")
+        self.database.query("INSERT INTO item VALUES (DEFAULT)")
+        names = len(self.names())
+        feed.wait_until(lambda: len(self.names()) > names + 10, "it delivers again")
+        feed.stop()
+        self.deliver()
+        Sink(self.download()).compare({None: self.database.url})
+        (self.state / ".tidemark/delivery").unlink()
+        self.check_rescan(self.healing)
 
     def restore_after_more_is_delivered(self):
         shutil.copytree(self.state, self.folder / "backup")
