@@ -6,6 +6,7 @@ subdir('commit/folder')
 subdir('cores')
 subdir('feed')
 subdir('filters')
+subdir('iceberg')
 subdir('jobs')
 subdir('monitor')
 subdir('options')
@@ -15,7 +16,7 @@ subdir('sinks')
 subdir('spool')
 subdir('status')
 
-control_libraries = [dataplane, client_drivers, dependency('jansson')]
+control_libraries = [dataplane, client_drivers, dependency('jansson'), compiler.find_library('roaring')]
 control = declare_dependency(
     link_with: static_library('control', control_sources, page_source, include_directories: root, dependencies: control_libraries),
     include_directories: root,

@@ -2,22 +2,11 @@
  * share a catalog. */
 #pragma once
 
-#include "drivers/client/store/store.h"
+#include "control/iceberg/catalog_kind.h"
 #include "frontier/base/option.h"
 
 /* `catalog` and those that go with it. None holds a secret. */
 extern const struct option_spec iceberg_catalog_options[];
-
-/* Any text. */
-struct iceberg_name {
-    char *schema;
-    char *table;
-};
-
-struct iceberg_names {
-    struct iceberg_name *items;
-    size_t count;
-};
 
 /* Checks the options (NAME=VALUE, among others; may be NULL), and reaches for nothing. Borrows the store and
  * `must_stop`, which may be NULL. */

@@ -47,6 +47,7 @@ struct iceberg_file *iceberg_files_find(const struct iceberg_files *files, const
 void iceberg_files_sort(struct iceberg_files *files);
 /* With the structure itself. Takes NULL. */
 void iceberg_file_free(struct iceberg_file *file);
+void iceberg_files_free(struct iceberg_files *files);
 
 /* A Parquet file that is read from a store, by ranges. NULL on an error. */
 struct parquet_reader *iceberg_reader_open(struct store *store, const char *path, uint64_t bytes,

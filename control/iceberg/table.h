@@ -1,42 +1,13 @@
-/* An Iceberg table, for one thread at a time. Calls block. After a failed commit, expiry or refresh, close
+/* An Iceberg table, for one thread at a time. Calls block. After any failure but that of a read, close
  * the table; if the error is transient, open it again and see by its properties how far it has got.
  *
  * A table has one owner, who alone makes snapshots and changes its schema. Others may set properties and
  * tags, and expire snapshots. */
 #pragma once
 
-#include <roaring/roaring.h>
-
 #include "control/iceberg/catalog.h"
-#include "control/iceberg/file.h"
-#include "control/iceberg/schema.h"
-
-#define UUID_TEXT_SIZE 37
-
-/* How far a table has got. An owner that stores it finds out if the table is dropped, replaced, or restored
- * from an older backup. All zeros is that of a table with no commit. */
-struct iceberg_mark {
-    char uuid[UUID_TEXT_SIZE];
-    int64_t sequence_number;
-};
-
-struct iceberg_owner {
-    uint64_t id;
-    struct iceberg_mark mark;
-};
-
-struct iceberg_snapshot {
-    int64_t id;
-    int64_t parent_id; /* 0 if there is none */
-    int64_t sequence_number;
-    int64_t time_ms;
-    const json_t *json;
-};
-
-struct iceberg_snapshots {
-    struct iceberg_snapshot *items;
-    size_t count;
-};
+#include "control/iceberg/change.h"
+#include "control/iceberg/ownership.h"
 
 /* With no `owner` it is only read, and may have been moved or copied. An owner gets a fatal error if the
  * table is another's, is behind the mark, was moved or rolled back, or has a foreign snapshot or schema.
@@ -56,11 +27,11 @@ bool iceberg_table_exists(const struct iceberg_table *self);
 bool iceberg_table_create(struct iceberg_table *self, const struct parquet_field *schema,
                           const char *partition, bool has_vectors, struct error *error);
 
-/* What these return holds until the next commit, expiry, refresh or choice of a snapshot. */
+/* What these return holds until the next commit, removal, refresh or choice of a snapshot. */
 const struct parquet_field *iceberg_table_schema(const struct iceberg_table *self);
 /* The live data files, in the order of their paths. Each stays at its address for as long as it is live. */
 const struct iceberg_files *iceberg_table_files(const struct iceberg_table *self);
-/* The current snapshot, which is last, and its ancestors that have not expired. */
+/* The current snapshot, which is last, and the owner's earlier ones. Expiry may leave gaps among them. */
 const struct iceberg_snapshots *iceberg_table_snapshots(const struct iceberg_table *self);
 /* Both give NULL if it is not set. */
 const char *iceberg_table_property(const struct iceberg_table *self, const char *name);
@@ -82,26 +53,6 @@ roaring_bitmap_t *iceberg_table_read_deletes(const struct iceberg_table *self,
 /* A path that has never been used, for a data file in the table's store. Free it. */
 char *iceberg_table_new_path(const struct iceberg_table *self);
 
-struct iceberg_deletion {
-    const char *path;                  /* of a data file that is live, or that this commit adds */
-    const roaring_bitmap_t *positions; /* all its deleted rows, with those of earlier commits */
-};
-
-struct iceberg_property {
-    const char *name;
-    const char *value;
-};
-
-/* All is borrowed, except that a commit takes the added files and empties their list, even if it fails. */
-struct iceberg_change {
-    struct iceberg_files added;
-    VECTOR(const char *) removed; /* data files' paths; their delete files go with them */
-    VECTOR(struct iceberg_deletion) deletions;
-    const struct parquet_field *schema;         /* all numbered; NULL keeps the present one */
-    VECTOR(struct iceberg_property) properties; /* go into the snapshot's summary and the table */
-    bool is_rewrite;                            /* the rows stay the same, as in a compaction */
-};
-
 /* Makes one snapshot, with its delete files, and merges small manifests. If an answer is lost, it looks
  * whether the commit took effect. */
 bool iceberg_table_commit(struct iceberg_table *self, struct iceberg_change *change, struct error *error);
@@ -118,6 +69,6 @@ bool iceberg_table_expire(struct iceberg_table *self, int64_t before_ms, int64_t
                           struct iceberg_removed *removed, struct error *error);
 /* Removes the files that the owner has named and no snapshot has. It spares the `pending` paths, and those
  * named since the last commit. It lists the table's folders and reads every snapshot's manifests, so call it
- * once after the first commit since opening, and then seldom. The table stays usable if it fails. */
+ * once after the first commit since opening, and then seldom. */
 bool iceberg_table_remove_orphans(struct iceberg_table *self, const struct text_list *pending,
                                   struct iceberg_removed *removed, struct error *error);

@@ -20,6 +20,14 @@ static bool is_missing(const struct s3_client *self)
     return s3_last_answer(self)->status == 404 && !was_refused_as(self, "NoSuchBucket");
 }
 
+/* For a refusal that is the answer. */
+static bool forgive(bool is_expected, struct error *error)
+{
+    if (is_expected)
+        error_set(error, ERROR_NONE, "%s", "");
+    return is_expected;
+}
+
 static bool refuse_answer(const struct s3_client *self, const char *lacking, struct error *error)
 {
     const struct s3_settings *settings = s3_client_settings(self);
@@ -119,7 +127,7 @@ bool s3_read(struct s3_client *self, const char *path, uint64_t offset, size_t l
     *exists = s3_perform(self, request, error);
     long status = s3_last_answer(self)->status;
     if (!*exists)
-        return is_missing(self) || status == 416;
+        return forgive(is_missing(self) || status == 416, error);
     bool is_range = status == 206 || (offset == 0 && bytes->length - start <= length);
     return length == 0 || is_range || refuse_answer(self, "the range that was asked for", error);
 }
@@ -128,7 +136,7 @@ bool s3_size(struct s3_client *self, const char *path, int64_t *bytes, struct er
 {
     *bytes = -1;
     if (!s3_perform(self, (struct s3_request){.method = "HEAD", .action = "read", .path = path}, error))
-        return is_missing(self);
+        return forgive(is_missing(self), error);
     *bytes = s3_last_answer(self)->length;
     return *bytes >= 0 || refuse_answer(self, "an object's size", error);
 }
@@ -137,7 +145,7 @@ bool s3_delete(struct s3_client *self, const char *path, struct error *error)
 {
     return s3_perform(self, (struct s3_request){.method = "DELETE", .action = "remove", .path = path},
                       error) ||
-           is_missing(self);
+           forgive(is_missing(self), error);
 }
 
 bool s3_get(struct s3_client *self, const char *path, struct buffer *contents, struct error *error)
@@ -180,7 +188,7 @@ bool s3_put_new(struct s3_client *self, const char *path, struct slice bytes, st
 {
     struct s3_request request = {
         .method = "PUT", .action = "write", .path = path, .header = "If-None-Match: *", .body = bytes};
-    if (s3_perform(self, request, error) || s3_last_answer(self)->status == 412)
+    if (s3_perform(self, request, error) || forgive(s3_last_answer(self)->status == 412, error))
         return true;
     request.header = NULL;
     return s3_last_answer(self)->status == 501 && s3_perform(self, request, error);

@@ -1,7 +1,9 @@
 /* What a kind of store provides. Paths are relative to its root. store.h says what each function does. */
 #pragma once
 
-#include "drivers/client/store/store.h"
+#include <stdatomic.h>
+
+#include "drivers/disk/disk.h"
 
 struct store_writer {
     bool (*add)(struct store_writer *self, struct slice bytes, struct error *error);

@@ -3,6 +3,7 @@
 
 #include "drivers/client/s3/s3.h"
 #include "drivers/client/store/backend.h"
+#include "drivers/client/store/store.h"
 
 struct bucket {
     struct store_backend backend;

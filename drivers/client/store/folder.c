@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "drivers/client/store/backend.h"
+#include "drivers/client/store/store.h"
 #include "drivers/system/clock.h"
 
 #define TRANSFER_MAX (256 * MIB)
