@@ -1,1 +1,1 @@
-control_sources += files('json_fields.c', 'requests.c', 'server.c', 'views.c')
+control_sources += files('json_fields.c', 'requests.c', 'server.c', 'table_views.c', 'views.c')

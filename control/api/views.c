@@ -1,6 +1,7 @@
 #include "control/api/views.h"
 
 #include "control/api/json_fields.h"
+#include "control/api/table_views.h"
 
 static json_t *lag_of(int64_t wall, int64_t now)
 {
@@ -134,6 +135,8 @@ json_t *view_feed(const struct feed_status *feed, json_t *spec)
         add_gauges(view, &feed->gauges);
     }
     json_object_set_new(view, "delivery", view_delivery(feed));
+    json_object_update_new(view,
+                           view_iceberg_tables(feed, in_full ? TABLES_LISTED_MAX : TABLES_LISTED_BRIEFLY));
     return view;
 }
 

@@ -145,6 +145,15 @@ static void add_live_part(struct feed_status *status, const struct job *job)
     status->lag_ns = feed_lag_ns(job, status->now);
 }
 
+static void add_delivery_trouble(struct feed_status *status)
+{
+    const struct table_status *stopped = table_statuses_find_trouble(&status->delivery->tables);
+    const char *trouble = text_of(&status->delivery->error);
+    trouble = trouble == NULL && stopped != NULL ? stopped->trouble : trouble;
+    status->is_healthy &= trouble == NULL;
+    status->error = status->error != NULL ? status->error : trouble;
+}
+
 /* A feed that has succeeded still says what it lacks, but nothing can mend that any more. */
 static void add_set_aside(struct feed_status *status, const struct job *job)
 {
@@ -184,10 +193,8 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
         feed_counters_add(&status.totals, &status.progress.counters);
     if (status.is_live)
         add_live_part(&status, job);
-    if (status.delivery != NULL && status.delivery->error.kind != ERROR_NONE) {
-        status.is_healthy = false;
-        status.error = status.error != NULL ? status.error : status.delivery->error.text;
-    }
+    if (status.delivery != NULL)
+        add_delivery_trouble(&status);
     add_set_aside(&status, job);
     if (detail >= DETAIL_SOURCES)
         add_sources(&status, job, detail);

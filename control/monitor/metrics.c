@@ -91,6 +91,14 @@ static void write_feed(struct writer *self, const json_t *feed)
     self->labels.length = 0;
     add_label(self, "feed", field_text(feed, "name"));
     size_t feed_only = self->labels.length;
+    if (self->metric->scope == SCOPE_ICEBERG) {
+        EACH_ELEMENT (table, json_object_get(feed, "iceberg_tables")) {
+            self->labels.length = feed_only;
+            add_label(self, "table", field_text(table, "table"));
+            write_samples_of(self, table);
+        }
+        return;
+    }
     bool is_of_table = self->metric->scope == SCOPE_SET_ASIDE;
     if (self->metric->scope != SCOPE_SOURCE && !is_of_table) {
         write_samples_of(self, self->metric->scope == SCOPE_FEED ? feed : json_object_get(feed, "delivery"));
@@ -129,7 +137,8 @@ static void write_metric(struct writer *self, const json_t *overview)
         EACH_ELEMENT (feed, json_object_get(overview, "feeds"))
             write_feed(self, feed);
     }
-    if ((metric->form == FORM_GAUGES || metric->scope == SCOPE_CORE || metric->scope == SCOPE_SET_ASIDE) &&
+    if ((metric->form == FORM_GAUGES || metric->scope == SCOPE_CORE || metric->scope == SCOPE_SET_ASIDE ||
+         metric->scope == SCOPE_ICEBERG) &&
         self->output->length == first_sample)
         self->output->length = start;
 }

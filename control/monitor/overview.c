@@ -1,6 +1,7 @@
 #include "control/monitor/overview.h"
 
 #include "control/api/json_fields.h"
+#include "control/api/table_views.h"
 #include "control/api/views.h"
 #include "drivers/system/clock.h"
 
@@ -72,6 +73,7 @@ static void add_to_feed(json_t *view, const struct feed_status *feed)
     json_object_del(view, "source_details");
     json_object_set_new(view, "sources", sources_of(feed));
     json_object_set_new(view, "stopped_by_error", json_boolean(feed->is_stopped_by_error));
+    json_object_update_new(view, view_iceberg_tables(feed, TABLES_LISTED_MAX));
     add_counters(view, feed);
     if (!feed->is_live)
         return;

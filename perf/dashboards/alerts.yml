@@ -55,6 +55,13 @@ groups:
         annotations:
           summary: "The feed {{ $labels.feed }} goes on without {{ $value }} of its tables"
 
+      - alert: TidemarkTableStopped
+        expr: tidemark_feed_tables_stopped > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} of the Iceberg tables of the feed {{ $labels.feed }} get no snapshots"
+
       - alert: TidemarkSourceDown
         expr: tidemark_source_up == 0
         for: 1m

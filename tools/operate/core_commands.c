@@ -70,12 +70,15 @@ static void print_status(const json_t *status)
     EACH_ELEMENT (feed, json_object_get(status, "feeds")) {
         if (!field_is_true(feed, "healthy") && !field_is_true(feed, "otherwise_healthy"))
             print_trouble(feed);
+        print_stopped_tables(feed, "  ");
         print_set_aside(feed, "  ");
         print_unreleased(feed);
         print_standbys(feed);
     }
     putchar('\n');
     print_feeds(json_object_get(status, "feeds"));
+    EACH_ELEMENT (feed, json_object_get(status, "feeds"))
+        print_iceberg_tables(feed);
     putchar('\n');
     struct columns table = columns_start(6, "CORE\tLOAD\tRANGES\tROWS\tWRITTEN\tDROPPED PACKETS");
     EACH_ELEMENT (core, json_object_get(status, "cores")) {

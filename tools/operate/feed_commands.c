@@ -118,6 +118,8 @@ static void print_feed(const json_t *feed)
         EACH_ELEMENT (source, sources)
             print_gauges(source);
     }
+    print_iceberg_tables(feed);
+    print_stopped_tables(feed, "");
     if (field_number(feed, "tables_set_aside") > 0)
         putchar('\n');
     print_set_aside(feed, "");

@@ -5,6 +5,7 @@ import { count, duration, moment, plural, size, visible } from "./units.js";
 
 const PICTURES_MAX = 16;
 const SOURCES_LISTED = 6;
+const TABLES_LISTED = 12;
 
 /** @param {Feed} feed @returns {feed is RunningFeed} */
 export function isRunning(feed) {
@@ -50,6 +51,30 @@ function detail(feed, holder) {
         html("div", "", slowestSources(feed.sources), busiestTables(feed.busiest_tables)));
 }
 
+/**
+ * Those that are stopped come first, then those with the most to catch up on.
+ * @param {Feed} feed
+ */
+function icebergTables(feed) {
+    const listed = [...feed.iceberg_tables].sort((a, b) =>
+        Number(b.stopped) - Number(a.stopped) || b.waiting_bytes - a.waiting_bytes).slice(0, TABLES_LISTED);
+    const headings = ["Table", "Snapshot of", "Rows", "Files", "Deletes", "Waiting", "Compactions", "Expired"];
+    const rows = listed.map(table => html("tr", table.stopped ? "troubled" : "fine",
+        ...[named(table.table), moment(table.snapshot_time), count(table.rows), count(table.data_files),
+            count(table.delete_files), size(table.waiting_bytes), count(table.compactions),
+            count(table.expired_snapshots)].map(cell => html("td", "", cell))));
+    const unlisted = feed.iceberg_table_count - listed.length;
+    return html("div", "iceberg",
+        html("table", "", html("tr", "", ...headings.map(text => html("th", "", text))), ...rows),
+        unlisted > 0 ? `And ${plural(unlisted, "more table")}.` : "");
+}
+
+/** @param {Feed} feed */
+function stoppedTables(feed) {
+    return feed.iceberg_tables.filter(table => table.stopped && table.error !== feed.error).slice(0, TABLES_LISTED)
+        .map(table => `Table ${table.table} is stopped: ${table.error}`);
+}
+
 /** @param {Feed} feed */
 function setAside(feed) {
     const unlisted = feed.tables_set_aside - feed.set_aside.length;
@@ -64,7 +89,7 @@ function card(feed) {
     return html("section", "feed",
         html("div", "heading", html("h2", "", named(feed.name)), html("span", `badge ${tone}`, feed.state),
             facts(feed)),
-        ...[...(feed.error || "").split("\n").filter(Boolean), ...setAside(feed)].map(
+        ...[...(feed.error || "").split("\n").filter(Boolean), ...stoppedTables(feed), ...setAside(feed)].map(
             line => html("p", "error", visible(line))));
 }
 
@@ -85,6 +110,8 @@ export function showFeeds(feeds) {
             holders.set(feed, holder);
             element.append(detail(feed, holder));
         }
+        if (feed.iceberg_tables.length > 0)
+            element.append(icebergTables(feed));
         return element;
     });
     byId("feeds").replaceChildren(...cards.length > 0 ? cards

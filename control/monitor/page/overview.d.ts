@@ -16,6 +16,19 @@ interface Source {
     lagging_ranges: number;
 }
 
+interface IcebergTable {
+    table: string;
+    stopped: boolean;
+    error: string | null;
+    snapshot_time: string | null;
+    rows: number;
+    data_files: number;
+    delete_files: number;
+    waiting_bytes: number;
+    compactions: number;
+    expired_snapshots: number;
+}
+
 interface Feed {
     name: string;
     state: string;
@@ -23,6 +36,8 @@ interface Feed {
     otherwise_healthy: boolean;
     set_aside: { source: string; table: string; reason: string }[];
     tables_set_aside: number;
+    iceberg_tables: IcebergTable[];
+    iceberg_table_count: number;
     error: string | null;
     resolved: string | null;
     lag_seconds: number | null;

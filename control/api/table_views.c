@@ -1,0 +1,68 @@
+#include "control/api/table_views.h"
+
+#include "control/api/json_fields.h"
+
+static const struct table_status *table_at(const void *item)
+{
+    return *(const struct table_status *const *)item;
+}
+
+static int by_topic(const void *a, const void *b)
+{
+    return strcmp(table_at(a)->topic, table_at(b)->topic);
+}
+
+static int worst_first(const void *a, const void *b)
+{
+    const struct table_status *left = table_at(a);
+    const struct table_status *right = table_at(b);
+    if ((left->trouble != NULL) != (right->trouble != NULL))
+        return left->trouble != NULL ? -1 : 1;
+    if (left->current_wall != right->current_wall)
+        return left->current_wall < right->current_wall ? -1 : 1;
+    return by_topic(a, b);
+}
+
+/* A snapshot's id is text, since a double cannot hold it. */
+static json_t *view_table(const struct table_status *table)
+{
+    const struct table_counts *counts = &table->counts;
+    json_t *view =
+        json_pack("{so sb so so so so so so so so}", "table", json_text(table->topic), "stopped",
+                  table->trouble != NULL, "error",
+                  table->trouble != NULL ? json_text(table->trouble) : json_null(), "snapshot_id",
+                  table->snapshot_id != 0 ? json_sprintf("%lld", (long long)table->snapshot_id) : json_null(),
+                  "snapshot_time", json_time(timestamp_at(table->snapshot_wall, 0)), "current_time",
+                  json_time(timestamp_at(table->current_wall, 0)), "rows", json_count(table->rows),
+                  "data_files", json_count(table->data_files), "delete_files",
+                  json_count(table->delete_files), "waiting_bytes", json_count(table->waiting_bytes));
+    json_object_update_new(view, json_pack("{so so so so so}", "snapshots", json_count(counts->snapshots),
+                                           "compactions", json_count(counts->compactions), "compacted_bytes",
+                                           json_count(counts->compacted_bytes), "expired_snapshots",
+                                           json_count(counts->expired_snapshots), "removed_files",
+                                           json_count(counts->removed_files)));
+    return view;
+}
+
+json_t *view_iceberg_tables(const struct feed_status *feed, size_t limit)
+{
+    const struct table_statuses *all =
+        feed->delivery != NULL ? &feed->delivery->tables : &(struct table_statuses){0};
+    VECTOR(const struct table_status *) listed = {0};
+    size_t stopped = 0;
+    VECTOR_EACH (table, *all) {
+        *VECTOR_PUSH(listed) = table;
+        stopped += table->trouble != NULL;
+    }
+    if (listed.count > limit) {
+        VECTOR_SORT(listed, worst_first);
+        listed.count = limit;
+        VECTOR_SORT(listed, by_topic);
+    }
+    json_t *views = json_array();
+    VECTOR_EACH (table, listed)
+        json_array_append_new(views, view_table(*table));
+    VECTOR_FREE(listed);
+    return json_pack("{so so so}", "iceberg_tables", views, "iceberg_table_count", json_count(all->count),
+                     "tables_stopped", json_count(stopped));
+}

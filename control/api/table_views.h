@@ -1,0 +1,14 @@
+/* The Iceberg tables of a feed, as the control socket and the monitor give them. */
+#pragma once
+
+#include <jansson.h>
+
+#include "control/status/status.h"
+
+/* In a list of feeds, and for one feed or the monitor. */
+#define TABLES_LISTED_BRIEFLY 20
+#define TABLES_LISTED_MAX 1000
+
+/* The fields to add to a feed's view. Of too many tables it lists those that are stopped, then the stalest.
+ */
+json_t *view_iceberg_tables(const struct feed_status *feed, size_t limit);
