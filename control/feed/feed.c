@@ -198,7 +198,7 @@ const struct source_task *feed_slowest_task(const struct feed *self)
     int64_t least = NEVER;
     VECTOR_EACH (task, self->tasks) {
         int64_t wall = task_checkpoint(task)->begun ? task_high_water(task).wall : 0;
-        if (wall < least && !task->exhausted) {
+        if (wall < least && !task->exhausted && !task_rests_at_gap(task)) {
             least = wall;
             slowest = task;
         }
@@ -270,7 +270,7 @@ void feed_take_report(struct feed *self, struct report *report, int64_t now_ns)
     }
 }
 
-static void raise_exhausted_sources(struct feed *self)
+static void raise_quiet_sources(struct feed *self)
 {
     int64_t greatest = frontier_greatest_in(self->ledger.checkpoint.spans, span_of(0, UINT64_MAX)).wall;
     VECTOR_EACH (task, self->tasks)
@@ -301,7 +301,7 @@ static void begin_commit_if_due(struct feed *self, int64_t now_ns)
                       (!ledger->urgent && now_ns < self->cadence.next_commit_ns)))
         return;
     self->final_commit_begun = is_final;
-    raise_exhausted_sources(self);
+    raise_quiet_sources(self);
     int64_t interval_ns =
         cadence_begin_commit(&self->cadence, checkpoint_resolvable(&ledger->checkpoint), now_ns);
     ledger_begin_commit(ledger, is_final ? 0 : interval_ns);
@@ -338,12 +338,12 @@ static bool has_reached_now(struct feed *self)
     if (self->until_wall == 0) {
         int64_t greatest = 0;
         VECTOR_EACH (task, self->tasks) {
-            if (task->probed_wall == 0)
+            if (task->probed_wall == 0 && !task_is_set_aside(task))
                 return false;
             greatest = GREATER(greatest, task->probed_wall);
         }
         self->until_wall = LESSER(greatest, self->context.options->source.end_time);
-        raise_exhausted_sources(self);
+        raise_quiet_sources(self);
     }
     /* No RESOLVED can fall inside a hole, whose end may be far ahead of these sources' clocks. */
     const struct checkpoint *checkpoint = &self->ledger.checkpoint;
@@ -353,6 +353,38 @@ static bool has_reached_now(struct feed *self)
     VECTOR_EACH (task, self->tasks)
         task_raise(task, self->until_wall);
     return checkpoint_resolvable(checkpoint) >= self->until_wall || self->until_wall <= checkpoint->start;
+}
+
+static bool has_finished(const struct feed *self)
+{
+    VECTOR_EACH (task, self->tasks)
+        if (task->state != TASK_FINISHED && !(task_is_set_aside(task) && task_rests_at_gap(task)))
+            return false;
+    return true;
+}
+
+/* A gap stops the feed if no other source would go on, or once it alone keeps the feed from its end. */
+static void judge_gaps(struct feed *self)
+{
+    bool until_now = self->context.options->until_now;
+    const struct source_task *first = NULL;
+    const struct source_task *holding = NULL; /* RESOLVED */
+    bool has_others = false;
+    bool have_others_ended = true;
+    VECTOR_EACH (task, self->tasks) {
+        if (!task_is_set_aside(task)) {
+            has_others = true;
+            have_others_ended &= task->state == TASK_FINISHED || (until_now && task->probed_wall != 0);
+        } else if (task_is_fenced(task) && !task_rests_at_gap(task) && holding == NULL) {
+            holding = task;
+        }
+        if (task_is_set_aside(task) && first == NULL)
+            first = task;
+    }
+    if (first != NULL && (!has_others || self->ledger.checkpoint.is_export))
+        note_failure(self, first->error.text);
+    else if (holding != NULL && have_others_ended && self->phase == FEED_RUNNING)
+        note_failure(self, holding->error.text);
 }
 
 static unsigned keep_running(struct feed *self, int64_t now_ns)
@@ -368,9 +400,8 @@ static unsigned keep_running(struct feed *self, int64_t now_ns)
     /* Not during a commit, so that files are never sealed faster than they can be published. */
     if (!self->ledger.committing && cadence_takes_cut(&self->cadence, self->context.cores->count, now_ns))
         command_cores(self, (struct command){.kind = COMMAND_CUT});
-    self->completed =
-        all_tasks_are(self, TASK_FINISHED) ||
-        (self->context.options->until_now && !self->ledger.checkpoint.is_export && has_reached_now(self));
+    self->completed = has_finished(self) || (self->context.options->until_now &&
+                                             !self->ledger.checkpoint.is_export && has_reached_now(self));
     if (!self->completed && self->error.kind == ERROR_NONE)
         return 0;
     begin_draining(self);
@@ -500,6 +531,7 @@ unsigned feed_poll(struct feed *self, int64_t now_ns)
             feed_note_sink_behind(self, 1, task->error.text);
         }
     }
+    judge_gaps(self);
     if (self->loss.reason != NULL)
         begin_closing(self, now_ns);
     if (self->phase == FEED_RUNNING)

@@ -59,6 +59,8 @@ void task_rewind(struct source_task *self)
 {
     self->state = TASK_WAITING;
     forget_barrier(self);
+    if (task_is_set_aside(self))
+        self->error.kind = ERROR_NONE;
     self->rescan_owed = !task_has_begun_rescan(self);
     self->progress.durable.release_position = checkpoint_release_position(task_checkpoint(self));
 }
@@ -66,6 +68,16 @@ void task_rewind(struct source_task *self)
 bool task_is_at_rest(const struct source_task *self)
 {
     return self->state == TASK_FINISHED || self->session.barrier_state >= BARRIER_COMMITTING;
+}
+
+bool task_rests_at_gap(const struct source_task *self)
+{
+    const struct source_checkpoint *source = task_checkpoint(self);
+    if (source->gap == NULL || source->scanning || !task_is_fenced(self))
+        return false;
+    struct timestamp newest =
+        frontier_greatest_in(self->context->ledger->checkpoint.spans, source_span(self->id));
+    return newest.logical == 0 && timestamp_equal(newest, task_high_water(self));
 }
 
 bool task_is_fenced(const struct source_task *self)
@@ -176,7 +188,7 @@ void task_raise(struct source_task *self, int64_t wall)
 void task_follow(struct source_task *self, int64_t wall)
 {
     const struct log_mark *mark = &task_checkpoint(self)->mark;
-    if (self->exhausted && task_high_water(self).wall < wall)
+    if ((self->exhausted || task_rests_at_gap(self)) && task_high_water(self).wall < wall)
         progress_apply_tick(
             &self->progress,
             &(struct source_state){.time = wall, .position = mark->position, .token = mark->token});
@@ -240,6 +252,8 @@ void task_fail(struct source_task *self, enum error_kind kind, const char *text,
                  (int)strcspn(text, ";"), text);
     } else if (is_new_gap && task_heals_gaps(self)) {
         set_error(self, ERROR_TRANSIENT, text);
+    } else if (is_new_gap) {
+        set_error(self, ERROR_GAP, text);
     } else if (kind == ERROR_SINK_BEHIND) {
         error_set(&self->error, kind, "%s", text);
     } else if (kind != ERROR_TRANSIENT) {
@@ -457,7 +471,7 @@ static void check_fitness(struct source_task *self)
                            : NULL;
     const char *option = source_settings_beyond_version_1(&self->context->options->source);
     if (gap != NULL && !self->rescan_owed)
-        set_error(self, ERROR_FATAL, gap);
+        set_error(self, ERROR_GAP, gap);
     else if (option != NULL && self->link != NULL && self->link->version < 2)
         error_set(&self->error, ERROR_FATAL,
                   "%sits relay is too old to take the option %.*s; upgrade that relay, and resume the feed",
@@ -474,7 +488,7 @@ static unsigned await_session(struct source_task *self, int64_t now_ns, bool may
         heal_gap(self, now_ns);
         check_fitness(self);
     }
-    if (!may_start || self->error.kind == ERROR_FATAL || self->link == NULL ||
+    if (!may_start || self->error.kind > ERROR_TRANSIENT || self->link == NULL ||
         now_ns < self->retries.due_ns) {
         if (self->ticket.is_waiting)
             admission_leave(admission(self), &self->ticket);

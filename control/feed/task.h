@@ -104,6 +104,15 @@ static inline bool task_has_begun_rescan(const struct source_task *self)
 
 /* It owes itself a rescan whenever it has a gap. */
 bool task_heals_gaps(const struct source_task *self);
+/* It has a gap, and waits for a person to ask for its rescan. The feed goes on if it has another source. */
+static inline bool task_is_set_aside(const struct source_task *self)
+{
+    return self->error.kind == ERROR_GAP;
+}
+
+/* It waits with a gap, and its rows in the sink are a state that it really had. They stay so until its
+ * rescan, which is stamped above every RESOLVED. So RESOLVED need not wait for it. */
+bool task_rests_at_gap(const struct source_task *self);
 /* It could be fenced now without cutting a transaction short. */
 bool task_is_at_rest(const struct source_task *self);
 /* Nothing more of it will come from any core. */
@@ -119,7 +128,7 @@ unsigned task_poll(struct source_task *self, int64_t now_ns, bool may_start);
 int64_t task_prepare_sleep(const struct source_task *self, int64_t now_ns, struct wait_set *set);
 
 void task_raise(struct source_task *self, int64_t wall);
-/* Keeps a source that has nothing more from holding back the others. */
+/* Keeps a source that has nothing more, or rests at a gap, from holding back the others. */
 void task_follow(struct source_task *self, int64_t wall);
 /* Gives these spans other owners at the next barrier, and asks for one. With no spans, it moves what has to
  * move because cores were drained or enabled. */

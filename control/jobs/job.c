@@ -237,8 +237,11 @@ static void warn_of_set_aside(const struct job *self)
     if (report->total == 0)
         return;
     char count[UNITS_TEXT_SIZE];
-    log_warning("%sit ends without %s table%s set aside:", label, format_count(report->total, count),
-                report->total == 1 ? " that is" : "s that are");
+    if (strcmp(report->listed.items[0].topic, ASIDE_WHOLE_SOURCE) == 0)
+        log_warning("%sit ends without what is set aside:", label);
+    else
+        log_warning("%sit ends without %s table%s set aside:", label, format_count(report->total, count),
+                    report->total == 1 ? " that is" : "s that are");
     VECTOR_EACH (entry, report->listed) {
         bool is_named = entry->source[0] != '\0';
         log_warning("%s%s%s%s%s", label, is_named ? "source " : "", entry->source, is_named ? ": " : "",

@@ -6,6 +6,7 @@
 
 #define LAG_CHECK_INTERVAL_NS SECOND
 #define LAG_WARNING_INTERVAL_NS (60 * SECOND)
+#define GAP_WARNING_INTERVAL_NS (600 * SECOND)
 #define LEAD_MAX_NS (60 * SECOND)
 #define LEAD_WARNING_INTERVAL_NS (600 * SECOND)
 
@@ -47,9 +48,25 @@ static void warn_of_lead(struct lag_warnings *self, const struct feed *feed, int
         }
 }
 
+static void warn_of_gaps(struct lag_warnings *self, const struct feed *feed, int64_t now_ns)
+{
+    size_t count = 0;
+    VECTOR_EACH (task, feed->tasks)
+        count += task_is_set_aside(task) && task_is_fenced(task);
+    if (count == self->gaps && (count == 0 || now_ns < self->next_gaps_ns))
+        return;
+    self->gaps = count;
+    self->next_gaps_ns = now_ns + GAP_WARNING_INTERVAL_NS;
+    VECTOR_EACH (task, feed->tasks)
+        if (task_is_set_aside(task) && task_is_fenced(task))
+            log_warning("%sset aside, while the other sources go on%s: %s", task->context->label,
+                        task_rests_at_gap(task) ? "" : " with no RESOLVED", task->error.text);
+}
+
 void lag_warnings_poll(struct lag_warnings *self, const struct feed *feed, int64_t (*wall_ns)(void),
                        int64_t now_ns)
 {
+    warn_of_gaps(self, feed, now_ns);
     if (now_ns < LESSER(self->next_lag_ns, self->next_lead_ns))
         return;
     int64_t now = wall_ns();

@@ -16,6 +16,10 @@ struct aside_report aside_report_of(const struct feed *feed)
 {
     struct aside_report report = {0};
     VECTOR_EACH (task, feed->tasks)
+        if (task_is_set_aside(task) && task_checkpoint(task)->gap != NULL && feed->error.kind == ERROR_NONE)
+            aside_report_add(&report, task_checkpoint(task)->name, ASIDE_WHOLE_SOURCE,
+                             task_checkpoint(task)->gap);
+    VECTOR_EACH (task, feed->tasks)
         VECTOR_EACH (table, ledger_catalog(&feed->ledger, task->id)->set_aside)
             aside_report_add(&report, task_checkpoint(task)->name, table->topic, table->reason);
     return report;
@@ -38,6 +42,8 @@ const char *source_activity(const struct source_task *task, const char *held)
 {
     if (task->state == TASK_FINISHED)
         return "finished";
+    if (task_is_set_aside(task))
+        return "set aside";
     if (!source_is_up(task))
         return task->link == NULL ? "no relay" : "retrying";
     if (task->ticket.is_waiting)

@@ -4,6 +4,8 @@
 #include "frontier/base/bytes.h"
 
 #define ASIDE_LISTED_MAX 100
+/* In place of a topic, for a source with a gap. No topic has this character. */
+#define ASIDE_WHOLE_SOURCE "*"
 
 struct aside_entry {
     char *source;

@@ -67,7 +67,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "Source {{ $labels.source }} of the feed {{ $labels.feed }} has no relay, or is retrying"
+          summary: "Source {{ $labels.source }} of the feed {{ $labels.feed }} has no relay, is retrying or is set aside"
 
       - alert: TidemarkSourceFlapping
         expr: increase(tidemark_source_retries_total[15m]) > 5 and avg_over_time(tidemark_source_up[15m]) > 0.8

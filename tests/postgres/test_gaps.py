@@ -2,13 +2,19 @@
 
 import shutil
 
+from tests.dashboards.watched import Site
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST
+from tests.harness.sink import Sink
 from tests.postgres.cases import AFTER_GAP, TRUNCATE, without_time
 from tests.postgres.valve import Valve
 
 HEALING = ("--with", "on_gap=rescan")
 HEALED = "on_gap=rescan scans it again"
+
+
+def drop_publication(database):
+    database.query(f"DROP PUBLICATION {database.value('SELECT pubname FROM pg_publication')}")
 
 
 class GapsTest(DatabaseTest):
@@ -19,9 +25,6 @@ class GapsTest(DatabaseTest):
 
     def truncates(self, topic="t"):
         return [without_time(row) for row in self.check().of(topic) if "truncate" in row.fields]
-
-    def drop_publication(self):
-        self.database.query(f"DROP PUBLICATION {self.database.value('SELECT pubname FROM pg_publication')}")
 
     def test_only_the_scan_that_heals_is_marked(self):
         self.database.drop_slots()
@@ -42,7 +45,7 @@ class GapsTest(DatabaseTest):
         while f"{HEALED} in " not in feed.log:
             healed = feed.log.count(HEALED)
             self.wait_for_feed(feed)
-            self.drop_publication()
+            drop_publication(self.database)
             feed.wait_until(lambda: feed.log.count(HEALED) > healed, "it sees the gap")
         feed.stop()
         self.assertIn("--rescan", self.catch_up(status=1).log)
@@ -77,3 +80,63 @@ class GapsTest(DatabaseTest):
         self.assertIn("another database", self.catch_up(*HEALING, url=self.new_database().url, status=1).log)
         self.catch_up()
         self.assertEqual(self.truncates(), [])
+
+
+class OneOfSeveralTest(DatabaseTest):
+    """The source eu has the gap."""
+
+    def setUp(self):
+        super().setUp()
+        self.other = self.new_database()
+        self.urls = {"eu": self.database.url, "us": self.other.url}
+        self.sources = [f"--source={name}={url}" for name, url in self.urls.items()]
+        self.write("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+
+    def write(self, sql):
+        for database in (self.database, self.other):
+            database.query(sql)
+
+    def run_all(self, *flags):
+        return self.start("run", *self.sources, "--sink", self.sink, *FAST, *flags)
+
+    def keys(self, source):
+        return sorted(key for key, in Sink(self.sink).tables()[source, "t"].keyed)
+
+    def test_the_other_goes_on_and_every_end_names_it(self):
+        self.run_all("--until=now").wait()
+        self.database.drop_slots()
+        for key, end in [(2, "now"), (3, "now"), (4, None)]:
+            self.write(f"INSERT INTO t VALUES ({key})")
+            log = self.run_all("--until", end or f"{self.database.now_ns() + 10**9}.0000000000").wait().log
+            self.assertRegex(log, "ends without what is set aside:\n.*source eu: .*is missing.*--rescan")
+            self.assertEqual((self.keys("eu"), self.keys("us")[-1]), ([1], key))
+        self.run_all("--until=now", *HEALING).wait()
+        rows = Sink(self.sink).compare(self.urls).rows
+        self.assertEqual([row.source for row in rows if "gap" in row.fields], ["eu"])
+
+    def test_the_metrics_show_it_and_a_second_gap_stops_the_feed(self):
+        site = Site()
+        feed, _ = site.run(self, *self.sources)
+        self.wait_for_feed(feed)
+        drop_publication(self.database)
+        feed.wait_until(lambda: "set aside, while the other sources go on: source eu" in feed.log, "it warns")
+        self.wait_for_feed(feed)
+        self.assertEqual(site.values("table_set_aside", feed="default", source="eu", table="*"), [1])
+        self.assertEqual(site.values("feed_healthy"), [0])
+        drop_publication(self.other)
+        feed.wait(1)
+
+    def test_resolved_waits_if_the_gap_cut_a_scan_short(self):
+        self.run_all("--until=now").wait()
+        valve = Valve(self.database, holds=lambda number, sql: True)
+        self.addCleanup(valve.close)
+        self.database.query("ALTER TABLE t ALTER id TYPE int8")
+        feed = self.start("run", f"--source=eu={valve.url}", self.sources[1], "--sink", self.sink, *FAST)
+        feed.wait_until(lambda: valve.held, "the scan has begun")
+        feed.kill()
+        valve.open()
+        self.database.drop_slots()
+        self.write("INSERT INTO t VALUES (2)")
+        self.assertIn("source eu", self.run_all("--until=now").wait(1).log.splitlines()[-1])
+        self.assertIn(("us", [2]), [(row.source, row.fields["key"]) for row in Sink(self.sink).rows])
+        self.assertEqual((self.keys("eu"), self.keys("us")), ([1], [1]))

@@ -1,4 +1,4 @@
-"""schema_change_policy=minimal, under migrations of the kinds that Rails and Django write."""
+"""schema_change_policy=minimal, and where it has to scan after all. See also test_frameworks.py."""
 
 import re
 

@@ -138,7 +138,7 @@ class LifeCycleTest(JobTest):
         self.feed_command("resume", "shop")
         self.appliance.wait_until(lambda: self.appliance.feed("shop")["healthy"], "it is healthy")
 
-    def test_a_gap_pauses_one_feed_until_it_is_rescanned(self):
+    def test_a_gap_sets_one_source_aside_until_it_is_rescanned(self):
         self.appliance.create_feed("shop", ["eu", "us"], self.sink)
         self.appliance.create_feed("bystander", ["us"], self.folder / "bystander")
         self.wait_until_current("shop")
@@ -146,9 +146,11 @@ class LifeCycleTest(JobTest):
         self.database.drop_slots()
         self.database.query("UPDATE item SET id = 5")
         self.control.ask("feed.resume", name="shop")
-        self.assertRegex(self.wait_for_state("shop", "paused")["error"],
-                         "source eu: .*slot .* is missing.*`tidemark feed rescan`")
-        self.assertIn("feed shop (paused): source eu", self.appliance.command("status").output)
+        self.appliance.wait_until(lambda: self.appliance.feed("shop")["set_aside"], "it is set aside")
+        self.wait_until_current("shop")
+        line = "feed shop: set aside in source eu: .*slot .* is missing.*`tidemark feed rescan`"
+        self.assertRegex(self.appliance.command("status").output, f"^Not healthy:\n(.*\n)*  {line}")
+        self.assertRegex(self.feed_command("show", "shop").output, f"\neu +set aside (.*\n)*{line}")
         self.wait_until_current("bystander")
 
         self.feed_command("rescan", "shop", "--source", "eu")

@@ -136,7 +136,7 @@ uint64_t database_heartbeat(struct database *self)
     return database_head(self);
 }
 
-uint64_t database_write(struct database *self)
+uint64_t database_transact(struct database *self)
 {
     if (one_in(4)) {
         database_heartbeat(self);

@@ -96,7 +96,7 @@ void database_free(struct database *self);
 
 int64_t database_clock(const struct database *self);
 /* Both add a transaction, and return its position. */
-uint64_t database_write(struct database *self);
+uint64_t database_transact(struct database *self);
 uint64_t database_heartbeat(struct database *self);
 /* Goes back to the state at this position, slot and all. */
 void database_restore(struct database *self, uint64_t position);

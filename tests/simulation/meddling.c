@@ -25,7 +25,7 @@ void restore_source(struct simulation *self, unsigned shard)
     database_restore(database, position);
     database->down_until_ns = world.now_ns + draw_scaled(100 * MICROSECOND, 50 * MILLISECOND);
     for (unsigned writes = one_in(4) ? 0 : (unsigned)LESSER(head - position, 8) + 1; writes > 0; writes--)
-        database_write(database);
+        database_transact(database);
     /* Idle time is enough to overtake the feed. */
     for (bool overtakes = !one_in(4); overtakes && database_head(database) <= head;)
         database_heartbeat(database);

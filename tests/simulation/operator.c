@@ -134,7 +134,7 @@ void start_feed(struct simulation *self)
     if (world.rates[FAULT_CRASH] + world.rates[FAULT_POWER_LOSS] > 0 && one_in(5))
         doom(self, world.rates[FAULT_POWER_LOSS] > 0 && one_in(2));
     alter(self);
-    self->start_ns = self->hold_ends_ns = self->checker.end_time = NEVER;
+    self->start_ns = self->notices_gap_ns = self->hold_ends_ns = self->checker.end_time = NEVER;
     self->errors_at_start = machine->storage.errors;
     self->has_met_second_writer = false;
     self->removals_at_start = world.tallies[FAULT_STAGED_REMOVED];
@@ -173,7 +173,34 @@ static bool failure_has_a_cause(struct simulation *self)
            (machine->feed->completed && strstr(text, "a source was not released") != NULL);
 }
 
-static void check_completion(struct simulation *self)
+/* A source with a gap may be set aside, and need not stop the feed. */
+static bool take_set_aside(struct simulation *self, const struct feed *feed)
+{
+    bool has_any = false;
+    VECTOR_EACH (task, feed->tasks)
+        if (task_is_set_aside(task)) {
+            REQUIRE(take_gap(self, task->error.text), "a source is set aside: %s", task->error.text);
+            has_any = true;
+        }
+    return has_any;
+}
+
+void watch_for_gaps(struct simulation *self)
+{
+    struct machine *machine = &self->machine;
+    if (machine->feed == NULL || machine->feed->phase != FEED_RUNNING ||
+        !take_set_aside(self, machine->feed)) {
+        self->notices_gap_ns = NEVER;
+    } else if (self->notices_gap_ns == NEVER) {
+        NARRATE("a source is set aside");
+        self->notices_gap_ns = world.now_ns + draw_between(0, SECOND);
+    } else if (world.now_ns >= self->notices_gap_ns && machine->job->record.state == JOB_RUNNING) {
+        world.tallies[SEEN_SOURCES_SET_ASIDE]++;
+        machine_pause(machine);
+    }
+}
+
+static void check_completion(struct simulation *self, const struct feed *feed)
 {
     const struct feed_options *options = &self->machine.job->options;
     bool is_export = self->scenario.initial_scan == INITIAL_SCAN_ONLY;
@@ -181,11 +208,12 @@ static void check_completion(struct simulation *self)
         return;
     REQUIRE(is_export || options->until_now, "the feed completes, though it has no end");
     REQUIRE(!is_export || self->checker.resolved != 0, "the export ends without a RESOLVED");
-    for (unsigned shard = 0; shard < self->shard_count; shard++)
-        replica_require_caught_up(&self->checker.shards[shard].replica,
-                                  is_export ? 0 : self->shards[shard].head_at_start,
-                                  is_export || self->is_last_run);
-    if (is_export || self->is_last_run)
+    bool is_last = is_export || (self->is_last_run && !take_set_aside(self, feed));
+    VECTOR_EACH (task, feed->tasks)
+        if (!task_is_set_aside(task))
+            replica_require_caught_up(&self->checker.shards[task->id].replica,
+                                      is_export ? 0 : self->shards[task->id].head_at_start, is_last);
+    if (is_last)
         self->stage = STAGE_DONE;
     world.tallies[SEEN_EXPORTS] += is_export;
 }
@@ -214,13 +242,17 @@ void judge_run(void *simulation, const struct feed *feed)
     REQUIRE(feed->error.kind == ERROR_NONE || failure_has_a_cause(self), "the feed fails: %s",
             feed->error.text);
     check_job_state(self, feed);
+    take_set_aside(self, feed);
     if (machine->job->record.state == JOB_SUCCEEDED)
-        check_completion(self);
+        check_completion(self, feed);
+    bool stopped_for_gap = feed->error.kind != ERROR_NONE && strstr(feed->error.text, "--rescan") != NULL;
     /* The stop's last commit has stored the gap, unless something else went wrong too. */
     if (self->owes_rescan && feed->final_commit_begun && feed->removals == 0 &&
         !self->has_met_second_writer && machine->storage.errors == self->errors_at_start)
         VECTOR_EACH (task, feed->tasks)
-            self->databases[task->id].has_told_gap |= strcmp(task->error.text, feed->error.text) == 0;
+            self->databases[task->id].has_told_gap |=
+                task_is_set_aside(task) ||
+                (stopped_for_gap && strcmp(task->error.text, feed->error.text) == 0);
     for (unsigned core = 0; core < machine->cores.count; core++)
         REQUIRE(fake_disk_open_descriptors(&machine->simulated[core].disk) == 0, "core %u leaks a descriptor",
                 core);

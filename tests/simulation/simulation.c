@@ -81,7 +81,7 @@ static struct step next_step(struct simulation *self)
 
 static void write_to(struct simulation *self, unsigned shard)
 {
-    uint64_t position = database_write(&self->databases[shard]);
+    uint64_t position = database_transact(&self->databases[shard]);
     NARRATE("shard %u: transaction %" PRIu64, shard, position);
     int64_t gap_ns = self->scenario.transaction_gap_ns;
     self->shards[shard].next_write_ns = world.now_ns + draw_scaled(gap_ns / 16, 3 * gap_ns);
@@ -166,6 +166,7 @@ static void supervise(struct simulation *self)
     struct machine *machine = &self->machine;
     if (machine->is_up && machine->storage.dead)
         crash(self, self->death_is_power_loss);
+    watch_for_gaps(self);
     if (self->stage == STAGE_DRAINING && self->scenario.initial_scan != INITIAL_SCAN_ONLY &&
         machine->feed != NULL && checker_is_drained(&self->checker) &&
         (!self->scenario.delivers || bucket_is_complete(&self->bucket))) {

@@ -56,6 +56,7 @@ struct simulation {
     int64_t next_fault_ns;
     int64_t next_read_ns;
     int64_t hold_ends_ns;
+    int64_t notices_gap_ns; /* when the operator sees that a source is set aside */
 };
 
 /* Runs one seed to its end, or ends the program. */
@@ -64,6 +65,8 @@ void simulate(uint64_t seed);
 /* In operator.c. */
 bool all_have_begun(const struct simulation *self);
 void start_feed(struct simulation *self);
+/* After each step. A person notices a source that is set aside, and restarts the feed to rescan it. */
+void watch_for_gaps(struct simulation *self);
 /* The job's callback, and what follows its turn. */
 void judge_run(void *simulation, const struct feed *feed);
 void on_feed_closed(struct simulation *self);

@@ -66,6 +66,7 @@ const char *tally_name(enum tally tally)
         [SEEN_ALTERED_JOBS] = "altered_jobs",
         [SEEN_RELEASED_SLOTS] = "released_slots",
         [SEEN_GAPS] = "gaps",
+        [SEEN_SOURCES_SET_ASIDE] = "sources_set_aside",
         [SEEN_LOST_SINKS] = "lost_sinks",
         [SEEN_DROPPED_SOURCES] = "dropped_sources",
         [SEEN_MOVES] = "moves_made",

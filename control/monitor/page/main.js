@@ -20,6 +20,9 @@ function troubleOf(feed) {
         return `${feed.name}: ${plural(feed.tables_set_aside, "table")} set aside`;
     if (!isRunning(feed))
         return `${feed.name} is ${feed.state} by an error`;
+    const gap = feed.sources.find(source => source.activity === "set aside");
+    if (gap)
+        return `${feed.name}: ${nameOf(gap)} is set aside until it is rescanned`;
     const sources = worstFirst(feed.sources).filter(source => source.lagging || !source.up);
     if (sources.length === 0)
         return `${feed.name}: ${feed.error || "it is behind"}`;
