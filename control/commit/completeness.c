@@ -14,11 +14,9 @@ static int by_topic_then_latest(const void *a, const void *b)
     return order != 0 ? order : (left->start < right->start) - (left->start > right->start);
 }
 
-/* RESOLVED speaks for every table. */
-static int64_t at_least_resolved(const struct checkpoint *checkpoint, int64_t wall)
+static int64_t zero_unless_begun(const struct checkpoint *checkpoint, int64_t wall)
 {
-    return wall == NEVER || wall <= GREATER(checkpoint->start, checkpoint->resolved) ? checkpoint->resolved
-                                                                                     : wall;
+    return wall == NEVER || wall <= checkpoint->start ? 0 : wall;
 }
 
 struct completeness completeness_find(const struct checkpoint *checkpoint,
@@ -34,7 +32,7 @@ struct completeness completeness_find(const struct checkpoint *checkpoint,
                 if (span_set_covers(&hole->tables, span_of(table->id, table->id + 1)))
                     *VECTOR_PUSH(holes) = (struct topic_hole){table->topic, hole->start, hole->end};
     }
-    struct completeness self = {.wall = at_least_resolved(checkpoint, wall)};
+    struct completeness self = {.wall = zero_unless_begun(checkpoint, wall)};
     VECTOR_SORT(holes, by_topic_then_latest);
     /* Holes of several sources overlap, so stepping out of one can land in another. */
     int64_t own = wall;
@@ -43,9 +41,9 @@ struct completeness completeness_find(const struct checkpoint *checkpoint,
             own = hole->start;
         if (hole + 1 < holes.items + holes.count && strcmp(hole[1].topic, hole->topic) == 0)
             continue;
-        if (at_least_resolved(checkpoint, own) < self.wall)
+        if (zero_unless_begun(checkpoint, own) < self.wall)
             *VECTOR_PUSH(self.lagging) =
-                (struct lagging_table){text_copy(hole->topic), at_least_resolved(checkpoint, own)};
+                (struct lagging_table){text_copy(hole->topic), zero_unless_begun(checkpoint, own)};
         own = wall;
     }
     VECTOR_FREE(holes);

@@ -7,11 +7,11 @@
 
 struct lagging_table {
     char *topic;
-    int64_t wall; /* 0 if it has never been complete */
+    int64_t wall; /* 0 if none is known */
 };
 
 struct completeness {
-    int64_t wall;                         /* of every table but these; 0 before there is one */
+    int64_t wall;                         /* of every table but these; 0 if none is known */
     VECTOR(struct lagging_table) lagging; /* in order of their topics: those that a scan holds back */
 };
 

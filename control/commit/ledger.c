@@ -19,9 +19,14 @@ static bool load_catalog(struct ledger *ledger, const struct source_checkpoint *
 static struct completeness find_completeness(const struct ledger *ledger)
 {
     struct table_summaries *tables = memory_zeroed(ledger->catalogs.count, sizeof *tables);
-    for (size_t source = 0; source < ledger->catalogs.count; source++)
-        tables[source] = ledger->catalogs.items[source].catalog.tables;
-    struct completeness complete = completeness_find(&ledger->checkpoint, tables);
+    bool are_known = true;
+    for (size_t source = 0; source < ledger->catalogs.count; source++) {
+        const struct ledger_catalog *entry = &ledger->catalogs.items[source];
+        tables[source] = entry->catalog.tables;
+        are_known &= entry->loss == NULL || entry->catalog.driver.length > 0;
+    }
+    struct completeness complete =
+        are_known ? completeness_find(&ledger->checkpoint, tables) : (struct completeness){0};
     free(tables);
     return complete;
 }

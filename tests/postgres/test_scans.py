@@ -71,8 +71,9 @@ class ScansTest(DatabaseTest):
         self.catch_up(*FLAGS)
         sink = self.check()
         last_stamp = sink.rows[-1].time
-        scanned = Counter(row.fields["key"][0] for row in sink.rows
-                          if row.time in (first.rows[0].time, last_stamp))
+        logged = {row.time[0] for row in sink.rows if "unchanged" in row.fields}
+        self.assertEqual(len(logged), 2)
+        scanned = Counter(row.fields["key"][0] for row in sink.rows if row.time[0] not in logged)
         self.assertEqual(set(scanned.values()), {1})
         self.assertEqual(len(scanned), ROWS - 1)
         self.assertGreater(sink.resolved[0], last_stamp)
@@ -83,10 +84,10 @@ class ScansTest(DatabaseTest):
         self.move_a_large_row_into_the_first_chunk()
         valve = self.valve(lambda number, sql: REREAD in sql and b">= '(0,0)'" in sql)
         feed = self.start_feed(*FLAGS, url=valve.url)
-        feed.wait_until(lambda: valve.held and len(valve.queries) >= 4, "the first chunk is held")
+        feed.wait_until(lambda: valve.held and sum(REREAD in sql for sql in valve.queries) >= 4, "the first chunk is held")
         time.sleep(1)  # in which the other connection must not finish the table
         feed.kill()
-        self.assertTrue(all(REREAD in sql for sql in valve.queries))
+        self.assertTrue(all(b"ctid < " in sql for sql in valve.queries), "the last chunk was asked for")
         self.catch_up(*FLAGS)
         self.check()
 

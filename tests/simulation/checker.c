@@ -155,6 +155,8 @@ static const char *check_row(struct checker *self, struct sink_row *row, const s
         row->truncate ? row->time.logical == 1 : row->after.present && row->after.origin != ORIGIN_LOG;
     if (!timestamp_less(timestamp_at(self->resolved, 0), row->time))
         return "guarantee 3: a row appears at or below a RESOLVED";
+    if (!timestamp_less(timestamp_at(self->complete[row->table], 0), row->time))
+        return "a row appears at or below its table's complete time";
     if (!is_scanned && row->time.wall >= self->end_time)
         return "a change appears at or after end_time";
     const char *finding = check_order(table, key, row, is_scanned);
@@ -268,6 +270,20 @@ void checker_on_published(struct checker *self, const char *path, const struct n
     *VECTOR_PUSH(self->files) = (struct published_file){text_copy(path), hash, file, false};
     const char *name = strrchr(path, '/') + 1;
     (strstr(name, ".RESOLVED") != NULL ? check_resolved : check_rows)(self, name, file);
+}
+
+void checker_on_complete(struct checker *self, const struct completeness *complete)
+{
+    for (unsigned table = 0; table < TABLES; table++) {
+        int64_t wall = completeness_of(complete, (char[]){'t', (char)('0' + table), '\0'});
+        if (wall <= GREATER(self->complete[table], self->resolved))
+            continue;
+        self->complete[table] = wall;
+        NARRATE("t%u is complete through %" PRId64, table, wall);
+        for (unsigned shard = 0; shard < self->shard_count; shard++)
+            replica_require_complete(&self->shards[shard].replica, table, wall);
+        world.tallies[SEEN_TABLES_AHEAD] += complete->lagging.count > 0;
+    }
 }
 
 void checker_on_restored(struct checker *self, unsigned shard_number, uint32_t version)

@@ -2,6 +2,7 @@
  * five guarantees. */
 #pragma once
 
+#include "control/commit/completeness.h"
 #include "tests/simulation/filesystem.h"
 #include "tests/simulation/replica.h"
 
@@ -42,7 +43,8 @@ struct checker {
     struct shard_history shards[SHARDS_MAX];
     unsigned shard_count; /* that the feed has so far */
     int64_t resolved;
-    int64_t newest_wall; /* of any row or RESOLVED */
+    int64_t complete[TABLES]; /* as each was last said to be */
+    int64_t newest_wall;      /* of any row or RESOLVED */
     bool sink_was_restored;
     int64_t end_time; /* of the running feed */
 };
@@ -51,6 +53,7 @@ void checker_init(struct checker *self, const struct database *databases, const 
 void checker_free(struct checker *self);
 
 void checker_on_published(struct checker *self, const char *path, const struct node *file);
+void checker_on_complete(struct checker *self, const struct completeness *complete);
 /* Just before its database goes back to the state that ended in this version. */
 void checker_on_restored(struct checker *self, unsigned shard, uint32_t version);
 /* Its source has been told of a gap, so a truncate will follow. */

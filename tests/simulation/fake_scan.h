@@ -1,14 +1,15 @@
 /* The simulated source's catalog and its scans. They keep the rules that the PostgreSQL driver keeps: tables
- * join at a snapshot, truncates are committed before rows, and an interrupted scan resumes by chunk. */
+ * join at a snapshot, truncates are committed before rows, and an interrupted scan resumes by chunk.
+ * The real slices carry them beside the log. */
 #pragma once
 
-#include "drivers/source/source.h"
+#include "drivers/source/scan/sliced_scan.h"
 #include "tests/simulation/database.h"
 
 /* The `origin` column says how a row was read, which a real sink leaves to be inferred. */
 #define ORIGIN_LOG 'l'
 #define ORIGIN_SCAN 's'
-#define ORIGIN_SECOND_LOOK 'r' /* from a finished chunk, because it changed after the scan began */
+#define ORIGIN_SECOND_LOOK 'r' /* it was read again or corrected, because it changed after the scan began */
 
 struct table_note {
     struct joining joining;
@@ -18,6 +19,7 @@ struct table_note {
     uint32_t chunk_slots;
     uint64_t truncate_chunk; /* 0 for none */
     uint64_t first_chunk;    /* likewise */
+    bool is_lost;            /* its scan has to begin again */
 };
 
 struct fake_catalog {
@@ -35,6 +37,10 @@ struct scan_task {
 };
 
 struct fake_scan {
+    struct chunk_reader reader;
+    struct sliced_scan *slices; /* NULL unless it runs */
+    unsigned lane_count;
+    bool holds_log_throughout;
     struct fake_catalog catalog;
     struct span_set done;
     struct database_state snapshot;
@@ -43,6 +49,7 @@ struct fake_scan {
     size_t next_task;
     struct scan_task *lanes[SCAN_LANES_MAX];
     struct buffer line;
+    struct buffer corrected;
 };
 
 void fake_catalog_code(struct codec *codec, struct fake_catalog *catalog);
@@ -52,6 +59,9 @@ bool fake_catalog_is_behind(const struct fake_catalog *catalog, const struct dat
 /* Brings the catalog up to the snapshot at `position`, and plans the chunks that are missing. */
 void fake_scan_begin(struct fake_scan *self, const struct database *database, uint64_t position,
                      const struct source_settings *settings, bool after_gap);
-/* EVENT_END once all is given; the catalog then owes nothing. */
-enum source_event_kind fake_scan_next(struct fake_scan *self, unsigned lanes, struct source_event *event);
+/* EVENT_END at the end of a slice. The catalog then owes only what is not done. */
+enum source_event_kind fake_scan_next(struct fake_scan *self, struct source_event *event);
+/* For each change of the log, while it runs. */
+void fake_scan_note(struct fake_scan *self, enum source_event_kind kind, const struct source_event *event);
+void fake_scan_close(struct fake_scan *self);
 void fake_scan_free(struct fake_scan *self);

@@ -31,6 +31,8 @@ struct fake_source {
     uint64_t snapshot_position; /* where the catalog is brought up to date; 0 for nowhere */
     uint64_t probe_position;    /* likewise */
     bool probe_asked;
+    bool has_compared;
+    bool holds_resolved; /* the catalog has fallen behind during a scan */
     int64_t next_look_ns;
     int64_t waiting_until_ns;
 
@@ -48,12 +50,18 @@ static struct slice write_token(struct buffer *token, uint64_t position)
     return buffer_slice(token);
 }
 
+static bool is_scanning(const struct fake_source *self)
+{
+    return self->holds_resolved || fake_catalog_owes_scan(&self->scan.catalog);
+}
+
 static enum source_event_kind give_state(struct fake_source *self, bool ticks, int64_t time,
                                          struct source_event *event)
 {
     struct source_state *state = event->state = &self->state;
     source_state_free(state);
-    *state = (struct source_state){.scanning = fake_catalog_owes_scan(&self->scan.catalog),
+    *state = (struct source_state){.scanning = is_scanning(self),
+                                   .names_incomplete = self->has_compared,
                                    .chunks_owed = self->scan.tasks.count,
                                    .ticks = ticks,
                                    .time = time,
@@ -66,6 +74,12 @@ static enum source_event_kind give_state(struct fake_source *self, bool ticks, i
         if (self->scan.catalog.tables[table].joining.joined)
             *VECTOR_PUSH(state->tables) = (struct table_summary){
                 table, table_is_keyed(self->database->scenario, table), text_format("t%u", table)};
+    for (unsigned table = 0; table < TABLES && state->names_incomplete; table++) {
+        const struct table_note *note = &self->scan.catalog.tables[table];
+        if (note->first_chunk != 0 ||
+            note->rewrites != database_state_at(self->database, self->position)->tables[table].rewrites)
+            span_set_add(&state->incomplete, span_of(table, table + 1));
+    }
     NARRATE("shard %u: state at %" PRIu64 "%s%s", self->database->shard, self->position,
             ticks ? ", with a tick" : "", state->scanning ? ", scanning" : "");
     return EVENT_STATE;
@@ -77,8 +91,12 @@ static enum source_event_kind take_snapshot(struct fake_source *self, struct sou
                     self->settings.rescan && self->start->has_gap);
     self->settings.rescan = false;
     self->snapshot_position = 0;
+    self->holds_resolved = false;
+    self->has_compared = true;
     bool scans =
         fake_catalog_owes_scan(&self->scan.catalog) || self->settings.initial_scan == INITIAL_SCAN_ONLY;
+    if (!scans)
+        fake_scan_close(&self->scan);
     self->phase = scans ? PHASE_SCANNING : PHASE_STREAMING;
     return give_state(self, true, database_clock(self->database), event);
 }
@@ -127,13 +145,19 @@ static enum source_event_kind give_change(struct fake_source *self, struct sourc
         layout_free(layout);
         table_describe(self->database->scenario, change->table, change->schema, layout);
     }
-    *event = (struct source_event){.layout = layout};
+    *event = (struct source_event){.layout = layout, .is_insert = change->kind == CHANGE_INSERT};
     bool is_full = self->settings.diff || layout->key.count == 0;
     if (change->before.version != 0 && (is_full || change->kind != CHANGE_UPDATE))
         event->old_row = write_tuple(&self->old_row, &change->before, !is_full, false);
     if (change->after.version != 0)
         event->new_row = write_tuple(&self->new_row, &change->after, false, change->keeps_body);
-    return change->kind == CHANGE_TRUNCATE ? EVENT_TRUNCATE : EVENT_CHANGE;
+    enum source_event_kind kind = change->kind == CHANGE_TRUNCATE ? EVENT_TRUNCATE : EVENT_CHANGE;
+    if (self->scan.slices != NULL)
+        fake_scan_note(&self->scan, kind, event);
+    /* As when the changes take too much memory. */
+    if (one_in(100))
+        fake_scan_close(&self->scan);
+    return kind;
 }
 
 static enum source_event_kind continue_transaction(struct fake_source *self, struct source_event *event)
@@ -157,7 +181,10 @@ static void look(struct fake_source *self, bool must_snapshot)
 {
     uint64_t head = database_heartbeat(self->database);
     self->next_look_ns = world.now_ns + self->settings.heartbeat_ns;
-    if (must_snapshot || fake_catalog_is_behind(&self->scan.catalog, database_state_at(self->database, head)))
+    if (self->scan.slices != NULL)
+        return;
+    if (must_snapshot || is_scanning(self) ||
+        fake_catalog_is_behind(&self->scan.catalog, database_state_at(self->database, head)))
         self->snapshot_position =
             self->snapshot_position == 0 || self->probe_asked ? head : self->snapshot_position;
     if (self->probe_asked)
@@ -171,13 +198,32 @@ static struct witness witness_after(const struct database *database, uint64_t po
     return (struct witness){position, database->history.items[position + 1]};
 }
 
+/* Returns whether a slice is due. */
+static bool continue_beside(struct fake_source *self)
+{
+    sliced_scan_read_ahead(self->scan.slices);
+    return sliced_scan_is_ready(self->scan.slices) &&
+           (self->position == database_head(self->database) || one_in(4));
+}
+
+static enum source_event_kind begin_slice(struct fake_source *self, struct source_event *event)
+{
+    self->phase = PHASE_SCANNING;
+    give_state(self, true, 0, event);
+    buffer_free(&self->state.catalog);
+    return EVENT_STATE;
+}
+
 static enum source_event_kind between_transactions(struct fake_source *self, struct source_event *event)
 {
-    if (self->probe_asked || world.now_ns >= self->next_look_ns)
+    bool is_beside_scan = self->scan.slices != NULL;
+    if ((self->probe_asked && !is_beside_scan) || world.now_ns >= self->next_look_ns)
         look(self, false);
+    if (is_beside_scan && continue_beside(self))
+        return begin_slice(self, event);
     if (self->snapshot_position != 0 && self->position == self->snapshot_position)
         return take_snapshot(self, event);
-    if (self->probe_position != 0 && self->position >= self->probe_position) {
+    if (self->probe_position != 0 && self->position >= self->probe_position && !is_beside_scan) {
         self->probe_position = 0;
         return EVENT_PROBED;
     }
@@ -247,11 +293,17 @@ static enum source_event_kind begin(struct fake_source *self, struct source_even
 
 static enum source_event_kind continue_scan(struct fake_source *self, struct source_event *event)
 {
-    enum source_event_kind kind = fake_scan_next(&self->scan, self->settings.scan_connections, event);
+    enum source_event_kind kind = fake_scan_next(&self->scan, event);
     if (kind != EVENT_END)
         return kind;
+    bool is_over = self->scan.slices == NULL;
+    self->holds_resolved =
+        fake_catalog_is_behind(&self->scan.catalog, database_state_at(self->database, self->position));
     self->phase = self->settings.initial_scan == INITIAL_SCAN_ONLY ? PHASE_EXPORTED : PHASE_STREAMING;
-    return give_state(self, true, 0, event);
+    /* Now and then the log gets a long turn. */
+    if (!is_over && one_in(2))
+        self->waiting_until_ns = world.now_ns + draw_scaled(MILLISECOND, 50 * MILLISECOND);
+    return give_state(self, is_over, 0, event);
 }
 
 /* Being asked for an event shows that the last state is committed. */
@@ -311,6 +363,8 @@ static int64_t prepare_sleep(struct source *source, struct wait_set *set)
 {
     (void)set;
     const struct fake_source *self = (struct fake_source *)source;
+    if (self->scan.slices != NULL && self->waiting_until_ns <= world.now_ns)
+        return 100 * MICROSECOND;
     return (self->waiting_until_ns > world.now_ns ? self->waiting_until_ns : self->next_look_ns) -
            world.now_ns;
 }
@@ -344,6 +398,7 @@ static struct source *open_source(const char *url, const struct source_start *st
     self->settings = start->settings;
     self->restores = self->database->restores;
     self->position = start->position;
+    self->holds_resolved = start->owes_scan;
     VECTOR_COPY(self->scan.done, start->chunks);
     struct codec codec = codec_reader(buffer_slice(&start->catalog));
     fake_catalog_code(&codec, &self->scan.catalog);

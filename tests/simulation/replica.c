@@ -110,7 +110,7 @@ static int by_time(const void *a, const void *b)
     return timestamp_less(second, first) - timestamp_less(first, second);
 }
 
-void replica_resolve(struct replica *self, int64_t wall)
+static void replay_through(struct replica *self, int64_t wall)
 {
     const struct database *database = self->database;
     REQUIRE(database->joinings[0].joined || database->scenario->initial_scan == INITIAL_SCAN_NO,
@@ -128,12 +128,35 @@ void replica_resolve(struct replica *self, int64_t wall)
     const struct logged_change *next = next_owed(self);
     REQUIRE(next == NULL || next->position != self->position,
             "guarantee 3: shard %u: a RESOLVED splits transaction %" PRIu64, database->shard, self->position);
-    for (unsigned index = 0; index < TABLES && !database->is_inexact; index++) {
-        const struct joining *joining = &database->joinings[index];
-        const struct replica_table *table = &self->tables[index];
-        if (joining->joined && (joining->is_first || table->has_shown) && !table->awaits_scan)
-            compare(self, index, GREATER(self->position, joining->position));
-    }
+}
+
+static void require_state(const struct replica *self, unsigned index)
+{
+    const struct joining *joining = &self->database->joinings[index];
+    const struct replica_table *table = &self->tables[index];
+    if (!self->database->is_inexact && joining->joined && (joining->is_first || table->has_shown) &&
+        !table->awaits_scan)
+        compare(self, index, GREATER(self->position, joining->position));
+}
+
+void replica_resolve(struct replica *self, int64_t wall)
+{
+    replay_through(self, wall);
+    for (unsigned index = 0; index < TABLES; index++)
+        require_state(self, index);
+}
+
+void replica_require_complete(const struct replica *self, unsigned table, int64_t wall)
+{
+    if (!self->database->joinings[table].joined)
+        return;
+    struct replica ahead = *self;
+    VECTOR_COPY(ahead.unresolved, self->unresolved);
+    for (unsigned index = 0; index < TABLES; index++)
+        VECTOR_COPY(ahead.tables[index].rows, self->tables[index].rows);
+    replay_through(&ahead, wall);
+    require_state(&ahead, table);
+    replica_free(&ahead);
 }
 
 void replica_require_caught_up(struct replica *self, uint64_t position, bool is_last)

@@ -23,6 +23,8 @@ struct replica {
 
 void replica_free(struct replica *self);
 void replica_resolve(struct replica *self, int64_t wall);
+/* The same for one table, ahead of RESOLVED. */
+void replica_require_complete(const struct replica *self, unsigned table, int64_t wall);
 /* Every change up to `position` is replayed. If `is_last`, so is every backfill, and nothing was written
  * since. */
 void replica_require_caught_up(struct replica *self, uint64_t position, bool is_last);

@@ -97,6 +97,8 @@ static void turn_control(struct simulation *self)
     bool had_loss = filesystem_find(&self->filesystem, SINK_ROOT "/" STATE_FOLDER "/loss") != NULL;
     bool was_rescanning = machine->job->record.rescans.count > 0;
     machine_turn_control(machine);
+    if (machine->feed != NULL && !machine->storage.dead)
+        checker_on_complete(&self->checker, &machine->feed->ledger.published_complete);
     if (had_loss && was_rescanning)
         self->bucket.files_excused = self->checker.files.count;
     if (machine->feed == NULL && !machine->storage.dead)

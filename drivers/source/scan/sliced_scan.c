@@ -23,6 +23,7 @@ struct queued_chunk {
     uint64_t number;
     bool is_direct; /* it is given as it comes */
     bool is_whole;
+    bool is_discarded;   /* by the reader */
     unsigned lane;       /* in which it is given */
     struct buffer lines; /* each after its length:32 */
     size_t given;        /* of those bytes */
@@ -117,7 +118,7 @@ void sliced_scan_destroy(struct sliced_scan *self)
 static bool is_lost(const struct sliced_scan *self, const struct queued_chunk *chunk)
 {
     const struct scanned_table *table = chunk->layout != NULL ? table_of(self, chunk->layout->table) : NULL;
-    return table != NULL && table->fate == TABLE_LOST;
+    return chunk->is_discarded || (table != NULL && table->fate == TABLE_LOST);
 }
 
 static bool is_crowded(const struct sliced_scan *self)
@@ -145,7 +146,8 @@ static void take(struct sliced_scan *self, enum source_event_kind kind, const st
         memcpy(line + 4, event->new_row.data, event->new_row.length);
         lines->length += 4 + event->new_row.length;
         self->waiting_bytes += 4 + event->new_row.length;
-    } else if (kind == EVENT_CHUNK_END) {
+    } else if (kind == EVENT_CHUNK_END || kind == EVENT_CHUNK_DISCARD) {
+        self->reading[event->lane]->is_discarded = kind == EVENT_CHUNK_DISCARD;
         self->reading[event->lane]->is_whole = true;
         self->unread_lanes -= self->reading[event->lane]->lane != NO_LANE;
     }
@@ -189,7 +191,8 @@ static bool make_row(struct sliced_scan *self, const struct queued_chunk *chunk,
     event->lane = chunk->lane;
     event->new_row = line;
     return table->fate == TABLE_FOLLOWED &&
-           (table->overtaken.count == 0 || overtaken_correct(&table->overtaken, chunk->layout, &event->new_row));
+           (table->overtaken.count == 0 ||
+            overtaken_correct(&table->overtaken, chunk->layout, &event->new_row));
 }
 
 /* To finish a chunk that is open, the others have to be read too. */
@@ -223,10 +226,11 @@ static enum source_event_kind begin_next(struct sliced_scan *self, struct source
             remove_chunk(self, chunk);
             return EVENT_BARRIER;
         }
-        if (!is_lost(self, chunk)) {
-            if (chunk->lane == NO_LANE && may_begin(self, chunk))
-                return begin_chunk(self, chunk, event);
-        } else if (chunk->is_whole) {
+        if (chunk->lane != NO_LANE)
+            continue;
+        if (!is_lost(self, chunk) && may_begin(self, chunk))
+            return begin_chunk(self, chunk, event);
+        if (is_lost(self, chunk) && chunk->is_whole) {
             remove_chunk(self, chunk);
             index--;
         }
@@ -238,13 +242,14 @@ static enum source_event_kind end_chunk(struct sliced_scan *self, struct queued_
                                         struct source_event *event)
 {
     *event = (struct source_event){.layout = chunk->layout, .lane = chunk->lane};
-    if (chunk->number != 0)
+    enum source_event_kind kind = chunk->is_discarded ? EVENT_CHUNK_DISCARD : EVENT_CHUNK_END;
+    if (chunk->number != 0 && !chunk->is_discarded)
         span_set_add(self->done, span_of(chunk->number, chunk->number + 1));
     self->lanes[chunk->lane] = NULL;
     self->open_lanes--;
     self->rows_in_a_row = 0;
     remove_chunk(self, chunk);
-    return EVENT_CHUNK_END;
+    return kind;
 }
 
 static enum source_event_kind continue_lane(struct sliced_scan *self, struct source_event *event)

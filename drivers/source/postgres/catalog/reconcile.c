@@ -83,10 +83,7 @@ static bool owes_truncate(const struct reconcile_input *input, const struct tabl
 
 static bool is_unfinished(const struct reconcile_input *input, const struct table *table)
 {
-    VECTOR_EACH (leaf, table->leaves)
-        if (leaf->is_scanned && !is_done(input, leaf->first_chunk, leaf->chunks))
-            return true;
-    return owes_truncate(input, table);
+    return table_chunks_left(table, input->chunks_done) > 0;
 }
 
 /* Finished chunks are good only while every row that has not changed is still on its page. */
@@ -120,8 +117,8 @@ static void carry_scan_over(const struct table *before, struct table *after)
 static bool can_resume(const struct reconcile_input *input, const struct table *before,
                        const struct table *after, enum need change)
 {
-    return change == NEED_NOTHING && pages_are_intact(before, after) && after->layout.key.count > 0 &&
-           !owes_truncate(input, before);
+    return change == NEED_NOTHING && pages_are_intact(before, after) &&
+           (after->layout.key.count > 0 || input->is_scanning) && !owes_truncate(input, before);
 }
 
 /* Limits what `change` costs, if nothing but partitions has changed. */
@@ -196,6 +193,7 @@ static void continue_table(struct reconciliation *result, const struct reconcile
 {
     enum schema_change_policy policy = input->settings->schema_change_policy;
     doubt_new_leaves(input->stored, before, table);
+    table->holds_log = before->holds_log;
     bool has_gap = before->oid != table->oid || before->membership == 0;
     enum need change =
         has_gap ? NEED_TRUNCATE_AND_ROWS : judge_change(result, input, before, live_table, table);
@@ -218,6 +216,7 @@ static void continue_table(struct reconciliation *result, const struct reconcile
         need = pages_are_intact(before, table) ? GREATER(change, NEED_ROWS) : NEED_TRUNCATE_AND_ROWS;
     } else if (is_unfinished(input, before)) {
         if (can_resume(input, before, table, change)) {
+            table->scans_given_up = before->scans_given_up;
             carry_scan_over(before, table);
             return;
         }
@@ -276,6 +275,8 @@ static void take_table(struct reconciliation *result, const struct reconcile_inp
         continue_table(result, input, before, live_table, table);
     else
         join_table(result, input, before, table);
+    if (is_same && input->is_scanning && (before->lacks_rows || is_unfinished(input, before)))
+        result->story.length = story_length;
     if (input->settings->schema_change_policy == SCHEMA_CHANGE_MINIMAL)
         column_history_extend(&table->history, &table->layout, live_table->columns_ever);
     if (!table_owes_rows(table) || live_table->obstacles == 0) {

@@ -20,6 +20,7 @@ struct reconcile_input {
     bool is_first;      /* the source has not begun */
     bool before_cursor; /* so nothing is scanned */
     bool after_gap;     /* the sink may have rows of any table, even of one that is not known */
+    bool is_scanning;   /* so this is a trial: that scan goes on, and the story leaves its tables out */
 };
 
 void reconcile(struct reconciliation *result, const struct reconcile_input *input);

@@ -196,6 +196,24 @@ bool table_owes_rows(const struct table *table)
     return false;
 }
 
+static uint64_t count_undone(const struct span_set *done, struct span chunks)
+{
+    struct span_set undone = span_set_without(&(struct span_set){&chunks, 1}, done);
+    uint64_t count = span_set_size(&undone);
+    VECTOR_FREE(undone);
+    return count;
+}
+
+uint64_t table_chunks_left(const struct table *table, const struct span_set *done)
+{
+    uint64_t left = 0;
+    if (table->truncate_chunk != 0)
+        left += count_undone(done, span_of(table->truncate_chunk, table->truncate_chunk + 1));
+    VECTOR_EACH (leaf, table->leaves)
+        left += count_undone(done, span_of(leaf->first_chunk, leaf->first_chunk + leaf->chunks));
+    return left;
+}
+
 void table_forget_scan(struct table *table)
 {
     VECTOR_EACH (leaf, table->leaves) {
@@ -235,8 +253,11 @@ void stored_catalog_describe(struct stored_catalog *stored, struct source_state 
     stored_catalog_code(&codec, stored);
     VECTOR_EACH (table, stored->tables) {
         bool is_active = table->standing == TABLE_ACTIVE;
-        state->scanning |= table->truncate_chunk != 0 || table_owes_rows(table) ||
-                           (is_active && (table->membership == 0 || table->lacks_rows));
+        bool is_incomplete = table->truncate_chunk != 0 || table_owes_rows(table) ||
+                             (is_active && (table->membership == 0 || table->lacks_rows));
+        state->scanning |= is_incomplete;
+        if (is_incomplete || table->awaits_scan)
+            span_set_add(&state->incomplete, span_of(table->layout.table, table->layout.table + 1));
         if (is_active)
             *VECTOR_PUSH(state->tables) = (struct table_summary){
                 table->layout.table, table->layout.key.count > 0, text_copy(table->layout.topic)};

@@ -50,6 +50,8 @@ struct table {
     /* Its scan was given up. That is stored as a gap, though this session knows that its log has none. */
     bool lacks_rows;
     uint32_t scans_given_up; /* in a row; not stored */
+    bool holds_log;          /* its scan could not run beside the log; not stored */
+    bool awaits_scan;        /* by a catalog that is not applied yet; not stored */
 };
 
 /* The server on which the feed's slot was made, as it was last seen. */
@@ -80,7 +82,7 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored);
 bool stored_catalog_load(struct stored_catalog *stored, const struct source_start *start,
                          struct error *error);
 void stored_catalog_free(struct stored_catalog *stored);
-/* Fills the catalog, the tables and `scanning`. */
+/* Fills the catalog, the tables, `scanning` and `incomplete`. */
 void stored_catalog_describe(struct stored_catalog *stored, struct source_state *state);
 /* Whether a row above max_row_size sets its table aside. If nothing else would go on, a stop is better: it
  * loses no change. */
@@ -94,6 +96,8 @@ void table_free(struct table *table);
 int table_compare_names(const void *a, const void *b);
 const struct leaf *table_leaf(const struct table *table, uint32_t oid);
 bool table_owes_rows(const struct table *table);
+/* Of its planned scan, with its truncate. */
+uint64_t table_chunks_left(const struct table *table, const struct span_set *done);
 void table_forget_scan(struct table *table);
 /* Retires it. One that is set aside is still asked for, so its topic ends if it is dropped. */
 void table_retire(struct table *table, bool is_set_aside);

@@ -9,6 +9,8 @@ const struct option_spec postgres_option_table[] = {
      "include stored generated columns, from PostgreSQL 18 on"},
     {"lock_timeout", OPTION_DURATION, offsetof(struct postgres_options, lock_timeout_ns), "30s", NULL, 0,
      "set a table aside if its scan or its publishing waits this long for a lock"},
+    {"snapshot_lifetime", OPTION_DURATION, offsetof(struct postgres_options, snapshot_lifetime_ns), "5m",
+     NULL, 0, "a long scan takes a new snapshot this often, so that it does not hold back VACUUM"},
     {0},
 };
 

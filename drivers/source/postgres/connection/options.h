@@ -8,6 +8,7 @@ struct postgres_options {
     char *slot_name;   /* NULL for the default */
     bool generated_columns;
     int64_t lock_timeout_ns;
+    int64_t snapshot_lifetime_ns;
 };
 
 extern const struct option_spec postgres_option_table[];

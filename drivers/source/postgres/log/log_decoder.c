@@ -123,6 +123,7 @@ static enum source_event_kind take_change(struct log_decoder *self, struct pgout
     }
     self->relations.described_last = 0;
     count_message(self);
+    event->is_insert = message->kind == PGOUTPUT_INSERT;
     event->layout = &relation->layout;
     event->old_row = message->old_row;
     event->new_row = message->new_row;

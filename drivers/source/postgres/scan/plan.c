@@ -72,17 +72,8 @@ static void plan_rows(struct database *database, PGconn *connection, struct stor
     buffer_free(&oids);
 }
 
-static uint64_t count_undone(const struct span_set *done, struct span chunks)
-{
-    uint64_t undone = chunks.end - chunks.start;
-    VECTOR_EACH (span, *done)
-        if (span->start < chunks.end && chunks.start < span->end)
-            undone -= LESSER(span->end, chunks.end) - GREATER(span->start, chunks.start);
-    return undone;
-}
-
-uint64_t scan_plan(struct database *database, PGconn *connection, struct stored_catalog *stored,
-                   const struct span_set *done, uint64_t chunk_bytes)
+void scan_plan(struct database *database, PGconn *connection, struct stored_catalog *stored,
+               uint64_t chunk_bytes)
 {
     VECTOR_EACH (table, stored->tables) {
         if (table->owes_truncate)
@@ -90,13 +81,4 @@ uint64_t scan_plan(struct database *database, PGconn *connection, struct stored_
         table->owes_truncate = false;
     }
     plan_rows(database, connection, stored, chunk_bytes);
-
-    uint64_t undone = 0;
-    VECTOR_EACH (table, stored->tables) {
-        if (table->truncate_chunk != 0)
-            undone += count_undone(done, span_of(table->truncate_chunk, table->truncate_chunk + 1));
-        VECTOR_EACH (leaf, table->leaves)
-            undone += count_undone(done, span_of(leaf->first_chunk, leaf->first_chunk + leaf->chunks));
-    }
-    return undone;
 }

@@ -3,7 +3,7 @@
 
 #include "drivers/source/postgres/catalog/stored_catalog.h"
 
-/* Gives chunks to the scans that have none yet, and returns how many are not done. The connection is in the
- * scan's snapshot, and is used only if rows are owed. */
-uint64_t scan_plan(struct database *database, PGconn *connection, struct stored_catalog *stored,
-                   const struct span_set *done, uint64_t chunk_bytes);
+/* Gives chunks to the scans that have none yet. The connection is in the scan's snapshot, and is used only if
+ * rows are owed. */
+void scan_plan(struct database *database, PGconn *connection, struct stored_catalog *stored,
+               uint64_t chunk_bytes);

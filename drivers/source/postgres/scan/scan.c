@@ -48,20 +48,13 @@ void scan_close(struct scan *self)
         PQfinish(self->workers[worker].connection);
     PQfreemem(self->line);
     transcoder_free(&self->transcoder);
+    scan_order_free(&self->order);
     *self = (struct scan){.database = self->database, .settings = self->settings};
-}
-
-uint64_t scan_begin(struct scan *self, struct stored_catalog *stored, const struct span_set *done,
-                    uint64_t chunk_bytes)
-{
-    self->stored = stored;
-    self->done = done;
-    return scan_plan(self->database, self->workers[0].connection, stored, done, chunk_bytes);
 }
 
 static bool is_done(const struct scan *self, uint64_t chunk)
 {
-    return span_set_covers(self->done, span_of(chunk, chunk + 1));
+    return span_set_covers(&self->order.done, span_of(chunk, chunk + 1));
 }
 
 /* Each truncate is a chunk of its own. */
@@ -82,12 +75,10 @@ static enum source_event_kind next_truncate(struct scan *self, struct source_eve
     return EVENT_END;
 }
 
-/* A finished chunk is read again only for rows that have changed since the scan began: an update can have
- * moved one there from a chunk not read yet, and left its large values out of the log. */
-static void send_chunk_query(struct scan *self, struct scan_worker *worker, uint64_t index,
-                             bool changed_rows_only)
+static void send_chunk_query(struct scan *self, struct scan_worker *worker)
 {
-    const struct leaf *leaf = worker->leaf;
+    const struct leaf *leaf = worker->task.leaf;
+    uint64_t index = worker->task.index;
     struct buffer sql = {0};
     char *literal = sql_literal(leaf->sql_name);
     if (PQtransactionStatus(worker->connection) == PQTRANS_INERROR)
@@ -105,7 +96,7 @@ static void send_chunk_query(struct scan *self, struct scan_worker *worker, uint
         buffer_printf(&sql, " AND ctid < '(%" PRIu64 ",0)'", (index + 1) * leaf->chunk_pages);
     if (worker->table->limit.sql != NULL && worker->table->limit.sql[0] != '\0')
         buffer_printf(&sql, " AND (%s)", worker->table->limit.sql);
-    if (changed_rows_only)
+    if (worker->task.is_reread)
         buffer_printf(&sql, " AND pg_catalog.age(xmin) <= pg_catalog.age('%u'::pg_catalog.xid)",
                       worker->table->scan_xmin);
     buffer_append_text(&sql, ") TO STDOUT");
@@ -122,28 +113,17 @@ static void send_chunk_query(struct scan *self, struct scan_worker *worker, uint
 
 static bool start_chunk(struct scan *self, struct scan_worker *worker)
 {
-    for (; self->table_index < self->stored->tables.count; self->table_index++, self->leaf_index = 0) {
-        struct table *table = &self->stored->tables.items[self->table_index];
-        for (; self->leaf_index < table->leaves.count; self->leaf_index++, self->chunk_index = 0) {
-            const struct leaf *leaf = &table->leaves.items[self->leaf_index];
-            while (self->chunk_index < leaf->chunks && !table->lacks_rows) {
-                uint64_t index = self->chunk_index++;
-                bool was_done = is_done(self, leaf->first_chunk + index);
-                if (self->stage == STAGE_REREADS ? !was_done || !leaf->has_toast : was_done)
-                    continue;
-                self->needs_barrier = true;
-                worker->table = table;
-                worker->leaf = leaf;
-                send_chunk_query(self, worker, index, was_done);
-                worker->chunk = was_done ? 0 : leaf->first_chunk + index;
-                return true;
-            }
-        }
-    }
-    return false;
+    struct scan_task *task = &worker->task;
+    if (!scan_order_next(&self->order, task))
+        return false;
+    self->needs_barrier |= task->is_reread;
+    worker->table = task->of->table;
+    worker->chunk = task->is_reread ? 0 : task->leaf->first_chunk + task->index;
+    send_chunk_query(self, worker);
+    return true;
 }
 
-static void give_up_table(struct scan *self, struct table *table)
+void scan_give_up_table(struct scan *self, struct table *table)
 {
     if (table->lacks_rows)
         return;
@@ -189,7 +169,7 @@ static enum source_event_kind check_keys(struct scan *self)
         if (pair != NULL)
             note_trouble(self, table, pair);
         if (database_forgive_missing(database))
-            give_up_table(self, table);
+            scan_give_up_table(self, table);
         blame_table(self, table);
         if (!database_execute(database, connection, "ROLLBACK TO keys; RELEASE keys"))
             return EVENT_ERROR;
@@ -244,7 +224,7 @@ static enum source_event_kind take_result(struct scan *self, struct scan_worker 
     PQclear(result);
     if (!worker->is_void)
         return kind;
-    give_up_table(self, worker->table);
+    scan_give_up_table(self, worker->table);
     return kind == EVENT_CHUNK_END && worker->has_begun ? EVENT_CHUNK_DISCARD : EVENT_NONE;
 }
 
@@ -274,8 +254,8 @@ static enum source_event_kind step_worker(struct scan *self, struct scan_worker 
         } else if (length == -1) {
             worker->state = WORKER_FINISHING;
         } else if (worker->state == WORKER_IDLE) {
-            if (!start_chunk(self, worker))
-                return EVENT_END;
+            if (!self->may_start || !start_chunk(self, worker))
+                return self->may_start ? EVENT_END : EVENT_NONE;
         } else if (length == 0 && worker->state != WORKER_COPYING && !PQisBusy(worker->connection)) {
             enum source_event_kind kind = take_result(self, worker, event);
             if (kind != EVENT_NONE)
@@ -288,6 +268,13 @@ static enum source_event_kind step_worker(struct scan *self, struct scan_worker 
         }
     }
     return EVENT_ERROR;
+}
+
+/* A scan that winds down does not wait for a lock. */
+static bool can_be_left(const struct scan *self, const struct scan_worker *worker)
+{
+    return worker->state == WORKER_WAITING && self->order.is_winding_down &&
+           !scan_order_needs_snapshot(&self->order, worker->task.of);
 }
 
 static enum source_event_kind next_in_workers(struct scan *self, struct source_event *event)
@@ -305,28 +292,47 @@ static enum source_event_kind next_in_workers(struct scan *self, struct source_e
             event->layout = &worker->table->layout;
             return kind;
         }
-        all_ended &= kind == EVENT_END;
+        all_ended &= kind == EVENT_END || can_be_left(self, worker);
     }
     return all_ended ? EVENT_END : EVENT_NONE;
 }
 
-enum source_event_kind scan_next(struct scan *self, struct source_event *event)
+static enum source_event_kind read_next(struct chunk_reader *reader, bool may_start,
+                                        struct source_event *event)
 {
+    struct scan *self = (struct scan *)reader;
     PQfreemem(self->line);
     self->line = NULL;
+    self->may_start = may_start;
     for (;;) {
-        enum source_event_kind kind = LIKELY(self->stage > STAGE_TRUNCATES) ? next_in_workers(self, event)
-                                      : self->stage == STAGE_TRUNCATES      ? next_truncate(self, event)
-                                                                            : check_keys(self);
-        if (LIKELY(kind != EVENT_END) || self->stage == STAGE_CHUNKS)
+        enum source_event_kind kind = LIKELY(self->stage == STAGE_CHUNKS) ? next_in_workers(self, event)
+                                      : self->stage == STAGE_TRUNCATES    ? next_truncate(self, event)
+                                                                          : check_keys(self);
+        if (LIKELY(kind != EVENT_END))
             return kind;
-        self->stage++;
-        self->table_index = 0;
+        if (self->stage != STAGE_CHUNKS)
+            self->stage++;
+        else if (!scan_order_next_pass(&self->order))
+            return EVENT_END;
+        reader->holds_log = !self->order.is_past_held;
         if (self->needs_barrier) {
             self->needs_barrier = false;
             return EVENT_BARRIER;
         }
     }
+}
+
+void scan_begin(struct scan *self, struct stored_catalog *stored, const struct span_set *done)
+{
+    self->reader = (struct chunk_reader){.next = read_next, .holds_log = true};
+    self->stored = stored;
+    scan_plan(self->database, self->workers[0].connection, stored, self->settings->chunk_bytes);
+    scan_order_init(&self->order, stored, done, self->settings->slice_ns == 0);
+}
+
+void scan_wind_down(struct scan *self)
+{
+    self->order.is_winding_down = true;
 }
 
 void scan_prepare_sleep(const struct scan *self, struct wait_set *set)

@@ -7,8 +7,9 @@
  * A table that cannot be read is passed over in the same way, with a trouble. */
 #pragma once
 
-#include "drivers/source/postgres/catalog/stored_catalog.h"
 #include "drivers/source/postgres/connection/transcoder.h"
+#include "drivers/source/postgres/scan/order.h"
+#include "drivers/source/scan/sliced_scan.h"
 
 enum worker_state {
     WORKER_IDLE,
@@ -21,21 +22,20 @@ struct scan_worker {
     PGconn *connection;
     enum worker_state state;
     struct table *table;
-    const struct leaf *leaf;
+    struct scan_task task;
     uint64_t chunk;
     bool is_void;   /* the table has changed or has a trouble, so the query gives no chunk */
     bool has_begun; /* its chunk */
 };
 
-/* Each stage is committed before the next begins. */
 enum scan_stage {
     STAGE_CHECKS,
     STAGE_TRUNCATES,
-    STAGE_REREADS, /* of finished chunks; nothing records these, so they must not come after the last chunk */
     STAGE_CHUNKS,
 };
 
 struct scan {
+    struct chunk_reader reader;
     struct database *database;
     const struct source_settings *settings;
     struct scan_worker workers[SCAN_LANES_MAX];
@@ -47,13 +47,12 @@ struct scan {
     struct transcoder transcoder;
 
     struct stored_catalog *stored;
-    const struct span_set *done;
+    struct scan_order order;
     enum scan_stage stage;
+    size_t table_index; /* for truncates */
     unsigned truncate_step;
-    bool needs_barrier; /* the stage has given something */
-    size_t table_index;
-    size_t leaf_index;
-    uint64_t chunk_index;
+    bool needs_barrier; /* truncates or rereads were given, which must be committed before what follows */
+    bool may_start;
 };
 
 /* Opens the connections, each in the exported snapshot. A scan that only truncates needs none. */
@@ -61,10 +60,11 @@ bool scan_open(struct scan *self, struct database *database, const char *snapsho
                const struct source_settings *settings, int64_t lock_timeout_ns);
 void scan_close(struct scan *self);
 
-/* Gives chunks to the scans that have none yet, and returns how many are not done. `stored` and `done` must
- * last until it is closed. */
-uint64_t scan_begin(struct scan *self, struct stored_catalog *stored, const struct span_set *done,
-                    uint64_t chunk_bytes);
-/* Chunk events and barriers, EVENT_NONE, EVENT_ERROR, and at last EVENT_END. */
-enum source_event_kind scan_next(struct scan *self, struct source_event *event);
+/* Gives chunks to the scans that have none yet, and makes `reader` ready. `stored` must last until it is
+ * closed. */
+void scan_begin(struct scan *self, struct stored_catalog *stored, const struct span_set *done);
+/* The reader ends early, once the rest can be read at another snapshot. */
+void scan_wind_down(struct scan *self);
+/* It has changed under the snapshot. */
+void scan_give_up_table(struct scan *self, struct table *table);
 void scan_prepare_sleep(const struct scan *self, struct wait_set *set);

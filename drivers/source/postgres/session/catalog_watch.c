@@ -35,9 +35,46 @@ static void reconcile_with(struct catalog_watch *self, const struct live_catalog
                            struct reconciliation *result)
 {
     const struct source_settings *settings = &self->start->settings;
-    reconcile(result, &(struct reconcile_input){&self->stored, live, &self->publisher.selection, settings,
-                                                &self->chunks_done, !self->has_begun,
-                                                time < settings->cursor.wall, self->is_after_gap});
+    reconcile(result,
+              &(struct reconcile_input){&self->stored, live, &self->publisher.selection, settings,
+                                        &self->chunks_done, !self->has_begun, time < settings->cursor.wall,
+                                        self->is_after_gap, self->is_scanning});
+}
+
+static bool owes_new_scan(const struct table *table)
+{
+    VECTOR_EACH (leaf, table->leaves)
+        if (leaf->is_scanned && leaf->chunks == 0)
+            return true;
+    return table->owes_truncate;
+}
+
+static void mark_awaited_tables(struct catalog_watch *self, const struct reconciliation *trial)
+{
+    bool has_changed = !self->has_compared;
+    VECTOR_EACH (table, self->stored.tables) {
+        const struct table *next = stored_catalog_find(&trial->stored, table->schema, table->name);
+        bool awaits_scan = next != NULL && owes_new_scan(next);
+        has_changed |= awaits_scan != table->awaits_scan;
+        table->awaits_scan = awaits_scan;
+    }
+    self->has_compared = true;
+    self->must_store |= has_changed && (self->holds_resolved || stored_catalog_owes_scan(&self->stored));
+}
+
+/* While a scan runs, or its snapshot is awaited. */
+static void compare_meanwhile(struct catalog_watch *self, const struct live_catalog *live)
+{
+    struct reconciliation trial;
+    reconcile_with(self, live, database_now(self->database), &trial);
+    if (self->is_scanning) {
+        self->is_outdated = trial.story.length > 0 || trial.refusal.kind != ERROR_NONE;
+        self->holds_resolved = false;
+        VECTOR_EACH (table, trial.stored.tables)
+            self->holds_resolved |= owes_new_scan(table);
+    }
+    mark_awaited_tables(self, &trial);
+    reconciliation_free(&trial);
 }
 
 static void leave_pending(struct catalog_watch *self, struct live_catalog *live)
@@ -61,6 +98,7 @@ static void leave_pending(struct catalog_watch *self, struct live_catalog *live)
     self->must_store |= self->holds_resolved && !trial.differs;
     self->holds_resolved &= trial.differs;
     self->has_news &= trial.differs;
+    mark_awaited_tables(self, &trial);
     reconciliation_free(&trial);
 }
 
@@ -123,10 +161,12 @@ static void read_catalog(struct catalog_watch *self)
     }
     self->must_read = !sound || !complete;
     self->must_store |= set_aside_has_changed(self);
-    if (sound && !self->pending.exists)
-        leave_pending(self, &live);
-    else if (self->pending.exists)
+    if (self->pending.exists)
         self->pending.is_stale = true;
+    if (sound && (self->is_scanning || snapshot_request_is_open(&self->request)))
+        compare_meanwhile(self, &live);
+    else if (sound && !self->pending.exists)
+        leave_pending(self, &live);
     text_list_free(&to_publish);
     live_catalog_free(&live);
 }
@@ -214,12 +254,6 @@ bool catalog_watch_make_slot(struct catalog_watch *self, struct scan *scan)
     return made;
 }
 
-/* An export has no changes to give, and a feed cannot reach its end_time while RESOLVED waits. */
-static bool may_read_ahead(const struct source_settings *settings)
-{
-    return settings->initial_scan != INITIAL_SCAN_ONLY && settings->end_time == NEVER;
-}
-
 static void enter_requested_snapshot(struct catalog_watch *self, struct scan *scan)
 {
     struct live_catalog *live = &self->pending.live;
@@ -242,7 +276,7 @@ static void await_snapshot(struct catalog_watch *self, struct scan *scan, uint64
         snapshot_request_close(request);
         if (is_behind)
             snapshot_request_send(request, self->database);
-    } else if (request->has_waited && may_read_ahead(&self->start->settings)) {
+    } else if (request->has_waited && self->start->settings.slice_ns != 0) {
         self->must_store |= !self->holds_resolved;
         self->holds_resolved = true;
         self->pending.position = GREATER(self->pending.position, request->earliest);
@@ -268,7 +302,7 @@ static void adopt(struct catalog_watch *self, struct reconciliation *result)
         relations_refresh(self->relations, &self->stored);
     live_catalog_free(&self->pending.live);
     self->pending = (struct pending){0};
-    self->has_begun = self->must_read = self->must_store = true;
+    self->has_begun = self->has_compared = self->must_read = self->must_store = true;
     self->owes_layouts = self->start->settings.needs_layouts;
     self->has_news = checkup_is_owed(&self->stored);
     self->is_after_gap = self->holds_resolved = false;
@@ -294,16 +328,30 @@ bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan, uint64_t
     return !self->pending.exists;
 }
 
-void catalog_watch_finish_scan(struct catalog_watch *self)
+bool catalog_watch_finish_table(struct catalog_watch *self, struct table *table)
 {
-    VECTOR_EACH (table, self->stored.tables) {
-        table_forget_scan(table);
-        if (table->standing == TABLE_ENDING) {
-            table->standing = TABLE_ENDED;
-            catalog_watch_look_soon(self); /* to unpublish it, also if the run is about to end */
-        }
+    if ((table->truncate_chunk == 0 && !table_owes_rows(table)) || table->lacks_rows ||
+        table_chunks_left(table, &self->chunks_done) > 0)
+        return false;
+    table_forget_scan(table);
+    table->holds_log = false;
+    self->must_read = true; /* it may have changed meanwhile */
+    if (table->standing == TABLE_ENDING) {
+        table->standing = TABLE_ENDED;
+        catalog_watch_look_soon(self); /* to unpublish it, also if the run is about to end */
     }
-    VECTOR_FREE(self->chunks_done);
+    self->must_store = true;
+    return true;
+}
+
+void catalog_watch_end_scan(struct catalog_watch *self)
+{
+    VECTOR_EACH (table, self->stored.tables)
+        if (table->lacks_rows)
+            table_forget_scan(table);
+    self->is_scanning = self->is_outdated = false;
+    self->must_read = true;
+    catalog_watch_look_soon(self);
 }
 
 void catalog_watch_describe(struct catalog_watch *self, struct source_state *state)
@@ -317,6 +365,9 @@ void catalog_watch_describe(struct catalog_watch *self, struct source_state *sta
         if (state->has_layouts && table->standing == TABLE_ACTIVE)
             layout_list_add(&state->layouts, &table->layout);
     state->scanning |= self->holds_resolved;
+    state->names_incomplete = state->scanning && self->has_compared;
+    VECTOR_EACH (table, self->stored.tables)
+        state->chunks_owed += table_chunks_left(table, &self->chunks_done);
     state->set_aside = publisher_list_set_aside(&self->publisher);
     self->set_aside_digest = aside_tables_digest(&state->set_aside);
     self->must_store = false;

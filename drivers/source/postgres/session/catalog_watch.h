@@ -5,7 +5,10 @@
  * then, the catalog is read again inside it, and the log is read up to the snapshot.
  *
  * While the server keeps that snapshot waiting, the pending position moves on with the end of the log. So the
- * log is read early, but gives just what it would have given after the wait. RESOLVED waits meanwhile. */
+ * log is read early, but gives just what it would have given after the wait. RESOLVED waits meanwhile.
+ *
+ * While a scan runs beside the log, nothing becomes pending. A look only marks the tables that await a scan.
+ */
 #pragma once
 
 #include "drivers/source/postgres/log/heartbeat.h"
@@ -30,19 +33,22 @@ struct catalog_watch {
     struct heartbeat *heartbeat;
 
     struct stored_catalog stored;
-    struct span_set chunks_done; /* of the scan that `stored` owes, by earlier sessions */
+    struct span_set chunks_done; /* of the scan that `stored` owes */
     struct publisher publisher;
     struct checkup checkup;
     struct pending pending;
     struct snapshot_request request; /* for what is pending */
     bool holds_resolved;             /* for a scan that `stored` does not owe yet */
-    bool has_begun;                  /* the source has a stored state */
-    bool is_after_gap;               /* until its first state */
-    bool must_store;                 /* `stored` has changed */
-    bool must_read;                  /* the live catalog, whatever its fingerprint says */
-    bool owes_layouts;               /* a live catalog was adopted since the last state */
-    bool has_news;                   /* from the log, which no look or checkup has accounted for yet */
-    uint64_t set_aside_digest;       /* of the list that was last given */
+    bool has_compared;               /* in this session, so it is known which tables await a scan */
+    bool is_scanning;
+    bool is_outdated;          /* a change to the catalog waits for that scan to end */
+    bool has_begun;            /* the source has a stored state */
+    bool is_after_gap;         /* until its first state */
+    bool must_store;           /* `stored` has changed */
+    bool must_read;            /* the live catalog, whatever its fingerprint says */
+    bool owes_layouts;         /* a live catalog was adopted since the last state */
+    bool has_news;             /* from the log, which no look or checkup has accounted for yet */
+    uint64_t set_aside_digest; /* of the list that was last given */
     uint64_t fingerprint;
     int64_t next_look_ns;
 };
@@ -65,6 +71,9 @@ bool catalog_watch_make_slot(struct catalog_watch *self, struct scan *scan);
 /* When the log has reached what is pending; `position` is the end of the last transaction that was read.
  * False on failure, or if a snapshot is awaited, or if the log has to be read further first. */
 bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan, uint64_t position);
-void catalog_watch_finish_scan(struct catalog_watch *self);
+/* If all the chunks of its scan are done, it owes none any more. */
+bool catalog_watch_finish_table(struct catalog_watch *self, struct table *table);
+/* What is not done stays owed. */
+void catalog_watch_end_scan(struct catalog_watch *self);
 /* Puts `stored` into a state, as of that state's position. */
 void catalog_watch_describe(struct catalog_watch *self, struct source_state *state);

@@ -2,16 +2,17 @@
  *
  *   UNOPENED   Nothing is connected.
  *   STREAMING  It gives the log's transactions. Between two it writes heartbeats and looks at the catalog,
- *              and it may await a scan's snapshot.
- *   SCANNING   It gives the chunks that the stored catalog owes, and the log waits.
+ *              and it may await a scan's snapshot, or read a running scan's chunks ahead.
+ *   SCANNING   It gives a slice of the chunks that the stored catalog owes, and the log waits.
  *   ENDED      An export is complete.
  *   FAILED     Only close() follows. The next session starts from the checkpoint.
  *
  *   UNOPENED  -> STREAMING  the old slot has proved its history, or a new one is made
  *   UNOPENED  -> ENDED      an earlier session completed the export
- *   STREAMING -> SCANNING   the log has reached a pending catalog that owes a scan, or any in an export
- *   SCANNING  -> STREAMING  the last chunk is given
- *   SCANNING  -> ENDED      the same in an export, if no table was given up
+ *   STREAMING -> SCANNING   the log has reached a pending catalog that owes a scan, or any in an export;
+ *                           or a running scan's next slice is due
+ *   SCANNING  -> STREAMING  the slice is over
+ *   SCANNING  -> ENDED      an export's last chunk is given, and no table was given up
  *   any       -> FAILED     the first error that nothing forgave
  *
  * Invariants:
@@ -27,6 +28,7 @@
 #include "drivers/source/postgres/connection/successor.h"
 #include "drivers/source/postgres/log/log_decoder.h"
 #include "drivers/source/postgres/session/opening.h"
+#include "drivers/source/postgres/session/side_scan.h"
 #include "drivers/source/postgres/slot/standby_watch.h"
 #include "drivers/system/clock.h"
 
@@ -65,7 +67,7 @@ struct session {
     struct log_decoder decoder;
     struct heartbeat heartbeat;
     struct catalog_watch watch;
-    struct scan scan;
+    struct side_scan side;
     bool log_awaits_snapshot; /* its next transaction may be past the snapshot that is asked for */
     struct standby_watch *standbys;
     struct successor_watch *successor;
@@ -78,11 +80,11 @@ struct session {
 static void check_invariants(const struct session *self)
 {
     const struct pending *pending = &self->watch.pending;
-    bool is_scanning = self->state == SESSION_SCANNING;
-    INVARIANT(self->log.replication.confirmed <= self->decoder.position);            /* 1 */
-    INVARIANT(!self->decoder.in_transaction);                                        /* 2 */
-    INVARIANT(!is_scanning || !pending->exists);                                     /* 5 */
-    INVARIANT(self->scan.worker_count == 0 || is_scanning || pending->has_snapshot); /* 6 */
+    bool is_scanning = side_scan_is_running(&self->side);
+    INVARIANT(self->log.replication.confirmed <= self->decoder.position);                 /* 1 */
+    INVARIANT(!self->decoder.in_transaction);                                             /* 2 */
+    INVARIANT(!is_scanning || !pending->exists);                                          /* 5 */
+    INVARIANT(self->side.scan.worker_count == 0 || is_scanning || pending->has_snapshot); /* 6 */
 }
 
 static void enter(struct session *self, enum session_state state)
@@ -121,15 +123,17 @@ static enum source_event_kind give_tick(struct session *self, int64_t time, stru
 }
 
 /* Without a catalog, which would tell the control core that the rescans it has asked for have begun. */
-static enum source_event_kind give_time(struct session *self, struct source_event *event)
+static enum source_event_kind give_time(struct session *self, int64_t time, struct witness witness,
+                                        struct source_event *event)
 {
+    INVARIANT(!self->decoder.in_transaction); /* 2 */
     source_state_free(&self->given);
     self->given = (struct source_state){.scanning = self->watch.holds_resolved ||
                                                     stored_catalog_owes_scan(&self->watch.stored),
                                         .ticks = true,
-                                        .time = event->time,
+                                        .time = time,
                                         .position = self->decoder.position,
-                                        .witness = event->witness};
+                                        .witness = witness};
     event->state = &self->given;
     return EVENT_STATE;
 }
@@ -141,20 +145,21 @@ static enum source_event_kind apply_pending(struct session *self, struct witness
     struct catalog_watch *watch = &self->watch;
     int64_t time = watch->pending.time;
     uint64_t limit = watch->pending.position;
-    if (!catalog_watch_apply(watch, &self->scan, self->decoder.position)) {
+    bool is_first = !watch->has_begun;
+    if (!catalog_watch_apply(watch, &self->side.scan, self->decoder.position)) {
         self->log_awaits_snapshot =
             snapshot_request_is_open(&watch->request) && watch->pending.position == limit;
         return watch->must_store && !database_failed(&self->database) ? give_state(self, event) : EVENT_NONE;
     }
-    uint64_t chunks =
-        scan_begin(&self->scan, &watch->stored, &watch->chunks_done, self->start->settings.chunk_bytes);
+    scan_begin(&self->side.scan, &watch->stored, &watch->chunks_done);
     give_tick(self, time, event);
-    self->given.chunks_owed = chunks;
     self->given.witness = next;
-    if (self->given.scanning || is_export(self))
+    if (self->given.scanning || is_export(self)) {
+        side_scan_start(&self->side, is_first);
         enter(self, SESSION_SCANNING);
-    else
-        scan_close(&self->scan);
+    } else {
+        side_scan_close(&self->side);
+    }
     return EVENT_STATE;
 }
 
@@ -171,7 +176,7 @@ static enum source_event_kind next_unopened(struct session *self, struct source_
         enter(self, SESSION_ENDED);
         return EVENT_END;
     }
-    if (!connect_to_database(self) || !opening_run(watch, &self->scan))
+    if (!connect_to_database(self) || !opening_run(watch, &self->side.scan))
         return EVENT_ERROR;
     if (!is_export(self))
         self->standbys = standby_watch_start(&self->database, self->start, watch->stored.system_identifier);
@@ -185,16 +190,26 @@ static enum source_event_kind next_unopened(struct session *self, struct source_
     return apply_pending(self, (struct witness){0}, event);
 }
 
-static enum source_event_kind next_scanning(struct session *self, struct source_event *event)
+static enum source_event_kind next_scanning(struct session *self, int64_t now_ns, struct source_event *event)
 {
-    enum source_event_kind kind = scan_next(&self->scan, event);
+    enum source_event_kind kind = sliced_scan_next(self->side.slices, now_ns, event);
     if (LIKELY(kind != EVENT_END))
         return kind;
-    scan_close(&self->scan);
-    catalog_watch_finish_scan(&self->watch);
+    side_scan_end_slice(&self->side, now_ns);
+    if (side_scan_is_running(&self->side)) {
+        enter(self, SESSION_STREAMING);
+        return self->watch.must_store ? give_state(self, event) : EVENT_BARRIER;
+    }
     give_tick(self, 0, event);
     enter(self, is_export(self) && !self->given.scanning ? SESSION_ENDED : SESSION_STREAMING);
     return EVENT_STATE;
+}
+
+static bool is_slice_due(const struct session *self, int64_t now_ns)
+{
+    uint64_t position = GREATER(self->decoder.position, self->log.replication.server_position);
+    return side_scan_is_running(&self->side) && !self->decoder.in_transaction &&
+           side_scan_is_due(&self->side, now_ns, position);
 }
 
 static void session_probe(struct source *source)
@@ -204,32 +219,49 @@ static void session_probe(struct source *source)
     catalog_watch_look_soon(&self->watch);
 }
 
+static bool is_settled(const struct session *self)
+{
+    return !self->watch.pending.exists && !self->watch.is_scanning;
+}
+
 /* EVENT_NONE if the log comes next. */
 static enum source_event_kind between_transactions(struct session *self, int64_t now_ns,
                                                    struct source_event *event)
 {
     struct catalog_watch *watch = &self->watch;
     check_invariants(self);
-    if (self->probe == PROBE_SENT && self->decoder.position >= self->probe_position &&
-        !watch->pending.exists) {
+    if (self->probe == PROBE_SENT && self->decoder.position >= self->probe_position && is_settled(self)) {
         self->probe = PROBE_NONE;
         if (!watch->has_news)
             return EVENT_PROBED;
         session_probe(&self->source);
     }
-    bool is_asked = self->probe == PROBE_ASKED && heartbeat_is_current(&self->heartbeat);
+    bool is_asked =
+        self->probe == PROBE_ASKED && !watch->is_scanning && heartbeat_is_current(&self->heartbeat);
     if (now_ns >= watch->next_look_ns && !watch->must_store && catalog_watch_look(watch, now_ns, is_asked) &&
         is_asked)
         self->probe = PROBE_LOOKED;
     if (watch->must_store)
         return give_state(self, event);
-    if (self->probe == PROBE_LOOKED && !watch->pending.exists) {
+    if (self->probe == PROBE_LOOKED && is_settled(self)) {
         self->probe = PROBE_SENT;
         self->probe_position = heartbeat_write(&self->heartbeat);
     }
     if (now_ns >= self->heartbeat.next_ns)
         heartbeat_keep_time(&self->heartbeat);
-    return EVENT_NONE;
+    if (LIKELY(!is_slice_due(self, now_ns)))
+        return EVENT_NONE;
+    enter(self, SESSION_SCANNING);
+    return give_time(self, 0, (struct witness){0}, event);
+}
+
+static void follow_with_scan(struct session *self, int64_t now_ns, enum source_event_kind kind,
+                             const struct source_event *event)
+{
+    if (kind == EVENT_NONE || kind == EVENT_COMMIT)
+        side_scan_tend(&self->side, now_ns, kind == EVENT_NONE);
+    else if (kind == EVENT_CHANGE || kind == EVENT_TRUNCATE)
+        side_scan_note(&self->side, kind, event);
 }
 
 static enum source_event_kind next_streaming(struct session *self, int64_t now_ns, struct source_event *event)
@@ -248,9 +280,11 @@ static enum source_event_kind next_streaming(struct session *self, int64_t now_n
         if (self->decoder.stop == STOP_FOR_NEWS)
             catalog_watch_note_news(&self->watch);
         kind = self->decoder.stop == STOP_AT_LIMIT   ? apply_pending(self, event->witness, event)
-               : self->decoder.stop == STOP_FOR_TICK ? give_time(self, event)
+               : self->decoder.stop == STOP_FOR_TICK ? give_time(self, event->time, event->witness, event)
                                                      : give_state(self, event);
     }
+    if (UNLIKELY(side_scan_is_running(&self->side)))
+        follow_with_scan(self, now_ns, kind, event);
     return kind;
 }
 
@@ -262,7 +296,7 @@ static enum source_event_kind step(struct session *self, int64_t now_ns, struct 
     case SESSION_STREAMING:
         return next_streaming(self, now_ns, event);
     case SESSION_SCANNING:
-        return next_scanning(self, event);
+        return next_scanning(self, now_ns, event);
     case SESSION_ENDED:
         return EVENT_END;
     case SESSION_FAILED:
@@ -304,13 +338,15 @@ static void session_release(struct source *source, uint64_t position)
 static int64_t session_prepare_sleep(struct source *source, struct wait_set *set)
 {
     struct session *self = (struct session *)source;
-    if (self->state == SESSION_SCANNING) {
-        scan_prepare_sleep(&self->scan, set);
-        return NEVER;
-    }
+    int64_t now_ns = clock_steady_ns();
+    int64_t scan_sleep_ns =
+        side_scan_is_running(&self->side) ? side_scan_prepare_sleep(&self->side, now_ns, set) : NEVER;
+    if (self->state == SESSION_SCANNING)
+        return scan_sleep_ns;
     int64_t sleep_ns = self->log_awaits_snapshot ? snapshot_request_prepare_sleep(&self->watch.request, set)
                                                  : log_reader_prepare_sleep(&self->log, set);
-    int64_t until_chores_ns = LESSER(self->watch.next_look_ns, self->heartbeat.next_ns) - clock_steady_ns();
+    sleep_ns = is_slice_due(self, now_ns) ? 0 : LESSER(sleep_ns, scan_sleep_ns);
+    int64_t until_chores_ns = LESSER(self->watch.next_look_ns, self->heartbeat.next_ns) - now_ns;
     return self->decoder.in_transaction ? sleep_ns : LESSER(sleep_ns, until_chores_ns);
 }
 
@@ -318,7 +354,7 @@ static void session_close(struct source *source)
 {
     struct session *self = (struct session *)source;
     self->give_up_ns = clock_steady_ns() + CLOSE_PATIENCE_NS;
-    scan_close(&self->scan);
+    side_scan_close(&self->side);
     log_reader_close(&self->log, self->start, self->was_stopped, self->give_up_ns);
     standby_watch_stop(self->standbys);
     successor_watch_stop(self->successor);
@@ -371,6 +407,9 @@ struct source *postgres_session_open(const char *url, const struct source_start 
                                          .start = start,
                                          .relations = &self->decoder.relations,
                                          .heartbeat = &self->heartbeat};
+    self->side = (struct side_scan){.watch = &self->watch,
+                                    .snapshot_lifetime_ns = self->options.snapshot_lifetime_ns,
+                                    .scan = {.database = database, .settings = &start->settings}};
     catalog_watch_init(&self->watch, self->options.publication, &self->source.error);
     self->watch.publisher.request.takes_generated = self->options.generated_columns;
     log_reader_init(&self->log, database, self->watch.publisher.request.publication, start);
