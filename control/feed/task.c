@@ -241,7 +241,7 @@ void task_fail(struct source_task *self, enum error_kind kind, const char *text,
     if (!has_session(self))
         return;
     task_fence(self);
-    kind = retries_judge(&self->retries, kind, text, self->rescan_owed);
+    kind = retries_judge(&self->retries, kind, text, self->rescan_owed || task_heals_gaps(self));
     struct source_checkpoint *source = progress_checkpoint(&self->progress);
     bool is_new_gap = kind == ERROR_GAP && source->begun && source->gap == NULL;
     /* The fence's commit stores it. */

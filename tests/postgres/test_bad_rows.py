@@ -90,6 +90,21 @@ class BadRowsTest(DatabaseTest):
         self.wait_for_feed(feed)
         self.check()
 
+    def test_a_log_that_has_no_binary_form_either_needs_a_rescan(self):
+        self.catch_up(*FLAGS)
+        self.database.script(f"ALTER TYPE odd SET (SEND = NONE); {UNDECODABLE.format(51)}; {MEND}")
+        self.assertRegex(self.catch_up(*FLAGS, status=1).log, "at a change to table public.t: .*--rescan")
+        self.catch_up(*FLAGS, "--with", "on_gap=rescan")
+        self.check()
+
+    def test_a_locked_table_that_leaves_does_not_hold_the_feed(self):
+        self.catch_up()
+        with contextlib.closing(self.database.connect()) as other:
+            other.cursor().execute("BEGIN; LOCK t")
+            self.database.query("INSERT INTO sound VALUES (1)")
+            self.catch_up("--exclude", "t")
+        self.check(["sound"])
+
     def test_an_export_is_refused(self):
         self.database.query(UNDECODABLE.format(51))
         self.assertIn("public.t cannot be read", self.catch_up("--with", "initial_scan=only", status=1).log)

@@ -4,6 +4,7 @@ from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST
 from tests.harness.sink import Sink
+from tests.postgres.partitioned import MINIMAL
 
 
 class EncodingsTest(DatabaseTest):
@@ -60,7 +61,9 @@ class EncodingsTest(DatabaseTest):
     def test_stand_ins_are_counted(self):
         self.use("WIN1252")
         self.database.query(r"CREATE TABLE t (v text PRIMARY KEY); INSERT INTO t VALUES (E'\x81')")
-        feed = self.start_feed(*FAST, "--control", self.folder / "control")
+        self.database.query(r"""CREATE TABLE p (v text PRIMARY KEY) PARTITION BY LIST (v);
+            CREATE TABLE part PARTITION OF p FOR VALUES IN (E'\x81')""")
+        feed = self.start_feed(*FAST, *MINIMAL, "--control", self.folder / "control")
         self.wait_for_feed(feed)
         self.database.query(r"INSERT INTO t VALUES (E'\x81\x8d')")
         control = connect(self, feed, self.folder / "control")

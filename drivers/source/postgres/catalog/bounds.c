@@ -4,8 +4,10 @@
 
 #define KEY_COLUMNS_MAX 32
 
-#define PARTITIONS_SQL \
-    "SELECT oid, pg_get_expr(relpartbound, 0) FROM pg_class WHERE relpartbound IS NOT NULL ORDER BY oid"
+/* In another encoding, a bound may have a byte that the server cannot send. */
+#define PARTITIONS_SQL                                                                                    \
+    "SELECT oid, bound FROM pg_class, pg_get_expr(relpartbound, 0) bound WHERE relpartbound IS NOT NULL " \
+    "AND (getdatabaseencoding() = 'UTF8' OR bound ~ '^[ -~]*$') ORDER BY oid"
 /* For each column of a partition key: whether values are equal just when their texts are, and whether text
  * sorts by its bytes. An expression has no name. */
 #define KEYS_SQL                                                                           \

@@ -342,7 +342,9 @@ bool publisher_unpublish(struct publisher *self, const struct live_catalog *live
         bool is_wanted = relations == NULL || relations_table(relations, live_table->table.oid) != NULL ||
                          (selection_wants(&self->selection, live_table) && live_table->is_candidate &&
                           live_table->obstacles == 0);
-        if (!live_table->is_listed || (is_wanted && (live_table->obstacles & OBSTACLE_UPDATES) == 0))
+        bool is_harmless = (live_table->obstacles & OBSTACLE_UPDATES) == 0;
+        if (!live_table->is_listed ||
+            (is_harmless && (is_wanted || trouble_is_locked(self->database, live_table->table.oid))))
             continue;
         text_list_add(&names, live_table->table.sql_name);
         if (relations == NULL)

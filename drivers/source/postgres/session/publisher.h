@@ -57,7 +57,8 @@ void publisher_correct_pending(const struct publisher *self, struct live_catalog
 void publisher_end_pending(struct publisher *self);
 /* Takes out the tables that harm the application, and those that are not in `relations`, nor about to join: a
  * table stays until its end is stored, since it may yet get its name back, and would then have a gap. With
- * no `relations` only the first go. One that is locked clears `*complete`. */
+ * no `relations` only the first go. One that is locked clears `*complete`, unless it can wait for
+ * the catalog's next change. */
 bool publisher_unpublish(struct publisher *self, const struct live_catalog *live,
                          const struct relations *relations, bool *complete);
 /* Has the feed's own publication send generated columns if a table needs that. It then reads `live` again,
