@@ -8,8 +8,9 @@ import psycopg2.errors
 
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST, spread_over
-from tests.harness.sink import Sink
+from tests.harness.sink import Sink, decode
 from tests.postgres.partitioned import CASES, MINIMAL, PartitionCases
+from tests.postgres.valve import Valve
 
 
 class PartitionsTest(PartitionCases, DatabaseTest):
@@ -50,6 +51,36 @@ class PartitionsTest(PartitionCases, DatabaseTest):
         self.check()
         self.verify()
         self.assertEqual(self.scanned_since(count)["month"], [])
+
+    def test_a_kill_in_its_scan_and_another_change(self):
+        names = ["truncated", "beside_default", "bag_beside_default"]
+        self.create(names)
+        self.catch_up(*MINIMAL)
+        count = len(Sink(self.sink).rows)
+        self.change(names)
+        for change in ["", "DROP TABLE t_2", ""]:
+            valve = Valve(self.database, holds=lambda number, sql: True)
+            self.addCleanup(valve.close)
+            feed = self.start_feed(*FAST, *MINIMAL, url=valve.url)
+            feed.wait_until(lambda: valve.held, "the scan has begun")
+            feed.kill()
+            valve.open()
+            self.run_on_own_tables((name, change) for name in names)
+        self.catch_up(*MINIMAL)
+        self.check()
+        self.verify()
+        self.assertLessEqual({id for ids in self.scanned_since(count).values() for id in ids}, {5})
+
+    def test_a_message_has_it_bare(self):
+        self.create(["month"])
+        feed = self.start("run", "--source", self.database.url, "--sink=-", *FAST, *MINIMAL,
+                          "--with", "envelope=key_only")
+        feed.wait_until(lambda: "resolved" in feed.output, "it has scanned")
+        self.change(["month"])
+        feed.wait_until(lambda: "delete_where" in feed.output, "it sees the drop")
+        line, = (decode(line) for line in feed.stop().output.splitlines() if "delete_where" in line)
+        self.assertEqual((line["key"], line["value"]["__crdb__"]["delete_where"]["not_in"][0][0]["value"]),
+                         (None, "2030-02-01T00:00:00Z"))
 
     def test_the_released_default_never_deletes_by_value(self):
         self.create(["month"])

@@ -1,7 +1,5 @@
 #include "drivers/source/postgres/catalog/troubles.h"
 
-#include "drivers/source/postgres/catalog/stored_catalog.h"
-
 #define LOCK_NOT_AVAILABLE "55P03"
 #define LOCKS_SQL                                                                                   \
     "SELECT FROM pg_locks JOIN pg_database d ON d.oid = database AND datname = current_database() " \
@@ -72,35 +70,34 @@ bool trouble_is_locked(struct database *database, uint32_t oid)
     return is_locked;
 }
 
-char *trouble_of_error(struct database *database, const struct table *table)
+char *trouble_of_error(struct database *database, const char *sql_name)
 {
     const char *text = database->error->text;
     char *finding =
         strcmp(database->sqlstate, LOCK_NOT_AVAILABLE) == 0
-            ? trouble_of_lock(table)
+            ? trouble_of_lock(sql_name)
             : text_format("table %s cannot be read: %.*s; mend the row or the privilege that causes "
                           "this, or leave the table out with --exclude",
-                          table->sql_name, (int)strcspn(text, ";\n"), text);
+                          sql_name, (int)strcspn(text, ";\n"), text);
     database_forgive(database, database->sqlstate);
     return finding;
 }
 
-char *trouble_of_lock(const struct table *table)
+char *trouble_of_lock(const char *sql_name)
 {
     return text_format("table %s has been locked for longer than lock_timeout; end the session that pg_locks "
                        "shows for it, or leave the table out with --exclude",
-                       table->sql_name);
+                       sql_name);
 }
 
-char *trouble_of_size(const struct table *table, const struct layout *layout, const struct value *row,
-                      size_t size)
+char *trouble_of_size(const char *sql_name, const struct layout *layout, const struct value *row, size_t size)
 {
     struct buffer key = {0};
     key_describe(layout, row, &key);
     char *finding =
         text_format("table %s has a row with key %s of %zu bytes, more than max_row_size; shorten it, "
                     "raise the limit with --with max_row_size=SIZE, or leave the table out with --exclude",
-                    table->sql_name, buffer_text(&key), size);
+                    sql_name, buffer_text(&key), size);
     buffer_free(&key);
     return finding;
 }

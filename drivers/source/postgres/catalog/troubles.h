@@ -16,8 +16,6 @@ struct troubles {
     size_t count;
 };
 
-struct table;
-
 void troubles_code(struct codec *codec, struct troubles *self);
 struct troubles troubles_copy(const struct troubles *self);
 void troubles_free(struct troubles *self);
@@ -31,7 +29,7 @@ bool trouble_is_own(const struct database *database);
 /* Whether some session has a lock that keeps the table from being published. */
 bool trouble_is_locked(struct database *database, uint32_t oid);
 /* These give a finding. The first is for such an error, which it clears. */
-char *trouble_of_error(struct database *database, const struct table *table);
-char *trouble_of_lock(const struct table *table);
-char *trouble_of_size(const struct table *table, const struct layout *layout, const struct value *row,
+char *trouble_of_error(struct database *database, const char *sql_name);
+char *trouble_of_lock(const char *sql_name);
+char *trouble_of_size(const char *sql_name, const struct layout *layout, const struct value *row,
                       size_t size);

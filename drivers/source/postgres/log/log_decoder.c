@@ -72,10 +72,11 @@ static bool note_large_row(struct log_decoder *self, const struct relation *rela
     bool is_news = table->membership != 0;
     table->membership = 0;
     if (tuple_split(&row, self->relations.values, relation->layout.columns.count))
-        is_news |= troubles_add(&self->stored->troubles,
-                                (struct trouble){.oid = table->oid,
-                                                 .finding = trouble_of_size(table, &relation->layout,
-                                                                            self->relations.values, size)});
+        is_news |=
+            troubles_add(&self->stored->troubles,
+                         (struct trouble){.oid = table->oid,
+                                          .finding = trouble_of_size(table->sql_name, &relation->layout,
+                                                                     self->relations.values, size)});
     return is_news;
 }
 

@@ -153,7 +153,7 @@ static bool blame_table(struct scan *self, struct table *table)
 {
     if (!trouble_is_own(self->database))
         return false;
-    note_trouble(self, table, trouble_of_error(self->database, table));
+    note_trouble(self, table, trouble_of_error(self->database, table->sql_name));
     return true;
 }
 
@@ -196,7 +196,7 @@ static bool is_too_large(struct scan *self, struct scan_worker *worker, struct s
             size += row[index].length;
     worker->is_void = size > self->settings->max_row_bytes;
     if (worker->is_void)
-        note_trouble(self, worker->table, trouble_of_size(worker->table, layout, row, size));
+        note_trouble(self, worker->table, trouble_of_size(worker->table->sql_name, layout, row, size));
     buffer_free(&scratch);
     free(row);
     return worker->is_void;

@@ -248,7 +248,8 @@ bool publisher_publish(struct publisher *self, const struct live_catalog *live, 
     VECTOR_EACH (live_table, live->tables) {
         const struct table *table = &live_table->table;
         if (text_list_has(names, table->sql_name) && trouble_is_locked(self->database, table->oid))
-            troubles_add(&self->stored->troubles, (struct trouble){table->oid, trouble_of_lock(table), true});
+            troubles_add(&self->stored->troubles,
+                         (struct trouble){table->oid, trouble_of_lock(table->sql_name), true});
     }
     return !database_failed(self->database);
 }
