@@ -3,6 +3,7 @@ client_sources = []
 dpdk_drivers_sources = []
 subdir('client')
 subdir('client/kafka')
+subdir('client/rest')
 subdir('client/s3')
 subdir('client/store')
 subdir('compression')
@@ -38,6 +39,7 @@ drivers = declare_dependency(
 
 # A library of its own, so that a relay can do without what these need.
 client_libraries = [drivers, dependency('libcurl', version: '>=7.88'), dependency('expat'), dependency('rdkafka', version: '>=2')]
+client_libraries += dependency('jansson')
 client_drivers = declare_dependency(
     link_with: static_library('client_drivers', client_sources, include_directories: root, dependencies: client_libraries),
     include_directories: root,

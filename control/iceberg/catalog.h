@@ -8,9 +8,10 @@
 /* `catalog` and those that go with it. None holds a secret. */
 extern const struct option_spec iceberg_catalog_options[];
 
-/* Checks the options (NAME=VALUE, among others; may be NULL), and reaches for nothing. Borrows the store and
- * `must_stop`, which may be NULL. */
-struct iceberg_catalog *iceberg_catalog_open(struct store *sink, const struct text_list *options,
+/* Of NAME=VALUE, among those of other options. They may be NULL. */
+bool iceberg_catalog_check(const struct text_list *assignments, struct error *error);
+/* Checks the same, and reaches for nothing. Borrows the store and `must_stop`, which may be NULL. */
+struct iceberg_catalog *iceberg_catalog_open(struct store *sink, const struct text_list *assignments,
                                              const atomic_bool *must_stop, struct error *error);
 void iceberg_catalog_close(struct iceberg_catalog *self);
 

@@ -13,6 +13,7 @@ control_sources += files(
     'metadata.c',
     'names.c',
     'ownership.c',
+    'rest_catalog.c',
     'schema.c',
     'table.c',
     'updates.c',

@@ -11,7 +11,7 @@ struct shared_file {
     struct properties properties;
 };
 
-static const char *variable(const char *name)
+const char *environment_value(const char *name)
 {
     const char *value = getenv(name);
     return value != NULL && *value != '\0' ? value : NULL;
@@ -37,9 +37,9 @@ static const char *entry(const struct shared_file *file, const char *name)
 static bool read_shared(struct shared_file *file, const char *path_variable, const char *name,
                         struct error *error)
 {
-    const char *given = variable(path_variable);
-    file->path =
-        given != NULL ? text_copy(given) : text_format("%s/.aws/%s", either(variable("HOME"), ""), name);
+    const char *given = environment_value(path_variable);
+    file->path = given != NULL ? text_copy(given)
+                               : text_format("%s/.aws/%s", either(environment_value("HOME"), ""), name);
     return (access(file->path, F_OK) != 0 && (errno == ENOENT || given == NULL)) ||
            properties_read(&file->properties, file->path, error);
 }
@@ -51,8 +51,7 @@ static void free_shared(struct shared_file *file)
     properties_free(&file->properties);
 }
 
-/* They go into headers. */
-static bool is_one_word(const char *text)
+bool is_one_word(const char *text)
 {
     while (text != NULL && *text > ' ' && *text < 0x7f)
         text++;
@@ -64,13 +63,14 @@ static bool take_credentials(struct aws_profile *profile, bool may_use_variables
                              struct error *error)
 {
     const struct shared_file *file = entry(credentials, "aws_access_key_id") != NULL ? credentials : config;
-    bool from_file = profile->is_from_file = !may_use_variables || variable("AWS_ACCESS_KEY_ID") == NULL;
+    bool from_file = profile->is_from_file =
+        !may_use_variables || environment_value("AWS_ACCESS_KEY_ID") == NULL;
     profile->access_key =
-        copy_of(from_file ? entry(file, "aws_access_key_id") : variable("AWS_ACCESS_KEY_ID"));
-    profile->secret_key =
-        copy_of(from_file ? entry(file, "aws_secret_access_key") : variable("AWS_SECRET_ACCESS_KEY"));
+        copy_of(from_file ? entry(file, "aws_access_key_id") : environment_value("AWS_ACCESS_KEY_ID"));
+    profile->secret_key = copy_of(from_file ? entry(file, "aws_secret_access_key")
+                                            : environment_value("AWS_SECRET_ACCESS_KEY"));
     profile->session_token =
-        copy_of(from_file ? entry(file, "aws_session_token") : variable("AWS_SESSION_TOKEN"));
+        copy_of(from_file ? entry(file, "aws_session_token") : environment_value("AWS_SESSION_TOKEN"));
     if (profile->access_key == NULL || profile->secret_key == NULL)
         return error_set(error, ERROR_FATAL,
                          "there are no credentials for S3; %sput aws_access_key_id and aws_secret_access_key "
@@ -86,7 +86,7 @@ static bool take_credentials(struct aws_profile *profile, bool may_use_variables
 
 bool aws_profile_load(struct aws_profile *profile, const char *name, struct error *error)
 {
-    const char *chosen = either(name, either(variable("AWS_PROFILE"), "default"));
+    const char *chosen = either(name, either(environment_value("AWS_PROFILE"), "default"));
     struct shared_file credentials = {.section = text_copy(chosen)};
     struct shared_file config = {
         .section = strcmp(chosen, "default") == 0 ? text_copy(chosen) : text_format("profile %s", chosen)};
@@ -94,13 +94,14 @@ bool aws_profile_load(struct aws_profile *profile, const char *name, struct erro
     bool loaded = read_shared(&credentials, "AWS_SHARED_CREDENTIALS_FILE", "credentials", error) &&
                   read_shared(&config, "AWS_CONFIG_FILE", "config", error) &&
                   take_credentials(profile, name == NULL, &credentials, &config, error);
-    profile->region = copy_of(either(either(variable("AWS_REGION"), variable("AWS_DEFAULT_REGION")),
-                                     either(entry(&credentials, "region"), entry(&config, "region"))));
-    profile->endpoint =
-        copy_of(either(either(variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL")),
-                       either(entry(&config, "s3.endpoint_url"), entry(&config, "endpoint_url"))));
+    profile->region =
+        copy_of(either(either(environment_value("AWS_REGION"), environment_value("AWS_DEFAULT_REGION")),
+                       either(entry(&credentials, "region"), entry(&config, "region"))));
+    profile->endpoint = copy_of(
+        either(either(environment_value("AWS_ENDPOINT_URL_S3"), environment_value("AWS_ENDPOINT_URL")),
+               either(entry(&config, "s3.endpoint_url"), entry(&config, "endpoint_url"))));
     profile->addressing = copy_of(entry(&config, "s3.addressing_style"));
-    profile->ca_file = copy_of(either(variable("AWS_CA_BUNDLE"), entry(&config, "ca_bundle")));
+    profile->ca_file = copy_of(either(environment_value("AWS_CA_BUNDLE"), entry(&config, "ca_bundle")));
     free_shared(&credentials);
     free_shared(&config);
     return loaded;

@@ -18,3 +18,8 @@ struct aws_profile {
 /* A `name` that is not NULL outranks the variables' credentials. Free the profile either way. */
 bool aws_profile_load(struct aws_profile *profile, const char *name, struct error *error);
 void aws_profile_free(struct aws_profile *profile);
+
+/* NULL if the variable is not set, or is empty. */
+const char *environment_value(const char *name);
+/* Whether a secret can go into a header. NULL can. */
+bool is_one_word(const char *text);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "drivers/client/s3/xml.h"
+#include "drivers/client/transfer.h"
 
 static struct slice last_body(const struct s3_client *self)
 {
@@ -38,8 +39,8 @@ static bool refuse_answer(const struct s3_client *self, const char *lacking, str
 static void append_key(struct buffer *query, const struct s3_client *self, const char *name, const char *path)
 {
     buffer_append_text(query, name);
-    s3_append_escaped(query, s3_client_settings(self)->prefix, true);
-    s3_append_escaped(query, path, true);
+    url_append_escaped(query, s3_client_settings(self)->prefix, false);
+    url_append_escaped(query, path, false);
 }
 
 /* NULL if the key is not under the prefix. */
@@ -70,7 +71,7 @@ static bool list_page(struct s3_client *self, const char *start, const char *aft
     /* libcurl signs the parameters in the order given, which must be sorted. */
     if (*page != NULL) {
         buffer_append_text(&query, "continuation-token=");
-        s3_append_escaped(&query, *page, true);
+        url_append_escaped(&query, *page, false);
         buffer_append_byte(&query, '&');
     }
     if (is_folder)
@@ -219,7 +220,7 @@ static bool perform_on_upload(struct s3_client *self, struct s3_request request,
     if (part > 0)
         buffer_printf(&query, "partNumber=%zu&", part);
     buffer_append_text(&query, "uploadId=");
-    s3_append_escaped(&query, id, true);
+    url_append_escaped(&query, id, false);
     request.query = buffer_text(&query);
     bool done = s3_perform(self, request, error);
     buffer_free(&query);

@@ -1,43 +1,27 @@
 #include "drivers/client/s3/s3_request.h"
 
-#include <curl/curl.h>
 #include <openssl/evp.h>
-#include <pthread.h>
 
 #include "drivers/client/s3/aws_profile.h"
 #include "drivers/client/s3/xml.h"
+#include "drivers/client/transfer.h"
 
 #define ANSWER_MAX (8 * MIB)
-#define UPLOAD_BUFFER_SIZE (512 * KIB)
-#define CONNECT_SECONDS_MAX 10L
-#define BRIEF_SECONDS 2L
 
 struct s3_client {
     const struct s3_settings *settings;
-    const atomic_bool *must_stop;
-    CURL *curl;
+    struct transfer transfer;
     struct aws_profile profile;
     struct hasher *hasher;
     struct buffer *into;
-    unsigned sendings; /* of the request in hand */
     struct s3_answer answer;
-    char curl_error[CURL_ERROR_SIZE];
 };
-
-static void start_curl(void)
-{
-    INVARIANT(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
-}
 
 struct s3_client *s3_client_create(const struct s3_settings *settings, const atomic_bool *must_stop)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_curl);
     struct s3_client *self = NEW(struct s3_client);
     self->settings = settings;
-    self->must_stop = must_stop;
-    self->curl = curl_easy_init();
-    INVARIANT(self->curl != NULL);
+    transfer_init(&self->transfer, must_stop);
     return self;
 }
 
@@ -45,7 +29,7 @@ void s3_client_destroy(struct s3_client *self)
 {
     if (self == NULL)
         return;
-    curl_easy_cleanup(self->curl);
+    transfer_free(&self->transfer);
     aws_profile_free(&self->profile);
     buffer_free(&self->answer.body);
     free(self);
@@ -61,16 +45,6 @@ const struct s3_settings *s3_client_settings(const struct s3_client *self)
     return self->settings;
 }
 
-void s3_append_escaped(struct buffer *output, const char *text, bool is_query)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~";
-    for (; *text != '\0'; text++)
-        if (strchr(plain, *text) != NULL || (*text == '/' && !is_query))
-            buffer_append_byte(output, (uint8_t)*text);
-        else
-            buffer_printf(output, "%%%02X", (uint8_t)*text);
-}
-
 bool s3_md5(struct slice bytes, uint8_t digest[MD5_SIZE], struct error *error)
 {
     return EVP_Digest(bytes.data, bytes.length, digest, NULL, EVP_md5(), NULL) == 1 ||
@@ -81,8 +55,7 @@ bool s3_md5(struct slice bytes, uint8_t digest[MD5_SIZE], struct error *error)
 static size_t on_body(char *data, size_t size, size_t count, void *context)
 {
     struct s3_client *self = context;
-    long status = 0;
-    curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &status);
+    long status = transfer_status(&self->transfer);
     if (self->hasher != NULL && status == 200)
         hasher_add(self->hasher, slice_of(data, size * count));
     else if (self->into != NULL && status < 300)
@@ -94,32 +67,12 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
-static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
-{
-    (void)to_get, (void)got, (void)to_send, (void)sent;
-    return *((struct s3_client *)context)->must_stop;
-}
-
-/* libcurl would silently send a request again if a kept connection closes without an answer. The server may
- * have obeyed the first, which the caller has to know. */
-static int on_sending(void *context, char *address, char *local_address, int port, int local_port)
-{
-    (void)address, (void)local_address, (void)port, (void)local_port;
-    return ++((struct s3_client *)context)->sendings > 1 ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
-}
-
 static const char *header_of(const struct s3_client *self, const char *name)
 {
     struct curl_header *header = NULL;
-    return curl_easy_header(self->curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value : "";
-}
-
-static void add_header(struct curl_slist **headers, const char *name, const char *value)
-{
-    char *line = text_format("%s%s", name, value);
-    *headers = curl_slist_append(*headers, line);
-    INVARIANT(*headers != NULL);
-    free(line);
+    return curl_easy_header(self->transfer.curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
+               ? header->value
+               : "";
 }
 
 static bool has_body(const struct s3_request *request)
@@ -127,91 +80,47 @@ static bool has_body(const struct s3_request *request)
     return request->method[0] == 'P';
 }
 
-/* The signature covers Content-MD5, and that the body, so the body is hashed only once. */
-static struct curl_slist *make_headers(const struct s3_client *self, const struct s3_request *request)
+static void begin(struct s3_client *self, const struct s3_request *request)
 {
-    struct curl_slist *headers = NULL;
-    add_header(&headers, "x-amz-content-sha256: ", "UNSIGNED-PAYLOAD");
-    if (self->profile.session_token != NULL)
-        add_header(&headers, "x-amz-security-token: ", self->profile.session_token);
+    const struct s3_settings *settings = self->settings;
+    struct transfer *transfer = &self->transfer;
+    struct buffer url = {0};
+    buffer_printf(&url, "%s/", settings->bucket_url);
+    if (request->path != NULL) {
+        url_append_escaped(&url, settings->prefix, true);
+        url_append_escaped(&url, request->path, true);
+    }
+    if (request->query != NULL)
+        buffer_printf(&url, "?%s", request->query);
+    transfer_begin(transfer, request->method, buffer_text(&url), settings->timeout_seconds,
+                   settings->ca_file);
+    buffer_free(&url);
+    transfer_sign(transfer, settings->region, "s3", self->profile.access_key, self->profile.secret_key,
+                  self->profile.session_token);
+    /* The signature covers Content-MD5, and that the body, so the body is hashed only once. */
+    transfer_add_header(transfer, "x-amz-content-sha256: UNSIGNED-PAYLOAD");
     if (request->header != NULL)
-        add_header(&headers, request->header, "");
+        transfer_add_header(transfer, "%s", request->header);
     if (has_body(request)) {
         char digest[2 * MD5_SIZE];
         EVP_EncodeBlock((uint8_t *)digest, self->answer.sent_md5, MD5_SIZE);
-        add_header(&headers, "Content-MD5: ", digest);
-        add_header(&headers, "Content-Type: ", "application/octet-stream");
-    }
-    return headers;
-}
-
-static void set_target(const struct s3_client *self, const struct s3_request *request)
-{
-    struct buffer text = {0};
-    buffer_printf(&text, "%s/", self->settings->bucket_url);
-    if (request->path != NULL) {
-        s3_append_escaped(&text, self->settings->prefix, false);
-        s3_append_escaped(&text, request->path, false);
-    }
-    if (request->query != NULL)
-        buffer_printf(&text, "?%s", request->query);
-    curl_easy_setopt(self->curl, CURLOPT_URL, buffer_text(&text));
-    curl_easy_setopt(self->curl, CURLOPT_CUSTOMREQUEST, request->method);
-    text.length = 0;
-    buffer_printf(&text, "aws:amz:%s:s3", self->settings->region);
-    curl_easy_setopt(self->curl, CURLOPT_AWS_SIGV4, buffer_text(&text));
-    curl_easy_setopt(self->curl, CURLOPT_USERNAME, self->profile.access_key);
-    curl_easy_setopt(self->curl, CURLOPT_PASSWORD, self->profile.secret_key);
-    if (self->settings->ca_file != NULL)
-        curl_easy_setopt(self->curl, CURLOPT_CAINFO, self->settings->ca_file);
-    buffer_free(&text);
-}
-
-static void set_transfer(struct s3_client *self, const struct s3_request *request)
-{
-    CURL *curl = self->curl;
-    long timeout_seconds = self->settings->timeout_seconds;
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "tidemark/" TIDEMARK_VERSION);
-    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, self->curl_error);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, LESSER(timeout_seconds, CONNECT_SECONDS_MAX));
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, timeout_seconds);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, self);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, self);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)*self->must_stop);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, *self->must_stop ? BRIEF_SECONDS : 0L);
-    curl_easy_setopt(curl, CURLOPT_NOBODY, (long)(strcmp(request->method, "HEAD") == 0));
-    if (has_body(request)) {
-        curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_sending);
-        curl_easy_setopt(curl, CURLOPT_PREREQDATA, self);
-        curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER_SIZE);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.length);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
-                         request->body.length > 0 ? (const char *)request->body.data : "");
+        transfer_add_header(transfer, "Content-MD5: %s", digest);
+        transfer_add_header(transfer, "Content-Type: application/octet-stream");
+        transfer_set_body(transfer, request->body);
     }
 }
 
 static CURLcode exchange(struct s3_client *self, const struct s3_request *request)
 {
     struct s3_answer *answer = &self->answer;
-    struct curl_slist *headers = make_headers(self, request);
-    curl_easy_reset(self->curl);
-    set_target(self, request);
-    set_transfer(self, request);
-    curl_easy_setopt(self->curl, CURLOPT_HTTPHEADER, headers);
+    begin(self, request);
     self->hasher = request->hasher;
     self->into = request->into;
-    self->sendings = 0;
-    CURLcode result = curl_easy_perform(self->curl);
-    curl_slist_free_all(headers);
+    CURLcode result = transfer_perform(&self->transfer, on_body, self);
     if (result != CURLE_OK)
         return result;
-    curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &answer->status);
-    curl_easy_getinfo(self->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &answer->length);
+    answer->status = transfer_status(&self->transfer);
+    curl_easy_getinfo(self->transfer.curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &answer->length);
     answer->etag = header_of(self, "ETag");
     answer->etag_is_opaque = strstr(header_of(self, "x-amz-server-side-encryption"), "kms") != NULL;
     /* The completion of an upload can fail after its status has said 200. */
@@ -289,15 +198,7 @@ static const char *remedy_for(const struct s3_request *request, const struct s3_
 static char *message_of(const struct s3_client *self)
 {
     char *message = xml_find(buffer_slice(&self->answer.body), "Message");
-    const char *token = self->profile.session_token;
-    if (message == NULL || (token != NULL && strstr(message, token) != NULL)) {
-        free(message);
-        return text_copy("");
-    }
-    for (char *at = message; *at != '\0'; at++)
-        if ((uint8_t)*at < ' ')
-            *at = ' ';
-    char *clause = text_format(" (%.300s)", message);
+    char *clause = transfer_quote(message, self->profile.session_token);
     free(message);
     return clause;
 }
@@ -316,25 +217,6 @@ static void explain_answer(struct s3_client *self, const struct s3_request *requ
               message, remedy);
     free(message);
     free(remedy);
-}
-
-static void explain_silence(const struct s3_client *self, CURLcode result, struct error *error)
-{
-    /* libcurl quotes such a proxy whole, with its password. */
-    if (strstr(self->curl_error, "Unsupported proxy") != NULL) {
-        error_set(error, ERROR_FATAL,
-                  "libcurl cannot use the proxy's URL; check https_proxy, http_proxy and all_proxy, and "
-                  "write a password's special characters as %%XX");
-        return;
-    }
-    bool is_distrusted = result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
-    error_set(error, is_distrusted || result == CURLE_URL_MALFORMAT ? ERROR_FATAL : ERROR_TRANSIENT,
-              "%s: %s; %s", self->settings->endpoint,
-              self->sendings > 1            ? "it closed the connection without an answer"
-              : self->curl_error[0] != '\0' ? self->curl_error
-                                            : curl_easy_strerror(result),
-              is_distrusted ? "name the authority of its certificate with ?ca_file=PATH"
-                            : "check the endpoint and the network");
 }
 
 bool s3_perform(struct s3_client *self, struct s3_request request, struct error *error)
@@ -357,7 +239,7 @@ bool s3_perform(struct s3_client *self, struct s3_request request, struct error 
     if (result == CURLE_OK)
         explain_answer(self, &request, error);
     else
-        explain_silence(self, result, error);
+        transfer_explain(&self->transfer, result, self->settings->endpoint, "?ca_file=PATH", error);
     return error_set(error, error->kind, "cannot %s %s%s%s: %s", request.action, self->settings->name,
                      request.path != NULL ? "/" : "", request.path != NULL ? request.path : "", error->text);
 }

@@ -41,6 +41,4 @@ bool s3_perform(struct s3_client *self, struct s3_request request, struct error 
 const struct s3_answer *s3_last_answer(const struct s3_client *self);
 const struct s3_settings *s3_client_settings(const struct s3_client *self);
 
-/* As SigV4 has it: all but letters, digits and -._~ is escaped, and a slash only in a query. */
-void s3_append_escaped(struct buffer *output, const char *text, bool is_query);
 bool s3_md5(struct slice bytes, uint8_t digest[MD5_SIZE], struct error *error);

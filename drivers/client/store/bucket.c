@@ -239,14 +239,13 @@ struct store_backend *bucket_backend_open(const char *place, const atomic_bool *
                                            .open_writer = open_writer,
                                            .abort_writers = abort_writers,
                                            .destroy = destroy};
-    static const atomic_bool never = false;
     struct bucket *self = NEW(struct bucket);
     struct remote_uri uri;
     bool is_valid = remote_uri_parse(&uri, place, error) && s3_settings_read(&self->settings, &uri, error);
     remote_uri_free(&uri);
     self->backend = (struct store_backend){&kind, self->settings.name};
     self->query = text_copy(strchrnul(place, '?'));
-    self->must_stop = must_stop != NULL ? must_stop : &never;
+    self->must_stop = must_stop;
     pthread_mutex_init(&self->lock, NULL);
     if (is_valid)
         return &self->backend;
