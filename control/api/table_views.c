@@ -66,3 +66,18 @@ json_t *view_iceberg_tables(const struct feed_status *feed, size_t limit)
     return json_pack("{so so so}", "iceberg_tables", views, "iceberg_table_count", json_count(all->count),
                      "tables_stopped", json_count(stopped));
 }
+
+json_t *view_table_times(const struct feed_status *feed, size_t limit)
+{
+    json_t *views = json_array();
+    size_t scanning = 0;
+    VECTOR_EACH (table, feed->table_times) {
+        scanning += table->is_scanning;
+        if (json_array_size(views) < limit)
+            json_array_append_new(views, json_pack("{so so sb}", "table", json_text(table->topic), "complete",
+                                                   json_time(timestamp_at(table->complete_wall, 0)),
+                                                   "scanning", table->is_scanning));
+    }
+    return json_pack("{so so so}", "complete", json_time(timestamp_at(feed->complete_wall, 0)), "table_times",
+                     views, "tables_scanning", json_count(scanning));
+}

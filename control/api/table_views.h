@@ -1,4 +1,4 @@
-/* The Iceberg tables of a feed, as the control socket and the monitor give them. */
+/* The tables of a feed, as the control socket and the monitor give them. */
 #pragma once
 
 #include <jansson.h>
@@ -12,3 +12,5 @@
 /* The fields to add to a feed's view. Of too many tables it lists those that are stopped, then the stalest.
  */
 json_t *view_iceberg_tables(const struct feed_status *feed, size_t limit);
+/* Likewise, up to when each is complete. Those that a scan holds back come first. */
+json_t *view_table_times(const struct feed_status *feed, size_t limit);

@@ -137,6 +137,7 @@ json_t *view_feed(const struct feed_status *feed, json_t *spec)
     json_object_set_new(view, "delivery", view_delivery(feed));
     json_object_update_new(view,
                            view_iceberg_tables(feed, in_full ? TABLES_LISTED_MAX : TABLES_LISTED_BRIEFLY));
+    json_object_update_new(view, view_table_times(feed, in_full ? TABLES_LISTED_MAX : TABLES_LISTED_BRIEFLY));
     return view;
 }
 

@@ -3,6 +3,7 @@
 #include "control/jobs/source_status.h"
 
 #define TABLES_SHOWN 6
+#define TOPICS_SORTED 20000 /* a fleet's shards have the same ones, so a status need not look at them all */
 
 static bool is_live(const struct job *job)
 {
@@ -124,6 +125,30 @@ static struct table_rates busiest_tables(const struct feed *feed)
     return rates;
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void add_table_times(struct feed_status *status, const struct feed *feed, enum status_detail detail)
+{
+    const struct completeness *complete = &feed->ledger.published_complete;
+    status->complete_wall = complete->wall;
+    VECTOR_EACH (table, complete->lagging)
+        *VECTOR_PUSH(status->table_times) = (struct table_time){table->topic, table->wall, true};
+    VECTOR(const char *) topics = {0};
+    for (size_t index = 0;
+         detail >= DETAIL_SOURCES && index < feed->tasks.count && topics.count < TOPICS_SORTED; index++)
+        VECTOR_EACH (table, ledger_catalog(&feed->ledger, feed->tasks.items[index].id)->tables)
+            *VECTOR_PUSH(topics) = table->topic;
+    VECTOR_SORT(topics, by_text);
+    VECTOR_EACH (topic, topics)
+        if ((topic == topics.items || by_text(topic - 1, topic) != 0) &&
+            completeness_of(complete, *topic) == complete->wall)
+            *VECTOR_PUSH(status->table_times) = (struct table_time){*topic, complete->wall, false};
+    VECTOR_FREE(topics);
+}
+
 static void add_live_part(struct feed_status *status, const struct job *job)
 {
     const struct feed *feed = job->feed;
@@ -191,6 +216,8 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
             text_list_add(&status.releasing, slot->source);
     if (job->feed != NULL)
         feed_counters_add(&status.totals, &status.progress.counters);
+    if (job->feed != NULL)
+        add_table_times(&status, job->feed, detail);
     if (status.is_live)
         add_live_part(&status, job);
     if (status.delivery != NULL)

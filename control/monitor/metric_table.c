@@ -32,6 +32,9 @@ const struct metric metric_table[] = {
     {SCOPE_FEED, FORM_GAUGE, "feed_high_water_timestamp_seconds", "high_water",
      "The time up to which every source is committed.", NULL},
     {SCOPE_FEED, FORM_GAUGE, "feed_resolved_timestamp_seconds", "resolved", "The time of its last RESOLVED.", NULL},
+    {SCOPE_FEED, FORM_GAUGE, "feed_complete_timestamp_seconds", "complete",
+     "The time up to which the tables that no scan holds back are complete.", NULL},
+    {SCOPE_FEED, FORM_GAUGE, "feed_tables_scanning", "tables_scanning", "Tables that a scan holds back.", NULL},
     {SCOPE_FEED, FORM_HISTOGRAM, "feed_commit_duration_seconds", "commit_duration_seconds",
      "How long a commit took to sync and publish.", NULL},
     {SCOPE_FEED, FORM_HISTOGRAM, "feed_commit_latency_seconds", "commit_latency_seconds",
@@ -47,6 +50,10 @@ const struct metric metric_table[] = {
     {SCOPE_DELIVERY, FORM_COUNTER, "delivery_retries_total", "retries_total", "Tries that failed.", NULL},
     {SCOPE_DELIVERY, FORM_GAUGE, "delivery_resolved_timestamp_seconds", "resolved",
      "The time of the last RESOLVED that was delivered.", NULL},
+
+    {SCOPE_TABLE, FORM_GAUGE, "table_complete_timestamp_seconds", "complete",
+     "The time up to which it is complete.", NULL},
+    {SCOPE_TABLE, FORM_GAUGE, "table_scanning", "scanning", "Whether a scan holds that time back.", NULL},
 
     {SCOPE_ICEBERG, FORM_GAUGE, "table_stopped", "stopped", "Whether an error keeps it from getting snapshots.", NULL},
     {SCOPE_ICEBERG, FORM_GAUGE, "table_snapshot_timestamp_seconds", "snapshot_time",

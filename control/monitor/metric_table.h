@@ -10,6 +10,7 @@ enum metric_scope {
     SCOPE_DELIVERY,
     SCOPE_SOURCE,
     SCOPE_SET_ASIDE, /* a table that is; without any, the metric is left out */
+    SCOPE_TABLE,     /* likewise */
     SCOPE_ICEBERG,   /* an Iceberg table; likewise */
     SCOPE_CORE,
 };

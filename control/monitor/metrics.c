@@ -91,8 +91,9 @@ static void write_feed(struct writer *self, const json_t *feed)
     self->labels.length = 0;
     add_label(self, "feed", field_text(feed, "name"));
     size_t feed_only = self->labels.length;
-    if (self->metric->scope == SCOPE_ICEBERG) {
-        EACH_ELEMENT (table, json_object_get(feed, "iceberg_tables")) {
+    bool is_iceberg = self->metric->scope == SCOPE_ICEBERG;
+    if (is_iceberg || self->metric->scope == SCOPE_TABLE) {
+        EACH_ELEMENT (table, json_object_get(feed, is_iceberg ? "iceberg_tables" : "table_times")) {
             self->labels.length = feed_only;
             add_label(self, "table", field_text(table, "table"));
             write_samples_of(self, table);
@@ -138,7 +139,7 @@ static void write_metric(struct writer *self, const json_t *overview)
             write_feed(self, feed);
     }
     if ((metric->form == FORM_GAUGES || metric->scope == SCOPE_CORE || metric->scope == SCOPE_SET_ASIDE ||
-         metric->scope == SCOPE_ICEBERG) &&
+         metric->scope == SCOPE_TABLE || metric->scope == SCOPE_ICEBERG) &&
         self->output->length == first_sample)
         self->output->length = start;
 }

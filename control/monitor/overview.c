@@ -74,6 +74,7 @@ static void add_to_feed(json_t *view, const struct feed_status *feed)
     json_object_set_new(view, "sources", sources_of(feed));
     json_object_set_new(view, "stopped_by_error", json_boolean(feed->is_stopped_by_error));
     json_object_update_new(view, view_iceberg_tables(feed, TABLES_LISTED_MAX));
+    json_object_update_new(view, view_table_times(feed, TABLES_LISTED_MAX));
     add_counters(view, feed);
     if (!feed->is_live)
         return;

@@ -12,6 +12,7 @@ void feed_status_free(struct feed_status *status)
     aside_report_free(&status->set_aside);
     VECTOR_FREE(status->sources);
     VECTOR_FREE(status->busiest_tables);
+    VECTOR_FREE(status->table_times);
 }
 
 void appliance_status_free(struct appliance_status *status)

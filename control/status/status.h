@@ -66,6 +66,12 @@ struct table_rates {
     size_t count;
 };
 
+struct table_time {
+    const char *topic;
+    int64_t complete_wall; /* 0 if none is known */
+    bool is_scanning;
+};
+
 struct feed_status {
     int64_t now; /* the wall at which it was taken */
     const char *name;
@@ -85,7 +91,10 @@ struct feed_status {
     const struct job_counters *counters;
     const struct delivery_status *delivery; /* NULL unless its sink is remote */
     const struct sink_metric *sink_metrics; /* may be NULL */
-    VECTOR(struct source_status) sources;   /* from DETAIL_SOURCES on */
+    int64_t complete_wall;                  /* of the tables that no scan holds back */
+    /* Those that one does; then, from DETAIL_SOURCES on, the others. Each part is in order of topics. */
+    VECTOR(struct table_time) table_times;
+    VECTOR(struct source_status) sources; /* from DETAIL_SOURCES on */
 
     bool is_live; /* its feed runs, and is meant to; only then are the rest set */
     uint64_t rows_per_second;

@@ -56,6 +56,10 @@ bool line_split(struct slice line, struct value *values, size_t count, struct bu
 
 void tuple_join(const struct value *values, size_t count, struct buffer *tuple)
 {
+    size_t size = 2;
+    for (size_t index = 0; index < count; index++)
+        size += 5 + values[index].length;
+    buffer_reserve(tuple, size);
     buffer_append(tuple, (uint8_t[]){(uint8_t)(count >> 8), (uint8_t)count}, 2);
     for (const struct value *value = values; value < values + count; value++) {
         uint8_t head[5] = {value->state};

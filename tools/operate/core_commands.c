@@ -77,8 +77,10 @@ static void print_status(const json_t *status)
     }
     putchar('\n');
     print_feeds(json_object_get(status, "feeds"));
-    EACH_ELEMENT (feed, json_object_get(status, "feeds"))
+    EACH_ELEMENT (feed, json_object_get(status, "feeds")) {
+        print_table_times(feed);
         print_iceberg_tables(feed);
+    }
     putchar('\n');
     struct columns table = columns_start(6, "CORE\tLOAD\tRANGES\tROWS\tWRITTEN\tDROPPED PACKETS");
     EACH_ELEMENT (core, json_object_get(status, "cores")) {

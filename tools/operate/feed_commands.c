@@ -54,6 +54,29 @@ void print_set_aside(const json_t *feed, const char *indent)
         print_line("%sfeed %s: set aside: %.0f more, shown once these are mended", indent, name, unlisted);
 }
 
+void print_table_times(const json_t *feed)
+{
+    double unlisted = field_number(feed, "tables_scanning");
+    if (unlisted == 0)
+        return;
+    putchar('\n');
+    struct columns columns = columns_start(3, "FEED\tTABLE\tCOMPLETE UP TO");
+    EACH_ELEMENT (table, json_object_get(feed, "table_times")) {
+        if (!field_is_true(table, "scanning"))
+            break;
+        unlisted--;
+        columns_add_text(&columns, feed, "name");
+        columns_add(&columns, "%s (scanning)", field_text(table, "table"));
+        columns_add_time(&columns, table, "complete");
+    }
+    columns_add_text(&columns, feed, "name");
+    columns_add(&columns, "those that are not scanning");
+    columns_add_time(&columns, feed, "complete");
+    columns_print(&columns);
+    if (unlisted > 0)
+        print_line("and %.0f more that are scanning", unlisted);
+}
+
 static void print_sources(const json_t *sources)
 {
     struct columns table = columns_start(7, "SOURCE\tACTIVITY\tLAG\tROWS/S\tRETAINED LOG\tRETRIES\tERROR");
@@ -118,6 +141,7 @@ static void print_feed(const json_t *feed)
         EACH_ELEMENT (source, sources)
             print_gauges(source);
     }
+    print_table_times(feed);
     print_iceberg_tables(feed);
     print_stopped_tables(feed, "");
     if (field_number(feed, "tables_set_aside") > 0)

@@ -11,6 +11,8 @@ void print_set_aside(const json_t *feed, const char *indent);
 /* A line for each of the feed's Iceberg tables that is stopped, unless that is the feed's own error. */
 void print_stopped_tables(const json_t *feed, const char *indent);
 /* An empty line and their figures, if it has any. */
+/* While a scan holds some of its tables back. */
+void print_table_times(const json_t *feed);
 void print_iceberg_tables(const json_t *feed);
 /* A request with the "sources", "tables", "excluded" and "options" that the flags give. */
 json_t *feed_request_from(const struct arguments *arguments);
