@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable
 
 from perf import compress, core, disk, export, flush, footprint, frontier, latency, network, placement, stream
+from perf import side_scan
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
@@ -15,6 +16,7 @@ BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "export": export.measure,
     "flush": flush.measure,
     "latency": latency.measure,
+    "side_scan": side_scan.measure,
     "network": network.measure,
     "compress": compress.measure,
     "footprint": footprint.measure,

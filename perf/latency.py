@@ -4,7 +4,10 @@ import json
 import os
 import statistics
 import subprocess
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from perf.measure import Figures, require, running_feed, scratch_folder, spread, wait_until
@@ -17,30 +20,31 @@ CLIENTS = 4
 CHANGE = "\\set aid random(1, 100000)\nUPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = :aid\n"
 
 
-def watch_load(cluster: Cluster, sink: Path, script: Path) -> dict[str, int]:
-    """When each file appeared, up to a RESOLVED that covers the whole load."""
-    appeared = {}
+@contextmanager
+def appearances(sink: Path) -> Iterator[dict[str, int]]:
+    """When each file appeared."""
+    appeared: dict[str, int] = {}
     watch = ["inotifywait", "--monitor", "--event", "moved_to", "--format", "%f", str(sink)]
     with subprocess.Popen(watch, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as watcher:
         assert watcher.stdout is not None and watcher.stderr is not None
         while "established" not in watcher.stderr.readline():
             require(watcher.poll() is None, "inotifywait did not start")
-        load = cluster.pgbench(cluster.socket_url(), "--no-vacuum", f"--file={script}", "--protocol=prepared",
-                               f"--client={CLIENTS}", f"--rate={RATE}",
-                               f"--transactions={RATE * SECONDS // CLIENTS}")
-        ended_ns = 0
-        for line in watcher.stdout:
-            now_ns = appeared[line.strip()] = time.time_ns()
-            if ended_ns == 0 and load.poll() is not None:
-                ended_ns = now_ns
-            if ended_ns and line.endswith("RESOLVED\n") and resolved_ns(sink / line.strip()) > ended_ns:
-                break
-        watcher.terminate()
-    return appeared
+        names = watcher.stdout
+        threading.Thread(target=lambda: appeared.update((name.strip(), time.time_ns()) for name in names),
+                         daemon=True).start()
+        try:
+            yield appeared
+        finally:
+            watcher.terminate()
 
 
 def resolved_ns(path: Path) -> int:
     return int(json.loads(path.read_bytes())["resolved"].partition(".")[0])
+
+
+def await_resolved(sink: Path, wall_ns: int) -> None:
+    wait_until(lambda: any(resolved_ns(path) > wall_ns for path in sorted(sink.glob("*.RESOLVED"))[-1:]),
+               0.05)
 
 
 def one_turn(cluster: Cluster) -> tuple[list[float], float]:
@@ -51,9 +55,13 @@ def one_turn(cluster: Cluster) -> tuple[list[float], float]:
         with running_feed("--source", cluster.socket_url(), "--sink", sink, "--table", "pgbench_accounts",
                           "--with", "initial_scan=no", "--with", "partition_format=flat",
                           "--with", "min_checkpoint_frequency=10ms"):
-            wait_until(lambda: list(sink.glob("*.RESOLVED")))
+            await_resolved(sink, 0)
             os.sync()
-            appeared = watch_load(cluster, sink, script)
+            with appearances(sink) as appeared:
+                cluster.pgbench(cluster.socket_url(), "--no-vacuum", f"--file={script}",
+                                "--protocol=prepared", f"--client={CLIENTS}", f"--rate={RATE}",
+                                f"--transactions={RATE * SECONDS // CLIENTS}").wait()
+                await_resolved(sink, time.time_ns() + 100_000_000)
         times = [(int(json.loads(line)["updated"].partition(".")[0]), appeared[path.name])
                  for path in sorted(sink.glob("*.ndjson")) for line in path.read_bytes().splitlines()]
     require(len(times) == RATE * SECONDS, "rows are missing")

@@ -12,7 +12,8 @@ from tests.postgres.valve import Valve
 ROWS = 3000
 FLAGS = (*FAST, *spread_over(2), "--with", "file_size=64KiB")
 SCHEMA = f"""{LARGE_SQL};
-    CREATE TABLE ping (id int PRIMARY KEY); CREATE TABLE small (id int PRIMARY KEY); INSERT INTO small VALUES (1);
+    CREATE TABLE ping (id int PRIMARY KEY); CREATE TABLE small (id int PRIMARY KEY);
+    INSERT INTO small VALUES (1);
     CREATE TABLE t (id int PRIMARY KEY, n int, pad text, body text) WITH (autovacuum_enabled = off);
     INSERT INTO t SELECT n, 0, repeat('p', 200), CASE WHEN n % 100 = 0 THEN large(n::text) END
         FROM generate_series(-99, {ROWS}) n;

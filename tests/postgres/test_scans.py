@@ -84,7 +84,8 @@ class ScansTest(DatabaseTest):
         self.move_a_large_row_into_the_first_chunk()
         valve = self.valve(lambda number, sql: REREAD in sql and b">= '(0,0)'" in sql)
         feed = self.start_feed(*FLAGS, url=valve.url)
-        feed.wait_until(lambda: valve.held and sum(REREAD in sql for sql in valve.queries) >= 4, "the first chunk is held")
+        feed.wait_until(lambda: valve.held and sum(REREAD in sql for sql in valve.queries) >= 4,
+                        "the first chunk is held")
         time.sleep(1)  # in which the other connection must not finish the table
         feed.kill()
         self.assertTrue(all(b"ctid < " in sql for sql in valve.queries), "the last chunk was asked for")

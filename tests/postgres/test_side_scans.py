@@ -42,7 +42,7 @@ class SideScansTest(HeldScan):
         self.ping()
         sink = self.finish()
         self.assertEqual(self.truncates(sink), 1)
-        self.assertEqual(sum(row.fields["key"] == [2901] for row in sink.of("t")), 2, "a first scan, an update")
+        self.assertEqual(sum(row.fields["key"] == [2901] for row in sink.of("t")), 2, "a scan, an update")
 
     def test_a_truncate_in_the_log_ends_the_scan(self):
         self.hold_later_scan()
@@ -97,9 +97,10 @@ class SideScansTest(HeldScan):
         while not has_ended.wait(0.003):
             key, other = (chance.choice([chance.randint(1, ROWS), 100 * chance.randint(1, 30)]) for _ in "ab")
             connection.cursor().execute(chance.choice([
-                f"UPDATE t SET n = n + 1 WHERE id = {key}", f"UPDATE t SET body = large('{other}') WHERE id = {key}",
-                f"UPDATE t SET pad = repeat('q', {other % 900}) WHERE id = {key}", f"DELETE FROM t WHERE id = {other}",
-                f"UPDATE t SET id = {other} WHERE id = {key} AND NOT EXISTS (SELECT FROM t WHERE id = {other})",
+                f"UPDATE t SET n = n + 1 WHERE id = {key}", f"DELETE FROM t WHERE id = {other}",
+                f"UPDATE t SET body = large('{other}') WHERE id = {key}",
+                f"UPDATE t SET pad = repeat('q', {other % 900}) WHERE id = {key}",
+                f"UPDATE t SET id = {other} WHERE id = {key} AND {other} NOT IN (SELECT id FROM t)",
                 f"INSERT INTO t VALUES ({key}, 0, 'r', large('{key}')) ON CONFLICT DO NOTHING"]))
         connection.close()
 
@@ -112,8 +113,7 @@ class SideScansTest(HeldScan):
         self.addCleanup(has_ended.set)
         for number, (ddl, flags) in enumerate([
                 ("SELECT", ["--rescan-table", "t"]), ("ALTER TABLE small ADD a int DEFAULT 1", []),
-                ("SELECT", []), ("ALTER TABLE t RENAME pad TO padding; ALTER TABLE t RENAME padding TO pad", []),
-                (BACKFILL, []), ("SELECT", [])]):
+                ("SELECT", []), (BACKFILL, []), ("ALTER TABLE t RENAME x TO y", []), ("SELECT", [])]):
             self.follow("--with", "file_size=16KiB", *flags, after_chunks=6 + number)
             self.database.query(ddl)
             self.ping()
