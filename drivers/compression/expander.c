@@ -4,8 +4,6 @@
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
-#include "frontier/base/bytes.h"
-
 #define PIECE_SIZE (64 * KIB)
 
 struct expander {
@@ -92,4 +90,24 @@ FILE *expander_open(FILE *file, enum compression compression)
         fopencookie(self, "r", (cookie_io_functions_t){.read = read_expanded, .close = close_expanded});
     INVARIANT(expanded != NULL && (self->gzip != NULL || self->zstd != NULL));
     return expanded;
+}
+
+bool expand_frame(enum compression compression, struct slice frame, uint8_t *out, size_t length)
+{
+    if (compression == COMPRESSION_ZSTD)
+        return ZSTD_decompress(out, length, frame.data, frame.length) == length;
+    if (compression == COMPRESSION_NONE) {
+        memcpy(out, frame.data, LESSER(frame.length, length));
+        return frame.length == length;
+    }
+    struct inflate_state *state = NEW(struct inflate_state);
+    isal_inflate_init(state);
+    state->crc_flag = ISAL_GZIP;
+    state->next_in = (uint8_t *)frame.data;
+    state->avail_in = (uint32_t)frame.length;
+    state->next_out = out;
+    state->avail_out = (uint32_t)length;
+    bool is_whole = isal_inflate_stateless(state) == ISAL_DECOMP_OK && state->avail_out == 0;
+    free(state);
+    return is_whole;
 }

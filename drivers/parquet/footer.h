@@ -4,6 +4,8 @@
 #include "drivers/parquet/schema.h"
 #include "frontier/schema/output.h"
 
+#define PARQUET_MAGIC "PAR1"
+#define PARQUET_MAGIC_SIZE 4
 /* A longer string or binary value is shortened to be a bound. */
 #define PARQUET_BOUND_MAX 64
 

@@ -20,12 +20,21 @@ struct parquet_input parquet_input_of_descriptor(const char *name, const int *de
 struct parquet_reader {
     struct parquet_input input;
     struct parquet_footer footer;
+    size_t page_size_max; /* a page that would take more memory counts as damaged; it can be lowered */
+    uint64_t tail_offset;
+    struct buffer tail; /* what precedes the footer, with all offset indexes */
 };
 
 /* Reads the footer. NULL on an error, which is fatal if the file is damaged. */
 struct parquet_reader *parquet_reader_open(struct parquet_input input, struct error *error);
 /* After its cursors. It takes NULL. */
 void parquet_reader_close(struct parquet_reader *self);
+
+/* Appends bytes of the file, which must lie before its footer. */
+bool parquet_reader_fetch(const struct parquet_reader *self, uint64_t offset, size_t length,
+                          struct buffer *out, struct error *error);
+/* Says that a part of the file is damaged, and returns false. */
+bool parquet_reader_refuse(const struct parquet_reader *self, const char *part, struct error *error);
 
 /* Over some top-level fields, given by their places. A place of -1 always reads as null. With NULL for
  * `fields` it takes the first `count`. A reader can have several cursors. */

@@ -43,6 +43,11 @@ struct slice parquet_map_find(struct slice map, struct slice key);
 /* Parquet's order of two values of a leaf, neither of them null or NaN. */
 int parquet_value_compare(const struct parquet_field *leaf, struct slice a, struct slice b);
 
+/* These take a value of 4 bytes or of 8. */
+int64_t parquet_integer_load(struct slice value);
+double parquet_real_load(struct slice value);
+void parquet_real_store(double real, size_t width, uint8_t *out);
+
 __int128 parquet_decimal_load(const struct parquet_field *leaf, struct slice value);
 /* Writes parquet_field_width bytes. */
 void parquet_decimal_store(const struct parquet_field *leaf, __int128 unscaled, uint8_t *out);

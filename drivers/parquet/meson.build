@@ -1,0 +1,17 @@
+drivers_sources += files(
+    'chunk_reader.c',
+    'chunk_writer.c',
+    'cursor.c',
+    'dictionary.c',
+    'encodings.c',
+    'footer.c',
+    'leaf.c',
+    'page.c',
+    'reader.c',
+    'schema.c',
+    'schema_elements.c',
+    'statistics.c',
+    'thrift.c',
+    'value.c',
+    'writer.c',
+)
