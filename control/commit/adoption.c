@@ -117,7 +117,8 @@ bool adopt_feed(struct ledger *ledger, const struct feed_options *options, const
             (wanted && !adopt_lost_catalog(ledger, source, options, error)))
             return false;
     }
-    ledger->compression = options->sends_messages ? COMPRESSION_NONE : options->compression;
+    bool has_no_suffix = options->sends_messages || format_of(&options->file_format)->compresses_itself;
+    ledger->compression = has_no_suffix ? COMPRESSION_NONE : options->compression;
     return adopt_options(checkpoint, options, error) &&
            format_adopt(&checkpoint->format, options->file_format, checkpoint->start == 0, sources->count,
                         error) &&

@@ -68,7 +68,9 @@ static struct output_settings output_of(const struct feed *self)
                                     .async_flush = options->async_flush,
                                     .diff = options->source.diff,
                                     .format = self->ledger.checkpoint.format,
-                                    .compression = self->ledger.compression};
+                                    .compression = format_of(&options->file_format)->compresses_itself
+                                                       ? options->compression
+                                                       : self->ledger.compression};
 }
 
 void feed_update_output(struct feed *self)

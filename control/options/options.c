@@ -26,7 +26,8 @@ static const struct option_spec option_table[] = {
      "seal a file when its rows take this much, before compression"},
     {"partition_format", OPTION_CHOICE, FIELD(partition_format), "daily", "daily|hourly|flat", 0,
      "the folders that files go in"},
-    {"compression", OPTION_CHOICE, FIELD(compression), "none", "none|gzip|zstd", 0, "compress the files"},
+    {"compression", OPTION_CHOICE, FIELD(compression), "none", "none|gzip|zstd", 0,
+     "compress the files; Parquet's pages have zstd unless this is given"},
     {"diff", OPTION_SWITCH, FIELD(source.diff), "off", NULL, 0,
      "add the old row; needs REPLICA IDENTITY FULL"},
     {"schema_change_policy", OPTION_CHOICE, FIELD(source.schema_change_policy), "backfill",
@@ -95,6 +96,7 @@ bool options_set(struct feed_options *options, const char *assignment, struct er
                          "there is no option \"%.*s\"; `tidemark run --help` lists the options",
                          (int)strcspn(assignment, "="), assignment);
     options->initial_scan_was_given |= option->offset == FIELD(source.initial_scan);
+    options->compression_was_given |= option->offset == FIELD(compression);
     options->policy_was_given |= option->offset == FIELD(source.schema_change_policy);
     bool is_bare_resolved = option->offset == FIELD(resolved_interval_ns) && strchr(assignment, '=') == NULL;
     return option_assign(option, is_bare_resolved ? "resolved=" RESOLVED_INTERVAL : assignment, options,
@@ -130,6 +132,8 @@ bool options_finish(struct feed_options *options, struct error *error)
     struct source_settings *source = &options->source;
     if (!choose_format(options, error))
         return false;
+    if (!options->compression_was_given && format_of(&options->file_format)->compresses_itself)
+        options->compression = COMPRESSION_ZSTD;
     if (!options->policy_was_given && format_of(&options->file_format)->needs_types)
         source->schema_change_policy = SCHEMA_CHANGE_MINIMAL;
     source->deletes_by_value = source->schema_change_policy == SCHEMA_CHANGE_MINIMAL &&

@@ -43,6 +43,7 @@ struct feed_options {
     bool rebalance;
     bool async_flush;
     bool until_now;
+    bool compression_was_given;
     bool policy_was_given;
     bool initial_scan_was_given;
     char *sink_label; /* see sink_label(); may be NULL */

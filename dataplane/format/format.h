@@ -36,9 +36,10 @@ struct format {
     /* The names of what it counts in a workspace, up to the first NULL. Each starts with format_ and its own
      * name, and shows among a core's counters. */
     const char *counters[FORMAT_COUNTERS];
-    bool needs_types;      /* of columns. Its files are then named by layout_typed_schema_id */
-    bool deletes_by_value; /* it writes a change's `where`, and its readers apply that */
-    bool makes_tables;     /* its files are a spool, from which a table stage keeps tables */
+    bool compresses_itself; /* `compression` is for its recoder, is zstd by default, and adds no suffix */
+    bool needs_types;       /* of columns. Its files are then named by layout_typed_schema_id */
+    bool deletes_by_value;  /* it writes a change's `where`, and its readers apply that */
+    bool makes_tables;      /* its files are a spool, from which a table stage keeps tables */
     /* NULL, or the error for a source that has to be scanned a second time. */
     const char *rescan_refusal;
     /* NULL, or the error for a feed that began with one source and gets another. With it, `has_source_column`

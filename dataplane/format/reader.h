@@ -22,6 +22,10 @@ struct line_printer {
 };
 
 struct format_reader {
+    /* May be NULL. Takes over a file that can seek, and gives what the rest of these describe: its changes as
+     * wrapped lines. Reading fails with EBADMSG where the file is damaged. */
+    FILE *(*open_lines)(FILE *file, const char *name);
+
     /* For `cat`. */
     bool is_text; /* each row ends with a line break */
     char quote;   /* if not 0, a line break between two of these ends no row */

@@ -30,8 +30,16 @@ struct staged_file *staged_file_create(char *path, uint64_t expected_size, struc
     return file;
 }
 
+static void drop_recoder(struct staged_file *file)
+{
+    if (file->recoder != NULL)
+        file->recoder->destroy(file->recoder);
+    file->recoder = NULL;
+}
+
 void staged_file_forget(struct staged_file *file)
 {
+    drop_recoder(file);
     file->account->files--;
     buffer_free(&file->carried);
     free(file->path);
@@ -215,7 +223,7 @@ void flusher_write(struct flusher *self, struct staged_file *file, struct block 
     file->size += block->used;
     file->sealed = last;
     file->account->sealed_waiting += last;
-    if (file->packed.compression == COMPRESSION_NONE) {
+    if (file->packed.compression == COMPRESSION_NONE && file->recoder == NULL) {
         store(file, block, last);
     } else {
         file->unpacked++;
@@ -240,6 +248,28 @@ static void pack_block(struct flusher *self, struct staged_file *file, struct sl
     } while (rows.length > 0);
 }
 
+/* Under O_DIRECT, what falls short of a boundary is carried on. */
+static void recode_block(struct flusher *self, struct staged_file *file, struct slice rows)
+{
+    bool last = file->sealed && file->unpacked == 0;
+    struct buffer made = file->carried;
+    file->recoder->recode(file->recoder, &self->packer.compressor,
+                          (struct packing){&file->packed, rows, &made, file->direct, last});
+    size_t ready = made.length - (file->direct && !last ? made.length % DISK_ALIGNMENT : 0);
+    for (size_t done = 0, length; done < ready; done += length) {
+        length = LESSER(ready - done, BLOCK_SIZE);
+        struct block *block = block_acquire(&self->blocks, file->direct ? BLOCK_CAPACITY : length);
+        memcpy(block->data, made.data + done, block->used = length);
+        store(file, block, last && done + length == ready);
+    }
+    file->carried = (struct buffer){0};
+    if (ready < made.length)
+        buffer_append(&file->carried, made.data + ready, made.length - ready);
+    buffer_free(&made);
+    if (last)
+        drop_recoder(file);
+}
+
 static unsigned pack_blocks(struct flusher *self)
 {
     unsigned packed = 0;
@@ -251,7 +281,8 @@ static unsigned pack_blocks(struct flusher *self)
         file->unpacked--;
         file->account->bytes_unpacked -= block->used;
         if (!file->failed && !file->discarded)
-            pack_block(self, file, slice_of(block->data, block->used));
+            (file->recoder != NULL ? recode_block : pack_block)(self, file,
+                                                                slice_of(block->data, block->used));
         release_block(self, file, block);
         advance(self, file);
     }

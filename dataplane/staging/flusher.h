@@ -36,6 +36,7 @@ struct staged_file {
     struct flush_account *account;
     uint64_t expected_size;
     struct compressed_file packed;
+    struct recoder *recoder; /* NULL, unless a format sets it before the first block; the file owns it */
 
     enum file_stage stage;
     bool sealed;

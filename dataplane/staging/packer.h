@@ -20,6 +20,13 @@ struct packing {
     bool last;
 };
 
+/* In place of compression, for a file whose format makes its bytes of the staged ones. */
+struct recoder {
+    /* Takes the next rows, which may end anywhere, and appends any amount to `carried`. */
+    void (*recode)(struct recoder *self, struct compressor *compressor, struct packing packing);
+    void (*destroy)(struct recoder *self);
+};
+
 /* The owner is kept in the block's `write`. */
 void packer_add(struct packer *self, struct block *block, void *owner);
 /* NULL if none waits. */

@@ -99,10 +99,12 @@ void file_writer_free(struct file_writer *writer)
     free(writer->topic);
 }
 
-/* If a descriptor can be had the file stays open, since each file costs a sync. */
+/* If a descriptor can be had the file stays open, since each file costs a sync. A recoder holds memory of its
+ * own, so its file does not. */
 static bool can_write_part(const struct file_writer *writer)
 {
-    return !writer->file->direct && flusher_can_keep_open(writer->staging->flusher, writer->file);
+    return !writer->file->direct && writer->file->recoder == NULL &&
+           flusher_can_keep_open(writer->staging->flusher, writer->file);
 }
 
 static void write_part(struct file_writer *writer, size_t next_capacity)

@@ -160,18 +160,28 @@ bool listing_next(struct listing *self)
     return true;
 }
 
+static bool is_decoded(const struct listing *self)
+{
+    const struct format *format = self->name.is_resolved ? NULL : format_of_file(&self->name);
+    return format != NULL && format->reader.open_lines != NULL;
+}
+
 FILE *listing_open(struct listing *self)
 {
     FILE *file = sink_place_open_file(self->sink, self->path, self->error);
-    return file != NULL ? expander_open(file, self->name.compression) : NULL;
+    if (file == NULL)
+        return NULL;
+    return is_decoded(self) ? format_of_file(&self->name)->reader.open_lines(file, self->path)
+                            : expander_open(file, self->name.compression);
 }
 
 void listing_close(struct listing *self, FILE *file)
 {
-    if (ferror(file) && self->name.compression != COMPRESSION_NONE && !has_failed(self->error))
+    if (ferror(file) && (self->name.compression != COMPRESSION_NONE || is_decoded(self)) &&
+        !has_failed(self->error))
         error_set(self->error, ERROR_FATAL,
-                  "cannot decompress %s/%s: it is damaged, cut short or unreadable; restore it from a backup",
-                  self->sink->name, self->path);
+                  "cannot %s %s/%s: it is damaged, cut short or unreadable; restore it from a backup",
+                  is_decoded(self) ? "decode" : "decompress", self->sink->name, self->path);
     else if (ferror(file))
         fail(self, "read", self->path);
     fclose(file);

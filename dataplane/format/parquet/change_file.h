@@ -60,8 +60,4 @@ bool change_file_read(struct change_file *self, uint64_t row, struct typed_chang
 void change_file_walls(const struct change_file *self, int64_t *least, int64_t *greatest);
 
 /* The source's text of a value that got a stand-in, or null. It takes the column's name in the source. */
-static inline struct slice typed_row_exact(struct typed_row row, const char *name)
-{
-    return parquet_is_null(row.exact) ? PARQUET_NULL
-                                      : parquet_map_find(row.exact, slice_of(name, strlen(name)));
-}
+struct slice typed_row_exact(struct typed_row row, const char *name);

@@ -47,6 +47,8 @@ enum wide_numeric {
     WIDE_NUMERIC_DOUBLE,
 };
 
+const char *own_field_name(enum own_field field);
+
 /* Appends the field that holds a type's values. */
 struct parquet_field *change_schema_add_column(struct parquet_field *parent, const char *name,
                                                const struct data_type *type, enum wide_numeric numeric);

@@ -1,6 +1,8 @@
 /* Typed values and changes, as the JSON format writes them. */
 #pragma once
 
+#include <stdio.h>
+
 #include "dataplane/format/parquet/change_file.h"
 
 /* To be freed. What printing needs to know of a column besides its field, as text that can be stored. */
@@ -21,3 +23,6 @@ void change_printer_append(struct change_printer *self, const struct typed_chang
                            struct buffer *json);
 /* It takes NULL. */
 void change_printer_destroy(struct change_printer *self);
+
+/* See format_reader's open_lines. */
+FILE *change_lines_open(FILE *file, const char *name);
