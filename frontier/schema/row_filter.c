@@ -1,8 +1,9 @@
 #include "frontier/schema/row_filter.h"
 
+#define PARTITION_HASH_OFFSET UINT64_C(5305509591434766563)
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-const char *const comparison_names[COMPARISONS] = {"=", "!=", "<", ">", ">="};
+const char *const comparison_names[COMPARISONS] = {"=", "!=", "<", ">", ">=", "hash"};
 const char *const compared_type_names[COMPARED_TYPES] = {"integer", "time", "text"};
 
 void box_add(struct box *box, struct condition condition)
@@ -160,11 +161,44 @@ static struct slice time_order(struct slice time)
     return slice_of(time.data, time.length - (last == 'Z'));
 }
 
+static uint32_t rotate(uint32_t word, unsigned bits)
+{
+    return word << bits | word >> (32 - bits);
+}
+
+/* As PostgreSQL partitions by one integer: the last round of Jenkins's lookup3, from the state that its seed
+ * gives. */
+static uint64_t partition_hash(struct slice digits)
+{
+    static const unsigned rotations[] = {14, 11, 25, 16, 4, 14, 24};
+    char text[24] = "";
+    memcpy(text, digits.data, LESSER(digits.length, sizeof text - 1));
+    int64_t number = strtoll(text, NULL, 10);
+    uint32_t high = (uint32_t)((uint64_t)number >> 32);
+    uint32_t state[3] = {0xe933553e + ((uint32_t)number ^ (number < 0 ? ~high : high)), 0xc5da07a8,
+                         0xfdfd95ed};
+    for (size_t step = 0; step < COUNT_OF(rotations); step++) {
+        uint32_t other = state[(step + 1) % 3];
+        state[(step + 2) % 3] = (state[(step + 2) % 3] ^ other) - rotate(other, rotations[step]);
+    }
+    return ((uint64_t)state[1] << 32 | state[2]) + PARTITION_HASH_OFFSET;
+}
+
+static bool is_in_hash_partition(struct slice value, const char *partition)
+{
+    char *slash = NULL;
+    uint64_t remainder = strtoull(partition, &slash, 10);
+    uint64_t modulus = *slash == '/' ? strtoull(slash + 1, NULL, 10) : 0;
+    return modulus > 0 && (value.data != NULL ? partition_hash(value) : 0) % modulus == remainder;
+}
+
 static bool meets(struct slice value, const struct condition *condition)
 {
     enum compared_by comparison = condition->comparison;
     if (condition->value == NULL)
         return comparison == (value.data == NULL ? COMPARE_EQUAL : COMPARE_UNEQUAL);
+    if (comparison == COMPARE_HASH)
+        return is_in_hash_partition(value, condition->value);
     if (value.data == NULL)
         return false;
     struct slice bound = slice_of(condition->value, strlen(condition->value));

@@ -11,6 +11,7 @@ enum compared_by {
     COMPARE_LESS,
     COMPARE_GREATER,
     COMPARE_AT_LEAST,
+    COMPARE_HASH, /* an integer is in the hash partition "REMAINDER/MODULUS" */
     COMPARISONS,
 };
 

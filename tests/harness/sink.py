@@ -104,7 +104,21 @@ def comparable(value, kind):
     return (-parts[0] if value.endswith("BC") else parts[0], *parts[1:])
 
 
+def partition_hash(number):
+    def final(one, other, bits):
+        return ((one ^ other) - (other << bits | other >> 32 - bits)) % 2**32
+    a, b, c = (0xe933553e + (number ^ max(number, ~number) >> 32)) % 2**32, 0xc5da07a8, 0xfdfd95ed
+    for first, second, third in [(14, 11, 25), (16, 4, 14)]:
+        c = final(c, b, first)
+        a = final(a, c, second)
+        b = final(b, a, third)
+    return ((b << 32 | final(c, b, 24)) + 0x49a0f4dd15e5a8e3) % 2**64
+
+
 def meets(row, column, type, op, value):
+    if op == "hash":
+        remainder, modulus = map(int, value.split("/"))
+        return (0 if row[column] is None else partition_hash(row[column])) % modulus == remainder
     if value is None:
         return (row[column] is None) == (op == "=")
     compare = {"=": operator.eq, "<": operator.lt, ">": operator.gt, ">=": operator.ge}[op]

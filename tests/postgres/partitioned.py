@@ -15,6 +15,7 @@ NUMBERS = "(1, -10), (2, -1), (3, 0), (4, 10)"
 DEFAULT = "t_d OF t DEFAULT"
 HASHED = [f"t_{n} OF t IN ({n}) PARTITION BY HASH (id)" for n in (1, 2)] + [
     f"t_{n}_{rest} OF t_{n} WITH (MODULUS 2, REMAINDER {rest})" for n in (1, 2) for rest in (0, 1)]
+SPREAD = "SELECT n, n * n * n * n * n * n * n * 999983 FROM generate_series(-30::int8, 30) n"
 DROP = "DROP TABLE t_1"
 
 
@@ -69,6 +70,16 @@ CASES = {
     "hashed_whole": Case(keyed("int"), "LIST (k)", HASHED, "(1, 1), (3, 1), (2, 2), (4, 2)", DROP, []),
     "hashed_part": Case(keyed("int"), "LIST (k)", HASHED, "(1, 1), (3, 1), (2, 2), (4, 2)", "TRUNCATE t_1_0",
                         [3]),
+    "hash": Case("k int8", "HASH (k)", [f"t_{n} OF t WITH (MODULUS 3, REMAINDER {n})" for n in range(3)],
+                 f"(0, NULL); INSERT INTO t {SPREAD}", "TRUNCATE t_1", []),
+    "hash_dropped": Case(keyed("int"), "LIST (k)", [*HASHED, DEFAULT], "(1, 1), (3, 1), (2, 2)",
+                         "DROP TABLE t_1_0", []),
+    "hash_above": Case(keyed("int8"), "HASH (k)",
+                       [*(f"t_{n} OF t WITH (MODULUS 3, REMAINDER {n})" for n in (0, 2)),
+                        "t_1 OF t WITH (MODULUS 3, REMAINDER 1) PARTITION BY RANGE (id)",
+                        "t_1_a OF t_1 FROM (-9) TO (9)", "t_1_d OF t_1 DEFAULT"],
+                       f"(99, 0); INSERT INTO t {SPREAD}",
+                       "DROP TABLE t_1_a; INSERT INTO t SELECT 1, generate_series(1, 9)", []),
     "collated": Case(keyed("text"), "RANGE (k)",
                      ["t_1 OF t FROM ('a') TO ('b')", "t_2 OF t FROM ('b') TO ('c')"],
                      "(1, 'a'), (2, 'b')", DROP, [None, 2]),

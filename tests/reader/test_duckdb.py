@@ -72,7 +72,7 @@ class DuckdbTest(PartitionCases, DatabaseTest):
         self.assert_state({name: database_contents(database.url) for name, database in databases.items()})
 
     def test_rows_go_with_their_partitions(self):
-        names = ["month", "last_day", "replaced", "bag", "list", "flag", "two_columns"]
+        names = ["month", "last_day", "replaced", "bag", "list", "flag", "two_columns", "hash"]
         self.create(names)
         self.catch_up(*MINIMAL)
         self.change(names)

@@ -3,6 +3,7 @@
 #include "frontier/base/utf8.h"
 
 #define KEY_COLUMNS_MAX 32
+#define HASH_OPENING "FOR VALUES WITH (modulus "
 
 /* In another encoding, a bound may have a byte that the server cannot send. */
 #define PARTITIONS_SQL                                                                                    \
@@ -225,15 +226,34 @@ static bool take_range(const char **at, const struct key *key, struct region *re
     return is_sound;
 }
 
+static bool take_hash(const char **at, const struct key *key, struct region *region)
+{
+    char *end = NULL;
+    unsigned long modulus = strtoul(*at, &end, 10);
+    *at = end;
+    if (key->count != 1 || key->items->type != COMPARED_INTEGER || !take(at, ", remainder "))
+        return false;
+    char *partition = text_format("%lu/%lu", strtoul(*at, &end, 10), modulus);
+    add_condition(VECTOR_PUSH(*region), key->items, COMPARE_HASH, partition);
+    free(partition);
+    *at = end;
+    return true;
+}
+
+static bool take_bound(const char **at, const struct key *key, struct region *region)
+{
+    if (take(at, "FOR VALUES IN ("))
+        return take_list(at, key, region);
+    if (take(at, "FOR VALUES FROM ("))
+        return take_range(at, key, region);
+    return take(at, HASH_OPENING) && take_hash(at, key, region);
+}
+
 /* Within its parent's; empty if it has none. */
 static struct region region_of(const char *bound, const struct key *key, const struct region *parent)
 {
     struct region own = {0};
-    bool is_sound = key->count > 0 &&
-                    (take(&bound, "FOR VALUES IN (")
-                         ? take_list(&bound, key, &own)
-                         : take(&bound, "FOR VALUES FROM (") && take_range(&bound, key, &own)) &&
-                    strcmp(bound, ")") == 0;
+    bool is_sound = key->count > 0 && take_bound(&bound, key, &own) && strcmp(bound, ")") == 0;
     struct region region = is_sound ? region_intersect(parent, &own) : (struct region){0};
     region_free(&own);
     return region;
@@ -245,7 +265,7 @@ static bool is_filled(const struct description *self, const struct relation_row 
     double share = relation->kind == 'r';
     VECTOR_EACH (partition, relation->partitions) {
         const char *bound = bound_of(self, *partition);
-        if (!take(&bound, "FOR VALUES WITH (modulus ") || !is_filled(self, *partition))
+        if (!take(&bound, HASH_OPENING) || !is_filled(self, *partition))
             return false;
         share += 1 / strtod(bound, NULL);
     }

@@ -1,5 +1,10 @@
 #include "drivers/source/postgres/catalog/partition_change.h"
 
+/* satisfies_hash_partition() would need the parent, which may be gone. */
+#define HASH_SQL                                                                               \
+    " AND coalesce((hashint8extended(%s, 8816678312871386365)::numeric + 5305509591434766563 " \
+    "+ 18446744073709551616) %% 18446744073709551616, 0) %% %s = %.*s"
+
 struct change_of_leaves {
     const struct table *before;
     const struct table *after;
@@ -60,6 +65,9 @@ static bool add_changed(const struct change_of_leaves *self, const struct partit
     bool is_all = true;
     VECTOR_EACH (partition, *partitions) {
         bool has_moved = !has_stayed(self, partition->oid);
+        /* One that shared a region with a leaf that went would be deleted with it, and not scanned. */
+        is_all &= has_moved || partitions_find(&self->after->partitions, partition->oid)->region_owner ==
+                                   partition->region_owner;
         if (is_intact(self, partition->oid) || is_new_and_whole(self, partition->oid))
             continue;
         is_all &= partition->region.count > 0 && !(has_moved && partition->was_written);
@@ -99,7 +107,10 @@ static char *sql_of(const struct region *region)
         VECTOR_EACH (condition, *box) {
             char *name = sql_identifier(condition->column);
             char *value = condition->value != NULL ? sql_literal(condition->value) : NULL;
-            if (value != NULL)
+            if (condition->comparison == COMPARE_HASH)
+                buffer_printf(&sql, HASH_SQL, name, strchr(condition->value, '/') + 1,
+                              (int)strcspn(condition->value, "/"), condition->value);
+            else if (value != NULL)
                 buffer_printf(&sql, " AND %s %s %s", name, comparison_names[condition->comparison], value);
             else
                 buffer_printf(&sql, " AND %s IS%s NULL", name,
