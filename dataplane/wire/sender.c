@@ -36,6 +36,7 @@ void sender_protect(struct sender *self, const uint8_t secret[SESSION_SECRET_SIZ
 {
     self->data_protection = protection_create(secret, self->core, PACKET_DATA, generation_bits);
     self->ack_protection = protection_create(secret, self->core, PACKET_ACK, generation_bits);
+    congestion_pace(&self->congestion);
 }
 
 void sender_free(struct sender *self)
@@ -120,7 +121,7 @@ void sender_on_ack(struct sender *self, const struct packet *ack, int64_t now_ns
         struct sent_packet *packet = history_of(self, number);
         struct span bytes = span_of(packet->offset, packet->offset + packet->length);
         if (!packet->settled && (packet->length == 0 || span_set_covers(&received, bytes))) {
-            congestion_on_acked(&self->congestion, packet->length, packet->sent_ns);
+            congestion_on_acked(&self->congestion, packet->length, packet->sent_ns, now_ns);
             settle(self, packet);
         }
     }
@@ -172,7 +173,19 @@ static unsigned send_probe(struct sender *self, struct port_queue *queue, int64_
     return 1;
 }
 
-static bool send_next(struct sender *self, struct port_queue *queue, int64_t now_ns, bool push)
+static bool has_bytes_due(const struct sender *self, bool push)
+{
+    uint64_t fresh = LESSER(self->written, self->credit_limit) - self->sent;
+    return self->lost.count > 0 || fresh >= (push ? 1 : payload_max(self));
+}
+
+static bool may_send(const struct sender *self, bool push)
+{
+    return has_bytes_due(self, push) && self->bytes_in_flight < self->congestion.window &&
+           !history_full(self);
+}
+
+static bool send_next(struct sender *self, struct port_queue *queue, int64_t now_ns)
 {
     if (self->lost.count > 0) {
         struct span lost = self->lost.items[0];
@@ -184,26 +197,41 @@ static bool send_next(struct sender *self, struct port_queue *queue, int64_t now
         return true;
     }
     size_t length = LESSER(LESSER(self->written, self->credit_limit) - self->sent, payload_max(self));
-    if (length == 0 || (length < payload_max(self) && !push) ||
-        !send_packet(self, queue, self->sent, length, now_ns))
+    if (!send_packet(self, queue, self->sent, length, now_ns))
         return false;
     self->sent += length;
     return true;
 }
 
+static unsigned send_burst(struct sender *self, struct port_queue *queue, int64_t now_ns, bool push)
+{
+    uint64_t before = self->bytes_in_flight;
+    int64_t allowance = congestion_allowance(&self->congestion, before, now_ns);
+    unsigned packets = 0;
+    while (may_send(self, push)) {
+        self->awaits_pace = (int64_t)(self->bytes_in_flight - before) >= allowance;
+        if (self->awaits_pace || !send_next(self, queue, now_ns))
+            break;
+        packets++;
+    }
+    if (packets > 0)
+        congestion_on_sent(&self->congestion, self->bytes_in_flight - before, self->bytes_in_flight, now_ns);
+    return packets;
+}
+
 unsigned sender_transmit(struct sender *self, struct port_queue *queue, int64_t now_ns, bool push)
 {
     detect_losses(self, now_ns);
-    unsigned packets = 0;
-    while (self->bytes_in_flight < self->congestion.window && !history_full(self) &&
-           send_next(self, queue, now_ns, push))
-        packets++;
+    self->awaits_pace = false;
+    unsigned packets = may_send(self, push) ? send_burst(self, queue, now_ns, push) : 0;
     return packets + (now_ns >= probe_time(self) ? send_probe(self, queue, now_ns) : 0);
 }
 
 int64_t sender_deadline(const struct sender *self)
 {
-    if (self->oldest_number < self->largest_acked)
-        return history_of(self, self->oldest_number)->sent_ns + congestion_loss_delay(&self->congestion);
-    return probe_time(self);
+    int64_t timer_ns =
+        self->oldest_number < self->largest_acked
+            ? history_of(self, self->oldest_number)->sent_ns + congestion_loss_delay(&self->congestion)
+            : probe_time(self);
+    return self->awaits_pace ? LESSER(timer_ns, congestion_release_time(&self->congestion)) : timer_ns;
 }

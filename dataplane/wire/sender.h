@@ -1,5 +1,5 @@
 /* The relay's end of a stream. It keeps bytes until they are acknowledged, and sends them within the
- * receiver's credit and the congestion window. Loss detection and probes follow RFC 9002. */
+ * receiver's credit, the congestion window and the pace. Loss detection and probes follow RFC 9002. */
 #pragma once
 
 #include "dataplane/wire/congestion.h"
@@ -40,13 +40,14 @@ struct sender {
     int64_t last_sent_ns;
     unsigned probes_sent;
     struct congestion congestion;
+    bool awaits_pace; /* bytes are due, and only the pace holds them back */
     uint64_t retransmits;
 };
 
 /* `window` is a power of two, and the receiver's too. `datagram_max` includes the packet's header. */
 void sender_init(struct sender *self, struct endpoint peer, uint32_t session, uint16_t core, size_t window,
                  size_t datagram_max);
-/* From now on packets are encrypted. */
+/* From now on packets are encrypted and paced, as they cross a network. */
 void sender_protect(struct sender *self, const uint8_t secret[SESSION_SECRET_SIZE], unsigned generation_bits);
 void sender_free(struct sender *self);
 
