@@ -119,7 +119,7 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--output", type=Path, default=Path("build/appliance"), metavar="FOLDER",
                         help="by default %(default)s")
     parser.add_argument("--include", action="append", default=[], metavar="PACKAGE",
-                        help="a further Debian package, such as a NIC's firmware")
+                        help="a further Debian package, such as a rare NIC's driver")
     parser.add_argument("--kernel-arguments", default="", metavar="TEXT", help="added to the usual ones")
     parser.add_argument("--package", type=existing_file, metavar="FILE", required=True,
                         help="tidemark's .deb file; tools/dev builds one unless this is given")

@@ -18,6 +18,9 @@ UNUSED_MODULES = ("sound", "net/wireless", "net/mac80211", "net/bluetooth", "dri
                   "drivers/comedi", "drivers/isdn")
 UNUSED_PATHS = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/info/*", "/usr/share/locale/*",
                 *(f"/lib/modules/*/kernel/{folder}/*" for folder in UNUSED_MODULES))
+# It has Intel's ice.pkg, without which an E810 does not start, beside much that is for screens and radios.
+FIRMWARE = "firmware-misc-nonfree"
+UNUSED_FIRMWARE = ("nvidia", "i915", "mediatek")
 COPIED_APT_SETTINGS = ("Acquire::http", "Acquire::https", "Acquire::Check-Valid-Until", "Acquire::Check-Date")
 
 
@@ -34,13 +37,19 @@ def debian_sources() -> list[str]:
     return sorted(set(lines))
 
 
-def mmdebstrap(target: Path, *flags: str) -> None:
+def firmware_sources() -> list[str]:
+    """Debian keeps firmware in a component of its own, which this machine may not use."""
+    sources = debian_sources()
+    return sorted({f"{line.rpartition(' ')[0]} non-free-firmware" for line in sources} - set(sources))
+
+
+def mmdebstrap(target: Path, *flags: str, more_sources: Sequence[str] = ()) -> None:
     suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
     settings = output_of("apt-config", "dump", "--no-empty", *COPIED_APT_SETTINGS).splitlines()
     # INITRD=No keeps the kernel's package from making an initramfs that nothing would use.
     subprocess.run(["mmdebstrap", "--mode=unshare", *(f"--aptopt={setting}" for setting in settings),
                     *(f"--dpkgopt=path-exclude={path}" for path in UNUSED_PATHS), *flags, suite, target,
-                    *debian_sources()], check=True, env={**os.environ, "INITRD": "No"})
+                    *debian_sources(), *more_sources], check=True, env={**os.environ, "INITRD": "No"})
 
 
 def cached_base(cache: Path) -> Path:
@@ -62,4 +71,6 @@ def install(root: Path, cache: Path, packages: Sequence[str]) -> None:
     unpack = f'tar -C "$1" --exclude="./dev/*" -xf {shlex.quote(str(cached_base(cache)))}'
     mmdebstrap(root, "--variant=custom", f"--setup-hook={unpack}",
                "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount",
-               *(f"--include={package}" for package in packages))
+               *(f"--dpkgopt=path-exclude=/lib/firmware/{folder}/*" for folder in UNUSED_FIRMWARE),
+               *(f"--include={package}" for package in (FIRMWARE, *packages)),
+               more_sources=firmware_sources())
