@@ -1,4 +1,4 @@
-"""A table's delay while another is scanned, over its usual delay. The feed has its default settings."""
+"""A table's delay while another is scanned, over its usual delay, with a commit each second."""
 
 import json
 import os
@@ -61,7 +61,8 @@ def measure() -> Figures:
         cluster.psql(url, LARGE_TABLE)
         script.write_text(CHANGE)
         with running_feed("--source", url, "--sink", sink, "--table", "pgbench_accounts", "--table", "large",
-                          "--with", "initial_scan=no", "--with", "partition_format=flat"):
+                          "--with", "initial_scan=no", "--with", "partition_format=flat",
+                          "--with", "min_checkpoint_frequency=1s"):
             await_resolved(sink, 0)
             with appearances(sink) as appeared, cluster.pgbench(
                     url, "--no-vacuum", f"--file={script}", f"--rate={RATE}", "--time=3600") as load:
