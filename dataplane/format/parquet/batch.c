@@ -75,10 +75,13 @@ static void add_change(struct batch *self, const struct change *change, size_t r
         if (UNLIKELY(change->after != NULL && change->after[column].state == VALUE_UNCHANGED))
             append_text_item(&self->unchanged[row], text_of(layout->columns.items[column].name));
     }
-    self->operations[row] = change->after != NULL    ? OPERATION_UPSERT
-                            : change->before != NULL ? OPERATION_DELETE
-                                                     : OPERATION_TRUNCATE;
+    self->operations[row] = change->after != NULL      ? OPERATION_UPSERT
+                            : change->before != NULL   ? OPERATION_DELETE
+                            : change->where.length > 0 ? OPERATION_DELETE_WHERE
+                                                       : OPERATION_TRUNCATE;
     self->is_plain &= change->after != NULL;
+    if (UNLIKELY(change->where.length > 0))
+        text_append_utf8(&self->where[row], change->where);
     self->gaps[row] = change->follows_gap;
     store_le64(self->walls[row], (uint64_t)change->time.wall);
     store_le64(self->counters[row], change->time.logical);
@@ -228,6 +231,7 @@ void batch_flush(struct batch *self)
     parquet_writer_repeat(self->writer, own + OWN_SOURCE,
                           origin->source[0] != '\0' ? text_of(origin->source) : PARQUET_NULL, self->rows);
     put_nested(self, own + OWN_UNCHANGED, self->unchanged);
+    put_nested(self, own + OWN_WHERE, self->where);
     if (has_key)
         put_nested(self, own + OWN_MOVED_FROM, self->moved_from);
     if (!has_key || self->plan->diff)

@@ -38,6 +38,7 @@ struct batch {
     uint8_t counters[BATCH_ROWS][8];
     struct buffer exact[BATCH_ROWS];
     struct buffer unchanged[BATCH_ROWS];
+    struct buffer where[BATCH_ROWS];
     struct buffer moved_from[BATCH_ROWS];
     struct buffer before[BATCH_ROWS];
 };

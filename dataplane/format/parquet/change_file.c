@@ -2,6 +2,7 @@
 
 #include <openssl/evp.h>
 
+#include "dataplane/format/encoder.h"
 #include "dataplane/format/parquet/typed_value.h"
 
 #define HEADING_VERSION 1
@@ -180,6 +181,7 @@ bool change_file_read(struct change_file *self, uint64_t row, struct typed_chang
     *change =
         (struct typed_change){.origin = find_origin(self, own_value(self, OWN_SOURCE)),
                               .follows_gap = !parquet_is_null(own_value(self, OWN_GAP)),
+                              .where = own_value(self, OWN_WHERE),
                               .row = {cursor->values, own_value(self, OWN_EXACT)},
                               .unchanged = unchanged.length > 0 ? cursor->unchanged : NULL,
                               .moved_from = split_row(own_value(self, OWN_MOVED_FROM), cursor->moved_from),
@@ -188,6 +190,7 @@ bool change_file_read(struct change_file *self, uint64_t row, struct typed_chang
            !is_text(own_value(self, OWN_OPERATION), operation_names[change->operation]))
         change->operation++;
     if (change->origin == NULL || change->operation == OPERATIONS || parquet_is_null(wall) ||
+        (change->operation == OPERATION_DELETE_WHERE && !is_row_filter(change->where)) ||
         parquet_is_null(counter) || (unchanged.length > 0 && !find_unchanged(self, unchanged)))
         return parquet_reader_refuse(self->reader, "a row", error);
     change->time = timestamp_at(parquet_integer_load(wall), load_le64(counter.data));

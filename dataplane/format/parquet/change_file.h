@@ -15,7 +15,7 @@ struct change_origin {
 struct change_heading {
     VECTOR(struct change_origin) origins; /* at least one, and one for each source */
     bool is_scan;                         /* it is of one source, and its rows have one wall */
-    bool has_truncate;
+    bool has_truncate;                    /* or a delete_where */
 };
 
 #define CHANGE_HEADING_PROPERTY "tidemark.heading"
@@ -35,6 +35,7 @@ struct typed_change {
     struct timestamp time;
     const struct change_origin *origin;
     bool follows_gap;
+    struct slice where;          /* of a delete_where */
     struct typed_row row;        /* by column; always there */
     const bool *unchanged;       /* by column; NULL if none is */
     struct typed_row moved_from; /* in the key's order */

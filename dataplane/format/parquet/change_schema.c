@@ -6,15 +6,16 @@
 
 #define WIDE_DECIMAL_SCALE 9
 
-const char *const operation_names[OPERATIONS] = {"upsert", "delete", "truncate"};
+const char *const operation_names[OPERATIONS] = {"upsert", "delete", "truncate", "delete_where"};
 
 static const struct own {
     const char *name;
     enum parquet_type type;
 } own_fields[OWN_FIELDS] = {
-    {EXACT_NAME, PARQUET_MAP},     {"__op__", PARQUET_STRING},         {"__updated__", PARQUET_LONG},
-    {"__counter__", PARQUET_LONG}, {SOURCE_NAME, PARQUET_STRING},      {"__unchanged__", PARQUET_LIST},
-    {"__gap__", PARQUET_BOOLEAN},  {"__moved_from__", PARQUET_STRUCT}, {"__before__", PARQUET_STRUCT},
+    {EXACT_NAME, PARQUET_MAP},      {"__op__", PARQUET_STRING},    {"__updated__", PARQUET_LONG},
+    {"__counter__", PARQUET_LONG},  {SOURCE_NAME, PARQUET_STRING}, {"__unchanged__", PARQUET_LIST},
+    {"__gap__", PARQUET_BOOLEAN},   {"__where__", PARQUET_STRING}, {"__moved_from__", PARQUET_STRUCT},
+    {"__before__", PARQUET_STRUCT},
 };
 
 const char *own_field_name(enum own_field field)

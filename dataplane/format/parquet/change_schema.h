@@ -19,13 +19,14 @@ enum own_field {
     /* Null, or a map from a column's name in the source to its text there, for values that got a stand-in.
      * Two rows or keys are equal only if these texts are too. */
     OWN_EXACT,
-    OWN_OPERATION, /* __op__: upsert, delete or truncate */
+    OWN_OPERATION, /* __op__: upsert, delete, truncate or delete_where */
     OWN_UPDATED,   /* __updated__: a long, the timestamp's wall */
     OWN_COUNTER,   /* __counter__: a long, its logical part */
     OWN_SOURCE,    /* null if the source has no name */
     OWN_UNCHANGED, /* __unchanged__: null, or the source's names of columns that are null but keep their value
                     */
     OWN_GAP,       /* __gap__: null, or true on a truncate that follows a gap */
+    OWN_WHERE,     /* __where__: null, or the JSON of a delete_where's row_filter */
     OWN_MOVED_FROM, /* __moved_from__, with a key: null, or a struct of the old key and its __exact__ */
     OWN_BEFORE,     /* __before__, with diff or no key: null, or a struct of the old row and its __exact__ */
     OWN_FIELDS,
@@ -35,6 +36,7 @@ enum operation {
     OPERATION_UPSERT,
     OPERATION_DELETE,
     OPERATION_TRUNCATE,
+    OPERATION_DELETE_WHERE, /* it stands where a scan's truncate would */
     OPERATIONS,
 };
 

@@ -297,6 +297,7 @@ const struct format parquet_format = {
     .suffix = ".parquet",
     .help = "parquet has typed columns",
     .options = parquet_options,
+    .deletes_by_value = true,
     .counters = {[COUNTER_STAND_INS] = "format_parquet_stand_ins"},
     .choose = choose,
     .describe = describe,

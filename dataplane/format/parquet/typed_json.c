@@ -220,7 +220,10 @@ void change_printer_append(struct change_printer *self, const struct typed_chang
                            struct buffer *json)
 {
     struct printing printing = {self, change->origin, json};
-    if (change->operation == OPERATION_TRUNCATE) {
+    if (change->operation == OPERATION_DELETE_WHERE) {
+        buffer_append_text(json, "{\"after\":null,\"key\":null,\"delete_where\":");
+        buffer_append(json, change->where.data, change->where.length);
+    } else if (change->operation == OPERATION_TRUNCATE) {
         buffer_append_text(json, "{\"after\":null,\"key\":null,\"truncate\":true");
         buffer_append_text(json, change->follows_gap ? ",\"gap\":true" : "");
     } else {

@@ -107,7 +107,7 @@ static char *sql_of(const struct region *region)
         VECTOR_EACH (condition, *box) {
             char *name = sql_identifier(condition->column);
             char *value = condition->value != NULL ? sql_literal(condition->value) : NULL;
-            if (condition->comparison == COMPARE_HASH)
+            if (value != NULL && condition->comparison == COMPARE_HASH)
                 buffer_printf(&sql, HASH_SQL, name, strchr(condition->value, '/') + 1,
                               (int)strcspn(condition->value, "/"), condition->value);
             else if (value != NULL)
