@@ -10,6 +10,7 @@ from tests.harness.sink import database_contents, published_files, resolved_time
 from tests.postgres import test_migrations as migrations
 from tests.postgres.cases import LARGE_SQL
 from tests.postgres.random_database import RandomDatabase
+from tests.postgres.valve import Valve
 from tests.reader.samples import SCHEMA, MadeSink, churn, current_rows, row, stamp, truncate
 
 FORMS = {
@@ -120,6 +121,24 @@ class RealSinkTest(DatabaseTest):
         self.assertIn("inside a scan", self.refusal("orders", "--as-of", inside))
         self.assertIn("before the end of the initial scan", self.refusal("orders", "--as-of", too_early))
         self.assertIn("is not complete at", self.refusal("orders", "--as-of", "2200-01-01T00:00:00Z"))
+
+    def test_one_tables_scan_holds_back_no_other(self):
+        self.database.script(SCHEMA)
+        self.catch_up()
+        valve = Valve(self.database, lambda number, sql: True)
+        self.addCleanup(valve.close)
+        self.database.query("CREATE TABLE late (id int PRIMARY KEY); INSERT INTO late VALUES (1)")
+        feed = self.start_feed(*FAST, url=valve.url)
+        feed.wait_until(lambda: valve.held > 0, "the scan is held")
+        changed = self.database.now_ns()
+        self.database.script(churn(1, 20))
+        expected = database_contents(self.database.url)["orders"]
+        feed.wait_until(lambda: current_rows(self, self.sink, "orders") == expected, "the changes show")
+        self.assertLess(resolved_times(self.sink)[-1][0], changed)
+        self.assertIn("first scan has not ended", self.refusal("late"))
+        valve.open()
+        self.wait_for_feed(feed)
+        self.assert_current()
 
     def test_deleted_files_are_noticed_until_a_rescan(self):
         self.database.script(SCHEMA)

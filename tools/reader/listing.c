@@ -82,9 +82,9 @@ static void visit_objects(struct pass *pass, const char *prefix, unsigned depth)
     struct text_list objects = {0};
     struct text_list folders = {0};
     char *folder = text_format("%.*s", (int)strlen(prefix) - (depth > 0), prefix);
-    for (unsigned attempts = 0;
-         !store_list(listing->sink->store, folder, &objects, &folders, listing->error) &&
-         should_retry(listing->error, &attempts);) {
+    struct attempts attempts = {.error = listing->error};
+    while (!store_list(listing->sink->store, folder, &objects, &folders, &attempts.failure) &&
+           attempts_go_on(&attempts)) {
         text_list_free(&objects);
         text_list_free(&folders);
     }

@@ -13,6 +13,7 @@ tidemark_sources += files(
     'inventory.c',
     'listing.c',
     'manifest.c',
+    'objects.c',
     'parser.c',
     'rebuild.c',
     'rebuild_print.c',

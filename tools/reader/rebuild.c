@@ -4,32 +4,21 @@
 
 #include "drivers/source/table/sources.h"
 #include "drivers/system/log.h"
+#include "tools/reader/row_output.h"
 
-static const struct table_summary *find_table(const struct catalog *catalog, uint64_t topic_id)
+static void add_stored_sources(struct rebuild *self, const struct stored_feed *feed, uint64_t topic_id)
 {
-    VECTOR_EACH (table, catalog->tables)
-        if (topic_id_of(table->topic) == topic_id)
-            return table;
-    return NULL;
-}
-
-/* Returns whether one of them owes a scan that the last RESOLVED does not cover. */
-static bool add_stored_sources(struct rebuild *self, const struct stored_feed *feed, uint64_t topic_id)
-{
-    bool is_scanning = false;
     for (size_t index = 0; index < feed->catalogs.count; index++) {
         const struct catalog *catalog = &feed->catalogs.items[index];
         const struct source_checkpoint *stored = &feed->checkpoint.sources.items[index];
-        const struct table_summary *table = find_table(catalog, topic_id);
+        const struct table_summary *table = catalog_find_table(catalog, topic_id);
         if (table == NULL)
             continue;
         struct rebuilt_source *source = rebuild_source(self, slice_of_text(stored->name));
         source->is_taken = true;
         source->columns.has_catalog =
             source_recall_columns(&catalog->driver, table->topic, &source->columns.record);
-        is_scanning |= stored->scanning || feed->checkpoint.holes.count > 0;
     }
-    return is_scanning;
 }
 
 static bool check_whole(const struct rebuild *self)
@@ -71,15 +60,15 @@ static void settle_columns(struct rebuild *self)
     }
 }
 
-static bool run_steps(struct rebuild *self, bool is_scanning)
+static bool run_steps(struct rebuild *self)
 {
     rebuild_read(self);
     if (has_failed(self->error) || !check_whole(self) || !check_outside_scan(self))
         return false;
-    if (is_scanning && self->files->is_latest && self->lines == 0)
+    if (self->files->is_being_scanned && self->files->is_latest && self->lines == 0)
         return error_set(self->error, ERROR_FATAL,
-                         "the table has no row up to the last RESOLVED, and the feed is scanning, so it may "
-                         "not be complete yet; let the feed finish (`tidemark run --until now`)");
+                         "the table's first scan has not ended, so it is not complete; let the feed finish "
+                         "(`tidemark run --until now`)");
     rebuild_replay(self);
     settle_columns(self);
     rebuild_print(self);
@@ -100,7 +89,8 @@ bool rebuild_table(struct table_files *files, const struct stored_feed *feed, ui
                            .rows = row_store_new(error),
                            .steps = sorter_new(step_order, memory / 2, error),
                            .survivors = sorter_new(survivor_order, memory / 2, error)};
-    bool is_printed = run_steps(&self, add_stored_sources(&self, feed, topic_id));
+    add_stored_sources(&self, feed, topic_id);
+    bool is_printed = run_steps(&self);
     VECTOR_EACH (source, self.sources) {
         free(source->name);
         deletions_free(&source->deletions);

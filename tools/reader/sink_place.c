@@ -2,13 +2,9 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "control/commit/folder/sink_folder.h"
 #include "control/sinks/sinks.h"
-
-#define ATTEMPTS_MAX 5
-#define FIRST_PAUSE_US 100000U
 
 struct download {
     char *path;
@@ -47,45 +43,6 @@ void sink_place_close(struct sink_place *self)
     free(self->download);
 }
 
-bool should_retry(struct error *error, unsigned *attempts)
-{
-    if (error->kind != ERROR_TRANSIENT || ++*attempts >= ATTEMPTS_MAX)
-        return false;
-    usleep(FIRST_PAUSE_US << (*attempts - 1));
-    error->kind = ERROR_NONE;
-    return true;
-}
-
-bool download_object(struct store *store, const char *path, uint64_t bytes, struct scratch *copy)
-{
-    struct buffer part = {0};
-    scratch_write(copy, 0, slice_of("", 0));
-    for (unsigned attempts = 0; copy->length < bytes && !has_failed(copy->error); part.length = 0) {
-        if (store_read(store, path, copy->length, LESSER(bytes - copy->length, STORE_PART_SIZE), &part,
-                       copy->error)) {
-            scratch_write(copy, copy->length, buffer_slice(&part));
-            attempts = 0;
-        } else {
-            should_retry(copy->error, &attempts);
-        }
-    }
-    buffer_free(&part);
-    return !has_failed(copy->error);
-}
-
-/* A call that succeeds may leave its error set. */
-static int64_t size_of_object(const struct sink_place *self, const char *path, struct error *error)
-{
-    struct error failure = {0};
-    int64_t bytes = -1;
-    for (unsigned attempts = 0; !store_size(self->store, path, &bytes, &failure);)
-        if (!should_retry(&failure, &attempts)) {
-            *error = failure;
-            return -1;
-        }
-    return bytes;
-}
-
 static FILE *open_object(const struct sink_place *self, const char *path, struct error *error)
 {
     struct download *download = self->download;
@@ -94,7 +51,7 @@ static FILE *open_object(const struct sink_place *self, const char *path, struct
         free(download->path);
         download->path = NULL;
         download->copy = scratch_new(error);
-        int64_t bytes = size_of_object(self, path, error);
+        int64_t bytes = object_size(self->store, path, error);
         if (bytes < 0 || !download_object(self->store, path, (uint64_t)bytes, &download->copy))
             return NULL;
         download->path = text_copy(path);
@@ -136,7 +93,7 @@ mode_t sink_place_file_type(const struct sink_place *self, const char *path)
 {
     struct error error = {0};
     if (self->is_remote)
-        return size_of_object(self, path, &error) >= 0 || has_failed(&error) ? S_IFREG : 0;
+        return object_size(self->store, path, &error) >= 0 || has_failed(&error) ? S_IFREG : 0;
     struct stat status;
     char *location = text_format("%s/%s", self->name, path);
     mode_t type = lstat(location, &status) == 0         ? status.st_mode & S_IFMT

@@ -4,9 +4,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "drivers/client/store/store.h"
 #include "tools/cli/command.h"
-#include "tools/reader/scratch.h"
+#include "tools/reader/objects.h"
 
 #define STATE_FLAG                                                              \
     {                                                                           \
@@ -39,9 +38,5 @@ mode_t sink_place_file_type(const struct sink_place *self, const char *path);
 /* For a sink in which no published file was found. */
 bool sink_place_expect_feed(const struct sink_place *self, struct error *error);
 
-/* Copies an object to a temporary file, which is then read with no more requests. */
-bool download_object(struct store *store, const char *path, uint64_t bytes, struct scratch *copy);
-/* After a failed call to a store: whether to make it again. If so, it has waited and cleared the error. */
-bool should_retry(struct error *error, unsigned *attempts);
 /* "a folder", and so on, for a mode that is not a plain file's. */
 const char *describe_file_type(mode_t mode);

@@ -45,3 +45,11 @@ void stored_feed_free(struct stored_feed *self)
     VECTOR_FREE(self->catalogs);
     checkpoint_free(&self->checkpoint);
 }
+
+const struct table_summary *catalog_find_table(const struct catalog *catalog, uint64_t topic_id)
+{
+    VECTOR_EACH (table, catalog->tables)
+        if (topic_id_of(table->topic) == topic_id)
+            return table;
+    return NULL;
+}

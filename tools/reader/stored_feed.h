@@ -12,3 +12,5 @@ struct stored_feed {
 /* With NULL for the root there is no state. Free it either way. */
 bool stored_feed_load(struct stored_feed *self, const char *root, struct error *error);
 void stored_feed_free(struct stored_feed *self);
+/* NULL if the source's catalog does not have it among the tables that the feed takes. */
+const struct table_summary *catalog_find_table(const struct catalog *catalog, uint64_t topic_id);

@@ -1,6 +1,8 @@
 #include "tools/reader/table_files.h"
 
+#include "control/commit/completeness.h"
 #include "tools/reader/manifest.h"
+#include "tools/reader/row_output.h"
 
 struct survey {
     struct table_files *found;
@@ -74,13 +76,39 @@ static void note_listed(struct survey *self, const char *path, const struct file
     }
 }
 
+static void note_own_completeness(struct survey *self, const struct stored_feed *feed)
+{
+    const struct checkpoint *checkpoint = &feed->checkpoint;
+    VECTOR(struct table_summaries) tables = {0};
+    const struct table_summary *table = NULL;
+    VECTOR_EACH (catalog, feed->catalogs) {
+        *VECTOR_PUSH(tables) = catalog->tables;
+        table = table != NULL ? table : catalog_find_table(catalog, self->topic_id);
+    }
+    int64_t high_water = table != NULL ? frontier_minimum(checkpoint->spans).wall : 0;
+    bool is_held_back = checkpoint->holes.count > 0;
+    VECTOR_EACH (source, checkpoint->sources)
+        is_held_back |= source->scanning;
+    if (table != NULL && is_held_back) {
+        struct completeness complete = completeness_find(checkpoint, tables.items);
+        int64_t wall = completeness_of(&complete, table->topic);
+        self->found->is_being_scanned = wall < high_water;
+        bool is_published =
+            checkpoint->last_path != NULL && strcmp(self->found->listing.path, checkpoint->last_path) >= 0;
+        if (wall > self->newest_resolved && is_published)
+            note_resolved(self, wall);
+        completeness_free(&complete);
+    }
+    VECTOR_FREE(tables);
+}
+
 static bool check_time(const struct survey *self, const struct sink_place *sink, struct error *error)
 {
     char wanted[TIMESTAMP_TEXT_SIZE];
     char resolved[TIMESTAMP_TEXT_SIZE];
     if (self->newest_resolved == 0)
         return error_set(error, ERROR_FATAL,
-                         "%s has no RESOLVED file, so no table in it is complete; let the feed finish its "
+                         "%s has no RESOLVED file, so the table is not complete; let the feed finish its "
                          "initial scan (`tidemark run --until now`)",
                          sink->name);
     if (self->wanted != NEVER && self->wanted > self->newest_resolved)
@@ -111,6 +139,7 @@ bool table_files_find(struct table_files *self, const struct sink_place *sink, c
     for (listing_refresh(&self->listing); listing_next(&self->listing);)
         note_listed(&survey, self->listing.path, &self->listing.name);
     pass_entries_before(&survey, NULL);
+    note_own_completeness(&survey, feed);
     if (self->listing.path[0] == '\0' && !has_failed(error))
         sink_place_expect_feed(sink, error);
     /* Manifests are pruned with their files, oldest first. */

@@ -10,10 +10,12 @@ struct table_files {
     const struct format *format; /* NULL if it has none at all */
     /* The table is wanted with the transactions below this wall. */
     int64_t wall;
-    /* The nearest RESOLVED at or below `wall`, and at or above it. */
+    /* The nearest RESOLVED at or below `wall`, and at or above it. While a scan holds RESOLVED back, the time
+     * up to which the checkpoint has this table complete counts as the last. */
     int64_t last_resolved;
     int64_t next_resolved;
     bool is_latest; /* `wall` is the sink's last RESOLVED */
+    bool is_being_scanned;
     /* The newest file that may have had such rows and is gone, or NULL. It is "" if files are gone, and
      * nothing says which. */
     char *missing;
@@ -28,9 +30,3 @@ void table_files_free(struct table_files *self);
 void table_files_note_missing(struct table_files *self, const char *path);
 /* Says that the table cannot be rebuilt without the missing file, and returns false. */
 bool table_files_refuse_missing(const struct table_files *self, struct error *error);
-
-/* As --as-of takes it, with no digit lost. Returns `text`. */
-static inline char *wall_format(int64_t wall, char text[TIMESTAMP_TEXT_SIZE])
-{
-    return timestamp_format(timestamp_at(wall, 0), text);
-}
