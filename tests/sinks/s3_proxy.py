@@ -46,11 +46,15 @@ class Exchange(BaseHTTPRequestHandler):
         query = dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
         if self.name == "feed":
             return "owner"
+        if self.command == "HEAD":
+            return "head"
         if self.command == "GET":
             return "get" if self.name else "list"
         if self.command == "POST":
             return "begin" if "uploads" in query else "complete"
-        return "abort" if self.command == "DELETE" else "part" if "partNumber" in query else "put"
+        if self.command == "DELETE":
+            return "abort" if "uploadId" in query else "delete"
+        return "part" if "partNumber" in query else "put"
 
     def check_signature(self):
         """From the decoded path and query, so that a client must have escaped and sorted them rightly."""
@@ -75,7 +79,7 @@ class Exchange(BaseHTTPRequestHandler):
     def forward(self):
         headers = {
             name: self.headers[name]
-            for name in ("Content-MD5", "If-None-Match") if name in self.headers
+            for name in ("Content-MD5", "If-None-Match", "Range") if name in self.headers
         }
         request = AWSRequest(self.command, f"http://127.0.0.1:{self.server.upstream}{self.path}", headers,
                              self.body)
@@ -86,7 +90,10 @@ class Exchange(BaseHTTPRequestHandler):
             answer = connection.getresponse()
             if answer.status == 200 and self.kind in ("put", "complete"):
                 self.server.published.append(self.name)
-            return Answer(answer.status, {"ETag": answer.headers.get("ETag", "")}, answer.read())
+            headers = {"ETag": answer.headers.get("ETag", "")}
+            if self.command == "HEAD":
+                headers["Content-Length"] = answer.headers.get("Content-Length", 0)
+            return Answer(answer.status, headers, answer.read())
         finally:
             connection.close()
 
@@ -99,12 +106,12 @@ class Exchange(BaseHTTPRequestHandler):
         self.close_connection = answer is None
         if answer is not None:
             self.send_response(answer.status)
-            for name, value in {**answer.headers, "Content-Length": len(answer.body)}.items():
+            for name, value in {"Content-Length": len(answer.body), **answer.headers}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(answer.body)
+            self.wfile.write(b"" if self.command == "HEAD" else answer.body)
 
-    do_GET = do_PUT = do_POST = do_DELETE = serve
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
 
 Seen = namedtuple("Seen", "kind name key region token")

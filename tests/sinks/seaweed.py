@@ -29,13 +29,14 @@ def isolate_environment(home):
 
 
 class Seaweed:
-    def __init__(self):
+    def __init__(self, has_catalog=False):
         self.program = EXTRAS / "bin/weed"
         if not self.program.exists():
             raise unittest.SkipTest(f"no S3 server: micromamba install -p {EXTRAS} -c conda-forge seaweedfs")
         self.folder = Path(tempfile.mkdtemp(prefix="tidemark-s3-"))
         isolate_environment(self.folder)
-        self.port = free_ports(8)
+        self.port = free_ports(9)
+        self.catalog_port = self.port + 8 if has_catalog else 0
         self.endpoint = f"http://127.0.0.1:{self.port}"
         (self.folder / "identities.json").write_text(json.dumps({"identities": [
             {"name": key, "credentials": [{"accessKey": key, "secretKey": SECRET_KEY}], "actions": actions}
@@ -59,8 +60,9 @@ class Seaweed:
                  for index, part in enumerate(PARTS) for kind in ("", ".grpc")]
         self.process = self.run(
             "server", "-master=false", "-master.telemetry=false", "-dir=.", *ports,
-            f"-master.peers=127.0.0.1:{self.port + 2}.{self.port + 3}", "-s3", "-s3.port.iceberg=0",
-            "-s3.config=identities.json", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock")
+            f"-master.peers=127.0.0.1:{self.port + 2}.{self.port + 3}", "-s3",
+            f"-s3.port.iceberg={self.catalog_port}", "-s3.config=identities.json", "-s3.localSocket=s3.sock",
+            "-filer.localSocket=filer.sock")
         self.process.wait_until(self.takes_objects, "the S3 server takes objects")
 
     def takes_objects(self):
