@@ -12,6 +12,7 @@ test_programs = []
 subdir('unit')
 subdir('reader')
 subdir('formats')
+subdir('lake')
 subdir('network')
 subdir('placement')
 subdir('sinks')

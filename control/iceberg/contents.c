@@ -16,7 +16,8 @@
 struct draft {
     const struct iceberg_metadata *table;
     struct store *store;
-    const json_t *schema;
+    const struct parquet_field *fields;
+    json_t *schema;
     struct iceberg_snapshot snapshot;
     int64_t next_row_id;              /* -1 before version 3 */
     struct iceberg_files unlisted[2]; /* live, and in no manifest */
@@ -103,8 +104,10 @@ static bool write_deletes(struct contents *self, struct draft *draft, const stru
 static bool take_change(struct contents *self, struct draft *draft, struct iceberg_change *change,
                         struct error *error)
 {
-    VECTOR_EACH (file, change->added)
+    VECTOR_EACH (file, change->added) {
+        iceberg_file_widen_bounds(*file, draft->fields);
         add_file(draft, *file);
+    }
     VECTOR_FREE(change->added);
     iceberg_files_sort(&draft->unlisted[false]);
     VECTOR_EACH (path, change->removed) {
@@ -129,6 +132,17 @@ static bool loses_a_file(const struct manifest *manifest, const struct iceberg_f
     return false;
 }
 
+static bool widen_bounds(const struct manifest *manifest, const struct draft *draft)
+{
+    const struct iceberg_snapshot *parent = iceberg_metadata_current(draft->table);
+    if (field_integer(parent->json, "schema-id") == field_integer(draft->schema, "schema-id"))
+        return false;
+    bool has_changed = false;
+    VECTOR_EACH (file, manifest->files)
+        has_changed |= iceberg_file_widen_bounds(*file, draft->fields);
+    return has_changed;
+}
+
 /* Takes the files out of the manifests that do not go on as they are. */
 static void dissolve_manifests(struct contents *self, struct draft *draft, bool has_deletes)
 {
@@ -140,7 +154,8 @@ static void dissolve_manifests(struct contents *self, struct draft *draft, bool 
     for (size_t index = self->manifests.count; index-- > 0;) {
         struct manifest *manifest = &self->manifests.items[index];
         if (manifest->has_deletes != has_deletes ||
-            (manifest->files.count >= least && !loses_a_file(manifest, leaving)))
+            (!widen_bounds(manifest, draft) && manifest->files.count >= least &&
+             !loses_a_file(manifest, leaving)))
             continue;
         VECTOR_EACH (file, manifest->files) {
             struct iceberg_files *list =
@@ -266,11 +281,13 @@ static struct iceberg_snapshot next_snapshot(const struct iceberg_metadata *tabl
 }
 
 json_t *contents_advance(struct contents *self, const struct iceberg_metadata *table, struct store *store,
-                         const json_t *schema, struct iceberg_change *change, struct error *error)
+                         const struct parquet_field *schema, int64_t schema_id, struct iceberg_change *change,
+                         struct error *error)
 {
     struct draft draft = {.table = table,
                           .store = store,
-                          .schema = schema,
+                          .fields = schema,
+                          .schema = iceberg_schema_to_json(schema, schema_id),
                           .snapshot = next_snapshot(table),
                           .next_row_id =
                               table->version >= 3 ? field_integer(table->json, "next-row-id") : -1};
@@ -288,5 +305,6 @@ json_t *contents_advance(struct contents *self, const struct iceberg_metadata *t
         iceberg_files_free(&draft.removed[has_deletes]);
         VECTOR_FREE(draft.leaving[has_deletes]);
     }
+    json_decref(draft.schema);
     return snapshot;
 }

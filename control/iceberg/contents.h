@@ -18,4 +18,5 @@ void contents_free(struct contents *self);
 /* Applies a change, and durably writes its delete files, manifests and manifest list. Gives the snapshot's
  * JSON, or NULL, after which the contents can only be freed. */
 json_t *contents_advance(struct contents *self, const struct iceberg_metadata *table, struct store *store,
-                         const json_t *schema, struct iceberg_change *change, struct error *error);
+                         const struct parquet_field *schema, int64_t schema_id, struct iceberg_change *change,
+                         struct error *error);

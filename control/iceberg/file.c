@@ -95,6 +95,23 @@ void iceberg_file_bounds(const struct iceberg_file *file, const struct parquet_f
         }
 }
 
+bool iceberg_file_widen_bounds(struct iceberg_file *file, const struct parquet_field *schema)
+{
+    bool has_changed = false;
+    VECTOR_EACH (field, schema->children) {
+        has_changed |= field->type == PARQUET_STRUCT && iceberg_file_widen_bounds(file, field);
+        if (field->type != PARQUET_LONG && field->type != PARQUET_DOUBLE)
+            continue;
+        VECTOR_EACH (metrics, file->metrics)
+            if (metrics->id == field->id && (metrics->lower.length == 4 || metrics->upper.length == 4)) {
+                metrics->lower = from_iceberg(field, &metrics->lower);
+                metrics->upper = from_iceberg(field, &metrics->upper);
+                has_changed = true;
+            }
+    }
+    return has_changed;
+}
+
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp((*(struct iceberg_file *const *)a)->path, (*(struct iceberg_file *const *)b)->path);

@@ -42,6 +42,9 @@ struct iceberg_file *iceberg_file_describe(const char *path, const char *partiti
 /* As values of the leaf's present type, which may be wider than the file's. Either may be unknown. */
 void iceberg_file_bounds(const struct iceberg_file *file, const struct parquet_field *leaf,
                          struct parquet_bound *least, struct parquet_bound *greatest);
+/* Brings its bounds up to the types of this schema, and returns whether any has changed. Iceberg lets them
+ * stay narrow, but pyiceberg then fails on a filter. */
+bool iceberg_file_widen_bounds(struct iceberg_file *file, const struct parquet_field *schema);
 /* Among files in the order of their paths. NULL if it is not there. */
 struct iceberg_file *iceberg_files_find(const struct iceberg_files *files, const char *path);
 void iceberg_files_sort(struct iceberg_files *files);

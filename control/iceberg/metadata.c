@@ -2,9 +2,6 @@
 
 #include "control/api/json_fields.h"
 
-/* A file's name has room for no more. */
-#define SEQUENCE_NUMBER_MAX (INT64_C(1) << 47)
-
 const char *iceberg_metadata_property(const json_t *metadata, const char *name)
 {
     return json_string_value(json_object_get(json_object_get(metadata, "properties"), name));
@@ -94,7 +91,7 @@ bool iceberg_metadata_read(struct iceberg_metadata *self, json_t *json, struct e
                          "has the format version %lld, and Tidemark knows 2 and 3; restore its metadata",
                          (long long)version);
     return (*self->uuid != '\0' && *self->location != '\0' && self->last_sequence_number >= 0 &&
-            self->last_sequence_number < SEQUENCE_NUMBER_MAX && read_spec(self) && read_snapshots(self)) ||
+            self->last_sequence_number < INT64_MAX && read_spec(self) && read_snapshots(self)) ||
            error_set(error, ERROR_FATAL, "has damaged metadata; restore it from a backup");
 }
 

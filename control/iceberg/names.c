@@ -1,15 +1,15 @@
 #include "control/iceberg/names.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "frontier/base/percent.h"
 #include "frontier/base/utf8.h"
 
 /* Two of them and a file's name must fit in the 274 bytes that an S3 key has after the longest prefix. */
-#define FOLDER_NAME_MAX 96
+#define FOLDER_NAME_MAX 88
 #define HASH_DIGITS 16
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789"
-#define HEX_DIGITS "0123456789abcdef"
 
 /* How many bytes stay as they are. */
 static size_t plain_length(const char *name, const char *at, const char *end)
@@ -75,41 +75,57 @@ char *iceberg_plain_name(const char *name)
     return buffer_text(&plain);
 }
 
-static const char *const suffixes[] = {
-    [ICEBERG_DATA] = ".parquet",
-    [ICEBERG_POSITION_DELETES] = "-deletes.parquet",
-    [ICEBERG_DELETION_VECTOR] = "-deletes.puffin",
-    [ICEBERG_MANIFEST] = "-manifest.avro",
-    [ICEBERG_MANIFEST_LIST] = "-list.avro",
-};
-
-char *iceberg_file_path(enum iceberg_file_kind kind, struct iceberg_file_name name)
+char *iceberg_uuid(uint64_t high, uint64_t low, char text[UUID_TEXT_SIZE])
 {
-    return text_format("%s/%012" PRIx64 "-%016" PRIx64 "-%016" PRIx64 "%s",
-                       kind < ICEBERG_MANIFEST ? DATA_FOLDER : METADATA_FOLDER,
-                       (uint64_t)name.sequence_number, name.tag, name.unique, suffixes[kind]);
+    snprintf(text, UUID_TEXT_SIZE, "%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+             high >> 32, high >> 16 & 0xffff, high & 0xffff, low >> 48, low & UINT64_C(0xffffffffffff));
+    return text;
 }
 
-static bool take_hex(const char **at, size_t digits, uint64_t *value)
+/* These are the forms of Iceberg's own library, and the only ones that a table bucket of SeaweedFS takes. */
+char *iceberg_file_path(enum iceberg_file_kind kind, struct iceberg_file_name name)
 {
-    if (strspn(*at, HEX_DIGITS) != digits)
-        return false;
-    *value = strtoull(*at, NULL, 16);
-    *at += digits;
-    return true;
+    static const char *const suffixes[] = {[ICEBERG_DATA] = ".parquet",
+                                           [ICEBERG_POSITION_DELETES] = "-deletes.parquet",
+                                           [ICEBERG_DELETION_VECTOR] = "-deletes.puffin"};
+    char uuid[UUID_TEXT_SIZE];
+    iceberg_uuid(name.tag, name.unique, uuid);
+    if (kind == ICEBERG_MANIFEST)
+        return text_format(METADATA_FOLDER "/%s-m%" PRId64 ".avro", uuid, name.sequence_number);
+    if (kind == ICEBERG_MANIFEST_LIST)
+        return text_format(METADATA_FOLDER "/snap-%" PRIu64 "-%" PRId64 "-%s.avro", name.unique,
+                           name.sequence_number, uuid);
+    return text_format(DATA_FOLDER "/%010" PRId64 "-%s%s", name.sequence_number, uuid, suffixes[kind]);
+}
+
+static const char *after_dash(const char *text)
+{
+    const char *dash = strchrnul(text, '-');
+    return dash + (*dash != '\0');
+}
+
+/* It takes numbers from where the kind has them, and sees whether they give this name. */
+static bool parse_as(enum iceberg_file_kind kind, const char *text, struct iceberg_file_name *name)
+{
+    const char *number = kind == ICEBERG_MANIFEST_LIST ? after_dash(after_dash(text)) : text;
+    const char *at = kind == ICEBERG_MANIFEST ? text : after_dash(number);
+    uint64_t parts[5];
+    for (size_t index = 0; index < COUNT_OF(parts); index++, at = after_dash(at))
+        parts[index] = strtoull(at, NULL, 16);
+    *name = (struct iceberg_file_name){
+        parts[0] << 32 | parts[1] << 16 | parts[2],
+        strtoll(kind == ICEBERG_MANIFEST ? at + (*at == 'm') : number, NULL, 10), parts[3] << 48 | parts[4]};
+    char *path = iceberg_file_path(kind, *name);
+    bool is_same = strcmp(strchr(path, '/') + 1, text) == 0;
+    free(path);
+    return is_same;
 }
 
 bool iceberg_file_name_parse(const char *path, struct iceberg_file_name *name)
 {
     const char *slash = strrchr(path, '/');
-    const char *at = slash != NULL ? slash + 1 : path;
-    uint64_t sequence_number = 0;
-    if (!take_hex(&at, 12, &sequence_number) || *at++ != '-' || !take_hex(&at, HASH_DIGITS, &name->tag) ||
-        *at++ != '-' || !take_hex(&at, HASH_DIGITS, &name->unique))
-        return false;
-    name->sequence_number = (int64_t)sequence_number;
-    for (size_t kind = 0; kind < COUNT_OF(suffixes); kind++)
-        if (strcmp(at, suffixes[kind]) == 0)
+    for (int kind = ICEBERG_MANIFEST_LIST; kind >= ICEBERG_DATA; kind--)
+        if (parse_as(kind, slash != NULL ? slash + 1 : path, name))
             return true;
     return false;
 }

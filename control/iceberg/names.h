@@ -5,6 +5,7 @@
 
 #define DATA_FOLDER "data"
 #define METADATA_FOLDER "metadata"
+#define UUID_TEXT_SIZE 37
 
 /* For a schema or a table, to be freed. Readers disagree on whether a % in a path is an escape, so a byte
  * that could mean something in a path or a URI becomes ~XX. A long name is cut, and ends in ~~ and its hash.
@@ -14,6 +15,9 @@ char *iceberg_folder_name(const char *name);
 char *iceberg_folder_name_decode(const char *folder);
 /* For a catalog that takes only lower case, digits and underscores. A name of those stays as it is. */
 char *iceberg_plain_name(const char *name);
+
+/* Returns `text`. */
+char *iceberg_uuid(uint64_t high, uint64_t low, char text[UUID_TEXT_SIZE]);
 
 enum iceberg_file_kind {
     ICEBERG_DATA,

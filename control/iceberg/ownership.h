@@ -3,8 +3,6 @@
 
 #include "control/iceberg/metadata.h"
 
-#define UUID_TEXT_SIZE 37
-
 /* How far a table has got. An owner that stores it finds out if the table is dropped, replaced, or restored
  * from an older backup. All zeros is that of a table with no commit. */
 struct iceberg_mark {

@@ -124,10 +124,15 @@ static bool is_a_namesake(const json_t *metadata, const struct iceberg_name *nam
            (strcmp(schema, name->schema) != 0 || strcmp(table, name->table) != 0);
 }
 
-/* Some catalogs answer 500 to a name that they do not like. */
+/* SeaweedFS answers 500 to a name that it does not take. */
 static bool is_bad_name(long status, const struct error *error)
 {
-    return status == 400 || status == 422 || (status == 500 && strcasestr(error->text, "invalid") != NULL);
+    static const char *const marks[] = {" name must ", " name cannot ", "invalid table name",
+                                        "invalid namespace"};
+    for (size_t index = 0; status == 500 && index < COUNT_OF(marks); index++)
+        if (strstr(error->text, marks[index]) != NULL)
+            return true;
+    return status == 400 || status == 422;
 }
 
 /* Takes the address. It leaves the entry without metadata if the table is not there. */
@@ -164,23 +169,29 @@ static bool load(struct iceberg_catalog *self, struct catalog_entry *entry, stru
 static bool make_namespace(struct iceberg_catalog *self, const char *schema, long *status,
                            struct error *error)
 {
+    char *address = address_of(schema, NULL);
+    *strrchr(address, '/') = '\0';
     json_t *request = json_pack("{s[s] s{}}", "namespace", schema, "properties");
-    json_t *answer = call(self, "", request, status, error);
+    json_t *answer = call(self, address, NULL, status, error);
+    if (*status == 404)
+        answer = call(self, "", request, status, error);
+    free(address);
     json_decref(request);
     json_decref(answer);
-    return answer != NULL || *status == 409;
+    /* A user may be allowed to make tables in a namespace without being allowed to see it. */
+    return answer != NULL || *status == 409 || *status == 403;
 }
 
 /* A catalog that chooses where its tables are refuses a location. */
 static bool create_as(struct iceberg_catalog *self, struct catalog_entry *entry,
                       const struct iceberg_name *name, json_t *request, long *status, struct error *error)
 {
+    if (!make_namespace(self, name->schema, status, error))
+        return false;
     char *address = address_of(name->schema, NULL);
     json_object_set_new(request, "name", json_string(name->table));
     json_object_set_new(request, "location", json_string(store_uri(entry->home)));
     json_t *answer = call(self, address, request, status, error);
-    if (*status == 404 && make_namespace(self, name->schema, status, error))
-        answer = call(self, address, request, status, error);
     if (*status == 400) {
         json_object_del(request, "location");
         answer = call(self, address, request, status, error);

@@ -206,10 +206,9 @@ bool iceberg_table_commit(struct iceberg_table *self, struct iceberg_change *cha
     INVARIANT(self->entry.is_owned && iceberg_table_exists(self));
     json_t *request = iceberg_request_commit(&self->metadata);
     int64_t schema_id = iceberg_request_schema(request, &self->metadata, change->schema);
-    json_t *schema =
-        iceberg_schema_to_json(change->schema != NULL ? change->schema : &self->schema, schema_id);
     json_t *snapshot =
-        contents_advance(&self->contents, &self->metadata, iceberg_table_store(self), schema, change, error);
+        contents_advance(&self->contents, &self->metadata, iceberg_table_store(self),
+                         change->schema != NULL ? change->schema : &self->schema, schema_id, change, error);
     bool done = snapshot != NULL;
     if (done) {
         int64_t id = field_integer(snapshot, "snapshot-id");
@@ -220,7 +219,6 @@ bool iceberg_table_commit(struct iceberg_table *self, struct iceberg_change *cha
         iceberg_request_properties(request, properties);
         done = send_request(self, request, id, error);
     }
-    json_decref(schema);
     json_decref(request);
     return done;
 }

@@ -1,7 +1,5 @@
 #include "control/iceberg/updates.h"
 
-#include <inttypes.h>
-
 #include "control/api/json_fields.h"
 #include "drivers/system/clock.h"
 
@@ -41,11 +39,9 @@ json_t *iceberg_request_create(const struct parquet_field *schema, const char *p
 
 static json_t *random_uuid(void)
 {
-    uint64_t high = random_id();
-    uint64_t low = random_id();
-    return json_sprintf("%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64, high >> 32,
-                        high >> 16 & 0xffff, high & 0xfff, 0x8000 | (low >> 48 & 0x3fff),
-                        low & UINT64_C(0xffffffffffff));
+    char text[UUID_TEXT_SIZE];
+    return json_string(
+        iceberg_uuid((random_id() & ~UINT64_C(0xf000)) | 0x4000, random_id() >> 2 | UINT64_C(1) << 63, text));
 }
 
 json_t *iceberg_apply_create(const json_t *request, const char *location, int64_t now_ms)

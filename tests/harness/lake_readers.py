@@ -60,11 +60,21 @@ def pyiceberg_rows(table, snapshot=None, where=None):
     return rows_of(scan.to_arrow(), scan)
 
 
+def storage_options(table):
+    """Without these polars would ask Amazon, whatever the table's own properties say."""
+    if isinstance(table, str):
+        return None
+    given = table["properties"]
+    return {"aws_endpoint_url": given["s3.endpoint"], "aws_region": given["s3.region"], "aws_allow_http": "true",
+            "aws_access_key_id": given["s3.access-key-id"], "aws_secret_access_key": given["s3.secret-access-key"]}
+
+
 def polars_rows(table, snapshot=None, where=None):
     assert where is None, "only pyiceberg takes a filter"
     opened = open_table(table)
     # Left to itself, polars falls back on pyiceberg's reader.
-    frame = pl.scan_iceberg(opened, snapshot_id=snapshot, reader_override="native").collect()
+    frame = pl.scan_iceberg(opened, snapshot_id=snapshot, reader_override="native",
+                            storage_options=storage_options(table)).collect()
     return rows_of(frame.to_arrow(), opened.scan(snapshot_id=snapshot))
 
 

@@ -19,7 +19,7 @@ def start_server(add_cleanup):
     subprocess.run([server.program, "shell", f"-master=127.0.0.1:{server.port + 2}.{server.port + 3}",
                     f"-filer=127.0.0.1:{server.port + 6}.{server.port + 7}"],
                    input=f"s3tables.bucket -create -name {WAREHOUSE} -account admin\n".encode(), check=True,
-                   stdout=subprocess.DEVNULL, cwd=server.folder, timeout=PATIENCE_S)
+                   capture_output=True, cwd=server.folder, timeout=PATIENCE_S)
     return server
 
 

@@ -1,5 +1,5 @@
-/* Drives the Iceberg library for tests/lake/library.py: table_tool SINK [OPTION=VALUE]... Each line of input is
- * a command in JSON, and gets one line of answer. A row is a list of values in hex. */
+/* Drives the Iceberg library for tests/lake/library.py: table_tool SINK [OPTION=VALUE]... Each line of input
+ * is a command in JSON, and gets one line of answer. A row is a list of values in hex. */
 #include <stdio.h>
 
 #include "control/api/json_fields.h"
@@ -55,11 +55,12 @@ static bool create(struct tool *self)
 
 static void put_row(struct parquet_writer *writer, const json_t *row)
 {
-    EACH_ELEMENT(value, row) {
+    EACH_ELEMENT (value, row) {
         struct buffer bytes = {0};
         for (const char *at = json_string_value(value); at != NULL && *at != '\0'; at += 2)
             buffer_append_byte(&bytes, (uint8_t)strtol((char[]){at[0], at[1], '\0'}, NULL, 16));
-        parquet_writer_repeat(writer, value_index, json_is_null(value) ? PARQUET_NULL : parquet_value_in(&bytes), 1);
+        parquet_writer_repeat(writer, value_index,
+                              json_is_null(value) ? PARQUET_NULL : parquet_value_in(&bytes), 1);
         buffer_free(&bytes);
     }
 }
@@ -71,12 +72,13 @@ static bool write_file(struct tool *self)
     struct parquet_writer *writer = parquet_writer_create(&schema, COMPRESSION_NONE, &compressor);
     struct buffer bytes = {0};
     const json_t *rows = json_object_get(self->command, "rows");
-    EACH_ELEMENT(row, rows)
+    EACH_ELEMENT (row, rows)
         put_row(writer, row);
     parquet_writer_finish(writer, &bytes);
     char *path = iceberg_table_new_path(self->table);
     struct store_writer *out = store_writer_open(iceberg_table_store(self->table), path);
-    bool done = store_writer_add(out, buffer_slice(&bytes), &self->error) && store_writer_finish(out, &self->error);
+    bool done =
+        store_writer_add(out, buffer_slice(&bytes), &self->error) && store_writer_finish(out, &self->error);
     if (done)
         *VECTOR_PUSH(self->written) = iceberg_file_describe(path, text_or_null(self, "partition"),
                                                             parquet_writer_footer(writer), bytes.length);
@@ -97,13 +99,13 @@ static bool commit(struct tool *self)
         .added = self->written, .schema = &schema, .is_rewrite = field_is_true(self->command, "rewrite")};
     self->written = (struct iceberg_files){0};
     const json_t *removed = json_object_get(self->command, "remove");
-    EACH_ELEMENT(path, removed)
+    EACH_ELEMENT (path, removed)
         *VECTOR_PUSH(change.removed) = json_string_value(path);
     const char *name = NULL;
     json_t *member = NULL;
     json_object_foreach (json_object_get(self->command, "delete"), name, member) {
         roaring_bitmap_t *positions = roaring_bitmap_create();
-        EACH_ELEMENT(position, member)
+        EACH_ELEMENT (position, member)
             roaring_bitmap_add(positions, (uint32_t)json_integer_value(position));
         *VECTOR_PUSH(change.deletions) = (struct iceberg_deletion){name, positions};
     }
@@ -186,13 +188,13 @@ static bool describe_file(struct tool *self, const struct iceberg_file *file, js
         iceberg_file_bounds(file, field, &least, &greatest);
         json_object_set_new(bounds, field->name, json_pack("[oo]", hex_of(&least), hex_of(&greatest)));
     }
-    struct parquet_reader *reader =
-        iceberg_reader_open(iceberg_table_store(self->table), file->path, (uint64_t)file->bytes, &self->error);
-    json_object_set_new(files, file->path,
-                        json_pack("{sI so so ss? sI sI}", "rows", (json_int_t)(reader != NULL ? reader->footer.rows : 0),
-                                  "deleted", deleted, "bounds", bounds, "partition", file->partition,
-                                  "sequence_number", (json_int_t)file->sequence_number, "first_row_id",
-                                  (json_int_t)file->first_row_id));
+    struct parquet_reader *reader = iceberg_reader_open(iceberg_table_store(self->table), file->path,
+                                                        (uint64_t)file->bytes, &self->error);
+    json_object_set_new(
+        files, file->path,
+        json_pack("{sI so so ss? sI sI}", "rows", (json_int_t)(reader != NULL ? reader->footer.rows : 0),
+                  "deleted", deleted, "bounds", bounds, "partition", file->partition, "sequence_number",
+                  (json_int_t)file->sequence_number, "first_row_id", (json_int_t)file->first_row_id));
     iceberg_reader_close(reader);
     return reader != NULL;
 }
@@ -227,8 +229,8 @@ static void add_state(const struct tool *self)
         json_array_append_new(snapshots, json_integer(snapshot->id));
     json_object_set_new(self->answer, "state",
                         json_pack("{sb ss so s{ss sI}}", "exists", iceberg_table_exists(self->table), "uri",
-                                  store_uri(iceberg_table_store(self->table)), "snapshots", snapshots, "mark", "uuid",
-                                  mark.uuid, "sequence_number", (json_int_t)mark.sequence_number));
+                                  store_uri(iceberg_table_store(self->table)), "snapshots", snapshots, "mark",
+                                  "uuid", mark.uuid, "sequence_number", (json_int_t)mark.sequence_number));
 }
 
 static void obey(struct tool *self)
@@ -236,9 +238,9 @@ static void obey(struct tool *self)
     static const struct {
         const char *name;
         bool (*run)(struct tool *self);
-    } commands[] = {{"open", open_table}, {"create", create},   {"write", write_file},
-                    {"commit", commit},   {"expire", expire},   {"orphans", remove_orphans},
-                    {"refresh", refresh}, {"choose", choose},   {"files", list_files},
+    } commands[] = {{"open", open_table},   {"create", create}, {"write", write_file},
+                    {"commit", commit},     {"expire", expire}, {"orphans", remove_orphans},
+                    {"refresh", refresh},   {"choose", choose}, {"files", list_files},
                     {"tables", list_tables}};
     size_t index = 0;
     while (strcmp(commands[index].name, field_text(self->command, "do")) != 0)

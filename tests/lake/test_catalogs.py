@@ -63,7 +63,7 @@ class BucketTest(RemoteMixin, LibraryTest):
         self.tool.commit()
         self.assertEqual(self.proxy.count("part"), 2)
         self.assertTrue([row["body"] for row in lake.table_rows(self.table)] == [body for _, body in rows])
-        uploads = [f"{self.prefix}/s/t/{name}" for name in (path[:-24] + "0" * 16 + ".parquet", "data/theirs")]
+        uploads = [f"{self.prefix}/s/t/{name}" for name in (path[:-20] + "0" * 12 + ".parquet", "data/theirs")]
         for key in uploads:
             self.server.client.create_multipart_upload(Bucket="lake", Key=key)
         self.tool.do("orphans")
