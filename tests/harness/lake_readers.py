@@ -65,8 +65,10 @@ def storage_options(table):
     if isinstance(table, str):
         return None
     given = table["properties"]
-    return {"aws_endpoint_url": given["s3.endpoint"], "aws_region": given["s3.region"], "aws_allow_http": "true",
-            "aws_access_key_id": given["s3.access-key-id"], "aws_secret_access_key": given["s3.secret-access-key"]}
+    return {"aws_endpoint_url": given["s3.endpoint"], "aws_region": given["s3.region"],
+            "aws_allow_http": "true",
+            "aws_access_key_id": given["s3.access-key-id"],
+            "aws_secret_access_key": given["s3.secret-access-key"]}
 
 
 def polars_rows(table, snapshot=None, where=None):

@@ -1,4 +1,4 @@
-"""Stands before the REST catalog: has a prefix, checks who logs in, gives OAuth tokens, and injects faults."""
+"""Stands before the REST catalog: has a prefix, checks log-ins, gives OAuth tokens, and injects faults."""
 
 import http.client
 import json
@@ -45,10 +45,12 @@ class Exchange(BaseHTTPRequestHandler):
                              {name: self.headers[name] for name in signed[1].split(";")}, self.body)
         request.context["timestamp"] = self.headers["X-Amz-Date"]
         auth = SigV4Auth(Credentials(ACCESS_KEY, SECRET_KEY), "glue", "eu-west-1")
-        return signed[2] == auth.signature(auth.string_to_sign(request, auth.canonical_request(request)), request)
+        return signed[2] == auth.signature(auth.string_to_sign(request, auth.canonical_request(request)),
+                                           request)
 
     def grant(self):
-        if dict(parse_qsl(self.body.decode())) != {"grant_type": "client_credentials", "scope": self.server.scope,
+        if dict(parse_qsl(self.body.decode())) != {"grant_type": "client_credentials",
+                                                   "scope": self.server.scope,
                                                    "client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}:
             return 401, {"error": "invalid_client"}
         self.server.grants += 1

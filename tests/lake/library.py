@@ -67,7 +67,8 @@ class Tool:
         return self.do("write", rows=rows, **arguments)["path"]
 
     def write(self, ids, source="eu"):
-        return self.write_values([[long(number), source and source.encode()] for number in ids], partition=source)
+        return self.write_values([[long(number), source and source.encode()] for number in ids],
+                                 partition=source)
 
     def commit(self, **change):
         """Returns the snapshot's id."""

@@ -63,7 +63,8 @@ class BucketTest(RemoteMixin, LibraryTest):
         self.tool.commit()
         self.assertEqual(self.proxy.count("part"), 2)
         self.assertTrue([row["body"] for row in lake.table_rows(self.table)] == [body for _, body in rows])
-        uploads = [f"{self.prefix}/s/t/{name}" for name in (path[:-20] + "0" * 12 + ".parquet", "data/theirs")]
+        uploads = [f"{self.prefix}/s/t/{name}" for name in (path[:-20] + "0" * 12 + ".parquet",
+                                                            "data/theirs")]
         for key in uploads:
             self.server.client.create_multipart_upload(Bucket="lake", Key=key)
         self.tool.do("orphans")
@@ -74,7 +75,8 @@ class BucketTest(RemoteMixin, LibraryTest):
         faults = [(suffix, fault) for suffix in (".metadata.json", ".text")
                   for fault in (lose_answer, lose_request, lambda _: refusal(503, "SlowDown"))]
         for number, (suffix, fault) in enumerate(faults):
-            self.proxy.rule = once(lambda exchange: exchange.kind == "put" and exchange.name.endswith(suffix), fault)
+            self.proxy.rule = once(lambda exchange: exchange.kind == "put" and exchange.name.endswith(suffix),
+                                   fault)
             self.tool.append([number])
             self.assertTrue(self.proxy.rule.struck)
             self.check_ids(self.table, range(number + 1), ["pyiceberg"])
@@ -95,7 +97,8 @@ class BucketTest(RemoteMixin, LibraryTest):
     def test_the_lack_of_a_permission_is_named(self):
         self.tool.create().append([1])
         self.tool.append([2])
-        self.proxy.rule = once(lambda exchange: exchange.command == "DELETE", lambda _: refusal(403, "AccessDenied"))
+        self.proxy.rule = once(lambda exchange: exchange.command == "DELETE",
+                               lambda _: refusal(403, "AccessDenied"))
         self.check_refused("s3:DeleteObject", self.tool.expire)
 
 
@@ -117,22 +120,26 @@ class RestTest(RemoteMixin, LibraryTest):
     def test_commits_columns_and_expiry(self):
         tool = self.create("catalog_warehouse=a b&c")
         first, second = tool.append([1, 2]), tool.append([3, 4])
-        tool.commit(delete={second: [0]}, remove=[first], fields=fields(id="long", __source__="string", more="int"))
+        tool.commit(delete={second: [0]}, remove=[first],
+                    fields=fields(id="long", __source__="string", more="int"))
         self.assertEqual((tool.expire(), tool.do("orphans")["removed"]), (2, 0))
         tool.open(schema=self.namespace).commit(delete={second: [1]})
         for reader in lake.TABLE_READERS:
-            self.assertEqual(lake.table_rows(self.in_catalog(), reader), [{"id": 3, "__source__": "eu", "more": None}])
+            self.assertEqual(lake.table_rows(self.in_catalog(), reader),
+                             [{"id": 3, "__source__": "eu", "more": None}])
         self.assertEqual(self.catalog.warehouse, "a b&c")
 
     def test_names_that_the_catalog_does_not_take(self):
-        names = [[self.namespace, name] for name in ("Order", "order", "a b", "a/b", "..", "é", "_x", "x" * 300)]
+        names = [[self.namespace, name] for name in ("Order", "order", "a b", "a/b", "..", "é", "_x",
+                                                     "x" * 300)]
         names.append([f"My {self.namespace}", "t"])
         tool = self.connect()
         for number, (schema, table) in enumerate(names):
             tool.create(table, schema).append([number])
         for schema, table in names:
             self.assertEqual(len(tool.open(table, schema).files()), 1)
-        self.assertCountEqual([name for name in tool.do("tables")["tables"] if name[0].endswith(self.namespace)], names)
+        listed = tool.do("tables")["tables"]
+        self.assertCountEqual([name for name in listed if name[0].endswith(self.namespace)], names)
         self.check_ids(self.in_catalog("order"), [1])
 
     def test_a_catalog_that_chooses_the_place(self):
@@ -145,7 +152,8 @@ class RestTest(RemoteMixin, LibraryTest):
 
     def test_a_commit_takes_effect_once_whatever_is_lost(self):
         tool = self.create()
-        faults = [lose_answer, lose_request, lambda exchange: exchange.forward() and catalog_proxy.refusal(504),
+        faults = [lose_answer, lose_request,
+                  lambda exchange: exchange.forward() and catalog_proxy.refusal(504),
                   lambda _: catalog_proxy.refusal(429), lambda exchange: exchange.forward() and (200, {})]
         for number, fault in enumerate(faults):
             self.catalog.rule = once(lambda exchange: exchange.is_commit, fault)
@@ -164,7 +172,8 @@ class RestTest(RemoteMixin, LibraryTest):
         tool = self.create()
         tool.append([1])
         lake.call(append_foreign, self.in_catalog())
-        self.check_refused(f"table {self.namespace}.t has the snapshot .* of another writer", tool.append, [2])
+        self.check_refused(f"table {self.namespace}.t has the snapshot .* of another writer", tool.append,
+                           [2])
         self.check_ids(self.in_catalog(), [1, 7])
 
     def test_a_dropped_table_is_not_made_again(self):
@@ -208,15 +217,18 @@ class RestTest(RemoteMixin, LibraryTest):
     def test_sigv4(self):
         self.catalog.admits = Exchange.has_signature
         self.variables["AWS_SESSION_TOKEN"] = "session"
-        self.create("catalog_sigv4=glue", "catalog_region=eu-west-1", "catalog_warehouse=arn:aws:x/y").append([1])
+        self.create("catalog_sigv4=glue", "catalog_region=eu-west-1",
+                    "catalog_warehouse=arn:aws:x/y").append([1])
         self.assertEqual(self.catalog.refusals, 0)
         self.check_ids(self.in_catalog(), [1])
         self.check_refused("401", self.connect("catalog_sigv4=s3tables", "catalog_region=eu-west-1").open)
 
     def test_bad_options(self):
         url = f"catalog={self.catalog.url}"
-        for pattern, *options in [("no user", url.replace("//", "//me:hunter2@")), ("no user", f"{url}?token=hunter2"),
-                                  ("must be http", "catalog=glue"), ("add catalog=URL", "catalog_warehouse=w"),
+        for pattern, *options in [("no user", url.replace("//", "//me:hunter2@")),
+                                  ("no user", f"{url}?token=hunter2"),
+                                  ("must be http", "catalog=glue"),
+                                  ("add catalog=URL", "catalog_warehouse=w"),
                                   ("give one", url, "catalog_token_file=a", "catalog_sigv4=glue"),
                                   ("lower case", url, "catalog_sigv4=a:b"),
                                   ("cannot read the catalog_token_file", url, "catalog_token_file=hunter2"),

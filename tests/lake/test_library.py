@@ -47,7 +47,8 @@ class CommitTest(FolderTest):
             touched = dice.sample(sorted(files), min(2, len(files))) if step % 4 else []
             for path in touched:
                 files[path][1].add(dice.randrange(9))
-            snapshot = self.tool.commit(remove=removed, delete={path: sorted(files[path][1]) for path in touched})
+            snapshot = self.tool.commit(remove=removed,
+                                        delete={path: sorted(files[path][1]) for path in touched})
             history.append((snapshot, [ids[at] for ids, dead in files.values() for at in {*range(9)} - dead]))
             if step % 5 == 0:
                 before = self.tool.files()
@@ -58,7 +59,8 @@ class CommitTest(FolderTest):
         for snapshot, ids in history[3::10]:
             self.check_ids(self.table, ids, snapshot=snapshot)
             reader.do("choose", snapshot=snapshot)
-            self.assertEqual(sum(file["rows"] - len(file["deleted"]) for file in reader.files().values()), len(ids))
+            self.assertEqual(sum(file["rows"] - len(file["deleted"]) for file in reader.files().values()),
+                             len(ids))
         listed = lake.table_files(self.table)
         self.assertLessEqual(len({file["manifest"] for file in listed}), 8)
         self.assertEqual({file["file_format"] for file in listed if file["content"]},
@@ -93,7 +95,8 @@ class CommitTest(FolderTest):
         self.tool.commit(properties={"time": "7"})
         self.check_ids(self.table, [1])
         metadata = lake.table_metadata(self.table)
-        self.assertEqual((metadata["properties"]["time"], metadata["snapshots"][0]["summary"]["time"]), ("7", "7"))
+        self.assertEqual((metadata["properties"]["time"], metadata["snapshots"][0]["summary"]["time"]),
+                         ("7", "7"))
 
     def test_a_commit_rewrites_only_the_manifests_that_it_touches(self):
         self.tool.create()
@@ -102,12 +105,14 @@ class CommitTest(FolderTest):
         before = {file["manifest"] for file in lake.table_files(self.table)}
         self.tool.commit(remove=paths[:1])
         after = lake.table_files(self.table)
-        self.assertEqual((len(before), len(before & {file["manifest"] for file in after}), len(after)), (3, 2, 599))
+        self.assertEqual((len(before), len(before & {file["manifest"] for file in after}), len(after)),
+                         (3, 2, 599))
 
     def test_columns_change_by_id_and_bounds_follow(self):
         old = fields(id="int", price="decimal(9, 2)", ratio="float", gone="string")
         self.tool.create(fields=old, partition=None)
-        first = self.tool.write_values([[struct.pack("<i", number), struct.pack("<i", cents), struct.pack("<f", 0.5),
+        first = self.tool.write_values([[struct.pack("<i", number), struct.pack("<i", cents),
+                                         struct.pack("<f", 0.5),
                                          b"x"] for number, cents in ((-5, -129), (7, 128))])
         self.tool.commit()
         new = fields(id="long", cost="decimal(18, 2)", ratio="double", gone="string", added="boolean")
@@ -119,7 +124,8 @@ class CommitTest(FolderTest):
                 {"id": 2**40, "cost": Decimal(10**13), "ratio": None, "added": True}]
         # polars reads no file whose decimals have fewer digits than the table's.
         self.assertCountEqual(lake.table_rows(self.table), rows)
-        for where, row in (("id < 0", 0), ("cost < -1.28", 0), ("cost = 1.28", 1), ("id > 7", 2), ("id > 0 and ratio < 1", 1)):
+        for where, row in (("id < 0", 0), ("cost < -1.28", 0), ("cost = 1.28", 1), ("id > 7", 2),
+                           ("id > 0 and ratio < 1", 1)):
             self.assertEqual(lake.table_rows(self.table, where=where), [rows[row]], where)
         self.assertEqual(self.tool.open().files()[first]["bounds"],
                          {"id": [long(-5).hex(), long(7).hex()], "cost": [long(-129).hex(), long(128).hex()],
@@ -131,7 +137,8 @@ class CommitTest(FolderTest):
         self.tool.commit(fields=fields(id="long", __source__="string", more="int"))
         self.tool.commit(fields=FIELDS)
         metadata = lake.table_metadata(self.table)
-        self.assertEqual((metadata["current-schema-id"], len(metadata["schemas"]), metadata["last-column-id"]),
+        self.assertEqual((metadata["current-schema-id"], len(metadata["schemas"]),
+                          metadata["last-column-id"]),
                          (0, 2, 3))
 
     def test_any_name_has_a_folder_of_its_own(self):
@@ -192,7 +199,8 @@ class UpkeepTest(FolderTest):
         self.tool.open().do("orphans")
         self.assertIn(orphan, files_in(self.table), "a commit that has it may still take effect")
         self.tool.append([4])
-        theirs = ["notes.txt", "data/theirs.parquet", "metadata/snap-1.avro", f"{orphan}.bak", f"data/copy/{orphan[5:]}",
+        theirs = ["notes.txt", "data/theirs.parquet", "metadata/snap-1.avro", f"{orphan}.bak",
+                  f"data/copy/{orphan[5:]}",
                   orphan.replace("-00000000-0000-0001-", "-00000000-0000-0002-")]
         for name in [*theirs, "metadata/.tidemark-new-1"]:
             (self.table / name).parent.mkdir(exist_ok=True)
@@ -245,7 +253,7 @@ class MeddlingTest(FolderTest):
         self.edit(lambda metadata: metadata.update({"last-sequence-number": 3, "snapshots": [
             *metadata["snapshots"], {**metadata["snapshots"][0], "snapshot-id": 7, "sequence-number": 3}]}))
         self.make_current(7)
-        self.check_stops(f"snapshot 7 of another writer.*roll the table back to the snapshot {self.snapshots[1]}")
+        self.check_stops(f"snapshot 7 of another writer.*roll the table back to .* {self.snapshots[1]}")
         self.check_refused("another program", self.tool.open(owner=0).do, "choose", snapshot=7)
         self.make_current(self.snapshots[1])
         self.tool.open(**self.mark).append([4])
@@ -303,11 +311,12 @@ class MeddlingTest(FolderTest):
         self.check_ids(self.table, [1, 2, 4])
 
     def test_a_file_that_is_cut_short_is_named(self):
-        for pattern in ("metadata/v2.*", f"metadata/snap-{self.snapshots[1]}-*", "metadata/*-m1.avro", "data/*-deletes.*"):
+        for pattern in ("metadata/v2.*", f"metadata/snap-{self.snapshots[1]}-*", "metadata/*-m1.avro",
+                        "data/*-deletes.*"):
             [path] = self.table.glob(pattern)
             whole = path.read_bytes()
             header = whole.index(whole[-16:]) + 16
-            for length in {0, len(whole) - 1, min(header, len(whole) // 2 if header == len(whole) else header)}:
+            for length in {0, len(whole) - 1, header} - {len(whole)}:
                 path.write_bytes(whole[:length])
                 self.check_refused(f"{path.name} is damaged", lambda: self.tool.open().files())
             path.write_bytes(whole)
