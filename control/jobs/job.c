@@ -63,6 +63,7 @@ void job_destroy(struct job *self)
     self->settings->platform->release(&self->claim);
     job_record_free(&self->record);
     job_counters_free(&self->counters);
+    job_spool_free(&self->spool);
     free(self->folder);
     free(self);
 }

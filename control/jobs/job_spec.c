@@ -3,6 +3,8 @@
 #include <ctype.h>
 
 #include "control/api/json_fields.h"
+#include "control/sinks/tables/options.h"
+#include "dataplane/format/format.h"
 
 #define FEED_NAME_MAX 64
 
@@ -247,12 +249,13 @@ static bool set_own_option(const struct job_spec *spec, struct feed_options *opt
 {
     const struct option_spec *table = spec->sink_kind->options;
     const struct option_spec *option = table != NULL ? option_find(table, assignment) : NULL;
+    option = option != NULL ? option : table_option_find(assignment);
     return option != NULL ? option_assign(option, assignment, NULL, error)
                           : options_set(options, assignment, error);
 }
 
-bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
-                      struct feed_options *options, struct error *error)
+static bool read_options(const struct job_spec *spec, const struct text_list *defaults,
+                         struct feed_options *options, struct error *error)
 {
     options_init(options);
     options->source.tables = text_list_copy(&spec->tables);
@@ -278,6 +281,47 @@ bool job_spec_options(const struct job_spec *spec, const struct text_list *defau
            options_finish(options, error);
 }
 
+static bool refuse_table_options(const struct job_spec *spec, struct error *error)
+{
+    VECTOR_EACH (assignment, spec->options)
+        if (table_option_find(*assignment) != NULL)
+            return error_set(error, ERROR_USAGE, "%s needs format=iceberg; give that, or leave it out",
+                             table_option_find(*assignment)->name);
+    return true;
+}
+
+static bool check_fit_for_tables(const struct job_spec *spec, const struct source_settings *source,
+                                 struct error *error)
+{
+    if (!spec->sink_kind->takes_tables)
+        return error_set(error, ERROR_USAGE, "format=iceberg needs a folder or S3 as its sink; give one");
+    if (source->initial_scan == INITIAL_SCAN_NO)
+        return error_set(
+            error, ERROR_USAGE,
+            "a table of format=iceberg needs all its rows; leave out initial_scan=no and cursor");
+    return source->schema_change_policy != SCHEMA_CHANGE_NOBACKFILL ||
+           error_set(error, ERROR_USAGE,
+                     "with schema_change_policy=nobackfill a table of format=iceberg would keep wrong rows; "
+                     "leave that out");
+}
+
+/* Tables have defaults of their own, so the options are read again once the format is known. */
+bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
+                      struct feed_options *options, struct error *error)
+{
+    if (!read_options(spec, defaults, options, error))
+        return false;
+    if (!format_of(&options->file_format)->makes_tables)
+        return refuse_table_options(spec, error);
+    struct text_list for_tables = defaults != NULL ? text_list_copy(defaults) : (struct text_list){0};
+    table_options_suggest_pace(&spec->options, &for_tables);
+    options_free(options);
+    bool is_sound = read_options(spec, &for_tables, options, error);
+    text_list_free(&for_tables);
+    options->partition_format = PARTITION_FLAT; /* of the spool */
+    return is_sound && check_fit_for_tables(spec, &options->source, error);
+}
+
 void job_spec_print_options(FILE *output)
 {
     char *text = NULL;
@@ -286,6 +330,7 @@ void job_spec_print_options(FILE *output)
     INVARIANT(stream != NULL);
     options_print_help(stream);
     sinks_print_options(stream);
+    table_options_print_help(stream);
     fclose(stream);
     char *filled = sinks_fill_in(text);
     fputs(filled, output);

@@ -1,13 +1,15 @@
 #include "control/jobs/job_spool.h"
 
 #include "control/jobs/job_loss.h"
+#include "control/spool/audit.h"
+#include "dataplane/format/choice.h"
 
 #define CHECK_INTERVAL_NS (50 * MILLISECOND)
 #define CHECK_INTERVAL_PER_FILE_NS (100 * MICROSECOND)
 
 static const struct sink_kind *kind_of(const struct job_spool *self)
 {
-    return self->context.spec->sink_kind;
+    return self->kind;
 }
 
 static struct spool spool_of(const struct job_spool *self)
@@ -21,13 +23,16 @@ static struct delivery *open_delivery(const struct job_spool *self, const struct
     const struct job_settings *settings = self->context.settings;
     char *label = settings->state_folder != NULL ? text_format("feed %s: ", spec->name) : text_copy("");
     struct delivery *delivery =
-        delivery_open((struct delivery_settings){.kind = spec->sink_kind,
+        delivery_open((struct delivery_settings){.kind = kind_of(self),
                                                  .uri = spec->sink_uri,
                                                  .options = &spec->options,
                                                  .spool = spool_of(self),
                                                  .label = label,
                                                  .envelope = options->envelope,
                                                  .compression = options->compression,
+                                                 .format = options->file_format,
+                                                 .spool_size = options->spool_size,
+                                                 .sources = &spec->sources,
                                                  .is_rescanning = self->context.rescans->count > 0 ||
                                                                   options->on_gap == ON_GAP_RESCAN,
                                                  .bell = settings->bell,
@@ -78,7 +83,10 @@ static void on_commit(struct commit_observer *observer, const struct commit_summ
 
 void job_spool_init(struct job_spool *self, struct spool_context context)
 {
-    *self = (struct job_spool){.observer = {on_commit}, .context = context};
+    *self = (struct job_spool){.observer = {on_commit}, .context = context, .kind = context.spec->sink_kind};
+    struct file_format format;
+    if (context.root != NULL && spool_format(spool_of(self), &format))
+        self->kind = sink_kind_delivering(self->kind, &format);
     if (!sink_is_remote(kind_of(self)))
         return;
     struct delivery_record record;
@@ -89,9 +97,26 @@ void job_spool_init(struct job_spool *self, struct spool_context context)
     measure(self);
 }
 
+void job_spool_free(struct job_spool *self)
+{
+    table_statuses_free(&self->status.tables);
+}
+
+/* Before the spool's record, which could only say that it is for another sink. */
+static bool check_format(const struct job_spool *self, struct file_format wanted, struct error *error)
+{
+    struct file_format stored;
+    return !spool_format(spool_of(self), &stored) ||
+           sink_kind_delivering(self->context.spec->sink_kind, &stored) == kind_of(self) ||
+           format_adopt(&stored, wanted, false, 1, error);
+}
+
 bool job_spool_open(struct job_spool *self, const struct feed_options *options, struct error *error)
 {
     self->watch = (struct spool_watch){0};
+    self->kind = sink_kind_delivering(self->context.spec->sink_kind, &options->file_format);
+    if (!check_format(self, options->file_format, error))
+        return false;
     if (sink_is_remote(kind_of(self)))
         return (self->delivery = open_delivery(self, self->context.spec, options, error)) != NULL;
     return !delivery_record_exists(spool_of(self)) ||
@@ -164,7 +189,17 @@ static void read_delivery(struct job_spool *self)
     delivery_keep_record(self->delivery);
     self->watch.weight = delivery_read_status(self->delivery, &self->status);
     if (self->watch.has_seen_end)
-        measure(self);
+        self->status.spooled_files = measure(self).files + self->status.owed_files;
+}
+
+/* A feed has not reached its end while one of its tables has not. */
+static void stop_feed(struct job_spool *self)
+{
+    const struct table_status *table = table_statuses_find_trouble(&self->status.tables);
+    struct error error;
+    if (table != NULL && self->feed->completed && !error_set(&error, ERROR_FATAL, "%s", table->trouble))
+        feed_fail(self->feed, &error);
+    feed_stop(self->feed);
 }
 
 /* Its error becomes the feed's, unless it is a loss that the rescan at hand makes good. */
@@ -184,7 +219,7 @@ static void notice_end(struct job_spool *self)
     if (self->watch.has_seen_end && self->status.error.kind == ERROR_FATAL)
         feed_fail(self->feed, &self->status.error);
     else if (self->watch.has_seen_end)
-        feed_stop(self->feed);
+        stop_feed(self);
 }
 
 static void watch_delivery(struct job_spool *self, int64_t now_ns)

@@ -1,4 +1,4 @@
-/* A job's spool: back-pressure when it is full, and for a remote sink the delivery that empties it.
+/* A job's spool: back-pressure when it is full, and for a remote sink or tables the delivery that empties it.
  * A delivery lives as long as its feed, which stays open after it has stopped until the spool has drained.
  * For a sink without a spool, all of this does nothing. */
 #pragma once
@@ -17,6 +17,7 @@ struct spool_context {
 struct job_spool {
     struct commit_observer observer;
     struct spool_context context;
+    const struct sink_kind *kind;  /* see sink_kind_delivering */
     struct delivery_status status; /* of a remote sink; it outlasts a run */
 
     /* Of this run. */
@@ -34,6 +35,7 @@ struct job_spool {
 
 /* Reads the status as the spool has it, before any delivery runs. */
 void job_spool_init(struct job_spool *self, struct spool_context context);
+void job_spool_free(struct job_spool *self);
 /* Once its folder is claimed, and before its feed is opened. */
 bool job_spool_open(struct job_spool *self, const struct feed_options *options, struct error *error);
 /* Borrows the feed until it is closed. */
@@ -57,5 +59,5 @@ enum drain {
 
 /* Once its feed has stopped. Returns whether the delivery has too. */
 bool job_spool_drain(struct job_spool *self, enum drain drain, int64_t now_ns);
-/* NULL unless the sink is remote. */
+/* NULL unless it has a delivery. */
 const struct delivery_status *job_spool_status(const struct job_spool *self);

@@ -49,6 +49,8 @@ struct delivery {
     bool may_have_files;
     bool no_more_files;
     struct text_list expected_topics;
+    struct completeness complete; /* after the backlog */
+    bool has_new_tables;          /* in the status */
     struct delivery_status status;
     int64_t moved_ns;
     int64_t next_warning_ns; /* 0 unless it has warned, and not yet said that all is well again */
@@ -223,7 +225,8 @@ static bool confirm(struct destination_host *host, const struct spooled_file *fi
     if (!store_record(&self->host, error))
         return false;
     lock(self);
-    self->status.resolved = record->resolved;
+    if (self->destination->tend == NULL)
+        self->status.resolved = record->resolved;
     self->status.delivered_files += count;
     for (const struct spooled_file *file = files; file <= last; file++)
         self->status.delivered_bytes += file->bytes;
@@ -273,6 +276,8 @@ static bool begin_round(struct delivery *self)
     lock(self);
     self->may_have_files = false;
     bool is_last = self->no_more_files;
+    completeness_free(&self->host.complete);
+    self->host.complete = completeness_copy(&self->complete);
     unlock(self);
     if (is_last != self->back_off.was_finishing)
         self->failures = 0;
@@ -286,9 +291,11 @@ static bool send_spool(struct delivery *self, bool is_last, struct error *error)
     lock(self);
     backlog_describe(&self->backlog, &files, !is_last);
     unlock(self);
-    if (succeeded && !self->host.must_stop && (!is_last || files.count > 0)) {
+    struct destination *destination = self->destination;
+    if (succeeded && !self->host.must_stop && (!is_last || files.count > 0 || destination->tend != NULL)) {
         succeeded = (self->is_connected || connect_to_sink(self, &files, error)) &&
-                    (files.count == 0 || self->destination->send(self->destination, &files, error));
+                    (files.count == 0 || destination->send(destination, &files, error)) &&
+                    (destination->tend == NULL || destination->tend(destination, is_last, error));
         self->is_connected = true;
         if (!succeeded)
             look_for_loss(self, &files);
@@ -356,6 +363,36 @@ static struct text_list take_expected_topics(struct destination_host *host)
     return topics;
 }
 
+static void report_tables(struct destination_host *host, struct table_report report)
+{
+    struct delivery *self = (struct delivery *)host;
+    lock(self);
+    table_statuses_free(&self->status.tables);
+    self->status.tables = report.tables;
+    self->status.resolved = report.resolved;
+    self->status.owed_files = report.owed_files;
+    self->has_new_tables = true;
+    unlock(self);
+}
+
+static struct destination *open_destination(struct delivery *self, const struct delivery_settings *settings,
+                                            struct error *error)
+{
+    const struct sink_kind *kind = settings->kind;
+    struct remote_uri uri = {0};
+    struct destination_settings own = {.sink = settings->uri,
+                                       .uri = kind->check_uri != NULL ? &uri : NULL,
+                                       .options = settings->options,
+                                       .compression = settings->compression,
+                                       .format = settings->format,
+                                       .spool_size = settings->spool_size,
+                                       .sources = settings->sources};
+    bool is_sound = own.uri == NULL || sink_parse_uri(kind, settings->uri, &uri, error);
+    struct destination *destination = is_sound ? kind->open(&self->host, &own, error) : NULL;
+    remote_uri_free(&uri);
+    return destination;
+}
+
 /* A feed's id begins with a hash of the sink that it was made for. So a spool that has lost its record can be
  * told from a folder that is a sink itself, whose files must never be sent and deleted. */
 static bool has_lost_record(const struct delivery *self, const char *uri)
@@ -393,24 +430,21 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
                                            .note_progress = note_progress,
                                            .note_trouble = note_trouble,
                                            .retry = retry,
-                                           .take_expected_topics = take_expected_topics};
+                                           .take_expected_topics = take_expected_topics,
+                                           .report_tables = report_tables};
     self->bell = settings.bell;
     self->runner = settings.runner;
     pthread_mutex_init(&self->lock, NULL);
     pthread_mutex_init(&self->storing, NULL);
     pthread_cond_init(&self->changed, NULL);
-    struct remote_uri uri;
-    if (sink_parse_uri(settings.kind, settings.uri, &uri, error))
-        self->destination = settings.kind->open(
-            &self->host, &(struct destination_settings){&uri, settings.options, settings.compression}, error);
-    remote_uri_free(&uri);
+    self->destination = open_destination(self, &settings, error);
     if (self->destination == NULL || !adopt_record(self, &settings, error)) {
         delivery_close(self);
         return NULL;
     }
     backlog_advance(&self->backlog, self->host.record.delivered);
     self->host.record.envelope = settings.envelope;
-    self->status.resolved = self->host.record.resolved;
+    self->status.resolved = self->destination->tend == NULL ? self->host.record.resolved : 0;
     self->is_ready = !self->host.is_new && !settings.is_rescanning;
     if (!self->host.is_new)
         self->stored = delivery_record_encode(&self->host.record);
@@ -428,6 +462,9 @@ void delivery_close(struct delivery *self)
         self->destination->destroy(self->destination);
     delivery_record_free(&self->host.record);
     text_list_free(&self->expected_topics);
+    completeness_free(&self->complete);
+    completeness_free(&self->host.complete);
+    table_statuses_free(&self->status.tables);
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
     pthread_mutex_destroy(&self->storing);
@@ -463,6 +500,10 @@ void delivery_add_commit(struct delivery *self, const struct commit_summary *sum
 {
     lock(self);
     backlog_add_commit(&self->backlog, summary);
+    if (self->destination->tend != NULL) {
+        completeness_free(&self->complete);
+        self->complete = completeness_copy(&summary->complete);
+    }
     self->may_have_files = true;
     unlock_and_tell(self);
 }
@@ -517,8 +558,15 @@ bool delivery_is_stalled(struct delivery *self, int64_t now_ns)
 
 uint64_t delivery_read_status(struct delivery *self, struct delivery_status *status)
 {
+    struct table_statuses tables = status->tables;
     lock(self);
     *status = self->status;
+    if (self->has_new_tables)
+        table_statuses_free(&tables);
+    else
+        status->tables = tables;
+    self->status.tables = (struct table_statuses){0};
+    self->has_new_tables = false;
     struct spool_size spooled = self->backlog.size;
     unlock(self);
     status->spooled_files = spooled.files;

@@ -32,6 +32,9 @@ struct delivery_settings {
     const char *label;               /* before each line that it logs */
     enum row_envelope envelope;
     enum compression compression;
+    struct file_format format;
+    uint64_t spool_size;
+    const struct text_list *sources; /* may be NULL */
     /* A feed that has run before then waits for one try to reach the sink, and may have lost its record. */
     bool is_rescanning;
     struct doorbell *bell; /* rung when it is ready and when it has ended; may be NULL */
@@ -63,7 +66,8 @@ bool delivery_is_ready(const struct delivery *self);
 bool delivery_has_ended(const struct delivery *self);
 /* Since delivery_finish, nothing has moved for longer than a stop should wait. */
 bool delivery_is_stalled(struct delivery *self, int64_t now_ns);
-/* Returns the weight of what is spooled. It does not touch the disk. */
+/* Returns the weight of what is spooled. It does not touch the disk. The status keeps its tables until there
+ * are newer ones, and the caller frees the last. */
 uint64_t delivery_read_status(struct delivery *self, struct delivery_status *status);
 
 /* For runners. When the next step is due, on the steady clock: 0 for at once, or NEVER. */

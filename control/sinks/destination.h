@@ -4,14 +4,19 @@
 
 #include <stdatomic.h>
 
+#include "control/commit/completeness.h"
 #include "control/spool/record.h"
 #include "control/status/delivery_status.h"
 #include "drivers/client/uri.h"
 
 struct destination_settings {
-    const struct remote_uri *uri;
+    const char *sink;                /* as it was written */
+    const struct remote_uri *uri;    /* NULL if its kind has no check_uri */
     const struct text_list *options; /* the feed's NAME=VALUE, for option_fill; may be NULL */
     enum compression compression;
+    struct file_format format;
+    uint64_t spool_size;
+    const struct text_list *sources; /* the names of the feed's; NULL if they are not known */
 };
 
 struct destination {
@@ -23,6 +28,17 @@ struct destination {
     /* After a failure of either, and at the end. */
     void (*disconnect)(struct destination *self);
     void (*destroy)(struct destination *self);
+    /* NULL, unless it confirms files before their rows are in the sink. It is then called at the end of each
+     * round, also of one without files, and in the last it must finish what it can. Errors are as in `send`.
+     */
+    bool (*tend)(struct destination *self, bool is_last, struct error *error);
+};
+
+/* From a destination that tends tables. */
+struct table_report {
+    struct table_statuses tables;
+    int64_t resolved;    /* every table has got this far */
+    uint64_t owed_files; /* that it has confirmed, and whose rows could be in the sink by now */
 };
 
 /* What a delivery offers to its destination. */
@@ -32,6 +48,7 @@ struct destination_host {
     uint64_t feed_id;
     bool is_new;                   /* the feed had no checkpoint when it was opened */
     struct delivery_record record; /* the destination sets its place and topics */
+    struct completeness complete;  /* once all of this round's files are sent */
     atomic_bool must_stop;
     _Atomic uint64_t metrics[SINK_METRICS_MAX];
 
@@ -48,4 +65,6 @@ struct destination_host {
     bool (*retry)(struct destination_host *self, unsigned *failures, const struct error *error);
     /* The topics of the feed's tables, if they have changed since the last call. */
     struct text_list (*take_expected_topics)(struct destination_host *self);
+    /* Takes over the statuses. */
+    void (*report_tables)(struct destination_host *self, struct table_report report);
 };

@@ -3,4 +3,5 @@ control_sources += [sink_table, files('delivery.c', 'delivery_thread.c', 'sinks.
 subdir('folder')
 subdir('kafka')
 subdir('s3')
+subdir('tables')
 subdir('tail')

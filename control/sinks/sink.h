@@ -18,6 +18,7 @@ struct sink_kind {
     bool has_spool; /* its files wait in a folder of Tidemark's own, and sources wait while that is full */
     bool sends_messages;        /* it takes rows one by one, from a spool of plain wrapped ones */
     bool is_plain;              /* it cannot be compressed */
+    bool takes_tables;          /* with a format that makes them, the table stage is its destination */
     const char *exclusive_part; /* what no two feeds may share, such as "prefix"; NULL if they may */
 
     const struct option_spec *options; /* for --with; may be NULL */

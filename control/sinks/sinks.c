@@ -4,6 +4,8 @@
 #include <strings.h>
 #include <sys/utsname.h>
 
+#include "dataplane/format/format.h"
+
 #define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
 
 /* The kind whose scheme begins the text, with this mark after it. */
@@ -22,6 +24,12 @@ const struct sink_kind *sink_kind_of(const char *sink)
 {
     const struct sink_kind *kind = find_scheme(sink, "://");
     return kind != NULL ? kind : strcmp(sink, NO_SINK) == 0 ? &tail_sink : &folder_sink;
+}
+
+const struct sink_kind *sink_kind_delivering(const struct sink_kind *kind, const struct file_format *format)
+{
+    const struct format *known = format_of(format);
+    return kind->takes_tables && known != NULL && known->makes_tables ? &tables_sink : kind;
 }
 
 bool sink_is_uri(const char *text)

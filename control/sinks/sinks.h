@@ -8,9 +8,14 @@
 
 extern const struct sink_kind folder_sink;
 extern const struct sink_kind tail_sink;
+/* No sink is written as this one. It delivers a format that makes tables, for any kind that takes them. */
+extern const struct sink_kind tables_sink;
 
 /* Whatever has no known scheme and is not NO_SINK is taken for a folder. */
 const struct sink_kind *sink_kind_of(const char *sink);
+
+/* The kind that empties the spool of a feed with this sink and format, if it has one. */
+const struct sink_kind *sink_kind_delivering(const struct sink_kind *kind, const struct file_format *format);
 
 /* It has a destination, to which a delivery sends the spool. */
 static inline bool sink_is_remote(const struct sink_kind *kind)

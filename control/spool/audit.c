@@ -196,6 +196,16 @@ uint64_t spool_feed_id(struct spool spool)
     return feed_id;
 }
 
+bool spool_format(struct spool spool, struct file_format *format)
+{
+    struct audit audit = {.spool = spool};
+    checkpoint_init(&audit.checkpoint);
+    bool has_begun = load_checkpoint(&audit, &(struct error){0}) && audit.checkpoint.start != 0;
+    *format = audit.checkpoint.format;
+    audit_free(&audit);
+    return has_begun;
+}
+
 bool spool_audit_file(struct spool spool, const struct spooled_file *file, struct error *error)
 {
     int64_t size = spool_folder_size(spool, file->path);

@@ -12,6 +12,8 @@ bool spool_audit(struct spool spool, uint64_t feed_id, struct delivery_record *r
                  struct spooled_files *files, struct error *error);
 /* Of the feed whose checkpoint is there; 0 if none can be read. */
 uint64_t spool_feed_id(struct spool spool);
+/* Of that feed's files. False if it has not begun, and so can still have any. */
+bool spool_format(struct spool spool, struct file_format *format);
 /* As spool_audit, for a file that an audit gave. */
 bool spool_audit_file(struct spool spool, const struct spooled_file *file, struct error *error);
 

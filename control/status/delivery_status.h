@@ -16,6 +16,7 @@ struct sink_metric {
 struct delivery_status {
     uint64_t spooled_bytes; /* committed, and not delivered yet */
     uint64_t spooled_files;
+    uint64_t owed_files;      /* that have left the spool, and wait for a snapshot that could be made now */
     uint64_t delivered_bytes; /* these three since the feed last started */
     uint64_t delivered_files;
     uint64_t retries;

@@ -2,7 +2,9 @@
 
 #define FORMATS(ENTRY)                   \
     ENTRY(json_format) /* the default */ \
-    ENTRY(csv_format)
+    ENTRY(csv_format)                    \
+    ENTRY(parquet_format)                \
+    ENTRY(iceberg_format)
 
 #define DECLARATION(entry) extern const struct format entry;
 #define ADDRESS(entry) &(entry),

@@ -82,7 +82,7 @@ static struct destination *open_journal(struct destination_host *host,
     struct journal *self = NEW(struct journal);
     self->host = host;
     self->path = text_format("/%s", settings->uri->path);
-    self->destination = (struct destination){self->path, open_file, append_files, close_file, destroy};
+    self->destination = (struct destination){self->path, open_file, append_files, close_file, destroy, NULL};
     if (option_fill(options, settings->options, self, error))
         return &self->destination;
     destroy(&self->destination);

@@ -75,10 +75,19 @@ static bool drop_source(struct ledger *ledger, const char *root, const struct so
     return true;
 }
 
+static const struct sink_kind *kind_of(const char *uri, const struct ledger *ledger)
+{
+    return sink_kind_delivering(sink_kind_of(uri), &ledger->checkpoint.format);
+}
+
 static bool deliver(const char *uri, struct spool spool, const struct ledger *ledger, struct error *error)
 {
-    struct delivery_settings settings = {
-        .kind = sink_kind_of(uri), .uri = uri, .spool = spool, .label = "", .runner = &delivery_threads};
+    struct delivery_settings settings = {.kind = kind_of(uri, ledger),
+                                         .uri = uri,
+                                         .spool = spool,
+                                         .label = "",
+                                         .format = ledger->checkpoint.format,
+                                         .runner = &delivery_threads};
     struct delivery_record record;
     bool is_loaded = delivery_record_load(&record, settings.spool, error);
     settings.envelope = record.envelope;
@@ -93,7 +102,11 @@ static bool deliver(const char *uri, struct spool spool, const struct ledger *le
     struct delivery_status status = {0};
     delivery_read_status(delivery, &status);
     delivery_close(delivery);
-    return (status.error.kind != ERROR_FATAL && spool_folder_measure(spool).files == 0) ||
+    const struct table_status *table = table_statuses_find_trouble(&status.tables);
+    if (table != NULL && status.error.kind == ERROR_NONE)
+        error_set(&status.error, ERROR_FATAL, "%s", table->trouble);
+    table_statuses_free(&status.tables);
+    return (status.error.kind != ERROR_FATAL && spool_folder_measure(spool).files + status.owed_files == 0) ||
            error_set(error, ERROR_FATAL, "%s",
                      status.error.kind != ERROR_NONE ? status.error.text : "the sink does not answer");
 }
@@ -113,7 +126,7 @@ static bool audit(struct spool spool, struct error *error)
 /* It comes after the sources, whose disks must not fill because a sink is gone. */
 static bool empty_spool(const char *uri, struct spool spool, const struct ledger *ledger, struct error *error)
 {
-    bool is_remote = sink_is_remote(sink_kind_of(uri));
+    bool is_remote = sink_is_remote(kind_of(uri, ledger));
     bool has_record = delivery_record_exists(spool);
     if (!has_record && !is_remote)
         return true;
@@ -122,7 +135,7 @@ static bool empty_spool(const char *uri, struct spool spool, const struct ledger
                          "the sources are released, but %s has no " STATE_FOLDER "/" DELIVERY_NAME
                          ", so files may not have been delivered; restore it and run this again",
                          spool.root);
-    if (spool_folder_measure(spool).files == 0)
+    if (spool_folder_measure(spool).files == 0 && kind_of(uri, ledger) != &tables_sink)
         return audit(spool, error) ||
                error_set(error, ERROR_FATAL, "the sources are released, but %s", error->text);
     if (!is_remote) {

@@ -321,7 +321,7 @@ static struct destination *open_topics(struct destination_host *delivery,
     }
     self->identity = text_format("Kafka with topic_prefix=\"%s\"", self->settings.topic_prefix);
     self->destination =
-        (struct destination){self->identity, connect_to_cluster, send_to_topics, disconnect, destroy};
+        (struct destination){self->identity, connect_to_cluster, send_to_topics, disconnect, destroy, NULL};
     return &self->destination;
 }
 

@@ -158,8 +158,8 @@ static struct destination *open_bucket(struct destination_host *delivery,
         destroy(&self->destination);
         return NULL;
     }
-    self->destination =
-        (struct destination){self->settings.name, connect_to_bucket, send_to_bucket, disconnect, destroy};
+    self->destination = (struct destination){self->settings.name, connect_to_bucket, send_to_bucket,
+                                             disconnect,          destroy,           NULL};
     return &self->destination;
 }
 
@@ -180,6 +180,7 @@ const struct sink_kind s3_sink = {
     .the_place = "the bucket",
     .owner = "a bucket's",
     .has_spool = true,
+    .takes_tables = true,
     .exclusive_part = "prefix",
     .check_uri = check_uri,
     .open = open_bucket,
