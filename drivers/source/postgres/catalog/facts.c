@@ -51,6 +51,11 @@ uint64_t fact_of_key_types(const struct layout *layout, const uint32_t *type_oid
     return fact_of(FACT_ROWS, "key types", hash, slice_of("", 0));
 }
 
+uint64_t fact_of_few_digits(uint32_t column, bool in_key)
+{
+    return fact_of(in_key ? FACT_ROWS : FACT_VALUES, "few digits", column, slice_of("", 0));
+}
+
 uint64_t fact_of_identity(char identity)
 {
     return fact_of(FACT_DOUBT, "identity", (uint8_t)identity, slice_of("", 0));

@@ -26,6 +26,9 @@ uint64_t fact_of_columns(const struct layout *layout, const uint32_t *type_oids)
 uint64_t fact_of_structure(const struct layout *layout, uint32_t columns_ever);
 uint64_t fact_of_key(const struct layout *layout);
 uint64_t fact_of_key_types(const struct layout *layout, const uint32_t *type_oids, const struct types *types);
+#define FEW_DIGITS 38
+/* That a numeric column has no more digits than a typed sink's decimals. It can lose that with no rewrite. */
+uint64_t fact_of_few_digits(uint32_t column, bool in_key);
 uint64_t fact_of_identity(char identity);
 uint64_t fact_of_leaf(uint32_t oid);
 uint64_t fact_of_lineage(uint32_t leaf_oid, uint64_t lineage);

@@ -85,6 +85,21 @@ static void add_columns(struct table *table, const struct relation_row *root, co
         facts_add(&table->facts, fact_of_identity('i'));
 }
 
+static void add_digits(struct table *table)
+{
+    const struct layout *layout = &table->layout;
+    VECTOR_EACH (column, layout->columns) {
+        const struct data_type *type = &column->type;
+        bool in_key = false;
+        VECTOR_EACH (index, layout->key)
+            in_key |= &layout->columns.items[*index] == column;
+        /* A negative scale adds digits. */
+        if (type->kind == TYPE_DECIMAL && type->precision != 0 &&
+            (int32_t)type->precision - LESSER(type->scale, 0) <= FEW_DIGITS)
+            facts_add(&table->facts, fact_of_few_digits(column->id, in_key));
+    }
+}
+
 /* A plain table that the publication lists cannot become unlogged, and its TRUNCATE is in the log. For any
  * other, new storage may mean other rows. */
 static void add_leaves(struct table *table, const struct relation_row *relation, bool is_born_empty,
@@ -157,6 +172,8 @@ static struct live_table examine_table(const struct examination *examination, co
     };
     if (live_table.is_candidate) {
         add_columns(&live_table.table, root, examination->types);
+        if (examination->request.keeps_types)
+            add_digits(&live_table.table);
         add_leaves(&live_table.table, root, true, 0);
         VECTOR_SORT(live_table.table.leaves, compare_oids);
         VECTOR_SORT(live_table.table.partitions, compare_oids);

@@ -9,6 +9,7 @@ struct catalog_request {
     bool diff;
     bool takes_generated;            /* columns */
     bool needs_bounds;               /* of partitions */
+    bool keeps_types;                /* the sink holds old rows in the types that they had */
     bool takes_all;                  /* no table is named */
     size_t excluded;                 /* how many are */
     const struct troubles *troubles; /* the feed's, which count as obstacles; may be NULL */

@@ -122,6 +122,17 @@ static void explain_structure(const struct table *before, struct facts *explaine
     VECTOR_FREE(numbered.columns);
 }
 
+static void explain_dropped_digits(const struct migration *self, struct facts *explained)
+{
+    const struct table *before = self->before;
+    for (size_t index = 0; index < self->places.count; index++)
+        if (self->places.items[index] == DROPPED) {
+            uint32_t number =
+                column_history_number(&before->history, before->layout.columns.items[index].name);
+            facts_add(explained, fact_of_few_digits(number, false));
+        }
+}
+
 static void tell(const struct migration *self, struct buffer *story)
 {
     const struct layout *layout = &self->after->layout;
@@ -147,6 +158,7 @@ void migration_explain(const struct table *before, const struct live_table *afte
         for (unsigned steps = 0; steps < 1U << self.steps; steps++)
             explain_column_lists(&self, steps, explained);
         explain_structure(before, explained);
+        explain_dropped_digits(&self, explained);
         tell(&self, story);
     }
     VECTOR_FREE(self.places);

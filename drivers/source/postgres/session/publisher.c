@@ -18,6 +18,7 @@ void publisher_init(struct publisher *self, struct database *database, const str
         (struct catalog_request){.publication = publication != NULL ? publication : database->held_name,
                                  .publication_is_own = publication == NULL,
                                  .diff = settings->diff,
+                                 .keeps_types = settings->needs_layouts,
                                  .needs_bounds = settings->deletes_by_value,
                                  .takes_all = settings->tables.count == 0,
                                  .excluded = settings->excluded.count,
