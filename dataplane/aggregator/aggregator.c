@@ -9,6 +9,7 @@
 #define SPIN_NS (20 * MICROSECOND)
 /* After a loss a sender waits for each ack, so a core that slept within a round trip would slow it twice. */
 #define SOCKET_SPIN_NS (100 * MICROSECOND)
+#define TRICKLE_BYTES KIB /* a core that woke for less has no such sender */
 #define UNWAKEABLE_SPIN_NS (500 * MICROSECOND)
 #define UNWAKEABLE_SLEEP_NS (200 * MICROSECOND)
 
@@ -16,8 +17,8 @@ struct aggregator {
     struct aggregator_parts parts;
     struct flusher flusher;
     VECTOR(struct feed_writer *) feeds;
-    VECTOR(struct stream *) streams; /* by rising session */
-    size_t first_to_serve;
+    VECTOR(struct stream *) streams;       /* by rising session */
+    TAILQ_HEAD(stream_list, stream) ready; /* a turn visits only these */
     struct stream_commons commons;
     uint64_t counters[CORE_COUNTERS];
     enum core_counter last_turn; /* busy, idle or blocked */
@@ -72,6 +73,7 @@ struct aggregator *aggregator_create(struct aggregator_parts parts)
 {
     struct aggregator *self = NEW(struct aggregator);
     self->parts = parts;
+    TAILQ_INIT(&self->ready);
     flusher_init(&self->flusher, parts.disk, parts.descriptors_max);
     return self;
 }
@@ -102,10 +104,20 @@ static struct feed_writer *find_feed(const struct aggregator *self, uint32_t id)
     invariant_broken("a command names an open feed", __FILE__, __LINE__);
 }
 
+static void set_ready(struct aggregator *self, struct stream *stream, bool is_ready)
+{
+    if (is_ready && !stream->is_ready)
+        TAILQ_INSERT_TAIL(&self->ready, stream, among_ready);
+    else if (!is_ready && stream->is_ready)
+        TAILQ_REMOVE(&self->ready, stream, among_ready);
+    stream->is_ready = is_ready;
+}
+
 static void destroy_closed_streams(struct aggregator *self)
 {
     for (size_t index = self->streams.count; index-- > 0;)
         if (self->streams.items[index]->decoder.progress.closed) {
+            set_ready(self, self->streams.items[index], false);
             stream_destroy(self->streams.items[index]);
             VECTOR_REMOVE(self->streams, index);
         }
@@ -208,6 +220,7 @@ static void take_datagram(struct aggregator *self, const struct datagram *datagr
         return;
     }
     enum arrival arrival = receiver_admit(&stream->receiver, &packet, &datagram->from);
+    set_ready(self, stream, true);
     if (arrival == ARRIVAL_NEXT)
         consume(self, stream, packet.bytes);
     if (arrival == ARRIVAL_NEXT || arrival == ARRIVAL_LATER)
@@ -243,17 +256,24 @@ static unsigned receive_packets(struct aggregator *self)
     return count + (self->parts.queue->frames_seen != frames_seen);
 }
 
-/* Streams take turns to be first, so that none starves while the disk is the limit. */
-static unsigned serve_streams(struct aggregator *self)
+/* A stream that got room goes to the back, so that none starves while the disk is the limit. Acks wait only
+ * while packets keep coming, so none is owed when the core sleeps. */
+static unsigned serve_streams(struct aggregator *self, bool is_receiving, int64_t now_ns)
 {
     unsigned work = 0;
-    size_t count = self->streams.count;
     self->blocked = false;
-    for (size_t turn = 0, first = self->first_to_serve; turn < count; turn++) {
-        struct stream *stream = self->streams.items[(first + turn) % count];
-        if (consume_kept_bytes(self, stream) > 0 && work++ == 0)
-            self->first_to_serve = first + turn + 1;
-        work += receiver_send_ack(&stream->receiver, self->parts.queue);
+    const struct stream *last = TAILQ_LAST(&self->ready, stream_list);
+    for (struct stream *stream = NULL, *next = TAILQ_FIRST(&self->ready); stream != last;) {
+        stream = next;
+        next = TAILQ_NEXT(stream, among_ready);
+        struct receiver *receiver = &stream->receiver;
+        if (consume_kept_bytes(self, stream) > 0) {
+            set_ready(self, stream, false);
+            work++;
+        }
+        if (!is_receiving || !receiver_put_off_ack(receiver, now_ns))
+            work += receiver_send_ack(receiver, self->parts.queue);
+        set_ready(self, stream, receiver_has_news(receiver) || receiver_peek(receiver).length > 0);
     }
     return work + !self->parts.queue->flush(self->parts.queue);
 }
@@ -301,8 +321,8 @@ static void keep_house(struct aggregator *self, int64_t now_ns, unsigned work)
 unsigned aggregator_poll(struct aggregator *self, int64_t now_ns)
 {
     unsigned work = obey_control(self);
-    work += receive_packets(self);
-    work += serve_streams(self);
+    unsigned packets = receive_packets(self);
+    work += packets + serve_streams(self, packets > 0, now_ns);
     work += flusher_poll(&self->flusher);
     work += serve_feeds(self);
     keep_house(self, now_ns, work);
@@ -334,21 +354,28 @@ static void sleep_until_needed(struct aggregator *self, struct wait_set *set)
     doorbell_wait(bell, set, queue->wakes_reader ? SECOND : UNWAKEABLE_SLEEP_NS);
 }
 
+static int64_t spin_ns(const struct port_queue *queue, uint64_t bytes_since_sleep)
+{
+    if (!queue->wakes_reader)
+        return UNWAKEABLE_SPIN_NS;
+    return queue->descriptor >= 0 && bytes_since_sleep > TRICKLE_BYTES ? SOCKET_SPIN_NS : SPIN_NS;
+}
+
 void aggregator_run(struct aggregator *self)
 {
     struct wait_set set = {0};
-    const struct port_queue *queue = self->parts.queue;
-    int64_t spin_ns = !queue->wakes_reader     ? UNWAKEABLE_SPIN_NS
-                      : queue->descriptor >= 0 ? SOCKET_SPIN_NS
-                                               : SPIN_NS;
+    const uint64_t *bytes = &self->commons.workspace.bytes;
+    uint64_t bytes_at_sleep = 0;
     for (int64_t last_work_ns = 0; !is_stopping(self);) {
         int64_t now_ns = clock_steady_ns();
-        if (aggregator_poll(self, now_ns) > 0)
+        if (aggregator_poll(self, now_ns) > 0) {
             last_work_ns = 0;
-        else if (last_work_ns == 0)
+        } else if (last_work_ns == 0) {
             last_work_ns = now_ns;
-        else if (now_ns - last_work_ns > spin_ns)
+        } else if (now_ns - last_work_ns > spin_ns(self->parts.queue, *bytes - bytes_at_sleep)) {
+            bytes_at_sleep = *bytes;
             sleep_until_needed(self, &set);
+        }
     }
     VECTOR_FREE(set);
 }

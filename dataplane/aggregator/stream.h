@@ -1,6 +1,8 @@
 /* One source's stream on one core: from ordered bytes to whole records, for its decoder. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "dataplane/aggregator/decoder.h"
 #include "dataplane/wire/receiver.h"
 
@@ -16,6 +18,8 @@ struct stream {
     struct stream_commons *commons;
     struct buffer partial; /* a record that came in pieces */
     bool failed;
+    bool is_ready; /* it has kept bytes or owes an ack, and so is in its core's list */
+    TAILQ_ENTRY(stream) among_ready;
 };
 
 struct stream *stream_create(const struct command *open, struct feed_writer *writer,

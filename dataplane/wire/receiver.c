@@ -1,7 +1,11 @@
 #include "dataplane/wire/receiver.h"
 
+#include "frontier/base/timestamp.h"
+
 /* Beyond this a packet that would open another gap is treated as lost. */
 #define GAPS_MAX 1024
+#define PACKETS_PER_ACK 32
+#define ACK_DELAY_NS (100 * MICROSECOND) /* every release's sender allows for this much */
 
 void receiver_init(struct receiver *self, uint32_t session, uint16_t core, size_t window)
 {
@@ -39,10 +43,15 @@ enum arrival receiver_admit(struct receiver *self, const struct packet *packet, 
         self->largest_number = packet->number;
         self->peer = *from;
     }
-    self->ack_owed = true;
-    if (bytes.start == bytes.end || span_set_covers(&self->received, bytes))
-        return ARRIVAL_DUPLICATE;
-    span_set_add(&self->received, bytes);
+    self->unacked++;
+    if (LIKELY(self->received.count == 1 && ordered > 0 && bytes.start == ordered && bytes.end > ordered)) {
+        self->received.items[0].end = bytes.end;
+    } else {
+        self->ack_is_urgent = true;
+        if (bytes.start == bytes.end || span_set_covers(&self->received, bytes))
+            return ARRIVAL_DUPLICATE;
+        span_set_add(&self->received, bytes);
+    }
     return bytes.start == ordered && ordered == self->consumed ? ARRIVAL_NEXT : ARRIVAL_LATER;
 }
 
@@ -64,29 +73,46 @@ void receiver_consume(struct receiver *self, size_t length)
     self->consumed += length;
 }
 
+static bool has_new_credit(const struct receiver *self)
+{
+    return self->consumed + self->ring.size - self->credit_limit >= self->ring.size / 8;
+}
+
+bool receiver_has_news(const struct receiver *self)
+{
+    return self->unacked > 0 || has_new_credit(self);
+}
+
+bool receiver_put_off_ack(struct receiver *self, int64_t now_ns)
+{
+    if (self->unacked == 0 || self->unacked >= PACKETS_PER_ACK || self->ack_is_urgent || has_new_credit(self))
+        return false;
+    if (self->ack_due_ns == 0)
+        self->ack_due_ns = now_ns + ACK_DELAY_NS;
+    return now_ns < self->ack_due_ns;
+}
+
 bool receiver_send_ack(struct receiver *self, struct port_queue *queue)
 {
-    uint64_t credit_limit = self->consumed + self->ring.size;
-    if (!self->ack_owed && credit_limit - self->credit_limit < self->ring.size / 8)
-        return false;
-    uint8_t *datagram = queue->prepare(queue);
+    uint8_t *datagram = receiver_has_news(self) ? queue->prepare(queue) : NULL;
     if (datagram == NULL)
         return false;
-    struct packet ack = {
-        .kind = PACKET_ACK,
-        .core = self->core,
-        .session = self->session,
-        .number = ++self->acks_sent,
-        .largest = self->largest_number,
-        .credit_limit = self->credit_limit = credit_limit,
-        .span_count = LESSER(self->received.count, ACK_SPANS_MAX),
-    };
+    struct packet ack; /* not zeroed: most of it is room for spans */
+    ack.kind = PACKET_ACK;
+    ack.core = self->core;
+    ack.session = self->session;
+    ack.number = ++self->acks_sent;
+    ack.largest = self->largest_number;
+    ack.credit_limit = self->credit_limit = self->consumed + self->ring.size;
+    ack.span_count = LESSER(self->received.count, ACK_SPANS_MAX);
     /* The first span frees the sender's memory. Of the others, the newest are those it does not know. */
     for (size_t index = 0; index < ack.span_count; index++)
         ack.spans[index] =
             self->received.items[index == 0 ? 0 : self->received.count - ack.span_count + index];
     queue->send(queue, &self->peer,
                 protection_seal(self->ack_protection, datagram, packet_write(&ack, datagram)));
-    self->ack_owed = false;
+    self->unacked = 0;
+    self->ack_is_urgent = false;
+    self->ack_due_ns = 0;
     return true;
 }

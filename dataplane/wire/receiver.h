@@ -18,7 +18,9 @@ struct receiver {
     uint64_t credit_limit; /* as last told */
     uint64_t largest_number;
     uint64_t acks_sent;
-    bool ack_owed;
+    unsigned unacked;   /* packets since the last ack */
+    bool ack_is_urgent; /* one of them tells of a loss, or is a probe */
+    int64_t ack_due_ns; /* 0 until an ack has been put off */
 };
 
 enum arrival {
@@ -43,5 +45,9 @@ void receiver_keep(struct receiver *self, const struct packet *packet);
 struct slice receiver_peek(const struct receiver *self);
 void receiver_consume(struct receiver *self, size_t length);
 
-/* Sends an ack if one is owed, or if there is enough new credit to tell. Returns whether it did. */
+/* Whether an ack is owed, or there is enough new credit to tell. */
+bool receiver_has_news(const struct receiver *self);
+/* For a core that has more packets to read: whether the ack may wait, so that it covers those too. */
+bool receiver_put_off_ack(struct receiver *self, int64_t now_ns);
+/* Sends an ack if there is news. Returns whether it did. */
 bool receiver_send_ack(struct receiver *self, struct port_queue *queue);

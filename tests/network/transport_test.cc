@@ -164,6 +164,50 @@ TEST(Transport, AGoodPathCarriesEachByteOnceThroughSeveralGenerations)
     EXPECT_GE(stream.out.next_number >> SMALL_GENERATION_BITS, 2U);
 }
 
+struct BusyReceiver : Stream {
+    // Whether the ack could be put off after these bytes. If not, it is sent.
+    bool waits_after(uint64_t offset, size_t length = 10)
+    {
+        packet arrived = {.kind = PACKET_DATA, .number = ++number, .offset = offset};
+        arrived.bytes = slice_of(bytes.data(), length);
+        receiver_admit(&in, &arrived, &out.peer);
+        if (receiver_put_off_ack(&in, now_ns))
+            return true;
+        EXPECT_TRUE(receiver_send_ack(&in, &acks));
+        EXPECT_FALSE(receiver_has_news(&in));
+        return false;
+    }
+
+    uint64_t number = 0;
+};
+
+TEST(Transport, AnAckWaitsForAtMost32PacketsOr100Microseconds)
+{
+    BusyReceiver core;
+    EXPECT_FALSE(core.waits_after(0));
+    for (uint64_t packet = 1; packet <= 64; packet++)
+        EXPECT_EQ(core.waits_after(10 * packet), packet % 32 != 0);
+    EXPECT_TRUE(core.waits_after(650));
+    core.now_ns += 99 * MICROSECOND;
+    EXPECT_TRUE(core.waits_after(660));
+    core.now_ns += MICROSECOND;
+    EXPECT_FALSE(core.waits_after(670));
+}
+
+TEST(Transport, AGapAProbeOrNewCreditIsAcknowledgedAtOnce)
+{
+    BusyReceiver core;
+    core.waits_after(0);
+    EXPECT_FALSE(core.waits_after(20));
+    EXPECT_FALSE(core.waits_after(30));
+    EXPECT_FALSE(core.waits_after(10));
+    EXPECT_FALSE(core.waits_after(10));
+    EXPECT_FALSE(core.waits_after(40, 0));
+    EXPECT_TRUE(core.waits_after(40, WINDOW / 8));
+    receiver_consume(&core.in, WINDOW / 8);
+    EXPECT_FALSE(receiver_put_off_ack(&core.in, core.now_ns));
+}
+
 TEST(Transport, SurvivesLossDuplicationAndReordering)
 {
     for (unsigned seed = 1; seed <= 5; seed++)
