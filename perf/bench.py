@@ -5,8 +5,8 @@ import json
 import signal
 from collections.abc import Callable
 
-from perf import compress, core, disk, export, flush, footprint, frontier, latency, network, placement, stream
-from perf import side_scan
+from perf import (compress, core, disk, export, flush, footprint, frontier, latency, network,
+                  placement, ports, side_scan, stream)
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "flush": flush.measure,
     "latency": latency.measure,
     "side_scan": side_scan.measure,
+    "ports": ports.measure,
     "network": network.measure,
     "compress": compress.measure,
     "footprint": footprint.measure,

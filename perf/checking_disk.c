@@ -1,21 +1,21 @@
 #include "perf/checking_disk.h"
 
 /* Parsing more often would push the core's own code and data out of its caches. */
-#define LINES_FOR_EACH_CHECK 4000
+#define ROWS_FOR_EACH_CHECK 4000
 
 static void inspect(struct checking_disk *self, struct slice bytes)
 {
     int64_t reading_ns = stopwatch_read_ns(self->stopwatch);
     const uint8_t *end = bytes.data + bytes.length;
     const uint8_t *line = bytes.data;
-    for (size_t count = 0;; count++, self->lines++) {
+    for (size_t count = 0;; count++, self->rows++) {
         const uint8_t *newline = memchr(line, '\n', (size_t)(end - line));
         if (newline == NULL)
             break;
         /* The first may have begun in the write before. */
-        if (count == 1 && self->lines >= self->lines_checked * LINES_FOR_EACH_CHECK) {
-            self->lines_checked++;
-            self->lines_wrong += !workload_check(self->workload, slice_of(line, (size_t)(newline - line)));
+        if (count == 1 && self->rows >= self->rows_checked * ROWS_FOR_EACH_CHECK) {
+            self->rows_checked++;
+            self->rows_wrong += !workload_check(self->workload, slice_of(line, (size_t)(newline - line)));
         }
         line = newline + 1;
     }

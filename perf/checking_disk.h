@@ -20,9 +20,9 @@ struct checking_disk {
     int64_t sync_ns;
     struct operation_queue syncs;
     struct operation_queue others;
-    uint64_t lines;
-    uint64_t lines_checked;
-    uint64_t lines_wrong;
+    uint64_t rows;
+    uint64_t rows_checked;
+    uint64_t rows_wrong;
 };
 
 void checking_disk_init(struct checking_disk *self, struct workload *workload, struct stopwatch *stopwatch,

@@ -67,9 +67,15 @@ def run_feed(*flags: str | Path) -> Cost:
     return cost_of(BUILD / "tidemark", "run", *flags)
 
 
-def figures_of(program: str, *arguments: object, source: IO[bytes] | None = None) -> Figures:
+def scaled(count: int) -> int:
+    """TIDEMARK_BENCH_SCALE multiplies a benchmark's rows and turns."""
+    return max(1, round(count * float(os.environ.get("TIDEMARK_BENCH_SCALE", 1))))
+
+
+def figures_of(program: str | Path, *arguments: object, source: IO[bytes] | None = None,
+               under: Sequence[object] = ()) -> Figures:
     """What one of the benchmark programs prints."""
-    command = [str(word) for word in (BUILD / "perf" / program, *arguments)]
+    command = [str(word) for word in (*under, BUILD / "perf" / program, *arguments)]
     return dict(json.loads(subprocess.run(command, stdin=source, stdout=subprocess.PIPE, check=True).stdout))
 
 

@@ -1,22 +1,15 @@
 #include "perf/premade_port.h"
 
-#include "dataplane/wire/record.h"
-#include "drivers/source/generator/orders.h"
+#include "perf/premade_stream.h"
 
 #define ROUND_BYTES (8 * MIB)
-#define TRANSACTION_ROWS 10
-#define FIRST_WALL (1800000000 * SECOND)
-#define COMMIT_SPACING_NS (37 * MICROSECOND)
 
 struct premade_port {
     struct port_queue queue;
     struct premade_settings settings;
-    struct protection *sealing;
+    struct premade_stream stream;
     struct protection *opening; /* of acks */
-    struct buffer stream;       /* what is not in packets yet */
     uint64_t rows_made;
-    uint64_t bytes_packed;
-    uint64_t packets_made;
 
     uint8_t *memory;
     size_t stride;
@@ -27,68 +20,17 @@ struct premade_port {
     uint8_t ack[MTU_MIN + BYTES_PADDING];
 };
 
-static size_t overhead(const struct premade_port *self)
-{
-    return DATA_HEADER_SIZE + (self->sealing != NULL ? CIPHER_TAG_SIZE : 0);
-}
-
-static void put_record(struct premade_port *self, uint8_t *head, size_t head_size, enum record_kind kind,
-                       uint32_t table, struct slice body)
-{
-    record_write_header(head, head_size + body.length, kind, TABLE_SLOT(table));
-    buffer_append(&self->stream, head, head_size);
-    buffer_append(&self->stream, body.data, body.length);
-}
-
-static void bind_tables(struct premade_port *self)
-{
-    struct layout layout = *workload_layout(self->settings.workload);
-    for (layout.table = 0; layout.table < self->settings.tables; layout.table++) {
-        struct buffer body = {0};
-        struct codec codec = codec_writer(&body);
-        uint8_t head[RECORD_HEADER_SIZE];
-        layout.topic = text_format("table_%u", layout.table);
-        layout_code(&codec, &layout);
-        put_record(self, head, sizeof head, RECORD_BIND, layout.table, buffer_slice(&body));
-        free(layout.topic);
-        buffer_free(&body);
-    }
-}
-
-static void make_rows(struct premade_port *self)
-{
-    while (self->stream.length < ROUND_BYTES && self->rows_made < self->settings.rows) {
-        uint64_t number = self->rows_made++;
-        uint8_t head[CHANGE_HEADER_SIZE];
-        record_write_time(head,
-                          timestamp_at(FIRST_WALL + (int64_t)(number / TRANSACTION_ROWS) * COMMIT_SPACING_NS,
-                                       2 + 2 * (number % TRANSACTION_ROWS)));
-        put_record(self, head, sizeof head, RECORD_NEW_ROW,
-                   (uint32_t)(scramble(~number) % self->settings.tables),
-                   workload_row(self->settings.workload, number));
-    }
-}
-
 static void make_round(struct premade_port *self)
 {
     int64_t reading_ns = stopwatch_read_ns(self->settings.stopwatch);
-    make_rows(self);
+    while (premade_stream_waiting(&self->stream) < ROUND_BYTES && self->rows_made < self->settings.rows)
+        premade_stream_add_row(&self->stream, self->rows_made++);
     self->round.count = self->given = 0;
-    struct slice rest = buffer_slice(&self->stream);
-    for (uint8_t *datagram = self->memory; rest.length > 0; datagram += self->stride) {
-        size_t length = LESSER(rest.length, self->queue.payload_max - overhead(self));
-        size_t header_size = packet_write(&(struct packet){.kind = PACKET_DATA,
-                                                           .session = PREMADE_SESSION,
-                                                           .number = ++self->packets_made,
-                                                           .offset = self->bytes_packed},
-                                          datagram);
-        memcpy(datagram + header_size, rest.data, length);
+    for (uint8_t *datagram = self->memory; premade_stream_waiting(&self->stream) > 0;
+         datagram += self->stride)
         *VECTOR_PUSH(self->round) = (struct datagram){
-            .data = datagram, .length = protection_seal(self->sealing, datagram, header_size + length)};
-        self->bytes_packed += length;
-        rest = slice_after(rest, length);
-    }
-    self->stream.length = 0;
+            .data = datagram,
+            .length = premade_stream_pack(&self->stream, datagram, self->queue.payload_max)};
     stopwatch_rewind(self->settings.stopwatch, reading_ns);
 }
 
@@ -99,7 +41,8 @@ static unsigned port_receive(struct port_queue *queue, struct datagram *datagram
         make_round(self);
     unsigned count = 0;
     for (; count < PORT_BURST && self->given < self->round.count; count++) {
-        uint64_t end = self->bytes_given + self->round.items[self->given].length - overhead(self);
+        uint64_t end = self->bytes_given + self->round.items[self->given].length -
+                       premade_stream_overhead(&self->stream);
         if (end > self->credit_limit)
             break;
         self->bytes_given = end;
@@ -139,22 +82,19 @@ struct port_queue *premade_port_create(struct premade_settings settings)
                                       .descriptor = -1};
     self->settings = settings;
     self->credit_limit = settings.window;
-    if (settings.secret != NULL) {
-        self->sealing = protection_create(settings.secret, 0, PACKET_DATA, GENERATION_BITS);
+    if (settings.secret != NULL)
         self->opening = protection_create(settings.secret, 0, PACKET_ACK, GENERATION_BITS);
-    }
-    bind_tables(self);
+    premade_stream_init(&self->stream, settings.workload, PREMADE_SESSION, settings.tables, settings.secret);
     self->stride = (settings.mtu / BYTES_PADDING + 2) * BYTES_PADDING;
-    self->memory = memory_aligned(BYTES_PADDING, 2 * (ROUND_BYTES + self->stream.length));
+    self->memory = memory_aligned(BYTES_PADDING, 2 * (ROUND_BYTES + premade_stream_waiting(&self->stream)));
     return &self->queue;
 }
 
 void premade_port_destroy(struct port_queue *queue)
 {
     struct premade_port *self = (struct premade_port *)queue;
-    protection_destroy(self->sealing);
     protection_destroy(self->opening);
-    buffer_free(&self->stream);
+    premade_stream_free(&self->stream);
     VECTOR_FREE(self->round);
     free(self->memory);
     free(self);

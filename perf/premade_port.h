@@ -2,7 +2,6 @@
  * come from the shared cache, as a NIC's would, and not from the core's own. */
 #pragma once
 
-#include "dataplane/wire/protection.h"
 #include "drivers/net/port/port.h"
 #include "perf/stopwatch.h"
 #include "perf/workload.h"
