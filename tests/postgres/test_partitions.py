@@ -52,6 +52,15 @@ class PartitionsTest(PartitionCases, DatabaseTest):
         self.verify()
         self.assertEqual(self.scanned_since(count)["month"], [])
 
+    def test_in_parquet_by_default(self):
+        self.create()
+        self.catch_up("--with", "format=parquet")
+        self.change()
+        self.catch_up("--with", "format=parquet")
+        self.verify()
+        lines = map(decode, self.tidemark("cat", self.sink, "--table", "month").output.splitlines())
+        self.assertEqual(["delete_where" in line for line in lines], [False] * 4 + [True])
+
     def test_a_kill_in_its_scan_and_another_change(self):
         names = ["truncated", "beside_default", "bag_beside_default"]
         self.create(names)

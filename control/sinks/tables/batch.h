@@ -31,6 +31,7 @@ struct batch_source {
     const struct mapping *mapping;
     uint64_t seed;
     struct timestamp truncation;
+    struct source_deletions *deletions; /* may be NULL */
     /* Of this batch. */
     bool has_changes;
     bool *is_unchanged; /* by column, in any change; NULL if none is */

@@ -2,6 +2,7 @@
 #include "control/sinks/tables/changes.h"
 
 #include "control/sinks/tables/batch.h"
+#include "control/sinks/tables/deletions.h"
 #include "control/sinks/tables/projection.h"
 
 #define MEMORY_SHARE 8 /* of table_memory, a batch takes one part in this many */
@@ -28,7 +29,8 @@ static uint32_t place_of_source(struct batch *batch, const char *name, int64_t w
     *VECTOR_PUSH(batch->sources) =
         (struct batch_source){.mapping = mapping,
                               .seed = mapping != NULL ? key_index_seed(&batch->table->index, mapping) : 0,
-                              .truncation = table_state_truncation(state, name, wall)};
+                              .truncation = table_state_truncation(state, name, wall),
+                              .deletions = source_deletions_open(state, mapping, wall)};
     return (uint32_t)batch->sources.count - 1;
 }
 
@@ -150,6 +152,7 @@ static bool take_change(struct batch *batch, const struct change_file *file, str
                         const struct typed_change *read, struct error *error)
 {
     const struct mapping *mapping = batch->sources.items[origin->source].mapping;
+    struct source_deletions *deletions = batch->sources.items[origin->source].deletions;
     if (mapping == NULL)
         return error_set(error, ERROR_FATAL, "its source has given rows, but never announced their columns");
     if (origin->row == NULL) {
@@ -158,6 +161,12 @@ static bool take_change(struct batch *batch, const struct change_file *file, str
         origin->projection =
             (struct projection){.columns = &batch->table->state->columns, .mapping = mapping};
         projection_link_changes(&origin->projection, file, read->origin, read->time.wall);
+    }
+    if (UNLIKELY(deletions != NULL)) {
+        bool has_row = mapping->key.count > 0 || read->operation == OPERATION_UPSERT;
+        projection_apply(&origin->projection, has_row ? read->row : read->before, origin->row);
+        if (source_deletions_take(deletions, read->time.wall, origin->row))
+            return true;
     }
     (mapping->key.count > 0 ? add_keyed : add_keyless)(batch, origin, read);
     uint64_t most = LESSER(batch->table->context->options.memory / MEMORY_SHARE, BATCH_SIZE_MAX);
@@ -207,6 +216,8 @@ bool changes_apply(struct open_table *table, int64_t wall, struct error *error)
     if (!is_sound)
         batch.changes.count = 0;
     is_sound &= flush(&batch, error);
+    VECTOR_EACH (source, batch.sources)
+        source_deletions_close(source->deletions);
     VECTOR_FREE(batch.sources);
     VECTOR_FREE(batch.departures);
     VECTOR_FREE(batch.changes);

@@ -1,6 +1,7 @@
 #include "control/sinks/tables/intake.h"
 
 #include "control/commit/layouts_file.h"
+#include "control/filters/filter_json.h"
 #include "drivers/disk/link.h"
 
 static void end_holds(struct table_state *state, const char *source, int64_t wall)
@@ -64,6 +65,21 @@ static bool take_layouts(struct journal *journal, const struct spooled_file *fil
     return is_taken;
 }
 
+static bool note_deletion(struct table_state *state, const struct typed_change *change, struct error *error)
+{
+    struct row_filter filter;
+    bool is_sound = row_filter_parse(&filter, change->where);
+    region_free(&filter.region);
+    if (!is_sound)
+        return error_set(error, ERROR_FATAL,
+                         "a delete_where of %s is of an unknown kind; upgrade the appliance", state->topic);
+    struct partial_truncation *deletion = VECTOR_PUSH(state->deletions);
+    deletion->source = text_copy(change->origin->source);
+    deletion->wall = change->time.wall;
+    buffer_assign(&deletion->where, change->where);
+    return true;
+}
+
 /* Only a scan's first row can be one. */
 static bool note_truncations(struct lake_table *table, struct change_file *file, struct error *error)
 {
@@ -71,6 +87,8 @@ static bool note_truncations(struct lake_table *table, struct change_file *file,
     for (uint64_t row = 0; row < rows; row++) {
         struct typed_change change;
         if (!change_file_read(file, row, &change, error))
+            return false;
+        if (change.operation == OPERATION_DELETE_WHERE && !note_deletion(&table->state, &change, error))
             return false;
         if (change.operation != OPERATION_TRUNCATE)
             continue;

@@ -6,6 +6,7 @@ control_sources += files(
     'cut.c',
     'data_reader.c',
     'data_writer.c',
+    'deletions.c',
     'file_set.c',
     'index_run.c',
     'intake.c',

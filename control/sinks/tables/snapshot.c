@@ -2,6 +2,7 @@
 
 #include "control/sinks/tables/changes.h"
 #include "control/sinks/tables/data_reader.h"
+#include "control/sinks/tables/deletions.h"
 #include "control/sinks/tables/rewrite.h"
 #include "control/sinks/tables/scans.h"
 
@@ -78,9 +79,9 @@ bool snapshot_make(struct open_table *table, int64_t wall, struct error *error)
     if (table->indexed_version != table->state->columns.version)
         key_index_clear(&table->index);
     apply_truncations(table, wall);
-    if (!scans_apply(table, wall, error) || !changes_apply(table, wall, error) ||
-        !check_nothing_lacks(table, error) || !renew_outdated_files(table, wall, error) ||
-        !open_table_commit(table, wall, false, error))
+    if (!scans_apply(table, wall, error) || !deletions_apply_to_files(table, wall, error) ||
+        !changes_apply(table, wall, error) || !check_nothing_lacks(table, error) ||
+        !renew_outdated_files(table, wall, error) || !open_table_commit(table, wall, false, error))
         return false;
     table->indexed_version = table->state->columns.version;
     table->state->lost_through = 0;

@@ -40,6 +40,11 @@ void table_state_code(struct codec *codec, struct table_state *self)
         codec_text(codec, &truncation->source);
         codec_timestamp(codec, &truncation->time);
     }
+    CODEC_EACH (codec, deletion, self->deletions) {
+        codec_text(codec, &deletion->source);
+        codec_i64(codec, &deletion->wall);
+        codec_buffer(codec, &deletion->where);
+    }
     CODEC_EACH (codec, hold, self->holds) {
         codec_text(codec, &hold->source);
         codec_i64(codec, &hold->from);
@@ -80,6 +85,12 @@ static void forget_below(struct table_state *self, int64_t wall)
             free(self->truncations.items[index].source);
             VECTOR_REMOVE(self->truncations, index);
         }
+    for (size_t index = self->deletions.count; index-- > 0;)
+        if (self->deletions.items[index].wall < wall) {
+            free(self->deletions.items[index].source);
+            buffer_free(&self->deletions.items[index].where);
+            VECTOR_REMOVE(self->deletions, index);
+        }
     for (size_t index = self->holds.count; index-- > 0;)
         if (self->holds.items[index].until < wall || wall == NEVER) {
             free(self->holds.items[index].source);
@@ -100,6 +111,7 @@ void table_state_free(struct table_state *self)
     VECTOR_FREE(self->waiting);
     VECTOR_FREE(self->pending);
     VECTOR_FREE(self->truncations);
+    VECTOR_FREE(self->deletions);
     VECTOR_FREE(self->holds);
     text_list_free(&self->spent);
     columns_free(&self->columns);
@@ -156,6 +168,8 @@ bool table_state_has_news(const struct table_state *self, int64_t wall)
         has_news |= file->runs.items[0].wall < wall;
     VECTOR_EACH (truncation, self->truncations)
         has_news |= truncation->time.wall < wall;
+    VECTOR_EACH (deletion, self->deletions)
+        has_news |= deletion->wall < wall;
     VECTOR_EACH (mapping, self->columns.mappings)
         has_news |= self->applied <= mapping->since && mapping->since < wall;
     return has_news && self->applied < wall;

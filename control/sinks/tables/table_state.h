@@ -31,6 +31,13 @@ struct truncation {
     struct timestamp time;
 };
 
+/* A `delete_where`. It comes before the rows of its own wall. */
+struct partial_truncation {
+    char *source;
+    int64_t wall;
+    struct buffer where;
+};
+
 /* A source's log has shown columns that its catalog has not yet. Until then its rows cannot be mapped, and
  * may lack a backfill, so no snapshot lies above `from` and at or below `until`. */
 struct hold {
@@ -48,6 +55,7 @@ struct table_state {
     VECTOR(struct waiting_file) waiting; /* in name order */
     VECTOR(struct pending_file) pending;
     VECTOR(struct truncation) truncations;
+    VECTOR(struct partial_truncation) deletions;
     VECTOR(struct hold) holds;
     struct text_list spent; /* waiting files that may go once the journal is stored without them */
 };

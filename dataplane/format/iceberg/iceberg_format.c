@@ -27,6 +27,7 @@ const struct format iceberg_format = {
     .help = "iceberg keeps tables of the current rows",
     .options = parquet_options,
     .makes_tables = true,
+    .deletes_by_value = true,
     .choose = choose,
     .describe = describe,
     PARQUET_ENCODING,
