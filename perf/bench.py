@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from perf import (compress, core, disk, export, flush, footprint, frontier, latency, network,
                   placement, ports, side_scan, stream)
+from perf import parquet
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
@@ -20,6 +21,7 @@ BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "ports": ports.measure,
     "network": network.measure,
     "compress": compress.measure,
+    "parquet": parquet.measure,
     "footprint": footprint.measure,
     "frontier": frontier.measure,
     "placement": placement.measure,

@@ -13,6 +13,7 @@ alias_target(
     executable('compress_bench', 'compress_bench.c', dependencies: drivers, build_by_default: false),
     executable('core_bench', core_bench_sources, dependencies: control, build_by_default: false),
     executable('port_bench', port_bench_sources, dependencies: [control, dpdk_drivers, dpdk, virtio], build_by_default: false),
+    executable('parquet_bench', 'parquet_bench.c', dependencies: dataplane, build_by_default: false),
     executable('placement_bench', 'placement_bench.c', dependencies: fleet_model, build_by_default: false),
     executable('frontier_bench', 'frontier_bench.c', dependencies: drivers, build_by_default: false),
 )

@@ -35,7 +35,8 @@ static const char *describe_names(void)
     static _Thread_local char text[512];
     struct buffer suffixes = {0};
     for (const struct format *const *format = formats; *format != NULL; format++)
-        buffer_printf(&suffixes, "%s%s", format != formats ? ", or " : "", (*format)->suffix);
+        if (strstr(buffer_text(&suffixes), (*format)->suffix) == NULL)
+            buffer_printf(&suffixes, "%s%s", format != formats ? ", or " : "", (*format)->suffix);
     snprintf(text, sizeof text, "%s%s, with or without .gz or .zst", file_name_wrong_form,
              buffer_text(&suffixes));
     buffer_free(&suffixes);

@@ -40,6 +40,13 @@ static uint32_t checksum_of(struct slice bytes)
     return crc32_gzip_refl(0, bytes.data, bytes.length);
 }
 
+/* A fuzzer would get no changed page past its checksum. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define CHECKS_PAGES false
+#else
+#define CHECKS_PAGES true
+#endif
+
 static void encode_header(const struct page *page, struct buffer *out)
 {
     struct thrift_writer thrift = {.out = out};
@@ -96,7 +103,7 @@ bool page_parse(struct page *page, struct slice bytes)
     uint32_t checksum = 0;
     *page = (struct page){0};
     THRIFT_FIELDS (&thrift, id) {
-        has_checksum |= id == HEADER_CRC;
+        has_checksum |= CHECKS_PAGES && id == HEADER_CRC;
         page->is_dictionary |= id == HEADER_DICTIONARY;
         if (id == HEADER_EXPANDED)
             page->expanded_size = (uint32_t)thrift_take_count(&thrift, INT32_MAX);

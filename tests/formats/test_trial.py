@@ -84,7 +84,8 @@ class GeneratedTrialTest(WithTrial, GeneratedTest):
             self.assertEqual(refused.output, "")
         path, = self.files()
         path.rename(path.with_suffix(".other"))
-        self.assertIn("SCHEMA.ndjson, or .trial, or .csv, with", self.tidemark("cat", self.sink).log)
+        self.assertIn("SCHEMA.ndjson, or .trial, or .csv, or .parquet, with",
+                      self.tidemark("cat", self.sink).log)
 
     def test_its_options_are_listed_checked_and_stored(self):
         self.assertIn("format=json|trial|csv", self.tidemark("run", "--help").output)

@@ -31,7 +31,7 @@ if clang.found() and get_option('b_sanitize') == 'none'
         output: '@BASENAME@.o',
         depfile: '@BASENAME@.d',
         depends: etcd_messages_object, # for the header that is generated with it
-        arguments: clang_flags + ['-fsanitize=fuzzer-no-link,address,undefined', '@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+        arguments: clang_flags + ['-fsanitize=fuzzer-no-link,address,undefined', '-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION', '@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
     )
     # The configuration's parser asks the DPDK drivers about devices.
     dpdk_objects = instrumented.process(

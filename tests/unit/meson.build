@@ -7,6 +7,7 @@ unit_sources = files(
     'frontier_test.cc',
     'geometry_test.cc',
     'options_test.cc',
+    'parquet_test.cc',
     'reshape_test.cc',
     'row_quick_test.cc',
     'schema_test.cc',

@@ -98,7 +98,8 @@ TEST(FileNames, AreReadAsTheyWereWrittenInEveryFormat)
             path.insert(path.rfind('.'), "x");
             EXPECT_STREQ(format_parse_path(path.c_str(), &read),
                          "not a name that a feed gives: neither TS.RESOLVED nor "
-                         "TS-SESSION-1-1-FILEID-TOPIC-SCHEMA.ndjson, or .csv, with or without .gz or .zst");
+                         "TS-SESSION-1-1-FILEID-TOPIC-SCHEMA.ndjson, or .csv, or .parquet, with or without "
+                         ".gz or .zst");
             EXPECT_TRUE(is_published_path(path.c_str()) && !is_resolved_path(path.c_str()));
         }
 }

@@ -8,6 +8,7 @@
 #define FORM_PLAIN '-'
 #define FORM_JSON 'J'
 #define FORM_BASE64 'B'
+#define FORM_UNKNOWN '?'
 
 struct value_printer {
     struct parquet_field field;
@@ -29,7 +30,7 @@ char *column_form(const struct column *column)
 struct value_printer *value_printer_create(const struct parquet_field *field, const char *form)
 {
     struct value_printer *self = NEW(struct value_printer);
-    form = form != NULL ? form : "-t";
+    form = form != NULL ? form : "?t";
     *self = (struct value_printer){
         .field = parquet_field_copy(field), .form = form[0], .literals.text = text_fastest()};
     if (form[0] != '\0' && shape_parse(&self->shape, form + 1))
@@ -105,8 +106,11 @@ static void append_value(struct value_printer *self, const struct parquet_field 
         print_interval(value, &self->text);
     else
         scalar_print(field, value, &self->text);
-    literal_append(&self->literals, field->type == PARQUET_STRING && self->form != FORM_JSON ? shape : &own,
-                   buffer_slice(&self->text), json);
+    /* The shape knows, for one, that an oid is printed as a string. */
+    bool goes_by_shape = field->type == PARQUET_STRING
+                             ? self->form != FORM_JSON
+                             : self->form != FORM_UNKNOWN && !shape_is_nested(shape);
+    literal_append(&self->literals, goes_by_shape ? shape : &own, buffer_slice(&self->text), json);
 }
 
 void value_printer_append(struct value_printer *self, struct slice value, struct slice exact,
