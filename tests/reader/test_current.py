@@ -17,6 +17,7 @@ FORMS = {
     "wrapped": (),
     "bare": ("--with", "envelope=bare", "--with", "compression=zstd", "--with", "partition_format=flat"),
     "gzip": ("--with", "compression=gzip", "--with", "partition_format=hourly"),
+    "parquet": ("--with", "format=parquet"),
 }
 
 

@@ -16,7 +16,8 @@ DUCKDB = EXTRAS / "bin/duckdb"
 NEEDS_DUCKDB = unittest.skipUnless(DUCKDB.exists(),
                                    f"no DuckDB: micromamba install -p {EXTRAS} -c conda-forge duckdb-cli")
 PAGE = (ROOT / "docs/consuming.md").read_text()
-LOAD, KEYED, KEYLESS, PARTITIONS = re.findall(r"```sql\n(.*?);\n```", PAGE, re.DOTALL)[:4]
+LOAD, PARTS, KEYED, KEYLESS, PARTITIONS, LOAD_PARQUET, KEYED_PARQUET = re.findall(
+    r"```sql\n(.*?);\n```", PAGE, re.DOTALL)
 
 
 def run_duckdb(folder, *statements):
@@ -29,7 +30,7 @@ def run_duckdb(folder, *statements):
 @NEEDS_DUCKDB
 class DuckdbTest(PartitionCases, DatabaseTest):
     def documented_state(self, topic, has_key=True, *steps):
-        lines = run_duckdb(self.folder, LOAD.replace("-orders-", f"-{topic}-"), *steps,
+        lines = run_duckdb(self.folder, LOAD.replace("-orders-", f"-{topic}-"), *steps, PARTS,
                            f"SELECT to_json(state) FROM ({KEYED if has_key else KEYLESS}) state")
         return Counter((found["source"], frozen(found["fields"])) for found in map(decode, lines))
 
@@ -70,6 +71,25 @@ class DuckdbTest(PartitionCases, DatabaseTest):
         databases["us"].script(churn(4, 50) + "TRUNCATE orders, events;" + churn(5))
         self.tidemark(*run)
         self.assert_state({name: database_contents(database.url) for name, database in databases.items()})
+
+    def test_parquet_files_of_two_sources(self):
+        databases = {"eu": self.database, "us": self.new_database()}
+        run = ("run", "--sink", self.sink, "--until", "now", "--with", "format=parquet",
+               *(f"--source={name}={database.url}" for name, database in databases.items()))
+        added = "ALTER TABLE orders ADD source int DEFAULT 1;"
+        for steps in ((SCHEMA, SCHEMA), (added, added), (churn(3), "TRUNCATE orders, events;" + churn(5))):
+            for database, step in zip(databases.values(), steps):
+                database.script(step)
+            self.tidemark(*run)
+        orders = run_duckdb(self.folder, LOAD_PARQUET, PARTS,
+                            f"SELECT __source__, id, note, body, extra, source FROM ({KEYED_PARQUET})")
+        load = re.sub(r"json_array\(id\) .* AS moved_from", "NULL AS key, NULL AS moved_from", LOAD_PARQUET)
+        load = load.replace("NULL AS before", "__before__ AS before").replace("-orders-", "-events-")
+        events = run_duckdb(self.folder, load, f"SELECT source, fields.kind, fields.amount FROM ({KEYLESS})")
+        for lines, sql in ((orders, "SELECT id, note, body, extra::text, source FROM orders"),
+                           (events, "SELECT kind, amount FROM events")):
+            rows = [(name, *row) for name, database in databases.items() for row in database.query(sql)]
+            self.assertCountEqual(lines, ["|".join(map(str, row)).replace("None", "NULL") for row in rows])
 
     def test_rows_go_with_their_partitions(self):
         names = ["month", "last_day", "replaced", "bag", "list", "flag", "two_columns", "hash"]
@@ -112,7 +132,7 @@ class MillionTest(ProgramTest):
 
         profile = self.folder / "profile.json"
         counts = run_duckdb(
-            self.folder, "SET threads = 1", LOAD, "SET enable_profiling = json",
+            self.folder, "SET threads = 1", LOAD, PARTS, "SET enable_profiling = json",
             f"SET profiling_output = '{profile}'",
             f"""SELECT count(*), sum(r.id), sum(r.n), count_if(r.body = greatest(r.id, 0)) FROM (
                 SELECT from_json(fields, '{{"id":"INT","n":"INT","body":"INT"}}') AS r FROM ({KEYED}))""")
