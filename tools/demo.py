@@ -1,4 +1,4 @@
-"""tools/dev run: feeds a throwaway PostgreSQL under pgbench to a folder, and shows the result."""
+"""tools/dev run: feeds a throwaway PostgreSQL under pgbench to Iceberg tables, and shows one."""
 
 import signal
 import subprocess
@@ -11,6 +11,7 @@ from tools.throwaway_postgres import Cluster
 
 SCALE = 5
 LOAD_SECONDS = 8
+SHOWN = "pgbench_branches"
 
 
 def feed_under_load(cluster: Cluster, sink: Path) -> int:
@@ -19,7 +20,7 @@ def feed_under_load(cluster: Cluster, sink: Path) -> int:
     cluster.load_pgbench(url, SCALE)
     until = datetime.now(timezone.utc) + timedelta(seconds=LOAD_SECONDS)
     command = ["build/tidemark", "run", "--source", url, "--sink", str(sink),
-               "--with", "min_checkpoint_frequency=1s", "--with", "resolved=1s",
+               "--with", "format=iceberg", "--with", "snapshot_interval=2s",
                "--until", until.strftime("%Y-%m-%dT%H:%M:%SZ")]
     print(f"Running pgbench for {LOAD_SECONDS} seconds, and:\n  {' '.join(command)}\n", flush=True)
     load = cluster.pgbench(url, "--no-vacuum", "--client=2", f"--time={LOAD_SECONDS}")
@@ -30,15 +31,13 @@ def feed_under_load(cluster: Cluster, sink: Path) -> int:
         load.wait()
 
 
-def show(sink: Path) -> None:
-    files = sorted(sink.glob("*-*-*/*"))
-    print("\nThe first row of each table's last file:")
-    for path in {path.name.split("-")[5]: path for path in files if path.suffix == ".ndjson"}.values():
-        with path.open() as rows:
-            print(" ", rows.readline().rstrip())
-    print(f"\nThe last of {len(files)} files says up to when they are complete:")
-    print(f"  {files[-1].name}  {files[-1].read_text().strip()}")
-    print(f"\nThe files are in {sink}")
+def show(sink: Path) -> int:
+    print("\nEach of these folders is an Iceberg table:")
+    for hint in sorted(sink.glob("*/*/metadata/version-hint.text")):
+        print(" ", hint.parents[1])
+    command = ["build/tidemark", "cat", str(sink), "--current", "--table", SHOWN]
+    print(f"\nThe rows that one of them has now:\n  {' '.join(command)}\n", flush=True)
+    return subprocess.run(command).returncode
 
 
 def main() -> int:
@@ -50,9 +49,7 @@ def main() -> int:
             status = feed_under_load(cluster, sink)
     except KeyboardInterrupt:
         return 130
-    if status == 0:
-        show(sink)
-    return status
+    return status or show(sink)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ import os
 import re
 import unittest
 
+from tests.harness.lake import PYTHON
 from tests.harness.program import BUILD, ROOT, ProgramTest
 from tests.network.appliance import free_ports
-from tests.reader.test_duckdb import DUCKDB
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
@@ -21,15 +21,15 @@ def anchors(page):
 
 
 class TutorialTest(ProgramTest):
-    @unittest.skipUnless(DUCKDB.exists(), f"no DuckDB at {DUCKDB}")
+    @unittest.skipUnless(PYTHON.exists(), f"no pyiceberg at {PYTHON}")
     def test_its_commands_print_what_it_shows(self):
         (_, preparation), *blocks = BLOCK.findall((ROOT / "docs/tutorial.md").read_text())
         # The lines before it build and install, which the suite has done.
         open_shell = preparation.splitlines()[-1]
         typed = self.folder / "typed"
-        typed.write_text("set -eo pipefail\n" +
+        typed.write_text(f'set -eo pipefail; python() {{ {PYTHON} -I -B "$@"; }}\n' +
                          "".join(text if kind == "sh" else "echo SHOWN\n" for kind, text in blocks))
-        environment = {**os.environ, "PATH": f"{BUILD.resolve()}:{os.environ['PATH']}:{DUCKDB.parent}",
+        environment = {**os.environ, "PATH": f"{BUILD.resolve()}:{os.environ['PATH']}",
                        "PGPORT": str(free_ports(1))}
         with typed.open() as keyboard:
             shell = self.spawn("sh", "-c", f"exec {open_shell}", stdin=keyboard, cwd=self.folder,
@@ -37,10 +37,10 @@ class TutorialTest(ProgramTest):
 
         *printed, last = without_times(shell.output).split("SHOWN\n")
         shown = [without_times(text).splitlines() for kind, text in blocks if kind != "sh"]
-        self.assertEqual(len(shown), 4)
+        self.assertEqual(len(shown), 5)
         self.assertEqual([text.splitlines()[-len(lines):] for text, lines in zip(printed, shown)], shown)
-        self.assertRegex(last, r"ok: 5 rows .* 2 rows of 1 tables? equals? the database")
-        self.assertIn("released the source", shell.log)
+        self.assertRegex(last, r"ok: 1 rows .* 1 rows of 1 tables? equals? the database")
+        self.assertEqual(shell.log.count("released the source"), 2)
 
 
 class LinksTest(unittest.TestCase):

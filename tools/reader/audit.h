@@ -6,8 +6,7 @@
 #pragma once
 
 #include "tools/reader/deletions.h"
-#include "tools/reader/sink_place.h"
-#include "tools/reader/table_filter.h"
+#include "tools/reader/lake.h"
 #include "tools/reader/version.h"
 
 /* One source's table. */
@@ -50,6 +49,7 @@ struct audit {
     uint64_t rows;
     uint64_t files;
     uint64_t resolved_files;
+    uint64_t lake_tables;
     uint64_t unlisted_files; /* that were read, and are in no manifest */
     uint64_t absent_files;   /* that readers may have deleted */
     uint64_t violations;
@@ -78,6 +78,8 @@ char *audit_place(struct audit *self, const struct version *version);
 
 /* The steps, in this order. The databases' rows are added before the replay. */
 void audit_read_files(struct audit *self);
+void audit_read_tables(struct audit *self, const struct lake *lake); /* in place of that */
 void audit_apply_deletions(struct audit *self);
+void audit_expect_tables(struct audit *self, const struct lake *lake);
 void audit_replay(struct audit *self);
 void audit_compare(struct audit *self);

@@ -1,12 +1,16 @@
 /* tidemark cat: prints a sink's changes, or with --current a table's rows. */
+#include "control/status/aside_report.h"
 #include "drivers/system/log.h"
 #include "tools/reader/commands.h"
 #include "tools/reader/rebuild.h"
+#include "tools/reader/row_output.h"
+#include "tools/reader/snapshot_rows.h"
 #include "tools/reader/stream.h"
 
 struct call {
     struct sink_place sink;
     struct stored_feed feed;
+    struct lake lake;
     struct table_filter filter;
     bool is_current;
     bool follows;
@@ -43,6 +47,9 @@ static bool check_not_set_aside(const struct call *self, uint64_t topic_id, stru
 {
     VECTOR_EACH (catalog, self->feed.catalogs)
         VECTOR_EACH (table, catalog->set_aside) {
+            if (strcmp(table->topic, ASIDE_WHOLE_SOURCE) == 0)
+                log_warning("a source is set aside, and its rows are as they were before that: %s",
+                            table->reason);
             if (topic_id_of(table->topic) != topic_id)
                 continue;
             if (self->wall == NEVER)
@@ -81,25 +88,77 @@ static bool print_from_files(struct call *self, struct error *error)
     return is_printed;
 }
 
+static bool print_row(void *context, const struct snapshot_row *row)
+{
+    (void)context;
+    return row_output_print(row->object, row->source);
+}
+
+/* An idle table gets no snapshot, so one that is older than the time may well be right. */
+static bool check_lake_time(const struct call *self, const struct snapshot *snapshot, struct error *error)
+{
+    char wanted[TIMESTAMP_TEXT_SIZE];
+    char taken[TIMESTAMP_TEXT_SIZE];
+    if (self->wall == NEVER || self->wall == snapshot->wall)
+        return true;
+    const struct iceberg_snapshots *all = iceberg_table_snapshots(snapshot->table);
+    int64_t known = GREATER(self->lake.cut.wall, snapshot_wall(&all->items[all->count - 1]));
+    known = GREATER(known, self->feed.checkpoint.resolved);
+    if (self->wall > known)
+        return error_set(error, ERROR_FATAL,
+                         "the table is not known to be complete at %s, but only up to %s; let the feed catch "
+                         "up, or leave out --as-of",
+                         wall_format(self->wall, wanted), wall_format(known, taken));
+    log_info("the newest snapshot at that time is of %s", wall_format(snapshot->wall, taken));
+    return true;
+}
+
+static bool print_from_snapshot(struct call *self, struct error *error)
+{
+    const struct named_table *table = self->filter.tables.items;
+    const struct lake_entry *entry = lake_find(&self->lake, table->topic_id);
+    if (entry == NULL)
+        return table_filter_check_found(&self->filter, error) &&
+               snapshot_refuse_unscanned(table->written, error);
+    struct snapshot snapshot;
+    if (snapshot_open(&snapshot, &self->lake, entry, self->wall, error) &&
+        check_lake_time(self, &snapshot, error))
+        VECTOR_EACH (file, *iceberg_table_files(snapshot.table))
+            if (!snapshot_read_file(&snapshot, *file, self->sink.is_remote, print_row, NULL, error))
+                break;
+    snapshot_close(&snapshot);
+    return !has_failed(error) && finish_output(error);
+}
+
 static bool print_current(struct call *self, struct error *error)
 {
     if (self->filter.tables.count != 1)
         return error_set(error, ERROR_USAGE, "--current prints one table; give --table once");
     return check_not_set_aside(self, self->filter.tables.items[0].topic_id, error) &&
-           print_from_files(self, error);
+           (self->lake.catalog != NULL ? print_from_snapshot : print_from_files)(self, error);
+}
+
+static bool print_changes(struct call *self, struct error *error)
+{
+    if (self->lake.catalog != NULL)
+        return error_set(
+            error, ERROR_USAGE,
+            "%s has Iceberg tables, which keep no changes; print one with --current --table NAME",
+            self->sink.name);
+    return stream_print(&self->sink, &self->filter, self->follows, error);
 }
 
 static bool print_sink(struct call *self, const struct arguments *arguments, struct error *error)
 {
-    /* For changes, the state only helps to find a table by its name, so they can be read when it is damaged.
-     */
+    /* Changes need the state only to find a table by its name, so they can be read when it is damaged. */
     struct error ignored = {0};
     stored_feed_load(&self->feed, self->sink.state, self->is_current ? error : &ignored);
     bool is_printed = !has_failed(error) &&
-                      table_filter_parse(&self->filter, arguments, &self->feed, error) &&
-                      (self->is_current ? print_current(self, error)
-                                        : stream_print(&self->sink, &self->filter, self->follows, error));
+                      lake_open(&self->lake, &self->sink, &self->feed, arguments, error) &&
+                      lake_parse_filter(&self->lake, &self->feed, arguments, &self->filter, error) &&
+                      (self->is_current ? print_current : print_changes)(self, error);
     table_filter_free(&self->filter);
+    lake_close(&self->lake);
     stored_feed_free(&self->feed);
     return is_printed;
 }
@@ -124,6 +183,7 @@ static const struct flag flags[] = {
     {"current", NULL, false, "print the rows that one table has, in place of its changes"},
     {"as-of", "TIME", false, "with --current: the rows that it had at this time"},
     STATE_FLAG,
+    CATALOG_FLAG,
     MEMORY_FLAG,
     {0},
 };

@@ -16,6 +16,7 @@ struct verification {
     struct source_flags sources;
     VECTOR(struct source_inspector *) databases;
     struct stored_feed feed;
+    struct lake lake;
     struct text_list feed_sources; /* from the sink's state, or else from its rows */
 };
 
@@ -58,7 +59,8 @@ static bool prepare(struct verification *self, const struct arguments *arguments
     struct audit *audit = &self->audit;
     if (!parse_sources(&self->sources, arguments, audit->error) ||
         !stored_feed_load(&self->feed, audit->sink->state, audit->error) ||
-        !table_filter_parse(&audit->filter, arguments, &self->feed, audit->error))
+        !lake_open(&self->lake, audit->sink, &self->feed, arguments, audit->error) ||
+        !lake_parse_filter(&self->lake, &self->feed, arguments, &audit->filter, audit->error))
         return false;
     VECTOR_EACH (source, self->feed.checkpoint.sources)
         text_list_add(&self->feed_sources, source->name);
@@ -118,10 +120,12 @@ static void explain_differences(const struct audit *audit, struct buffer *text)
             audit->later_differences);
     buffer_printf(
         text,
-        "the feed was replayed to its last RESOLVED, %s, %s ago, so any write since then shows as a "
+        "%s %s, %s ago, so any write since then shows as a "
         "difference; to rule that out, stop the writes, let the feed catch up (`tidemark run --until "
         "now`) and verify again\n"
         "deleted files, initial_scan=no and schema_change_policy=nobackfill also leave differences",
+        audit->lake_tables > 0 ? "the tables were read at their newest snapshots, the last of"
+                               : "the feed was replayed to its last RESOLVED,",
         timestamp_format_iso(audit->resolved.wall, resolved),
         format_duration(GREATER(clock_wall_ns() - audit->resolved.wall, 0), age));
 }
@@ -153,19 +157,21 @@ static void print_blind_spots(const struct audit *audit)
                audit->absent_files == 1 ? "" : "s");
 }
 
-static bool print_summary(const struct audit *audit)
+static bool print_summary(const struct audit *audit, bool has_tables)
 {
     char time[TIMESTAMP_TEXT_SIZE];
-    printf("ok: %" PRIu64 " rows in %" PRIu64 " files, %" PRIu64 " RESOLVED", audit->rows, audit->files,
-           audit->resolved_files);
-    if (audit->resolved_files > 0)
+    printf("ok: %" PRIu64 " rows in %" PRIu64 " files, %" PRIu64 " %s", audit->rows, audit->files,
+           has_tables ? audit->lake_tables : audit->resolved_files,
+           has_tables ? "Iceberg tables" : "RESOLVED");
+    if (audit->resolved.wall > 0)
         printf(" up to %s", timestamp_format_iso(audit->resolved.wall, time));
     size_t tables = 0;
     VECTOR_EACH (table, audit->tables)
         tables += (*table)->is_compared && (*table)->is_in_database;
     if (audit->compares)
         printf("; %" PRIu64 " rows of %zu tables equal the database", audit->compared_rows, tables);
-    print_blind_spots(audit);
+    if (!has_tables)
+        print_blind_spots(audit);
     return (puts("") >= 0 && fflush(stdout) == 0) || errno == EPIPE ||
            error_set(audit->error, ERROR_FATAL, "the sink is right, but the summary cannot be written: %s",
                      strerror(errno));
@@ -174,10 +180,16 @@ static bool print_summary(const struct audit *audit)
 static bool examine(struct verification *self)
 {
     struct audit *audit = &self->audit;
-    audit_read_files(audit);
+    bool has_tables = self->lake.catalog != NULL;
+    if (has_tables)
+        audit_read_tables(audit, &self->lake);
+    else
+        audit_read_files(audit);
     audit_apply_deletions(audit);
-    if (audit->compares && audit->resolved_files > 0 && !has_failed(audit->error))
+    if (audit->compares && audit->resolved.wall > 0 && !has_failed(audit->error))
         add_databases(self);
+    if (has_tables)
+        audit_expect_tables(audit, &self->lake);
     if (has_failed(audit->error) || !table_filter_check_found(&audit->filter, audit->error))
         return false;
     audit_replay(audit);
@@ -192,12 +204,12 @@ static bool examine(struct verification *self)
                          "mend %s and let the feed catch up, or give --exclude",
                          audit->tables_set_aside, audit->tables_set_aside == 1 ? "" : "s",
                          audit->tables_set_aside == 1 ? "it" : "them");
-    if (audit->compares && audit->resolved_files == 0)
+    if (audit->compares && audit->resolved.wall == 0)
         return error_set(audit->error, ERROR_FATAL,
-                         "%s has no RESOLVED file, so it has no state to compare; let the feed finish its "
+                         "%s has no %s, so it has no state to compare; let the feed finish its "
                          "initial scan (`tidemark run --until now`)",
-                         audit->sink->name);
-    return print_summary(audit);
+                         audit->sink->name, has_tables ? "snapshot" : "RESOLVED file");
+    return print_summary(audit, has_tables);
 }
 
 static bool verify_sink(const struct sink_place *sink, const struct arguments *arguments, struct error *error)
@@ -212,6 +224,7 @@ static bool verify_sink(const struct sink_place *sink, const struct arguments *a
         (*database)->close(*database);
     VECTOR_FREE(self.databases);
     text_list_free(&self.feed_sources);
+    lake_close(&self.lake);
     stored_feed_free(&self.feed);
     source_flags_free(&self.sources);
     audit_free(&self.audit);
@@ -235,6 +248,7 @@ static const struct flag flags[] = {
     {"source", "[NAME=]URL", true, "also compare with this database, which must be at rest"},
     {"table", "TABLE", true, "look only at this table, named as SQL writes it"},
     {"exclude", "TABLE", true, "leave this table out"},
+    CATALOG_FLAG,
     MEMORY_FLAG,
     {0},
 };
