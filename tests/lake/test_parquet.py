@@ -78,6 +78,11 @@ TYPES = {
 CASES = [(name, text, value) for name, (_, values) in TYPES.items() for text, value in values.items()]
 
 
+def polars_file_rows(path):
+    import polars
+    return polars.read_parquet(path).to_dicts()
+
+
 def setUpModule():
     lake.start()
 
@@ -189,6 +194,20 @@ class PostgresTest(WithParquet, DatabaseTest):
                              list(zip(values, [None, {"id": "0.1234567890123456789"}])))
             self.verify()
 
+    def test_deltas_of_any_width_and_a_dictionary_that_is_given_up(self):
+        self.database.query("""CREATE TABLE item AS SELECT n AS id,
+            CASE WHEN n < 17000 THEN n ELSE hashint8extended(n, 0) >> n / 128 % 64 END AS long,
+            CASE WHEN n < 17000 THEN n ELSE nullif(hashint4(n) >> n / 128 % 32, 0) END AS short,
+            CASE WHEN n < 17000 THEN 'few' ELSE md5(n::text) END AS note FROM generate_series(1, 26000) n;
+            ALTER TABLE item ADD PRIMARY KEY (id)""")
+        self.start_feed(PARQUET, "--with=initial_scan=only").wait()
+        query = "SELECT id, long, short, note FROM {} ORDER BY id"
+        expected = [tuple(row) for row in self.database.query(query.format("item"))]
+        path, = self.files()
+        for rows in (lake.parquet_rows(path), lake.call(polars_file_rows, path),
+                     duckdb(query.format(f"'{path}'"))):
+            self.assertTrue([tuple(row.values())[:4] for row in rows] == expected)
+
     def test_sources_share_files(self):
         other = self.new_database()
         sources = f"--source=a={self.database.url}", f"--source=b={other.url}"
@@ -210,7 +229,7 @@ class BucketTest(BucketMixin, WithParquet, DatabaseTest):
 
     def test_files_reach_the_bucket(self):
         self.database.query("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1), (2)")
-        self.catch_up(PARQUET)
+        self.feed(self.database.url, PARQUET, "--until=now").wait()
         self.sink = self.download()
         self.assertEqual([row["id"] for row in lake.parquet_rows(*self.files())], [1, 2])
 
