@@ -1,4 +1,4 @@
-"""cat and verify on Iceberg tables and on Parquet change files."""
+"""cat and verify on Iceberg tables in a folder."""
 
 import json
 import shutil
@@ -23,10 +23,10 @@ class TablesTest(DatabaseTest):
     def verify(self, *flags, status=0):
         return self.tidemark("verify", "--sink", self.sink, *flags, status=status)
 
-    def fill(self):
-        for step in (SCHEMA, churn(1, 60)):
+    def fill(self, *flags):
+        for step in (SCHEMA, churn(1, 20)):
             self.database.script(step)
-            self.catch_up(*ICEBERG)
+            self.catch_up(*ICEBERG, *flags)
 
     def test_now_and_at_each_snapshot(self):
         too_early, states = self.database.now_ns(), {}
@@ -122,6 +122,40 @@ class TablesTest(DatabaseTest):
                 self.assertRegex(self.verify(status=1).log, words)
                 self.verify("--exclude", "orders")
                 self.refusal()
+
+    def edit_metadata(self, edit):
+        """`edit` takes the snapshots of orders, oldest first."""
+        folder = self.sink / "public/orders/metadata"
+        path = folder / f"v{(folder / 'version-hint.text').read_text()}.metadata.json"
+        metadata = json.loads(path.read_text())
+        edit(metadata["snapshots"])
+        path.write_text(json.dumps(metadata))
+
+    def test_a_snapshot_whose_description_has_expired(self):
+        self.fill()
+        time, contents = self.database.now_ns(), database_contents(self.database.url, ["orders"])
+        self.database.script("ALTER TABLE orders RENAME note TO words; ALTER TABLE orders ADD x int")
+        self.catch_up(*ICEBERG)
+        self.edit_metadata(lambda snapshots: snapshots.pop(0))
+        self.assert_current("--as-of", time, contents=contents)
+
+    def test_a_doubled_key_and_a_foreign_snapshot(self):
+        def key_by_note(snapshots):
+            groups = json.loads(snapshots[0]["summary"]["tidemark.columns"])
+            groups[0]["key"] = [groups[0]["columns"][1]["id"]]
+            snapshots[0]["summary"]["tidemark.columns"] = json.dumps(groups)
+
+        self.fill()
+        self.edit_metadata(key_by_note)
+        self.assertRegex(self.verify(status=1).log, r'key \["first"\] at \S+ appears twice')
+        self.edit_metadata(lambda snapshots: snapshots[-1]["summary"].pop("tidemark.resolved"))
+        for log in (self.verify(status=1).log, self.refusal()):
+            self.assertIn("another program has written to table orders", log)
+
+    def test_deletion_vectors(self):
+        self.fill("--with", "deletes=vectors")
+        self.assertTrue(list(self.sink.rglob("*.puffin")))
+        self.assert_current()
 
     def test_a_source_that_is_no_database(self):
         self.tidemark("run", "--source", "gen://?rows=1000", "--sink", self.sink, *ICEBERG)
