@@ -1,29 +1,11 @@
 /* What a Parquet file says of itself. */
 #pragma once
 
-#include "drivers/parquet/schema.h"
+#include "drivers/parquet/statistics.h"
 #include "frontier/schema/output.h"
 
 #define PARQUET_MAGIC "PAR1"
 #define PARQUET_MAGIC_SIZE 4
-/* A longer string or binary value is shortened to be a bound. */
-#define PARQUET_BOUND_MAX 64
-
-struct parquet_bound {
-    bool is_known;
-    bool is_exact; /* else it is only at or beyond every value */
-    uint8_t length;
-    uint8_t bytes[PARQUET_BOUND_MAX]; /* a value */
-};
-
-/* A leaf with only nulls has no bounds, nor has one with a NaN. */
-struct parquet_statistics {
-    uint64_t values; /* with the nulls */
-    uint64_t nulls;
-    uint64_t size; /* as stored */
-    struct parquet_bound least;
-    struct parquet_bound greatest;
-};
 
 /* One leaf's pages in one row group. */
 struct parquet_chunk {
@@ -54,11 +36,6 @@ struct parquet_footer {
     VECTOR(struct parquet_group) groups;
     VECTOR(struct parquet_property) properties;
 };
-
-static inline struct slice parquet_bound_value(const struct parquet_bound *bound)
-{
-    return slice_of(bound->is_known ? bound->bytes : NULL, bound->length);
-}
 
 /* NULL if there is none. */
 const char *parquet_footer_property(const struct parquet_footer *self, const char *key);
