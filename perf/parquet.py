@@ -1,16 +1,17 @@
 """COPY text to Parquet with zstd on one thread, in turns with pyarrow. Both are timed by the processor."""
 
 import json
+import os
 import random
 import subprocess
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from perf.measure import Figures, figures_of, ratios, require, scratch_folder, spread
-from tests.harness.lake import PYTHON
+from perf.measure import BUILD, Figures, figures_of, ratios, require, scratch_folder, spread
 
 ROWS = 2_000_000
 TURNS = 5
+PYTHON = Path(os.environ.get("TIDEMARK_EXTRAS", BUILD / "extras")) / "lake/bin/python"
 WORDS = ("harbour lane parcel north gate fragile mill leave "
          "beside door second floor ring twice quay before").split()
 # It ends by comparing Tidemark's files with what it has parsed itself.
