@@ -68,7 +68,9 @@ def cached_base(cache: Path) -> Path:
 
 def install(root: Path, cache: Path, packages: Sequence[str]) -> None:
     """Each of `packages` is a name, or the absolute path of a .deb file."""
-    unpack = f'tar -C "$1" --exclude="./dev/*" -xf {shlex.quote(str(cached_base(cache)))}'
+    # This run's own sources and dpkg options must outlast those of the base.
+    unpack = ('tar -C "$1" --exclude="./dev/*" --exclude=./etc/apt/sources.list '
+              f'--exclude=./etc/dpkg/dpkg.cfg.d/99mmdebstrap -xf {shlex.quote(str(cached_base(cache)))}')
     mmdebstrap(root, "--variant=custom", f"--setup-hook={unpack}",
                "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount",
                *(f"--dpkgopt=path-exclude=/lib/firmware/{folder}/*" for folder in UNUSED_FIRMWARE),
