@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <pwd.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,13 +51,44 @@ bool host_reserve_hugepages(int node, int64_t count, struct error *error)
     return is_reserved;
 }
 
+static bool run_program(char *const command[])
+{
+    pid_t child = 0;
+    int status = 0;
+    return posix_spawn(&child, command[0], NULL, NULL, command, environ) == 0 &&
+           waitpid(child, &status, 0) == child && status == 0;
+}
+
+bool host_load_verbs(const struct pci_device *device, struct error *error)
+{
+    char *module = strcmp(device->driver, "mlx4_core") == 0 ? "mlx4_ib" : "mlx5_ib";
+    return run_program((char *[]){"/sbin/modprobe", "--all", "ib_uverbs", module, NULL}) ||
+           error_set(error, ERROR_FATAL,
+                     "`modprobe --all ib_uverbs %s` failed; install kmod and a kernel that has the modules",
+                     module);
+}
+
+bool host_allow_verbs(struct error *error)
+{
+    mkdir(DROP_IN_FOLDER, 0755);
+    FILE *file = fopen(VERBS_DROP_IN, "we");
+    if (file != NULL)
+        fputs("[Service]\n"
+              "DeviceAllow=char-infiniband_verbs rw\n"
+              "CapabilityBoundingSet=CAP_NET_RAW CAP_NET_ADMIN\n"
+              "AmbientCapabilities=CAP_NET_RAW CAP_NET_ADMIN\n",
+              file);
+    if (file != NULL && fclose(file) == 0 && run_program((char *[]){"/bin/systemctl", "daemon-reload", NULL}))
+        return true;
+    unlink(VERBS_DROP_IN);
+    return error_set(error, ERROR_FATAL,
+                     "cannot give systemd " VERBS_DROP_IN "; run as root, and outside any container");
+}
+
 static bool load_vfio(struct error *error)
 {
-    char *command[] = {"/sbin/modprobe", VFIO_DRIVER, NULL};
-    pid_t child = 0;
-    if (!system_has("", "/sys/bus/pci/drivers/" VFIO_DRIVER) &&
-        posix_spawn(&child, command[0], NULL, NULL, command, environ) == 0)
-        waitpid(child, NULL, 0);
+    if (!system_has("", "/sys/bus/pci/drivers/" VFIO_DRIVER))
+        run_program((char *[]){"/sbin/modprobe", VFIO_DRIVER, NULL});
     return system_has("", "/sys/bus/pci/drivers/" VFIO_DRIVER) ||
            error_set(error, ERROR_FATAL,
                      "`modprobe " VFIO_DRIVER "` failed; install kmod and a kernel that has the module");

@@ -1,15 +1,14 @@
 #include "drivers/host/pci_device.h"
 
 #include <net/if.h>
-#include <stdio.h>
 
+#include "drivers/host/interface.h"
 #include "drivers/host/system_files.h"
 #include "frontier/base/bytes.h"
 
 #define DEVICES "/sys/bus/pci/devices/"
 #define CLASS_NETWORK 0x02
 #define CLASS_BRIDGE 0x06
-#define STACKED_INTERFACES_MAX 8
 
 static int64_t class_of(const char *root, const char *address)
 {
@@ -22,56 +21,21 @@ static void list_interfaces(const char *root, const char *address, struct text_l
     system_names(root, names, DEVICES "%s/virtio*/net/*", address);
 }
 
-/* `format` finds a line's interface and the length or mask of its prefix. */
-static bool has_default_route_in(const char *root, const char *table, const char *format,
-                                 const char *interface)
-{
-    char *text = system_text(root, "%s", table);
-    char *rest = text;
-    bool found = false;
-    for (const char *line; !found && (line = strsep(&rest, "\n")) != NULL;) {
-        char name[64];
-        char prefix[64];
-        found = sscanf(line, format, name, prefix) == 2 && strcmp(name, interface) == 0 &&
-                prefix[strspn(prefix, "0")] == '\0';
-    }
-    free(text);
-    return found;
-}
-
-/* Also through a bond, a bridge or a VLAN on top of it. */
-static bool carries_default_route(const char *root, const char *interface, unsigned depth)
-{
-    bool carries =
-        has_default_route_in(root, "/proc/net/route", "%1$63s %*s %*s %*s %*s %*s %*s %2$63s", interface) ||
-        has_default_route_in(root, "/proc/net/ipv6_route", "%*s %2$63s %*s %*s %*s %*s %*s %*s %*s %1$63s",
-                             interface);
-    struct text_list uppers = {0};
-    if (depth < STACKED_INTERFACES_MAX)
-        system_names(root, &uppers, "/sys/class/net/%s/upper_*", interface);
-    VECTOR_EACH (upper, uppers)
-        carries = carries || carries_default_route(root, *upper + strlen("upper_"), depth + 1);
-    text_list_free(&uppers);
-    return carries;
-}
-
 static void read_interfaces(struct pci_device *self, const char *root)
 {
-    struct text_list names = {0};
-    list_interfaces(root, self->address, &names);
+    list_interfaces(root, self->address, &self->interfaces);
     struct text_list folders = {0};
     system_names(root, &folders, DEVICES "%s/net", self->address);
     system_names(root, &folders, DEVICES "%s/virtio*/net", self->address);
-    self->is_in_other_namespace = folders.count > 0 && names.count == 0;
+    self->is_in_other_namespace = folders.count > 0 && self->interfaces.count == 0;
     text_list_free(&folders);
-    VECTOR_EACH (name, names) {
-        if (self->default_route_interface == NULL && carries_default_route(root, *name, 0))
+    VECTOR_EACH (name, self->interfaces) {
+        if (self->default_route_interface == NULL && interface_has_default_route(root, *name))
             self->default_route_interface = text_copy(*name);
         if (self->raised_interface == NULL &&
             (system_number(root, IFF_UP, "/sys/class/net/%s/flags", *name) & IFF_UP) != 0)
             self->raised_interface = text_copy(*name);
     }
-    text_list_free(&names);
 }
 
 static void find_blocker(struct pci_device *self, const char *root)
@@ -97,6 +61,9 @@ void pci_device_read(struct pci_device *self, const char *root, const char *devi
         .address = address,
         .exists = system_has(root, DEVICES "%s", address),
         .is_nic = class_of(root, address) == CLASS_NETWORK,
+        .vendor = (unsigned)system_number(root, 0, DEVICES "%s/vendor", address),
+        .model = (unsigned)system_number(root, 0, DEVICES "%s/device", address),
+        .has_verbs = system_has(root, DEVICES "%s/infiniband_verbs", address),
         .driver = system_link(root, DEVICES "%s/driver", address),
         .iommu_group = system_link(root, DEVICES "%s/iommu_group", address),
         .node = (int)system_number(root, -1, DEVICES "%s/numa_node", address),
@@ -114,6 +81,7 @@ void pci_device_free(struct pci_device *self)
     free(self->iommu_group);
     free(self->near_cpus);
     free(self->blocker);
+    text_list_free(&self->interfaces);
     free(self->default_route_interface);
     free(self->raised_interface);
 }

@@ -9,6 +9,9 @@ struct pci_device {
     char *address; /* with its domain, as sysfs has it */
     bool exists;
     bool is_nic;
+    unsigned vendor; /* 0 if unknown */
+    unsigned model;
+    struct text_list interfaces;
     char *driver;                  /* "" for none */
     char *iommu_group;             /* "" for none */
     int node;                      /* -1 if unknown */
@@ -18,6 +21,7 @@ struct pci_device {
     char *raised_interface;        /* one that is up, or NULL */
     bool is_in_other_namespace;    /* its interfaces, which cannot be seen from here */
     bool has_virtual_functions;
+    bool has_verbs; /* a device in /dev/infiniband */
 };
 
 /* `device` may lack the domain, and may have DPDK's arguments after a comma. */

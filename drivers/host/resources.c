@@ -50,6 +50,22 @@ unsigned host_numa_nodes(const char *root)
     return GREATER(nodes, 1);
 }
 
+int host_node_of_cpu(const char *root, int cpu)
+{
+    struct text_list names = {0};
+    system_names(root, &names, "/sys/devices/system/cpu/cpu%d/node[0-9]*", cpu);
+    int node = names.count > 0 ? (int)strtol(names.items[0] + strlen("node"), NULL, 10) : -1;
+    text_list_free(&names);
+    return node;
+}
+
+bool host_has_service(const char *root)
+{
+    return system_has(root, "/run/systemd/system") &&
+           (system_has(root, "/lib/systemd/system/tidemark.service") ||
+            system_has(root, "/usr/local/lib/systemd/system/tidemark.service"));
+}
+
 uint64_t host_lockable_bytes(const char *root)
 {
     char *capabilities = system_field(root, "/proc/self/status", "CapEff:");

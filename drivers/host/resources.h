@@ -4,6 +4,8 @@
 #include "frontier/base/memory.h"
 
 #define HUGEPAGE_SIZE (2 * MIB)
+#define DROP_IN_FOLDER "/run/systemd/system/tidemark.service.d"
+#define VERBS_DROP_IN DROP_IN_FOLDER "/verbs.conf"
 
 struct hugepages {
     uint64_t reserved_bytes; /* in pages of any size */
@@ -16,6 +18,10 @@ struct hugepages {
 struct hugepages host_hugepages(const char *root, int node);
 bool host_has_iommu(const char *root);
 unsigned host_numa_nodes(const char *root);
+/* -1 if unknown. */
+int host_node_of_cpu(const char *root, int cpu);
+/* Whether systemd runs, and has the appliance's unit. */
+bool host_has_service(const char *root);
 /* The bytes that this process may lock; UINT64_MAX for any. */
 uint64_t host_lockable_bytes(const char *root);
 

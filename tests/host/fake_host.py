@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 MANAGEMENT = "0000:01:00.0"
 SPARE = "0000:81:00.0"
@@ -44,6 +45,22 @@ class FakeHost:
         if interface:
             self.write(f"{folder}/net/{interface}/flags", hex(flags))
             self.link(f"sys/class/net/{interface}", f"{folder}/net/{interface}")
+
+    def identify(self, address, vendor, model):
+        self.write(f"sys/bus/pci/devices/{address}/vendor", hex(vendor))
+        self.write(f"sys/bus/pci/devices/{address}/device", hex(model))
+
+    def install_drivers(self, *names):
+        """This machine's own."""
+        plugins, = Path("/usr/lib").glob("*/dpdk/pmds-*")
+        (folder := self.root / plugins.relative_to("/")).mkdir(parents=True, exist_ok=True)
+        for name in names:
+            for plugin in plugins.glob(f"librte_net_{name}.so.*"):
+                (folder / plugin.name).symlink_to(plugin)
+
+    def hold_address(self, address):
+        self.write("proc/net/fib_trie", "Local:\n  +-- 192.0.2.0/24 2 0 2\n     |-- 192.0.2.0\n"
+                   f"        /24 link UNICAST\n     |-- {address}\n        /32 host LOCAL")
 
     def bind(self, address, driver):
         self.link(f"sys/bus/pci/devices/{address}/driver", f"sys/bus/pci/drivers/{driver}")

@@ -8,6 +8,7 @@ from tests.harness.program import BUILD, ROOT, ProgramTest
 from tests.host.fake_host import DISK, MANAGEMENT, SPARE, FakeHost
 
 TOPICS = ["IOMMU", "hugepages", "NIC", "NUMA", "CPUs", "locked memory", "io_uring", "O_DIRECT"]
+MELLANOX = "0000:82:00.0"
 PUBLIC_KEY = "ssh-ed25519 AAAA" + "C3Nz" * 16
 
 
@@ -18,9 +19,9 @@ class HostTest(ProgramTest):
         self.config = self.folder / "tidemark.ini"
         self.configure()
 
-    def configure(self, device=SPARE, cpus="4-5"):
+    def configure(self, device=SPARE, cpus="4-5", mtu=1500):
         self.config.write_text(f"[appliance]\n{f'cpus = {cpus}' if cpus else 'cores = 2'}\n"
-                               f"[port]\ndevice = {device}\naddress = 192.0.2.2\n")
+                               f"[port]\ndevice = {device}\naddress = 192.0.2.2\nmtu = {mtu}\n")
 
     def on_fake_host(self, *words, status):
         before = self.host.snapshot()
@@ -118,6 +119,68 @@ class HostTest(ProgramTest):
         for device, reason in ((DISK, "is not a NIC"), ("0000:99:00.0", "is not on this host")):
             self.configure(device=device)
             self.assert_refused("NIC", f"{device} {reason}.*{nics}")
+
+    def add_mellanox(self):
+        self.make_ready()
+        self.host.set_hugepages(1, 100, 100)
+        self.host.add_device(MELLANOX, "mlx5_core", group=4, node=1, interface="mlx0", flags=0x1003)
+        self.configure(device=MELLANOX)
+
+    def test_mellanox_is_shared_only_under_the_kernels_address(self):
+        self.add_mellanox()
+        self.host.route_by("mlx0")
+        self.host.hold_address("192.0.2.20")
+        self.assert_refused("NIC", "uses mlx0, which carries the default route.*set `address`")
+        self.host.route_by("eth1")
+        for path, text in (("proc/net/route", "mlx0 000200C0 00000000 0001 0 0 0 00FFFFFF 0 0 0"),
+                           ("proc/net/if_inet6", f"20010db8{'0' * 23}1 02 40 00 80     mlx0"),
+                           ("sys/class/net/mlx0/upper_bond0", "")):
+            self.host.write(path, text)
+            self.assert_refused("NIC", "the kernel uses mlx0, and")
+            (self.host.root / path).unlink()
+        self.host.write("proc/net/if_inet6", f"fe80{'0' * 27}1 02 40 20 80     mlx0")
+        self.assertEqual(self.doctor(status=0), {})
+        self.host.route_by("mlx0")
+        self.host.hold_address("192.0.2.2")
+        self.host.write("sys/class/net/mlx0/mtu", 1500)
+        self.assertEqual(self.doctor(status=0), {})
+        self.configure(device=MELLANOX, mtu=9000)
+        self.assert_refused("NIC", "ip link set mlx0 mtu 9000")
+
+    def test_mellanox_needs_verbs_and_a_wider_sandbox(self):
+        self.add_mellanox()
+        self.host.identify(MELLANOX, 0x15b3, 0x1017)
+        self.host.write("run/systemd/system/other.service", "")
+        self.host.write("lib/systemd/system/tidemark.service", "")
+        self.assertRegex(self.plan().output, "^would load .* RDMA .*\nwould give the service /dev/infiniband")
+        self.assertIn("no device in /dev/infiniband", self.doctor()["NIC"])
+        self.host.write(f"sys/bus/pci/devices/{MELLANOX}/infiniband_verbs/uverbs0", "")
+        self.assertIn("sandbox", self.doctor()["NIC"])
+        self.host.write("run/systemd/system/tidemark.service.d/verbs.conf", "")
+        self.assertEqual(self.doctor(status=0), {})
+        self.host.bind(MELLANOX, "vfio-pci")
+        self.assert_refused("NIC", "give it back to mlx5_core")
+
+    def test_the_driver_and_its_firmware_are_looked_for(self):
+        self.make_ready()
+        self.host.install_drivers()
+        for driver, vendor, model in (("ixgbe", 0x8086, 0x10fb), ("i40e", 0x8086, 0x1572),
+                                      ("ena", 0x1d0f, 0xec20), ("gve", 0x1ae0, 0x42),
+                                      ("ice", 0x8086, 0x1592), ("iavf", 0x8086, 0x1889)):
+            self.host.identify(SPARE, vendor, model)
+            self.assert_refused("NIC", f"none of the installed .*{vendor:04x}:{model:04x}.*librte-meta-net")
+            self.host.install_drivers(driver)
+            if driver == "ice":
+                self.assert_refused("NIC", "ice.pkg; install firmware-misc-nonfree")
+                self.host.write("lib/firmware/updates/intel/ice/ddp/ice.pkg", "")
+            self.assertEqual(self.doctor(status=0), {})
+
+    def test_gve_has_the_mtu_of_its_network_and_no_jumbo_frames(self):
+        self.host.identify(SPARE, 0x1ae0, 0x42)
+        for network_mtu, mtu, most in ((1460, 1500, 1460), (8896, 8896, 2024)):
+            self.host.write("sys/class/net/eth10/mtu", network_mtu)
+            self.configure(mtu=mtu)
+            self.assert_refused("NIC", f"MTU of at most {most}")
 
     def test_iommu(self):
         self.host.add_device("0000:80:01.0", "pcieport", group=2, node=1, kind=0x060400)

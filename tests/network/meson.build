@@ -5,3 +5,10 @@ test_programs += executable(
     override_options: test_options,
     build_by_default: false,
 )
+test_programs += shared_module(
+    'pretend_nic',
+    'pretend_nic.c',
+    dependencies: dpdk.partial_dependency(compile_args: true, includes: true),
+    override_options: ['b_sanitize=none'],
+    build_by_default: false,
+)

@@ -83,6 +83,8 @@ class ConfigTest(ProgramTest):
                 ("[prot]\nspeed = 1", "the sections are"),
                 ("[port]\ndevice = eth0", "a PCI address"),
                 ("[port]\ndevice = net_tap0", "address of its own"),
+                ("[port]\nvlan = 4095", "from 1 to 4094"),
+                ("[port]\nvlan = 7", "make a VLAN interface"),
                 ("[port]\naddress = 10.0.0.2/24", "no prefix length"),
                 ("[appliance]\ncores = 2\n[port]\nudp_port = 65535", "start lower"),
                 ("[relays]\nlisten = 10.0.0.1:99999", "an IPv4 address and a port"),

@@ -18,6 +18,24 @@ ping.sendto(bytes([8, 0, 0, 0, 0, 0, 0, 1]) + b"odd", ("{PORT_ADDRESS}", 0))
 reply, sender = ping.recvfrom(100)
 print(reply[0], reply[8:].decode(), sender[0])
 """
+# Asks for the port's MAC address with each tag, and prints those of the answers.
+TAGGED_ARP = f"""
+import socket, struct
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(3))
+wire.setsockopt(263, 8, 1)  # PACKET_AUXDATA, where the kernel puts a tag
+wire.bind(("far", 3))
+wire.settimeout(60)
+mac = bytes.fromhex("020000000001")
+for asker, tag in enumerate(("", "81000008", "81000007", "8100a007")):
+    wire.send(bytes([255] * 6) + mac + bytes.fromhex(tag + "08060001080006040001") + mac
+              + bytes([192, 0, 2, 10 + asker]) + bytes(6) + socket.inet_aton("{PORT_ADDRESS}"))
+while True:
+    frame, details, _, _ = wire.recvmsg(2000, 100)
+    if frame[12:14] + frame[20:22] == bytes.fromhex("08060002"):
+        print(frame[41] - 10, struct.unpack_from("H", details[0][2], 16)[0])
+        if frame[41] == 13:
+            break
+"""
 
 
 class PortTest(GeneratedTest):
@@ -34,6 +52,19 @@ class PortTest(GeneratedTest):
         network.appliance(AF_PACKET)
         ping = self.spawn(*network.relay_side.inside, sys.executable, "-c", PING).wait()
         self.assertEqual(ping.output, f"0 odd {PORT_ADDRESS}\n")
+
+    def test_only_its_vlan_is_answered_and_with_a_tag(self):
+        require_namespaces()
+        host = Namespace(self)
+        host.run("ip link add name near type veth peer name far; "
+                 "for link in lo near far; do ip link set $link up; done")
+        appliance = Appliance(self, host.inside, appliance={"cores": 1},
+                              port={"device": "net_af_packet0,iface=near", "address": PORT_ADDRESS,
+                                    "vlan": 7})
+        self.assertIn("\nvlan = 7\n", self.tidemark("serve", "--check", "--config", appliance.config).output)
+        appliance.start()
+        answers = self.spawn(*host.inside, sys.executable, "-c", TAGGED_ARP).wait()
+        self.assertEqual(answers.output, "2 7\n3 7\n")
 
     def test_packets_on_the_wrong_queue_are_handed_over(self):
         appliance = Network(self).appliance(AF_PACKET)

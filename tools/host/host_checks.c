@@ -49,6 +49,12 @@ static void check_nic(const struct needs *needs, struct findings *findings)
         char *nics = pci_describe_nics(needs->root);
         findings_add(findings, VERDICT_OK, "NIC", "this port takes no PCI device, of: %s", nics);
         free(nics);
+    } else if (needs_verbs(needs)) {
+        findings_add(findings, VERDICT_FAILURE, "NIC", "%s has no device in /dev/infiniband; " RUN_SETUP,
+                     device->address);
+    } else if (needs_verbs_access(needs)) {
+        findings_add(findings, VERDICT_FAILURE, "NIC",
+                     "the service's sandbox keeps it from opening %s; " RUN_SETUP, device->address);
     } else if (!needs_vfio(needs) || strcmp(device->driver, VFIO_DRIVER) == 0) {
         findings_add(findings, VERDICT_OK, "NIC", "%s is bound to %s", device->address, device->driver);
     } else {

@@ -100,40 +100,6 @@ bool needs_check_iommu(const struct needs *self, struct error *error)
                device->address, device->iommu_group, device->blocker);
 }
 
-bool needs_check_device(const struct needs *self, struct error *error)
-{
-    const struct pci_device *device = &self->device;
-    if (self->has_device && !device->is_nic) {
-        char *nics = pci_describe_nics(self->root);
-        error_set(error, ERROR_FATAL, "%s is %s; set `device` to one of this host's NICs: %s",
-                  device->address, device->exists ? "not a NIC" : "not on this host", nics);
-        free(nics);
-        return false;
-    }
-    if (!needs_vfio(self))
-        return true;
-    if (device->default_route_interface != NULL)
-        return error_set(error, ERROR_FATAL,
-                         "%s (%s) carries the default route, and taking it would cut this host off; name "
-                         "another NIC, or set device = socket",
-                         device->address, device->default_route_interface);
-    if (device->is_in_other_namespace)
-        return error_set(
-            error, ERROR_FATAL,
-            "%s is in another network namespace, which may be using it; run this there, or name another NIC",
-            device->address);
-    if (device->has_virtual_functions)
-        return error_set(
-            error, ERROR_FATAL,
-            "%s has virtual functions, and taking it would remove them; name one of those, or another NIC",
-            device->address);
-    return device->raised_interface == NULL ||
-           error_set(error, ERROR_FATAL,
-                     "%s (%s) is up, so the kernel may be using it; name another NIC, or run `ip link set %s "
-                     "down`",
-                     device->address, device->raised_interface, device->raised_interface);
-}
-
 bool needs_check_hugepages(const struct needs *self, struct error *error)
 {
     return self->missing_hugepages == 0 || self->hugepages.count >= 0 ||

@@ -28,6 +28,9 @@ bool needs_read(struct needs *self, const struct arguments *arguments, struct er
 void needs_free(struct needs *self);
 
 bool needs_vfio(const struct needs *self);
+/* For a Mellanox NIC: whether the kernel lacks its RDMA modules, and whether the service may not use them. */
+bool needs_verbs(const struct needs *self);
+bool needs_verbs_access(const struct needs *self);
 /* Each fails with what `setup` cannot mend, or must not. */
 bool needs_check_iommu(const struct needs *self, struct error *error);
 bool needs_check_device(const struct needs *self, struct error *error);

@@ -54,6 +54,24 @@ static bool give_device(struct setup *self, struct error *error)
            host_give_group_to(device, self->user, error);
 }
 
+static bool load_verbs(struct setup *self, struct error *error)
+{
+    const struct pci_device *device = &self->needs.device;
+    return !needs_verbs(&self->needs) ||
+           !announce(self, text_format("load the kernel's RDMA modules for %s", device->address)) ||
+           host_load_verbs(device, error);
+}
+
+static bool allow_verbs(struct setup *self, struct error *error)
+{
+    return !needs_verbs_access(&self->needs) ||
+           !announce(
+               self,
+               text_copy(
+                   "give the service /dev/infiniband, CAP_NET_RAW and CAP_NET_ADMIN, in " VERBS_DROP_IN)) ||
+           host_allow_verbs(error);
+}
+
 static bool isolate_cpus(struct setup *self, struct error *error)
 {
     const struct needs *needs = &self->needs;
@@ -91,7 +109,8 @@ static bool run(const struct arguments *arguments, struct error *error)
         self.user = SERVICE_USER;
     bool succeeded = needs_read(&self.needs, arguments, error) && may_begin(&self, error) &&
                      reserve_hugepages(&self, error) && bind_device(&self, error) &&
-                     give_device(&self, error) && isolate_cpus(&self, error);
+                     give_device(&self, error) && load_verbs(&self, error) && allow_verbs(&self, error) &&
+                     isolate_cpus(&self, error);
     if (succeeded && self.steps == 0)
         puts("there is nothing to change");
     needs_free(&self.needs);

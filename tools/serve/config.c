@@ -21,6 +21,7 @@
 #define DEFAULT_MAX_SOURCES 256
 #define DEFAULT_CORES_MAX 4
 #define ETHERNET_MTU 1500
+#define VLAN_MAX 4094
 
 #define PROGRAM_MEMORY (64 * MIB)
 #define CORE_MEMORY (96 * MIB)    /* a sink's buffers, at their fullest */
@@ -54,6 +55,7 @@ static const struct setting {
      .form = "an IPv4 address with no prefix length, such as 10.0.0.2"},
     {"port", "udp_port", FIELD(udp_port), .least = 1, .most = UINT16_MAX},
     {"port", "mtu", FIELD(mtu), .least = MTU_MIN, .most = MTU_MAX},
+    {"port", "vlan", FIELD(vlan), .least = 1, .most = VLAN_MAX},
     {"port", "hugepages", FIELD(hugepages), value_switch, .form = "yes or no"},
     {"relays", "listen", FIELD(listen), value_endpoint,
      .form = "an IPv4 address and a port, such as 10.0.0.1:7400"},
@@ -193,6 +195,10 @@ static bool settle_network(const struct loader *self)
         return refuse(
             self, address != NULL ? address : entry_named(self, "device"),
             "a DPDK device needs an IPv4 address of its own; set one under [port], as in address = 10.0.0.2");
+    if (config->device == NULL && config->vlan != 0)
+        return refuse(self, entry_named(self, "vlan"),
+                      "only a DPDK device adds VLAN tags itself; for sockets, make a VLAN interface and use "
+                      "its address");
     if (address == NULL)
         config->address = config->listen.address;
     if (is_loopback(config->address) && !is_loopback(config->listen.address))
@@ -291,6 +297,8 @@ char *config_format(const struct config *self)
                   "\nhugepages = %s\n",
                   self->device != NULL ? self->device : "socket", (int)strcspn(place, ":"), place,
                   self->udp_port, self->mtu, self->hugepages ? "yes" : "no");
+    if (self->vlan != 0)
+        buffer_printf(&text, "vlan = %" PRIu64 "\n", self->vlan);
     buffer_printf(&text, "\n[relays]\nlisten = %s\nadvertise = %s\n\n[feeds]\n",
                   endpoint_format(&self->listen, place), self->advertise);
     VECTOR_EACH (option, self->feed_options)

@@ -20,6 +20,7 @@ struct config {
     uint32_t address;
     uint64_t udp_port; /* core 0's */
     uint64_t mtu;
+    uint64_t vlan; /* 0 for none */
     bool hugepages;
 
     struct endpoint listen;

@@ -12,7 +12,7 @@
 #include "tools/serve/config.h"
 #include "tools/serve/core_threads.h"
 
-#define LINK_WATCH_INTERVAL_NS (500 * MILLISECOND)
+#define NIC_WATCH_INTERVAL_NS (500 * MILLISECOND)
 
 struct server {
     struct config config;
@@ -45,7 +45,8 @@ static bool open_port(struct server *self, struct error *error)
     const struct config *config = &self->config;
     if (config->device != NULL) {
         self->nic = nic_port_create((struct nic_settings){config->device, endpoint_of_core(config, 0),
-                                                          self->cores.count, (unsigned)config->mtu},
+                                                          self->cores.count, (unsigned)config->mtu,
+                                                          (uint16_t)config->vlan},
                                     error);
         self->cores.near_port = self->nic != NULL ? nic_port_near_cores(self->nic) : 0;
         return self->nic != NULL;
@@ -97,7 +98,7 @@ static bool open_appliance(struct server *self, struct error *error)
     return self->appliance != NULL;
 }
 
-static void run_control_core(struct server *self)
+static void run_control_core(struct server *self, struct error *error)
 {
     struct wait_set set = {0};
     struct watchdog watchdog = watchdog_start(&self->cores);
@@ -106,8 +107,10 @@ static void run_control_core(struct server *self)
         if (stop_signals_came(self->signals))
             appliance_stop(self->appliance);
         if (self->nic != NULL && now_ns >= next_watch_ns) {
-            next_watch_ns = now_ns + LINK_WATCH_INTERVAL_NS;
-            nic_port_watch_link(self->nic);
+            bool works = nic_port_watch(self->nic, error);
+            next_watch_ns = works ? now_ns + NIC_WATCH_INTERVAL_NS : NEVER;
+            if (!works)
+                appliance_stop(self->appliance);
         }
         watchdog_poll(&watchdog, now_ns);
         doorbell_arm(self->reports.bell);
@@ -146,7 +149,7 @@ static bool serve(struct server *self, struct error *error)
             announce(&self->config);
         else
             appliance_stop(self->appliance);
-        run_control_core(self);
+        run_control_core(self, error);
         appliance_close(self->appliance);
     }
     relay_listener_close(self->listener);

@@ -8,6 +8,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "drivers/host/pci_device.h"
+#include "drivers/host/resources.h"
 #include "drivers/system/log.h"
 #include "frontier/base/bytes.h"
 
@@ -32,12 +34,60 @@ const cpu_set_t *eal_spare_cpus(void)
     return &spare_cpus;
 }
 
-/* Lcore 0 is the calling thread. Counting from the current CPU spreads several processes over a machine. */
-static void map_lcores(unsigned cores, const cpu_set_t *chosen, struct buffer *map)
+const char *eal_plugin_folder(void)
+{
+    return RTE_EAL_PMD_PATH;
+}
+
+static int node_of_device(const char *name)
+{
+    if (name == NULL || eal_device_is_virtual(name))
+        return -1;
+    struct pci_device device;
+    pci_device_read(&device, "", name);
+    int node = device.node;
+    pci_device_free(&device);
+    return node;
+}
+
+static bool has_free_hugepages(int node)
+{
+    struct hugepages pages = host_hugepages("", node);
+    free(pages.count_path);
+    return pages.free_bytes > 0;
+}
+
+/* DPDK and its drivers allocate on lcore 0's NUMA node, and abort if that has no hugepages. So it starts on
+ * a node that has some, and on the device's if it can. Returns -1 if there is no such CPU. */
+static int choose_first_cpu(const struct eal_settings *settings)
+{
+    int current = GREATER(sched_getcpu(), 0);
+    if (!settings->hugepages || host_numa_nodes("") == 1)
+        return current;
+    cpu_set_t usable = allowed_cpus();
+    if (settings->cpus != NULL)
+        CPU_OR(&usable, &usable, settings->cpus);
+    int near = node_of_device(settings->device);
+    int best = -1;
+    for (int step = 0; step < CPU_SETSIZE; step++) {
+        int cpu = (current + step) % CPU_SETSIZE;
+        if (!CPU_ISSET(cpu, &usable))
+            continue;
+        int node = host_node_of_cpu("", cpu);
+        if ((best >= 0 && node != near) || !has_free_hugepages(node))
+            continue;
+        if (node == near)
+            return cpu;
+        best = cpu;
+    }
+    return best;
+}
+
+/* Lcore 0 is the calling thread. Counting from its CPU spreads several processes over a machine. */
+static void map_lcores(int cpu, unsigned cores, const cpu_set_t *chosen, struct buffer *map)
 {
     cpu_set_t allowed = allowed_cpus();
     spare_cpus = allowed;
-    int cpu = GREATER(sched_getcpu(), 0);
     buffer_printf(map, "0@%d", cpu);
     if (chosen != NULL)
         cpu = -1;
@@ -134,8 +184,13 @@ bool eal_start(unsigned cores, struct eal_settings settings, struct error *error
     for (int cpu = 0; settings.cpus != NULL && cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, settings.cpus) && cpu >= sysconf(_SC_NPROCESSORS_CONF))
             return error_set(error, ERROR_FATAL, "this machine has no CPU %d; change `cpus`", cpu);
+    int first_cpu = choose_first_cpu(&settings);
+    if (first_cpu < 0)
+        return error_set(error, ERROR_FATAL,
+                         "no CPU that this process may use is on a NUMA node with free hugepages; run "
+                         "`tidemark setup`, and choose `cpus` on the NIC's node");
     struct buffer lcores = {0};
-    map_lcores(cores, settings.cpus, &lcores);
+    map_lcores(first_cpu, cores, settings.cpus, &lcores);
     int result = init(&settings, buffer_text(&lcores));
     buffer_free(&lcores);
     /* DPDK pinned this thread; it and the threads that it starts are better left to the scheduler. */

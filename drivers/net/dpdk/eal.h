@@ -18,6 +18,8 @@ struct eal_settings {
  * With more cores than CPUs, cores share. */
 bool eal_start(unsigned cores, struct eal_settings settings, struct error *error);
 bool eal_device_is_virtual(const char *device);
+/* Where DPDK loads its drivers from. */
+const char *eal_plugin_folder(void);
 void eal_launch(unsigned core, int (*function)(void *), void *argument);
 void eal_join(void);
 void eal_stop(void);

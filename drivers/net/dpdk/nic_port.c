@@ -1,11 +1,15 @@
 #include "drivers/net/dpdk/nic_port.h"
 
+#include <net/if.h>
 #include <rte_ethdev.h>
-#include <rte_flow.h>
+#include <rte_version.h>
 #include <stdio.h>
 
+#include "drivers/host/interface.h"
+#include "drivers/host/nic_driver.h"
 #include "drivers/net/dpdk/eal.h"
-#include "drivers/net/dpdk/nic_queue.h"
+#include "drivers/net/dpdk/nic_flow.h"
+#include "drivers/net/dpdk/nic_watch.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
 
@@ -13,15 +17,20 @@
 #define TRANSMIT_DESCRIPTORS 512
 #define HANDOVER_RING_SIZE 1024
 #define POOL_CACHE 128
-#define FRAMES_PER_CORE \
-    (RECEIVE_DESCRIPTORS + TRANSMIT_DESCRIPTORS + HANDOVER_RING_SIZE + 2 * POOL_CACHE + 4 * PORT_BURST)
+#define SPARE_FRAMES (HANDOVER_RING_SIZE + 2 * POOL_CACHE + 4 * PORT_BURST)
+#define FRAMES_PER_CORE (RECEIVE_DESCRIPTORS + TRANSMIT_DESCRIPTORS + SPARE_FRAMES)
 #define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + 2 * RTE_VLAN_HLEN)
 
 struct nic_port {
     struct nic_settings settings;
     uint16_t device;
+    const struct nic_driver *driver;
+    bool is_shared; /* with the kernel, which keeps all but the cores' UDP ports */
     bool is_configured;
-    bool link_is_up;
+    uint16_t receive_queues;
+    uint16_t receive_descriptors;
+    uint16_t transmit_descriptors;
+    struct nic_watch watch;
     struct rte_mempool *pool;
     struct nic_queue *queues;
 };
@@ -52,7 +61,8 @@ static bool find_device(struct nic_port *port, struct rte_eth_dev_info *facts, s
     if (port->device >= RTE_MAX_ETHPORTS || rte_eth_dev_info_get(port->device, facts) != 0)
         return error_set(error, ERROR_FATAL, "DPDK cannot use device %s; %s", settings->device,
                          is_virtual ? "check its arguments, and run with the rights that its driver needs"
-                                    : "see `tidemark doctor`, and install its librte-net driver");
+                                    : "run `tidemark doctor`, which looks for its driver and firmware");
+    port->driver = nic_driver_named(facts->driver_name);
     unsigned queues = LESSER(facts->max_rx_queues, facts->max_tx_queues);
     /* af_packet spreads frames over all the queues that it was made with, whether or not they are read. */
     bool needs_all = strcmp(facts->driver_name, "net_af_packet") == 0;
@@ -61,27 +71,74 @@ static bool find_device(struct nic_port *port, struct rte_eth_dev_info *facts, s
                          "device %s has %u queue%s for %u core%s; change `cores`, or the device's queues%s",
                          settings->device, queues, plural(queues), settings->cores, plural(settings->cores),
                          needs_all ? " with qpairs=N" : "");
+    port->receive_queues =
+        (uint16_t)(port->driver->needs_power_of_two ? rte_align32prevpow2(settings->cores) : settings->cores);
     return true;
+}
+
+/* gve shows its newer queue format, DQO, only by offering LRO. It starts on one, and then moves no frame. */
+static bool check_queue_format(const struct nic_port *port, const struct rte_eth_dev_info *facts,
+                               struct error *error)
+{
+    bool is_dqo = strcmp(facts->driver_name, "net_gve") == 0 &&
+                  (facts->rx_offload_capa & RTE_ETH_RX_OFFLOAD_TCP_LRO) != 0;
+    return !is_dqo || RTE_VERSION >= RTE_VERSION_NUM(23, 7, 0, 0) ||
+           error_set(error, ERROR_FATAL,
+                     "device %s has DQO queues, which this DPDK cannot drive; set device = socket",
+                     port->settings.device);
+}
+
+static bool check_mtu(const struct nic_port *port, const struct rte_eth_dev_info *facts, struct error *error)
+{
+    unsigned most = LESSER(facts->max_mtu, port->driver->mtu_max != 0 ? port->driver->mtu_max : MTU_MAX);
+    return port->settings.mtu <= most ||
+           error_set(error, ERROR_FATAL, "device %s takes an MTU of at most %u; lower `mtu`",
+                     port->settings.device, most);
+}
+
+/* Left to itself, such a driver takes every frame from the kernel once it starts, those of SSH too. */
+static bool settle_with_kernel(struct nic_port *port, const struct rte_eth_dev_info *facts,
+                               struct error *error)
+{
+    if (!port->driver->shares_with_kernel)
+        return true;
+    const struct nic_settings *settings = &port->settings;
+    char interface[IF_NAMESIZE];
+    if (if_indextoname(facts->if_index, interface) != NULL &&
+        !interface_check_sharing("", interface, settings->local.address, settings->mtu, error))
+        return false;
+    port->is_shared = kernel_has_address("", settings->local.address);
+    return !port->is_shared || nic_flow_isolate(port->device, error);
 }
 
 static bool configure(struct nic_port *port, const struct rte_eth_dev_info *facts, struct error *error)
 {
     uint16_t cores = (uint16_t)port->settings.cores;
-    uint64_t hashed = facts->flow_type_rss_offloads & (RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_UDP);
+    uint64_t hashed = port->receive_queues > 1
+                          ? facts->flow_type_rss_offloads & (RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_UDP)
+                          : 0;
+    uint64_t filter = port->settings.vlan != 0 && !port->is_shared ? RTE_ETH_RX_OFFLOAD_VLAN_FILTER : 0;
+    uint64_t checksums = port->driver->has_unusual_checksums
+                             ? 0
+                             : RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
     struct rte_eth_conf wanted = {
-        .rxmode = {.mq_mode = cores > 1 && hashed != 0 ? RTE_ETH_MQ_RX_RSS : RTE_ETH_MQ_RX_NONE,
+        .rxmode = {.mq_mode = hashed != 0 ? RTE_ETH_MQ_RX_RSS : RTE_ETH_MQ_RX_NONE,
                    .mtu = port->settings.mtu,
-                   .offloads = facts->rx_offload_capa & RTE_ETH_RX_OFFLOAD_IPV4_CKSUM},
-        .txmode.offloads =
-            facts->tx_offload_capa & (RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM),
-        .rx_adv_conf.rss_conf.rss_hf = cores > 1 ? hashed : 0,
+                   .offloads = facts->rx_offload_capa & (RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | filter)},
+        .txmode.offloads = facts->tx_offload_capa & checksums,
+        .rx_adv_conf.rss_conf.rss_hf = hashed,
     };
     /* af_packet and tap claim not to take jumbo frames, and carry whatever their interface's MTU allows. */
     if (eal_device_is_virtual(port->settings.device) &&
         port->settings.mtu + RTE_ETHER_HDR_LEN > facts->max_rx_pktlen)
         wanted.rxmode.mtu = 0;
-    int result = rte_eth_dev_configure(port->device, cores, cores, &wanted);
+    int result = rte_eth_dev_configure(port->device, port->receive_queues, cores, &wanted);
     port->is_configured = result == 0;
+    if (result == 0 && port->driver->needs_mtu_set && !port->is_shared)
+        result = rte_eth_dev_set_mtu(port->device, (uint16_t)port->settings.mtu);
+    if (result == 0)
+        result = rte_eth_dev_adjust_nb_rx_tx_desc(port->device, &port->receive_descriptors,
+                                                  &port->transmit_descriptors);
     for (uint16_t core = 0; core < cores; core++)
         port->queues[core].mbufs.checksum_flags =
             ((wanted.txmode.offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM) != 0 ? RTE_MBUF_F_TX_IP_CKSUM : 0) |
@@ -91,7 +148,9 @@ static bool configure(struct nic_port *port, const struct rte_eth_dev_info *fact
 
 static bool create_pool(struct nic_port *port, struct error *error)
 {
-    unsigned frames = port->settings.cores * FRAMES_PER_CORE;
+    /* gve has rings of its own size, whatever it is asked for. */
+    unsigned frames =
+        port->settings.cores * (port->receive_descriptors + port->transmit_descriptors + SPARE_FRAMES);
     uint16_t room = room_for(port->settings.mtu);
     int node = rte_eth_dev_socket_id(port->device);
     port->pool = rte_pktmbuf_pool_create("frames", frames, POOL_CACHE, 0, room, node);
@@ -111,6 +170,8 @@ static int set_up_queue(struct nic_port *port, uint16_t core)
     queue->count = (uint16_t)port->settings.cores;
     queue->index = core;
     queue->device = port->device;
+    queue->vlan = port->settings.vlan;
+    queue->receives = core < port->receive_queues;
     queue->mbufs.pool = port->pool;
     queue->mbufs.local = port->settings.local;
     queue->mbufs.local.port += core;
@@ -118,12 +179,24 @@ static int set_up_queue(struct nic_port *port, uint16_t core)
     queue->handed = rte_ring_create(name, HANDOVER_RING_SIZE, node, RING_F_MP_RTS_ENQ | RING_F_SC_DEQ);
     if (queue->handed == NULL)
         return -rte_errno;
-    uint16_t receive = RECEIVE_DESCRIPTORS;
-    uint16_t transmit = TRANSMIT_DESCRIPTORS;
-    int result = rte_eth_dev_adjust_nb_rx_tx_desc(port->device, &receive, &transmit);
-    if (result == 0)
-        result = rte_eth_rx_queue_setup(port->device, core, receive, node, NULL, port->pool);
-    return result == 0 ? rte_eth_tx_queue_setup(port->device, core, transmit, node, NULL) : result;
+    int result = queue->receives ? rte_eth_rx_queue_setup(port->device, core, port->receive_descriptors, node,
+                                                          NULL, port->pool)
+                                 : 0;
+    return result == 0 ? rte_eth_tx_queue_setup(port->device, core, port->transmit_descriptors, node, NULL)
+                       : result;
+}
+
+/* virtio and virtual functions drop the frames of any VLAN that they were not told of. */
+static bool admit_vlan(const struct nic_port *port, struct error *error)
+{
+    if (port->settings.vlan == 0 ||
+        (rte_eth_dev_get_vlan_offload(port->device) & RTE_ETH_VLAN_FILTER_OFFLOAD) == 0)
+        return true;
+    int result = rte_eth_dev_vlan_filter(port->device, port->settings.vlan, 1);
+    return result == 0 || result == -ENOTSUP ||
+           error_set(error, ERROR_FATAL,
+                     "device %s may not join VLAN %u: %s; if its host adds the tag, leave `vlan` out",
+                     port->settings.device, port->settings.vlan, rte_strerror(-result));
 }
 
 static bool start(struct nic_port *port, struct error *error)
@@ -133,39 +206,14 @@ static bool start(struct nic_port *port, struct error *error)
     memcpy(port->settings.local.mac, mac.addr_bytes, sizeof mac.addr_bytes);
     for (uint16_t core = 0; result == 0 && core < port->settings.cores; core++)
         result = set_up_queue(port, core);
-    if (result == 0)
+    if (result == 0) {
+        nic_watch_start(&port->watch, port->queues, port->driver->needs_timers);
         result = rte_eth_dev_start(port->device);
-    return result == 0 || fail(port, "start", result, error);
-}
-
-static bool add_rule(const struct nic_port *port, uint16_t core)
-{
-    const struct rte_flow_item_udp udp = {.hdr.dst_port =
-                                              rte_cpu_to_be_16(port->queues[core].mbufs.local.port)};
-    const struct rte_flow_item_udp mask = {.hdr.dst_port = UINT16_MAX};
-    const struct rte_flow_item pattern[] = {{.type = RTE_FLOW_ITEM_TYPE_ETH},
-                                            {.type = RTE_FLOW_ITEM_TYPE_IPV4},
-                                            {.type = RTE_FLOW_ITEM_TYPE_UDP, .spec = &udp, .mask = &mask},
-                                            {.type = RTE_FLOW_ITEM_TYPE_END}};
-    const struct rte_flow_action_queue queue = {.index = core};
-    const struct rte_flow_action actions[] = {{.type = RTE_FLOW_ACTION_TYPE_QUEUE, .conf = &queue},
-                                              {.type = RTE_FLOW_ACTION_TYPE_END}};
-    struct rte_flow_error ignored;
-    return rte_flow_create(port->device, &(struct rte_flow_attr){.ingress = 1}, pattern, actions, &ignored) !=
-           NULL;
-}
-
-/* Some devices validate a rule that they cannot create, so creating is the test. */
-static void steer(const struct nic_port *port)
-{
-    uint16_t rules = 0;
-    while (port->settings.cores > 1 && rules < port->settings.cores && add_rule(port, rules))
-        rules++;
-    if (port->settings.cores > 1)
-        log_info("%s",
-                 rules == port->settings.cores
-                     ? "flow rules steer each packet to its core"
-                     : "the device takes no flow rule for some or all cores, so cores hand packets over");
+    }
+    if (result != 0)
+        return fail(port, "start", result, error);
+    rte_eth_stats_reset(port->device);
+    return true;
 }
 
 struct nic_port *nic_port_create(struct nic_settings settings, struct error *error)
@@ -174,15 +222,17 @@ struct nic_port *nic_port_create(struct nic_settings settings, struct error *err
     size_t queues_size = settings.cores * sizeof(struct nic_queue);
     *port =
         (struct nic_port){.settings = settings,
-                          .link_is_up = true,
+                          .receive_descriptors = RECEIVE_DESCRIPTORS,
+                          .transmit_descriptors = TRANSMIT_DESCRIPTORS,
                           .queues = memset(memory_aligned(RTE_CACHE_LINE_SIZE, queues_size), 0, queues_size)};
     struct rte_eth_dev_info facts = {0};
-    if (!find_device(port, &facts, error) || !configure(port, &facts, error) || !create_pool(port, error) ||
-        !start(port, error)) {
+    if (!find_device(port, &facts, error) || !check_queue_format(port, &facts, error) ||
+        !check_mtu(port, &facts, error) || !settle_with_kernel(port, &facts, error) ||
+        !configure(port, &facts, error) || !create_pool(port, error) || !start(port, error) ||
+        !admit_vlan(port, error) || !nic_flow_steer(port->queues, port->is_shared, error)) {
         nic_port_destroy(port);
         return NULL;
     }
-    steer(port);
     port->queues[0].owes_announcement = true;
     return port;
 }
@@ -191,6 +241,7 @@ void nic_port_destroy(struct nic_port *port)
 {
     if (port == NULL)
         return;
+    nic_watch_stop(&port->watch);
     if (port->is_configured) {
         rte_eth_dev_stop(port->device);
         rte_eth_dev_close(port->device);
@@ -216,18 +267,7 @@ uint64_t nic_port_near_cores(const struct nic_port *port)
     return near;
 }
 
-void nic_port_watch_link(struct nic_port *port)
+bool nic_port_watch(struct nic_port *port, struct error *error)
 {
-    struct rte_eth_link link = {0};
-    if (rte_eth_link_get_nowait(port->device, &link) != 0 ||
-        (link.link_status == RTE_ETH_LINK_UP) == port->link_is_up)
-        return;
-    port->link_is_up = !port->link_is_up;
-    for (unsigned core = 0; core < port->settings.cores; core++)
-        __atomic_store_n(&port->queues[core].link_is_down, !port->link_is_up, __ATOMIC_RELAXED);
-    __atomic_store_n(&port->queues[0].owes_announcement, port->link_is_up, __ATOMIC_RELAXED);
-    if (port->link_is_up)
-        log_info("the port's link is up");
-    else
-        log_warning("the port's link is down; no rows arrive until it is back");
+    return nic_watch_poll(&port->watch, error);
 }

@@ -10,6 +10,7 @@ struct nic_settings {
     struct endpoint local; /* core 0's; the others' UDP ports follow */
     unsigned cores;
     unsigned mtu;
+    uint16_t vlan; /* 0 for none */
 };
 
 /* What eal_start must be given for such a port. */
@@ -22,6 +23,7 @@ void nic_port_destroy(struct nic_port *port);
 struct port_queue *nic_port_queue(struct nic_port *port, unsigned core);
 /* The set of cores on the device's NUMA node; empty if that is unknown. */
 uint64_t nic_port_near_cores(const struct nic_port *port);
-/* For the control core, about once a second. Logs a change, and announces the address when the link is back.
- */
-void nic_port_watch_link(struct nic_port *port);
+/* For the thread that made it, about once a second. Logs a change of the link, announces the address when
+ * that is back, and fetches the device's drops. Fails if the device was reset or removed, and so is of no
+ * more use. */
+bool nic_port_watch(struct nic_port *port, struct error *error);

@@ -11,9 +11,13 @@ struct nic_queue {
     uint16_t count;
     uint16_t index;
     uint16_t device;
+    uint16_t vlan; /* 0 for none */
+    bool receives; /* false if the device has no queue for it, and all that it gets is handed over */
     struct rte_ring *handed; /* by the other cores */
     bool link_is_down;       /* the control core writes it */
     bool owes_announcement;  /* the control core sets it, and this core clears it */
+    uint64_t device_drops;   /* the control core writes it */
+    uint64_t counted_drops;  /* how many of those are in `overflows` */
 };
 
 /* Call it once the other fields, and those of `mbufs` besides `pull` and `push`, are set. */
