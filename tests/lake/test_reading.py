@@ -10,6 +10,7 @@ from tests.lake.oracle import ICEBERG
 from tests.postgres import test_migrations as migrations
 from tests.postgres.cases import LARGE_SQL
 from tests.reader.samples import SCHEMA, churn, current_rows, snapshot_of
+from tests.sinks.etcd import OneMemberTest, delete, put
 
 
 class TablesTest(DatabaseTest):
@@ -161,3 +162,22 @@ class TablesTest(DatabaseTest):
         self.tidemark("run", "--source", "gen://?rows=1000", "--sink", self.sink, *ICEBERG)
         printed = self.tidemark("cat", self.sink, "--current", "--table", "orders").output.splitlines()
         self.assertEqual(sorted(json.loads(line)["id"] for line in printed), list(range(1, 1001)))
+
+
+class EtcdTest(OneMemberTest):
+    def test_keys_and_values_that_are_not_text(self):
+        sinks = {name: self.folder / name for name in ("json", "parquet", "iceberg")}
+        for changes in ((put("a", "1"), put(b"\xff", "2"), put(b"\xfe", "3"), put("gone", "4")),
+                        (put("a", b"\xfe"), delete("gone"))):
+            self.etcd.write(*changes)
+            for name, self.sink in sinks.items():
+                self.catch_up("--with", f"format={name}")
+        for sink in sinks.values():
+            printed = self.tidemark("cat", sink, "--current", "--table", "kv")
+            rows = [[(name, value) for name, value in json.loads(line).items() if isinstance(value, str)]
+                    for line in printed.output.splitlines()]
+            self.assertCountEqual(map(dict, rows), [
+                {"key": "a", "value_base64": "/g=="}, {"key_base64": "/w==", "value": "2"},
+                {"key_base64": "/g==", "value": "3"}])
+            self.assertEqual(printed.log, "")
+            self.tidemark("verify", "--sink", sink)

@@ -10,7 +10,7 @@ from tests.harness.database import DatabaseTest
 from tests.harness.program import EXTRAS, FAST, ROOT, ProgramTest, spread_over
 from tests.harness.sink import Sink, database_contents, decode, frozen, published_files
 from tests.postgres.partitioned import CASES, MINIMAL, PartitionCases
-from tests.reader.samples import SCHEMA, START, MadeSink, churn
+from tests.reader.samples import SCHEMA, START, MadeSink, churn, current_rows
 
 DUCKDB = EXTRAS / "bin/duckdb"
 NEEDS_DUCKDB = unittest.skipUnless(DUCKDB.exists(),
@@ -90,6 +90,15 @@ class DuckdbTest(PartitionCases, DatabaseTest):
                            (events, "SELECT kind, amount FROM events")):
             rows = [(name, *row) for name, database in databases.items() for row in database.query(sql)]
             self.assertCountEqual(lines, ["|".join(map(str, row)).replace("None", "NULL") for row in rows])
+
+    def test_a_partition_that_goes_is_not_overlooked_in_parquet(self):
+        for step in (self.create, self.change):
+            step(["month"])
+            self.catch_up(*MINIMAL, "--with", "format=parquet")
+        with self.assertRaisesRegex(AssertionError, "use tidemark cat --current"):
+            run_duckdb(self.folder, LOAD_PARQUET.replace("-orders-", "-month-"))
+        self.assertEqual(current_rows(self, self.sink, "month"),
+                         database_contents(self.database.url)["month"])
 
     def test_rows_go_with_their_partitions(self):
         names = ["month", "last_day", "replaced", "bag", "list", "flag", "two_columns", "hash"]
