@@ -70,7 +70,8 @@ class QuickRow : public testing::TestWithParam<bool>
     std::string draw_text()
     {
         const std::string &text = samples[random.below(samples.size())];
-        return random.below(4) == 0 ? std::string(random.below(100), 'x') + text : text;
+        return random.below(4) == 0 ? std::string(random.below(random.below(8) == 0 ? 600 : 100), 'x') + text
+                                    : text;
     }
 
     std::string draw_tuple()
@@ -78,8 +79,10 @@ class QuickRow : public testing::TestWithParam<bool>
         std::string tuple = {'\0', static_cast<char>(planned->columns.count)};
         for (size_t column = 0; column < planned->columns.count; column++) {
             std::string text = draw_text();
-            tuple +=
-                random.below(6) == 0 ? "n" : std::string{'t', 0, 0, 0, static_cast<char>(text.size())} + text;
+            tuple += random.below(6) == 0 ? "n"
+                                          : std::string{'t', 0, 0, static_cast<char>(text.size() >> 8),
+                                                        static_cast<char>(text.size())} +
+                                                text;
         }
         return tuple;
     }
@@ -137,6 +140,26 @@ TEST_P(QuickRow, TakesEveryOrdinaryRowAndEqualsScalar)
     }
 }
 
+TEST_P(QuickRow, ATimestampIsRightWhateverTheLastOneWas)
+{
+    draw_plan();
+    const std::string row = GetParam() ? draw_line() : draw_tuple();
+    const int64_t walls[] = {
+        0, 7, 99999999, 100000000, 100000007, 1799999999999999999, 1800000000000000000, WALL_MAX};
+    const uint64_t counters[] = {0, 9, 99, 100, 101, 199, 99999999, 100000000, LOGICAL_MAX};
+    std::vector<uint8_t> out(MIB);
+    Padded input(row, 0);
+    for (int step = 0; step < 5000 && !HasFailure(); step++) {
+        timestamp time = {walls[random.below(std::size(walls))], counters[random.below(std::size(counters))]};
+        const uint8_t *end = writer(quick.get(), planned, time, input.bytes(), out.data());
+        ASSERT_NE(end, nullptr);
+        char expected[64];
+        snprintf(expected, sizeof expected, R"(,"updated":"%ld.%010lu")", time.wall, time.logical);
+        EXPECT_NE(text_of(slice_of(out.data(), end - out.data())).find(expected), std::string::npos)
+            << expected;
+    }
+}
+
 TEST_P(QuickRow, TakesADamagedRowOnlyWhereScalarGivesTheSame)
 {
     int refused = 0;
@@ -157,6 +180,7 @@ TEST_P(QuickRow, TakesADamagedRowOnlyWhereScalarGivesTheSame)
 TEST_P(QuickRow, EqualsScalarWithEveryByteInEveryPlace)
 {
     const std::pair<const char *, std::string> cases[] = {{"n", "1234567890123456"},
+                                                          {"n", std::string(33, '7')},
                                                           {"n", "123.45"},
                                                           {"t", std::string(64, 'x')},
                                                           {"z", "2021-03-04 05:06:07.123456+00"}};

@@ -11,7 +11,7 @@
 
 /* Each byte in every lane, filled by text_avx2. GCC would build such a constant anew at each use, in three
  * instructions; one in memory is an operand. */
-extern __m256i repeated_bytes[UINT8_MAX + 1];
+extern __attribute__((visibility("hidden"))) __m256i repeated_bytes[UINT8_MAX + 1];
 
 AVX2_INLINE __m256i repeated(uint8_t byte)
 {

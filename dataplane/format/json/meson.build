@@ -7,6 +7,7 @@ dataplane_sources += files(
     'reshape.c',
     'row_json.c',
     'row_quick.c',
+    'row_split.c',
     'shape.c',
     'tail_line.c',
     'text_avx2.c',

@@ -13,7 +13,18 @@ struct writer {
 
 void row_encoder_init(struct row_encoder *self, const struct text_routines *text)
 {
-    *self = (struct row_encoder){.literals.text = text, .wall = -1};
+    *self = (struct row_encoder){.literals.text = text, .time.wall = -1};
+    time_text_set_head(&self->time, 0);
+    self->time.logical_digits = decimal_eight_digits(0);
+}
+
+void time_text_set_head(struct time_text *self, uint64_t wall)
+{
+    uint8_t *end = PUT_LITERAL(self->head, ",\"updated\":\"");
+    if (wall >= EIGHT_DIGITS)
+        end = decimal_put(end, wall / EIGHT_DIGITS);
+    self->head_length = (size_t)(end - self->head);
+    self->wall_base = wall - wall % EIGHT_DIGITS;
 }
 
 void row_encoder_trim(struct row_encoder *self)

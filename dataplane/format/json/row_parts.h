@@ -29,17 +29,37 @@ ALWAYS_INLINE uint8_t *put_ending(const struct plan *plan, uint8_t *out)
                                            : mempcpy(out, plan->ending->data, plan->ending->length);
 }
 
-ALWAYS_INLINE uint8_t *put_updated(struct row_encoder *self, uint8_t *out, struct timestamp time)
+#define EIGHT_DIGITS UINT64_C(100000000)
+
+void time_text_set_head(struct time_text *self, uint64_t wall);
+
+ALWAYS_INLINE void time_text_set_wall(struct time_text *self, int64_t wall)
 {
-    const uint64_t eight_digits = 100000000;
-    if (UNLIKELY(time.wall != self->wall)) {
-        uint8_t *end = decimal_put(PUT_LITERAL(self->wall_text, ",\"updated\":\""), (uint64_t)time.wall);
-        self->wall = time.wall;
-        self->wall_length = (size_t)(PUT_LITERAL(end, ".00") - self->wall_text);
+    if (UNLIKELY((uint64_t)wall - self->wall_base >= EIGHT_DIGITS))
+        time_text_set_head(self, (uint64_t)wall);
+    uint32_t rest = (uint32_t)((uint64_t)wall - self->wall_base);
+    uint8_t *digits = (uint8_t *)&self->wall_digits;
+    uint8_t *end =
+        LIKELY(self->wall_base > 0) ? decimal_put_fixed(digits, rest, 8) : decimal_put_small(digits, rest);
+    self->wall_length = (size_t)(end - digits);
+    self->wall = wall;
+}
+
+ALWAYS_INLINE uint8_t *put_updated(struct row_encoder *encoder, uint8_t *out, struct timestamp time)
+{
+    struct time_text *self = &encoder->time;
+    if (UNLIKELY(time.wall != self->wall))
+        time_text_set_wall(self, time.wall);
+    if (UNLIKELY(time.logical - self->logical_base >= 100)) {
+        self->logical_base = time.logical - time.logical % 100;
+        self->logical_digits = decimal_eight_digits((uint32_t)(time.logical / 100));
     }
-    memcpy(out, self->wall_text, sizeof self->wall_text);
-    out += self->wall_length;
-    if (UNLIKELY(time.logical >= eight_digits))
-        decimal_put_fixed(out - 2, (uint32_t)(time.logical / eight_digits), 2);
-    return decimal_put_fixed(out, (uint32_t)(time.logical % eight_digits), 8);
+    uint32_t rest = (uint32_t)(time.logical - self->logical_base);
+    uint32_t tens = rest * 103 >> 10;
+    out = (uint8_t *)memcpy(out, self->head, sizeof self->head) + self->head_length;
+    out = (uint8_t *)memcpy(out, &self->wall_digits, 8) + self->wall_length;
+    out[0] = '.';
+    store_le64(out + 1, self->logical_digits);
+    store_le16(out + 9, (uint16_t)(0x3030 + tens + ((rest - 10 * tens) << 8)));
+    return out + 11;
 }

@@ -9,10 +9,14 @@
 typedef uint8_t *quick_writer(struct row_encoder *encoder, const struct plan *plan, struct timestamp time,
                               struct slice row, uint8_t *out);
 
+struct run;
+
 struct quick_writers {
     quick_writer *of_tuple;
     quick_writer *of_line;
+    /* As a format's `append`, with those two compiled into its loop. */
+    bool (*append)(struct run *run);
 };
 
-/* Both are NULL where the processor lacks AVX2. */
+/* All are NULL where the processor lacks AVX2. */
 struct quick_writers quick_writers_find(void);
