@@ -245,13 +245,23 @@ static unsigned consume_kept_bytes(struct aggregator *self, struct stream *strea
     return total > 0;
 }
 
+/* A NIC leaves a packet in the shared cache or in memory, and the cipher would wait for it line by line. */
+static inline __attribute__((always_inline)) void prefetch_datagram(const struct datagram *datagram)
+{
+    for (size_t offset = 0; offset < datagram->length; offset += CACHE_LINE)
+        __builtin_prefetch(datagram->data + offset, 1);
+}
+
 static unsigned receive_packets(struct aggregator *self)
 {
     struct datagram datagrams[PORT_BURST];
     uint64_t frames_seen = self->parts.queue->frames_seen;
     unsigned count = self->parts.queue->receive(self->parts.queue, datagrams);
-    for (unsigned index = 0; index < count; index++)
+    for (unsigned index = 0; index < count; index++) {
+        if (index + 1 < count)
+            prefetch_datagram(&datagrams[index + 1]);
         take_datagram(self, &datagrams[index]);
+    }
     self->counters[COUNTER_PACKETS] += count;
     return count + (self->parts.queue->frames_seen != frames_seen);
 }

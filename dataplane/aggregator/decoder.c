@@ -1,8 +1,6 @@
 #include "dataplane/aggregator/decoder.h"
 
 #define OPEN_FILES_IN_CACHE 64
-#define CACHE_LINE 64
-#define PREFETCHED_BYTES (5 * CACHE_LINE)
 
 /* A scan's chunk has files of its own, which are reported together. */
 struct chunk {
@@ -194,40 +192,33 @@ static bool apply_control(struct decoder *self, const uint8_t *record)
 
 static bool apply_next(struct decoder *self, struct run *run)
 {
-    bool is_sound;
     if (LIKELY(record_is_row(run->at))) {
-        run->encoders = self->encoders.items;
-        run->slots = self->encoders.count;
         run->through = self->progress.through;
-        is_sound = self->writer->format->append(run);
+        bool is_sound = self->writer->format->append(run);
         self->progress.through = run->through;
-    } else if ((is_sound = apply_control(self, run->at))) {
-        run->at += record_length(run->at);
+        return is_sound;
     }
-    return is_sound;
-}
-
-/* With many tables each row would wait for its plan and its file's buffer in turn. Here the waits overlap. */
-static void prefetch_tables(const struct decoder *self, const uint8_t *at, const uint8_t *end)
-{
-    for (size_t length; (length = record_whole_length(at, end)) != 0; at += length) {
-        uint32_t slot = record_slot(at);
-        const struct encoder *encoder = slot < self->encoders.count ? &self->encoders.items[slot] : NULL;
-        const struct block *block = encoder != NULL && encoder->file != NULL ? encoder->file->block : NULL;
-        for (size_t offset = 0; block != NULL && offset < PREFETCHED_BYTES; offset += CACHE_LINE) {
-            __builtin_prefetch((const char *)encoder->plan + offset);
-            __builtin_prefetch(block->data + block->used + offset, 1);
-        }
-    }
+    if (run->lookahead != NULL && record_kind_of(run->at) != RECORD_WITNESS)
+        lookahead_forget(run->lookahead);
+    if (!apply_control(self, run->at))
+        return false;
+    run->at += record_length(run->at);
+    run->encoders = self->encoders.items;
+    run->slots = self->encoders.count;
+    return true;
 }
 
 bool decoder_apply(struct decoder *self, struct slice *records)
 {
     const struct feed_writer *writer = self->writer;
-    struct run run = {
-        .at = records->data, .end = records->data + records->length, .workspace = self->workspace};
+    struct run run = {.at = records->data,
+                      .end = records->data + records->length,
+                      .encoders = self->encoders.items,
+                      .slots = self->encoders.count,
+                      .workspace = self->workspace};
+    struct lookahead lookahead;
     if (writer->staging.open.count > OPEN_FILES_IN_CACHE)
-        prefetch_tables(self, run.at, run.end);
+        lookahead_start(run.lookahead = &lookahead, &run);
     bool is_sound = true;
     for (size_t sealed = writer->sealed.count;
          is_sound && writer->sealed.count == sealed && record_whole_length(run.at, run.end) != 0;)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dataplane/format/format.h"
+#include "dataplane/format/lookahead.h"
 #include "dataplane/staging/staging.h"
 #include "dataplane/wire/record.h"
 #include "frontier/schema/row.h"
@@ -51,6 +52,7 @@ struct run {
     size_t slots;
     struct timestamp through; /* of the stream's last change; the next must be later */
     struct workspace *workspace;
+    struct lookahead *lookahead; /* NULL while the tables are few */
 };
 
 static inline bool record_is_row(const uint8_t *record)
@@ -123,6 +125,8 @@ static inline __attribute__((always_inline)) bool run_each(struct run *run, row_
     for (size_t length; (length = record_whole_length(at, run->end)) != 0 && record_is_row(at);) {
         if (UNLIKELY(record_slot(at) >= run->slots))
             return false;
+        if (UNLIKELY(run->lookahead != NULL))
+            lookahead_step(run->lookahead, run);
         const struct encoder *encoder = &run->encoders[record_slot(at)];
         struct raw_row row = {.kind = record_kind_of(at)};
         if (row.kind <= RECORD_TRUNCATE) {

@@ -1,5 +1,5 @@
 format_table_source = files('table.c')
-dataplane_sources += format_table_source + files('choice.c', 'encoder.c', 'format.c')
+dataplane_sources += format_table_source + files('choice.c', 'encoder.c', 'format.c', 'lookahead.c')
 subdir('csv')
 subdir('iceberg')
 subdir('json')

@@ -4,6 +4,7 @@
 
 #define SMALL_CAPACITY_MAX (128 * KIB)
 #define BLOCK_STRIDE (BLOCK_CAPACITY + DISK_ALIGNMENT)
+#define SLAB_STRIDE (SLAB_CAPACITY + BYTES_PADDING)
 #define HUGE_PAGE_SIZE (2 * MIB)
 
 void block_pool_init(struct block_pool *pool, struct disk *disk)
@@ -22,6 +23,11 @@ void block_pool_init(struct block_pool *pool, struct disk *disk)
 
 void block_pool_free(struct block_pool *pool)
 {
+    for (struct block *slab; (slab = pool->spare_slabs) != NULL; free(slab))
+        pool->spare_slabs = slab->next;
+    VECTOR_EACH (page, pool->slab_pages)
+        free(*page);
+    VECTOR_FREE(pool->slab_pages);
     free(pool->memory);
 }
 
@@ -41,11 +47,37 @@ struct block *block_acquire(struct block_pool *pool, size_t capacity)
     return block;
 }
 
+static void add_slabs(struct block_pool *pool)
+{
+    uint8_t *page = *VECTOR_PUSH(pool->slab_pages) = memory_aligned(HUGE_PAGE_SIZE, HUGE_PAGE_SIZE);
+    madvise(page, HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+    for (size_t index = 0; index < HUGE_PAGE_SIZE / SLAB_STRIDE; index++) {
+        struct block *slab = NEW(struct block);
+        *slab =
+            (struct block){.data = page + index * SLAB_STRIDE, .capacity = SLAB_CAPACITY, .is_slab = true};
+        block_release(pool, slab);
+    }
+}
+
+struct block *block_acquire_slab(struct block_pool *pool)
+{
+    if (pool->spare_slabs == NULL)
+        add_slabs(pool);
+    struct block *slab = pool->spare_slabs;
+    pool->spare_slabs = slab->next;
+    slab->used = 0;
+    slab->next = NULL;
+    return slab;
+}
+
 void block_release(struct block_pool *pool, struct block *block)
 {
     if ((uintptr_t)block - (uintptr_t)pool->pooled < sizeof pool->pooled) {
         block->next = pool->spare;
         pool->spare = block;
+    } else if (block->is_slab) {
+        block->next = pool->spare_slabs;
+        pool->spare_slabs = block;
     } else {
         free(block->data);
         free(block);

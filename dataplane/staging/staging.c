@@ -5,6 +5,8 @@
 #define FIRST_CAPACITY (4 * KIB)
 #define BYTES_FILLING_MAX (64 * MIB)
 #define BYTES_FILLING_CROWDED (BYTES_FILLING_MAX / 4 * 3)
+#define FILES_FOR_SLABS 256 /* fewer can each grow to a larger block */
+#define BUSIEST_FILES 32    /* the budget has whole blocks for about so many */
 #define WORTH_A_WRITE (16 * KIB)
 #define BYTES_WAITING_MAX ((POOLED_BLOCKS - 2) * BLOCK_CAPACITY)
 
@@ -107,28 +109,54 @@ static bool can_write_part(const struct file_writer *writer)
            flusher_can_keep_open(writer->staging->flusher, writer->file);
 }
 
-static void write_part(struct file_writer *writer, size_t next_capacity)
+static void write_part(struct file_writer *writer, struct block *next)
 {
-    struct flusher *flusher = writer->staging->flusher;
-    flusher_write(flusher, writer->file, swap_block(writer, block_acquire(&flusher->blocks, next_capacity)),
-                  false);
+    flusher_write(writer->staging->flusher, writer->file, swap_block(writer, next), false);
     set_block_limit(writer);
+}
+
+/* For a file that holds `used` bytes. */
+static struct block *larger_block(const struct file_writer *writer, size_t used, size_t length)
+{
+    const struct staging *staging = writer->staging;
+    struct block_pool *pool = &staging->flusher->blocks;
+    if (writer->was_busy)
+        return block_acquire(pool, BLOCK_CAPACITY);
+    if (staging->open.count > FILES_FOR_SLABS && staging->bytes_filling < BYTES_FILLING_CROWDED &&
+        used >= FIRST_CAPACITY && used + length <= SLAB_CAPACITY)
+        return block_acquire_slab(pool);
+    /* Small steps, as capacity that stays empty counts against the feed's budget too. */
+    return block_acquire(pool, CLAMPED(used + used / 4 + length + KIB, FIRST_CAPACITY, BLOCK_CAPACITY));
+}
+
+/* Among many busy files, growing would only copy the rows once more before they are spilled. So this gives
+ * the block to go on in after a write, or else NULL. A file that is far busier than the rest outgrows its
+ * slab. */
+static struct block *block_after_write(const struct file_writer *writer, size_t length)
+{
+    const struct staging *staging = writer->staging;
+    struct block_pool *pool = &staging->flusher->blocks;
+    if (writer->block->used < WORTH_A_WRITE || !can_write_part(writer))
+        return NULL;
+    if (writer->block->is_slab && length <= SLAB_CAPACITY &&
+        staging->rooms_made - writer->last_room > BUSIEST_FILES)
+        return block_acquire_slab(pool);
+    return staging->bytes_filling > BYTES_FILLING_CROWDED
+               ? block_acquire(pool, GREATER(writer->block->capacity, length))
+               : NULL;
 }
 
 void file_writer_make_room(struct file_writer *writer, size_t length)
 {
     struct block_pool *pool = &writer->staging->flusher->blocks;
     size_t used = writer->block != NULL ? writer->block->used : 0;
-    /* Among many busy files, growing would only copy the rows once more before they are spilled. */
-    if (used >= WORTH_A_WRITE && writer->staging->bytes_filling > BYTES_FILLING_CROWDED &&
-        can_write_part(writer)) {
-        write_part(writer, GREATER(writer->block->capacity, length));
+    struct block *next = used > 0 ? block_after_write(writer, length) : NULL;
+    writer->last_room = ++writer->staging->rooms_made;
+    if (next != NULL) {
+        write_part(writer, next);
         return;
     }
-    /* Small steps, as capacity that stays empty counts against the feed's budget too. */
-    size_t capacity =
-        writer->was_busy ? BLOCK_CAPACITY : GREATER(used + used / 4 + length + KIB, FIRST_CAPACITY);
-    struct block *old = swap_block(writer, block_acquire(pool, LESSER(capacity, BLOCK_CAPACITY)));
+    struct block *old = swap_block(writer, larger_block(writer, used, length));
     if (old == NULL) {
         open_file(writer);
         return;
@@ -198,7 +226,7 @@ void file_writer_append(struct file_writer *writer, struct slice row)
 static void spill(struct file_writer *writer)
 {
     if (can_write_part(writer))
-        write_part(writer, 0);
+        write_part(writer, block_acquire(&writer->staging->flusher->blocks, 0));
     else
         file_writer_seal(writer);
     writer->was_busy = false;

@@ -29,9 +29,10 @@ struct file_writer {
     struct sealed_files *sealed;
     char *topic;
     uint64_t schema;
-    size_t place;  /* among the feed's open writers */
-    void *held;    /* for a format that holds back parts of the open file; see `finish` */
-    bool was_busy; /* its last file filled a block, so the next starts with a whole one */
+    size_t place;       /* among the feed's open writers */
+    uint64_t last_room; /* the feed's `rooms_made` when it last got a block */
+    void *held;         /* for a format that holds back parts of the open file; see `finish` */
+    bool was_busy;      /* its last file filled a block, so the next starts with a whole one */
 };
 
 struct staging {
@@ -43,6 +44,7 @@ struct staging {
     void (*finish)(struct file_writer *writer);
     bool async_flush;
     uint64_t files_made;
+    uint64_t rooms_made;  /* by file_writer_make_room */
     size_t bytes_filling; /* the capacity of the open writers' blocks */
     VECTOR(struct file_writer *) open;
     struct flush_account account;

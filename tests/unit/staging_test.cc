@@ -315,6 +315,22 @@ TEST_P(Sink, WithEnoughDescriptorsTheMemoryBudgetMakesNoMoreFiles)
     EXPECT_EQ(sealed.count, writers.size());
 }
 
+TEST_P(Sink, ManyBusyFilesWriteSlabsAndTheBusiestOutgrowsIts)
+{
+    open(300, 16 * MIB, 900);
+    Random random(1);
+    for (int round = 0; round < 40; round++)
+        for (size_t index = 1; index < writers.size(); index++)
+            write_row(index, 500 + random.below(1000));
+    write_rows(0, 2 * MIB, 1000);
+    EXPECT_TRUE(writers[0].file->direct);
+    EXPECT_TRUE(writers[1].block->is_slab && writers[1].file->size > 0);
+    write_row(2, 2 * SLAB_CAPACITY);
+    write_row(3, 2 * MIB);
+    check_files();
+    EXPECT_EQ(sealed.count, writers.size());
+}
+
 TEST_P(Sink, WithoutAsyncFlushASealedFileIsDurableBeforeTheNextRow)
 {
     open(1, 1000, 64, false);
