@@ -1,5 +1,7 @@
 #include "perf/checking_disk.h"
 
+#include "dataplane/format/parquet/typed_json.h"
+
 /* Parsing more often would push the core's own code and data out of its caches. */
 #define ROWS_FOR_EACH_CHECK 4000
 
@@ -22,14 +24,55 @@ static void inspect(struct checking_disk *self, struct slice bytes)
     stopwatch_rewind(self->stopwatch, reading_ns);
 }
 
+static void inspect_parquet(struct checking_disk *self, struct slice bytes)
+{
+    struct error error = {0};
+    struct change_file *file = change_file_open(parquet_input_of_bytes("a file", &bytes), &error);
+    INVARIANT(file != NULL);
+    struct change_printer *printer = change_printer_create(file);
+    struct buffer line = {0};
+    for (uint64_t row = 0; row < file->reader->footer.rows; row += ROWS_FOR_EACH_CHECK, line.length = 0) {
+        struct typed_change change;
+        INVARIANT(change_file_read(file, row, &change, &error));
+        change_printer_append(printer, &change, &line);
+        self->rows_checked++;
+        self->rows_wrong += !workload_check(self->workload, buffer_slice(&line));
+    }
+    self->rows += file->reader->footer.rows;
+    buffer_free(&line);
+    change_printer_destroy(printer);
+    change_file_close(file);
+}
+
+/* Parquet can only be read whole, so a file is kept until it is closed. Its place is its descriptor. */
+static void keep(struct checking_disk *self, struct disk_operation *operation)
+{
+    int64_t reading_ns = stopwatch_read_ns(self->stopwatch);
+    if (operation->verb == DISK_CREATE) {
+        operation->result = (int)self->files.count;
+        (void)VECTOR_PUSH(self->files);
+    } else if (operation->verb == DISK_WRITE) {
+        INVARIANT(operation->offset == self->files.items[operation->descriptor].length);
+        buffer_append(&self->files.items[operation->descriptor], operation->data, operation->length);
+    } else if (operation->verb == DISK_TRUNCATE) {
+        self->files.items[operation->descriptor].length = operation->length;
+    } else if (operation->verb == DISK_CLOSE) {
+        inspect_parquet(self, buffer_slice(&self->files.items[operation->descriptor]));
+        buffer_free(&self->files.items[operation->descriptor]);
+    }
+    stopwatch_rewind(self->stopwatch, reading_ns);
+}
+
 static void disk_submit(struct disk *disk, struct disk_operation *operation)
 {
     struct checking_disk *self = (struct checking_disk *)disk;
     bool is_sync = operation->verb == DISK_SYNC;
     struct operation_queue *queue = is_sync ? &self->syncs : &self->others;
-    if (operation->verb == DISK_WRITE)
-        inspect(self, slice_of(operation->data, operation->length));
     operation->result = operation->verb == DISK_WRITE ? (int)operation->length : 0;
+    if (self->is_parquet)
+        keep(self, operation);
+    else if (operation->verb == DISK_WRITE)
+        inspect(self, slice_of(operation->data, operation->length));
     queue->due_ns[queue->added % DISK_DEPTH] =
         is_sync ? stopwatch_read_ns(self->stopwatch) + self->sync_ns : 0;
     queue->items[queue->added++ % DISK_DEPTH] = operation;

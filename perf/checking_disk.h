@@ -1,4 +1,4 @@
-/* A disk that keeps nothing. Off the stopwatch, it counts the lines and checks a sample of them.
+/* A disk that keeps nothing. Off the stopwatch, it counts the rows and checks a sample of them.
  * Every operation ends at once, except that a sync takes a set time. */
 #pragma once
 
@@ -18,6 +18,8 @@ struct checking_disk {
     struct workload *workload;
     struct stopwatch *stopwatch;
     int64_t sync_ns;
+    bool is_parquet; /* or else JSON; it can be set before the first operation */
+    VECTOR(struct buffer) files;
     struct operation_queue syncs;
     struct operation_queue others;
     uint64_t rows;

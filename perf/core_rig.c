@@ -39,8 +39,10 @@ unsigned core_rig_turn(struct core_rig *self, int64_t now_ns)
     unsigned work = aggregator_poll(self->aggregator, now_ns);
     for (struct report *report; (report = (struct report *)mailbox_take(&self->reports)) != NULL;) {
         INVARIANT(report->kind == REPORT_CUT);
-        VECTOR_EACH (file, report->files)
+        VECTOR_EACH (file, report->files) {
             self->rows_reported += file->rows;
+            self->bytes_reported += file->bytes;
+        }
         self->files_reported += report->files.count;
         report_free(report);
     }

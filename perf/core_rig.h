@@ -10,6 +10,7 @@ struct core_rig {
     struct aggregator *aggregator;
     struct checking_disk *disk;
     uint64_t rows_reported;
+    uint64_t bytes_reported;
     uint64_t files_reported;
 };
 

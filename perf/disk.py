@@ -5,9 +5,9 @@ import os
 import subprocess
 
 from perf.measure import (Cost, Figures, count_rows, cycles_per_second, data_files, ratios, require, run_feed,
-                          scratch_folder, spread)
+                          scaled, scratch_folder, spread)
 
-ROWS = 16_000_000
+ROWS = scaled(8_000_000)
 TURNS = 5
 
 

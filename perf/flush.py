@@ -1,10 +1,10 @@
 """async_flush on and off in turns, on a simulated disk whose syncs are as slow as a file fills, or more."""
 
-from perf.core import JUMBO_MTU, rates, run_core
+from perf.core import Case, rates, run_core
 from perf.measure import Figures, ratios, spread
 
 TURNS = 5
-CASE = ("orders", 20_000_000, 1, JUMBO_MTU)
+CASE = Case("orders", 20_000_000, is_encrypted=False)
 SLOWNESSES = {"as_slow": 1, "three_times_as_slow": 3}
 
 
