@@ -97,7 +97,7 @@ static struct destination *open_client(struct destination_host *host,
 {
     (void)settings, (void)error;
     struct bucket_client *self = NEW(struct bucket_client);
-    *self = (struct bucket_client){{BUCKET_URI, connect_client, send_files, disconnect, destroy}, host};
+    *self = (struct bucket_client){{BUCKET_URI, connect_client, send_files, disconnect, destroy, NULL}, host};
     return &self->destination;
 }
 
