@@ -132,17 +132,33 @@ static inline bool is_utf8(struct slice text)
     return LIKELY((all & UINT64_C(0x8080808080808080)) == 0) || utf8_is_valid(text);
 }
 
+/* One to eight digits, with no branch on their count, which cannot be foreseen. The text has padding after
+ * it. */
+static inline bool parse_few_digits(struct slice text, uint8_t *out)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    if (text.length - 1 >= 8)
+        return false;
+    uint64_t digits = (load_le64(text.data) ^ '0' * ones) << (64 - 8 * text.length);
+    uint64_t pairs = (digits * 10 + (digits >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    uint64_t fours = (pairs * 100 + (pairs >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    store_le64(out, (uint32_t)(fours * 10000 + (fours >> 32)));
+    return ((digits | (digits + 6 * ones)) & 0xf0 * ones) == 0;
+}
+
 /* Each of these replaces a column's texts with its values. */
 
 static void convert_fixed(struct batch *self, size_t column, const struct parquet_field *field,
                           struct slice *cells)
 {
     size_t width = parquet_field_width(field);
+    bool is_integer = field->type == PARQUET_INT || field->type == PARQUET_LONG;
     uint8_t *out = buffer_reserve(&self->converted, self->rows * FIXED_WIDTH_MAX);
     for (size_t row = 0; row < self->rows; row++, out += FIXED_WIDTH_MAX) {
         if (parquet_is_null(cells[row]))
             continue;
-        enum fit fit = scalar_parse(field, cells[row], out);
+        enum fit fit = is_integer && parse_few_digits(cells[row], out) ? FIT_EXACT
+                                                                       : scalar_parse(field, cells[row], out);
         if (UNLIKELY(fit != FIT_EXACT))
             keep_exact(self, &self->exact[row], column, cells[row]);
         cells[row] = fit != FIT_NONE ? slice_of(out, width) : PARQUET_NULL;
