@@ -157,9 +157,10 @@ int main(int count, char **words)
             stderr);
         return 2;
     }
+    bool has_output = !self.load->is_unopened;
     struct totals before = run_rounds(&self, WARM_UP_ROUNDS);
     struct totals after = run_rounds(&self, strtoull(words[4], NULL, 10));
-    if (!self.load->is_unopened)
+    if (has_output)
         core_rig_finish(&self.rig, after.rows);
     printf("{\"rows\":%" PRIu64 ",\"packets\":%" PRIu64 ",\"acks\":%" PRIu64 ",\"own_ns\":%" PRId64
            ",\"kernel_ns\":%" PRId64 "}\n",

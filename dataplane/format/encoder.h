@@ -3,11 +3,11 @@
 #pragma once
 
 #include "dataplane/format/format.h"
-#include "dataplane/format/lookahead.h"
 #include "dataplane/staging/staging.h"
 #include "dataplane/wire/record.h"
 #include "frontier/schema/row.h"
 
+#define CACHE_LINE 64
 #define SCAN_TRUNCATE_LOGICAL 1
 #define SCAN_ROW_LOGICAL 2
 
@@ -54,6 +54,19 @@ struct run {
     struct workspace *workspace;
     struct lookahead *lookahead; /* NULL while the tables are few */
 };
+
+/* Prefetches for the rows ahead of the one that is being written; see lookahead.c. */
+struct lookahead {
+    const uint8_t *at;
+    unsigned rows;
+    const struct file_writer *files[4]; /* of the last rows, as a ring */
+};
+
+void lookahead_start(struct lookahead *self, const struct run *run);
+/* For each row that is written. */
+void lookahead_step(struct lookahead *self, const struct run *run);
+/* Before a file's writer may be freed. */
+void lookahead_forget(struct lookahead *self);
 
 static inline bool record_is_row(const uint8_t *record)
 {

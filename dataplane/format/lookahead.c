@@ -1,5 +1,5 @@
-#include "dataplane/format/lookahead.h"
-
+/* With many tables, each row would wait in turn for its plan, its file's writer, its block and its buffer.
+ * This walks some rows ahead of the one that is being written, and prefetches those. */
 #include "dataplane/format/encoder.h"
 
 #define ROWS_AHEAD 10
