@@ -16,10 +16,15 @@ class Target(NamedTuple):
 
 
 TARGETS = [
-    Target("disk: share of fio's rate", "disk.ratio_to_fio", 0.7),
-    *(Target(f"core: rows/s, {case.replace('_', ' ')}", f"core.{case}.million_rows_per_s", 10)
-      for case in ("orders", "escapes", "jsonb", "wide", "1000_tables")),
-    Target("core: orders, share with AES-GCM", "core.orders.encrypted_ratio", 0.7),
+    Target("ports: a packet, socket over virtio", "ports.packet.socket_over_virtio", 10),
+    Target("ports: quiet relays, socket over virtio", "ports.quiet.socket_over_virtio", 5),
+    Target("ports: chatty relays, socket over virtio", "ports.chatty.socket_over_virtio", 5),
+    Target("ports: bulk, socket over virtio", "ports.bulk_mtu_1500.socket_over_virtio", 2),
+    Target("ports: bulk, TCP with TLS over virtio", "ports.bulk_mtu_1500.tls_over_virtio", 2),
+    Target("core: encrypted orders, million rows/s", "core.orders.million_rows_per_s", 10),
+    Target("core: the same over the last release", "core.orders.over_released", 1.5),
+    Target("core: 1,000 tables over one", "core.1000_tables.over_one_table", 0.55),
+    Target("disk: share of fio's rate", "disk.ratio_to_fio", 0.85),
     *(target for each, label in ((1, "1 row a commit"), (1000, "1,000 rows a commit")) for target in (
         Target(f"stream: speed, {label}", f"stream.transactions_of_{each}.speed_ratio", 2),
         Target(f"stream: CPU, {label}", f"stream.transactions_of_{each}.cpu_ratio", 1 / 3, is_ceiling=True))),
@@ -62,7 +67,8 @@ def draw_row(y: int, label: str, worst: float, median: float, best: float) -> st
 
 def main() -> None:
     results = json.load(sys.stdin)
-    height = TOP + ROW * len(TARGETS) + 8
+    targets = [target for target in TARGETS if target.path.split(".")[0] in results]
+    height = TOP + ROW * len(targets) + 8
     print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" '
           'font-family="sans-serif" font-size="12" fill="#222">')
     print(f'<rect width="{WIDTH}" height="{height}" fill="#fff"/><text x="12" y="18" font-weight="bold">'
@@ -71,7 +77,7 @@ def main() -> None:
         colour = "#222" if multiple == 1 else "#ddd"
         print(f'<path d="M{x_of(multiple)} {TOP - 8}V{height - 8}" stroke="{colour}"/>'
               f'<text x="{x_of(multiple)}" y="{TOP - 14}" text-anchor="middle">{name}</text>')
-    for index, target in enumerate(TARGETS):
+    for index, target in enumerate(targets):
         print(draw_row(TOP + ROW * index + ROW // 3, target.label, *multiples(results, target)))
     print("</svg>")
 
