@@ -123,11 +123,6 @@ static void start_core(struct bench *self, bool is_encrypted)
 static bool set_up(struct bench *self, int count, char **words)
 {
     static struct veth veth;
-    for (size_t index = 0; count >= 5 && index < COUNT_OF(loads); index++)
-        if (strcmp(words[2], loads[index].name) == 0)
-            self->load = &loads[index];
-    if (self->load == NULL)
-        return false;
     unsigned mtu = (unsigned)CLAMPED(strtoul(words[3], NULL, 10), MTU_MIN, MTU_MAX);
     bool is_tls = strcmp(words[1], "tls") == 0;
     if (count == 8) {
@@ -149,7 +144,10 @@ static bool set_up(struct bench *self, int count, char **words)
 int main(int count, char **words)
 {
     static struct bench self = {.now_ns = SECOND};
-    if (!set_up(&self, count, words)) {
+    for (size_t index = 0; count >= 5 && index < COUNT_OF(loads); index++)
+        if (strcmp(words[2], loads[index].name) == 0)
+            self.load = &loads[index];
+    if (self.load == NULL || !set_up(&self, count, words)) {
         fputs(
             "usage: port_bench virtio LOAD MTU ROUNDS\n"
             "       port_bench socket|tls LOAD MTU ROUNDS RELAYS_PROCESS CORE_THREAD RELAYS_THREAD\n"
