@@ -32,6 +32,33 @@ static bool list_tables(struct lake *self, struct error *error)
     return !has_failed(error);
 }
 
+static bool load_cut(struct lake *self, struct store *store, struct error *error)
+{
+    struct attempts attempts = {.error = error};
+    while (!cut_load(&self->cut, store, &attempts.failure)) {
+        cut_free(&self->cut);
+        self->cut = (struct cut){0};
+        if (!attempts_go_on(&attempts))
+            return false;
+    }
+    return true;
+}
+
+/* A bucket that a catalog manages may refuse the cut, which the feed then keeps with its state. */
+static void find_cut(struct lake *self, const struct sink_place *sink, bool has_catalog, struct error *error)
+{
+    bool may_be_refused = has_catalog && sink->is_remote;
+    struct error refusal = {0};
+    load_cut(self, sink->store, may_be_refused ? &refusal : error);
+    if (!may_be_refused || self->cut.feed_id != 0 || sink->state == NULL)
+        return;
+    struct store *state = store_open(sink->state, NULL, error);
+    if (state == NULL)
+        return;
+    load_cut(self, state, error);
+    store_close(state);
+}
+
 static bool open_tables(struct lake *self, const struct sink_place *sink, const struct stored_feed *feed,
                         const struct text_list *options, struct error *error)
 {
@@ -39,9 +66,7 @@ static bool open_tables(struct lake *self, const struct sink_place *sink, const 
     if (format != NULL && !format->makes_tables)
         return options->count == 0 ||
                error_set(error, ERROR_USAGE, "--with is only for Iceberg tables; leave it out");
-    struct attempts attempts = {.error = error};
-    while (!cut_load(&self->cut, sink->store, &attempts.failure) && attempts_go_on(&attempts))
-        cut_free(&self->cut);
+    find_cut(self, sink, options->count > 0, error);
     if (has_failed(error) || (format == NULL && self->cut.feed_id == 0 && options->count == 0))
         return !has_failed(error);
     self->catalog = iceberg_catalog_open(sink->store, options, NULL, error);
