@@ -58,10 +58,12 @@ static bool find_device(struct nic_port *port, struct rte_eth_dev_info *facts, s
     const struct nic_settings *settings = &port->settings;
     bool is_virtual = eal_device_is_virtual(settings->device);
     port->device = rte_eth_find_next(0);
-    if (port->device >= RTE_MAX_ETHPORTS || rte_eth_dev_info_get(port->device, facts) != 0)
-        return error_set(error, ERROR_FATAL, "DPDK cannot use device %s; %s", settings->device,
-                         is_virtual ? "check its arguments, and run with the rights that its driver needs"
-                                    : "run `tidemark doctor`, which looks for its driver and firmware");
+    if (port->device >= RTE_MAX_ETHPORTS || rte_eth_dev_info_get(port->device, facts) != 0) {
+        error_set(error, ERROR_FATAL, "DPDK cannot use device %s; %s", settings->device,
+                  is_virtual ? "check its arguments, and run with the rights that its driver needs"
+                             : "run `tidemark doctor`, which looks for its driver and firmware");
+        return false;
+    }
     port->driver = nic_driver_named(facts->driver_name);
     unsigned queues = LESSER(facts->max_rx_queues, facts->max_tx_queues);
     /* af_packet spreads frames over all the queues that it was made with, whether or not they are read. */
