@@ -14,7 +14,8 @@ def interface_match(settings: Settings) -> str:
     named = settings["interface"]
     if not named:
         return "Type=ether"
-    return f"MACAddress={named}" if len(named) == len("00:00:00:00:00:00") else f"Name={named}"
+    # A VLAN has its NIC's MAC address, and must not get its IP address too.
+    return f"MACAddress={named}\nType=ether" if len(named) == len("00:00:00:00:00:00") else f"Name={named}"
 
 
 def network_file(settings: Settings) -> str:
