@@ -5,66 +5,17 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from datetime import datetime, timezone
-from pathlib import Path
 
-from tests.boot.guest import (DATA_DISK, MANAGEMENT_MAC, MANAGEMENT_NIC, PORT_NIC, UEFI_FIRMWARE, Guest,
-                              drive, require_qemu)
-from tests.harness.program import BUILD, ROOT
+from tests.boot.guest import DATA_DISK, MANAGEMENT_NIC, PORT_NIC, UEFI_FIRMWARE, Guest, drive
+from tests.boot.image import DISK_SIZE, WithImage
+from tests.harness.program import BUILD
 from tests.harness.sink import Sink
-from tests.network.namespaces import KERNEL_ADDRESS, PORT_ADDRESS, RELAY_ADDRESS
+from tests.network.namespaces import KERNEL_ADDRESS, PORT_ADDRESS
 from tests.network.shards import ShardsTest
 
-CONFIG = f"""[image]
-data_disk = {DATA_DISK}
-hostname = lakeside
-interface = {MANAGEMENT_MAC}
-ip = {KERNEL_ADDRESS}/24
-gateway = {RELAY_ADDRESS}
-ssh_key = {{key}}
-[appliance]
-cpus = 1-2
-http = {KERNEL_ADDRESS}:7480
-[port]
-device = {PORT_NIC}
-address = {PORT_ADDRESS}
-mtu = 9000
-[relays]
-listen = {KERNEL_ADDRESS}:7400
-[feeds]
-min_checkpoint_frequency = 1s
-resolved = 1s
-range_distribution_strategy = balanced_simple
-"""
-DISK_SIZE = 512 << 20
 
-
-def build_image(config, output):
-    """The kernel's mitigations only slow an emulated CPU down."""
-    subprocess.run([ROOT / "tools/dev", "image", "--config", config, "--output", output,
-                    "--kernel-arguments", "mitigations=off"], check=True)
-
-
-class ImageTest(ShardsTest):
-    @classmethod
-    def setUpClass(cls):
-        require_qemu()
-        cls.built = Path(tempfile.mkdtemp(prefix="tidemark-test-"))
-        cls.addClassCleanup(shutil.rmtree, cls.built)
-        cls.key = cls.built / "operator"
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", cls.key], check=True)
-        cls.config = CONFIG.format(key=cls.key.with_suffix(".pub").read_text().strip())
-        (cls.built / "tidemark.ini").write_text(cls.config)
-        build_image(cls.built / "tidemark.ini", cls.built)
-        super().setUpClass()
-
-    def setUp(self):
-        super().setUp()
-        self.disk = self.folder / "data.img"
-        with self.disk.open("wb") as disk:
-            disk.truncate(DISK_SIZE)
-
+class ImageTest(WithImage, ShardsTest):
     def boot_from_disk(self, *flags):
         image = shutil.copy(self.built / "tidemark.img", self.folder)
         return Guest(self, self.key, *drive(image, "boot", ",bootindex=0"), *drive(self.disk, "data"), *flags)

@@ -16,15 +16,14 @@ DATA_DISK = "/dev/disk/by-id/virtio-data"
 UEFI_FIRMWARE = "/usr/share/ovmf/OVMF.fd"
 PATIENCE_S = 900
 MACHINE = ("qemu-system-x86_64", "-accel", "tcg", "-machine", "q35,kernel-irqchip=split",
-           "-cpu", "max,la57=off", "-smp", "3", "-m", "1536", "-nodefaults", "-vga", "std",
+           "-cpu", "max,la57=off", "-nodefaults", "-vga", "std",
            "-display", "none", "-monitor", "stdio", "-device", "intel-iommu,intremap=on,caching-mode=on",
            "-netdev", "tap,id=management,ifname=management,script=no,downscript=no",
-           "-device", f"virtio-net-pci,netdev=management,addr=04.0,mac={MANAGEMENT_MAC},bootindex=1",
-           "-netdev", "tap,id=port,ifname=port,script=no,downscript=no,queues=2",
-           "-device", "virtio-net-pci,netdev=port,addr=05.0,disable-legacy=on,iommu_platform=on,mq=on,"
-                      "vectors=6,host_mtu=9000,romfile=")
+           "-device", f"virtio-net-pci,netdev=management,addr=04.0,mac={MANAGEMENT_MAC},bootindex=1")
+VIRTIO_PORT = "virtio-net-pci,disable-legacy=on,iommu_platform=on,mq=on,vectors=6,host_mtu=9000"
+ONE_SOCKET = ("-smp", "3", "-m", "1536", "-device", f"{VIRTIO_PORT},netdev=port,addr=05.0,romfile=")
 BRIDGE = f"""ip link add bridge type bridge; ip address add {RELAY_ADDRESS}/24 dev bridge
-    ip tuntap add management mode tap; ip tuntap add port mode tap multi_queue
+    ip tuntap add management mode tap; ip tuntap add port mode tap {{mode}}
     for tap in management port; do ip link set dev $tap mtu 9000 master bridge up; done
     ip link set dev bridge up"""
 
@@ -47,10 +46,10 @@ def drive(path, name, options=""):
 class Guest:
     """Belongs to a ProgramTest, and runs until that ends or its power is cut."""
 
-    def __init__(self, test, private_key, *flags, pxe_folder=None):
+    def __init__(self, test, private_key, *flags, pxe_folder=None, hardware=ONE_SOCKET, queues=2):
         self.test, self.private_key = test, private_key
         self.network = Namespace(test)
-        self.network.run(BRIDGE)
+        self.network.run(BRIDGE.format(mode="multi_queue" if queues > 1 else ""))
         test.spawn(*self.network.inside, *DHCP)
         if pxe_folder:
             server = test.spawn(*self.network.inside, sys.executable, "-u", "-m", "http.server", "80",
@@ -59,8 +58,9 @@ class Guest:
         self.serial = test.folder / "serial"
         self.serial.touch()
         self.read_up_to = 0
-        self.qemu = test.spawn(*self.network.inside, *MACHINE, "-serial", f"file:{self.serial}", *flags,
-                               stdin=subprocess.PIPE, text=True)
+        self.qemu = test.spawn(*self.network.inside, *MACHINE, *hardware,
+                               "-netdev", f"tap,id=port,ifname=port,script=no,downscript=no,queues={queues}",
+                               "-serial", f"file:{self.serial}", *flags, stdin=subprocess.PIPE, text=True)
         test.addCleanup(self.qemu.child.stdin.close)
 
     @property
