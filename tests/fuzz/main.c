@@ -38,6 +38,10 @@ static const struct target {
     {"csv", fuzz_csv},
     {"compressed", fuzz_compressed},
     {"table_name", fuzz_table_name},
+    {"table_metadata", fuzz_table_metadata},
+    {"manifest", fuzz_manifest},
+    {"deletion_vector", fuzz_deletion_vector},
+    {"table_folder", fuzz_table_folder},
 };
 
 static const struct target *find_target(const char *name)

@@ -2,6 +2,7 @@
 clang = find_program('clang', required: false)
 fuzz_sources = files(
     'etcd_targets.c',
+    'iceberg_targets.c',
     'main.c',
     'network_targets.c',
     'reader_targets.c',
@@ -53,7 +54,7 @@ if clang.found() and get_option('b_sanitize') == 'none'
     test_programs += custom_target(
         output: 'fuzzer',
         input: fuzzed,
-        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lssl', '-luring', '-lxxhash', '-lisal', '-lzstd', '-lnghttp2', '-lprotobuf-c', '-lcurl', '-lexpat', '-lrdkafka', '-linih', dpdk_flags],
+        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lssl', '-luring', '-lxxhash', '-lisal', '-lzstd', '-lnghttp2', '-lprotobuf-c', '-lcurl', '-lexpat', '-lrdkafka', '-linih', '-lroaring', dpdk_flags],
     )
     test_programs += custom_target(
         output: 'mailbox_race',

@@ -89,6 +89,30 @@ OPTIONS = ["file_size=1.5MiB", "resolved=1h30m", "cursor=2030-01-31T12:00:00.5+0
 STAMP = "202603011200000000000000000000001"
 UPDATED = b'"updated":"1772366401000000000.0000000002"'
 
+
+def avro(*values):
+    """Numbers from 0 to 63, and short strings."""
+    return b"".join(bytes([2 * value]) if isinstance(value, int) else avro(len(value)) + value
+                    for value in values)
+
+
+def snapshot(number):
+    return {"snapshot-id": number, "sequence-number": number, "timestamp-ms": number, "schema-id": 0,
+            "manifest-list": f"/t/metadata/snap-{number}-{number}-00000000-0000-0001-0000-{number:012}.avro"}
+
+
+TABLE_METADATA = {
+    "format-version": 2, "table-uuid": "u", "location": "/t", "last-sequence-number": 2,
+    "current-snapshot-id": 2, "snapshots": [snapshot(1), snapshot(2)], "snapshot-log": [{"snapshot-id": 1}],
+    "properties": {"tidemark.owner": "1", "tidemark.file-tag": "1", "tidemark.snapshot-id": "2"},
+    "partition-specs": [{"spec-id": 0, "fields": [{"name": "p", "transform": "identity"}]}],
+    "refs": {"main": {"snapshot-id": 2}}, "current-schema-id": 0,
+    "schemas": [{"schema-id": 0, "fields": [
+        {"id": 1, "name": "a", "type": {"type": "list", "element-id": 3, "element": "decimal(9, 2)"}},
+        {"id": 2, "name": "b", "type": {"type": "map", "key-id": 4, "key": "int", "value-id": 5,
+                                        "value": "uuid"}}]}]}
+PATH_BOUND = (1, 1, 9, b"/t/a", 0)
+
 SEEDS = {
     "frame": [bytes(12) + pack(">HBBHHHBBHIIHHHH", 0x800, 0x45, 0, 32, 0, 0, 64, 17, 0, 1, 2, 3, 4, 12, 0) +
               b"data"],
@@ -146,6 +170,17 @@ SEEDS = {
     "csv": [b'1,"a ""b""\r\nc",\r\n2,,x\r\n'],
     "compressed": [b"\0" + 2 * gzip.compress(b"row\n" * 9, mtime=0),
                    b"\1\x28\xb5\x2f\xfd\x20\4\x21\0\0row\n"],
+    "table_metadata": [json.dumps(TABLE_METADATA).encode()],
+    "manifest": [b"\x12" + avro(1, 1, 7, 0, 0, 0, b"/t/a", b"PARQUET", 1, b"eu", 3, 9, *(1, 1, 1, 3, 0) * 2,
+                                *(1, 1, 1, b"\xff\x7f", 0) * 2, 1, 1, 4, 0, 0),
+                 b"\x15" + avro(0, 1, 7, 1, 2, 1, 2, 1, b"/t/b", b"PUFFIN", 3, 9, 0, 0, *PATH_BOUND * 2, 0, 1,
+                                b"/t/a", 0, 1, 4, 1, 40),
+                 b"\x1b" + avro(b"/t/m", *[1] * 12, 1, 1, 0, 1, 0, 1, b"eu", 1, b"us", 0, 1, 5),
+                 b"Obj\1" + avro(2, b"avro.schema", b"", b"avro.codec", b"null", 0) + bytes(16) +
+                 avro(1, b"x") + bytes(16)],
+    "deletion_vector": [pack("<BIIHHIHH", 2, 12346, 1, 0, 1, 16, 5, 9),
+                        pack("<BHHBHHHHH", 8, 12347, 0, 1, 0, 7, 1, 3, 7)],
+    "table_folder": [b"a~2Fb", " é/..".encode() * 20, b"snap-1-1-00000000-0000-0001-0000-000000000001.avro"],
     "table_name": [b"orders", b' Sales . "Or""der"', "é".encode() * 40],
 }
 

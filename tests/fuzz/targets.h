@@ -34,6 +34,10 @@ void fuzz_row(struct slice input);
 void fuzz_csv(struct slice input);
 void fuzz_compressed(struct slice input);
 void fuzz_table_name(struct slice input);
+void fuzz_table_metadata(struct slice input);
+void fuzz_manifest(struct slice input);
+void fuzz_deletion_vector(struct slice input);
+void fuzz_table_folder(struct slice input);
 
 /* A copy with exactly `padding` zeros after it. The caller frees it. */
 uint8_t *padded_copy(struct slice bytes, size_t padding);

@@ -253,11 +253,30 @@ static void obey(struct tool *self)
     }
 }
 
+/* Tells standard error of each operation that makes, changes or syncs something. */
+static void submit_and_tell(struct disk *disk, struct disk_operation *operation)
+{
+    static const char *const verbs[DISK_TOUCH + 1] = {
+        [DISK_CREATE] = "create",    [DISK_OPEN_FOLDER] = "open", [DISK_WRITE] = "write",
+        [DISK_SYNC] = "sync",        [DISK_SYNC_FOLDER] = "sync", [DISK_RENAME] = "rename",
+        [DISK_MAKE_FOLDER] = "make", [DISK_REMOVE] = "remove"};
+    shared_disk.submit(disk, operation);
+    if (verbs[operation->verb] != NULL && operation->result >= 0)
+        fprintf(stderr, "%s %d %s\n", verbs[operation->verb],
+                operation->path != NULL ? operation->result : operation->descriptor,
+                operation->new_path != NULL ? operation->new_path
+                : operation->path != NULL   ? operation->path
+                                            : "");
+}
+
 int main(int count, char **arguments)
 {
     struct tool self = {0};
     struct text_list options = {arguments + 2, (size_t)count - 2};
-    struct store *sink = store_open(arguments[1], NULL, &self.error);
+    struct disk telling_disk = shared_disk;
+    telling_disk.submit = submit_and_tell;
+    struct store *sink = getenv("TELL_OF_DISK") != NULL ? store_open_folder(&telling_disk, arguments[1])
+                                                        : store_open(arguments[1], NULL, &self.error);
     self.catalog = sink != NULL ? iceberg_catalog_open(sink, &options, NULL, &self.error) : NULL;
     for (json_t *command; (command = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL)) != NULL;) {
         self.command = command;

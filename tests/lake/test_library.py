@@ -1,6 +1,7 @@
 """Iceberg tables in a folder, as the library writes them and as pyiceberg and polars read them."""
 
 import json
+import os
 import random
 import shutil
 import struct
@@ -97,6 +98,25 @@ class CommitTest(FolderTest):
         metadata = lake.table_metadata(self.table)
         self.assertEqual((metadata["properties"]["time"], metadata["snapshots"][0]["summary"]["time"]),
                          ("7", "7"))
+
+    def test_all_that_came_before_a_commit_or_a_removal_is_durable(self):
+        tool = Tool(self, self.sink, env={**os.environ, "TELL_OF_DISK": "1"})
+        path = tool.create().append([1, 2, 3])
+        tool.commit(delete={path: [0]})
+        tool.commit(delete={path: [0, 1]})
+        tool.expire()
+        opened, unsynced, checked = {}, set(), []
+        for verb, number, path in (line.split(" ", 2) for line in tool.process.log.splitlines()):
+            if verb in ("rename", "remove"):
+                self.assertEqual(unsynced, set(), f"{verb} {path}")
+                checked.append(verb)
+            if verb in ("create", "open"):
+                opened[number] = path
+            if verb in ("create", "make", "rename") and ".tidemark-new-" not in path:
+                unsynced.add(os.path.dirname(path))
+            if verb in ("write", "sync"):
+                (unsynced.add if verb == "write" else unsynced.discard)(opened[number])
+        self.assertEqual(checked, ["rename"] * 8 + ["remove"] * 4)
 
     def test_a_commit_rewrites_only_the_manifests_that_it_touches(self):
         self.tool.create()
