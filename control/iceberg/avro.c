@@ -54,7 +54,8 @@ void avro_bytes(struct avro *self, struct slice *bytes)
 
 void avro_text(struct avro *self, char **text)
 {
-    struct slice bytes = self->output != NULL ? slice_of(*text, strlen(*text)) : slice_of("", 0);
+    const char *given = self->output != NULL && *text != NULL ? *text : "";
+    struct slice bytes = slice_of(given, strlen(given));
     avro_bytes(self, &bytes);
     if (self->output != NULL)
         return;

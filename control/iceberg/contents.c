@@ -97,6 +97,9 @@ static bool write_deletes(struct contents *self, struct draft *draft, const stru
     struct iceberg_file *file = deletes_encode(draft->table, data, deletion->positions, &bytes);
     add_file(draft, file);
     bool done = store_put(draft->store, file->path, buffer_slice(&bytes), error);
+    if (!done && file->vector_length > 0 && strstr(error->text, "AccessDenied") != NULL)
+        error_set(error, error->kind,
+                  "%s; or, if this bucket takes no deletion vectors, start a feed without them", error->text);
     buffer_free(&bytes);
     return done;
 }

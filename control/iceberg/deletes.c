@@ -9,7 +9,7 @@
 
 #define BATCH 1024
 #define PUFFIN_MAGIC "PFA1"
-#define VECTOR_MAGIC "\xd1\xd3\x39\x64"
+#define VECTOR_MAGIC 0xd1d33964
 #define MAGIC_SIZE 4
 #define POSITION_COLUMN_ID 2147483645
 /* Before a vector's bitmap: its length, its magic, the count of bitmaps, and the first one's high bits. */
@@ -56,7 +56,7 @@ static void append_vector(const roaring_bitmap_t *positions, struct buffer *out)
     size_t end = VECTOR_HEAD_SIZE + roaring_bitmap_portable_size_in_bytes(runs);
     uint8_t *blob = buffer_reserve(out, end + CRC_SIZE);
     store_be32(blob, (uint32_t)(end - 4));
-    memcpy(blob + 4, VECTOR_MAGIC, MAGIC_SIZE);
+    store_be32(blob + 4, VECTOR_MAGIC);
     store_le64(blob + 4 + MAGIC_SIZE, 1);
     store_le32(blob + VECTOR_HEAD_SIZE - 4, 0);
     roaring_bitmap_portable_serialize(runs, (char *)blob + VECTOR_HEAD_SIZE);
@@ -160,7 +160,7 @@ static bool decode_vector(const struct iceberg_file *file, struct slice bytes, s
     const uint8_t *blob = bytes.data + file->vector_offset;
     size_t end = (size_t)file->vector_length - CRC_SIZE;
     const char *portable = (const char *)blob + VECTOR_HEAD_SIZE;
-    if (load_be32(blob) != end - 4 || memcmp(blob + 4, VECTOR_MAGIC, MAGIC_SIZE) != 0 ||
+    if (load_be32(blob) != end - 4 || load_be32(blob + 4) != VECTOR_MAGIC ||
         load_le64(blob + 4 + MAGIC_SIZE) != 1 || load_le32(blob + VECTOR_HEAD_SIZE - 4) != 0 ||
         load_be32(blob + end) != crc32_gzip_refl(0, blob + 4, end - 4) ||
         roaring_bitmap_portable_deserialize_size(portable, end - VECTOR_HEAD_SIZE) != end - VECTOR_HEAD_SIZE)

@@ -24,9 +24,9 @@ static void finish_file(char *schema, struct text_list header, const struct iceb
     free(schema);
 }
 
-static void widen(char **bound, const char *value, int direction)
+static void widen(char **bound, const char *value, bool is_upper)
 {
-    if (*bound != NULL && strcmp(value, *bound) * direction <= 0)
+    if (*bound != NULL && (strcmp(value, *bound) > 0) != is_upper)
         return;
     free(*bound);
     *bound = text_copy(value);
@@ -48,8 +48,8 @@ static void add_entry(struct manifest *self, struct avro *avro, const struct ice
         self->least_sequence_number = LESSER(self->least_sequence_number, file->sequence_number);
     self->has_null_partition |= file->partition == NULL;
     if (file->partition != NULL) {
-        widen(&self->least_partition, file->partition, -1);
-        widen(&self->greatest_partition, file->partition, 1);
+        widen(&self->least_partition, file->partition, false);
+        widen(&self->greatest_partition, file->partition, true);
     }
 }
 

@@ -10,6 +10,7 @@
 #include "control/iceberg/garbage.h"
 #include "control/iceberg/updates.h"
 #include "drivers/system/clock.h"
+#include "drivers/system/log.h"
 #include "frontier/base/utf8.h"
 
 #define COMMIT_ATTEMPTS 3
@@ -168,6 +169,9 @@ bool iceberg_table_create(struct iceberg_table *self, const struct parquet_field
     bool done =
         self->catalog->create(self->catalog, &self->entry, request, error) && accept_entry(self, error);
     json_decref(request);
+    if (done && has_vectors && !iceberg_table_has_vectors(self))
+        log_warning("the catalog has made %s.%s with version 2, so it gets position deletes and no vectors",
+                    self->entry.name.schema, self->entry.name.table);
     return done && (self->metadata.current_id == 0 || refuse_overtaken(self, error));
 }
 

@@ -129,6 +129,19 @@ class RestTest(RemoteMixin, LibraryTest):
                              [{"id": 3, "__source__": "eu", "more": None}])
         self.assertEqual(self.catalog.warehouse, "a b&c")
 
+    def test_where_there_can_be_no_deletion_vectors(self):
+        tool = self.create(table="refused", vectors=True)
+        self.check_refused("takes no deletion vectors", tool.commit, delete={tool.write([1, 2]): [0]})
+
+        def ignore_version(exchange):
+            exchange.body = exchange.body.replace(b'"format-version":"3",', b"")
+            return exchange.forward()
+        self.catalog.rule = ignore_version
+        tool = self.create(vectors=True)
+        tool.commit(delete={tool.write([1, 2]): [0]})
+        self.assertIn("no vectors", tool.process.log)
+        self.check_ids(self.in_catalog(), [2])
+
     def test_names_that_the_catalog_does_not_take(self):
         names = [[self.namespace, name] for name in ("Order", "order", "a b", "a/b", "..", "é", "_x",
                                                      "x" * 300)]
