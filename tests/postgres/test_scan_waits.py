@@ -60,6 +60,34 @@ class ScanWaitsTest(DatabaseTest):
         self.feed.stop()
         return self.check()
 
+    def test_resolved_waits_for_a_scan_that_the_server_refuses(self):
+        role = f"{self.database.name}_limited"
+        self.database.query(f"CREATE ROLE {role} LOGIN REPLICATION IN ROLE postgres")
+        self.follow(url=f"{self.database.url}{'&' if '?' in self.database.url else '?'}user={role}")
+        self.wait_for_feed(self.feed)
+        slots = f"FROM pg_replication_slots WHERE slot_name LIKE '{role}%'"
+        fill = (f"SELECT pg_create_physical_replication_slot('{role}' || n) FROM generate_series(1, "
+                "current_setting('max_replication_slots')::int - "
+                "(SELECT count(*) FROM pg_replication_slots)) n")
+        free = f"SELECT pg_drop_replication_slot(slot_name) {slots}"
+        self.addCleanup(self.database.query, free)
+        limit = f"ALTER ROLE {role} CONNECTION LIMIT"
+        for column, refuse, remedy, allow in [
+                ("a", fill, "raise max_replication_slots", free),
+                ("b", f"{limit} 1", "raise its CONNECTION LIMIT", f"{limit} -1")]:
+            wait_until(lambda: not self.database.query("SELECT FROM pg_replication_slots WHERE temporary"),
+                       "the last scan's slot is gone")
+            self.database.query(refuse)
+            self.database.query(f"ALTER TABLE t ADD {column} int DEFAULT 5")
+            self.feed.wait_until(lambda: remedy in self.feed.log, "the scan is refused")
+            since = self.database.now_ns(), 0
+            self.ping()
+            self.ping()
+            self.assertLess(resolved_times(self.sink)[-1], since)
+            self.database.query(allow)
+            self.wait_for_feed(self.feed)
+        self.finish()
+
     def test_changes_go_on_and_resolved_waits(self):
         blocker = self.block_scan(FRESH)
         since = self.database.now_ns(), 0

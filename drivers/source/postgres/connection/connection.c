@@ -148,6 +148,15 @@ static bool is_class(const char *sqlstate, const char *prefix)
     return strncmp(sqlstate, prefix, strlen(prefix)) == 0;
 }
 
+/* All of these limits have one SQLSTATE. */
+static const char *shortage_remedy(const char *cause, bool replication)
+{
+    if (strstr(cause, "too many connections for ") != NULL)
+        return "raise its CONNECTION LIMIT, or lower scan_connections";
+    return replication ? "raise max_wal_senders, or close other replication connections"
+                       : "raise max_connections, or lower scan_connections";
+}
+
 static void fail_to_connect(struct database *self, PGconn *connection, bool replication)
 {
     struct buffer cause = {0};
@@ -172,10 +181,9 @@ static void fail_to_connect(struct database *self, PGconn *connection, bool repl
                              : "grant the role CONNECT on the database";
     if (remedy == NULL) {
         kind = ERROR_TRANSIENT;
-        remedy = !is_class(state, "53")
-                     ? "check that the server is running and that the URL's host and port are right"
-                 : replication ? "raise max_wal_senders, or close other replication connections"
-                               : "raise max_connections, or lower scan_connections";
+        remedy = is_class(state, "53")
+                     ? shortage_remedy((char *)cause.data, replication)
+                     : "check that the server is running and that the URL's host and port are right";
     }
     error_set(self->error, kind, "%s; %s", (char *)cause.data, remedy);
     buffer_free(&cause);

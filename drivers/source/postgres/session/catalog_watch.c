@@ -265,6 +265,16 @@ static void enter_requested_snapshot(struct catalog_watch *self, struct scan *sc
     VECTOR_FREE(memberships);
 }
 
+/* The hold is stored first. If the server refuses the scan a slot or a connection, each retry reads the log a
+ * little further, and RESOLVED would follow it past the change. */
+static void ask_for_snapshot(struct catalog_watch *self)
+{
+    if (self->holds_resolved || self->start->settings.slice_ns == 0)
+        snapshot_request_send(&self->request, self->database);
+    else
+        self->holds_resolved = self->must_store = true;
+}
+
 static void await_snapshot(struct catalog_watch *self, struct scan *scan, uint64_t position)
 {
     struct snapshot_request *request = &self->request;
@@ -323,7 +333,7 @@ bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan, uint64_t
     else if (!result.needs_snapshot || self->pending.has_snapshot)
         adopt(self, &result);
     else
-        snapshot_request_send(&self->request, self->database);
+        ask_for_snapshot(self);
     reconciliation_free(&result);
     return !self->pending.exists;
 }
