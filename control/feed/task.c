@@ -236,6 +236,17 @@ static void set_error(struct source_task *self, enum error_kind kind, const char
     buffer_free(&lines);
 }
 
+/* The gap's own remedy would rescan every source. */
+static void note_gap(const struct source_task *self, struct source_checkpoint *source, const char *text)
+{
+    char *gap = self->context->ledger->checkpoint.sources.count == 1
+                    ? text_copy(text)
+                    : text_format("%s; `feed rescan --source %s` or on_gap=rescan spares the other sources",
+                                  text, source->name);
+    checkpoint_note_gap(source, gap);
+    free(gap);
+}
+
 void task_fail(struct source_task *self, enum error_kind kind, const char *text, int64_t now_ns)
 {
     if (!has_session(self))
@@ -246,14 +257,14 @@ void task_fail(struct source_task *self, enum error_kind kind, const char *text,
     bool is_new_gap = kind == ERROR_GAP && source->begun && source->gap == NULL;
     /* The fence's commit stores it. */
     if (is_new_gap)
-        checkpoint_note_gap(source, text);
+        note_gap(self, source, text);
     if (is_new_gap && self->rescan_owed) {
         log_info("%s%sthe rescan leaves the old log behind: %.*s", self->context->label, self->label,
                  (int)strcspn(text, ";"), text);
     } else if (is_new_gap && task_heals_gaps(self)) {
         set_error(self, ERROR_TRANSIENT, text);
     } else if (is_new_gap) {
-        set_error(self, ERROR_GAP, text);
+        set_error(self, ERROR_GAP, source->gap);
     } else if (kind == ERROR_SINK_BEHIND) {
         error_set(&self->error, kind, "%s", text);
     } else if (kind != ERROR_TRANSIENT) {

@@ -114,6 +114,18 @@ class OneOfSeveralTest(DatabaseTest):
         rows = Sink(self.sink).compare(self.urls).rows
         self.assertEqual([row.source for row in rows if "gap" in row.fields], ["eu"])
 
+    def test_the_readers_name_it(self):
+        self.run_all("--until=now").wait()
+        self.database.drop_slots()
+        self.assertIn("`feed rescan --source eu`", self.run_all("--until=now").wait().log)
+        gap = "source eu has a gap.*is missing"
+        verify = ("verify", "--sink", self.sink)
+        self.assertRegex(self.start("cat", self.sink, "--current", "--table=t").wait().log, gap)
+        self.assertRegex(self.start(*verify, *self.sources).wait(1).log, gap)
+        self.assertNotRegex(self.start(*verify, self.sources[1]).wait().log, gap)
+        self.run_all("--until=now", *HEALING).wait()
+        self.assertNotRegex(self.start(*verify, *self.sources).wait().log, gap)
+
     def test_the_metrics_show_it_and_a_second_gap_stops_the_feed(self):
         site = Site()
         feed, _ = site.run(self, *self.sources)

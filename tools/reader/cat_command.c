@@ -1,5 +1,4 @@
 /* tidemark cat: prints a sink's changes, or with --current a table's rows. */
-#include "control/status/aside_report.h"
 #include "drivers/system/log.h"
 #include "tools/reader/commands.h"
 #include "tools/reader/rebuild.h"
@@ -47,9 +46,6 @@ static bool check_not_set_aside(const struct call *self, uint64_t topic_id, stru
 {
     VECTOR_EACH (catalog, self->feed.catalogs)
         VECTOR_EACH (table, catalog->set_aside) {
-            if (strcmp(table->topic, ASIDE_WHOLE_SOURCE) == 0)
-                log_warning("a source is set aside, and its rows are as they were before that: %s",
-                            table->reason);
             if (topic_id_of(table->topic) != topic_id)
                 continue;
             if (self->wall == NEVER)
@@ -134,6 +130,8 @@ static bool print_current(struct call *self, struct error *error)
 {
     if (self->filter.tables.count != 1)
         return error_set(error, ERROR_USAGE, "--current prints one table; give --table once");
+    VECTOR_EACH (source, self->feed.checkpoint.sources)
+        warn_of_gap(source);
     return check_not_set_aside(self, self->filter.tables.items[0].topic_id, error) &&
            (self->lake.catalog != NULL ? print_from_snapshot : print_from_files)(self, error);
 }

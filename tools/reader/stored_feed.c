@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "drivers/system/log.h"
+
 static bool state_has(const char *root, const char *name)
 {
     char *path = text_format("%s/" STATE_FOLDER "/%s", root, name);
@@ -52,4 +54,12 @@ const struct table_summary *catalog_find_table(const struct catalog *catalog, ui
         if (topic_id_of(table->topic) == topic_id)
             return table;
     return NULL;
+}
+
+bool warn_of_gap(const struct source_checkpoint *source)
+{
+    if (source->gap != NULL)
+        log_warning("%s%s has a gap, so its rows are as they were before that: %s",
+                    source->name[0] != '\0' ? "source " : "the source", source->name, source->gap);
+    return source->gap != NULL;
 }

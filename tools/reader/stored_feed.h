@@ -14,3 +14,5 @@ bool stored_feed_load(struct stored_feed *self, const char *root, struct error *
 void stored_feed_free(struct stored_feed *self);
 /* NULL if the source's catalog does not have it among the tables that the feed takes. */
 const struct table_summary *catalog_find_table(const struct catalog *catalog, uint64_t topic_id);
+/* If the source has one: RESOLVED may have moved on without it. Returns whether it has. */
+bool warn_of_gap(const struct source_checkpoint *source);

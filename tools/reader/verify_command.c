@@ -18,6 +18,7 @@ struct verification {
     struct stored_feed feed;
     struct lake lake;
     struct text_list feed_sources; /* from the sink's state, or else from its rows */
+    bool has_source_aside;         /* among those that are compared */
 };
 
 static bool parse_sources(struct source_flags *sources, const struct arguments *arguments,
@@ -101,6 +102,9 @@ static void add_databases(struct verification *self)
             return;
         }
     }
+    VECTOR_EACH (source, self->feed.checkpoint.sources)
+        if (text_list_has(&self->sources.names, source->name) && warn_of_gap(source))
+            self->has_source_aside = self->feed.checkpoint.sources.count > 1;
     VECTOR_EACH (name, self->feed_sources)
         if (!text_list_has(&self->sources.names, *name))
             log_info("not compared, since no --source names it: source \"%s\"", *name);
@@ -198,6 +202,10 @@ static bool examine(struct verification *self)
         return false;
     if (audit->violations > 0 || audit->differences > 0)
         return refuse(audit);
+    if (self->has_source_aside)
+        return error_set(audit->error, ERROR_FATAL,
+                         "the rows happen to be equal, but a source with a gap is not kept up; rescan it, or "
+                         "leave out its --source");
     if (audit->tables_set_aside > 0)
         return error_set(audit->error, ERROR_FATAL,
                          "the feed has set %" PRIu64 " table%s aside, and only the rest equals the database; "
