@@ -36,7 +36,8 @@ static const char *read_identifier(const char *at, struct buffer *name)
     return NULL;
 }
 
-const char *table_rescan_find(const struct catalog *catalog, const char *written)
+/* NULL if it is not a name in SQL. */
+static char *topic_of_sql_name(const char *written)
 {
     struct buffer first = {0};
     struct buffer second = {0};
@@ -44,11 +45,37 @@ const char *table_rescan_find(const struct catalog *catalog, const char *written
     bool has_schema = rest != NULL && *rest == '.';
     if (has_schema)
         rest = read_identifier(rest + 1, &second);
-    char *topic = topic_of_table(has_schema ? buffer_text(&first) : "public",
-                                 buffer_text(has_schema ? &second : &first));
-    const char *found = rest != NULL && *rest == '\0' ? find_topic(catalog, topic) : NULL;
-    free(topic);
+    char *topic = rest == NULL || *rest != '\0' ? NULL
+                                                : topic_of_table(has_schema ? buffer_text(&first) : "public",
+                                                                 buffer_text(has_schema ? &second : &first));
     buffer_free(&first);
     buffer_free(&second);
-    return found != NULL ? found : find_topic(catalog, written);
+    return topic;
+}
+
+static const char *find_reason(const struct catalog *catalog, const char *topic)
+{
+    VECTOR_EACH (table, catalog->set_aside)
+        if (strcmp(table->topic, topic) == 0)
+            return table->reason;
+    return NULL;
+}
+
+static const char *find_written(const struct catalog *catalog, const char *written,
+                                const char *(*find)(const struct catalog *, const char *topic))
+{
+    char *topic = topic_of_sql_name(written);
+    const char *found = topic != NULL ? find(catalog, topic) : NULL;
+    free(topic);
+    return found != NULL ? found : find(catalog, written);
+}
+
+const char *table_rescan_find(const struct catalog *catalog, const char *written)
+{
+    return find_written(catalog, written, find_topic);
+}
+
+const char *table_rescan_find_obstacle(const struct catalog *catalog, const char *written)
+{
+    return find_written(catalog, written, find_reason);
 }

@@ -25,3 +25,5 @@ void table_rescan_note_catalog(struct table_rescan *self, const struct catalog *
 /* The topic of the table that a person means, or NULL. `written` is as in SQL, where the schema is public
  * unless it is given; or else it is the topic itself. */
 const char *table_rescan_find(const struct catalog *catalog, const char *written);
+/* Why that table is set aside, or NULL if it is not. */
+const char *table_rescan_find_obstacle(const struct catalog *catalog, const char *written);

@@ -27,10 +27,16 @@ static bool find(struct owed_tables *found, const struct feed *feed, const struc
                  const char *written, struct error *error)
 {
     bool is_known = false;
+    const char *obstacle = NULL;
     VECTOR_EACH (task, feed->tasks) {
         const char *source = task_checkpoint(task)->name;
-        const char *topic = table_rescan_find(ledger_catalog(&feed->ledger, task->id), written);
-        if (topic == NULL || (sources->count > 0 && !text_list_has(sources, source)))
+        if (sources->count > 0 && !text_list_has(sources, source))
+            continue;
+        const struct catalog *catalog = ledger_catalog(&feed->ledger, task->id);
+        const char *topic = table_rescan_find(catalog, written);
+        if (obstacle == NULL)
+            obstacle = table_rescan_find_obstacle(catalog, written);
+        if (topic == NULL)
             continue;
         if (task->link != NULL && task->link->version < 2)
             return error_set(
@@ -40,6 +46,10 @@ static bool find(struct owed_tables *found, const struct feed *feed, const struc
         add(found, source, topic);
         is_known = true;
     }
+    if (!is_known && obstacle != NULL)
+        return error_set(error, ERROR_FATAL,
+                         "%s is set aside, and is scanned by itself once it is mended:\n%s", written,
+                         obstacle);
     return is_known ||
            error_set(
                error, ERROR_FATAL,

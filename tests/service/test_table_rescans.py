@@ -36,6 +36,14 @@ class RunTest(DatabaseTest):
         self.catch_up()
         self.assertEqual(truncates(self.check()), [])
 
+    def test_a_table_that_is_set_aside_is_refused_with_its_remedy(self):
+        self.catch_up()
+        self.database.query(f"ALTER TABLE {ODD} REPLICA IDENTITY DEFAULT")
+        self.catch_up()
+        for name in [ODD, ODD_TOPIC]:
+            log = self.catch_up("--rescan-table", name, status=1).log
+            self.assertRegex(log, "is set aside, and is scanned by itself.*\n.*REPLICA IDENTITY FULL")
+
     def test_it_is_finished_after_a_kill(self):
         self.catch_up()
         valve = Valve(self.database, lambda number, sql: True)
