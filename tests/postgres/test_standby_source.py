@@ -35,6 +35,20 @@ class StandbyTest(PairTest):
 
 
 class WithPrimaryTest(StandbyTest):
+    def test_status_and_the_log_say_why_nothing_arrives(self):
+        control = ("--control", self.folder / "control")
+        feed = self.start_feed(*FAST, *control, "--with", "lagging_threshold=1s", url=self.both)
+        self.wait_for_feed(feed)
+
+        def await_status(text):
+            feed.wait_until(lambda: text in self.tidemark("status", *control).output, f"status has {text!r}")
+
+        self.on_standby("SELECT pg_wal_replay_pause()")
+        feed.wait_until(lambda: "replay is paused, so no change arrives" in feed.log, "it warns")
+        await_status("feed default: its source is ")
+        self.standby.stop(crash=True)
+        await_status("\n  feed default (running): the servers that answer lack")
+
     def test_scans_the_stream_a_restart_and_a_promotion(self):
         self.assertRegex(advice(self, self.both), "^ok: the source is a standby[^\n]*$")
         feed = self.start_feed(*FAST, url=self.both)

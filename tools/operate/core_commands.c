@@ -13,22 +13,32 @@ static int percent_of(const json_t *object, const char *field)
     return (int)(100 * json_number_value(json_object_get(object, field)) + 0.5);
 }
 
+static void print_error(const json_t *feed)
+{
+    for (const char *line = field_text(feed, "error"); *line != '\0'; line += *line == '\n') {
+        size_t length = strcspn(line, "\n");
+        print_line("  feed %s (%s): %.*s", field_text(feed, "name"), field_text(feed, "state"), (int)length,
+                   line);
+        line += length;
+    }
+}
+
 static void print_trouble(const json_t *feed)
 {
     const json_t *source = json_object_get(feed, "slowest_source");
+    const json_t *seconds = json_object_get(source, "lag_seconds");
+    const char *name = field_text(source, "name");
+    const char *noun = name[0] != '\0' ? "source " : "its source";
     char lag[UNITS_TEXT_SIZE];
     if (field_text(feed, "error")[0] != '\0')
-        print_line("  feed %s (%s): %s", field_text(feed, "name"), field_text(feed, "state"),
-                   field_text(feed, "error"));
-    else if (json_is_number(json_object_get(source, "lag_seconds")))
-        print_line(
-            "  feed %s: source %s is %s behind (%s)", field_text(feed, "name"), field_text(source, "name"),
-            format_duration(
-                (int64_t)(json_number_value(json_object_get(source, "lag_seconds")) * (double)SECOND), lag),
-            field_text(source, "activity"));
+        print_error(feed);
+    else if (json_is_number(seconds))
+        print_line("  feed %s: %s%s is %s behind (%s)", field_text(feed, "name"), noun, name,
+                   format_duration((int64_t)(json_number_value(seconds) * (double)SECOND), lag),
+                   field_text(source, "activity"));
     else
-        print_line("  feed %s: source %s has not begun (%s)", field_text(feed, "name"),
-                   field_text(source, "name"), field_text(source, "activity"));
+        print_line("  feed %s: %s%s has not begun (%s)", field_text(feed, "name"), noun, name,
+                   field_text(source, "activity"));
 }
 
 /* The counters of an object that start with `prefix` and are not 0. */

@@ -9,9 +9,10 @@
 #define HEARTBEATS_PER_TICK 2
 
 /* The time is read before the position, which therefore covers it. */
-#define REPLAY_SQL          \
-    "SELECT " DATA_TIME_SQL \
-    ", pg_last_wal_replay_lsn(), pg_last_wal_receive_lsn(), pg_is_in_recovery(), " NOW_SQL
+#define REPLAY_SQL                                                                         \
+    "SELECT " DATA_TIME_SQL                                                                \
+    ", pg_last_wal_replay_lsn(), pg_last_wal_receive_lsn(), pg_is_in_recovery(), " NOW_SQL \
+    ", CASE WHEN pg_is_in_recovery() THEN pg_is_wal_replay_paused() END"
 
 /* `received` is the best goal that there is without the primary. It may end inside a record. */
 static void tend_pacemaker(struct replay *self, struct database *standby, int64_t interval_ns,
@@ -55,11 +56,21 @@ static void check_goal(struct replay *self, const struct database *standby, uint
                     LSN_PARTS(replayed), LSN_PARTS(self->goal));
 }
 
+static void note_pause(struct replay *self, const struct database *standby, bool is_paused)
+{
+    if (is_paused && !self->is_paused)
+        database_notice(standby, true,
+                        "the standby's replay is paused, so no change arrives; run there: "
+                        "SELECT pg_wal_replay_resume();");
+    self->is_paused = is_paused;
+}
+
 uint64_t replay_look(struct replay *self, struct database *standby, int64_t interval_ns, bool is_awaited)
 {
     PGresult *result = database_query(standby, standby->catalog, REPLAY_SQL);
     struct replay_point now = {result_lsn(result, 0, 1), (int64_t)result_number(result, 0, 0)};
     uint64_t received = result_lsn(result, 0, 2);
+    note_pause(self, standby, result_flag(result, 0, 5));
     if (result != NULL && !result_flag(result, 0, 3))
         error_set(standby->error, ERROR_TRANSIENT,
                   "the standby has been promoted, and is read as a primary from now on");

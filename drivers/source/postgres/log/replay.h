@@ -20,6 +20,7 @@ struct replay {
     uint64_t goal;   /* the end of the log when the session began; 0 until that is known */
     bool is_current; /* the standby has replayed that */
     int64_t warn_of_lag_ns;
+    bool is_paused; /* by pg_wal_replay_pause(), when it was last looked at */
 
     struct replay_point noted; /* a heartbeat may yet pass it, which saves the commit that a tick costs */
     int64_t noted_ns;
