@@ -28,12 +28,14 @@ class Veth:
         self.core.run(f"ip link add {core} mtu {mtu} type veth peer name {relays} mtu {mtu} "
                       f"netns {self.relays.pid}")
         self.cpu = cpu
-        self.threads = [self.set_up(self.core, core, "192.0.2.1"),
-                        self.set_up(self.relays, relays, "192.0.2.3")]
+        self.threads = [self.set_up(self.core, core, 1, 3), self.set_up(self.relays, relays, 3, 1)]
 
-    def set_up(self, side: Namespace, device: str, address: str) -> int:
+    def set_up(self, side: Namespace, device: str, host: int, peer: int) -> int:
+        """The peer's MAC is given, since a first round would overflow the queue that waits for ARP."""
         side.run(f"ethtool -K {device} gro on tso off tx-udp-segmentation off;"
-                 f"ip address add {address}/24 dev {device}; ip link set {device} up;"
+                 f"ip link set {device} address 02:00:00:00:00:0{host} up;"
+                 f"ip address add 192.0.2.{host}/24 dev {device};"
+                 f"ip neighbour add 192.0.2.{peer} lladdr 02:00:00:00:00:0{peer} dev {device};"
                  f"echo 1 > /sys/class/net/{device}/threaded")
         found = subprocess.run(["pgrep", f"^napi/{device}-"], stdout=subprocess.PIPE)
         if found.returncode != 0:
