@@ -6,7 +6,7 @@ from typing import NamedTuple
 from perf.measure import Figures, figures_of, ratios, scaled, spread
 from perf.released import released_program
 
-TURNS = 7
+TURNS = 5
 JUMBO_MTU = 9000
 
 

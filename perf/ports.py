@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from perf.measure import Figures, figures_of, ratios, scaled, spread
 from perf.namespace import Namespace
 
-TURNS = 7
+TURNS = 5
 ROUNDS = 200
 # The load, the MTU, and what the time is divided by.
 CASES = {
