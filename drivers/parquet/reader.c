@@ -71,6 +71,7 @@ static bool read_footer(struct parquet_reader *self, struct error *error)
         return parquet_reader_refuse(self, "its end", error);
     if (!extend_tail(self, size - LESSER(size, FIRST_READ), error))
         return false;
+    INVARIANT(self->tail.data != NULL);
     const uint8_t *trailer = self->tail.data + (self->tail.length -= TRAILER_SIZE);
     size_t length = load_le32(trailer);
     if (memcmp(trailer + 4, PARQUET_MAGIC, PARQUET_MAGIC_SIZE) != 0 ||

@@ -37,6 +37,7 @@ static const struct target {
     {"row", fuzz_row},
     {"csv", fuzz_csv},
     {"compressed", fuzz_compressed},
+    {"parquet", fuzz_parquet},
     {"table_name", fuzz_table_name},
     {"table_metadata", fuzz_table_metadata},
     {"manifest", fuzz_manifest},

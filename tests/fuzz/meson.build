@@ -5,6 +5,7 @@ fuzz_sources = files(
     'iceberg_targets.c',
     'main.c',
     'network_targets.c',
+    'parquet_targets.c',
     'reader_targets.c',
     'request_targets.c',
     'scratch.c',

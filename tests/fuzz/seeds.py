@@ -181,6 +181,7 @@ SEEDS = {
     "deletion_vector": [pack("<BIIHHIHH", 2, 12346, 1, 0, 1, 16, 5, 9),
                         pack("<BHHBHHHHH", 8, 12347, 0, 1, 0, 7, 1, 3, 7)],
     "table_folder": [b"a~2Fb", " é/..".encode() * 20, b"snap-1-1-00000000-0000-0001-0000-000000000001.avro"],
+    "parquet": [(ROOT / "tests/fuzz/seed.parquet").read_bytes()],
     "table_name": [b"orders", b' Sales . "Or""der"', "é".encode() * 40],
 }
 

@@ -33,6 +33,7 @@ void fuzz_file_name(struct slice input);
 void fuzz_row(struct slice input);
 void fuzz_csv(struct slice input);
 void fuzz_compressed(struct slice input);
+void fuzz_parquet(struct slice input);
 void fuzz_table_name(struct slice input);
 void fuzz_table_metadata(struct slice input);
 void fuzz_manifest(struct slice input);
