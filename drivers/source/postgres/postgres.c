@@ -32,7 +32,7 @@ static bool postgres_drop(const char *url, const struct source_start *start, str
     struct stored_catalog stored;
     struct database database = {0};
     bool is_loaded = stored_catalog_load(&stored, start, error);
-    struct destination to = home_destination(url, start, &stored);
+    struct server_choice to = home_choice(url, start, &stored);
     to.slot_name = stored.slot_name;
     if (is_loaded && database_open_at(&database, to, start, host, error) &&
         (start->catalog.length == 0 || database_name_slot(&database, stored.slot_name)) &&

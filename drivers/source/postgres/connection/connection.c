@@ -453,11 +453,11 @@ bool database_name_slot(struct database *self, const char *name)
 bool database_open(struct database *self, const char *url, const struct source_start *start,
                    struct source_host *host, struct error *error)
 {
-    struct destination to = {.url = url, .prefers_standby = hosts_standby_wish(url) != STANDBY_UNASKED};
+    struct server_choice to = {.url = url, .prefers_standby = hosts_standby_wish(url) != STANDBY_UNASKED};
     return database_open_at(self, to, start, host, error);
 }
 
-bool database_open_at(struct database *self, struct destination to, const struct source_start *start,
+bool database_open_at(struct database *self, struct server_choice to, const struct source_start *start,
                       struct source_host *host, struct error *error)
 {
     *self = (struct database){.to = to, .host = host, .error = error};

@@ -12,7 +12,7 @@
 
 /* What the parts of the driver share. The first error is kept, and makes every later call fail at once. */
 struct database {
-    struct destination to; /* of all its connections */
+    struct server_choice to; /* of all its connections */
     struct source_host *host;
     struct error *error;
     char sqlstate[6];              /* of that error, if the server sent it */
@@ -35,7 +35,7 @@ struct database {
 /* Opens the catalog connection, to the primary unless the URL asks for a standby. Close it either way. */
 bool database_open(struct database *self, const char *url, const struct source_start *start,
                    struct source_host *host, struct error *error);
-bool database_open_at(struct database *self, struct destination to, const struct source_start *start,
+bool database_open_at(struct database *self, struct server_choice to, const struct source_start *start,
                       struct source_host *host, struct error *error);
 /* In place of the name that the options give. NULL is the default. */
 bool database_name_slot(struct database *self, const char *name);

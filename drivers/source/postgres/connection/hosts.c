@@ -314,7 +314,7 @@ static void enter(struct race *race, size_t index, const char *address)
 
 static void enter_host(struct race *race, size_t index)
 {
-    const struct destination *to = &race->dialing->to;
+    const struct server_choice *to = &race->dialing->to;
     struct text_list addresses =
         to->address[0] == '\0' ? addresses_of(to->url, index) : (struct text_list){0};
     if (addresses.count == 0)

@@ -10,7 +10,7 @@
 #define ADDRESS_SIZE 64
 
 /* Which of a URL's servers is wanted. Once one is taken, this leads only to that one. */
-struct destination {
+struct server_choice {
     const char *url;
     size_t place;               /* of the only host to try, from 1, or 0 for all */
     char address[ADDRESS_SIZE]; /* of that host, if its name has several */
@@ -28,7 +28,7 @@ enum rank {
 };
 
 struct dialing {
-    struct destination to;
+    struct server_choice to;
     bool replication;
     struct source_host *host;
     struct error *error;

@@ -38,7 +38,7 @@ static char *url_with_host(const char *url, const char *host, unsigned port)
 
 void primary_route_find(struct primary_route *route, struct database *standby)
 {
-    const struct destination *to = &standby->to;
+    const struct server_choice *to = &standby->to;
     PGresult *result = database_query(standby, standby->catalog, ROUTE_SQL);
     *route =
         (struct primary_route){.url = hosts_count(to->url) > 1 || to->address[0] != '\0' ? to->url : NULL,
@@ -61,7 +61,7 @@ static bool open_at(struct database *primary, const char *url, uint64_t system_i
 {
     database_close(primary);
     error->kind = ERROR_NONE;
-    database_open_at(primary, (struct destination){.url = url}, &(struct source_start){0}, host, error);
+    database_open_at(primary, (struct server_choice){.url = url}, &(struct source_start){0}, host, error);
     PGresult *result =
         database_query(primary, primary->catalog, "SELECT system_identifier FROM pg_control_system()");
     if (result != NULL && (primary->is_standby || result_number(result, 0, 0) != system_identifier))

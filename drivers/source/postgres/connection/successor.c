@@ -37,7 +37,7 @@ static struct identity find_primary(struct successor_watch *self)
     struct error ignored = {0};
     struct database database;
     errand_allow(&self->errand, DIAL_PATIENCE_NS + (int64_t)hosts_count(self->url) * SECOND);
-    database_open_at(&database, (struct destination){.url = self->url}, &(struct source_start){0},
+    database_open_at(&database, (struct server_choice){.url = self->url}, &(struct source_start){0},
                      &self->errand.host, &ignored);
     struct identity found = database.is_standby ? (struct identity){0} : identify(&database);
     database_close(&database);

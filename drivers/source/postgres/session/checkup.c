@@ -18,7 +18,7 @@ struct patient {
 
 struct round {
     struct source_host host; /* of the thread's waits */
-    struct destination to;
+    struct server_choice to;
     const struct source_start *start;
     pthread_t thread;
     int64_t began_ns;

@@ -56,8 +56,8 @@ static bool store_slot_name(struct catalog_watch *watch)
 bool opening_connect(struct catalog_watch *watch, const char *url, struct source_host *host,
                      struct error *error)
 {
-    return database_open_at(watch->database, home_destination(url, watch->start, &watch->stored),
-                            watch->start, host, error);
+    return database_open_at(watch->database, home_choice(url, watch->start, &watch->stored), watch->start,
+                            host, error);
 }
 
 static bool examine(struct catalog_watch *watch, struct live_catalog *live, struct server *server)
@@ -111,7 +111,7 @@ static void leave_nothing_behind(struct catalog_watch *watch, struct scan *scan)
     struct clean_up_host waits = {{has_time_left, NULL}, clock_steady_ns() + CLEAN_UP_PATIENCE_NS};
     struct error ignored = {0};
     struct database database;
-    struct destination to = watch->database->to;
+    struct server_choice to = watch->database->to;
     scan_close(scan);
     database_close(watch->database);
     if (database_open_at(&database, to, watch->start, &waits.host, &ignored))

@@ -68,7 +68,7 @@ static enum visit visit_host(const struct database *primary, const struct source
     struct error error = {0};
     struct database standby;
     enum visit visit = VISIT_NO_STANDBY;
-    if (database_open_at(&standby, (struct destination){.url = primary->to.url, .place = place}, start,
+    if (database_open_at(&standby, (struct server_choice){.url = primary->to.url, .place = place}, start,
                          primary->host, &error) &&
         connection_is_to_standby(standby.catalog)) {
         const char *is_exempt = has_failover_slots(&standby) ? "false" : "true";

@@ -5,19 +5,20 @@
 
 #define STANDBY_VERSION 160000
 
-struct destination home_destination(const char *url, const struct source_start *start,
-                                    const struct stored_catalog *stored)
+struct server_choice home_choice(const char *url, const struct source_start *start,
+                                 const struct stored_catalog *stored)
 {
     bool is_asked_for = hosts_standby_wish(url) != STANDBY_UNASKED;
     if (start->catalog.length == 0)
-        return (struct destination){.url = url, .prefers_standby = is_asked_for, .seeks_slot = is_asked_for};
+        return (struct server_choice){
+            .url = url, .prefers_standby = is_asked_for, .seeks_slot = is_asked_for};
     if (stored->home == HOME_PRIMARY)
-        return (struct destination){.url = url};
+        return (struct server_choice){.url = url};
     bool is_standby = stored->home == HOME_STANDBY;
-    return (struct destination){.url = url,
-                                .prefers_standby = start->has_gap ? is_asked_for : is_standby,
-                                .seeks_slot = true,
-                                .awaits_all = is_standby && !start->settings.rescan};
+    return (struct server_choice){.url = url,
+                                  .prefers_standby = start->has_gap ? is_asked_for : is_standby,
+                                  .seeks_slot = true,
+                                  .awaits_all = is_standby && !start->settings.rescan};
 }
 
 /* A failover may be under way. */

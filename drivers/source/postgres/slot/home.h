@@ -7,8 +7,8 @@
 #include "drivers/source/postgres/catalog/stored_catalog.h"
 #include "drivers/source/postgres/connection/connection.h"
 
-struct destination home_destination(const char *url, const struct source_start *start,
-                                    const struct stored_catalog *stored);
+struct server_choice home_choice(const char *url, const struct source_start *start,
+                                 const struct stored_catalog *stored);
 /* Whether the server that was reached will do for a session. Warns of a standby's settings. */
 bool home_check(struct database *database, const struct source_start *start,
                 const struct stored_catalog *stored, bool has_own_publication);

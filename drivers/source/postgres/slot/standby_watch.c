@@ -67,7 +67,7 @@ static struct census take_census(struct standby_watch *self)
         struct error ignored = {0};
         struct database standby;
         errand_allow(&self->errand, VISIT_PATIENCE_NS);
-        struct destination to = {.url = self->url, .place = place, .prefers_standby = true};
+        struct server_choice to = {.url = self->url, .place = place, .prefers_standby = true};
         if (database_open_at(&standby, to, self->start, &self->errand.host, &ignored) && standby.is_standby)
             count_standby(self, &standby, &census);
         database_close(&standby);
