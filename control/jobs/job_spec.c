@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "control/api/json_fields.h"
+#include "control/iceberg/catalog.h"
 #include "control/sinks/tables/options.h"
 #include "dataplane/format/format.h"
 
@@ -319,7 +320,8 @@ bool job_spec_options(const struct job_spec *spec, const struct text_list *defau
     bool is_sound = read_options(spec, &for_tables, options, error);
     text_list_free(&for_tables);
     options->partition_format = PARTITION_FLAT; /* of the spool */
-    return is_sound && check_fit_for_tables(spec, &options->source, error);
+    return is_sound && check_fit_for_tables(spec, &options->source, error) &&
+           iceberg_catalog_check(&spec->options, error);
 }
 
 void job_spec_print_options(FILE *output)

@@ -183,10 +183,11 @@ static bool take_file(struct batch *batch, struct change_file *file, int64_t wal
     bool is_sound = true;
     for (uint64_t row = 0; is_sound && row < file->reader->footer.rows; row++) {
         struct typed_change read;
-        if (!(is_sound =
-                  stage_goes_on(table->context, row, error) && change_file_read(file, row, &read, error)))
+        is_sound = stage_goes_on(table->context, row, error) && change_file_read(file, row, &read, error);
+        if (!is_sound)
             break;
         struct origin *origin = &origins[read.origin - file->heading.origins.items];
+        INVARIANT(origin->source < batch->sources.count && batch->sources.items != NULL);
         if (table->state->applied <= read.time.wall && read.time.wall < wall &&
             timestamp_less(batch->sources.items[origin->source].truncation, read.time))
             is_sound = take_change(batch, file, origin, &read, error);

@@ -81,10 +81,21 @@ bool data_reader_read(struct data_reader *self, uint64_t position, struct error 
     return true;
 }
 
+static bool has_narrower_decimal(const struct parquet_field *old_type, const struct parquet_field *wider_type)
+{
+    for (size_t child = 0; child < old_type->children.count; child++)
+        if (has_narrower_decimal(&old_type->children.items[child], &wider_type->children.items[child]))
+            return true;
+    return old_type->type == PARQUET_DECIMAL && old_type->precision != wider_type->precision;
+}
+
 bool data_reader_is_outdated(const struct data_reader *self, const struct parquet_field *schema)
 {
     const struct parquet_footer *footer = &self->parquet->footer;
     const struct mapping *mapping = self->projection.mapping;
+    VECTOR_EACH (link, self->projection.links)
+        if (link->wider_type != NULL && has_narrower_decimal(link->old_type, link->wider_type))
+            return true;
     for (size_t place = 0; place < LESSER(json_array_size(self->names), footer->schema.children.count);
          place++) {
         const struct parquet_field *field = &footer->schema.children.items[place];

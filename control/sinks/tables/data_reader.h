@@ -25,8 +25,8 @@ struct data_request {
 struct data_reader *data_reader_open(const struct file_set *files, const struct data_file *file,
                                      struct data_request request, struct error *error);
 bool data_reader_read(struct data_reader *self, uint64_t position, struct error *error);
-/* Whether others would misread the file under this schema: it has exact texts under old names, or values of a
- * column that its source has dropped and another still has. */
+/* Whether others would misread the file under this schema. It may have exact texts under old names, values of
+ * a column that its source has dropped and another still has, or a narrower decimal, which polars refuses. */
 bool data_reader_is_outdated(const struct data_reader *self, const struct parquet_field *schema);
 /* It takes NULL. */
 void data_reader_close(struct data_reader *self);

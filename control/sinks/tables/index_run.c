@@ -73,7 +73,8 @@ struct index_run *index_run_create(struct stage_context *context, uint64_t most,
     uint64_t bytes = most * sizeof(struct index_entry);
     *self = (struct index_run){
         .context = context, .bits = bits_for(most / BUCKET_ENTRIES), .capacity = most, .descriptor = -1};
-    if ((context->index_bytes += bytes) > context->options.memory / MEMORY_SHARE && most > ALWAYS_IN_MEMORY) {
+    if (atomic_fetch_add(&context->index_bytes, bytes) + bytes > context->options.memory / MEMORY_SHARE &&
+        most > ALWAYS_IN_MEMORY) {
         context->index_bytes -= bytes;
         self->capacity = WINDOW_ENTRIES;
         self->path = text_format("%s/index-%" PRIu64, context->folder, ++context->last_run);

@@ -22,7 +22,7 @@ static int place_by_name(const struct projection *self, const struct mapping *co
 {
     for (size_t index = 0; index < 2; index++) {
         int place = mapping_find_name(known[index], name);
-        if (place >= 0)
+        if (known[index] != NULL && place >= 0)
             return mapping_find_field(self->mapping, known[index]->columns.items[place].field);
     }
     return -1;

@@ -2,6 +2,7 @@
 
 #include "control/sinks/tables/lanes.h"
 #include "drivers/system/clock.h"
+#include "drivers/system/log.h"
 
 /* Of the snapshot interval, a round's compactions take one part in this many, or as long as its snapshots
  * did. */
@@ -35,12 +36,28 @@ static struct table_turn turn_of(const struct round *round, const struct lake_ta
     return turn;
 }
 
+static struct store *home_of_cut(const struct rounds *self)
+{
+    return self->uses_spare ? self->spare : self->sink;
+}
+
+/* Returns whether there is another place to try. */
+static bool turn_to_spare(struct rounds *self, const struct error *error)
+{
+    if (self->spare == NULL || self->uses_spare || error->kind == ERROR_TRANSIENT)
+        return false;
+    log_info("%sthe cut is kept in %s, as the sink does not take it: %.*s",
+             self->journal->context->host->label, store_uri(self->spare), (int)strcspn(error->text, ";"),
+             error->text);
+    return self->uses_spare = true;
+}
+
 bool rounds_connect(struct rounds *self, struct error *error)
 {
     const struct destination_host *host = self->journal->context->host;
     cut_free(&self->cut);
-    if (!cut_load(&self->cut, self->sink, error))
-        return false;
+    if (!cut_load(&self->cut, home_of_cut(self), error))
+        return turn_to_spare(self, error) && rounds_connect(self, error);
     if (self->cut.feed_id != 0 && self->cut.feed_id != host->feed_id)
         return error_set(
             error, ERROR_FATAL,
@@ -107,7 +124,8 @@ static bool publish_cut(struct rounds *self, struct error *error)
         *VECTOR_PUSH(cut.tables) = (struct cut_entry){text_copy(table->state.topic), table->snapshot_id};
     }
     bool is_new = is_whole && (differs || cut.tables.count != self->cut.tables.count);
-    bool is_stored = is_new && cut_store(&cut, self->sink, error);
+    bool is_stored = is_new && (cut_store(&cut, home_of_cut(self), error) ||
+                                (turn_to_spare(self, error) && cut_store(&cut, self->spare, error)));
     cut_free(is_stored ? &self->cut : &cut);
     if (!is_stored)
         return !is_new;

@@ -7,6 +7,9 @@
 struct rounds {
     struct journal *journal;
     struct store *sink;
+    /* NULL, or where the cut goes if the sink refuses it, as a bucket that a catalog manages does. */
+    struct store *spare;
+    bool uses_spare;
     struct cut cut;               /* as the sink has it */
     struct completeness complete; /* of the files that the journal has taken */
     int64_t next_snapshots_ns;

@@ -40,12 +40,12 @@ static bool check_nothing_lacks(const struct open_table *table, struct error *er
 }
 
 static bool renew_file(struct open_table *table, struct data_file *file, const struct parquet_field *schema,
-                       int64_t wall, struct error *error)
+                       bool has_new_schema, int64_t wall, struct error *error)
 {
     const struct table_columns *columns = &table->state->columns;
     const struct mapping *mapping = columns_mapping_before(columns, file->source, wall);
-    if (mapping == NULL || mapping->since < table->state->applied ||
-        file_set_live_rows(&table->files, file) == 0)
+    if (mapping == NULL || file_set_live_rows(&table->files, file) == 0 ||
+        !(has_new_schema || file->scanned.count > 0 || mapping->since >= table->state->applied))
         return true;
     struct data_reader *reader =
         data_reader_open(&table->files, file, (struct data_request){columns, mapping, NULL}, error);
@@ -65,9 +65,10 @@ static bool renew_file(struct open_table *table, struct data_file *file, const s
 static bool renew_outdated_files(struct open_table *table, int64_t wall, struct error *error)
 {
     struct parquet_field schema = open_table_schema_at(table, wall);
+    bool has_new_schema = !iceberg_schema_equal(&schema, iceberg_table_schema(table->iceberg));
     bool is_sound = true;
     for (size_t index = 0, count = table->files.files.count; is_sound && index < count; index++)
-        is_sound = renew_file(table, table->files.files.items[index], &schema, wall, error);
+        is_sound = renew_file(table, table->files.files.items[index], &schema, has_new_schema, wall, error);
     parquet_field_free(&schema);
     return is_sound;
 }

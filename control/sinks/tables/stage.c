@@ -14,6 +14,7 @@ struct stage {
     struct rounds rounds;
     enum wide_numeric numeric;
     char *identity;
+    bool has_catalog;
     bool has_started;
     bool is_behind; /* its last round failed */
 };
@@ -43,6 +44,16 @@ static bool make_folder(const struct stage *self, struct error *error)
                                     strerror(-result), disk_remedy(-result));
 }
 
+/* So that a new feed with a mistyped catalog touches no source. The table need not exist. */
+static bool reach_catalog(const struct stage *self, struct error *error)
+{
+    struct iceberg_table *table =
+        iceberg_table_open(self->context.catalog, "public", "tidemark", NULL, error);
+    if (table != NULL)
+        iceberg_table_close(table);
+    return table != NULL;
+}
+
 static bool connect_to_tables(struct destination *destination, const struct spooled_files *files,
                               struct error *error)
 {
@@ -52,7 +63,8 @@ static bool connect_to_tables(struct destination *destination, const struct spoo
         return false;
     if (self->has_started)
         return true;
-    if (!make_folder(self, error))
+    if ((self->has_catalog && self->context.host->is_new && !reach_catalog(self, error)) ||
+        !make_folder(self, error))
         return false;
     if (strcmp(self->journal.taken, self->context.host->record.delivered) < 0)
         return refuse_lost_journal(self, error);
@@ -102,6 +114,8 @@ static void destroy(struct destination *destination)
         iceberg_catalog_close(self->context.catalog);
     if (self->rounds.sink != NULL)
         store_close(self->rounds.sink);
+    if (self->rounds.spare != NULL)
+        store_close(self->rounds.spare);
     store_close(self->context.local);
     text_list_free(&self->context.sources);
     free(self->context.folder);
@@ -109,7 +123,7 @@ static void destroy(struct destination *destination)
     free(self);
 }
 
-static bool has_catalog(const struct text_list *options)
+static bool names_catalog(const struct text_list *options)
 {
     const struct option_spec *catalog = option_find(iceberg_catalog_options, "catalog");
     VECTOR_EACH (assignment, *options)
@@ -134,9 +148,12 @@ static bool configure(struct stage *self, const struct destination_settings *set
              store_open(is_remote ? settings->sink : context->host->spool.root, must_stop, error)) == NULL ||
         (context->catalog = iceberg_catalog_open(self->rounds.sink, options, must_stop, error)) == NULL)
         return false;
+    self->has_catalog = names_catalog(options);
+    if (self->has_catalog && is_remote)
+        self->rounds.spare = store_open_folder(context->host->spool.disk, context->host->spool.root);
     self->identity =
         text_format("tables in %s %s a catalog", is_remote ? store_uri(self->rounds.sink) : "that folder",
-                    has_catalog(options) ? "with" : "without");
+                    self->has_catalog ? "with" : "without");
     return true;
 }
 
