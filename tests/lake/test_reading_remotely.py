@@ -33,3 +33,8 @@ class RemoteTest(RemoteMixin, DatabaseTest):
             if key.startswith("public/events/data/"):
                 self.server.delete(self.prefix, key)
         self.assertRegex(self.command("verify", "--sink", self.uri(), status=1).log, "public/events/data/")
+
+    def test_in_a_catalog(self):
+        options = "--with", f"catalog={self.direct.url}"
+        self.fill_and_read(self.warehouse, *options)
+        self.command("verify", "--sink", self.warehouse, "--state", self.state, *options)
