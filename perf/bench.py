@@ -5,8 +5,8 @@ import json
 import signal
 from collections.abc import Callable
 
-from perf import (compress, core, disk, export, flush, footprint, frontier, latency, network,
-                  placement, ports, side_scan, stream)
+from perf import (compress, core, disk, export, flush, footprint, frontier, iceberg, iceberg_running,
+                  latency, network, placement, ports, side_scan, stream)
 from perf import parquet
 from perf.measure import Figures
 
@@ -19,6 +19,11 @@ BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "latency": latency.measure,
     "side_scan": side_scan.measure,
     "ports": ports.measure,
+    "iceberg_load": iceberg.measure_load,
+    "iceberg_updates": iceberg.measure_updates,
+    "iceberg_latency": iceberg_running.measure_latency,
+    "iceberg_reading": iceberg_running.measure_reading,
+    "iceberg_large": iceberg_running.measure_large,
     "network": network.measure,
     "compress": compress.measure,
     "parquet": parquet.measure,
