@@ -49,7 +49,12 @@ client_drivers = declare_dependency(
 
 # DPDK is a library of its own, so that a relay can do without it, and its compiler flags stay here.
 dpdk = dependency('libdpdk', include_type: 'system')
-dpdk_links = [drivers, dpdk.partial_dependency(link_args: true, links: true), compiler.find_library('rte_net_ring')]
+# The ring port's drivers are linked, not loaded. Those of pools are reached only by name.
+ring_drivers = declare_dependency(
+    link_args: '-Wl,--push-state,--no-as-needed,-lrte_mempool_ring,-lrte_mempool_stack,--pop-state',
+    dependencies: compiler.find_library('rte_net_ring'),
+)
+dpdk_links = [drivers, dpdk.partial_dependency(link_args: true, links: true), ring_drivers]
 dpdk_drivers = declare_dependency(
     link_with: static_library('dpdk_drivers', dpdk_drivers_sources, include_directories: root, dependencies: [drivers, dpdk]),
     include_directories: root,

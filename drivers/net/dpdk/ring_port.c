@@ -12,7 +12,9 @@
 #define DATA_PAYLOAD_MAX 8972 /* a 9000-byte jumbo frame */
 #define ACK_PAYLOAD_MAX 1024
 #define CORE_RING_SIZE 1024
-#define RELAY_RING_SIZE 256
+#define RELAY_RING_SIZE_MAX 256
+#define RELAY_RING_SIZE_MIN 16
+#define RELAY_RINGS_BUDGET 4096
 #define FIRST_UDP_PORT 7400
 #define DESTINATION_PORT_OFFSET 36
 #define QUEUES_PER_DEVICE RTE_PMD_RING_MAX_RX_RINGS
@@ -42,9 +44,19 @@ static unsigned data_frames(unsigned cores)
     return 1024 + 256 * cores;
 }
 
+/* The more relays there are, the smaller their windows, and the fewer acks can be on the way to each. */
+static unsigned relay_ring_size(unsigned relays)
+{
+    unsigned size = RELAY_RING_SIZE_MAX;
+    while (size > RELAY_RING_SIZE_MIN && size * relays > RELAY_RINGS_BUDGET)
+        size /= 2;
+    return size;
+}
+
 static unsigned ack_frames(unsigned cores, unsigned relays)
 {
-    return 2 * PORT_BURST * cores + (RELAY_RING_SIZE + PORT_BURST) * relays;
+    unsigned ring_size = relay_ring_size(relays);
+    return 2 * PORT_BURST * cores + (ring_size + LESSER(ring_size, PORT_BURST)) * relays;
 }
 
 size_t ring_port_memory(unsigned cores, unsigned relays)
@@ -126,7 +138,7 @@ static bool create_station(struct ring_port *port, unsigned index, struct doorbe
         .mbufs.push = is_core ? core_push : relay_push,
         .port = port,
         .bell = bell,
-        .inbound = create_ring("in", index, is_core ? CORE_RING_SIZE : RELAY_RING_SIZE),
+        .inbound = create_ring("in", index, is_core ? CORE_RING_SIZE : relay_ring_size(port->relays)),
         .outbound = is_core ? create_ring("out", index, 2 * PORT_BURST) : NULL,
     };
     mbuf_queue_init(&station->mbufs, is_core ? ACK_PAYLOAD_MAX : DATA_PAYLOAD_MAX);
@@ -207,8 +219,7 @@ void ring_port_destroy(struct ring_port *port)
         rte_ring_free(port->stations[index].inbound);
         rte_ring_free(port->stations[index].outbound);
     }
-    rte_mempool_free(port->data_pool);
-    rte_mempool_free(port->ack_pool);
+    /* The pools go when DPDK stops. Freeing them would zero, and so first fault in, all of their pages. */
     VECTOR_FREE(port->devices);
     free(port->stations);
     free(port);
