@@ -14,6 +14,7 @@
 struct appliance {
     struct registry registry;
     struct mailbox *reports;
+    struct link_watch *link_watch;
     char *state_folder;
     int lock;
     struct verb_table verb_tables[4];
@@ -116,7 +117,10 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
                                                settings.more_verbs}};
     struct web_settings web = {settings.http, settings.cores, settings.reports->bell, take_overview, self};
     settings.cores->admission.turns_max = settings.concurrent_catch_ups;
-    if ((settings.state_folder == NULL || open_state_folder(self, error)) &&
+    self->link_watch = link_watch_create(error);
+    if (settings.links != NULL)
+        settings.links->watch = self->link_watch;
+    if (self->link_watch != NULL && (settings.state_folder == NULL || open_state_folder(self, error)) &&
         (settings.control_socket == NULL ||
          (self->server = control_server_open(settings.control_socket, self->verb_tables,
                                              COUNT_OF(self->verb_tables), error)) != NULL) &&
@@ -133,6 +137,7 @@ void appliance_close(struct appliance *self)
     web_close(self->web);
     control_server_close(self->server);
     registry_free(&self->registry);
+    link_watch_destroy(self->link_watch);
     if (self->lock >= 0)
         close(self->lock);
     free(self->state_folder);
@@ -142,6 +147,11 @@ void appliance_close(struct appliance *self)
 struct registry *appliance_registry(struct appliance *self)
 {
     return &self->registry;
+}
+
+struct link_watch *appliance_link_watch(struct appliance *self)
+{
+    return self->link_watch;
 }
 
 static unsigned take_reports(struct appliance *self, int64_t now_ns)
@@ -177,6 +187,8 @@ static bool sweep_ephemeral(struct appliance *self, struct job *job)
 unsigned appliance_poll(struct appliance *self, int64_t now_ns)
 {
     unsigned work = take_reports(self, now_ns);
+    bool sources_await_turns = self->registry.settings.cores->admission.queue.count > 0;
+    link_watch_look(self->link_watch, now_ns, sources_await_turns);
     if (self->server != NULL)
         work += control_server_poll(self->server, now_ns);
     for (size_t index = self->registry.jobs.count; index-- > 0;) {
@@ -201,7 +213,8 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
 
 int64_t appliance_prepare_sleep(const struct appliance *self, int64_t now_ns, struct wait_set *set)
 {
-    int64_t sleep_ns = self->next_round_ns - now_ns;
+    int64_t links_sleep_ns = link_watch_prepare_sleep(self->link_watch, now_ns, set);
+    int64_t sleep_ns = LESSER(self->next_round_ns - now_ns, links_sleep_ns);
     if (self->server != NULL)
         control_server_prepare_sleep(self->server, set);
     VECTOR_EACH (job, self->registry.jobs) {

@@ -25,6 +25,8 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
 /* Once it has stopped. */
 void appliance_close(struct appliance *self);
 struct registry *appliance_registry(struct appliance *self);
+/* For links that do not come from the supply. */
+struct link_watch *appliance_link_watch(struct appliance *self);
 
 /* One turn, which also takes the cores' reports. Returns the work done. */
 unsigned appliance_poll(struct appliance *self, int64_t now_ns);

@@ -12,4 +12,5 @@ struct link_supply {
     /* A new reference to an object, which `status` shows as "relays":
      * {"connected": [{"source", "key", "address"}...], "refused": {REASON: COUNT...}} */
     json_t *(*describe)(struct link_supply *self);
+    struct link_watch *watch; /* that the links join; whoever takes them sets it */
 };

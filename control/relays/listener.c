@@ -198,13 +198,13 @@ static struct link *take(struct link_supply *supply, const char *source)
         return NULL;
     }
     watch(self, EPOLL_CTL_DEL, channel->descriptor, 0);
-    return link_create(channel, holder->version);
+    return link_join(link_create(channel, holder->version), supply->watch);
 }
 
 struct relay_listener *relay_listener_open(struct listener_settings settings, struct error *error)
 {
     struct relay_listener *self = NEW(struct relay_listener);
-    *self = (struct relay_listener){.supply = {take, relay_listener_describe},
+    *self = (struct relay_listener){.supply = {.take = take, .describe = relay_listener_describe},
                                     .settings = settings,
                                     .events = epoll_create1(EPOLL_CLOEXEC)};
     self->socket = self->events >= 0 ? tcp_listen(&settings.local) : -errno;

@@ -10,6 +10,9 @@
     (500 * MICROSECOND) /* reading the link is a system call, so a busy relay spaces them */
 #define STATUS_INTERVAL_NS BALANCE_ROUND_NS
 #define QUIET_STATUS_INTERVAL_NS SECOND
+#define QUIET_ROWS_MAX 16 /* from one status to the next */
+/* A quiet relay's status goes out this much early or late, if it is awake then anyway. */
+#define STATUS_LEEWAY_NS (200 * MILLISECOND)
 #define PORT_RETRY_NS (100 * MICROSECOND)
 
 struct relay {
@@ -35,6 +38,7 @@ struct relay {
     int64_t next_link_ns;
     int64_t next_mark_ns;
     int64_t next_status_ns;
+    int64_t status_leeway_ns;
     int64_t last_status_ns;
 };
 
@@ -200,9 +204,10 @@ static void tell_status(struct relay *self, int64_t now_ns)
                                            .gauges = self->source->gauges,
                                            .awaits_transactions = self->source->awaits_transactions,
                                            .period_ns = now_ns - self->last_status_ns}});
-    bool is_quiet = router->rows == 0 && self->source_is_idle;
+    bool is_quiet = router->rows <= QUIET_ROWS_MAX && self->source_is_idle;
     self->last_status_ns = now_ns;
     self->next_status_ns = now_ns + (is_quiet ? QUIET_STATUS_INTERVAL_NS : STATUS_INTERVAL_NS);
+    self->status_leeway_ns = is_quiet ? STATUS_LEEWAY_NS : 0;
     router->rows = 0;
     VECTOR_FREE(loads);
 }
@@ -216,7 +221,7 @@ static void tend_source(struct relay *self, int64_t now_ns)
         source->probe(source);
     self->probe_asked = false;
     source->tend(source, now_ns);
-    if (now_ns >= self->next_status_ns)
+    if (now_ns >= self->next_status_ns - self->status_leeway_ns)
         tell_status(self, now_ns);
 }
 
@@ -290,7 +295,8 @@ int64_t relay_prepare_sleep(struct relay *self, int64_t now_ns, struct wait_set 
     wait_set_add(set, self->queue->descriptor, POLLIN);
     if (self->source == NULL)
         return QUIET_STATUS_INTERVAL_NS;
-    int64_t deadline = self->port_is_full ? now_ns + PORT_RETRY_NS : self->next_status_ns;
+    int64_t deadline =
+        self->port_is_full ? now_ns + PORT_RETRY_NS : self->next_status_ns + self->status_leeway_ns;
     for (unsigned core = 0; core < self->router->outbox.cores && !self->port_is_full; core++)
         deadline = LESSER(deadline, sender_deadline(&self->router->outbox.senders[core]));
     if (!self->source_is_idle)

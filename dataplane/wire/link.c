@@ -16,10 +16,19 @@ void link_destroy(struct link *link)
 {
     if (link == NULL)
         return;
+    if (link->watch != NULL)
+        link_watch_remove(link->watch, link->channel->descriptor);
     link->channel->destroy(link->channel);
     buffer_free(&link->incoming);
     buffer_free(&link->outgoing);
     free(link);
+}
+
+struct link *link_join(struct link *link, struct link_watch *watch)
+{
+    if (link_watch_add(watch, link->channel->descriptor, &link->is_quiet))
+        link->watch = watch;
+    return link;
 }
 
 static void flush(struct link *link)
@@ -61,9 +70,12 @@ bool link_receive(struct link *link, struct message *message)
 {
     flush(link);
     while (needs_more_bytes(link)) {
+        if (link->is_quiet)
+            return false;
         ssize_t length =
             link->channel->read(link->channel, buffer_reserve(&link->incoming, READ_SIZE), READ_SIZE);
         link->broken = length < 0;
+        link->is_quiet = length == 0 && link->watch != NULL;
         if (length <= 0)
             return false;
         link->incoming.length += (size_t)length;
@@ -85,6 +97,7 @@ void link_prepare_sleep(const struct link *link, struct wait_set *set)
 {
     /* A message that is already read makes no descriptor readable; being writable ends the sleep instead. */
     bool has_work = link->outgoing.length > 0 || has_whole_frame(link);
-    if (!link->broken)
-        wait_set_add(set, link->channel->descriptor, has_work ? POLLIN | POLLOUT : POLLIN);
+    if (!link->broken && (has_work || !link->is_quiet))
+        wait_set_add(set, link->channel->descriptor,
+                     (short)((link->is_quiet ? 0 : POLLIN) | (has_work ? POLLOUT : 0)));
 }

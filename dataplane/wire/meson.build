@@ -2,6 +2,7 @@ dataplane_sources += files(
     'claim.c',
     'congestion.c',
     'link.c',
+    'link_watch.c',
     'message.c',
     'packet.c',
     'path.c',

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "dataplane/relay/relay.h"
+#include "drivers/net/dpdk/quick_start.h"
 #include "drivers/net/dpdk/ring_port.h"
 #include "drivers/system/clock.h"
 #include "tools/serve/core_threads.h"
@@ -19,6 +20,7 @@ struct relay_thread {
 struct embedded {
     struct core_threads threads;
     struct ring_port *port;
+    struct link_watch *links;
     VECTOR(struct doorbell *) bells; /* the relays' */
     struct relay_thread *relays;
     size_t relays_started;
@@ -41,7 +43,7 @@ static bool start_relay(struct embedded *self, struct source_task *task, const s
     struct channel *ends[2];
     if (!channel_pair(ends, error))
         return false;
-    task_attach(task, link_create(ends[0], LINK_VERSION), clock_steady_ns());
+    task_attach(task, link_join(link_create(ends[0], LINK_VERSION), self->links), clock_steady_ns());
     struct relay_thread *relay = &self->relays[index];
     relay->link = link_create(ends[1], LINK_VERSION);
     relay->bell = self->bells.items[index];
@@ -58,18 +60,22 @@ static bool start_relay(struct embedded *self, struct source_task *task, const s
                      strerror(failure));
 }
 
-struct embedded *embedded_start(struct cores *cores, struct mailbox *reports, struct feed *feed,
-                                const struct source_flags *sources, struct error *error)
+struct embedded *embedded_start(struct cores *cores, struct mailbox *reports, struct link_watch *links,
+                                struct feed *feed, const struct source_flags *sources, struct error *error)
 {
     unsigned relays = (unsigned)feed->tasks.count;
     struct embedded *self = NEW(struct embedded);
+    self->links = links;
     self->relays = memory_zeroed(relays, sizeof *self->relays);
     cores->window = cores_window_for((size_t)cores->count * relays);
     while (self->bells.count < relays)
         if ((*VECTOR_PUSH(self->bells) = doorbell_create(error)) == NULL)
             return self;
     struct eal_settings settings = {.memory_bytes = ring_port_memory(cores->count, relays)};
-    if (core_threads_open(&self->threads, cores, settings, error))
+    quick_start_set(true);
+    bool has_started = core_threads_open(&self->threads, cores, settings, error);
+    quick_start_set(false);
+    if (has_started)
         self->port = ring_port_create(cores->count, self->threads.bells, relays, self->bells.items, error);
     if (self->port == NULL)
         return self;

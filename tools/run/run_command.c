@@ -184,7 +184,8 @@ static bool run_feed(struct run *self, struct error *error)
         (self->tail = tail_start(self->spool, true, self->job->options.envelope, error)) == NULL)
         return false;
     struct embedded *embedded =
-        embedded_start(&self->cores, &self->reports, self->job->feed, &self->sources, error);
+        embedded_start(&self->cores, &self->reports, appliance_link_watch(self->appliance), self->job->feed,
+                       &self->sources, error);
     if (error->kind == ERROR_NONE) {
         supervisor_tell_ready();
         run_control_core(self);
