@@ -1,5 +1,8 @@
 """A deep backlog, which is read in batches, and every way in which a batch gives way to the stream."""
 
+import os
+import signal
+
 from tests.harness.database import DatabaseTest
 from tests.harness.program import spread_over
 from tests.harness.sink import Sink
@@ -69,6 +72,52 @@ class BacklogTest(DatabaseTest):
         feed.stop()
         self.assertTrue(self.database.value(f"SELECT confirmed_flush_lsn > %s {SLOT}", [within_first_batch]))
         self.expect_each_row_once(self.catch_up(), 10)
+
+    def fall_behind(self, feed, first_key):
+        """By 1,000 transactions and then 96 MiB of log."""
+        os.kill(feed.child.pid, signal.SIGSTOP)
+        try:
+            self.database.script("".join(f"INSERT INTO t VALUES ({first_key + key});" for key in range(999)) +
+                                 f"{SKIP_SEGMENT * 6} INSERT INTO t VALUES ({first_key + 999})")
+        finally:
+            os.kill(feed.child.pid, signal.SIGCONT)
+
+    def start_streaming(self, valve):
+        feed = self.start_feed("--with", "min_checkpoint_frequency=50ms", url=valve.url)
+        self.database.query("INSERT INTO u VALUES (1)")
+        feed.wait_until(lambda: Sink(self.sink).of("u"), "the feed streams")
+        self.assertEqual(valve.queries, [])
+        return feed
+
+    def test_a_stream_that_falls_behind_gives_way_to_a_batch_and_returns(self):
+        valve = self.valve()
+        feed = self.start_streaming(valve)
+        self.fall_behind(feed, 1)
+        feed.wait_until(lambda: len(Sink(self.sink).of("t")) == 1000, "it has caught up")
+        self.database.query("INSERT INTO t VALUES (1001)")
+        feed.wait_until(lambda: len(Sink(self.sink).of("t")) == 1001, "it streams again")
+        feed.stop()
+        self.expect_each_row_once(feed, 1001)
+        self.assertEqual(len(valve.queries), 1)
+
+    def test_a_crash_as_the_stream_gives_way_repeats_nothing(self):
+        valve = self.valve(holds=lambda number, sql: True)
+        feed = self.start_streaming(valve)
+        self.fall_behind(feed, 1)
+        feed.wait_until(lambda: valve.held, "the batch is asked for")
+        feed.kill()
+        self.assertIn(len(Sink(self.sink).of("t")), range(1, 1000))
+        self.expect_each_row_once(self.catch_up(), 1000)
+
+    def test_a_broken_batch_is_not_tried_again_at_once(self):
+        valve = self.valve(answer_limit=1000)
+        feed = self.start_streaming(valve)
+        for rows in (1000, 2000):
+            self.fall_behind(feed, rows - 999)
+            feed.wait_until(lambda: len(Sink(self.sink).of("t")) == rows, "it has caught up")
+        feed.stop()
+        self.expect_each_row_once(feed, 2000)
+        self.assertEqual(len(valve.queries), 1)
 
     def test_a_short_backlog_is_streamed(self):
         self.database.query("INSERT INTO t VALUES (1)")

@@ -290,7 +290,8 @@ enum source_event_kind log_decoder_next(struct log_decoder *self, uint64_t limit
 {
     if (UNLIKELY(self->salvaged_end != 0))
         return end_salvaged(self, event);
-    enum source_event_kind kind = log_reader_open(self->log, self->position) ? EVENT_NONE : EVENT_BARRIER;
+    enum source_event_kind kind =
+        log_reader_open(self->log, self->position, self->in_transaction) ? EVENT_NONE : EVENT_BARRIER;
     while (kind == EVENT_NONE && !database_failed(self->log->database) && read_message(self))
         kind = take_message(self, limit, event);
     if (UNLIKELY(self->salvaged_end != 0))

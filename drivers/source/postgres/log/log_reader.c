@@ -9,6 +9,18 @@
 #define BACKLOG_MIN (16 * MIB)
 /* Each batch decodes from the slot's restart point, which a long transaction holds back. */
 #define REREAD_MAX (2 * BATCH_LOG_BYTES)
+#define LAG_MIN (2 * BACKLOG_MIN) /* for which a stream is given up */
+#define LAG_LOOK_MESSAGES 2048
+#define LAG_LOOK_INTERVAL_NS SECOND
+/* A batch saves on messages. A log that is mostly of other tables takes as long either way. */
+#define LOG_BYTES_PER_MESSAGE_MAX (16 * KIB)
+#define REST_NS (10 * SECOND)
+#define REST_DOUBLINGS_MAX 6
+
+static void rest(struct log_reader *self)
+{
+    self->rest_end_ns = clock_steady_ns() + (REST_NS << LESSER(self->setbacks, REST_DOUBLINGS_MAX));
+}
 
 void log_reader_init(struct log_reader *self, struct database *database, const char *publication,
                      const struct source_start *start)
@@ -17,13 +29,17 @@ void log_reader_init(struct log_reader *self, struct database *database, const c
     *self = (struct log_reader){.database = database,
                                 .publication = publication,
                                 .replication.confirmed = history_releasable(start),
-                                .backlog = start->failures == 0 ? BACKLOG_POSSIBLE : BACKLOG_OVER};
+                                .backlog = start->failures == 0 ? BACKLOG_POSSIBLE : BACKLOG_OVER,
+                                .setbacks = start->failures};
+    if (start->failures > 0)
+        rest(self);
 }
 
 static void start_stream(struct log_reader *self, uint64_t position)
 {
     replication_start(&self->replication, self->database, self->publication, position);
     self->own_reader = self->replication.process;
+    self->stretch = (struct stream_stretch){.start = position};
 }
 
 static bool wait_for_free_slot(struct log_reader *self, int64_t give_up_ns, struct slot_status *slot)
@@ -49,8 +65,10 @@ static bool begin_batch(struct log_reader *self, uint64_t position, struct slot_
                         "a backlog is read faster if the role's temporary files have a limit; run: "
                         "ALTER ROLE %s SET temp_file_limit = '1GB';",
                         self->database->role);
+        self->rest_end_ns = NEVER;
         return false;
     }
+    rest(self);
     if ((slot->confirmed < self->replication.confirmed && !move_slot(self, position, slot)) ||
         slot->confirmed > position)
         return false;
@@ -59,10 +77,32 @@ static bool begin_batch(struct log_reader *self, uint64_t position, struct slot_
     return true;
 }
 
-bool log_reader_open(struct log_reader *self, uint64_t position)
+/* The batch, and the stream after it, both read again from the slot's restart point. That has to pay. */
+static bool has_fallen_behind(struct log_reader *self, uint64_t position)
 {
-    if (LIKELY(self->replication.connection != NULL || log_reader_is_in_batch(self)))
+    struct stream_stretch stretch = self->stretch;
+    self->stretch = (struct stream_stretch){.start = position};
+    int64_t now_ns = clock_steady_ns();
+    if (now_ns < self->rest_end_ns || position - stretch.start > stretch.messages * LOG_BYTES_PER_MESSAGE_MAX)
+        return false;
+    self->rest_end_ns = now_ns + LAG_LOOK_INTERVAL_NS;
+    struct slot_status slot;
+    if (!slot_read(self->database, &slot) || slot.restart > position)
+        return false;
+    uint64_t reread = position - slot.restart;
+    return reread <= REREAD_MAX && slot.log_end >= position + LAG_MIN + reread / 2;
+}
+
+bool log_reader_open(struct log_reader *self, uint64_t position, bool in_transaction)
+{
+    if (log_reader_is_in_batch(self))
         return true;
+    if (LIKELY(self->replication.connection != NULL && self->backlog == BACKLOG_OVER)) {
+        if (LIKELY(in_transaction || self->stretch.messages < LAG_LOOK_MESSAGES) ||
+            !has_fallen_behind(self, position))
+            return true;
+        self->backlog = BACKLOG_UNCOMMITTED;
+    }
     self->has_opened = true;
     self->transcodes = transcoder_encoding(self->database) != NULL;
     /* The next batch starts where the slot is, and the slot may move only up to what is durable. */
@@ -70,6 +110,8 @@ bool log_reader_open(struct log_reader *self, uint64_t position)
         self->backlog = BACKLOG_POSSIBLE;
         return false;
     }
+    INVARIANT(!in_transaction || self->backlog == BACKLOG_OVER); /* 1 */
+    replication_close(&self->replication);
     struct slot_status slot;
     if (!wait_for_free_slot(self, NEVER, &slot) || self->backlog == BACKLOG_OVER ||
         !begin_batch(self, position, &slot)) {
@@ -90,6 +132,8 @@ static enum log_read read_batch(struct log_reader *self, uint64_t position)
     /* Where transactions are too long or too few for a batch to get far, the next would read the same. */
     bool got_far = position >= batch->start + BATCH_LOG_BYTES / 2;
     self->backlog = batch->state == BATCH_WHOLE && got_far ? BACKLOG_UNCOMMITTED : BACKLOG_OVER;
+    self->setbacks = batch->state == BATCH_WHOLE ? 0 : self->setbacks + 1;
+    rest(self);
     batch_close(batch);
     return LOG_BATCH_ENDED;
 }

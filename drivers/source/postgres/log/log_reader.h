@@ -1,4 +1,13 @@
-/* The log's messages: in batches while a session starts far behind, and then as a stream for good. */
+/* The log's messages: in batches while the session is far behind, and else as a stream.
+ *
+ *   POSSIBLE    -> OVER         the backlog is short, or a batch broke or did not get far: the stream starts
+ *   POSSIBLE    -> UNCOMMITTED  a batch got far
+ *   OVER        -> UNCOMMITTED  the stream has fallen far behind, and its rest is over
+ *   UNCOMMITTED -> POSSIBLE     a barrier is asked for, after which any stream is closed
+ *
+ * Invariants:
+ *   1. A batch begins only between transactions, with all that was read committed.
+ *   2. Once it follows a batch, the stream runs for a rest. That doubles with each batch that breaks. */
 #pragma once
 
 #include "drivers/source/postgres/connection/transcoder.h"
@@ -9,8 +18,14 @@
 
 enum backlog_state {
     BACKLOG_POSSIBLE,
-    BACKLOG_UNCOMMITTED, /* a batch has been read, and another may follow */
+    BACKLOG_UNCOMMITTED,
     BACKLOG_OVER,
+};
+
+/* What the stream has brought since it was last asked whether it is behind. */
+struct stream_stretch {
+    uint64_t start;
+    uint64_t messages;
 };
 
 struct log_reader {
@@ -22,6 +37,9 @@ struct log_reader {
     struct replay replay;      /* of a standby */
     bool is_held;              /* the next message, for the quorum */
     enum backlog_state backlog;
+    struct stream_stretch stretch;
+    int64_t rest_end_ns;
+    unsigned setbacks; /* failed sessions and broken batches, since a batch was whole */
     bool transcodes;
     struct transcoder transcoder;
     bool has_opened;     /* so the server and the slot have passed their checks */
@@ -39,7 +57,7 @@ void log_reader_init(struct log_reader *self, struct database *database, const c
                      const struct source_start *start);
 /* Starts a batch or the stream after `position`, unless one is under way. False if all that was read has to
  * be committed first. */
-bool log_reader_open(struct log_reader *self, uint64_t position);
+bool log_reader_open(struct log_reader *self, uint64_t position, bool in_transaction);
 /* `position` is the end of the last whole transaction. */
 enum log_read log_reader_read(struct log_reader *self, uint64_t position);
 
@@ -52,6 +70,7 @@ static inline struct slice log_reader_message(const struct log_reader *self)
 static inline void log_reader_consume(struct log_reader *self)
 {
     replication_consume(&self->replication);
+    self->stretch.messages++;
 }
 
 static inline bool log_reader_is_in_batch(const struct log_reader *self)
