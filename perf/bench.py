@@ -8,6 +8,7 @@ from collections.abc import Callable
 from perf import (compress, core, disk, export, flush, footprint, frontier, iceberg, iceberg_running,
                   latency, network, placement, ports, side_scan, stream)
 from perf import parquet
+from perf import fleet, start
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
@@ -28,6 +29,9 @@ BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "compress": compress.measure,
     "parquet": parquet.measure,
     "footprint": footprint.measure,
+    "start": start.measure,
+    "fleet": fleet.measure,
+    "behind": stream.measure_running,
     "frontier": frontier.measure,
     "placement": placement.measure,
 }

@@ -1,14 +1,17 @@
 """A backlog of updates over the Unix socket, in turns with pg_recvlogical and wal2json."""
 
 import json
+import os
+import signal
+import time
 from pathlib import Path
 
-from perf.measure import (Cost, Figures, cost_of, data_files, ratios, require, run_feed, scratch_folder,
-                          spread)
+from perf.measure import (Cost, Figures, cost_of, data_files, ratios, require, run_feed, running_feed, scaled,
+                          scratch_folder, spread, wait_until)
 from tools.throwaway_postgres import Cluster
 
-UPDATES = 500_000
-TURNS = 5
+UPDATES = 100_000 * scaled(5)
+TURNS = scaled(5)
 TABLE = "pgbench_accounts"
 # Each account once, in a scattered order. Its balance becomes its number.
 BACKLOG = """SET synchronous_commit = off;
@@ -18,6 +21,10 @@ DO $$ BEGIN FOR turn IN 1..{updates} LOOP
 END LOOP; END $$;
 RESET synchronous_commit;
 SELECT pg_logical_emit_message(true, 'end', '')"""
+# Newer servers take only the output plugins that are listed.
+ALLOW_PEER = """SELECT format('ALTER SYSTEM SET %I = pgoutput, wal2json', name) FROM pg_settings
+WHERE name = 'output_plugin_libraries' \\gexec
+SELECT pg_reload_conf(), pg_sleep(0.2)"""
 
 
 def tidemark_turn(cluster: Cluster, sink: Path) -> Cost:
@@ -45,6 +52,7 @@ def measure_backlog(updates_per_transaction: int) -> Figures:
           scratch_folder() as folder):
         url = cluster.socket_url()
         cluster.load_pgbench(url, scale=UPDATES // 100_000)
+        cluster.psql(url, ALLOW_PEER)
         for turn in range(TURNS):
             tidemark_turn(cluster, folder / f"sink{turn}")
             cluster.psql(url, f"SELECT pg_create_logical_replication_slot('peer{turn}', 'wal2json')")
@@ -63,3 +71,40 @@ def measure_backlog(updates_per_transaction: int) -> Figures:
 
 def measure() -> Figures:
     return {f"transactions_of_{each}": measure_backlog(each) for each in (1, 1000)}
+
+
+def running_turn(cluster: Cluster, folder: Path) -> tuple[float, float]:
+    """The feed is frozen while the backlog is written. A row in another table marks its end."""
+    url, sink = cluster.socket_url(), folder / "sink"
+    cluster.psql(url, ALLOW_PEER)
+    cluster.psql(url, "SELECT pg_create_logical_replication_slot('peer', 'wal2json')")
+    with running_feed("--source", url, "--sink", sink, "--table", TABLE, "--table", "marker", "--with",
+                      "initial_scan=no", "--with", "min_checkpoint_frequency=100ms") as feed:
+        wait_until(lambda: list(sink.glob("*/*.RESOLVED")))
+        feed.send_signal(signal.SIGSTOP)
+        try:
+            end = cluster.psql(url, BACKLOG.format(updates=UPDATES, each=1000)).strip()
+            cluster.psql(url, "INSERT INTO marker VALUES (1)")
+            os.sync()
+            started = time.monotonic()
+        finally:
+            feed.send_signal(signal.SIGCONT)
+        wait_until(lambda: list(sink.glob("*/*marker*")), 0.01)
+        seconds = time.monotonic() - started
+    for path in sink.glob("*/*marker*"):
+        path.unlink()
+    check_feed(sink)
+    return seconds, peer_turn(cluster, "peer", end, folder / "peer").seconds
+
+
+def measure_running() -> Figures:
+    turns = []
+    for _ in range(scaled(3)):
+        with (Cluster(fsync="off", shared_buffers="256MB", autovacuum="off") as cluster,
+              scratch_folder() as folder):
+            cluster.load_pgbench(cluster.socket_url(), scale=UPDATES // 100_000)
+            cluster.psql(cluster.socket_url(), "CREATE TABLE marker (id int PRIMARY KEY)")
+            turns.append(running_turn(cluster, folder))
+    ours, theirs = zip(*turns)
+    return {"speed_ratio": ratios(theirs, ours), "tidemark_seconds": spread(ours),
+            "peer_seconds": spread(theirs)}
