@@ -5,10 +5,8 @@ import json
 import signal
 from collections.abc import Callable
 
-from perf import (compress, core, disk, export, flush, footprint, frontier, iceberg, iceberg_running,
-                  latency, network, placement, ports, side_scan, stream)
-from perf import parquet
-from perf import fleet, start
+from perf import (compress, core, disk, export, fleet, flush, footprint, frontier, iceberg, iceberg_running,
+                  latency, network, parquet, placement, ports, side_scan, start, stream)
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
