@@ -79,17 +79,49 @@ class ColumnsTest(TablesTest):
             ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (n); UPDATE t SET id = 1""")
         self.step("DELETE FROM t WHERE n < 0; UPDATE t SET id = 2 WHERE n = 9")
 
-    def test_shards_migrate_one_after_another(self):
-        shards = {"eu": self.database, "us": self.new_database()}
 
-        def step(**scripts):
-            for name, sql in scripts.items():
-                shards[name].script(sql)
-            self.tidemark("run", "--sink", self.sink, "--until", "now", *ICEBERG,
-                          *(f"--source={name}={shard.url}" for name, shard in shards.items()))
-            self.check_rows(lake.table_rows(self.table(), "polars"), lake.table_rows(self.table()))
-            return {row.pop("__source__"): {name: value for name, value in row.items() if name != "__exact__"}
-                    for row in lake.table_rows(self.table())}
+class ShardsTest(TablesTest):
+    def setUp(self):
+        super().setUp()
+        self.shards = {"eu": self.database, "us": self.new_database()}
+
+    def migrate(self, **scripts):
+        """Returns each shard's one row."""
+        for name, sql in scripts.items():
+            self.shards[name].script(sql)
+        self.tidemark("run", "--sink", self.sink, "--until", "now", *ICEBERG,
+                      *(f"--source={name}={shard.url}" for name, shard in self.shards.items()))
+        self.check_rows(lake.table_rows(self.table(), "polars"), lake.table_rows(self.table()))
+        return {row.pop("__source__"): {name: value for name, value in row.items() if name != "__exact__"}
+                for row in lake.table_rows(self.table())}
+
+    def rename_in_one(self):
+        table = "CREATE TABLE t (id int PRIMARY KEY, a text, n int); INSERT INTO t VALUES (1, '{}', 0)"
+        self.migrate(eu=table.format("e"), us=table.format("u"))
+        self.migrate(eu="ALTER TABLE t RENAME a TO z")
+
+    def test_a_rename_waits_for_a_shard_that_changes_otherwise(self):
+        self.rename_in_one()
+        self.assertEqual(self.migrate(us="ALTER TABLE t ADD z int; UPDATE t SET z = 7"),
+                         {"eu": {"id": 1, "a": "e", "n": 0, "z": None},
+                          "us": {"id": 1, "a": "u", "n": 0, "z": 7}})
+
+    def test_a_new_column_does_not_get_the_values_of_a_dropped_one(self):
+        self.rename_in_one()
+        self.assertEqual(self.migrate(us="ALTER TABLE t DROP a, ADD z text"),
+                         {"eu": {"id": 1, "z": "e", "n": 0, "z_": None},
+                          "us": {"id": 1, "z": None, "n": 0, "z_": None}})
+
+    def test_columns_that_swap_names_stay_together(self):
+        table = "CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 2, 3)"
+        swap = "ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME x TO b"
+        old, new = {"id": 1, "a": 2, "b": 3}, {"id": 1, "a": 3, "b": 2}
+        self.migrate(eu=table, us=table)
+        self.assertEqual(self.migrate(eu=swap), {"eu": new, "us": old})
+        self.assertEqual(self.migrate(us=swap), {"eu": new, "us": new})
+
+    def test_they_migrate_one_after_another(self):
+        step = self.migrate
         self.assertEqual(
             step(eu="CREATE TABLE t (id int PRIMARY KEY, a text, b int); INSERT INTO t VALUES (1, 'e', 2)",
                  us="CREATE TABLE t (b int8, a text, id int8 PRIMARY KEY); INSERT INTO t VALUES (3, 'u', 1)"),

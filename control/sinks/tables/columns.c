@@ -279,13 +279,27 @@ static void keep_own_field(struct draft *self, size_t place)
     }
 }
 
+/* The source's rows may still have a dropped column's values in this field, and a column whose name is new to
+ * the source comes with no scan that would replace them. */
+static bool has_stale_values(const struct draft *self, int32_t field, const char *name)
+{
+    bool had_field = false;
+    bool had_name = false;
+    VECTOR_EACH (mapping, self->columns->mappings)
+        if (strcmp(mapping->source, self->mapping.source) == 0) {
+            had_field |= mapping_find_field(mapping, field) >= 0;
+            had_name |= mapping_find_name(mapping, name) >= 0;
+        }
+    return had_field && !had_name;
+}
+
 static void join_or_add_field(struct draft *self, size_t place)
 {
     struct mapped_column *column = &self->mapping.columns.items[place];
     VECTOR_EACH (other, self->latest) {
         int namesake =
             *other != self->previous && column->field == 0 ? mapping_find_name(*other, column->name) : -1;
-        if (namesake >= 0)
+        if (namesake >= 0 && !has_stale_values(self, (*other)->columns.items[namesake].field, column->name))
             try_field(self, place, (*other)->columns.items[namesake].field);
     }
     if (column->field != 0)

@@ -26,22 +26,29 @@ char *table_schema_name(const struct parquet_field *schema, const char *column)
     return column[0] != '\0' ? change_schema_free_name(schema, column) : text_copy(HIDDEN_KEY_NAME);
 }
 
-static const char *oldest_name(struct mappings mappings, int32_t field)
+/* NULL if no mapping has the field. */
+static const char *wanted_name(struct mappings mappings, int32_t field, const struct parquet_field *present)
 {
+    int shown = parquet_field_find_id(present, field);
+    const char *wanted = NULL;
     VECTOR_EACH (mapping, mappings) {
         int place = mapping_find_field(*mapping, field);
-        if (place >= 0)
-            return (*mapping)->columns.items[place].name;
+        if (place < 0)
+            continue;
+        const char *name = (*mapping)->columns.items[place].name;
+        if (wanted == NULL || (shown >= 0 && strcmp(name, present->children.items[shown].name) == 0))
+            wanted = name;
     }
-    return NULL;
+    return wanted;
 }
 
 /* Of two fields that want one name, the older has it. */
-static struct parquet_field name_fields(const struct table_columns *columns, struct mappings mappings)
+static struct parquet_field name_fields(const struct table_columns *columns, struct mappings mappings,
+                                        const struct parquet_field *present)
 {
     struct parquet_field named = {.type = PARQUET_STRUCT};
     VECTOR_EACH (field, columns->fields.children) {
-        const char *wanted = oldest_name(mappings, field->id);
+        const char *wanted = wanted_name(mappings, field->id, present);
         if (wanted == NULL)
             continue;
         struct parquet_field copy = parquet_field_copy(field);
@@ -55,7 +62,7 @@ static struct parquet_field name_fields(const struct table_columns *columns, str
 struct parquet_field table_schema_of(const struct table_columns *columns, struct mappings mappings,
                                      const struct parquet_field *present)
 {
-    struct parquet_field named = name_fields(columns, mappings);
+    struct parquet_field named = name_fields(columns, mappings, present);
     struct parquet_field schema = {.name = text_copy("table"), .type = PARQUET_STRUCT};
     VECTOR_EACH (mapping, mappings)
         VECTOR_EACH (column, (*mapping)->columns)

@@ -5,8 +5,9 @@
 
 /* What a table is made with: Tidemark's own fields, without ids. To be freed. */
 struct parquet_field table_schema_of_own(bool has_sources);
-/* The union of these mappings' fields, and then the own ones of `present`. To be freed. A field has the name
- * that the oldest mapping gives it, so a rename shows once every source has made it. */
+/* The union of these mappings' fields, and then the own ones of `present`. To be freed. A field keeps its
+ * name while a mapping calls it that, so a rename shows once every source has made it. Otherwise it has the
+ * name that the oldest mapping gives it. */
 struct parquet_field table_schema_of(const struct table_columns *columns, struct mappings mappings,
                                      const struct parquet_field *present);
 /* Appends those of Tidemark's own fields that `present` has. */
