@@ -11,14 +11,14 @@
 #define HASH_DIGITS 16
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789"
 
-/* How many bytes stay as they are. */
+/* How many bytes stay as they are. No folder ends in .json, as the sink has such a file beside them. */
 static size_t plain_length(const char *name, const char *at, const char *end)
 {
     if ((uint8_t)*at >= 0x80)
         return utf8_sequence_length((const uint8_t *)at, (const uint8_t *)end);
     bool is_inside = at > name && at + 1 < end;
     return strchr(LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ_-", *at) != NULL ||
-           (is_inside && (*at == '.' || *at == ' '));
+           (is_inside && (*at == '.' || *at == ' ') && strcmp(at, ".json") != 0);
 }
 
 char *iceberg_folder_name(const char *name)

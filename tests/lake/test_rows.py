@@ -82,6 +82,13 @@ class RowsTest(TablesTest):
         self.assertEqual([table["table"] for table in self.cut()["tables"]], ["late", "t", "young"])
         self.step("CREATE TABLE gone (name text PRIMARY KEY); INSERT INTO gone VALUES ('back')", table="gone")
 
+    def test_a_schema_with_the_name_of_the_cut(self):
+        self.database.script('''CREATE SCHEMA "cut.json"; CREATE TABLE "cut.json".t (id int PRIMARY KEY);
+            INSERT INTO "cut.json".t VALUES (1)''')
+        self.catch_up()
+        self.check_rows(lake.table_rows(self.sink / "cut~2Ejson/t"), [{"id": 1}])
+        self.assertEqual([table["schema"] for table in self.cut()["tables"]], ["cut.json"])
+
     def test_a_rescan_never_shows_half_a_table(self):
         self.step("""CREATE TABLE t (id int PRIMARY KEY, note text);
             INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, 6000) n""")
