@@ -49,8 +49,7 @@ static bool locate(struct iceberg_table *self, const char *location, struct erro
                error_set(error, error->kind, "is out of reach: %s", error->text);
     return !self->entry.is_owned ||
            error_set(error, ERROR_FATAL,
-                     "says that it is at %s, and Iceberg names files by their whole paths; move it back, or "
-                     "start a new feed in an empty sink",
+                     "says that it is at %s, and Iceberg names files by their whole paths; move it back",
                      location);
 }
 

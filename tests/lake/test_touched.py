@@ -1,10 +1,13 @@
 """What others do to a lake, to one of its tables or to its state is loud, and can be mended."""
 
 import json
+import os
+import re
 import shutil
 
 from tests.feed.generated import failure_line
 from tests.harness import lake
+from tests.harness.program import ROOT
 from tests.lake.tables import OFTEN, TablesTest, files_in, metadata_of, snapshots_of
 
 TABLES = """CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT generate_series(1, 20), 0;
@@ -30,8 +33,9 @@ class TouchedTest(TablesTest):
 
     def check_only_t_stops(self, words):
         self.database.script(CHANGE)
-        line = self.catch_up(status=1).log.splitlines()[-1]
-        self.assertRegex(line, f"table t is stopped.*{words}.*--rescan-table")
+        log = self.catch_up(status=1).log
+        self.assertRegex(log.splitlines()[-1], f"table t is stopped.*{words}.*--rescan-table")
+        self.assertNotRegex(log, f"new feed|not yet in {re.escape(str(self.sink))}")
         self.check_table("other")
 
     def check_a_rescan_mends(self, *flags):
@@ -87,6 +91,16 @@ class TouchedTest(TablesTest):
             path.unlink()
         self.check_only_t_stops("clean-up jobs")
         self.check_a_rescan_mends("--rescan-table", "t")
+
+    def test_the_manuals_way_to_prune_spares_tables(self):
+        command = re.search(r"```sh\n(find lake.*?)```", (ROOT / "docs/consuming.md").read_text(), re.S)[1]
+        self.step(CHANGE)
+        for path in self.sink.rglob("*"):
+            os.utime(path, (0, 0))
+        before = files_in(self.sink / "public")
+        self.spawn("sh", "-c", command.replace("lake/", "./"), cwd=self.sink).wait()
+        self.assertEqual(files_in(self.sink / "public"), before)
+        self.step(CHANGE)
 
     def restore(self, folder):
         shutil.copytree(folder, self.folder / "backup")
