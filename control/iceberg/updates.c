@@ -28,6 +28,8 @@ json_t *iceberg_request_create(const struct parquet_field *schema, const char *p
                                                 FIRST_PARTITION_ID));
     }
     json_object_set_new(properties, "format-version", json_sprintf("%d", version));
+    /* Before Iceberg 1.10, Spark's vectorized reader refuses integers that are written as deltas. */
+    json_object_set_new(properties, "read.parquet.vectorization.enabled", json_string("false"));
     json_object_set_new(properties, "write.metadata.delete-after-commit.enabled", json_string("true"));
     json_object_set_new(properties, "write.metadata.previous-versions-max",
                         json_sprintf("%d", OLD_METADATA_KEPT));
