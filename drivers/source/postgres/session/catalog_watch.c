@@ -266,10 +266,14 @@ static void enter_requested_snapshot(struct catalog_watch *self, struct scan *sc
 }
 
 /* The hold is stored first. If the server refuses the scan a slot or a connection, each retry reads the log a
- * little further, and RESOLVED would follow it past the change. */
+ * little further, and RESOLVED would follow it past the change. A feed cannot reach its end_time while
+ * RESOLVED waits, so it holds only once a try has failed. */
 static void ask_for_snapshot(struct catalog_watch *self)
 {
-    if (self->holds_resolved || self->start->settings.slice_ns == 0)
+    const struct source_start *start = self->start;
+    bool must_hold =
+        start->settings.slice_ns != 0 || (start->settings.end_time != NEVER && start->failures > 0);
+    if (self->holds_resolved || !must_hold)
         snapshot_request_send(&self->request, self->database);
     else
         self->holds_resolved = self->must_store = true;
