@@ -213,6 +213,19 @@ class ScanWaitsTest(DatabaseTest):
         self.catch_up()
         self.check()
 
+    def test_a_feed_does_not_end_without_a_scan_that_the_server_refuses(self):
+        role = f"{self.database.name}_limited"
+        url = f"{self.database.url}{'&' if '?' in self.database.url else '?'}user={role}"
+        self.database.query(f"CREATE ROLE {role} LOGIN REPLICATION IN ROLE postgres")
+        self.catch_up(url=url)
+        self.database.query(f"ALTER ROLE {role} CONNECTION LIMIT 1; ALTER TABLE t ADD x int DEFAULT 5")
+        self.follow("--until", "2200-01-01T00:00:00Z", url=url)
+        self.feed.wait_until(lambda: self.feed.log.count("CONNECTION LIMIT") >= 2, "two tries have failed")
+        self.feed.stop()
+        end = datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(seconds=1)
+        feed = self.start_feed(*FAST, "--until", end.strftime("%Y-%m-%dT%H:%M:%S.%fZ"), url=url)
+        self.assertIn("before the feed's end", feed.wait(1).log)
+
     def test_kills_and_ddl_under_load(self):
         script = self.folder / "load.sql"
         script.write_text("\\set id random(1, 50)\n"
