@@ -6,13 +6,14 @@ import signal
 from collections.abc import Callable
 
 from perf import (compress, core, disk, export, fleet, flush, footprint, frontier, iceberg, iceberg_running,
-                  latency, network, parquet, placement, ports, side_scan, start, stream)
+                  latency, network, parquet, placement, ports, relay, side_scan, start, stream)
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "disk": disk.measure,
     "core": core.measure,
     "stream": stream.measure,
+    "relay": relay.measure,
     "export": export.measure,
     "flush": flush.measure,
     "latency": latency.measure,
