@@ -15,8 +15,8 @@ from tools.throwaway_postgres import Cluster
 
 ROWS = scaled(4_000_000)
 UPDATES = scaled(500_000)
-# The peer gets only some of the updates, to keep the run short. So its time is a lower bound.
-UPSERTED = scaled(20_000)
+# The upsert is stopped when it has taken so many times Tidemark's time, which is then a lower bound.
+UPSERT_PATIENCE = 25
 TURNS = 5
 BACKLOG = f"""SET synchronous_commit = off;
 DO $$ DECLARE chosen int8; BEGIN FOR turn IN 1..{UPDATES} LOOP
@@ -80,9 +80,11 @@ def measure_updates() -> Figures:
             check_orders(cluster, orders_in(folder / f"table{turn}"))
             lines.append(catch_up(cluster, folder / f"json{turn}", "--with", "initial_scan=no").seconds)
             require(count_rows(folder / f"json{turn}") == UPDATES, "updates are missing")
-        upsert = ask_reader("upsert", orders_in(folder / "before"), orders_in(folder / "table0"), UPSERTED)
-        require(upsert["updated"] == upsert["rows"], "pyiceberg's updates are missing")
+        upsert = ask_reader("upsert", orders_in(folder / "before"), orders_in(folder / "table0"),
+                            UPSERT_PATIENCE * statistics.median(tables))
+        require(upsert["updated"] in (upsert["rows"], None), "pyiceberg's updates are missing")
     return {"time_ratio_to_json": ratios(tables, lines), "iceberg_seconds": spread(tables),
             "json_seconds": spread(lines), "upsert_rows": upsert["rows"],
+            "upsert_finished": int(upsert["updated"] is not None),
             "upsert_seconds": round(upsert["seconds"], 2),
             "least_speed_ratio_to_upsert": round(upsert["seconds"] / statistics.median(tables), 1)}

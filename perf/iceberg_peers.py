@@ -2,9 +2,11 @@
 
 import importlib
 import json
+import os
 import sys
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -42,18 +44,20 @@ def reading_costs(turns: str, *paths: str) -> list[list[float]]:
     return [own[1:] for own in costs]
 
 
-def upsert(before: str, after: str, most: str) -> dict[str, float]:
-    """Times pyiceberg's upsert into one table of some of the rows that are changed in another."""
+def upsert(before: str, after: str, patience_s: str) -> dict[str, Any]:
+    """Times pyiceberg's upsert into one table of the rows that are changed in another."""
     warnings.filterwarnings("ignore", "Failed to delete old metadata")
     new = read(after)
-    changed = new.filter(pc.greater(new["version"], 0)).sort_by("note").slice(0, int(most))
+    changed = new.filter(pc.greater(new["version"], 0))
     stored = tables.StaticTable.from_metadata(before)
     table = tables.Table(("peer", "orders"), stored.metadata, stored.metadata_location, stored.io,
                          CatalogInMemory())
     started = time.monotonic()
-    result = table.upsert(changed, join_cols=["id"])
-    return {"seconds": time.monotonic() - started, "rows": len(changed), "updated": result.rows_updated}
+    work = ThreadPoolExecutor().submit(table.upsert, changed, join_cols=["id"])
+    updated = work.result().rows_updated if wait([work], float(patience_s)).done else None
+    return {"seconds": time.monotonic() - started, "rows": len(changed), "updated": updated}
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])), flush=True)
+    os._exit(0)  # without waiting for an upsert that still runs
