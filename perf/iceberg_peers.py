@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
-pa, pc, pq, tables, updates = map(importlib.import_module, (
-    "pyarrow", "pyarrow.compute", "pyarrow.parquet", "pyiceberg.table", "pyiceberg.table.update"))
+polars, pc, pq, tables, updates = map(importlib.import_module, (
+    "polars", "pyarrow.compute", "pyarrow.parquet", "pyiceberg.table", "pyiceberg.table.update"))
 
 
 class CatalogInMemory:
@@ -33,13 +33,17 @@ def sums(path: str) -> list[int]:
     return [len(rows), pc.sum(rows["id"]).as_py(), pc.sum(pc.multiply(rows["id"], rows["version"])).as_py()]
 
 
-def reading_costs(turns: str, *paths: str) -> list[list[float]]:
+def read_with_polars(path: str) -> Any:
+    return polars.scan_iceberg(tables.StaticTable.from_metadata(path), reader_override="native").collect()
+
+
+def reading_costs(reader: str, turns: str, *paths: str) -> list[list[float]]:
     """The CPU seconds of each read of each table, in turns, after one of each that warms up."""
     costs: list[list[float]] = [[] for _ in paths]
     for _ in range(int(turns) + 1):
         for path, own in zip(paths, costs):
             started = time.process_time()
-            read(path)
+            {"pyiceberg": read, "polars": read_with_polars}[reader](path)
             own.append(time.process_time() - started)
     return [own[1:] for own in costs]
 

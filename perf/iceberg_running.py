@@ -82,8 +82,11 @@ def measure_latency() -> Figures:
 
 
 def measure_reading() -> Figures:
+    """A table with one snapshot of updates shows what a reader pays for any deletes at all."""
     with new_cluster() as cluster, scratch_folder() as folder:
         load_orders(cluster, ROWS)
+        with loaded_feed(cluster, folder / "touched", "snapshot_interval=0") as (_, touched):
+            touched.change(cluster, update_at_random(ROWS, UPDATES_IN_EACH))
         with loaded_feed(cluster, folder / "worn", "snapshot_interval=0") as (_, worn):
             for _ in range(SNAPSHOTS):
                 worn.change(cluster, update_at_random(ROWS, UPDATES_IN_EACH))
@@ -94,9 +97,10 @@ def measure_reading() -> Figures:
         worn.look()
         snapshots = worn.metadata()["snapshots"]
         require(len(snapshots) > SNAPSHOTS, "snapshots are missing")
-        costs = ask_reader("reading_costs", TURNS, worn.table, orders_in(folder / "fresh"))
-    return {"cpu_ratio": ratios(*costs), "after_updates_cpu_seconds": spread(costs[0]),
-            "fresh_cpu_seconds": spread(costs[1]),
+        costs = {reader: ask_reader("reading_costs", reader, TURNS, worn.table, orders_in(folder / "fresh"),
+                                    touched.table) for reader in ("pyiceberg", "polars")}
+    return {**{reader: {"cpu_ratio": ratios(after, fresh), "ratio_after_one_snapshot": ratios(once, fresh),
+                        "fresh_cpu_seconds": spread(fresh)} for reader, (after, fresh, once) in costs.items()},
             "data_files": int(snapshots[-1]["summary"]["total-data-files"]),
             "delete_files": int(snapshots[-1]["summary"]["total-delete-files"])}
 
