@@ -48,6 +48,9 @@ void slots_hold(struct slots *self, const struct feed *feed)
         slot->id = task->id;
         slot->state = SLOT_HELD;
         slot->is_used |= task_checkpoint(task)->begun;
+        struct slot held = *slot;
+        *slot = self->items[task - feed->tasks.items];
+        self->items[task - feed->tasks.items] = held;
     }
 }
 
@@ -77,7 +80,7 @@ bool slots_note_use(struct slots *self, const struct feed *feed)
         if (task->state != TASK_WAITING || task->link == NULL ||
             feed->ledger.durable_commit < feed->start_commit)
             continue;
-        struct slot *slot = slots_find(self, task_checkpoint(task)->name);
+        struct slot *slot = &self->items[task - feed->tasks.items];
         changed |= !slot->is_used;
         slot->is_used = true;
     }

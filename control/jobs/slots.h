@@ -39,7 +39,7 @@ bool slots_are_releasing(const struct slots *self);
 /* Whether some may be in use under another id than this. */
 bool slots_are_of_another_feed(const struct slots *self, uint64_t feed_id);
 
-/* Holds one for each source of a feed that was just opened. */
+/* Holds one for each source of a feed that was just opened. They come first, in its order. */
 void slots_hold(struct slots *self, const struct feed *feed);
 /* Adds those that only the sink knows, as after a restore of the appliance's state. */
 void slots_recall(struct slots *self, const struct sink_folder *sink);
