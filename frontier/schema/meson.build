@@ -1,1 +1,1 @@
-frontier_sources += files('file_name.c', 'layout.c', 'row.c', 'row_filter.c', 'type.c')
+frontier_sources += files('file_name.c', 'layout.c', 'name_pattern.c', 'row.c', 'row_filter.c', 'type.c')

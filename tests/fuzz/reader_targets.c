@@ -87,7 +87,9 @@ void fuzz_table_name(struct slice input)
     struct error error = {0};
     if (table_filter_parse(&filter, &(struct arguments){.flags = {&flag, 1}}, &(struct stored_feed){0},
                            &error))
-        INVARIANT(filter.tables.count == 1 && table_filter_takes(&filter, filter.tables.items[0].topic_id));
+        INVARIANT(filter.tables.count == 1 &&
+                  (table_filter_takes(&filter, input, filter.tables.items[0].topic_id) ||
+                   name_is_pattern(flag.value)));
     else
         INVARIANT(error.kind == ERROR_USAGE);
     table_filter_free(&filter);

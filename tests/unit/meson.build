@@ -6,6 +6,7 @@ unit_sources = files(
     'frame_test.cc',
     'frontier_test.cc',
     'geometry_test.cc',
+    'name_pattern_test.cc',
     'options_test.cc',
     'parquet_test.cc',
     'reshape_test.cc',

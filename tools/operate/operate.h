@@ -21,7 +21,8 @@ const char *require_operand(const struct arguments *arguments, const char *what,
 
 #define FEED_FLAGS                                                                                \
     {"source", "NAME", true, "a source, by the name that its relay claims; once for each shard"}, \
-        {"table", "T", true, "take this table, named as SQL writes it (default: every table)"},   \
+        {"table", "T", true,                                                                      \
+         "take this table, named as SQL writes it; * matches any text (default: every table)"},   \
         {"exclude", "T", true, "leave this table out"},                                           \
     {                                                                                             \
         "with", "OPTION=VALUE", true, "set an option; see below"                                  \

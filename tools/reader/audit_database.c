@@ -98,7 +98,7 @@ static void add_tables(struct source_audit *self)
          index++) {
         const struct inspected_table *found = &self->inspector->tables.items[index];
         uint64_t topic_id = topic_id_of(found->topic);
-        if (found->title == NULL || !table_filter_takes(filter, topic_id))
+        if (found->title == NULL || !table_filter_takes(filter, slice_of_text(found->topic), topic_id))
             continue;
         struct audited_table *table =
             audit_table(self->audit, slice_of_text(self->source), topic_id, slice_of_text(found->title));
@@ -106,8 +106,8 @@ static void add_tables(struct source_audit *self)
         table->is_in_database = true;
         if (is_set_aside(self, found->topic))
             continue;
-        table->is_compared =
-            found->is_active || filter->has_included || (self->takes_all && !found->is_work_table);
+        table->is_compared = found->is_active || table_filter_names(filter, topic_id) ||
+                             (self->takes_all && !found->is_work_table);
         if (table->is_compared)
             add_rows(self, index, table);
         else if (left_out_count++ < LEFT_OUT_SHOWN)
@@ -133,7 +133,8 @@ static bool is_retired(const struct source_inspector *inspector, uint64_t topic_
 static void report_set_aside(struct source_audit *self)
 {
     VECTOR_EACH (table, *self->set_aside)
-        if (table_filter_takes(&self->audit->filter, topic_id_of(table->topic))) {
+        if (table_filter_takes(&self->audit->filter, slice_of_text(table->topic),
+                               topic_id_of(table->topic))) {
             self->audit->tables_set_aside++;
             log_warning("set aside%s%s: %s", self->source[0] != '\0' ? " in source " : "", self->source,
                         table->reason);

@@ -266,8 +266,8 @@ void audit_read_files(struct audit *self)
     struct inventory *inventory = inventory_open(self);
     while (listing_next(listing)) {
         check_format(&reading);
-        bool is_wanted =
-            listing->name.is_resolved || table_filter_takes(&self->filter, listing->name.topic_id);
+        bool is_wanted = listing->name.is_resolved ||
+                         table_filter_takes(&self->filter, listing->name.topic, listing->name.topic_id);
         FILE *file = inventory_admit(inventory, listing, is_wanted) ? listing_open(listing) : NULL;
         if (file == NULL)
             continue;

@@ -110,7 +110,8 @@ void audit_read_tables(struct audit *self, const struct lake *lake)
     self->resolved.wall = lake->cut.wall;
     VECTOR_EACH (entry, lake->entries) {
         reading.entry = entry;
-        if (!has_failed(self->error) && table_filter_takes(&self->filter, entry->topic_id))
+        if (!has_failed(self->error) &&
+            table_filter_takes(&self->filter, slice_of_text(entry->topic), entry->topic_id))
             read_table(&reading);
     }
     parser_free(&reading.parser);
@@ -120,7 +121,8 @@ void audit_expect_tables(struct audit *self, const struct lake *lake)
 {
     VECTOR_EACH (table, lake->cut.tables) {
         uint64_t topic_id = topic_id_of(table->topic);
-        if (table_filter_takes(&self->filter, topic_id) && lake_find(lake, topic_id) == NULL)
+        if (table_filter_takes(&self->filter, slice_of_text(table->topic), topic_id) &&
+            lake_find(lake, topic_id) == NULL)
             audit_violation(self, "table %s is in " CUT_PATH ", but it is gone", table->topic);
     }
     VECTOR_EACH (table, self->tables)

@@ -128,8 +128,8 @@ static bool print_from_snapshot(struct call *self, struct error *error)
 
 static bool print_current(struct call *self, struct error *error)
 {
-    if (self->filter.tables.count != 1)
-        return error_set(error, ERROR_USAGE, "--current prints one table; give --table once");
+    if (self->filter.tables.count != 1 || self->filter.tables.items[0].pattern.count > 0)
+        return error_set(error, ERROR_USAGE, "--current prints one table; give --table once, and no pattern");
     VECTOR_EACH (source, self->feed.checkpoint.sources)
         warn_of_gap(source);
     return check_not_set_aside(self, self->filter.tables.items[0].topic_id, error) &&

@@ -121,7 +121,7 @@ static void note_missing(struct inventory *self, const char *path, const struct 
         audit->absent_files++;
         return;
     }
-    if (!table_filter_takes(&audit->filter, name->topic_id))
+    if (!table_filter_takes(&audit->filter, name->topic, name->topic_id))
         self->start_is_gone |= self->commits == 0;
     else if (!is_at_pruned_edge(self) && has_older_file(self, name->topic_id))
         audit_violation(

@@ -164,7 +164,8 @@ bool stream_print(const struct sink_place *sink, struct table_filter *filter, bo
         /* However large a folder grows, listing it takes about a tenth of an idle follower's time. */
         int64_t pause_ms = 10 * (clock_steady_ns() - began_ns) / MILLISECOND;
         while (!is_over(&output) && listing_next(&listing))
-            if (!listing.name.is_resolved && table_filter_takes(filter, listing.name.topic_id))
+            if (!listing.name.is_resolved &&
+                table_filter_takes(filter, listing.name.topic, listing.name.topic_id))
                 print_file(&output, &listing);
         if (!follow || is_over(&output))
             break;

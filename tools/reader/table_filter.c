@@ -1,6 +1,7 @@
 #include "tools/reader/table_filter.h"
 
 #include "dataplane/format/format.h"
+#include "tools/reader/parser.h"
 
 #define IDENTIFIER_MAX 63
 #define SPACES " \t\r\n"
@@ -66,8 +67,10 @@ static void look_up(struct named_table *table, struct buffer *schema, struct buf
     free(topic);
 }
 
-static bool resolve(struct named_table *table, const struct stored_feed *feed, struct error *error)
+static bool add_name(struct table_filter *self, struct named_table named, const struct stored_feed *feed)
 {
+    struct named_table *table = VECTOR_PUSH(self->tables);
+    *table = named;
     struct buffer schema = {0};
     struct buffer name = {0};
     const char *at = table->written;
@@ -86,10 +89,26 @@ static bool resolve(struct named_table *table, const struct stored_feed *feed, s
         look_up(table, &schema, &name, feed);
     buffer_free(&schema);
     buffer_free(&name);
-    return valid ||
-           error_set(error, ERROR_USAGE,
-                     "\"%s\" is not a table's name; write it as SQL does, such as orders or sales.\"Order\"",
-                     table->written);
+    return valid;
+}
+
+/* A file's name may have its topic cut short, so the tables that the feed knows are also added by their ids.
+ */
+static bool add_pattern(struct table_filter *self, struct named_table named, const struct stored_feed *feed)
+{
+    bool valid = name_pattern_parse(&named.pattern, named.written, 1, 2);
+    VECTOR_EACH (catalog, feed->catalogs)
+        VECTOR_EACH (table, catalog->tables) {
+            if (!valid || !name_pattern_matches_topic(&named.pattern, slice_of_text(table->topic)))
+                continue;
+            named.is_found = true;
+            if (strlen(table->topic) > IDENTIFIER_MAX)
+                *VECTOR_PUSH(self->tables) =
+                    (struct named_table){named.written, topic_id_of(table->topic),
+                                         .is_excluded = named.is_excluded, .is_found = true};
+        }
+    *VECTOR_PUSH(self->tables) = named;
+    return valid;
 }
 
 bool table_filter_parse(struct table_filter *self, const struct arguments *arguments,
@@ -100,9 +119,11 @@ bool table_filter_parse(struct table_filter *self, const struct arguments *argum
         struct named_table table = {flag->value, .is_excluded = strcmp(flag->name, "exclude") == 0};
         if (!table.is_excluded && strcmp(flag->name, "table") != 0)
             continue;
-        if (!resolve(&table, feed, error))
-            return false;
-        *VECTOR_PUSH(self->tables) = table;
+        if (!(name_is_pattern(table.written) ? add_pattern : add_name)(self, table, feed))
+            return error_set(
+                error, ERROR_USAGE,
+                "\"%s\" is not a table's name; write it as SQL does, such as orders or sales.\"Order\"",
+                table.written);
         self->has_included |= !table.is_excluded;
     }
     return true;
@@ -110,19 +131,30 @@ bool table_filter_parse(struct table_filter *self, const struct arguments *argum
 
 void table_filter_free(struct table_filter *self)
 {
+    VECTOR_EACH (table, self->tables)
+        name_pattern_free(&table->pattern);
     VECTOR_FREE(self->tables);
 }
 
-bool table_filter_takes(struct table_filter *self, uint64_t topic_id)
+bool table_filter_takes(struct table_filter *self, struct slice topic, uint64_t topic_id)
 {
     bool is_included = !self->has_included;
     bool is_excluded = false;
     VECTOR_EACH (table, self->tables)
-        if (table->topic_id == topic_id) {
+        if (table->pattern.count > 0 ? name_pattern_matches_topic(&table->pattern, topic)
+                                     : table->topic_id == topic_id) {
             table->is_found = true;
             *(table->is_excluded ? &is_excluded : &is_included) = true;
         }
     return is_included && !is_excluded;
+}
+
+bool table_filter_names(const struct table_filter *self, uint64_t topic_id)
+{
+    VECTOR_EACH (table, self->tables)
+        if (!table->is_excluded && table->pattern.count == 0 && table->topic_id == topic_id)
+            return true;
+    return false;
 }
 
 bool table_filter_check_found(const struct table_filter *self, struct error *error)

@@ -30,6 +30,7 @@
 #include "drivers/source/etcd/scan.h"
 #include "drivers/source/etcd/watch.h"
 #include "drivers/system/clock.h"
+#include "frontier/schema/name_pattern.h"
 
 /* A tick costs a commit, so they come at the pace of RESOLVED files, not at twice that as heartbeats do. */
 #define HEARTBEATS_PER_TICK 2
@@ -219,13 +220,25 @@ static bool check_continuity(struct session *self, int64_t revision)
                      self->moment.revision, revision);
 }
 
+static bool names_its_table(const struct text_list *names)
+{
+    bool is_named = false;
+    VECTOR_EACH (written, *names) {
+        struct name_pattern pattern;
+        is_named |=
+            name_pattern_parse(&pattern, *written, 1, 1) && name_part_matches(pattern.parts, ETCD_TOPIC);
+        name_pattern_free(&pattern);
+    }
+    return is_named;
+}
+
 static bool check_settings(struct session *self)
 {
     const struct source_settings *settings = &self->start->settings;
     if (settings->diff)
         return error_set(&self->source.error, ERROR_FATAL,
                          "an etcd source cannot give old rows; leave out --with diff");
-    return !text_list_has(&settings->excluded, ETCD_TOPIC) ||
+    return !names_its_table(&settings->excluded) ||
            error_set(&self->source.error, ERROR_FATAL,
                      "an etcd source has only the table " ETCD_TOPIC
                      ", so it cannot be excluded; leave the source out, or choose keys by the URL's prefix");
@@ -256,7 +269,7 @@ static bool examine(struct session *self)
 static enum source_event_kind begin_source(struct session *self, struct source_event *event)
 {
     const struct source_settings *settings = &self->start->settings;
-    if (settings->tables.count > 0 && !text_list_has(&settings->tables, ETCD_TOPIC))
+    if (settings->tables.count > 0 && !names_its_table(&settings->tables))
         self->host->notice(self->host, true,
                            "--table does not apply to etcd, whose keys all go to " ETCD_TOPIC
                            "; choose among them by the URL's prefix");

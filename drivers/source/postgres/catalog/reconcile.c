@@ -239,7 +239,7 @@ static void continue_table(struct reconciliation *result, const struct reconcile
 static void join_table(struct reconciliation *result, const struct reconcile_input *input,
                        const struct table *before, struct table *table)
 {
-    bool is_asked_for_now = input->is_first || (before == NULL && input->selection->included.count > 0);
+    bool is_asked_for_now = input->is_first || (before == NULL && selection_names(input->selection, table));
     bool has_old_rows = before != NULL && (before->standing == TABLE_RETIRED || owes_truncate(input, before));
     if (input->after_gap && !input->before_cursor)
         owe_scan(table, NEED_TRUNCATE_AND_ROWS, NULL);
@@ -301,7 +301,7 @@ static void keep_absent_table(struct reconciliation *result, const struct reconc
     bool ends_now = is_asked_for && !is_set_aside && !input->before_cursor;
     bool is_ending = ends_now || (before->standing == TABLE_ENDING && owes_truncate(input, before));
     bool is_retired = is_asked_for ? is_set_aside : before->standing == TABLE_RETIRED;
-    if (!is_ending && !is_retired && input->selection->included.count == 0)
+    if (!is_ending && !is_retired && !selection_names(input->selection, before))
         return;
     struct table *table = VECTOR_PUSH(result->stored.tables);
     *table = table_copy(before);

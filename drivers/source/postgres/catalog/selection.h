@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/source/postgres/catalog/live_catalog.h"
+#include "frontier/schema/name_pattern.h"
 
 struct table_name {
     char *schema;
@@ -13,9 +14,18 @@ struct table_names {
     size_t count;
 };
 
+struct table_patterns {
+    struct name_pattern *items;
+    size_t count;
+};
+
+/* With nothing included it takes all tables, but the work tables of tools. A pattern takes a part of those.
+ */
 struct selection {
-    struct table_names included; /* none means all, but the work tables of tools */
+    struct table_names included;
     struct table_names excluded;
+    struct table_patterns included_patterns;
+    struct table_patterns excluded_patterns;
     bool only_published; /* "all" is then what the DBA's publication has */
 };
 
@@ -27,6 +37,8 @@ bool selection_resolve(struct selection *selection, struct database *database,
                        const struct live_catalog *live, bool only_published);
 void selection_free(struct selection *selection);
 
+/* Whether --table has its very name. */
+bool selection_names(const struct selection *selection, const struct table *table);
 /* By its name alone. */
 bool selection_covers(const struct selection *selection, const struct table *table);
 /* A table that is asked for by name is wanted even if it cannot be captured, so that this can be said. */

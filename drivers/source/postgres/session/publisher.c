@@ -91,7 +91,7 @@ static enum fate fate_of(const struct publisher *self, const struct live_table *
         return FATE_TAKEN;
     if (is_new && (live_table->obstacles & OBSTACLE_OPTIONS) != 0)
         return FATE_REFUSED;
-    bool is_newly_named = self->selection.included.count > 0 &&
+    bool is_newly_named = selection_names(&self->selection, &live_table->table) &&
                           (known == NULL || (known->standing == TABLE_RETIRED && !was_set_aside));
     /* An export ends before a table could rejoin it. */
     bool is_exported = self->start->settings.initial_scan == INITIAL_SCAN_ONLY && (is_new || active != NULL);
@@ -242,13 +242,14 @@ bool publisher_publish(struct publisher *self, const struct live_catalog *live, 
     publication_alter(self->database, "ADD", names, complete);
     self->locked_since_ns = *complete ? 0 : began_ns;
     /* A table that is named, or is to be exported, would be refused for it. */
-    if (*complete || clock_steady_ns() - began_ns < self->lock_timeout_ns || !self->request.takes_all ||
+    if (*complete || clock_steady_ns() - began_ns < self->lock_timeout_ns ||
         self->start->settings.initial_scan == INITIAL_SCAN_ONLY)
         return !database_failed(self->database);
     self->locked_since_ns = 0;
     VECTOR_EACH (live_table, live->tables) {
         const struct table *table = &live_table->table;
-        if (text_list_has(names, table->sql_name) && trouble_is_locked(self->database, table->oid))
+        if (text_list_has(names, table->sql_name) && !selection_names(&self->selection, table) &&
+            trouble_is_locked(self->database, table->oid))
             troubles_add(&self->stored->troubles,
                          (struct trouble){table->oid, trouble_of_lock(table->sql_name), true});
     }
