@@ -7,6 +7,7 @@ import tempfile
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+from tools import no_cloud
 from tools.throwaway_postgres import Cluster
 
 SCALE = 5
@@ -41,6 +42,7 @@ def show(sink: Path) -> int:
 
 
 def main() -> int:
+    no_cloud.isolate()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting a throwaway PostgreSQL, and loading pgbench's tables", flush=True)
     try:

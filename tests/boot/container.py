@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 from tests.harness.program import PATIENCE_S, Process
+from tools import no_cloud
 from tools.appliance.debian_root import mmdebstrap
 
 POWER_OFF = signal.SIGRTMIN + 4
@@ -68,7 +69,8 @@ class ContainerTest(unittest.TestCase):
     @classmethod
     def attempt(cls, script):
         return subprocess.run(["nsenter", "--all", "--target", str(cls.init), "sh", "-ec", script], text=True,
-                              env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8"},
+                              env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8",
+                                   **no_cloud.GUARDS},
                               stdin=subprocess.DEVNULL, capture_output=True, timeout=5 * PATIENCE_S)
 
     @classmethod

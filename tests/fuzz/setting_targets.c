@@ -33,6 +33,7 @@ static const char *use_aws_files(struct slice contents)
     if (!is_set) {
         is_set = true;
         clearenv();
+        setenv("AWS_EC2_METADATA_DISABLED", "true", 1);
         setenv("AWS_CONFIG_FILE", path, 1);
         setenv("AWS_SHARED_CREDENTIALS_FILE", path, 1);
     }

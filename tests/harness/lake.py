@@ -19,6 +19,7 @@ from collections import namedtuple
 from pathlib import Path
 
 from tests.harness.program import EXTRAS
+from tools import no_cloud
 
 PYTHON = EXTRAS / "lake/bin/python"
 TABLE_READERS = ("pyiceberg", "polars")
@@ -45,7 +46,7 @@ def start():
     if not PYTHON.exists():
         raise unittest.SkipTest(f"no readers of tables: micromamba create -p {EXTRAS}/lake -c conda-forge "
                                 "pyiceberg pyarrow polars")
-    environment = {"PATH": os.environ["PATH"], "HOME": "/nonexistent", "AWS_EC2_METADATA_DISABLED": "true",
+    environment = {"PATH": os.environ["PATH"], "HOME": "/nonexistent", **no_cloud.GUARDS,
                    "POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1", "PYICEBERG_MAX_WORKERS": "2"}
     process = subprocess.Popen([PYTHON, "-I", "-B", Path(__file__).with_name("lake_readers.py")],
                                stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)

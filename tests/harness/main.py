@@ -19,6 +19,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from xml.etree import ElementTree
 
+from tools import no_cloud
+
 FAILED = 1
 SKIPPED = 77
 
@@ -70,6 +72,7 @@ def exit_status(passed, skips):
 
 
 if __name__ == "__main__":
+    no_cloud.isolate()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.argv[1:2] == ["--classes"]:
         print(*classes_of(sys.argv[2]), sep=";", end="")

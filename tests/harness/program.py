@@ -10,6 +10,10 @@ import time
 import unittest
 from pathlib import Path
 
+from tools import no_cloud
+
+no_cloud.isolate()
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TIDEMARK_BUILD", ROOT / "build"))
 # PostgreSQL 18 and DuckDB, where `tools/dev test` could install them.
@@ -34,6 +38,8 @@ def wait_until(condition, what, patience_s=PATIENCE_S):
 
 class Process:
     def __init__(self, command, folder, **popen):
+        if popen.get("env") is not None:
+            popen["env"] = {**no_cloud.GUARDS, **popen["env"]}
         self.log_path = Path(tempfile.mkdtemp(dir=folder)) / "stderr"
         self.output_path = self.log_path.with_name("stdout")
         with self.log_path.open("wb") as log, self.output_path.open("wb") as output:

@@ -33,7 +33,9 @@ class BucketMixin:
         return f"s3://lake/{self.prefix}?endpoint={self.endpoint}{settings}"
 
     def environment(self):
-        return {**os.environ, "HOME": str(self.folder), **self.variables}
+        """With the variables that name them empty, AWS's files are those in the test's own home."""
+        return {**os.environ, "HOME": str(self.folder), "AWS_CONFIG_FILE": "",
+                "AWS_SHARED_CREDENTIALS_FILE": "", **self.variables}
 
     def feed(self, source, *flags, settings="", command="run"):
         return self.start(command, "--source", source, "--sink", self.uri(settings), "--state", self.state,

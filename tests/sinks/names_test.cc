@@ -30,6 +30,7 @@ class BucketAddress : public testing::Test
     void SetUp() override
     {
         clearenv();
+        setenv("AWS_EC2_METADATA_DISABLED", "true", 1);
         setenv("AWS_SHARED_CREDENTIALS_FILE", "/dev/null", 1);
         setenv("AWS_CONFIG_FILE", "/dev/null", 1);
         setenv("AWS_ACCESS_KEY_ID", "key", 1);

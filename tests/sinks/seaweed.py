@@ -21,11 +21,11 @@ PARTS = ("s3", "master", "volume", "filer")
 
 
 def isolate_environment(home):
-    """Neither the product nor the client may find the user's credentials, endpoints or proxies."""
+    """Neither the product nor the client may find the user's settings or proxies."""
     for name in list(os.environ):
-        if name.startswith(("AWS_", "WEED_")) or name.lower().endswith("_proxy"):
+        if name.startswith("WEED_") or name.lower().endswith("_proxy"):
             del os.environ[name]
-    os.environ.update(HOME=str(home), AWS_EC2_METADATA_DISABLED="true")
+    os.environ["HOME"] = str(home)
 
 
 class Seaweed:
