@@ -1,10 +1,13 @@
-"""Stands before one mock broker and gives it what it lacks: TLS, and a login by SASL PLAIN."""
+"""Stands before one mock broker and gives it what it lacks: TLS, and a login by SASL PLAIN or SCRAM."""
 
+import hashlib
+import hmac
 import socket
 import socketserver
 import ssl
 import struct
 import threading
+from base64 import b64encode
 from contextlib import suppress
 
 METADATA = 3
@@ -12,6 +15,9 @@ SASL_HANDSHAKE = 17
 API_VERSIONS = 18
 SASL_AUTHENTICATE = 36
 AUTHENTICATION_FAILED = 58
+SCRAM = b"SCRAM-SHA-256"
+SALT = b"pepper"
+ITERATIONS = 4096
 
 
 def read_frame(stream):
@@ -33,6 +39,7 @@ def address(port):
 
 class Session(socketserver.BaseRequestHandler):
     is_logged_in = False
+    mechanism = conversation = nonce = None
 
     def handle(self):
         gate = self.server
@@ -47,17 +54,42 @@ class Session(socketserver.BaseRequestHandler):
         self.broker.sendall(framed(request))
         return read_frame(self.answers)
 
+    def plain(self, message):
+        """This and the next give the reply, or None to refuse."""
+        self.is_logged_in = message == b"\0" + self.server.user + b"\0" + self.server.password
+        return b"" if self.is_logged_in else None
+
+    def scram(self, message):
+        """Kafka 4 wants its nonce back as it is. Kafka 3 lets anything come before it."""
+        fields = dict(field.split(b"=", 1) for field in message.removeprefix(b"n,,").split(b","))
+        if self.nonce is None:
+            self.nonce = fields[b"r"] + b"broker"
+            challenge = b"r=%s,s=%s,i=%d" % (self.nonce, b64encode(SALT), ITERATIONS)
+            self.conversation = message.removeprefix(b"n,,") + b"," + challenge
+            return challenge if fields[b"n"] == self.server.user else None
+        said = self.conversation + b"," + message.rpartition(b",p=")[0]
+        salted = hashlib.pbkdf2_hmac("sha256", self.server.password, SALT, ITERATIONS)
+        client, server = (hmac.digest(salted, name, "sha256") for name in (b"Client Key", b"Server Key"))
+        signature = hmac.digest(hashlib.sha256(client).digest(), said, "sha256")
+        proof = b64encode(bytes(map(int.__xor__, client, signature)))
+        nonce = fields[b"r"] if self.server.kafka >= 4 else fields[b"r"][-len(self.nonce):]
+        self.is_logged_in = (nonce, fields[b"p"]) == (self.nonce, proof)
+        return b"v=" + b64encode(hmac.digest(server, said, "sha256")) if self.is_logged_in else None
+
     def answer(self, request):
         """None hangs up, as a broker does on a client that has not logged in."""
         kind, _, number, name_length = struct.unpack_from(">hh4sh", request)
         if kind == API_VERSIONS:
             return self.with_sasl(self.forward(request))
         if kind == SASL_HANDSHAKE:
-            return number + struct.pack(">hi", 0, 1) + text(b"PLAIN")
+            self.mechanism = request[10 + name_length + 2:]
+            return number + struct.pack(">hi", 0, 2) + text(b"PLAIN") + text(SCRAM)
         if kind == SASL_AUTHENTICATE:
-            self.is_logged_in = request[10 + name_length + 4:] == self.server.login
-            code, words = (0, b"") if self.is_logged_in else (AUTHENTICATION_FAILED, b"Invalid password")
-            return number + struct.pack(">h", code) + text(words) + framed(b"")
+            message = request[10 + name_length + 4:]
+            reply = self.scram(message) if self.mechanism == SCRAM else self.plain(message)
+            words = b"invalid credentials with SASL mechanism " + self.mechanism if reply is None else b""
+            return (number + struct.pack(">h", AUTHENTICATION_FAILED if words else 0) + text(words) +
+                    framed(reply or b""))
         if not self.is_logged_in:
             return None
         self.server.forwarded.add(kind)
@@ -84,7 +116,8 @@ class Gate(socketserver.ThreadingTCPServer):
         test.addCleanup(self.server_close)
         self.upstream, self.port = int(broker.split(":")[1]), self.server_address[1]
         self.forwarded = set()
-        self.login = f"\0{user}\0{password}".encode()
+        self.user, self.password = user.encode(), password.encode()
+        self.kafka = 4
         self.certificate, key = test.folder / "gate.pem", test.folder / "gate.key"
         test.spawn("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=127.0.0.1",
                    "-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost", "-out", self.certificate,

@@ -358,8 +358,25 @@ class SecurityTest(KafkaMixin, ProgramTest):
         self.assertEqual(sum(len(table.keyed) for table in self.check_topic("orders")[0].values()), 100)
         self.assertIn(kafka.PRODUCE, self.gate.forwarded)
 
+    def scram(self, password="hush%26a%25b"):
+        return f"{self.login.replace('PLAIN', 'SCRAM-SHA-256')}{self.trust}&sasl.password={password}"
+
+    def test_scram_works_with_kafka_3(self):
+        self.gate.kafka = 3
+        self.feed(FEW, *NOW, settings=self.scram()).wait()
+        self.assertEqual(sum(len(table.keyed) for table in self.check_topic("orders")[0].values()), 100)
+
+    def test_scram_works_with_kafka_4_or_the_library_is_named(self):
+        feed = self.feed(FEW, *NOW, settings=self.scram())
+        if self.kafka.library.rd_kafka_version() < 0x02060100:
+            self.assertRegex(failure_line(feed.wait(1)),
+                             r"; librdkafka 2\.\d\.\d cannot log in to Kafka 4 with SCRAM.* 2\.6\.1 or later")
+        else:
+            feed.wait()
+            self.assertEqual(sum(len(table.keyed) for table in self.check_topic("orders")[0].values()), 100)
+
     def test_what_is_missing_or_wrong_is_named(self):
-        cases = {f"{self.login}{self.trust}&sasl.password=hush": "Invalid password.*check the sink's sasl",
+        cases = {f"{self.login}{self.trust}&sasl.password=hush": "PLAIN[^;]*; check the sink's sasl",
                  f"{self.login}&sasl.password=hush%26a%25b": "certificate verify failed.*ssl.ca.location",
                  f"&security.protocol=ssl{self.trust}": "and security.protocol$",
                  "": "and security.protocol$"}

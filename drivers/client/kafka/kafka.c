@@ -12,6 +12,8 @@
 #define POLL_EVERY 1024 /* messages */
 #define KEY_SHOWN_MAX 200
 #define LOG_LEVEL_DEBUG 7
+/* Before 2.6.1 it repeats its own nonce in a SCRAM login, and Kafka 4 calls that "invalid credentials". */
+#define LIBRARY_THAT_MENDS_SCRAM 0x02060100
 
 struct kafka_producer {
     const struct kafka_settings *settings;
@@ -83,6 +85,23 @@ static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, voi
         fail(self, rd_kafka_topic_name(message->rkt), rd_kafka_err2str(message->err), NULL);
 }
 
+static void fail_login(struct kafka_producer *self, const char *reason)
+{
+    char mechanism[64] = "";
+    rd_kafka_conf_get(self->settings->conf, "sasl.mechanisms", mechanism, &(size_t){sizeof mechanism});
+    bool may_be_library = rd_kafka_version() < LIBRARY_THAT_MENDS_SCRAM &&
+                          strncmp(mechanism, "SCRAM", strlen("SCRAM")) == 0 &&
+                          strstr(reason, "Unsupported SASL mechanism") == NULL;
+    char *remedy = may_be_library
+                       ? text_format("librdkafka %s cannot log in to Kafka 4 with SCRAM, even with the right "
+                                     "password, so run with librdkafka 2.6.1 or later, or for an older Kafka "
+                                     "check the sink's sasl settings",
+                                     rd_kafka_version_str())
+                       : text_copy("check the sink's sasl settings");
+    fail(self, NULL, reason, remedy);
+    free(remedy);
+}
+
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *context)
 {
     struct kafka_producer *self = context;
@@ -91,7 +110,7 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *con
         rd_kafka_fatal_error(handle, cause, sizeof cause);
         fail(self, NULL, cause, NULL);
     } else if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION && strstr(reason, "Local: ") == NULL) {
-        fail(self, NULL, reason, "check the sink's sasl settings");
+        fail_login(self, reason);
     } else if (code == RD_KAFKA_RESP_ERR__SSL && strstr(reason, "certificate verify failed") != NULL) {
         fail(self, NULL, reason, "name the authority of its certificate with ssl.ca.location");
     } else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
