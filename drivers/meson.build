@@ -2,6 +2,7 @@ drivers_sources = []
 client_sources = []
 dpdk_drivers_sources = []
 subdir('client')
+subdir('client/aws')
 subdir('client/kafka')
 subdir('client/rest')
 subdir('client/s3')
@@ -39,7 +40,11 @@ drivers = declare_dependency(
 )
 
 # A library of its own, so that a relay can do without what these need.
-client_libraries = [drivers, dependency('libcurl', version: '>=7.88'), dependency('expat'), dependency('rdkafka', version: '>=2')]
+rdkafka = dependency('rdkafka', version: '>=2')
+if rdkafka.version().version_compare('<2.6.1')
+    message('librdkafka', rdkafka.version(), 'cannot log in to Kafka 4 with SCRAM; see docs/sinks.md')
+endif
+client_libraries = [drivers, dependency('libcurl', version: '>=7.88'), dependency('expat'), rdkafka]
 client_libraries += dependency('jansson')
 client_drivers = declare_dependency(
     link_with: static_library('client_drivers', client_sources, include_directories: root, dependencies: client_libraries),

@@ -25,6 +25,7 @@ void transfer_free(struct transfer *self)
 {
     curl_easy_cleanup(self->curl);
     curl_slist_free_all(self->headers);
+    free(self->url);
 }
 
 static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
@@ -39,7 +40,11 @@ void transfer_begin(struct transfer *self, const char *method, const char *url, 
     CURL *curl = self->curl;
     curl_easy_reset(curl);
     curl_slist_free_all(self->headers);
+    free(self->url);
+    self->method = method;
+    self->url = text_copy(url);
     self->headers = NULL;
+    self->body = slice_of("", 0);
     self->sendings = 0;
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
@@ -80,23 +85,12 @@ static int on_sending(void *context, char *address, char *local_address, int por
 
 void transfer_set_body(struct transfer *self, struct slice body)
 {
+    self->body = body;
     curl_easy_setopt(self->curl, CURLOPT_PREREQFUNCTION, on_sending);
     curl_easy_setopt(self->curl, CURLOPT_PREREQDATA, self);
     curl_easy_setopt(self->curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER_SIZE);
     curl_easy_setopt(self->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.length);
     curl_easy_setopt(self->curl, CURLOPT_POSTFIELDS, body.length > 0 ? (const char *)body.data : "");
-}
-
-void transfer_sign(struct transfer *self, const char *region, const char *service, const char *access_key,
-                   const char *secret_key, const char *session_token)
-{
-    char *scope = text_format("aws:amz:%s:%s", region, service);
-    curl_easy_setopt(self->curl, CURLOPT_AWS_SIGV4, scope);
-    curl_easy_setopt(self->curl, CURLOPT_USERNAME, access_key);
-    curl_easy_setopt(self->curl, CURLOPT_PASSWORD, secret_key);
-    if (session_token != NULL)
-        transfer_add_header(self, "x-amz-security-token: %s", session_token);
-    free(scope);
 }
 
 CURLcode transfer_perform(struct transfer *self, curl_write_callback on_body, void *context)

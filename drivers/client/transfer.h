@@ -1,4 +1,4 @@
-/* One HTTP connection by libcurl, for one thread at a time: what S3 and REST catalogs have in common. */
+/* One HTTP connection by libcurl, for one thread at a time: what AWS and REST catalogs have in common. */
 #pragma once
 
 #include <curl/curl.h>
@@ -10,8 +10,11 @@
 struct transfer {
     CURL *curl;
     const atomic_bool *must_stop;
+    const char *method; /* these five are of the request in hand */
+    char *url;
     struct curl_slist *headers;
-    unsigned sendings; /* of the request in hand */
+    struct slice body;
+    unsigned sendings;
     char error[CURL_ERROR_SIZE];
 };
 
@@ -26,8 +29,6 @@ void transfer_begin(struct transfer *self, const char *method, const char *url, 
 void transfer_add_header(struct transfer *self, const char *format, ...) PRINTF_LIKE(2);
 /* It is borrowed, and is sent at most once. */
 void transfer_set_body(struct transfer *self, struct slice body);
-void transfer_sign(struct transfer *self, const char *region, const char *service, const char *access_key,
-                   const char *secret_key, const char *session_token);
 CURLcode transfer_perform(struct transfer *self, curl_write_callback on_body, void *context);
 /* The same, for an answer that is appended whole. */
 CURLcode transfer_fetch(struct transfer *self, struct buffer *body);

@@ -33,6 +33,7 @@ static const struct target {
     {"generator_url", fuzz_generator_url},
     {"relay_key", fuzz_relay_key},
     {"xml", fuzz_xml},
+    {"aws_keys", fuzz_aws_keys},
     {"file_name", fuzz_file_name},
     {"row", fuzz_row},
     {"csv", fuzz_csv},

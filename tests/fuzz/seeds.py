@@ -152,8 +152,15 @@ SEEDS = {
             b"[Appliance]\r\ncores = '3' ; so\rcpus=0-1,3\nhttp=7480\n[port]\naddress = 192.0.2.2\n"],
     "properties": [b"[default]\naws_access_key_id = a\naws_secret_access_key=b\n"
                    b"s3 =\n  endpoint_url = u\n",
-                   b"\xef\xbb\xbf# kcat\r\nsasl.password=a=b\n[profile p]\nregion=r"],
+                   b"\xef\xbb\xbf# kcat\r\nsasl.password=a=b\n[profile p]\nregion=r",
+                   b"[default]\nrole_arn=a\nsource_profile=b\n[b]\nrole_arn=c\nsource_profile=d\n"
+                   b"[d]\ncredential_process=e\nweb_identity_token_file=f\ncredential_source=Environment\n"],
+    "aws_keys": [b'{"Version":1,"Code":"Success","AccessKeyId":"a","SecretAccessKey":"b","Token":"c",'
+                 b'"SessionToken":"d","Expiration":"2030-01-31T12:00:00.5+01:00"}',
+                 b"<R><AccessKeyId>a</AccessKeyId><SecretAccessKey>b</SecretAccessKey><SessionToken>c"
+                 b"</SessionToken><Expiration>2030-01-31T12:00:00Z</Expiration></R>"],
     "sink_uri": [b"s3://lake/a%20b/?region=r&endpoint=http://127.0.0.1:1&timeout_seconds=5",
+                 b"s3://lake?sse=aws:kms&sse_kms_key_id=alias/a&sse_bucket_key=true",
                  b"kafka://a:1,b:2?sasl.password=x%26y&topic_prefix=p"],
     "generator_url": [b"?rows=10&tables=2&rate=5&seed=1&skew=1.5"],
     "relay_key": [b"tidemark1:" + b"0a" * 8 + b":" + b"f1" * 32 + b"@localhost:7400\n"],

@@ -1,9 +1,9 @@
-/* What an operator writes in files and URLs, and what S3 answers. */
+/* What an operator writes in files and URLs, and what AWS answers. */
 #include "control/sinks/sinks.h"
+#include "drivers/client/aws/chain.h"
 #include "drivers/client/properties.h"
-#include "drivers/client/s3/aws_profile.h"
 #include "drivers/client/s3/s3_settings.h"
-#include "drivers/client/s3/xml.h"
+#include "drivers/client/xml.h"
 #include "drivers/net/port/tcp.h"
 #include "drivers/net/tls/credential.h"
 #include "drivers/source/table/sources.h"
@@ -50,10 +50,13 @@ void fuzz_properties(struct slice input)
                   strchr(property->value, '\n') == NULL);
     properties_free(&properties);
 
-    struct aws_profile profile;
-    if (aws_profile_load(&profile, NULL, &error))
-        INVARIANT(strpbrk(profile.access_key, " \r\n") == NULL && profile.secret_key[0] != '\0');
-    aws_profile_free(&profile);
+    struct aws_chain chain;
+    if (aws_chain_find(&chain, NULL, &error)) {
+        INVARIANT(chain.origin != NULL && is_one_word(chain.keys.access_key));
+        VECTOR_EACH (role, chain.roles)
+            INVARIANT(role->arn != NULL);
+    }
+    aws_chain_free(&chain);
 }
 
 static void check_redaction(const char *text)
@@ -141,4 +144,21 @@ void fuzz_xml(struct slice input)
     INVARIANT(keys.count == 0 ? first == NULL : first != NULL && strcmp(first, keys.items[0]) == 0);
     free(first);
     text_list_free(&keys);
+}
+
+void fuzz_aws_keys(struct slice input)
+{
+    __typeof__(&aws_keys_from_sts)
+        const readers[] = {aws_keys_from_process, aws_keys_from_metadata, aws_keys_from_sts};
+    for (size_t index = 0; index < COUNT_OF(readers); index++) {
+        struct aws_keys keys = {0};
+        struct error error = {0};
+        if (readers[index](&keys, input, "the input", &error))
+            INVARIANT(keys.access_key[0] != '\0' && keys.secret_key[0] != '\0' &&
+                      is_one_word(keys.access_key) && is_one_word(keys.session_token) &&
+                      aws_keys_renewal_ns(&keys, 1, false) >= 1);
+        else
+            INVARIANT(keys.access_key == NULL && error.text[0] != '\0');
+        aws_keys_free(&keys);
+    }
 }

@@ -29,6 +29,7 @@ void fuzz_sink_uri(struct slice input);
 void fuzz_generator_url(struct slice input);
 void fuzz_relay_key(struct slice input);
 void fuzz_xml(struct slice input);
+void fuzz_aws_keys(struct slice input);
 void fuzz_file_name(struct slice input);
 void fuzz_row(struct slice input);
 void fuzz_csv(struct slice input);

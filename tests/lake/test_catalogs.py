@@ -8,7 +8,8 @@ from tests.lake import catalog_proxy
 from tests.lake.catalog_proxy import CLIENT_ID, CLIENT_SECRET, Exchange
 from tests.lake.library import LibraryTest, Tool, fields, long
 from tests.lake.remote import RemoteMixin, start_server
-from tests.sinks.s3_proxy import refusal
+from tests.sinks.aws import Aws
+from tests.sinks.s3_proxy import refusal, with_kms
 
 
 def setUpModule():
@@ -69,6 +70,17 @@ class BucketTest(RemoteMixin, LibraryTest):
             self.server.client.create_multipart_upload(Bucket="lake", Key=key)
         self.tool.do("orphans")
         self.assertEqual(self.server.open_uploads(self.prefix), uploads[1:])
+
+    def test_every_file_of_a_table_is_encrypted(self):
+        self.proxy.rule = with_kms
+        tool = Tool(self, self.uri("&sse=aws:kms&sse_kms_key_id=alias/lake"), env=self.environment())
+        tool.create(fields=fields(id="long", body="binary"), partition=None)
+        tool.write_values([[long(number), os.urandom(1 << 20)] for number in range(9)])
+        tool.commit()
+        asked = {"": "aws:kms", "-aws-kms-key-id": "alias/lake"}
+        self.assertEqual({seen.name for seen in self.proxy.requests if seen.encryption == asked},
+                         {key.rpartition("/")[2] for key in self.keys()})
+        self.assertEqual({seen.kind for seen in self.proxy.requests if seen.encryption}, {"put", "begin"})
 
     def test_a_commit_takes_effect_once_whatever_is_lost(self):
         self.tool.create()
@@ -235,6 +247,22 @@ class RestTest(RemoteMixin, LibraryTest):
         self.assertEqual(self.catalog.refusals, 0)
         self.check_ids(self.in_catalog(), [1])
         self.check_refused("401", self.connect("catalog_sigv4=s3tables", "catalog_region=eu-west-1").open)
+
+    def test_sigv4_and_the_files_take_a_role_and_renew_it(self):
+        aws = Aws(self)
+        self.variables = aws.container()
+        self.catalog.admits = lambda exchange: (exchange.has_signature() and
+                                                exchange.headers["x-amz-security-token"] not in expired)
+        expired = set()
+        tool = self.create("catalog_sigv4=glue", "catalog_region=eu-west-1")
+        tool.append([1])
+        self.assertEqual((len(aws.issued), self.catalog.refusals), (2, 0))
+        expired.update(aws.issued)
+        self.proxy.rule = lambda request: (refusal(400, "ExpiredToken") if request.headers[
+            "x-amz-security-token"] in expired else request.forward())
+        tool.append([2])
+        self.assertEqual((len(aws.issued), self.catalog.refusals), (4, 1))
+        self.check_ids(self.in_catalog(), [1, 2])
 
     def test_bad_options(self):
         url = f"catalog={self.catalog.url}"

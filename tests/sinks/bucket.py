@@ -1,5 +1,7 @@
 """Tests of feeds to a prefix of their own, on one S3 server."""
 
+import atexit
+import functools
 import itertools
 import os
 import tempfile
@@ -10,8 +12,14 @@ import botocore.exceptions
 
 from tests.harness.sink import Sink, published_files
 from tests.sinks.s3_proxy import Proxy
-from tests.sinks.seaweed import ACCESS_KEY, SECRET_KEY
+from tests.sinks.seaweed import ACCESS_KEY, SECRET_KEY, Seaweed
 
+FEW = "gen://?rows=100"
+MANY_ROWS = 32000  # in seven files that can go up in parts
+MANY = f"gen://?rows={MANY_ROWS}"
+IN_PARTS = ("--with", "file_size=1100KiB", "--until", "now")
+ENDLESS = "gen://?rows=100000000&rate=2000"
+NOW = ("--until", "now")
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
 prefix_numbers = itertools.count(1)
 
@@ -57,6 +65,23 @@ class BucketMixin:
         self.assertEqual(published_files(self.state), [])
         self.assertEqual(self.server.open_uploads(self.prefix), [])
         self.assertEqual(self.proxy.published, sorted(self.proxy.published))
+
+
+@functools.cache
+def shared_server():
+    server = Seaweed()
+    atexit.register(server.remove)
+    server.start()
+    return server
+
+
+class SharedBucket(BucketMixin):
+    """On a server that lasts as long as this process."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.server = shared_server()
 
 
 class PollingReader(threading.Thread):

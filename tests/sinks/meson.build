@@ -1,5 +1,6 @@
 test_programs += executable(
     'sinks_tests',
+    'aws_keys_test.cc',
     'names_test.cc',
     dependencies: [googletest, control],
     override_options: test_options,

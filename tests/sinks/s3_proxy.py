@@ -17,11 +17,21 @@ AUTHORIZATION = re.compile(
     r"AWS4-HMAC-SHA256 Credential=(?P<key>[^/]+)/\d{8}/(?P<region>[^/]+)/s3/aws4_request, "
     r"?SignedHeaders=(?P<headers>[^,]+), ?Signature=(?P<signature>\w+)")
 
+ENCRYPTION = "x-amz-server-side-encryption"
+
 Answer = namedtuple("Answer", "status headers body")
 
 
 def refusal(status, code, **headers):
     return Answer(status, headers, f"<Error><Code>{code}</Code><Message>injected</Message></Error>".encode())
+
+
+def with_kms(exchange):
+    """A rule that plays a server with KMS: it confirms the method, and its ETags are no MD5."""
+    answer = exchange.forward()
+    if exchange.kind in ("owner", "put", "complete"):
+        answer.headers.update({ENCRYPTION: exchange.encryption.get("", "aws:kms"), "ETag": '"opaque"'})
+    return answer
 
 
 class Exchange(BaseHTTPRequestHandler):
@@ -55,6 +65,12 @@ class Exchange(BaseHTTPRequestHandler):
         if self.command == "DELETE":
             return "abort" if "uploadId" in query else "delete"
         return "part" if "partNumber" in query else "put"
+
+    @property
+    def encryption(self):
+        """The headers that ask for it, by the rest of their names."""
+        return {name[len(ENCRYPTION):]: value for name, value in self.headers.items()
+                if name.startswith(ENCRYPTION)}
 
     def check_signature(self):
         """From the decoded path and query, so that a client must have escaped and sorted them rightly."""
@@ -101,7 +117,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         is_signed = self.check_signature()
         self.server.requests.append(Seen(self.kind, self.name, self.signer["key"], self.signer["region"],
-                                         self.headers["x-amz-security-token"]))
+                                         self.headers["x-amz-security-token"], self.command, self.encryption))
         answer = self.server.rule(self) if is_signed else refusal(403, "SignatureDoesNotMatch")
         self.close_connection = answer is None
         if answer is not None:
@@ -114,7 +130,7 @@ class Exchange(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
 
-Seen = namedtuple("Seen", "kind name key region token")
+Seen = namedtuple("Seen", "kind name key region token method encryption")
 
 
 class Proxy(ThreadingHTTPServer):

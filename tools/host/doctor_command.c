@@ -4,6 +4,7 @@
 #include "control/jobs/job_spec.h"
 #include "control/sinks/sinks.h"
 #include "tools/cli/source_flags.h"
+#include "tools/host/bucket_check.h"
 #include "tools/host/commands.h"
 #include "tools/host/host_checks.h"
 
@@ -75,11 +76,17 @@ static bool examine(const struct needs *needs, const struct arguments *arguments
 {
     check_host(needs, findings);
     const char *folder = arguments_value(arguments, "sink");
-    if (folder != NULL && strstr(folder, "://") != NULL)
-        return error_set(error, ERROR_USAGE,
-                         "--sink takes a folder here; %s files pass "
-                         "through the state folder, which is tried without the flag",
-                         WITH_SINKS("{owners}"));
+    if (folder != NULL && strstr(folder, "://") != NULL) {
+        const struct sink_kind *kind = sink_kind_of(folder);
+        if (!sink_is_remote(kind) || strcmp(kind->scheme, "s3") != 0)
+            return error_set(error, ERROR_USAGE,
+                             "--sink takes a folder or s3://BUCKET here; %s files pass "
+                             "through the state folder, which is tried without the flag",
+                             WITH_SINKS("{owners}"));
+        if (!check_bucket(folder, findings, error))
+            return false;
+        folder = NULL;
+    }
     const char *state = needs->config.state_folder;
     if (folder == NULL)
         folder = needs->config_path != NULL && access(state, W_OK) == 0 ? state : ".";
@@ -105,7 +112,7 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 static const struct flag flags[] = {
     {"config", "FILE", false, "serve's configuration; by default " INSTALLED_CONFIG ", if it exists"},
-    {"sink", "FOLDER", false, "where to try O_DIRECT; by default the state folder, or else the current one"},
+    {"sink", "SINK", false, "a bucket to list, or a folder in which to try O_DIRECT"},
     {"source", "[NAME=]URL", true, "also check that this database is ready for a new feed"},
     {"table", "T", true, "as the feed would have it"},
     {"exclude", "T", true, "as the feed would have it"},
@@ -117,7 +124,7 @@ static const struct flag flags[] = {
 
 const struct subcommand doctor_command = {
     .name = "doctor",
-    .usage = "[--config FILE] [--sink FOLDER] [--source [NAME=]URL]... [FLAG]...",
+    .usage = "[--config FILE] [--sink SINK] [--source [NAME=]URL]... [FLAG]...",
     .summary = "Check this host and any source, change nothing, and name each remedy.",
     .flags = flags,
     .run = run,

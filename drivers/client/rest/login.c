@@ -3,8 +3,11 @@
 #include <ctype.h>
 #include <jansson.h>
 
+#include "drivers/client/aws/profile.h"
+#include "drivers/client/aws/signature.h"
 #include "drivers/disk/disk.h"
 #include "drivers/system/clock.h"
+#include "drivers/system/log.h"
 #include "frontier/base/timestamp.h"
 
 /* Files are read again this often, so that a secret can be replaced before it expires. */
@@ -21,7 +24,9 @@ void login_free(struct login *self)
 {
     pthread_mutex_destroy(&self->lock);
     free(self->token);
-    aws_profile_free(&self->aws);
+    aws_credentials_close(self->aws);
+    aws_keys_free(&self->keys);
+    free(self->region);
 }
 
 /* From the file if there is one, and else from the variable, which is set. */
@@ -118,10 +123,7 @@ static bool renew(struct login *self, struct error *error)
     const struct rest_settings *settings = self->settings;
     free(self->token);
     self->token = NULL;
-    aws_profile_free(&self->aws);
     self->renew_ns = clock_steady_ns() + REREAD_NS;
-    if (settings->sigv4_service != NULL)
-        return aws_profile_load(&self->aws, NULL, error);
     if (uses_oauth(settings)) {
         char *credential = read_secret(settings->credential_file, CREDENTIAL_VARIABLE, error);
         bool done = credential != NULL && fetch_token(self, credential, error);
@@ -132,32 +134,66 @@ static bool renew(struct login *self, struct error *error)
            (self->token = read_secret(settings->token_file, TOKEN_VARIABLE, error)) != NULL;
 }
 
-bool login_sign(struct login *self, struct transfer *transfer, char **secret, struct error *error)
+static bool add_token(struct login *self, struct transfer *transfer, struct error *error)
 {
-    const struct rest_settings *settings = self->settings;
-    const struct aws_profile *aws = &self->aws;
-    pthread_mutex_lock(&self->lock);
     bool done = clock_steady_ns() < self->renew_ns || renew(self, error);
-    const char *region = settings->region != NULL ? settings->region : aws->region;
-    const char *seen = self->token != NULL ? self->token : aws->session_token;
-    *secret = seen != NULL ? text_copy(seen) : NULL;
     if (!done)
         self->renew_ns = 0;
     else if (self->token != NULL)
         transfer_add_header(transfer, "Authorization: Bearer %s", self->token);
-    else if (settings->sigv4_service != NULL)
-        transfer_sign(transfer, region != NULL ? region : "us-east-1", settings->sigv4_service,
-                      aws->access_key, aws->secret_key, aws->session_token);
+    return done;
+}
+
+static bool open_aws(struct login *self, struct error *error)
+{
+    struct aws_files files;
+    if (aws_files_read(&files, error)) {
+        struct aws_profile profile = aws_profile_choose(&files, NULL);
+        const char *region = self->settings->region;
+        free(self->region);
+        self->region = text_copy(region != NULL ? region : aws_profile_region(profile));
+        self->aws = aws_credentials_open(NULL, self->region, aws_profile_ca_file(profile), error);
+    }
+    aws_files_free(&files);
+    return self->aws != NULL;
+}
+
+static bool add_signature(struct login *self, struct transfer *transfer, struct error *error)
+{
+    bool done = (self->aws != NULL || open_aws(self, error)) &&
+                aws_credentials_get(self->aws, self->must_stop, &self->keys, error);
+    if (done)
+        aws_sign(transfer, &self->keys, self->region, self->settings->sigv4_service);
+    return done;
+}
+
+bool login_sign(struct login *self, struct transfer *transfer, char **secret, struct error *error)
+{
+    pthread_mutex_lock(&self->lock);
+    bool done = self->settings->sigv4_service != NULL ? add_signature(self, transfer, error)
+                                                      : add_token(self, transfer, error);
+    const char *seen = self->token != NULL ? self->token : self->keys.session_token;
+    *secret = done && seen != NULL ? text_copy(seen) : NULL;
     pthread_mutex_unlock(&self->lock);
     return done;
+}
+
+/* AWS's catalogs say 403 both of expired keys and of a missing permission. */
+static bool renew_keys(struct login *self)
+{
+    struct error failure;
+    enum aws_renewal renewal = aws_credentials_renew(self->aws, self->must_stop, &self->keys, true, &failure);
+    if (renewal == AWS_RENEWAL_FAILED)
+        log_warning("%s refuses a request, and: %s", self->settings->url, failure.text);
+    return renewal != AWS_RENEWAL_IMPOSSIBLE;
 }
 
 bool login_forget(struct login *self)
 {
     pthread_mutex_lock(&self->lock);
     self->renew_ns = 0;
-    bool may_change =
-        self->settings->token_file != NULL || uses_oauth(self->settings) || self->aws.is_from_file;
+    bool may_change = self->aws != NULL ? renew_keys(self)
+                                        : self->settings->token_file != NULL || uses_oauth(self->settings);
     pthread_mutex_unlock(&self->lock);
     return may_change;
 }

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "drivers/client/s3/aws_profile.h"
+#include "drivers/client/aws/credentials.h"
 #include "drivers/client/transfer.h"
 
 #define TOKEN_VARIABLE "TIDEMARK_CATALOG_TOKEN"
@@ -27,17 +27,19 @@ struct rest_settings {
 struct login {
     const struct rest_settings *settings;
     const atomic_bool *must_stop;
-    pthread_mutex_t lock; /* for the rest */
-    int64_t renew_ns;     /* on the steady clock; 0 when there are no secrets yet */
-    char *token;          /* NULL for none */
-    struct aws_profile aws;
+    pthread_mutex_t lock;        /* for the rest */
+    int64_t renew_ns;            /* on the steady clock; 0 when there are no secrets yet */
+    char *token;                 /* NULL for none */
+    struct aws_credentials *aws; /* NULL until a request is signed with them */
+    struct aws_keys keys;        /* of the last one */
+    char *region;
 };
 
 /* Borrows both. */
 void login_init(struct login *self, const struct rest_settings *settings, const atomic_bool *must_stop);
 void login_free(struct login *self);
-/* Signs a request that has begun, after renewing the secrets if they are due. `*secret` gets the one that the
- * server sees, or NULL; free it. */
+/* Signs a request that is otherwise ready, after renewing the secrets if they are due. `*secret` gets the one
+ * that the server sees, or NULL; free it. */
 bool login_sign(struct login *self, struct transfer *transfer, char **secret, struct error *error);
 /* The server has refused them. Returns whether a renewal can give others. */
 bool login_forget(struct login *self);

@@ -1,8 +1,5 @@
 #include "drivers/client/rest/rest.h"
 
-/* From this version on, libcurl signs a path escaped twice, as all of AWS but S3 wants it. */
-#define CURL_THAT_ESCAPES_TWICE 0x080e00
-
 struct rest_client {
     const struct rest_settings *settings;
     struct login login;
@@ -40,24 +37,6 @@ void rest_client_destroy(struct rest_client *self)
     free(self);
 }
 
-/* An older libcurl signs the URL's path as it is. So that is escaped again, and the real one is sent instead.
- */
-static void escape_signed_path(struct transfer *transfer, const char *url)
-{
-    const char *target = strchr(strstr(url, "://") + strlen("://"), '/');
-    char *path = text_format("%.*s", (int)strcspn(target, "?"), target);
-    struct buffer twice = {0};
-    buffer_append(&twice, url, (size_t)(target - url));
-    url_append_escaped(&twice, path, true);
-    buffer_append_text(&twice, target + strlen(path));
-    if (strcmp(buffer_text(&twice), url) != 0) {
-        curl_easy_setopt(transfer->curl, CURLOPT_URL, buffer_text(&twice));
-        curl_easy_setopt(transfer->curl, CURLOPT_REQUEST_TARGET, target);
-    }
-    buffer_free(&twice);
-    free(path);
-}
-
 static bool exchange_on(struct rest_client *self, struct transfer *transfer, struct exchange *exchange,
                         struct error *error)
 {
@@ -65,9 +44,6 @@ static bool exchange_on(struct rest_client *self, struct transfer *transfer, str
     char *url = text_format("%s/%s", settings->url, exchange->target);
     transfer_begin(transfer, exchange->request != NULL ? "POST" : "GET", url, REST_TIMEOUT_SECONDS,
                    settings->ca_file);
-    if (settings->sigv4_service != NULL && strcmp(settings->sigv4_service, "s3") != 0 &&
-        curl_version_info(CURLVERSION_NOW)->version_num < CURL_THAT_ESCAPES_TWICE)
-        escape_signed_path(transfer, url);
     free(url);
     curl_easy_setopt(transfer->curl, CURLOPT_ACCEPT_ENCODING, "");
     if (exchange->request != NULL) {

@@ -1,1 +1,1 @@
-client_sources += files('aws_profile.c', 's3.c', 's3_request.c', 's3_settings.c', 'xml.c')
+client_sources += files('s3.c', 's3_refusal.c', 's3_request.c', 's3_settings.c')

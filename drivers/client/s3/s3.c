@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "drivers/client/s3/xml.h"
 #include "drivers/client/transfer.h"
+#include "drivers/client/xml.h"
 
 static struct slice last_body(const struct s3_client *self)
 {
@@ -192,7 +192,7 @@ bool s3_put_new(struct s3_client *self, const char *path, struct slice bytes, st
     if (s3_perform(self, request, error) || forgive(s3_last_answer(self)->status == 412, error))
         return true;
     request.header = NULL;
-    return s3_last_answer(self)->status == 501 && s3_perform(self, request, error);
+    return s3_last_answer(self)->is_not_implemented && s3_perform(self, request, error);
 }
 
 void s3_upload_forget(struct s3_upload *upload)

@@ -2,16 +2,19 @@
 
 #include <openssl/evp.h>
 
-#include "drivers/client/s3/aws_profile.h"
-#include "drivers/client/s3/xml.h"
+#include "drivers/client/aws/credentials.h"
+#include "drivers/client/aws/signature.h"
+#include "drivers/client/s3/s3_refusal.h"
 #include "drivers/client/transfer.h"
+#include "drivers/client/xml.h"
 
 #define ANSWER_MAX (8 * MIB)
+#define ENCRYPTION_HEADER "x-amz-server-side-encryption"
 
 struct s3_client {
     const struct s3_settings *settings;
     struct transfer transfer;
-    struct aws_profile profile;
+    struct aws_keys keys; /* of the last request */
     struct hasher *hasher;
     struct buffer *into;
     struct s3_answer answer;
@@ -30,7 +33,7 @@ void s3_client_destroy(struct s3_client *self)
     if (self == NULL)
         return;
     transfer_free(&self->transfer);
-    aws_profile_free(&self->profile);
+    aws_keys_free(&self->keys);
     buffer_free(&self->answer.body);
     free(self);
 }
@@ -80,6 +83,27 @@ static bool has_body(const struct s3_request *request)
     return request->method[0] == 'P';
 }
 
+static bool puts_object(const struct s3_request *request)
+{
+    return strcmp(request->method, "PUT") == 0 && request->query == NULL;
+}
+
+/* S3 refuses these headers on any other request, such as that of a part. */
+static void ask_for_encryption(struct s3_client *self, const struct s3_request *request)
+{
+    const struct s3_encryption *encryption = &self->settings->encryption;
+    bool begins_upload = strcmp(request->method, "POST") == 0 && request->query != NULL &&
+                         strcmp(request->query, "uploads=") == 0;
+    if (encryption->method == NULL || !(puts_object(request) || begins_upload))
+        return;
+    transfer_add_header(&self->transfer, ENCRYPTION_HEADER ": %s", encryption->method);
+    if (encryption->kms_key_id != NULL)
+        transfer_add_header(&self->transfer, ENCRYPTION_HEADER "-aws-kms-key-id: %s", encryption->kms_key_id);
+    if (encryption->bucket_key != NULL)
+        transfer_add_header(&self->transfer, ENCRYPTION_HEADER "-bucket-key-enabled: %s",
+                            encryption->bucket_key);
+}
+
 static void begin(struct s3_client *self, const struct s3_request *request)
 {
     const struct s3_settings *settings = self->settings;
@@ -95,8 +119,6 @@ static void begin(struct s3_client *self, const struct s3_request *request)
     transfer_begin(transfer, request->method, buffer_text(&url), settings->timeout_seconds,
                    settings->ca_file);
     buffer_free(&url);
-    transfer_sign(transfer, settings->region, "s3", self->profile.access_key, self->profile.secret_key,
-                  self->profile.session_token);
     /* The signature covers Content-MD5, and that the body, so the body is hashed only once. */
     transfer_add_header(transfer, "x-amz-content-sha256: UNSIGNED-PAYLOAD");
     if (request->header != NULL)
@@ -108,138 +130,111 @@ static void begin(struct s3_client *self, const struct s3_request *request)
         transfer_add_header(transfer, "Content-Type: application/octet-stream");
         transfer_set_body(transfer, request->body);
     }
+    ask_for_encryption(self, request);
+    aws_sign(transfer, &self->keys, settings->region, "s3");
 }
 
-static CURLcode exchange(struct s3_client *self, const struct s3_request *request)
+static void take_answer(struct s3_client *self, const struct s3_request *request)
 {
     struct s3_answer *answer = &self->answer;
-    begin(self, request);
-    self->hasher = request->hasher;
-    self->into = request->into;
-    CURLcode result = transfer_perform(&self->transfer, on_body, self);
-    if (result != CURLE_OK)
-        return result;
     answer->status = transfer_status(&self->transfer);
     curl_easy_getinfo(self->transfer.curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &answer->length);
     answer->etag = header_of(self, "ETag");
-    answer->etag_is_opaque = strstr(header_of(self, "x-amz-server-side-encryption"), "kms") != NULL;
+    answer->region = header_of(self, "x-amz-bucket-region");
+    answer->encryption = header_of(self, ENCRYPTION_HEADER);
+    answer->etag_is_opaque = strstr(answer->encryption, "kms") != NULL;
     /* The completion of an upload can fail after its status has said 200. */
     char *code = answer->status >= 300 || strcmp(request->method, "POST") == 0
                      ? xml_find(buffer_slice(&answer->body), "Code")
                      : NULL;
     snprintf(answer->code, sizeof answer->code, "%s", code != NULL ? code : "");
     free(code);
-    return result;
+    answer->is_not_implemented =
+        answer->status == 501 || (answer->status == 400 && strcmp(answer->code, "NotImplemented") == 0);
 }
 
-static bool is_among(const char *code, const char *codes)
+/* True if an answer came, good or not. */
+static bool exchange(struct s3_client *self, const struct s3_request *request, struct error *error)
 {
-    char *word = text_format(" %s ", code);
-    bool found = strstr(codes, word) != NULL;
-    free(word);
-    return found;
-}
-
-static bool differ(const char *a, const char *b)
-{
-    return a == NULL || b == NULL ? a != b : strcmp(a, b) != 0;
-}
-
-/* Temporary credentials are renewed by rewriting their file. */
-static bool credentials_may_mend(struct s3_client *self)
-{
-    struct aws_profile old = self->profile;
-    struct error ignored;
-    if (!old.is_from_file)
+    struct s3_answer *answer = &self->answer;
+    answer->body.length = 0;
+    *answer = (struct s3_answer){.body = answer->body, .etag = "", .region = "", .encryption = ""};
+    if (!aws_credentials_get(self->settings->credentials, self->transfer.must_stop, &self->keys, error) ||
+        (has_body(request) && !s3_md5(request->body, answer->sent_md5, error)))
         return false;
-    bool is_loaded = aws_profile_load(&self->profile, self->settings->profile, &ignored);
-    bool may_mend = !is_loaded || is_among(self->answer.code, " ExpiredToken TokenRefreshRequired ") ||
-                    differ(old.access_key, self->profile.access_key) ||
-                    differ(old.secret_key, self->profile.secret_key) ||
-                    differ(old.session_token, self->profile.session_token);
-    aws_profile_free(is_loaded ? &old : &self->profile);
-    if (!is_loaded)
-        self->profile = old;
-    return may_mend;
+    begin(self, request);
+    self->hasher = request->hasher;
+    self->into = request->into;
+    CURLcode result = transfer_perform(&self->transfer, on_body, self);
+    if (result == CURLE_OK)
+        take_answer(self, request);
+    else
+        transfer_explain(&self->transfer, result, self->settings->endpoint, "?ca_file=PATH", error);
+    return result == CURLE_OK;
 }
 
-static bool is_transient(struct s3_client *self)
+static bool is_good(const struct s3_answer *answer)
 {
-    long status = self->answer.status;
-    return (status >= 500 && status != 501) || status < 300 || status == 408 || status == 409 ||
-           status == 429 || strstr(self->answer.code, "Throttl") != NULL ||
-           is_among(self->answer.code,
-                    " RequestTimeout SlowDown BadDigest IncompleteBody NoSuchUpload InvalidPart "
-                    "RequestTimeTooSkewed ") ||
-           ((status == 400 || status == 401 || status == 403) && credentials_may_mend(self));
+    return answer->status < 300 && answer->code[0] == '\0';
 }
 
-static const char *remedy_for(const struct s3_request *request, const struct s3_answer *answer,
-                              bool will_retry)
+static struct s3_refusal refusal_of(const struct s3_client *self, const struct s3_request *request)
 {
-    if (is_among(answer->code, " ExpiredToken TokenRefreshRequired "))
-        return "renew the credentials";
-    if (is_among(answer->code, " RequestTimeTooSkewed "))
-        return "set this machine's clock";
-    if (will_retry)
-        return "check the server if this goes on";
-    if (is_among(answer->code, " NoSuchBucket "))
-        return "make the bucket, or check its name and the endpoint";
-    if (is_among(answer->code, " InvalidAccessKeyId SignatureDoesNotMatch InvalidToken "))
-        return "check the credentials";
-    if (answer->status == 403 && strcmp(request->method, "DELETE") == 0 && request->query == NULL)
-        return "give these credentials s3:DeleteObject under the prefix";
-    return answer->status == 403
-               ? "let these credentials list the bucket, and get, put and abort under the prefix"
-               : "check the endpoint, the region and the addressing";
+    return (struct s3_refusal){self->settings, &self->answer, self->keys.session_token,
+                               .is_of_delete =
+                                   strcmp(request->method, "DELETE") == 0 && request->query == NULL};
 }
 
-/* A server's words may repeat the request, and may hold anything. */
-static char *message_of(const struct s3_client *self)
+/* Keys in a file are replaced by a person or a program, perhaps line by line. Fetched keys may take a moment
+ * to be known to the server. */
+static bool keys_may_mend(const struct s3_client *self, enum s3_blame blame, enum aws_renewal renewal)
 {
-    char *message = xml_find(buffer_slice(&self->answer.body), "Message");
-    char *clause = transfer_quote(message, self->profile.session_token);
-    free(message);
-    return clause;
+    if (blame == S3_BLAME_OTHER || renewal == AWS_RENEWAL_IMPOSSIBLE)
+        return false;
+    if (blame == S3_BLAME_EXPIRED_KEYS || renewal == AWS_RENEWAL_FAILED)
+        return true;
+    return aws_credentials_are_fetched(self->settings->credentials) ? blame == S3_BLAME_UNKNOWN_KEYS
+                                                                    : renewal == AWS_RENEWAL_NEW;
 }
 
-static void explain_answer(struct s3_client *self, const struct s3_request *request, struct error *error)
+/* The server has done nothing, so the request can be repeated. */
+static bool overcome_refusal(struct s3_client *self, const struct s3_request *request, struct error *error)
 {
-    const struct s3_answer *answer = &self->answer;
-    bool will_retry = is_transient(self);
-    const char *region = header_of(self, "x-amz-bucket-region");
-    char *message = message_of(self);
-    char *remedy = *region != '\0' && strcmp(region, self->settings->region) != 0 && !will_retry
-                       ? text_format("give the sink ?region=%.40s", region)
-                       : text_copy(remedy_for(request, answer, will_retry));
-    error_set(error, will_retry ? ERROR_TRANSIENT : ERROR_FATAL, "%s answers %ld%s%s%s; %s",
-              self->settings->endpoint, answer->status, answer->code[0] != '\0' ? " " : "", answer->code,
-              message, remedy);
-    free(message);
-    free(remedy);
+    struct error failure;
+    enum s3_blame blame = s3_refusal_blame(refusal_of(self, request));
+    enum aws_renewal renewal = AWS_RENEWAL_IMPOSSIBLE;
+    if (blame != S3_BLAME_OTHER)
+        renewal = aws_credentials_renew(self->settings->credentials, self->transfer.must_stop, &self->keys,
+                                        blame != S3_BLAME_PERMISSION, &failure);
+    if (renewal == AWS_RENEWAL_NEW && !exchange(self, request, error))
+        return false;
+    if (is_good(&self->answer))
+        return true;
+    struct s3_refusal refusal = refusal_of(self, request);
+    s3_refusal_explain(refusal, keys_may_mend(self, s3_refusal_blame(refusal), renewal), error);
+    if (renewal == AWS_RENEWAL_FAILED)
+        error_set(error, error->kind, "%s; %s", error->text, failure.text);
+    return false;
+}
+
+/* Some servers ignore headers that they do not know. */
+static bool check_encryption(const struct s3_client *self, const struct s3_request *request,
+                             struct error *error)
+{
+    const char *method = self->settings->encryption.method;
+    return method == NULL || !puts_object(request) || strcmp(self->answer.encryption, method) == 0 ||
+           error_set(
+               error, ERROR_FATAL,
+               "%s has stored it without confirming sse=%s; use a server that encrypts, or leave sse out",
+               self->settings->endpoint, method);
 }
 
 bool s3_perform(struct s3_client *self, struct s3_request request, struct error *error)
 {
-    struct s3_answer *answer = &self->answer;
-    answer->body.length = 0;
-    *answer = (struct s3_answer){.body = answer->body, .etag = ""};
-    if (self->profile.access_key == NULL &&
-        !aws_profile_load(&self->profile, self->settings->profile, error)) {
-        /* They were there when the settings were read, so their file is being rewritten. */
-        aws_profile_free(&self->profile);
-        error->kind = ERROR_TRANSIENT;
-        return false;
-    }
-    if (has_body(&request) && !s3_md5(request.body, answer->sent_md5, error))
-        return false;
-    CURLcode result = exchange(self, &request);
-    if (result == CURLE_OK && answer->status < 300 && answer->code[0] == '\0')
+    if (exchange(self, &request, error) &&
+        (is_good(&self->answer) || overcome_refusal(self, &request, error)) &&
+        check_encryption(self, &request, error))
         return true;
-    if (result == CURLE_OK)
-        explain_answer(self, &request, error);
-    else
-        transfer_explain(&self->transfer, result, self->settings->endpoint, "?ca_file=PATH", error);
     return error_set(error, error->kind, "cannot %s %s%s%s: %s", request.action, self->settings->name,
                      request.path != NULL ? "/" : "", request.path != NULL ? request.path : "", error->text);
 }

@@ -1,12 +1,10 @@
-/* One signed request to a bucket, by libcurl, and what its failure means. */
+/* One signed request to a bucket, by libcurl. */
 #pragma once
 
 #include <stdatomic.h>
 
+#include "drivers/client/s3/s3_answer.h"
 #include "drivers/client/s3/s3_settings.h"
-#include "frontier/base/bytes.h"
-
-#define MD5_SIZE 16
 
 /* One connection, for one thread at a time. Once `must_stop` is set, a call in progress fails within about a
  * second, and a new one gets two. Borrows both. */
@@ -17,26 +15,14 @@ struct s3_request {
     const char *method;
     const char *action; /* for errors, as in "cannot ACTION" */
     const char *path;   /* under the prefix; NULL for the bucket itself */
-    const char
-        *query; /* escaped, in name order, and each name with an =, since libcurl 7 signs it as it is */
+    const char *query;  /* escaped, in name order, and each name with an =, since it is signed as it is */
     const char *header; /* these three may be NULL */
     struct slice body;
     struct hasher *hasher; /* takes a good answer's body, which is then not kept */
     struct buffer *into;   /* likewise, at its end, and of any size */
 };
 
-/* Valid until the client's next request. */
-struct s3_answer {
-    long status; /* 0 if none came */
-    char code[64];
-    struct buffer body;
-    int64_t length; /* that its header gives, or -1 */
-    const char *etag;
-    bool etag_is_opaque; /* KMS keeps the object, so its ETag is no MD5 */
-    uint8_t sent_md5[MD5_SIZE];
-};
-
-/* True for a good answer. */
+/* True for a good answer. A request that is refused is made once more if there are other credentials. */
 bool s3_perform(struct s3_client *self, struct s3_request request, struct error *error);
 const struct s3_answer *s3_last_answer(const struct s3_client *self);
 const struct s3_settings *s3_client_settings(const struct s3_client *self);

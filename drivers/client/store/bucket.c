@@ -1,6 +1,7 @@
 /* A store under an S3 prefix. Each call borrows a connection from a pool. */
 #include <pthread.h>
 
+#include "drivers/client/aws/credentials.h"
 #include "drivers/client/s3/s3.h"
 #include "drivers/client/store/backend.h"
 #include "drivers/client/store/store.h"
@@ -209,6 +210,12 @@ static struct store_backend *elsewhere(struct store_backend *backend, const char
     char *place = text_format("s3://%s%s", after_scheme(uri), self->query);
     struct store_backend *other = bucket_backend_open(place, self->must_stop, error);
     free(place);
+    /* A catalog may give each of a thousand tables a place of its own. */
+    if (other != NULL) {
+        struct s3_settings *settings = &((struct bucket *)other)->settings;
+        aws_credentials_close(settings->credentials);
+        settings->credentials = aws_credentials_share(self->settings.credentials);
+    }
     return other;
 }
 

@@ -1,4 +1,4 @@
-/* As much of XML as S3's answers need. */
+/* As much of XML as AWS's answers need. */
 #pragma once
 
 #include "frontier/base/bytes.h"

@@ -1,4 +1,4 @@
-#include "drivers/client/s3/xml.h"
+#include "drivers/client/xml.h"
 
 #include <ctype.h>
 #include <expat.h>

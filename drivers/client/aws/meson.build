@@ -1,0 +1,1 @@
+client_sources += files('chain.c', 'credentials.c', 'keys.c', 'metadata.c', 'process.c', 'profile.c', 'signature.c', 'sts.c')
