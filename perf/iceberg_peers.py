@@ -39,11 +39,12 @@ def read_with_polars(path: str) -> Any:
 
 def reading_costs(reader: str, turns: str, *paths: str) -> list[list[float]]:
     """The CPU seconds of each read of each table, in turns, after one of each that warms up."""
+    readers: dict[str, Any] = {"pyiceberg": read, "polars": read_with_polars}
     costs: list[list[float]] = [[] for _ in paths]
     for _ in range(int(turns) + 1):
         for path, own in zip(paths, costs):
             started = time.process_time()
-            {"pyiceberg": read, "polars": read_with_polars}[reader](path)
+            readers[reader](path)
             own.append(time.process_time() - started)
     return [own[1:] for own in costs]
 
