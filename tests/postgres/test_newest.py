@@ -1,7 +1,7 @@
 """The main groups again, on the newest PostgreSQL."""
 
 from tests.harness.database import newest_programs
-from tests.postgres import (test_backlog, test_changes, test_checks, test_history, test_holds,
+from tests.postgres import (test_backlog, test_bad_rows, test_changes, test_checks, test_history, test_holds,
                             test_new_partitions, test_odd_commits, test_random, test_safety, test_scan_waits,
                             test_scans, test_schema, test_set_aside, test_synchronous, test_values)
 
@@ -36,6 +36,6 @@ HistoryTest = on_newest(test_history.HistoryTest, "test_a_rescan_that_is_first_t
 HoldsTest = on_newest(test_holds.HoldsTest, "test_drop_without_state_or_with_damaged_state",
                       "test_a_slot_in_use_or_of_another_program_is_left_alone")
 FutureTest = on_newest(test_odd_commits.FutureTest, "test_a_replay_stamps_alike_when_that_time_has_come")
-UndecodableTest = on_newest(test_odd_commits.UndecodableTest)
+BadRowsTest = on_newest(test_bad_rows.BadRowsTest)
 SynchronousTest = on_newest(test_synchronous.SynchronousTest,
                             "test_a_new_feed_is_refused_if_the_setting_matches_it")
