@@ -15,6 +15,12 @@ void append_json_line(struct buffer *output, json_t *value)
     json_decref(value);
 }
 
+void request_grant(json_t *result, struct buffer *answer)
+{
+    append_json_line(answer,
+                     json_pack("{si sb so}", "version", CONTROL_VERSION, "ok", true, "result", result));
+}
+
 void request_refuse(const struct error *error, struct buffer *answer)
 {
     append_json_line(answer, json_pack("{si sb ss so}", "version", CONTROL_VERSION, "ok", false, "kind",
@@ -60,10 +66,9 @@ void request_answer(struct slice line, uint64_t client, const struct verb_table 
     else
         error_set(&error, ERROR_USAGE, "a request is one JSON object on one line: %s",
                   request == NULL ? problem.text : "this is a list");
-    if (result != NULL)
-        append_json_line(answer,
-                         json_pack("{si sb so}", "version", CONTROL_VERSION, "ok", true, "result", result));
-    else
+    if (result == NULL)
         request_refuse(&error, answer);
+    else if (result != ANSWER_FOLLOWS)
+        request_grant(result, answer);
     json_decref(request);
 }

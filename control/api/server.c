@@ -21,6 +21,7 @@ struct client {
     size_t sent;
     int64_t served_ns;
     bool is_kept;
+    bool is_waiting; /* for an answer that follows; nothing is read until then */
     bool is_leaving; /* once it has its answer */
 };
 
@@ -88,13 +89,29 @@ bool control_server_keep_client(struct control_server *self, uint64_t id)
     return false;
 }
 
+void control_server_answer(struct control_server *self, uint64_t id, json_t *result,
+                           const struct error *error)
+{
+    VECTOR_EACH (client, self->clients) {
+        if (client->id != id)
+            continue;
+        client->is_waiting = false;
+        if (result != NULL)
+            request_grant(json_incref(result), &client->output);
+        else
+            request_refuse(error, &client->output);
+    }
+    json_decref(result);
+}
+
 /* So that clients which stall cannot lock an operator out. */
 static void turn_out_the_idlest(struct control_server *self)
 {
     const struct client *idlest = NULL;
     size_t unkept = 0;
     VECTOR_EACH (client, self->clients)
-        if (!client->is_kept && (unkept++ == 0 || client->served_ns < idlest->served_ns))
+        if (!client->is_kept && !client->is_waiting &&
+            (unkept++ == 0 || client->served_ns < idlest->served_ns))
             idlest = client;
     if (unkept >= CLIENTS_MAX)
         remove_client(self, (size_t)(idlest - self->clients.items));
@@ -129,6 +146,7 @@ static bool answer_a_line(const struct control_server *self, struct client *clie
         request_answer(slice_of(input->data, length), client->id, self->tables, self->table_count,
                        &client->output);
         buffer_drop_front(input, length + 1);
+        client->is_waiting = client->output.length == 0;
     }
     return client->output.length > 0;
 }
@@ -137,7 +155,11 @@ static bool answer_a_line(const struct control_server *self, struct client *clie
 static ssize_t serve(const struct control_server *self, struct client *client, int64_t now_ns)
 {
     struct channel *channel = client->channel;
+    if (client->is_waiting)
+        return 0;
     if (client->output.length == 0 && !answer_a_line(self, client)) {
+        if (client->is_waiting)
+            return 0;
         ssize_t length = channel->read(channel, buffer_reserve(&client->input, READ_SIZE), READ_SIZE);
         client->input.length += (size_t)GREATER(length, 0);
         return length;
@@ -168,5 +190,6 @@ void control_server_prepare_sleep(const struct control_server *self, struct wait
 {
     wait_set_add(set, self->listener, POLLIN);
     VECTOR_EACH (client, self->clients)
-        wait_set_add(set, client->channel->descriptor, client->output.length > 0 ? POLLOUT : POLLIN);
+        if (!client->is_waiting)
+            wait_set_add(set, client->channel->descriptor, client->output.length > 0 ? POLLOUT : POLLIN);
 }

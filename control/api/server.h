@@ -14,3 +14,6 @@ unsigned control_server_poll(struct control_server *self, int64_t now_ns);
 void control_server_prepare_sleep(const struct control_server *self, struct wait_set *set);
 /* Whether this client is still connected. Asking also keeps it from being turned out for a newer one. */
 bool control_server_keep_client(struct control_server *self, uint64_t client);
+/* After a verb has said ANSWER_FOLLOWS. Takes over the result, which is NULL for the error. */
+void control_server_answer(struct control_server *self, uint64_t id, json_t *result,
+                           const struct error *error);

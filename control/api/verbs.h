@@ -5,6 +5,9 @@
 
 #include "frontier/base/error.h"
 
+/* A result that stands for one which control_server_answer will give. */
+#define ANSWER_FOLLOWS json_null()
+
 struct verb {
     const char *name; /* such as "feed.list"; NULL ends a table */
     /* Returns a new reference to the result, or NULL with an error. It must not block. */

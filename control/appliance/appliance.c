@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "control/api/server.h"
+#include "control/appliance/alterations.h"
 #include "control/appliance/verbs.h"
 #include "control/jobs/job_status.h"
 #include "control/monitor/overview.h"
@@ -13,11 +14,12 @@
 
 struct appliance {
     struct registry registry;
+    struct alterations alterations;
     struct mailbox *reports;
     struct link_watch *link_watch;
     char *state_folder;
     int lock;
-    struct verb_table verb_tables[4];
+    struct verb_table verb_tables[5];
     struct control_server *server;
     struct web *web;
     struct history history;
@@ -107,11 +109,14 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
                                                          .links = settings.links,
                                                          .on_feed_stopped = settings.on_feed_stopped,
                                                          .observer = settings.observer},
-                                            .sources_max = settings.sources_max},
+                                            .sources_max = settings.sources_max,
+                                            .reviewers = settings.links},
+                               .alterations.registry = &self->registry,
                                .reports = settings.reports,
                                .lock = -1,
                                .started_wall = clock_wall_ns(),
                                .verb_tables = {{feed_verbs, &self->registry},
+                                               {alteration_verbs, &self->alterations},
                                                {core_verbs, &self->registry},
                                                {overview_verbs, self},
                                                settings.more_verbs}};
@@ -136,6 +141,7 @@ void appliance_close(struct appliance *self)
         return;
     web_close(self->web);
     control_server_close(self->server);
+    alterations_free(&self->alterations);
     registry_free(&self->registry);
     link_watch_destroy(self->link_watch);
     if (self->lock >= 0)
@@ -191,6 +197,7 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
     link_watch_look(self->link_watch, now_ns, sources_await_turns);
     if (self->server != NULL)
         work += control_server_poll(self->server, now_ns);
+    work += alterations_poll(&self->alterations, self->server, now_ns);
     for (size_t index = self->registry.jobs.count; index-- > 0;) {
         struct job *job = self->registry.jobs.items[index];
         if (self->is_stopping)
@@ -214,7 +221,8 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
 int64_t appliance_prepare_sleep(const struct appliance *self, int64_t now_ns, struct wait_set *set)
 {
     int64_t links_sleep_ns = link_watch_prepare_sleep(self->link_watch, now_ns, set);
-    int64_t sleep_ns = LESSER(self->next_round_ns - now_ns, links_sleep_ns);
+    int64_t alterations_sleep_ns = alterations_prepare_sleep(&self->alterations, set);
+    int64_t sleep_ns = LESSER(self->next_round_ns - now_ns, LESSER(links_sleep_ns, alterations_sleep_ns));
     if (self->server != NULL)
         control_server_prepare_sleep(self->server, set);
     VECTOR_EACH (job, self->registry.jobs) {

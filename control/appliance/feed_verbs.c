@@ -168,9 +168,9 @@ static json_t *show(void *context, const json_t *request, struct error *error)
     return job != NULL ? view_for_reader(job) : NULL;
 }
 
-static struct job *require_live_job(void *context, const json_t *request, struct error *error)
+struct job *verbs_require_live_job(const struct registry *self, const json_t *request, struct error *error)
 {
-    struct job *job = registry_require(context, request, "name", error);
+    struct job *job = registry_require(self, request, "name", error);
     if (job == NULL || !job_has_ended(job))
         return job;
     error_set(error, ERROR_FATAL, "the feed %s has the state %s, which is final; %s", job->record.spec.name,
@@ -181,13 +181,21 @@ static struct job *require_live_job(void *context, const json_t *request, struct
     return NULL;
 }
 
-/* The change holds in this process even if it cannot be stored, and the error says so. */
+bool verbs_store(const struct job *job, struct error *error)
+{
+    return job_store(job, error) ||
+           error_set(error, ERROR_FATAL, "the change is made, but would not survive a restart: %s",
+                     error->text);
+}
+
+json_t *verbs_view_job(const struct job *job)
+{
+    return view_job(job, true);
+}
+
 static json_t *store_and_show(const struct job *job, struct error *error)
 {
-    if (job_store(job, error))
-        return view_job(job, true);
-    error_set(error, ERROR_FATAL, "the change is made, but would not survive a restart: %s", error->text);
-    return NULL;
+    return verbs_store(job, error) ? verbs_view_job(job) : NULL;
 }
 
 static void set_state(struct job *job, enum job_state state)
@@ -199,7 +207,7 @@ static void set_state(struct job *job, enum job_state state)
 
 static json_t *pause_feed(void *context, const json_t *request, struct error *error)
 {
-    struct job *job = require_live_job(context, request, error);
+    struct job *job = verbs_require_live_job(context, request, error);
     if (job == NULL)
         return NULL;
     set_state(job, JOB_PAUSED);
@@ -208,7 +216,7 @@ static json_t *pause_feed(void *context, const json_t *request, struct error *er
 
 static json_t *resume(void *context, const json_t *request, struct error *error)
 {
-    struct job *job = require_live_job(context, request, error);
+    struct job *job = verbs_require_live_job(context, request, error);
     if (job == NULL || !check_room(context, job, job->record.spec.sources.count, error))
         return NULL;
     set_state(job, JOB_RUNNING);
@@ -228,7 +236,7 @@ static json_t *cancel(void *context, const json_t *request, struct error *error)
 
 static json_t *rescan(void *context, const json_t *request, struct error *error)
 {
-    struct job *job = require_live_job(context, request, error);
+    struct job *job = verbs_require_live_job(context, request, error);
     struct text_list named = {0};
     struct text_list tables = {0};
     bool valid = job != NULL && json_read_texts(request, "sources", &named, error) &&
@@ -266,8 +274,8 @@ static bool check_end_is_ahead(const struct job *job, int64_t end_time, struct e
                                  timestamp_format_iso(high_water.wall, time));
 }
 
-static bool check_alteration(const struct registry *self, const struct job *job,
-                             const struct job_spec *altered, struct error *error)
+bool verbs_check_alteration(const struct registry *self, const struct job *job,
+                            const struct job_spec *altered, struct error *error)
 {
     struct feed_options before;
     struct feed_options after;
@@ -300,40 +308,7 @@ static bool check_alteration(const struct registry *self, const struct job *job,
            (job->record.state != JOB_RUNNING || check_room(self, job, altered->sources.count, error));
 }
 
-static bool changes_only_flushing(const json_t *request)
-{
-    const json_t *options = json_object_get(request, "options");
-    size_t changes = json_array_size(json_object_get(request, "add_tables")) +
-                     json_array_size(json_object_get(request, "drop_tables")) +
-                     json_array_size(json_object_get(request, "add_sources")) +
-                     json_array_size(json_object_get(request, "drop_sources"));
-    return changes == 0 && json_object_get(request, "sink") == NULL && json_array_size(options) == 1 &&
-           strncmp(json_string_value(json_array_get(options, 0)), "async_flush", strlen("async_flush")) == 0;
-}
-
-static json_t *alter(void *context, const json_t *request, struct error *error)
-{
-    struct registry *self = context;
-    struct job *job = require_live_job(context, request, error);
-    if (job == NULL)
-        return NULL;
-    if (self->settings.state_folder == NULL && json_array_size(json_object_get(request, "add_sources")) > 0) {
-        error_set(
-            error, ERROR_FATAL,
-            "`tidemark run` has only the sources that it was given; start it again with another --source");
-        return NULL;
-    }
-    struct job_spec altered = job_spec_copy(&job->record.spec);
-    if (!job_spec_alter(&altered, request, error) || !check_alteration(self, job, &altered, error)) {
-        job_spec_free(&altered);
-        return NULL;
-    }
-    job_alter(job, altered, changes_only_flushing(request));
-    return store_and_show(job, error);
-}
-
 const struct verb feed_verbs[] = {
-    {"feed.create", create},    {"feed.list", list},     {"feed.show", show},
-    {"feed.pause", pause_feed}, {"feed.resume", resume}, {"feed.alter", alter},
-    {"feed.rescan", rescan},    {"feed.cancel", cancel}, {0},
+    {"feed.create", create}, {"feed.list", list},     {"feed.show", show},     {"feed.pause", pause_feed},
+    {"feed.resume", resume}, {"feed.rescan", rescan}, {"feed.cancel", cancel}, {0},
 };

@@ -1,1 +1,8 @@
-control_sources += files('appliance.c', 'core_verbs.c', 'feed_verbs.c', 'registry.c')
+control_sources += files(
+    'alterations.c',
+    'appliance.c',
+    'core_verbs.c',
+    'feed_verbs.c',
+    'inquiry.c',
+    'registry.c',
+)

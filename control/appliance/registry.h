@@ -10,8 +10,9 @@
 
 struct registry {
     struct job_settings settings;
-    uint32_t sources_max;      /* of all running feeds; 0 for any number */
-    VECTOR(struct job *) jobs; /* sorted by name */
+    uint32_t sources_max;          /* of all running feeds; 0 for any number */
+    VECTOR(struct job *) jobs;     /* sorted by name */
+    struct link_supply *reviewers; /* for `feed alter`; may be NULL */
     struct feed_list running;
     struct rebalancer rebalancer;
 };

@@ -307,6 +307,7 @@ static void commit_barrier_if_reached(struct source_task *self)
         progress_apply_state(&self->progress, &barrier->state);
     else if (barrier->state.ticks)
         progress_apply_tick(&self->progress, &barrier->state);
+    self->session.has_adopted_catalog |= barrier->has_catalog && barrier->state.ticks;
     if (barrier->has_catalog && barrier->state.ticks && self->rescan_owed) {
         self->rescan_owed = false;
         self->rescan_commit = self->session.awaited_commit;

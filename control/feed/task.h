@@ -57,6 +57,7 @@ struct task_session {
     uint64_t released_position;
     int64_t raise_sent;
     bool hold_asked;
+    bool has_adopted_catalog; /* so the source has accepted its settings */
     bool has_caught_up;
 };
 

@@ -129,6 +129,8 @@ void job_set_state(struct job *self, enum job_state state)
     self->record.state = state;
     if (state != JOB_PAUSED)
         self->record.error.kind = ERROR_NONE;
+    if (state == JOB_CANCELED || (state == JOB_RUNNING && self->record.trial.refusal != NULL))
+        trial_free(&self->record.trial);
 }
 
 void job_release_slots(struct job *self, bool abandons)
@@ -179,6 +181,23 @@ void job_alter(struct job *self, struct job_spec altered, bool only_flushing)
     } else {
         self->must_restart = true;
     }
+}
+
+void job_set_trial(struct job *self, struct trial trial)
+{
+    trial_free(&self->record.trial);
+    self->record.trial = trial;
+}
+
+void job_note_answer(struct job *self)
+{
+    struct trial *trial = &self->record.trial;
+    bool was_refused = trial->refusal != NULL;
+    trial->is_awaited = false;
+    if (!trial->lasts)
+        trial_free(trial);
+    if (was_refused)
+        job_store_or_warn(self);
 }
 
 void job_set_reader(struct job *self, uint64_t client)
@@ -279,7 +298,12 @@ static void finish_run(struct job *self)
     for (size_t index = 0; index < feed->tasks.count; index++)
         job_counters_add_source(&self->counters, feed->source_names.items[index],
                                 source_counters_of(&feed->tasks.items[index]));
-    if (record->state == JOB_RUNNING && feed->error.kind != ERROR_NONE) {
+    struct job_spec before;
+    bool goes_back = record->state == JOB_RUNNING && !self->must_restart &&
+                     trial_fail(&record->trial, feed, &self->spool, &before);
+    if (goes_back) {
+        log_warning("%san alteration is taken back: %s", feed->context.label, feed->error.text);
+    } else if (record->state == JOB_RUNNING && feed->error.kind != ERROR_NONE) {
         stop_for_error(self, &feed->error, self->options.on_error);
     } else if (record->state == JOB_RUNNING && feed->completed && !has_undelivered(self)) {
         record->state = JOB_SUCCEEDED;
@@ -294,6 +318,8 @@ static void finish_run(struct job *self)
     if (self->settings->links == NULL)
         slots_keep_links(&record->slots, feed);
     close_feed(self);
+    if (goes_back)
+        job_alter(self, before, false);
     job_store_or_warn(self);
     if (has_undelivered(self) && !job_is_settling(self))
         warn_of_undelivered(self);
@@ -354,6 +380,8 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
         tend_sources(self, now_ns);
     unsigned work = is_in_motion(feed) ? feed_poll(feed, now_ns) : 0;
     job_spool_poll(&self->spool, now_ns);
+    if (!self->must_restart && trial_follow(&self->record.trial, feed, &self->spool))
+        job_store_or_warn(self);
     bool is_over = feed->phase == FEED_STOPPED && job_spool_drain(&self->spool, choose_drain(self), now_ns);
     count_commit(self);
     if (is_over)

@@ -70,6 +70,10 @@ bool job_owe_table_rescans(struct job *self, const struct text_list *sources, co
 /* Takes over a spec that has been checked. With `only_flushing`, just its last option is new, which is
  * async_flush; every other change restarts the feed from its checkpoint, which repeats nothing. */
 void job_alter(struct job *self, struct job_spec altered, bool only_flushing);
+/* Takes over the trial of the alteration that follows, in place of any other. */
+void job_set_trial(struct job *self, struct trial trial);
+/* Whoever asked for the alteration has been told how it went so far. */
+void job_note_answer(struct job *self);
 void job_set_reader(struct job *self, uint64_t client);
 /* With the process, so its state stays. With `is_hurried` it does not wait for its delivery. */
 void job_stop(struct job *self, bool is_hurried);

@@ -17,6 +17,7 @@ void job_record_free(struct job_record *record)
     slots_free(&record->slots);
     text_list_free(&record->rescans);
     owed_tables_free(&record->table_rescans);
+    trial_free(&record->trial);
     aside_report_free(&record->set_aside);
 }
 
@@ -47,6 +48,9 @@ static json_t *encode(const struct job_record *self)
         "progress", self->has_run ? view_progress(&self->progress) : NULL, "ephemeral", self->is_ephemeral);
     if (self->set_aside.total > 0)
         json_object_update_new(file, view_set_aside(&self->set_aside));
+    json_t *trial = trial_json(&self->trial);
+    if (trial != NULL)
+        json_object_set_new(file, "trial", trial);
     return file;
 }
 
@@ -121,6 +125,7 @@ static bool decode(struct job_record *self, json_t *file, struct error *error)
         if (!decode_slot(self, json_array_get(slots, index)))
             return false;
     return self->state < JOB_STATES && json_read_texts(file, "rescans", &self->rescans, error) &&
+           trial_read(&self->trial, json_object_get(file, "trial"), error) &&
            owed_tables_read(&self->table_rescans, json_object_get(file, "table_rescans"));
 }
 

@@ -4,6 +4,7 @@
 #include "control/jobs/job_spec.h"
 #include "control/jobs/owed_tables.h"
 #include "control/jobs/slots.h"
+#include "control/jobs/trial.h"
 #include "control/status/status.h"
 
 #define JOBS_FOLDER "feeds"
@@ -16,6 +17,7 @@ struct job_record {
     struct slots slots;
     struct text_list rescans; /* sources that owe one */
     struct owed_tables table_rescans;
+    struct trial trial;
     bool has_run;
     struct feed_progress progress; /* from when its feed last stopped */
     struct aside_report set_aside; /* likewise */

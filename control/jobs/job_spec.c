@@ -101,8 +101,6 @@ void job_spec_free(struct job_spec *spec)
 /* A spec's lists while they are altered. Each is a JSON object, which is a hash table that keeps its order,
  * from a name to the text that the list has for it. */
 struct draft {
-    json_t *tables;
-    json_t *excluded;
     json_t *sources;
     json_t *options;
 };
@@ -150,32 +148,6 @@ static void adopt_list(struct text_list *list, json_t *names)
     json_decref(names);
 }
 
-/* A feed that takes every table gains and loses one through its exclusions. */
-static bool add_table(struct draft *draft, const char *table, struct error *error)
-{
-    bool was_excluded = remove_name(draft->excluded, table);
-    if (json_object_size(draft->tables) > 0 && !has_name(draft->tables, table))
-        add_name(draft->tables, table);
-    else if (!was_excluded)
-        return error_set(error, ERROR_FATAL,
-                         "the feed does not leave %s out; `feed show` has its tables as they were written",
-                         table);
-    return true;
-}
-
-static bool drop_table(struct draft *draft, const char *table, struct error *error)
-{
-    if (json_object_size(draft->tables) == 0) {
-        add_name(draft->excluded, table);
-        return true;
-    }
-    if (!remove_name(draft->tables, table))
-        return error_set(error, ERROR_FATAL, "the feed has no table %s; write it as `feed show` has it",
-                         table);
-    return json_object_size(draft->tables) > 0 ||
-           error_set(error, ERROR_FATAL, "%s is the feed's last table; cancel the feed instead", table);
-}
-
 static bool add_source(struct draft *draft, const char *source, struct error *error)
 {
     if (has_name(draft->sources, source))
@@ -212,20 +184,28 @@ static bool alter_sink(struct job_spec *spec, const json_t *request, struct erro
                            WITH_SINKS("{a name}"));
 }
 
-bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *error)
+static bool alter_tables(struct job_spec *spec, const json_t *request, const struct table_meanings *meanings,
+                         size_t *changes, struct error *error)
+{
+    struct table_edits edits;
+    bool valid = table_edits_read(&edits, request, error) &&
+                 table_edits_apply(&edits, meanings, &spec->tables, &spec->excluded, error);
+    *changes += edits.added.count + edits.dropped.count;
+    table_edits_free(&edits);
+    return valid;
+}
+
+bool job_spec_alter(struct job_spec *spec, const json_t *request, const struct table_meanings *meanings,
+                    struct error *error)
 {
     static const struct {
         const char *field;
         bool (*apply)(struct draft *draft, const char *text, struct error *error);
-    } alterations[] = {{"add_tables", add_table},
-                       {"drop_tables", drop_table},
-                       {"add_sources", add_source},
-                       {"drop_sources", drop_source},
-                       {"options", set_option}};
+    } alterations[] = {{"add_sources", add_source}, {"drop_sources", drop_source}, {"options", set_option}};
     size_t changes = json_object_get(request, "sink") != NULL;
-    bool valid = changes == 0 || alter_sink(spec, request, error);
-    struct draft draft = {draft_list(&spec->tables, add_name), draft_list(&spec->excluded, add_name),
-                          draft_list(&spec->sources, add_name), draft_list(&spec->options, add_assignment)};
+    bool valid = (changes == 0 || alter_sink(spec, request, error)) &&
+                 alter_tables(spec, request, meanings, &changes, error);
+    struct draft draft = {draft_list(&spec->sources, add_name), draft_list(&spec->options, add_assignment)};
     for (size_t index = 0; valid && index < COUNT_OF(alterations); index++) {
         struct text_list texts = {0};
         valid = json_read_texts(request, alterations[index].field, &texts, error);
@@ -234,8 +214,6 @@ bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *
             valid = valid && alterations[index].apply(&draft, *text, error);
         text_list_free(&texts);
     }
-    adopt_list(&spec->tables, draft.tables);
-    adopt_list(&spec->excluded, draft.excluded);
     adopt_list(&spec->sources, draft.sources);
     adopt_list(&spec->options, draft.options);
     if (valid && changes == 0)

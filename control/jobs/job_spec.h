@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "control/jobs/table_edits.h"
 #include "control/options/options.h"
 #include "control/sinks/sinks.h"
 
@@ -28,7 +29,8 @@ struct job_spec job_spec_copy(const struct job_spec *spec);
 void job_spec_free(struct job_spec *spec);
 
 /* Applies "add_tables", "drop_tables", "add_sources", "drop_sources", "options" and "sink". */
-bool job_spec_alter(struct job_spec *spec, const json_t *request, struct error *error);
+bool job_spec_alter(struct job_spec *spec, const json_t *request, const struct table_meanings *meanings,
+                    struct error *error);
 /* `defaults` may be NULL. Free the options either way. */
 bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
                       struct feed_options *options, struct error *error);

@@ -156,6 +156,11 @@ bool job_spool_is_ready(const struct job_spool *self)
     return self->delivery == NULL || delivery_is_ready(self->delivery);
 }
 
+bool job_spool_has_connected(const struct job_spool *self)
+{
+    return self->delivery != NULL && delivery_has_connected(self->delivery);
+}
+
 static void start_delivery(struct job_spool *self)
 {
     self->watch = (struct spool_watch){.has_started = true, .ledger_run = self->feed->ledger.run_id};

@@ -47,6 +47,8 @@ bool job_spool_check_sink(const struct job_spool *self, const struct job_spec *a
 
 /* Its feed may start. */
 bool job_spool_is_ready(const struct job_spool *self);
+/* Its delivery has reached the sink in this run, and found it fit. */
+bool job_spool_has_connected(const struct job_spool *self);
 /* After each turn of its feed. */
 void job_spool_poll(struct job_spool *self, int64_t now_ns);
 int64_t job_spool_sleep_ns(const struct job_spool *self, int64_t now_ns);

@@ -222,6 +222,10 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
         add_live_part(&status, job);
     if (status.delivery != NULL)
         add_delivery_trouble(&status);
+    if (record->trial.refusal != NULL && status.error == NULL) {
+        status.error = record->trial.refusal;
+        status.is_healthy = false;
+    }
     add_set_aside(&status, job);
     if (detail >= DETAIL_SOURCES)
         add_sources(&status, job, detail);

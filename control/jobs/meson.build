@@ -10,4 +10,6 @@ control_sources += files(
     'platform.c',
     'slots.c',
     'source_status.c',
+    'table_edits.c',
+    'trial.c',
 )

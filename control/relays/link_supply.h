@@ -9,6 +9,8 @@
 struct link_supply {
     /* Hands over a link to the relay that holds this source now, or gives NULL. */
     struct link *(*take)(struct link_supply *self, const char *source);
+    /* The version of that relay's links, or 0 if no relay holds the source. */
+    unsigned (*version_of)(struct link_supply *self, const char *source);
     /* A new reference to an object, which `status` shows as "relays":
      * {"connected": [{"source", "key", "address"}...], "refused": {REASON: COUNT...}} */
     json_t *(*describe)(struct link_supply *self);

@@ -201,12 +201,19 @@ static struct link *take(struct link_supply *supply, const char *source)
     return link_join(link_create(channel, holder->version), supply->watch);
 }
 
+static unsigned version_of(struct link_supply *supply, const char *source)
+{
+    const struct holder *holder = holders_find(&((struct relay_listener *)supply)->holders, source);
+    return holder != NULL ? holder->version : 0;
+}
+
 struct relay_listener *relay_listener_open(struct listener_settings settings, struct error *error)
 {
     struct relay_listener *self = NEW(struct relay_listener);
-    *self = (struct relay_listener){.supply = {.take = take, .describe = relay_listener_describe},
-                                    .settings = settings,
-                                    .events = epoll_create1(EPOLL_CLOEXEC)};
+    *self = (struct relay_listener){
+        .supply = {.take = take, .version_of = version_of, .describe = relay_listener_describe},
+        .settings = settings,
+        .events = epoll_create1(EPOLL_CLOEXEC)};
     self->socket = self->events >= 0 ? tcp_listen(&settings.local) : -errno;
     if (self->socket >= 0) {
         watch(self, EPOLL_CTL_ADD, self->socket, EPOLLIN);

@@ -32,6 +32,7 @@ struct delivery {
     const struct delivery_runner *runner;
     void *started;
     atomic_bool is_ready;
+    atomic_bool has_connected;
     atomic_bool has_ended;
 
     /* The steps' own. */
@@ -266,6 +267,7 @@ static bool connect_to_sink(struct delivery *self, const struct spooled_files *f
 {
     if (!self->destination->connect(self->destination, files, error) || !store_record(&self->host, error))
         return false;
+    self->has_connected = true;
     become_ready(self);
     return true;
 }
@@ -535,6 +537,11 @@ void delivery_stop(struct delivery *self)
     lock(self);
     self->host.must_stop = true;
     unlock_and_tell(self);
+}
+
+bool delivery_has_connected(const struct delivery *self)
+{
+    return self->has_connected;
 }
 
 bool delivery_is_ready(const struct delivery *self)

@@ -63,6 +63,8 @@ void delivery_stop(struct delivery *self);
 
 /* The feed may start: it has run before, or the sink has been reached and found fit. */
 bool delivery_is_ready(const struct delivery *self);
+/* The sink has been reached and found fit, at least once. */
+bool delivery_has_connected(const struct delivery *self);
 bool delivery_has_ended(const struct delivery *self);
 /* Since delivery_finish, nothing has moved for longer than a stop should wait. */
 bool delivery_is_stalled(struct delivery *self, int64_t now_ns);

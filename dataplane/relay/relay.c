@@ -1,7 +1,7 @@
 #include "dataplane/relay/relay.h"
 
+#include "dataplane/relay/review.h"
 #include "dataplane/relay/router.h"
-#include "drivers/source/table/sources.h"
 #include "drivers/system/clock.h"
 #include "frontier/placement/balancer.h"
 
@@ -25,7 +25,7 @@ struct relay {
     struct message start; /* of the current or last session */
     struct source *source;
     struct router *router;
-    struct message interruption; /* a START, CLOSE or DROP, kept until the driver has returned */
+    struct message interruption; /* a START, CLOSE, DROP or REVIEW, kept until the driver has returned */
     bool interrupted;
     bool probe_asked;
     bool pause_asked;
@@ -51,7 +51,8 @@ static void tell(struct relay *self, struct message message)
 /* This also runs inside a driver's wait, so it leaves the source alone. */
 static void note_message(struct relay *self, struct message *message)
 {
-    if (message->kind == MESSAGE_START || message->kind == MESSAGE_CLOSE || message->kind == MESSAGE_DROP) {
+    if (message->kind == MESSAGE_START || message->kind == MESSAGE_CLOSE || message->kind == MESSAGE_DROP ||
+        message->kind == MESSAGE_REVIEW) {
         self->interruption = *message;
         self->interrupted = true;
         return;
@@ -124,18 +125,6 @@ static void end_session(struct relay *self)
     self->failure = NULL;
 }
 
-/* An appliance may be newer than its relay. */
-static bool check_options(const struct source_settings *settings, struct error *error)
-{
-    VECTOR_EACH (option, settings->options)
-        if (source_option_find(*option) == NULL)
-            return error_set(
-                error, ERROR_FATAL,
-                "its relay is too old to take the option %.*s; upgrade that relay, and resume the feed",
-                (int)strcspn(*option, "="), *option);
-    return true;
-}
-
 static void start_session(struct relay *self, struct message start)
 {
     end_session(self);
@@ -153,7 +142,7 @@ static void start_session(struct relay *self, struct message start)
         return;
     }
     self->source = self->driver->open(self->url, &self->start.start.source, &self->host);
-    if (!check_options(&self->start.start.source.settings, &self->router->error))
+    if (!review_options(&self->start.start.source.settings, &self->router->error))
         self->failure = &self->router->error;
 }
 
@@ -173,6 +162,12 @@ static void close_session(struct relay *self, struct message *close)
     message_free(close);
 }
 
+static void take_review(struct relay *self, struct message *review)
+{
+    review_answer(self->driver, self->url, &review->review, &self->host, self->link);
+    message_free(review);
+}
+
 static unsigned obey_control(struct relay *self, int64_t now_ns)
 {
     unsigned work = 0;
@@ -185,6 +180,8 @@ static unsigned obey_control(struct relay *self, int64_t now_ns)
         self->interrupted = false;
         if (message.kind == MESSAGE_START)
             start_session(self, message);
+        else if (message.kind == MESSAGE_REVIEW)
+            take_review(self, &message);
         else
             close_session(self, &message);
         work++;

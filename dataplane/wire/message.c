@@ -79,6 +79,20 @@ static void code_status(struct codec *codec, struct relay_status *status)
     codec_u64(codec, &status->retransmits);
 }
 
+static void code_outcome(struct codec *codec, struct outcome *outcome)
+{
+    CODEC_ENUM(codec, outcome->kind, ERROR_UNREADABLE);
+    codec_text(codec, &outcome->text);
+}
+
+static void code_review(struct codec *codec, struct review *review)
+{
+    source_start_code(codec, &review->source);
+    codec_text_list(codec, &review->names);
+    codec_text_list(codec, &review->change.added_tables);
+    codec_bool(codec, &review->change.may_rescan);
+}
+
 /* Each message starts with one flag, which only these kinds use. */
 static bool *flag_of(struct message *message, bool *unused)
 {
@@ -96,9 +110,9 @@ static bool *flag_of(struct message *message, bool *unused)
     }
 }
 
-static void code_fixed_part(struct codec *codec, struct message *message)
+static void code_fixed_part(struct codec *codec, struct message *message, unsigned version)
 {
-    CODEC_ENUM(codec, message->kind, MESSAGE_CLOSED);
+    CODEC_ENUM(codec, message->kind, version >= LINK_VERSION_OF_REVIEWS ? MESSAGE_REVIEWED : MESSAGE_CLOSED);
     codec_u32(codec, &message->session);
     codec_bool(codec, flag_of(message, &(bool){false}));
     switch (message->kind) {
@@ -127,8 +141,14 @@ static void code_fixed_part(struct codec *codec, struct message *message)
         break;
     case MESSAGE_FAILED:
     case MESSAGE_CLOSED:
-        CODEC_ENUM(codec, message->outcome.kind, ERROR_UNREADABLE);
-        codec_text(codec, &message->outcome.text);
+        code_outcome(codec, &message->outcome);
+        break;
+    case MESSAGE_REVIEW:
+        code_review(codec, &message->review);
+        break;
+    case MESSAGE_REVIEWED:
+        code_outcome(codec, &message->reviewed.outcome);
+        codec_text_list(codec, &message->reviewed.topics);
         break;
     case MESSAGE_NOTICE:
         codec_small(codec, ERROR_NONE, ERROR_NONE);
@@ -206,7 +226,7 @@ static void code_status_fields(struct codec *codec, struct relay_status *status)
 
 void message_code(struct codec *codec, struct message *message, unsigned version)
 {
-    code_fixed_part(codec, message);
+    code_fixed_part(codec, message, version);
     if (version < 2)
         return;
     codec->skips_unknown = true;
@@ -214,11 +234,19 @@ void message_code(struct codec *codec, struct message *message, unsigned version
         code_start_fields(codec, &message->start.source);
     else if (message->kind == MESSAGE_DROP)
         code_start_fields(codec, &message->drop);
+    else if (message->kind == MESSAGE_REVIEW)
+        code_start_fields(codec, &message->review.source);
     else if (message->kind == MESSAGE_BARRIER)
         code_state_fields(codec, &message->barrier.state);
     else if (message->kind == MESSAGE_STATUS)
         code_status_fields(codec, &message->status);
     codec_end_fields(codec);
+}
+
+void review_answer_free(struct review_answer *answer)
+{
+    free(answer->outcome.text);
+    text_list_free(&answer->topics);
 }
 
 void message_free(struct message *message)
@@ -248,6 +276,14 @@ void message_free(struct message *message)
         break;
     case MESSAGE_STATUS:
         VECTOR_FREE(message->status.loads);
+        break;
+    case MESSAGE_REVIEW:
+        source_start_free(&message->review.source);
+        text_list_free(&message->review.names);
+        text_list_free(&message->review.change.added_tables);
+        break;
+    case MESSAGE_REVIEWED:
+        review_answer_free(&message->reviewed);
         break;
     case MESSAGE_RELEASE:
     case MESSAGE_PROBE:

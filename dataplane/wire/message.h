@@ -11,6 +11,7 @@
  * From version 2 on, tagged fields follow it, and a reader passes over those that it does not know. */
 #define LINK_VERSION 2
 #define LINK_VERSION_OLDEST 1
+#define LINK_VERSION_OF_REVIEWS 2
 
 enum message_kind {
     /* To the relay. */
@@ -28,6 +29,9 @@ enum message_kind {
     MESSAGE_NOTICE,
     MESSAGE_STATUS,
     MESSAGE_CLOSED, /* the answer to CLOSE and to DROP */
+    /* To the relay and back, on a link that has no session. */
+    MESSAGE_REVIEW,
+    MESSAGE_REVIEWED,
 };
 
 /* What a relay goes on with, at the start of a session and after each barrier. */
@@ -71,6 +75,20 @@ struct outcome {
     char *text;
 };
 
+/* It asks what `names` stand for; or if there are none, whether the source's settings would work. */
+struct review {
+    struct source_start source;
+    struct text_list names;
+    struct source_change change;
+};
+
+struct review_answer {
+    struct outcome outcome;
+    struct text_list topics; /* see the driver's look_up; none if it has none */
+};
+
+void review_answer_free(struct review_answer *answer);
+
 struct notice {
     bool is_warning;
     char *text;
@@ -111,6 +129,8 @@ struct message {
         struct outcome outcome; /* of FAILED and CLOSED */
         struct notice notice;
         struct relay_status status;
+        struct review review;
+        struct review_answer reviewed;
     };
 };
 

@@ -56,6 +56,12 @@ struct source_settings {
     uint32_t scan_connections;
 };
 
+/* What `feed alter` is about to do, beyond the settings. */
+struct source_change {
+    struct text_list added_tables; /* as SQL writes them; none of these may be set aside */
+    bool may_rescan;               /* before it runs, so it need not fit the log that the source has */
+};
+
 /* Where a source starts from. */
 struct source_start {
     uint64_t feed_id;
@@ -78,7 +84,8 @@ struct source_start {
     uint64_t set_aside_digest; /* of the stored list; a source that finds another gives a state */
     bool needs_every_table;    /* only for `check`: one that would be set aside fails it */
     /* The relay adds these. */
-    int64_t clock;       /* the last wall before `position` */
+    const struct source_change *change; /* only for `check`, and NULL unless `feed alter` asks */
+    int64_t clock;                      /* the last wall before `position` */
     int64_t newest_wall; /* of all that the sink has of the source; a replay must stamp alike up to here */
 };
 
@@ -200,10 +207,13 @@ struct source_driver {
     const struct option_spec *options; /* its own, for --with; may be NULL */
     /* Looks at the URL alone. */
     bool (*check_url)(const char *url, struct error *error);
-    /* Finds what would stop a new source, and changes nothing. */
+    /* Finds what would stop a new source, or one whose settings are about to change. It changes nothing. */
     bool (*check)(const char *url, const struct source_start *start, struct source_host *host,
                   struct error *error);
-    /* For `doctor`, once that has passed: says in notices whether a failover would be survived. May be NULL.
+    /* Adds the topic of the table that each name stands for, or "". NULL for a source without such names. */
+    bool (*look_up)(const char *url, const struct source_start *start, const struct text_list *names,
+                    struct source_host *host, struct text_list *topics, struct error *error);
+    /* For `doctor`, after `check`: says in notices whether a failover would be survived. May be NULL.
      */
     void (*advise)(const char *url, const struct source_start *start, struct source_host *host);
     /* Does not fail: trouble comes as an event. `start` outlives the source. */

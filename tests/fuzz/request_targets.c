@@ -37,7 +37,7 @@ static json_t *describe_feed(void *context, const json_t *request, struct error 
     struct feed_options options = {0};
     json_t *stored = NULL;
     if (job_spec_read(&spec, request, error) &&
-        job_spec_alter(&spec, json_object_get(request, "alter"), error) &&
+        job_spec_alter(&spec, json_object_get(request, "alter"), &(struct table_meanings){0}, error) &&
         job_spec_options(&spec, NULL, &options, error)) {
         check_options(&options);
         stored = job_spec_json(&spec);

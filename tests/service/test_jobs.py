@@ -122,9 +122,6 @@ class LifeCycleTest(JobTest):
         self.feed_command("alter", "shop", "--drop-table=typo")
         self.feed_command("resume", "shop")
         self.wait_until_current("shop")
-        refusal = self.feed_command("alter", "shop", "--add-table=typo", status=1)
-        self.assertIn("Feed shop is paused", refusal.output)
-        self.assertIn("there is no table typo", refusal.log)
 
     def test_a_paused_feed_remembers_what_it_set_aside(self):
         self.shards["us"].query("CREATE TABLE mark (step int)")
@@ -239,6 +236,8 @@ class LifeCycleTest(JobTest):
         for words, status, text in [
             (("shop", "--source=eu", "--sink", self.folder / "new"), 1, "already a feed shop"),
             (("new", "--source=eu", "--sink", f"{self.sink}/."), 1, "belongs to the feed shop"),
+            (("new", "--source=eu", "--sink", self.sink / "in"), 1, "inside or around"),
+            (("new", "--source=eu", "--sink", self.folder), 1, "inside or around"),
             (("new", "--source=eu", "--sink", self.appliance.config / "x"), 1, "cannot write to the sink"),
             (("new", "--source=postgres://u:hush@h/d", "--sink", self.folder / "new"), 2,
              "goes to tidemark-relay"),

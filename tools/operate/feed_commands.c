@@ -4,6 +4,7 @@
 #include "control/api/json_fields.h"
 #include "control/jobs/job_spec.h"
 #include "drivers/system/clock.h"
+#include "drivers/system/log.h"
 #include "tools/operate/operate.h"
 
 #define SETTLE_POLL_NS (20 * MILLISECOND)
@@ -232,6 +233,10 @@ static bool change_feed(const struct arguments *arguments, const char *verb, jso
     json_object_set_new(request, "name", json_text(name));
     json_t *feed = client_call(&client, verb, request, error);
     bool was_running = strcmp(field_text(feed, "state"), "running") == 0;
+    EACH_ELEMENT (source, json_object_get(feed, "unchecked_sources"))
+        log_warning(
+            "the change is stored, but the source%s%s could not check it; see `feed show` once that runs",
+            json_string_length(source) > 0 ? " " : "", json_string_value(source));
     bool is_gone = false;
     int64_t started_ns = clock_steady_ns();
     for (bool is_first = true;
@@ -389,7 +394,7 @@ const struct subcommand feed_resume_command = {
 const struct subcommand feed_alter_command = {
     .name = "feed alter",
     .usage = "NAME [FLAG]...",
-    .summary = "Add or drop tables and sources, or set options.",
+    .summary = "Add or drop tables and sources, or set options. A wrong change changes nothing.",
     .flags = alter_flags,
     .operand = "NAME",
     .fill_in = sinks_fill_in,

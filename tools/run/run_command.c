@@ -14,6 +14,7 @@
 #include "tools/operate/tail.h"
 #include "tools/run/embedded.h"
 #include "tools/run/progress_line.h"
+#include "tools/run/reviewers.h"
 #include "tools/run/state_flag.h"
 #include "tools/serve/config_values.h"
 
@@ -186,6 +187,8 @@ static bool run_feed(struct run *self, struct error *error)
     struct embedded *embedded =
         embedded_start(&self->cores, &self->reports, appliance_link_watch(self->appliance), self->job->feed,
                        &self->sources, error);
+    struct reviewers reviewers = reviewers_of(&self->sources);
+    appliance_registry(self->appliance)->reviewers = &reviewers.supply;
     if (error->kind == ERROR_NONE) {
         supervisor_tell_ready();
         run_control_core(self);
@@ -198,7 +201,7 @@ static bool run_feed(struct run *self, struct error *error)
         tail_finish(self->tail, self->interrupted ? TAIL_DRAIN_SOON : TAIL_DRAIN, self->signals, error);
     if (self->spool != NULL && !holds_a_slot)
         spool_folder_remove(self->spool);
-    if (!embedded_stop(embedded)) {
+    if (!reviewers_stop(&reviewers) || !embedded_stop(embedded)) {
         log_failure(error->kind != ERROR_NONE ? error->text : "");
         _exit(error->kind == ERROR_NONE ? EXIT_OK : EXIT_FAILED);
     }

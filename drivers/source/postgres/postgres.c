@@ -94,6 +94,7 @@ const struct source_driver postgres_driver = {
     .options = postgres_option_table,
     .check_url = connection_check_url,
     .check = postgres_session_check,
+    .look_up = postgres_session_look_up,
     .advise = postgres_advise,
     .open = postgres_session_open,
     .drop = postgres_drop,

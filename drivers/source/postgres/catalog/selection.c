@@ -156,6 +156,25 @@ static void free_patterns(struct table_patterns *patterns)
     VECTOR_FREE(*patterns);
 }
 
+bool selection_look_up(struct database *database, const struct stored_catalog *stored,
+                       const struct live_catalog *live, const struct text_list *names,
+                       struct text_list *topics)
+{
+    struct resolver resolver = {database, stored, live};
+    struct table_patterns patterns = {0};
+    VECTOR_EACH (written, *names) {
+        struct table_names found = {0};
+        resolve(&resolver, *written, false, &found, &patterns);
+        const struct table_name *name = found.items;
+        bool exists = found.count > 0 && (stored_catalog_find(stored, name->schema, name->name) != NULL ||
+                                          live_catalog_find(live, name->schema, name->name) != NULL);
+        *VECTOR_PUSH(*topics) = exists ? topic_of_table(name->schema, name->name) : text_copy("");
+        free_names(&found);
+    }
+    free_patterns(&patterns);
+    return !database_failed(database);
+}
+
 void selection_free(struct selection *selection)
 {
     free_patterns(&selection->included_patterns);

@@ -36,6 +36,10 @@ bool selection_resolve(struct selection *selection, struct database *database,
                        const struct source_start *start, const struct stored_catalog *stored,
                        const struct live_catalog *live, bool only_published);
 void selection_free(struct selection *selection);
+/* Adds the topic of the table that each name would be resolved to, or "" for a pattern or no table. */
+bool selection_look_up(struct database *database, const struct stored_catalog *stored,
+                       const struct live_catalog *live, const struct text_list *names,
+                       struct text_list *topics);
 
 /* Whether --table has its very name. */
 bool selection_names(const struct selection *selection, const struct table *table);

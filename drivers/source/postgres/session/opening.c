@@ -34,7 +34,7 @@ static bool check_slot_name(struct catalog_watch *watch)
         return true;
     if (given_slot_name(watch->database) != NULL && !slot_check_name_is_free(watch->database, !has_catalog))
         return false;
-    return !has_catalog || start->has_gap ||
+    return !has_catalog || start->has_gap || (start->change != NULL && start->change->may_rescan) ||
            error_set(watch->database->error, history_mismatch_kind(start),
                      "the feed began with %s%s; keep to that, or " RESCAN_REMEDY,
                      stored != NULL ? "--with slot_name=" : "no slot_name", stored != NULL ? stored : "");
@@ -84,6 +84,8 @@ bool opening_check(struct catalog_watch *watch)
     /* A source that passes names them when it opens. One that does not may lack the room that they take. */
     if (!examine(watch, &live, &server) && watch->database->error->kind == ERROR_FATAL)
         holds_warn_of_idle(watch->database, watch->start);
+    if (watch->start->change != NULL && !database_failed(watch->database))
+        publisher_check_change(&watch->publisher, &live);
     live_catalog_free(&live);
     return !database_failed(watch->database);
 }

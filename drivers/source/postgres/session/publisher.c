@@ -190,15 +190,44 @@ struct aside_tables publisher_list_set_aside(const struct publisher *self)
     return list;
 }
 
+static bool keeps_publication(const struct publisher *self)
+{
+    const char *stored = self->stored->publication;
+    return strcmp(stored, self->request.publication_is_own ? "" : self->request.publication) == 0 ||
+           error_set(self->database->error, history_mismatch_kind(self->start),
+                     "the feed began with %s%s; keep to that, or " RESCAN_REMEDY,
+                     stored[0] != '\0' ? "--with publication=" : "a publication of its own", stored);
+}
+
+bool publisher_check_change(struct publisher *self, const struct live_catalog *live)
+{
+    const struct source_change *change = self->start->change;
+    if (!publisher_check(self, live) || !publisher_admit(self, live, false, NULL) ||
+        (self->start->catalog.length > 0 && !change->may_rescan && !keeps_publication(self)))
+        return false;
+    struct text_list added = {0};
+    struct findings errors = {0};
+    selection_look_up(self->database, self->stored, live, &change->added_tables, &added);
+    text_list_sort(&added);
+    VECTOR_EACH (live_table, live->tables)
+        if (fate_of(self, live_table, false) == FATE_SET_ASIDE &&
+            selection_covers(&self->selection, &live_table->table) &&
+            (active_twin(self, live_table) != NULL ||
+             text_list_has_sorted(&added, live_table->table.layout.topic)))
+            add_findings(&errors, live_table, "");
+    if (errors.text.length > 0 && !database_failed(self->database))
+        error_set(self->database->error, ERROR_FATAL, "%s", finish_findings(&errors));
+    buffer_free(&errors.text);
+    text_list_free(&added);
+    return !database_failed(self->database);
+}
+
 bool publisher_is_intact(struct publisher *self, const struct live_catalog *live)
 {
     struct error *gap = self->database->error;
     const char *name = self->request.publication;
-    const char *stored = self->stored->publication;
-    if (strcmp(stored, self->request.publication_is_own ? "" : name) != 0)
-        return error_set(gap, history_mismatch_kind(self->start),
-                         "the feed began with %s%s; keep to that, or " RESCAN_REMEDY,
-                         stored[0] != '\0' ? "--with publication=" : "a publication of its own", stored);
+    if (!keeps_publication(self))
+        return false;
     uint64_t *version = &self->stored->publication_version;
     if (live->publication_version != *version &&
         publication_has_own_edit(self->database, *version, live->publication_version))

@@ -33,6 +33,8 @@ bool publisher_is_intact(struct publisher *self, const struct live_catalog *live
  * Otherwise it gives the names of the fit ones that are not published yet. */
 bool publisher_admit(struct publisher *self, const struct live_catalog *live, bool is_new,
                      struct text_list *to_publish);
+/* For `feed alter`. Fails if the settings would stop the source, or cost it a table that it takes or adds. */
+bool publisher_check_change(struct publisher *self, const struct live_catalog *live);
 /* Remembers the unfit tables that can be set aside, and warns of them now and then. */
 void publisher_note_unfit(struct publisher *self, const struct live_catalog *live);
 /* Those, and the ones that are mended and have not rejoined yet. */

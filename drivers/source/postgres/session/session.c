@@ -426,3 +426,18 @@ bool postgres_session_check(const char *url, const struct source_start *start, s
     session_close(&self->source);
     return sound;
 }
+
+bool postgres_session_look_up(const char *url, const struct source_start *start,
+                              const struct text_list *names, struct source_host *host,
+                              struct text_list *topics, struct error *error)
+{
+    struct session *self = (struct session *)postgres_session_open(url, start, host);
+    struct live_catalog live = {0};
+    if (connect_to_database(self) &&
+        live_catalog_read_now(&live, &self->database, self->watch.publisher.request))
+        selection_look_up(&self->database, &self->watch.stored, &live, names, topics);
+    *error = self->source.error;
+    live_catalog_free(&live);
+    session_close(&self->source);
+    return error->kind == ERROR_NONE;
+}

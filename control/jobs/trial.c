@@ -1,0 +1,75 @@
+#include "control/jobs/trial.h"
+
+#include "control/api/json_fields.h"
+
+void trial_free(struct trial *self)
+{
+    job_spec_free(&self->before);
+    text_list_free(&self->sources);
+    free(self->refusal);
+    *self = (struct trial){0};
+}
+
+bool trial_follow(struct trial *self, const struct feed *feed, const struct job_spool *spool)
+{
+    if (!trial_is_open(self))
+        return false;
+    for (size_t index = 0; index < feed->tasks.count; index++) {
+        const struct task_session *session = &feed->tasks.items[index].session;
+        if (session->has_caught_up || session->has_adopted_catalog)
+            text_list_remove(&self->sources, feed->source_names.items[index]);
+    }
+    self->awaits_sink &= !job_spool_has_connected(spool);
+    if (self->sources.count > 0 || self->awaits_sink)
+        return false;
+    trial_free(self);
+    return true;
+}
+
+static bool is_to_blame(const struct trial *self, const struct feed *feed, const struct job_spool *spool)
+{
+    for (size_t index = 0; index < feed->tasks.count; index++)
+        if (feed->tasks.items[index].error.kind == ERROR_FATAL &&
+            text_list_has(&self->sources, feed->source_names.items[index]))
+            return true;
+    return self->awaits_sink && job_spool_status(spool)->error.kind == ERROR_FATAL;
+}
+
+bool trial_fail(struct trial *self, const struct feed *feed, const struct job_spool *spool,
+                struct job_spec *before)
+{
+    if (!trial_is_open(self) || feed->error.kind == ERROR_NONE || !is_to_blame(self, feed, spool))
+        return false;
+    char *refusal =
+        self->is_awaited
+            ? text_copy(feed->error.text)
+            : text_format("what `feed alter` could not check was refused, and is taken back; alter "
+                          "the feed again, or clear this with `feed resume`: %s",
+                          feed->error.text);
+    *before = self->before;
+    self->before = (struct job_spec){0};
+    trial_free(self);
+    self->refusal = refusal;
+    return true;
+}
+
+json_t *trial_json(const struct trial *self)
+{
+    if (self->refusal != NULL)
+        return json_pack("{so}", "refusal", json_text(self->refusal));
+    if (!trial_is_open(self) || !self->lasts)
+        return NULL;
+    json_t *before = job_spec_json(&self->before);
+    json_object_set_new(before, "sink", json_text(self->before.sink_uri));
+    return json_pack("{so so}", "before", before, "sources", json_texts(&self->sources));
+}
+
+bool trial_read(struct trial *self, const json_t *object, struct error *error)
+{
+    const json_t *before = json_object_get(object, "before");
+    const char *refusal = field_text(object, "refusal");
+    *self =
+        (struct trial){.lasts = before != NULL, .refusal = refusal[0] != '\0' ? text_copy(refusal) : NULL};
+    return before == NULL || (job_spec_read(&self->before, before, error) &&
+                              json_read_texts(object, "sources", &self->sources, error));
+}
