@@ -54,23 +54,22 @@ static bool check_sink_is_free(const struct registry *self, const struct job_spe
                                const struct job *old, struct error *error)
 {
     const struct sink_kind *kind = spec->sink_kind;
-    if (kind->exclusive_part == NULL)
-        return true;
-    const char *folder = !kind->has_spool ? sink_folder_of(spec->sink, error) : NULL;
-    char *root = folder != NULL ? realpath(folder, NULL) : NULL;
-    const struct job *holder = NULL;
     VECTOR_EACH (job, self->jobs) {
-        char *other = root != NULL ? realpath((*job)->root, NULL) : NULL;
-        bool is_same = kind->has_spool ? strcmp(spec->sink, (*job)->record.spec.sink) == 0
-                                       : other != NULL && strcmp(other, root) == 0;
-        if (is_same && *job != old && ((*job)->record.state <= JOB_FAILED || job_is_releasing(*job)))
-            holder = *job;
-        free(other);
+        const struct job_spec *other = &(*job)->record.spec;
+        bool holds_sink = *job != old && ((*job)->record.state <= JOB_FAILED || job_is_releasing(*job));
+        enum overlap overlap = holds_sink && other->sink_kind == kind && kind->overlap != NULL
+                                   ? kind->overlap(spec->sink_uri, other->sink_uri)
+                                   : OVERLAP_NONE;
+        if (overlap == OVERLAP_SAME)
+            return error_set(error, ERROR_FATAL, "the sink %s belongs to the feed %s; choose another %s",
+                             spec->sink, other->name, kind->exclusive_part);
+        if (overlap == OVERLAP_NESTED)
+            return error_set(error, ERROR_FATAL,
+                             "the sink %s is inside or around %s, which belongs to the feed %s, and a reader "
+                             "would mix their files; choose a %s beside it",
+                             spec->sink, other->sink, other->name, kind->exclusive_part);
     }
-    free(root);
-    return holder == NULL ||
-           error_set(error, ERROR_FATAL, "the sink %s belongs to the feed %s; choose another %s",
-                     kind->has_spool ? spec->sink : folder, holder->record.spec.name, kind->exclusive_part);
+    return true;
 }
 
 /* A spool's record says whether a sink with other settings is the same. */
@@ -120,7 +119,9 @@ static bool check_new_job(const struct registry *self, const struct job_spec *sp
         return error_set(error, ERROR_FATAL,
                          "an appliance has at most %d feeds; reuse the name of one that has ended",
                          FEEDS_MAX);
-    if (!check_sink_is_free(self, spec, old, error))
+    bool goes_on =
+        old != NULL && old->record.state == JOB_FAILED && strcmp(old->record.spec.sink, spec->sink) == 0;
+    if (!goes_on && !check_sink_is_free(self, spec, old, error))
         return false;
     struct feed_options options;
     bool sound =

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "control/sinks/delivery_thread.h"
+#include "control/sinks/folder/nesting.h"
 #include "control/sinks/sinks.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/net/tls/secret_file.h"
@@ -10,7 +11,7 @@
 
 static bool claim(struct sink_claim *claim, const char *folder, struct error *error)
 {
-    return sink_claim(claim, folder, true, error);
+    return nesting_check_folder(folder, error) && sink_claim(claim, folder, true, error);
 }
 
 static struct sink_folder open_folder(const char *root)

@@ -11,7 +11,8 @@ struct platform {
     struct disk *disk;
     const struct delivery_runner *deliveries;
 
-    /* As in sink_claim.h; it makes the folders that are missing. A claim's lock is -1 while there is none. */
+    /* As in sink_claim.h; it makes the folders that are missing, and refuses new ones that are inside or
+     * around another feed's. A claim's lock is -1 while there is none. */
     bool (*claim)(struct sink_claim *claim, const char *folder, struct error *error);
     bool (*is_claimed)(const struct sink_claim *claim);
     void (*release)(struct sink_claim *claim);

@@ -27,6 +27,7 @@ struct delivery {
     struct destination_host host; /* its must_stop is set under the lock */
     char *root;
     char *label;
+    char *uri;
     struct destination *destination;
     struct doorbell *bell;
     const struct delivery_runner *runner;
@@ -263,9 +264,17 @@ static void become_ready(struct delivery *self)
     doorbell_ring(self->bell);
 }
 
+static bool check_apart(struct delivery *self, struct error *error)
+{
+    const struct sink_kind *kind = sink_kind_of(self->uri);
+    return !self->host.is_new || self->has_connected || kind->check_apart == NULL ||
+           kind->check_apart(self->uri, &self->host.must_stop, error);
+}
+
 static bool connect_to_sink(struct delivery *self, const struct spooled_files *files, struct error *error)
 {
-    if (!self->destination->connect(self->destination, files, error) || !store_record(&self->host, error))
+    if (!self->destination->connect(self->destination, files, error) || !check_apart(self, error) ||
+        !store_record(&self->host, error))
         return false;
     self->has_connected = true;
     become_ready(self);
@@ -425,6 +434,7 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
     struct delivery *self = NEW(struct delivery);
     self->root = text_copy(settings.spool.root);
     self->label = text_copy(settings.label);
+    self->uri = text_copy(settings.uri);
     self->host = (struct destination_host){.spool = {settings.spool.disk, self->root},
                                            .label = self->label,
                                            .store_record = store_record,
@@ -474,6 +484,7 @@ void delivery_close(struct delivery *self)
     backlog_free(&self->backlog);
     free(self->root);
     free(self->label);
+    free(self->uri);
     free(self);
 }
 

@@ -4,6 +4,12 @@
 #include "control/sinks/destination.h"
 #include "frontier/base/option.h"
 
+enum overlap {
+    OVERLAP_NONE,
+    OVERLAP_SAME,
+    OVERLAP_NESTED, /* one lies inside the other */
+};
+
 struct sink_kind {
     /* The rest of its sinks is ://AUTHORITY[/PATH][?NAME=VALUE&...]. NULL unless it has a destination. */
     const char *scheme;
@@ -26,6 +32,11 @@ struct sink_kind {
 
     /* Needs nothing but the URI, and quotes none of its settings. */
     bool (*check_uri)(const struct remote_uri *uri, struct error *error);
+    /* Of two sound sinks of this kind, without reaching for them. NULL unless it has an exclusive part. */
+    enum overlap (*overlap)(const char *one, const char *other);
+    /* For a new feed, once it has connected: looks for other feeds around and inside the sink. May be NULL.
+     */
+    bool (*check_apart)(const char *sink, const atomic_bool *must_stop, struct error *error);
     /* Checks the settings. It changes nothing, and does not reach for the sink. Borrows the host. */
     struct destination *(*open)(struct destination_host *host, const struct destination_settings *settings,
                                 struct error *error);

@@ -80,19 +80,31 @@ const char *sink_folder_of(const char *sink, struct error *error)
     return NULL;
 }
 
-/* Follows links as far as the path exists. */
-static char *absolute_path(const char *path)
+char *sink_absolute_path(const char *path)
 {
     char *real = realpath(path, NULL);
     if (real != NULL || strcmp(path, ".") == 0)
         return real != NULL ? real : text_copy(path);
     char *copies[2] = {text_copy(path), text_copy(path)};
-    char *parent = absolute_path(dirname(copies[0]));
-    char *absolute = text_format("%s/%s", strcmp(parent, "/") != 0 ? parent : "", basename(copies[1]));
+    char *parent = sink_absolute_path(dirname(copies[0]));
+    const char *name = basename(copies[1]);
+    char *absolute = strcmp(name, ".") == 0 ? text_copy(parent)
+                     : strcmp(name, "..") == 0
+                         ? text_copy(dirname(parent))
+                         : text_format("%s/%s", strcmp(parent, "/") != 0 ? parent : "", name);
     free(parent);
     free(copies[0]);
     free(copies[1]);
     return absolute;
+}
+
+enum overlap overlap_of_paths(const char *one, const char *other)
+{
+    size_t length = LESSER(strlen(one), strlen(other));
+    const char *rest = one[length] != '\0' ? one + length : other + length;
+    if (strncmp(one, other, length) != 0)
+        return OVERLAP_NONE;
+    return *rest == '\0' ? OVERLAP_SAME : *rest == '/' || length == 0 ? OVERLAP_NESTED : OVERLAP_NONE;
 }
 
 char *sink_label(const char *sink)
@@ -103,7 +115,7 @@ char *sink_label(const char *sink)
         return text_format("%.*s", (int)strcspn(sink, "?"), sink);
     struct utsname host;
     uname(&host);
-    char *path = absolute_path(folder);
+    char *path = sink_absolute_path(folder);
     char *label = text_format("%s:%s", host.nodename, path);
     free(path);
     return label;

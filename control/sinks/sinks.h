@@ -33,6 +33,10 @@ bool sink_parse_uri(const struct sink_kind *kind, const char *sink, struct remot
 const char *sink_folder_of(const char *sink, struct error *error);
 /* A copy that may be shown. */
 char *sink_redact(const char *sink);
+/* Follows links as far as the path exists. To be freed. */
+char *sink_absolute_path(const char *path);
+/* Of two paths from one root, with no slash at either end. */
+enum overlap overlap_of_paths(const char *one, const char *other);
 /* How a database names the feed of this sink: HOST:/absolute/path, or the URI without its settings.
  * The folder need not exist. To be freed. */
 char *sink_label(const char *sink);

@@ -260,6 +260,38 @@ class FaultTest(KafkaMixin, DatabaseTest):
         self.assertRegex(feed.wait().log, "gets no resolved messages: .*unused")
         self.compare("item", {None: self.database.url})
 
+    def test_two_feeds_cannot_share_topics(self):
+        appliance = Appliance(self).start()
+        appliance.join("key", {"eu": ENDLESS})
+        self.prefix = self.prefix.replace("-", ".")
+        appliance.create_feed("one", ["eu"], self.uri())
+        appliance.wait_until(lambda: appliance.feed("one")["delivery"]["delivered_files"], "it delivers")
+        by_name = self.uri().replace("127.0.0.1", "localhost")
+        run = self.start("run", "--source", FEW, "--sink", by_name, "--state", self.state)
+        self.assertIn("another feed on this machine", run.wait(1).log)
+        appliance.command("feed", "pause", "one")
+        brokers = self.kafka.brokers.split(",")
+        alike = f"kafka://{brokers[-1]}?topic_prefix={self.prefix.replace('.', '_')}"
+        for uri in (self.uri("&linger.ms=1"), alike):
+            refusal = appliance.command("feed", "create", "two", "--source=eu", "--sink", uri, status=1)
+            self.assertIn("belongs to the feed one; choose another topic_prefix", refusal.log)
+        appliance.create_feed("two", ["eu"], self.uri("two."))
+        appliance.command("feed", "cancel", "one")
+        appliance.wait_until(lambda: not appliance.feed("one")["releasing"], "it is released")
+        appliance.create_feed("three", ["eu"], self.uri())
+
+    def test_under_serve_another_cluster_is_not_taken_for_the_sink(self):
+        appliance = Appliance(self).start()
+        appliance.join("key", {"eu": ENDLESS})
+        appliance.create_feed("shop", ["eu"], self.uri())
+        appliance.wait_until(lambda: appliance.feed("shop")["delivery"]["delivered_files"], "it delivers")
+        other = f"kafka://{kafka.MockCluster(self).brokers}?topic_prefix={self.prefix}"
+        self.assertRegex(appliance.command("feed", "alter", "shop", "--sink", other, status=1).log,
+                         "the feed is not changed: .* is the cluster")
+        feed = appliance.feed("shop")
+        self.assertEqual((feed["state"], feed["sink"]), ("running", self.uri()))
+        appliance.wait_until(lambda: appliance.feed("shop")["healthy"], "it is healthy")
+
     def test_under_serve_an_oversized_row_waits_for_a_setting_and_no_secret_shows(self):
         secrets = "&sasl.password=hush%26one&ssl.key.password=hush-two&debug=conf"
         self.database.query("CREATE TABLE big (id int PRIMARY KEY, body text); "

@@ -1,1 +1,1 @@
-control_sources += files('folder_sink.c')
+control_sources += files('folder_sink.c', 'nesting.c')

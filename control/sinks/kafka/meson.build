@@ -1,1 +1,1 @@
-control_sources += files('topic_names.c', 'topics.c')
+control_sources += files('sharing.c', 'topic_names.c', 'topics.c')

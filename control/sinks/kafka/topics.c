@@ -1,4 +1,8 @@
 /* Kafka as a destination: a topic for each table, and a message for each line of a spooled file. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "control/sinks/kafka/sharing.h"
 #include "control/sinks/kafka/topic_names.h"
 #include "control/sinks/sink.h"
 #include "dataplane/format/json/reshape.h"
@@ -23,6 +27,7 @@ struct topics {
     struct destination_host *delivery;
     struct kafka_settings settings;
     char *identity;
+    int claim; /* of the topics; negative while it has none */
     struct kafka_producer *producer;
     VECTOR(struct known_topic) known; /* those of the record, in kafka_name_compare's order */
     struct buffer lines;
@@ -268,6 +273,23 @@ static bool send_to_topics(struct destination *destination, const struct spooled
     return is_sent;
 }
 
+/* A feed that has run goes on, as its sources would otherwise keep their logs. */
+static bool claim_topics(struct topics *self, const char *cluster, struct error *error)
+{
+    if (self->claim >= 0 || cluster[0] == '\0' ||
+        (self->claim = topics_claim(cluster, self->settings.topic_prefix)) != -EADDRINUSE)
+        return true;
+    struct error sharing;
+    error_set(&sharing, ERROR_FATAL,
+              "another feed on this machine sends to %s with topic_prefix=\"%s\", and its resolved messages "
+              "say nothing of this one's rows; give each feed its own topic_prefix",
+              self->settings.name, self->settings.topic_prefix);
+    if (self->delivery->is_new && self->delivery->record.delivered[0] == '\0')
+        return error_set(error, sharing.kind, "%s", sharing.text);
+    log_warning("%s%s", self->delivery->label, sharing.text);
+    return true;
+}
+
 /* The brokers' addresses may change, so a cluster is known by its id. */
 static bool connect_to_cluster(struct destination *destination, const struct spooled_files *files,
                                struct error *error)
@@ -290,7 +312,7 @@ static bool connect_to_cluster(struct destination *destination, const struct spo
     }
     VECTOR_EACH (name, record->topics)
         find_or_add(self, *name);
-    return true;
+    return claim_topics(self, cluster, error);
 }
 
 static void disconnect(struct destination *destination)
@@ -304,6 +326,8 @@ static void disconnect(struct destination *destination)
 static void destroy(struct destination *destination)
 {
     struct topics *self = (struct topics *)destination;
+    if (self->claim >= 0)
+        close(self->claim);
     kafka_settings_free(&self->settings);
     free(self->identity);
     free(self);
@@ -314,6 +338,7 @@ static struct destination *open_topics(struct destination_host *delivery,
 {
     struct topics *self = NEW(struct topics);
     self->delivery = delivery;
+    self->claim = -1;
     self->host = (struct kafka_host){keep_waiting, on_progress, on_trouble};
     if (!kafka_settings_read(&self->settings, settings->uri, settings->compression, error)) {
         destroy(&self->destination);
@@ -343,6 +368,8 @@ const struct sink_kind kafka_sink = {
     .owner = "a topic's",
     .has_spool = true,
     .sends_messages = true,
+    .exclusive_part = "topic_prefix",
     .check_uri = check_uri,
+    .overlap = topics_overlap,
     .open = open_topics,
 };

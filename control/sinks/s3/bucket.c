@@ -1,12 +1,11 @@
 /* A prefix of a bucket as a destination. One feed owns it, and says so in a small object. */
 #include <inttypes.h>
 
-#include "control/commit/folder/sink_folder.h"
+#include "control/sinks/s3/nesting.h"
 #include "control/sinks/s3/uploads.h"
 #include "control/sinks/sink.h"
 #include "control/spool/loss.h"
 
-#define OWNER_PATH STATE_FOLDER "/feed"
 #define FIRST_DIGIT "2" /* of every published path */
 
 struct bucket {
@@ -183,5 +182,7 @@ const struct sink_kind s3_sink = {
     .takes_tables = true,
     .exclusive_part = "prefix",
     .check_uri = check_uri,
+    .overlap = prefixes_overlap,
+    .check_apart = prefix_check_apart,
     .open = open_bucket,
 };

@@ -1,1 +1,1 @@
-control_sources += files('bucket.c', 'uploads.c')
+control_sources += files('bucket.c', 'nesting.c', 'uploads.c')

@@ -8,6 +8,7 @@ import subprocess
 from tests.feed.generated import failure_line
 from tests.harness.program import FAST, ProgramTest
 from tests.harness.sink import Sink
+from tests.network.appliance import Appliance
 from tests.sinks.bucket import ENDLESS, FEW, NOW, SharedBucket
 from tests.sinks.s3_proxy import Answer, Proxy, refusal
 from tests.sinks.seaweed import ACCESS_KEY, READ_ONLY_KEY, SECRET_KEY
@@ -22,6 +23,28 @@ class RefusalTest(SharedBucket, ProgramTest):
         feed = self.feed(ENDLESS, *FAST)
         feed.wait_until(lambda: len(self.proxy.published) > count + 2, "it delivers")
         feed.stop()
+
+    def test_a_prefix_inside_or_around_another_is_refused(self):
+        def run(name, prefix, *flags, status):
+            self.prefix, self.state = prefix, self.folder / name
+            return self.feed(FEW, *NOW, *flags).wait(status).log
+
+        top = self.prefix
+        run("files", f"{top}/a/files", status=0)
+        run("tables", f"{top}/b/tables", "--with=format=iceberg", status=0)
+        for flags in ((), ("--with=format=iceberg",)):
+            for other in (f"{top}/a/files", f"{top}/b/tables"):
+                self.assertIn(f"is inside s3://lake/{other}/", run("new", f"{other}/x/y", *flags, status=1))
+                self.assertIn(f"contains s3://lake/{other}/",
+                              run("new", other.rpartition("/")[0], *flags, status=1))
+        run("beside", f"{top}/a/files2", status=0)
+
+        appliance = Appliance(self).start(env=self.environment())
+        self.prefix = f"{top}/c"
+        appliance.create_feed("idle", ["eu"], self.uri())
+        self.prefix = f"{top}/c/d"
+        refused = appliance.command("feed", "create", "in", "--source=eu", "--sink", self.uri(), status=1)
+        self.assertIn("belongs to the feed idle", refused.log)
 
     def test_the_server_checks_signatures_and_permissions(self):
         self.endpoint = self.server.endpoint
