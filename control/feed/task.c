@@ -376,8 +376,24 @@ static void take_status(struct source_task *self, const struct relay_status *sta
         self->ticket.last_row_ns = now_ns;
 }
 
+/* A relay of the first release advises SQL that would undo what the DBA keeps from the feed. */
+static void mend_old_remedy(char **text)
+{
+    static const char finding[] = "is published with a row filter or a column list;";
+    struct buffer mended = {0};
+    const char *rest = *text;
+    for (const char *found; (found = strstr(rest, finding)) != NULL; rest = strchrnul(found, '\n'))
+        buffer_printf(&mended, "%.*s%s its relay is too old for those, so upgrade it", (int)(found - rest),
+                      rest, finding);
+    buffer_append_text(&mended, rest);
+    free(*text);
+    *text = buffer_text(&mended);
+}
+
 static void take_message(struct source_task *self, struct message *message, int64_t now_ns)
 {
+    if (self->link->version < 2 && (message->kind == MESSAGE_FAILED || message->kind == MESSAGE_NOTICE))
+        mend_old_remedy(message->kind == MESSAGE_FAILED ? &message->outcome.text : &message->notice.text);
     if (message->kind == MESSAGE_BARRIER && self->state == TASK_RUNNING) {
         take_barrier(self, &message->barrier, now_ns);
     } else if (message->kind == MESSAGE_FAILED) {

@@ -194,9 +194,8 @@ class ChecksTest(DatabaseTest):
         self.database.query(f"{KEYED}; {PARTED}; CREATE TABLE unlisted (id int PRIMARY KEY)")
         flags = ("--with", "publication=pub", "--table=t", "--table=p", "--table=unlisted")
         self.assertIn('CREATE PUBLICATION "pub"', self.catch_up(*flags, status=1).log)
-        row_filter = "WHERE (id > 1)" if self.is_at_least(15) else ""
-        self.database.query(f"CREATE PUBLICATION pub FOR TABLE t {row_filter}, p WITH (publish = 'insert')")
-        self.assertEqual(len(self.mend_until_it_runs(*flags)), 4 if row_filter else 3)
+        self.database.query("CREATE PUBLICATION pub FOR TABLE t, p WITH (publish = 'insert')")
+        self.assertEqual(len(self.mend_until_it_runs(*flags)), 3)
         self.database.query("DELETE FROM t; DELETE FROM p; INSERT INTO unlisted VALUES (1)")
         self.catch_up(*flags)
         self.assertEqual(len(self.check().rows), 7)

@@ -12,6 +12,7 @@ drivers_sources += files(
     'catalog/postgis.c',
     'catalog/reconcile.c',
     'catalog/relation_rows.c',
+    'catalog/restriction.c',
     'catalog/selection.c',
     'catalog/stored_catalog.c',
     'catalog/troubles.c',

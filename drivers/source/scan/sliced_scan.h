@@ -17,8 +17,8 @@
 
 /* A driver's scan of one snapshot. */
 struct chunk_reader {
-    /* Chunk events, barriers while no chunk is open, EVENT_NONE, EVENT_ERROR, and at last EVENT_END. It asks
-     * its database for no further chunk unless it `may_start`. */
+    /* Chunk events, barriers, which follow the chunks begun before them, EVENT_NONE, EVENT_ERROR, and at last
+     * EVENT_END. It asks its database for no further chunk unless it `may_start`. */
     enum source_event_kind (*next)(struct chunk_reader *self, bool may_start, struct source_event *event);
     /* What it gives must come before the log goes on, as a truncate must. Once false, it stays so. */
     bool holds_log;

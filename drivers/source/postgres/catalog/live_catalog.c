@@ -6,6 +6,7 @@
 #include "drivers/source/postgres/catalog/generated.h"
 #include "drivers/source/postgres/catalog/obstacles.h"
 #include "drivers/source/postgres/catalog/postgis.h"
+#include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/source/postgres/catalog/type_mapping.h"
 #include "drivers/source/postgres/catalog/work_tables.h"
 
@@ -49,10 +50,11 @@ static void add_columns(struct table *table, const struct relation_row *root, co
     size_t key_length = 0;
     bool key_is_whole = true;
     VECTOR_EACH (attribute, root->attributes) {
-        key_is_whole &= !attribute->is_generated || attribute->key_place == 0;
-        if (attribute->is_generated && attribute->can_be_sent)
+        bool is_left_out = attribute->is_generated || attribute->is_unlisted;
+        key_is_whole &= !is_left_out || attribute->key_place == 0;
+        if (attribute->is_generated && attribute->can_be_sent && !attribute->is_unlisted)
             facts_add(&table->facts, fact_of_unwanted(attribute->name));
-        if (attribute->is_generated)
+        if (is_left_out)
             continue;
         if (attribute->key_place != 0) {
             key[attribute->key_place - 1] = (uint32_t)table->layout.columns.count + 1;
@@ -102,20 +104,21 @@ static void add_digits(struct table *table)
 
 /* A plain table that the publication lists cannot become unlogged, and its TRUNCATE is in the log. For any
  * other, new storage may mean other rows. */
-static void add_leaves(struct table *table, const struct relation_row *relation, bool is_born_empty,
-                       uint64_t lineage)
+static void add_leaves(struct table *table, const struct relation_row *root,
+                       const struct relation_row *relation, bool is_born_empty, uint64_t lineage)
 {
     is_born_empty &= relation->parent == 0 || relation->is_born_partition;
     lineage = lineage * 31 + relation->attached_by;
     VECTOR_EACH (partition, relation->partitions)
-        add_leaves(table, *partition, is_born_empty, lineage);
+        add_leaves(table, root, *partition, is_born_empty, lineage);
     if (relation->kind != 'r')
         return;
     *VECTOR_PUSH(table->leaves) = (struct leaf){.oid = relation->oid,
                                                 .filenode = relation->filenode,
                                                 .sql_name = text_copy(relation->sql_name),
                                                 .is_born_empty = is_born_empty,
-                                                .has_toast = relation->has_toast};
+                                                .has_toast = relation->has_toast,
+                                                .access = restriction_access(root, relation)};
     if (table->is_partitioned) {
         facts_add(&table->facts, fact_of_leaf(relation->oid));
         facts_add(&table->facts, fact_of_lineage(relation->oid, lineage));
@@ -132,7 +135,7 @@ static uint32_t last_defaulted(const struct relation_row *root, const struct rel
     VECTOR_EACH (attribute, relation->attributes)
         if (attribute->is_defaulted)
             VECTOR_EACH (of_root, root->attributes)
-                if (strcmp(of_root->name, attribute->name) == 0)
+                if (strcmp(of_root->name, attribute->name) == 0 && !of_root->is_unlisted)
                     last = GREATER(last, of_root->number);
     VECTOR_EACH (partition, relation->partitions) {
         uint32_t below = last_defaulted(root, *partition);
@@ -165,7 +168,7 @@ static struct live_table examine_table(const struct examination *examination, co
             (root->kind == 'r' || root->kind == 'p') && root->parent == 0 && root->persistence == 'p',
         .is_listed = root->listing != 0,
         .is_partly_published = is_partly_published(root),
-        .needs_generated = generated_must_be_sent(root),
+        .needs_generated = !root->has_column_list && generated_must_be_sent(root),
         .columns_ever = root->attributes_ever,
         .last_defaulted = last_defaulted(root, root),
         .was_truncated = root->kind == 'r' && root->was_truncated,
@@ -174,15 +177,17 @@ static struct live_table examine_table(const struct examination *examination, co
         add_columns(&live_table.table, root, examination->types);
         if (examination->request.keeps_types)
             add_digits(&live_table.table);
-        add_leaves(&live_table.table, root, true, 0);
+        restriction_describe(root, &live_table.table);
+        add_leaves(&live_table.table, root, root, true, 0);
         VECTOR_SORT(live_table.table.leaves, compare_oids);
         VECTOR_SORT(live_table.table.partitions, compare_oids);
         if (examination->request.needs_bounds && root->kind == 'p')
             bounds_describe(bounds, root, examination->types, &live_table.table);
         else
             partitions_free(&live_table.table.partitions);
-        /* A table that is published with its schema is not while it is in another. */
-        if (root->listing == 0)
+        /* A table that is published with its schema is not while it is in another, and one with
+         * a row filter is not filtered while it is in a published one. */
+        if (root->listing == 0 || root->has_row_filter || root->has_idle_filter)
             facts_add(&live_table.table.facts, fact_of(FACT_ROWS, "moved", root->moved_by, slice_of("", 0)));
     }
     obstacles_find(examination, root, &live_table);
@@ -223,6 +228,7 @@ bool live_catalog_read(struct live_catalog *live, struct database *database, PGc
     if (request.takes_all && !check_count(database, connection, request))
         return false;
     if (relation_rows_read(&rows, database, connection, request.publication, request.takes_generated) &&
+        restrictions_read(&rows, database, connection) &&
         types_load(&live->types, database, connection, relation_types_sql) &&
         work_tables_load(&work_tables, database, connection) &&
         unique_indexes_load(&indexes, database, connection) &&

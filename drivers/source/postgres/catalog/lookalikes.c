@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/catalog/lookalikes.h"
 
+#include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/source/postgres/connection/server.h"
 #include "frontier/base/utf8.h"
 
@@ -223,9 +224,12 @@ static void count_rows(struct count *self, bool keeps_keys)
         free(name);
     }
     char *filter = filter_of(self, buffer_text(&columns), keeps_keys);
-    bool has_more = database_execute(
-        self->database, self->connection, "DECLARE keys CURSOR FOR SELECT %s FROM %s%s WHERE %s",
-        buffer_text(&columns), table->is_partitioned ? "" : "ONLY ", table->sql_name, filter);
+    char *published = restriction_filter_sql(self->database, self->connection, table);
+    bool has_more = database_execute(self->database, self->connection,
+                                     "DECLARE keys CURSOR FOR SELECT %s FROM %s%s WHERE %s AND %s",
+                                     buffer_text(&columns), table->is_partitioned ? "" : "ONLY ",
+                                     table->sql_name, published != NULL ? published : "true", filter);
+    free(published);
     while (has_more) {
         PGresult *rows = database_query(self->database, self->connection, "FETCH 10000 FROM keys");
         for (int row = 0; row < PQntuples(rows); row++)

@@ -5,6 +5,7 @@
 
 #include "drivers/source/postgres/catalog/generated.h"
 #include "drivers/source/postgres/catalog/lookalikes.h"
+#include "drivers/source/postgres/catalog/restriction.h"
 #include "frontier/base/utf8.h"
 
 #define LEAVE_OUT "leave the table out with --exclude"
@@ -18,6 +19,7 @@ struct inquiry {
     struct buffer identity_sql; /* the statements that set identities right */
     bool identity_breaks_updates;
     bool offers_index;
+    bool needs_whole_rows;
 };
 
 PRINTF_LIKE(3) static void find(const struct inquiry *self, unsigned obstacles, const char *format, ...)
@@ -77,6 +79,7 @@ static void examine_identity(struct inquiry *self, const struct relation_row *re
                                         : "FULL",
                       index != NULL ? index : "");
         self->offers_index |= index != NULL;
+        self->needs_whole_rows |= index == NULL && !default_will_do;
         self->identity_breaks_updates |=
             relation->kind == 'r' && (relation->identity == 'n' || !has_key_column(relation, NULL));
     }
@@ -105,17 +108,38 @@ static void examine_identity(struct inquiry *self, const struct relation_row *re
     }
 }
 
+/* A grant on the whole table would give the role what a column list keeps from it. */
+static char *columns_to_grant(const struct relation_row *root)
+{
+    struct buffer columns = {0};
+    VECTOR_EACH (attribute, root->attributes) {
+        if (!root->has_column_list || !restriction_needs_column(attribute))
+            continue;
+        char *name = sql_identifier(attribute->name);
+        buffer_printf(&columns, "%s%s, ", columns.length == 0 ? "(" : "", name);
+        free(name);
+    }
+    if (columns.length > 0)
+        buffer_append_text(&columns, "ctid, xmin) ");
+    return buffer_text(&columns);
+}
+
 static void examine_access(const struct inquiry *self, const struct relation_row *leaf)
 {
     const char *role = self->examination->database->role;
-    if (!leaf->may_use_schema)
+    enum leaf_access access = restriction_access(self->root, leaf);
+    const struct relation_row *read = access == ACCESS_THROUGH_ROOT ? self->root : leaf;
+    if (!read->may_use_schema)
         find(self, OBSTACLE_SCAN,
              "is in a schema that this role may not use; run: GRANT USAGE ON SCHEMA %s TO %s;",
-             leaf->sql_schema, role);
-    if (!leaf->may_select)
-        find(self, OBSTACLE_SCAN, "cannot be read by this role; run: GRANT SELECT ON %s TO %s;",
+             read->sql_schema, role);
+    if (access == ACCESS_NONE) {
+        char *columns = columns_to_grant(self->root);
+        find(self, OBSTACLE_SCAN, "cannot be read by this role; run: GRANT SELECT %sON %s TO %s;", columns,
              leaf->sql_name, role);
-    if (leaf->has_row_security)
+        free(columns);
+    }
+    if (read->has_row_security)
         find(self, OBSTACLE_SCAN,
              "has row security, which would hide rows from a scan; run: ALTER ROLE %s BYPASSRLS;", role);
 }
@@ -141,6 +165,8 @@ static void examine_tree(struct inquiry *self, const struct relation_row *relati
 static void examine_types(const struct inquiry *self)
 {
     VECTOR_EACH (attribute, self->root->attributes) {
+        if (attribute->is_unlisted)
+            continue;
         const struct type *culprit = NULL;
         free(types_shape(self->examination->types, attribute->type, &culprit));
         if (culprit != NULL && !attribute->is_generated)
@@ -222,6 +248,26 @@ static void examine_names(const struct inquiry *self)
              "UTF-8 cannot name it; rename it, or " LEAVE_OUT);
 }
 
+/* What is listed is the DBA's to decide, so these findings have no SQL. */
+static void examine_column_list(const struct inquiry *self)
+{
+    VECTOR_EACH (attribute, self->root->attributes)
+        if (attribute->is_unlisted && attribute->key_place != 0)
+            find(self, OBSTACLE_STREAM,
+                 "is published without its key column \"%s\", so its rows cannot be told apart, and "
+                 "PostgreSQL "
+                 "refuses its UPDATEs and DELETEs; have that column listed, or give the table a REPLICA "
+                 "IDENTITY USING INDEX on listed ones, or " LEAVE_OUT,
+                 attribute->name);
+    if (self->root->has_column_list && self->needs_whole_rows)
+        find(
+            self, OBSTACLE_STREAM,
+            "would have to log whole rows, and with its column list PostgreSQL would then refuse its UPDATEs "
+            "and DELETEs; %s, or " LEAVE_OUT,
+            self->examination->request.diff ? "leave out --with diff"
+                                            : "give it, and any partitions, a key on listed columns");
+}
+
 static void examine_publication(const struct inquiry *self)
 {
     const struct relation_rows *rows = self->examination->rows;
@@ -238,17 +284,23 @@ static void examine_publication(const struct inquiry *self)
         return;
     }
     char *publication = sql_identifier(self->examination->request.publication);
-    if (!is_member)
+    /* A table that is published as a whole has only its own list and filter, so no SQL may make it so. */
+    const struct relation_row *restricted = restriction_find_partition(root);
+    if (!is_member && restricted != NULL)
+        find(self, OBSTACLE_PUBLISH,
+             "is not in the publication, but its partition %s is, with a column list or a row filter; "
+             "have the table itself published with those, or " LEAVE_OUT,
+             restricted->sql_name);
+    else if (!is_member)
         find(self, OBSTACLE_PUBLISH,
              "is not in the publication; run: ALTER PUBLICATION %s ADD TABLE ONLY %s;", publication,
              root->sql_name);
-    if (root->is_filtered)
-        find(self, OBSTACLE_STREAM,
-             "is published with a row filter or a column list; run: ALTER PUBLICATION %s DROP TABLE ONLY %s; "
-             "ALTER "
-             "PUBLICATION %s ADD TABLE ONLY %s;",
-             publication, root->sql_name, publication, root->sql_name);
-    if (root->kind == 'p' && !rows->publishes_via_root)
+    if (root->kind == 'p' && !rows->publishes_via_root && rows->restricts_partitions)
+        find(self, OBSTACLE_STREAM | OBSTACLE_OPTIONS,
+             "is published under its partitions' names, and publish_via_partition_root would end the column "
+             "lists and row filters of the publication's partitions; have a publication made with that "
+             "option, and with those on the partitioned tables themselves, or " LEAVE_OUT);
+    else if (root->kind == 'p' && !rows->publishes_via_root)
         find(self, OBSTACLE_STREAM | OBSTACLE_OPTIONS,
              "is published under its partitions' names; run: ALTER PUBLICATION %s SET "
              "(publish_via_partition_root);",
@@ -287,7 +339,8 @@ void obstacles_find(const struct examination *examination, const struct relation
         return;
     }
     examine_tree(&self, root);
-    if (self.identity_sql.length > 0)
+    examine_column_list(&self);
+    if (self.identity_sql.length > 0 && !(root->has_column_list && self.needs_whole_rows))
         find(&self, OBSTACLE_STREAM | (self.identity_breaks_updates ? OBSTACLE_UPDATES : 0),
              "%s; " LEAVE_OUT ", or run:%s",
              !has_key_column(root, NULL) && self.offers_index

@@ -113,11 +113,22 @@ static void carry_scan_over(const struct table *before, struct table *after)
     }
 }
 
+/* The role may have lost the privileges for it. */
+static bool can_read_as_planned(const struct table *before, const struct table *after)
+{
+    VECTOR_EACH (leaf, after->leaves) {
+        const struct leaf *was = table_leaf(before, leaf->oid);
+        if (was != NULL && was->chunks > 1 && leaf->access != ACCESS_BY_PAGES)
+            return false;
+    }
+    return true;
+}
+
 /* Before its truncate is done, the log may have given rows of a new partition, which that scan leaves out. */
 static bool can_resume(const struct reconcile_input *input, const struct table *before,
                        const struct table *after, enum need change)
 {
-    return change == NEED_NOTHING && pages_are_intact(before, after) &&
+    return change == NEED_NOTHING && pages_are_intact(before, after) && can_read_as_planned(before, after) &&
            (after->layout.key.count > 0 || input->is_scanning) && !owes_truncate(input, before);
 }
 

@@ -27,7 +27,6 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "reltoastrelid <> 0, has_schema_privilege(n.oid, 'USAGE') IS NOT FALSE, "                                \
     "has_table_privilege(c.oid, 'SELECT') IS NOT FALSE, "                                                    \
     "pg_has_role(relowner, 'USAGE'), row_security_active(c.oid), r.oid, %s, "                                \
-    "coalesce(to_json(r)->>'prqual', to_json(r)->>'prattrs') IS NOT NULL, "                                  \
     "(SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), "                             \
     "(SELECT xmin FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid "                    \
     "  AND refclassid = 'pg_namespace'::regclass LIMIT 1), inhdetachpending, "                               \
@@ -82,13 +81,12 @@ static struct relation_row relation_at(const PGresult *result, int row)
         .has_row_security = result_flag(result, row, 18),
         .listing = (uint32_t)result_number(result, row, 19),
         .schema_listing = (uint32_t)result_number(result, row, 20),
-        .is_filtered = result_flag(result, row, 21),
-        .primary_key = (uint32_t)result_number(result, row, 22),
-        .moved_by = (uint32_t)result_number(result, row, 23),
-        .is_detaching = result_flag(result, row, 24),
-        .was_truncated = result_flag(result, row, 25),
-        .is_unspeakable = result_flag(result, row, 26),
-        .sql_owner = PQgetvalue(result, row, 27),
+        .primary_key = (uint32_t)result_number(result, row, 21),
+        .moved_by = (uint32_t)result_number(result, row, 22),
+        .is_detaching = result_flag(result, row, 23),
+        .was_truncated = result_flag(result, row, 24),
+        .is_unspeakable = result_flag(result, row, 25),
+        .sql_owner = PQgetvalue(result, row, 26),
     };
 }
 

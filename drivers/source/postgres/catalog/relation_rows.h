@@ -14,6 +14,10 @@ struct attribute_row {
     bool is_generated;   /* and so left out; not one that the feed takes */
     bool can_be_sent;    /* it is generated, and the server can put it in the log */
     bool repeats_in_key; /* `key_place` is then its first */
+    /* These three are from restrictions_read. */
+    bool is_unlisted;    /* its table's column list leaves it out */
+    bool is_referred_to; /* by that list or by the row filter */
+    bool is_granted;     /* by a privilege on the column itself */
 };
 
 /* Its texts point into the results. */
@@ -45,7 +49,12 @@ struct relation_row {
     bool has_row_security;
     uint32_t listing;        /* the row that names it in the publication, or 0 */
     uint32_t schema_listing; /* the same for its schema, or for all tables */
-    bool is_filtered;
+    /* These five are from restrictions_read. */
+    bool has_column_list;
+    bool has_row_filter;
+    bool has_idle_filter; /* which does not apply, as its schema is published too */
+    bool may_select_ctid;
+    bool may_select_xmin;
     VECTOR(struct attribute_row) attributes;
     VECTOR(const struct relation_row *) partitions;
 };
@@ -59,6 +68,7 @@ struct relation_rows {
     bool publishes_all_kinds;
     bool publishes_via_root;
     bool publishes_generated;
+    bool restricts_partitions; /* some have a list or a filter of their own */
 };
 
 bool relation_rows_read(struct relation_rows *rows, struct database *database, PGconn *connection,

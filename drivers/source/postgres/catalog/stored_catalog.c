@@ -135,6 +135,9 @@ struct table table_copy(const struct table *table)
     buffer_free(&bytes);
     layout_copy_types(&copy.layout, &table->layout);
     copy.history = column_history_copy(&table->history);
+    copy.filter_listing = table->filter_listing;
+    for (size_t index = 0; index < copy.leaves.count; index++)
+        copy.leaves.items[index].access = table->leaves.items[index].access;
     return copy;
 }
 
@@ -145,8 +148,10 @@ void table_free(struct table *table)
     free(table->sql_name);
     layout_free(&table->layout);
     VECTOR_FREE(table->type_oids);
-    VECTOR_EACH (leaf, table->leaves)
+    VECTOR_EACH (leaf, table->leaves) {
         free(leaf->sql_name);
+        free(leaf->rows_sql);
+    }
     VECTOR_FREE(table->leaves);
     VECTOR_FREE(table->facts);
     column_history_free(&table->history);

@@ -5,6 +5,14 @@
 #include "drivers/source/postgres/catalog/partitions.h"
 #include "drivers/source/postgres/catalog/troubles.h"
 
+/* How the role's privileges let a scan read a leaf. */
+enum leaf_access {
+    ACCESS_BY_PAGES,
+    ACCESS_WHOLE,        /* in one query, as it may not select ctid and xmin */
+    ACCESS_THROUGH_ROOT, /* likewise, and only by its bounds in its partitioned table */
+    ACCESS_NONE,
+};
+
 /* A table, or one of its partitions, that holds rows. */
 struct leaf {
     uint32_t oid;
@@ -16,7 +24,9 @@ struct leaf {
     bool is_scanned;
     uint64_t first_chunk;
     uint64_t chunks;
-    uint64_t chunk_pages;
+    uint64_t chunk_pages;    /* 0 for a lone chunk that is too large, and is given in pieces */
+    enum leaf_access access; /* not stored */
+    char *rows_sql;          /* what a scan selects from, once it has found that out; not stored or copied */
 };
 
 enum table_standing {
@@ -41,6 +51,7 @@ struct table {
     struct partitions partitions;  /* likewise; none unless the feed deletes by value */
     uint64_t columns_version;      /* changes with any ALTER of a column */
     uint32_t membership;           /* the catalog row that publishes it; 0 once its log has a gap */
+    uint32_t filter_listing;       /* the catalog row that has its row filter, or 0; not stored */
 
     uint64_t truncate_chunk; /* 0 unless the owed scan starts with a truncate */
     struct scan_limit limit; /* of that truncate and scan; stored with `partitions` */

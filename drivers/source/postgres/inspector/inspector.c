@@ -1,6 +1,6 @@
 #include "drivers/source/postgres/inspector/inspector.h"
 
-#include "drivers/source/postgres/catalog/stored_catalog.h"
+#include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/source/postgres/catalog/work_tables.h"
 #include "drivers/source/postgres/inspector/column_sql.h"
 
@@ -137,10 +137,15 @@ static bool open_table(struct source_inspector *inspector, size_t index)
     PGresult *columns =
         database_query(database, connection, COLUMNS_SQL, PQgetvalue(self->tables, table, TABLE_OID), taken);
     free(taken);
+    struct text_list listed = {0};
+    char *filter = restriction_look_up(database, self->stored.publication,
+                                       PQgetvalue(self->tables, table, TABLE_OID), &listed);
     for (int row = 0; row < PQntuples(columns); row++) {
+        if (listed.count > 0 && !text_list_has(&listed, PQgetvalue(columns, row, 0)))
+            continue;
         char *name = text_format("inspected.%s", PQgetvalue(columns, row, 1));
         char *value = column_sql(&self->types, (uint32_t)result_number(columns, row, 2), name);
-        buffer_printf(&list, "%s%s AS %s", row > 0 ? ", " : "", value, PQgetvalue(columns, row, 1));
+        buffer_printf(&list, "%s%s AS %s", list.length > 0 ? ", " : "", value, PQgetvalue(columns, row, 1));
         free(value);
         free(name);
         *VECTOR_PUSH(inspector->columns) = (struct inspected_column){
@@ -148,12 +153,14 @@ static bool open_table(struct source_inspector *inspector, size_t index)
             outline_of(&self->types, (uint32_t)result_number(columns, row, 2))};
     }
     char *sql =
-        text_format("SELECT to_json(whole.*) FROM (SELECT %s FROM %s%s inspected) whole", buffer_text(&list),
-                    result_flag(self->tables, table, TABLE_IS_PLAIN) ? "ONLY " : "",
-                    PQgetvalue(self->tables, table, TABLE_SQL_NAME));
+        text_format("SELECT to_json(whole.*) FROM (SELECT %s FROM %s%s inspected WHERE %s) whole",
+                    buffer_text(&list), result_flag(self->tables, table, TABLE_IS_PLAIN) ? "ONLY " : "",
+                    PQgetvalue(self->tables, table, TABLE_SQL_NAME), filter != NULL ? filter : "false");
     if (!database_failed(database) && (!PQsendQuery(connection, sql) || !PQsetSingleRowMode(connection)))
         database_fail(database, connection, NULL);
     free(sql);
+    free(filter);
+    text_list_free(&listed);
     buffer_free(&list);
     PQclear(columns);
     return !database_failed(database);

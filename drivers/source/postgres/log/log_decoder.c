@@ -61,6 +61,19 @@ static enum source_event_kind stop_for_news(struct log_decoder *self, const stru
     return stop(self, STOP_FOR_NEWS);
 }
 
+static enum source_event_kind stop_for_lacking_values(struct log_decoder *self,
+                                                      const struct relation *relation)
+{
+    database_notice(
+        self->log->database, true,
+        "an update brought a row of table %s into its row filter, and the log lacks that row's large "
+        "values, so the table gets a truncate and a scan; to avoid that, delete such a row and "
+        "insert it again",
+        relation->table->sql_name);
+    relation->table->membership = 0;
+    return stop_for_news(self, relation, NEWS_MEMBER);
+}
+
 /* Returns whether that is news. */
 static bool note_large_row(struct log_decoder *self, const struct relation *relation,
                            const struct pgoutput_message *message)
@@ -116,6 +129,9 @@ static enum source_event_kind take_change(struct log_decoder *self, struct pgout
         relation->table->membership = 0;
         return stop_for_news(self, relation, NEWS_MEMBER);
     }
+    if (UNLIKELY(relation->has_row_filter) && is_taken && relation->table->membership != 0 &&
+        relations_lack_values(&self->relations, relation, message))
+        return stop_for_lacking_values(self, relation);
     if (UNLIKELY(GREATER(message->old_row.length, message->new_row.length) > settings->max_row_bytes) &&
         is_taken && stored_catalog_has_several(self->stored)) {
         if (note_large_row(self, relation, message))

@@ -1,6 +1,7 @@
 #include "drivers/source/postgres/log/relations.h"
 
 #include "drivers/source/postgres/catalog/generated.h"
+#include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/source/postgres/catalog/type_mapping.h"
 
 #include <stdio.h>
@@ -186,6 +187,7 @@ static void resolve(struct relations *self, struct relation *relation)
     struct pgoutput_message message = {0};
     INVARIANT(pgoutput_parse(buffer_slice(&relation->description), &message));
     relation->logs_whole_rows = message.identity == 'f';
+    relation->has_row_filter = table_has_row_filter(table);
     relation->layout = (struct layout){
         .serial = ++self->last_serial, .table = table->layout.table, .topic = text_copy(table->layout.topic)};
     bool flagged[COLUMNS_MAX] = {0};
@@ -259,20 +261,34 @@ bool relations_cannot_identify(struct relations *self, const struct relation *re
     return false;
 }
 
-/* The root's key, or whole rows. A partition with no identity at all cannot be updated or deleted from. */
+bool relations_lack_values(struct relations *self, const struct relation *relation,
+                           const struct pgoutput_message *change)
+{
+    struct slice row = change->new_row;
+    size_t columns = relation->layout.columns.count;
+    if (change->kind != PGOUTPUT_INSERT || !tuple_split(&row, self->values, columns))
+        return false;
+    for (size_t index = 0; index < columns; index++)
+        if (self->values[index].state == VALUE_UNCHANGED)
+            return true;
+    return false;
+}
+
+/* The root's key, or whole rows. A partition with no identity at all cannot be updated or deleted from. Under
+ * a column list the server picks a partition's columns by the root's numbers, so it may not show them all. */
 static bool logs_enough(const struct relation *leaf, const struct layout *root)
 {
     if (leaf->identity == 'f' || leaf->flagged == 0)
         return true;
     struct pgoutput_message message = {0};
     INVARIANT(pgoutput_parse(buffer_slice(&leaf->description), &message));
-    size_t logged = 0;
+    bool has_key = root->key.count > 0;
     for (size_t index = 0; index < message.count; index++) {
         struct pgoutput_column column = pgoutput_next_column(&message.list);
         VECTOR_EACH (key_index, root->key)
-            logged += column.is_identity && strcmp(column.name, root->columns.items[*key_index].name) == 0;
+            has_key &= column.is_identity || strcmp(column.name, root->columns.items[*key_index].name) != 0;
     }
-    return logged > 0 && logged == root->key.count;
+    return has_key;
 }
 
 /* A table of the feed that is a partition for a while has its changes logged under another root's name. It

@@ -27,6 +27,7 @@ struct relation {
     struct layout layout;
     VECTOR(bool) is_unwanted; /* for each column of the log; see catalog/generated.h */
     bool logs_whole_rows;
+    bool has_row_filter;
     uint64_t layout_facts[2];
     uint64_t key_types_fact; /* which cannot be new unless one of those is */
     VECTOR(struct enum_column) enums;
@@ -71,6 +72,11 @@ bool relations_doubt_old_row(struct relations *self, const struct relation *rela
 /* Whether an old row may be from a partition that logged something other than what identifies it in the feed.
  */
 bool relations_cannot_identify(struct relations *self, const struct relation *relation, struct slice old_row);
+
+/* Whether it is an update that brings a row into the row filter, which comes as an insert, and lacks the
+ * large values that it left alone. */
+bool relations_lack_values(struct relations *self, const struct relation *relation,
+                           const struct pgoutput_message *change);
 
 enum news {
     NEWS_NONE,

@@ -5,6 +5,12 @@ static bool is_done(const struct scan_order *self, uint64_t chunk)
     return span_set_covers(&self->done, span_of(chunk, chunk + 1));
 }
 
+/* One that is not read by pages is one chunk, so no row of it moves to another. */
+static bool is_reread(const struct leaf *leaf)
+{
+    return leaf->has_toast && leaf->access == ACCESS_BY_PAGES && leaf->chunk_pages != 0;
+}
+
 static struct ordered_table describe(const struct scan_order *self, struct table *table)
 {
     struct ordered_table ordered = {.table = table};
@@ -12,7 +18,7 @@ static struct ordered_table describe(const struct scan_order *self, struct table
     VECTOR_EACH (leaf, table->leaves)
         for (uint64_t chunk = leaf->first_chunk; chunk < leaf->first_chunk + leaf->chunks; chunk++) {
             bool was_done = is_done(self, chunk);
-            has_rereads |= was_done && leaf->has_toast;
+            has_rereads |= was_done && is_reread(leaf);
             ordered.chunks_left += !was_done;
             ordered.last_chunk = was_done ? ordered.last_chunk : chunk;
         }
@@ -65,7 +71,7 @@ static bool is_in_pass(const struct scan_order *self, const struct ordered_table
                        const struct leaf *leaf, uint64_t chunk)
 {
     if (is_done(self, chunk))
-        return self->pass == PASS_REREADS && leaf->has_toast && ordered->last_chunk != 0;
+        return self->pass == PASS_REREADS && is_reread(leaf) && ordered->last_chunk != 0;
     return self->pass == (chunk == ordered->last_chunk ? PASS_LAST_CHUNKS : PASS_CHUNKS);
 }
 

@@ -30,6 +30,10 @@ static void divide(struct leaf *leaf, const struct table *table, const struct le
     uint64_t json_per_page = size->page_bytes + rows_per_page * added_per_row + 1;
     leaf->chunk_pages = GREATER((uint64_t)((double)chunk_bytes * CHUNK_FILL) / json_per_page, 1);
     leaf->chunks = GREATER((size->pages + leaf->chunk_pages - 1) / leaf->chunk_pages, 1);
+    if (leaf->access != ACCESS_BY_PAGES && leaf->chunks > 1) {
+        leaf->chunks = 1;
+        leaf->chunk_pages = 0;
+    }
 }
 
 static bool is_unplanned(const struct leaf *leaf)

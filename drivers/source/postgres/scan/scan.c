@@ -3,21 +3,25 @@
 #include <inttypes.h>
 
 #include "drivers/source/postgres/catalog/lookalikes.h"
+#include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/source/postgres/scan/plan.h"
 
 #define ROWS_BEFORE_NEXT_WORKER 256
 #define GIVEN_UP_BEFORE_WARNING 3
+#define JSON_BYTES_PER_COLUMN 16
+#define JSON_BYTES_PER_ROW 70
 
 /* The snapshot's catalog says what the table was; these functions say what it is now. After a rewrite the
- * snapshot would see an empty table, and after a rename the names would mean other things. */
+ * snapshot would see an empty table, and after a rename the names would mean other things. The subquery takes
+ * the locks, since LOCK needs a privilege on the whole table. */
 #define CHUNK_PREAMBLE_SQL                                                                              \
-    "SAVEPOINT chunk; LOCK TABLE ONLY %s IN ACCESS SHARE MODE; "                                        \
-    "SELECT %s::regclass::oid = %u AND pg_relation_filenode(%u) = %u "                                  \
+    "SAVEPOINT chunk; SELECT (SELECT true FROM %s LIMIT 0) IS NULL "                                    \
+    "AND %s::regclass::oid = %u AND pg_relation_filenode(%u) = %u "                                     \
     "AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = %u AND attnum > 0 AND NOT attisdropped " \
     "AND (pg_identify_object_as_address(1259, attrelid, attnum)).object_names[3] "                      \
     "IS DISTINCT FROM attname::text); "
 /* Values such as a regclass are shown by the role's search path, as they are in the log. */
-#define CHUNK_SETTINGS_SQL "SET LOCAL search_path TO DEFAULT; SET LOCAL enable_seqscan = off; "
+#define CHUNK_SETTINGS_SQL "SET LOCAL search_path TO DEFAULT; SET LOCAL enable_seqscan = %s; "
 
 bool scan_open(struct scan *self, struct database *database, const char *snapshot,
                const struct source_settings *settings, int64_t lock_timeout_ns)
@@ -80,18 +84,22 @@ static void send_chunk_query(struct scan *self, struct scan_worker *worker)
     const struct leaf *leaf = worker->task.leaf;
     uint64_t index = worker->task.index;
     struct buffer sql = {0};
-    char *literal = sql_literal(leaf->sql_name);
+    bool by_pages = leaf->access == ACCESS_BY_PAGES;
+    bool through_root = leaf->access == ACCESS_THROUGH_ROOT;
+    char *literal = sql_literal(through_root ? worker->table->sql_name : leaf->sql_name);
     if (PQtransactionStatus(worker->connection) == PQTRANS_INERROR)
         buffer_append_text(&sql, "ROLLBACK TO chunk; RELEASE chunk; ");
-    buffer_printf(&sql, CHUNK_PREAMBLE_SQL CHUNK_SETTINGS_SQL "COPY (SELECT ", leaf->sql_name, literal,
-                  leaf->oid, leaf->oid, leaf->filenode, leaf->oid);
+    buffer_printf(&sql, CHUNK_PREAMBLE_SQL CHUNK_SETTINGS_SQL "COPY (SELECT ", leaf->rows_sql, literal,
+                  through_root ? worker->table->oid : leaf->oid, leaf->oid, leaf->filenode, leaf->oid,
+                  by_pages ? "off" : "on");
     VECTOR_EACH (column, worker->table->layout.columns) {
         char *name = sql_identifier(column->name);
         buffer_printf(&sql, "%s%s", column == worker->table->layout.columns.items ? "" : ", ", name);
         free(name);
     }
-    buffer_printf(&sql, " FROM ONLY %s WHERE ctid >= '(%" PRIu64 ",0)'", leaf->sql_name,
-                  index * leaf->chunk_pages);
+    buffer_printf(&sql, " FROM %s", leaf->rows_sql);
+    if (by_pages)
+        buffer_printf(&sql, " AND ctid >= '(%" PRIu64 ",0)'", index * leaf->chunk_pages);
     if (index + 1 < leaf->chunks)
         buffer_printf(&sql, " AND ctid < '(%" PRIu64 ",0)'", (index + 1) * leaf->chunk_pages);
     if (worker->table->limit.sql != NULL && worker->table->limit.sql[0] != '\0')
@@ -119,6 +127,7 @@ static bool start_chunk(struct scan *self, struct scan_worker *worker)
     self->needs_barrier |= task->is_reread;
     worker->table = task->of->table;
     worker->chunk = task->is_reread ? 0 : task->leaf->first_chunk + task->index;
+    worker->gives_pieces = task->leaf->chunk_pages == 0;
     send_chunk_query(self, worker);
     return true;
 }
@@ -157,24 +166,47 @@ static bool blame_table(struct scan *self, struct table *table)
     return true;
 }
 
-static enum source_event_kind check_keys(struct scan *self)
+/* False if the table or its filter is gone. */
+static bool describe_rows(struct scan *self, PGconn *connection, struct table *table)
+{
+    char *filter = restriction_filter_sql(self->database, connection, table);
+    bool is_there = true;
+    VECTOR_EACH (leaf, table->leaves) {
+        free(leaf->rows_sql);
+        leaf->rows_sql =
+            leaf->is_scanned ? restriction_rows_sql(self->database, connection, table, leaf, filter) : NULL;
+        is_there &= !leaf->is_scanned || leaf->rows_sql != NULL;
+    }
+    free(filter);
+    return is_there;
+}
+
+static void examine_table(struct scan *self, PGconn *connection, struct table *table)
 {
     struct database *database = self->database;
-    PGconn *connection = self->workers[0].connection;
-    VECTOR_EACH (table, self->stored->tables) {
-        if (!table_owes_rows(table) || !lookalikes_are_possible(database, &table->layout))
-            continue;
-        database_execute(database, connection, "SAVEPOINT keys");
-        char *pair = lookalikes_find(database, connection, table);
-        if (pair != NULL)
-            note_trouble(self, table, pair);
-        if (database_forgive_missing(database))
-            scan_give_up_table(self, table);
-        blame_table(self, table);
-        if (!database_execute(database, connection, "ROLLBACK TO keys; RELEASE keys"))
-            return EVENT_ERROR;
-    }
-    return EVENT_END;
+    bool has_lookalikes = lookalikes_are_possible(database, &table->layout);
+    bool takes_locks = has_lookalikes || table->filter_listing != 0;
+    VECTOR_EACH (leaf, table->leaves)
+        takes_locks |= leaf->access == ACCESS_THROUGH_ROOT;
+    if (takes_locks)
+        database_execute(database, connection, "SAVEPOINT examining");
+    bool is_there = describe_rows(self, connection, table);
+    char *pair = is_there && has_lookalikes ? lookalikes_find(database, connection, table) : NULL;
+    if (pair != NULL)
+        note_trouble(self, table, pair);
+    if (database_forgive_missing(database) || (!is_there && !database_failed(database)))
+        scan_give_up_table(self, table);
+    blame_table(self, table);
+    if (takes_locks)
+        database_execute(database, connection, "ROLLBACK TO examining; RELEASE examining");
+}
+
+static enum source_event_kind examine_tables(struct scan *self)
+{
+    VECTOR_EACH (table, self->stored->tables)
+        if (table_owes_rows(table) && !database_failed(self->database))
+            examine_table(self, self->workers[0].connection, table);
+    return database_failed(self->database) ? EVENT_ERROR : EVENT_END;
 }
 
 static void take_error(struct scan *self, struct scan_worker *worker, const PGresult *result)
@@ -209,12 +241,13 @@ static enum source_event_kind take_result(struct scan *self, struct scan_worker 
     ExecStatusType status = PQresultStatus(result);
     enum source_event_kind kind = EVENT_NONE;
     if (result == NULL) {
-        worker->state = WORKER_IDLE;
+        worker->state = worker->gives_pieces && !worker->is_void ? WORKER_BEFORE_BARRIER : WORKER_IDLE;
         kind = EVENT_CHUNK_END;
     } else if (status == PGRES_COPY_OUT) {
         worker->state = WORKER_COPYING;
         worker->has_begun = !worker->is_void;
-        event->chunk = worker->chunk;
+        worker->piece_bytes = 0;
+        event->chunk = worker->gives_pieces ? 0 : worker->chunk;
         kind = EVENT_CHUNK_BEGIN;
     } else if (status == PGRES_TUPLES_OK) {
         worker->is_void = !result_flag(result, 0, 0);
@@ -237,13 +270,53 @@ static struct slice line_in_utf8(struct scan *self, size_t length)
     return buffer_slice(&self->transcoder.output);
 }
 
+/* False if the next event is to come from the server. */
+static bool step_pieces(struct scan *self, struct scan_worker *worker, struct source_event *event,
+                        enum source_event_kind *kind)
+{
+    switch (worker->state) {
+    case WORKER_COPYING:
+        if (worker->piece_bytes < self->settings->chunk_bytes || worker->is_void)
+            return false;
+        worker->state = WORKER_BETWEEN_PIECES;
+        *kind = EVENT_CHUNK_END;
+        return true;
+    case WORKER_BETWEEN_PIECES:
+        worker->state = self->may_start ? WORKER_COPYING : worker->state;
+        worker->piece_bytes = event->chunk = 0;
+        *kind = self->may_start ? EVENT_CHUNK_BEGIN : EVENT_NONE;
+        return true;
+    case WORKER_BEFORE_BARRIER:
+        worker->state = WORKER_BEFORE_CHUNK;
+        *kind = EVENT_BARRIER;
+        return true;
+    case WORKER_BEFORE_CHUNK:
+        worker->state = WORKER_IN_CHUNK;
+        event->chunk = worker->chunk;
+        *kind = EVENT_CHUNK_BEGIN;
+        return true;
+    case WORKER_IN_CHUNK:
+        worker->state = WORKER_IDLE;
+        *kind = EVENT_CHUNK_END;
+        return true;
+    default:
+        return false;
+    }
+}
+
 static enum source_event_kind step_worker(struct scan *self, struct scan_worker *worker,
                                           struct source_event *event)
 {
+    enum source_event_kind of_pieces = EVENT_NONE;
+    if (UNLIKELY(worker->gives_pieces) && step_pieces(self, worker, event, &of_pieces))
+        return of_pieces;
     for (bool has_read = false; !database_failed(self->database);) {
         int length = worker->state == WORKER_COPYING ? PQgetCopyData(worker->connection, &self->line, 1) : 0;
         if (LIKELY(length > 0 && !worker->is_void)) {
             event->new_row = line_in_utf8(self, (size_t)length);
+            if (UNLIKELY(worker->gives_pieces))
+                worker->piece_bytes += (size_t)length + JSON_BYTES_PER_ROW +
+                                       JSON_BYTES_PER_COLUMN * worker->table->layout.columns.count;
             if (LIKELY(event->new_row.length <= self->settings->max_row_bytes) ||
                 !is_too_large(self, worker, event->new_row))
                 return EVENT_CHUNK_ROW;
@@ -307,7 +380,7 @@ static enum source_event_kind read_next(struct chunk_reader *reader, bool may_st
     for (;;) {
         enum source_event_kind kind = LIKELY(self->stage == STAGE_CHUNKS) ? next_in_workers(self, event)
                                       : self->stage == STAGE_TRUNCATES    ? next_truncate(self, event)
-                                                                          : check_keys(self);
+                                                                          : examine_tables(self);
         if (LIKELY(kind != EVENT_END))
             return kind;
         if (self->stage != STAGE_CHUNKS)
@@ -335,10 +408,19 @@ void scan_wind_down(struct scan *self)
     self->order.is_winding_down = true;
 }
 
+bool scan_is_in_pieces(const struct scan *self, const struct table *table)
+{
+    for (const struct scan_worker *worker = self->workers; worker < self->workers + self->worker_count;
+         worker++)
+        if (worker->state != WORKER_IDLE && worker->gives_pieces && worker->table == table)
+            return true;
+    return false;
+}
+
 void scan_prepare_sleep(const struct scan *self, struct wait_set *set)
 {
     for (const struct scan_worker *worker = self->workers; worker < self->workers + self->worker_count;
          worker++)
-        if (worker->state != WORKER_IDLE)
+        if (worker->state != WORKER_IDLE && worker->state != WORKER_BETWEEN_PIECES)
             wait_set_add(set, PQsocket(worker->connection), POLLIN);
 }

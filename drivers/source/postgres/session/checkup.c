@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "drivers/source/postgres/catalog/lookalikes.h"
+#include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/system/clock.h"
 
 #define PAUSE_MIN_NS SECOND
@@ -42,15 +43,23 @@ static bool can_be_read(struct database *database, const struct table *table, ui
         buffer_printf(&size, ", octet_length(concat(%s))::int8", name);
         free(name);
     }
+    char *filter = restriction_filter_sql(database, database->catalog, table);
     bool fits = true;
-    VECTOR_EACH (leaf, table->leaves) {
-        PGresult *large = database_query(
-            database, database->catalog,
-            "SELECT FROM ONLY %s WHERE (SELECT sum(size) FROM unnest(ARRAY[0%s]) size) > %" PRIu64 " LIMIT 1",
-            leaf->sql_name, buffer_text(&size), max_row_bytes);
-        fits &= PQntuples(large) == 0;
+    for (size_t index = 0; fits && index < table->leaves.count; index++) {
+        char *rows =
+            restriction_rows_sql(database, database->catalog, table, &table->leaves.items[index], filter);
+        PGresult *large =
+            rows != NULL ? database_query(
+                               database, database->catalog,
+                               "SELECT FROM %s AND (SELECT sum(size) FROM unnest(ARRAY[0%s]) size) > %" PRIu64
+                               " LIMIT 1",
+                               rows, buffer_text(&size), max_row_bytes)
+                         : NULL;
+        fits = large != NULL && PQntuples(large) == 0;
         PQclear(large);
+        free(rows);
     }
+    free(filter);
     buffer_free(&size);
     return fits && !database_failed(database);
 }

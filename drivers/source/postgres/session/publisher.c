@@ -1,5 +1,6 @@
 #include "drivers/source/postgres/session/publisher.h"
 
+#include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/source/postgres/connection/options.h"
 #include "drivers/source/postgres/log/history.h"
 #include "drivers/source/postgres/slot/publication.h"
@@ -222,6 +223,16 @@ bool publisher_check_change(struct publisher *self, const struct live_catalog *l
     return !database_failed(self->database);
 }
 
+/* The server changes a list or a filter by taking the table out and putting it in again. That costs the table
+ * a truncate and a scan, which also make good whatever was lost between the two. */
+static bool is_restricted_anew(const struct publisher *self, const struct table *table,
+                               const struct live_table *live_table)
+{
+    uint32_t membership = live_table->table.membership;
+    return !self->request.publication_is_own && membership != 0 && membership != table->membership &&
+           (table_is_restricted(table) || table_is_restricted(&live_table->table));
+}
+
 bool publisher_is_intact(struct publisher *self, const struct live_catalog *live)
 {
     struct error *gap = self->database->error;
@@ -239,7 +250,8 @@ bool publisher_is_intact(struct publisher *self, const struct live_catalog *live
                          name, live->publication_version == 0 ? "dropped" : "edited");
     VECTOR_EACH (live_table, live->tables) {
         const struct table *table = active_twin(self, live_table);
-        if (table != NULL && table->membership != 0 && table->membership != live_table->table.membership)
+        if (table != NULL && table->membership != 0 && table->membership != live_table->table.membership &&
+            !is_restricted_anew(self, table, live_table))
             return error_set(gap, ERROR_GAP,
                              "the publication %s was edited: table %s was taken out of it, so changes may be "
                              "lost; " RESCAN_REMEDY,
@@ -341,7 +353,17 @@ bool publisher_note_lapsed(struct publisher *self, const struct live_catalog *li
     bool found = false;
     VECTOR_EACH (live_table, live->tables) {
         struct table *table = active_twin(self, live_table);
-        if (table != NULL && table->membership != 0 && (live_table->obstacles & OBSTACLE_STREAM) != 0) {
+        if (table == NULL || table->membership == 0)
+            continue;
+        bool is_other = is_restricted_anew(self, table, live_table);
+        if (is_other) {
+            table->lacks_rows |= table_owes_rows(table); /* so that its scan sends no more */
+            database_notice(self->database, true,
+                            "table %s is published with another column list or row filter, so it gets a "
+                            "truncate and a scan; older files keep what they have",
+                            table->sql_name);
+        }
+        if (is_other || (live_table->obstacles & OBSTACLE_STREAM) != 0) {
             table->membership = 0;
             found = true;
         }

@@ -51,7 +51,8 @@ bool publisher_create(struct publisher *self, bool is_new);
 /* A table that is no longer asked for stops at once, not when the log catches up. Returns whether any did. */
 bool publisher_retire_tables(struct publisher *self);
 /* The log of a table that has become unfit cannot be trusted, and if it lost its key it must leave the
- * publication, or the application's UPDATEs fail. That gap is stored first. Returns whether there is one. */
+ * publication, or the application's UPDATEs fail. Nor does the log continue a table whose column list or
+ * row filter has changed. That gap is stored first. Returns whether there is one. */
 bool publisher_note_lapsed(struct publisher *self, const struct live_catalog *live);
 /* A pending catalog may show a table as published that has been taken out since. If that were stored, the
  * next look would take it for someone else's edit. */

@@ -120,7 +120,8 @@ void side_scan_note(struct side_scan *self, enum source_event_kind kind, const s
     if (LIKELY(sliced_scan_noted_bytes(self->slices) <= NOTED_BYTES_MAX))
         return;
     VECTOR_EACH (ordered, self->scan.order.tables)
-        if (table_owes_rows(ordered->table) && scan_order_needs_snapshot(&self->scan.order, ordered))
+        if (table_owes_rows(ordered->table) && (scan_order_needs_snapshot(&self->scan.order, ordered) ||
+                                                scan_is_in_pieces(&self->scan, ordered->table)))
             hold_log_next_time(self, ordered->table,
                                "cannot be read before the log has changed too many rows");
     end_scan(self);
