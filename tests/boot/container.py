@@ -19,8 +19,9 @@ mount --bind "$2" /sys/fs/cgroup
 mount -t tmpfs run /run
 ip link add rows type veth peer name far
 for link in lo rows far; do ip link set "$link" up; done
+export SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1
 exec systemd-nspawn --boot --directory="$3" --register=no --keep-unit --link-journal=no \\
-    --capability=CAP_NET_ADMIN --resolv-conf=off --console=pipe"""
+    --capability=CAP_NET_ADMIN --resolv-conf=off --console=pipe $4"""
 
 
 def remove_cgroup(path):
@@ -32,6 +33,7 @@ class ContainerTest(unittest.TestCase):
     """Its tests share one root, which `hooks` fills."""
 
     maxDiff = None
+    nspawn_flags = ""
 
     @classmethod
     def hooks(cls):
@@ -45,9 +47,13 @@ class ContainerTest(unittest.TestCase):
         cls.folder = Path(tempfile.mkdtemp(prefix="tidemark-test-"))
         cls.addClassCleanup(subprocess.run, ["rm", "-rf", "--one-file-system", cls.folder], check=True)
         cls.root = cls.folder / "root"
+        cls.make_root()
+        cls.boot()
+
+    @classmethod
+    def make_root(cls):
         mmdebstrap(cls.root, "--variant=apt", "--include=systemd,dbus,postgresql",
                    *(f"--customize-hook={hook}" for hook in cls.hooks()))
-        cls.boot()
 
     @classmethod
     def boot(cls):
@@ -57,7 +63,7 @@ class ContainerTest(unittest.TestCase):
         cgroup.mkdir()
         cls.addClassCleanup(remove_cgroup, cgroup)
         nspawn = Process(["unshare", "--mount", "--net", "sh", "-ec", BOOT, "sh", cgroup, hierarchy,
-                          cls.root], cls.folder)
+                          cls.root, cls.nspawn_flags], cls.folder)
         cls.addClassCleanup(nspawn.discard)
         members = cgroup / "payload/init.scope/cgroup.procs"
         cls.init = int(nspawn.wait_until(lambda: members.exists() and members.read_text().split(),
