@@ -90,7 +90,10 @@ TEST(FileNames, AreReadAsTheyWereWrittenInEveryFormat)
             file_name read;
             ASSERT_STREQ(format_parse_path(path.c_str(), &read), nullptr);
             EXPECT_TRUE(read.commit == 26 && read.place == 11 && read.schema == 255);
-            EXPECT_TRUE(format_of_file(&read) == *each && read.compression == COMPRESSION_ZSTD);
+            /* The change files that become Iceberg tables are those of format=parquet. */
+            EXPECT_STREQ(format_of_file(&read)->name,
+                         strcmp((*each)->name, "iceberg") == 0 ? "parquet" : (*each)->name);
+            EXPECT_EQ(read.compression, COMPRESSION_ZSTD);
             EXPECT_EQ(read.topic_id, topic_id_of(topic.c_str()));
             EXPECT_EQ(take_text(file_name_topic(path.c_str())), text_of(read.topic));
             EXPECT_EQ(file_name_wall(path.c_str()), name.time.wall);
