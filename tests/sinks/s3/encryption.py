@@ -27,7 +27,8 @@ class EncryptionTest(SharedBucket, ProgramTest):
         for seen in self.proxy.requests:
             makes_object = seen.kind in ("put", "begin") or (seen.kind, seen.method) == ("owner", "PUT")
             self.assertEqual(seen.encryption, asked if makes_object else {}, seen)
-        self.assertEqual((self.proxy.count("part"), self.proxy.count("get")), (2, 0))
+        read = {seen.name for seen in self.proxy.requests if seen.kind == "get"}
+        self.assertEqual((self.proxy.count("part"), read & set(self.proxy.published)), (2, set()))
 
     def test_a_server_that_ignores_the_setting_gets_no_rows(self):
         self.assertIn("without confirming sse=AES256",

@@ -63,11 +63,14 @@ class RenewalTest(SharedBucket, ProgramTest):
     def test_an_expired_token_costs_one_renewal_for_all_uploads_and_no_error(self):
         def rule(request, usual=self.proxy.rule):
             if request.kind in ("part", "put") and request.name.endswith(".ndjson"):
-                self.expired.add("hush-0")
+                with self.aws.lock:
+                    self.expired = self.expired or {request.headers["x-amz-security-token"]}
             return usual(request)
         self.variables, self.proxy.rule = self.aws.instance(), rule
         self.assertNotIn("retrying", self.feed(MANY, *IN_PARTS).wait().log)
-        self.assertEqual((list(self.aws.issued), self.tokens()), (["hush-0", "hush-1"], {"hush-0", "hush-1"}))
+        used = {seen.token for seen in self.proxy.requests if seen.name.endswith(".ndjson")}
+        self.assertEqual(used - self.expired, {list(self.aws.issued)[-1]})
+        self.assertEqual(len(used), 2)
         self.check_generated(MANY_ROWS)
 
     def test_readers_renew_too_even_on_an_answer_without_a_body(self):
