@@ -33,7 +33,8 @@ FREE = [
     rails('ALTER TABLE "users" ADD "bio" text'),
     rails('ALTER TABLE "users" ADD "seen_at" timestamp(6), ADD "settings" jsonb'),
     rails('ALTER TABLE "users" ADD "role" integer; ALTER TABLE "users" ALTER COLUMN "role" SET DEFAULT 0'),
-    rails('UPDATE "users" SET "role" = 0 WHERE "role" IS NULL; '
+    # Without the lock this would deadlock with the load's updates.
+    rails('LOCK "users"; UPDATE "users" SET "role" = 0 WHERE "role" IS NULL; '
           'ALTER TABLE "users" ALTER "role" SET NOT NULL'),
     rails('ALTER TABLE "users" RENAME COLUMN "name" TO "handle"'),
     rails('ALTER TABLE "users" DROP COLUMN "legacy"'),
