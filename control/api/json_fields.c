@@ -19,6 +19,11 @@ json_t *json_text(const char *text)
     return string;
 }
 
+json_t *json_text_or_null(const char *text)
+{
+    return text != NULL ? json_text(text) : json_null();
+}
+
 json_t *json_texts(const struct text_list *texts)
 {
     json_t *array = json_array();

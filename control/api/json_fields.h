@@ -8,6 +8,7 @@
 
 /* Never fails: a byte that is not UTF-8 is taken for Latin-1, as in rows. */
 json_t *json_text(const char *text);
+json_t *json_text_or_null(const char *text);
 json_t *json_texts(const struct text_list *texts);
 /* As rows have it, or null for 0 and NEVER. */
 json_t *json_time(struct timestamp time);

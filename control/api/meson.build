@@ -1,1 +1,8 @@
-control_sources += files('json_fields.c', 'requests.c', 'server.c', 'table_views.c', 'views.c')
+control_sources += files(
+    'json_fields.c',
+    'relay_views.c',
+    'requests.c',
+    'server.c',
+    'table_views.c',
+    'views.c',
+)

@@ -81,3 +81,27 @@ json_t *view_table_times(const struct feed_status *feed, size_t limit)
     return json_pack("{so so so}", "complete", json_time(timestamp_at(feed->complete_wall, 0)), "table_times",
                      views, "tables_scanning", json_count(scanning));
 }
+
+static json_t *view_listed_table(const struct listed_table *table)
+{
+    uint64_t chunks = table->scan_chunks;
+    return json_pack("{so ss ss so so so so}", "table", json_text(table->topic), "state",
+                     table_condition_name(table->condition), "severity",
+                     severity_name(table_condition_severity(table->condition)), "rows_per_second",
+                     json_count(table->rows_per_second), "complete",
+                     json_time(timestamp_at(table->complete_wall, 0)), "scan_percent",
+                     chunks > 0 ? json_count(100 * (chunks - table->scan_chunks_left) / chunks) : json_null(),
+                     "reason", json_text_or_null(table->reason));
+}
+
+json_t *view_table_list(const struct table_list *list, const struct table_query *query)
+{
+    struct table_page page = table_list_find(list, query);
+    json_t *views = json_array();
+    VECTOR_EACH (table, page.tables)
+        json_array_append_new(views, view_listed_table(*table));
+    VECTOR_FREE(page.tables);
+    return json_pack("{so sb so so so so}", "feed", json_text(list->feed), "known", list->is_whole, "total",
+                     json_count(list->tables.count), "matched", json_count(page.matched), "offset",
+                     json_count(query->offset), "tables", views);
+}

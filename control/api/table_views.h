@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "control/status/status.h"
+#include "control/status/table_list.h"
 
 /* In a list of feeds, and for one feed or the monitor. */
 #define TABLES_LISTED_BRIEFLY 20
@@ -14,3 +15,5 @@
 json_t *view_iceberg_tables(const struct feed_status *feed, size_t limit);
 /* Likewise, up to when each is complete. Those that a scan holds back come first. */
 json_t *view_table_times(const struct feed_status *feed, size_t limit);
+/* One page of all its tables. */
+json_t *view_table_list(const struct table_list *list, const struct table_query *query);

@@ -16,5 +16,5 @@ struct aside_report set_aside_of_view(const json_t *view);
 json_t *view_feed(const struct feed_status *feed, json_t *spec);
 json_t *view_spans(const struct span_statuses *spans, int64_t now);
 json_t *view_core(const struct appliance_status *status, size_t core);
-/* Takes over `relays`, which may be NULL. */
+/* Takes over the view of its relays. */
 json_t *view_appliance(const struct appliance_status *status, json_t *relays);

@@ -7,6 +7,7 @@
 #include "control/appliance/alterations.h"
 #include "control/appliance/verbs.h"
 #include "control/jobs/job_status.h"
+#include "control/jobs/job_tables.h"
 #include "control/monitor/overview.h"
 #include "control/monitor/web.h"
 #include "drivers/disk/folder_lock.h"
@@ -25,16 +26,24 @@ struct appliance {
     struct history history;
     int64_t started_wall;
     int64_t next_round_ns;
-    bool is_stopping;
 };
 
 static json_t *take_overview(void *context)
 {
     struct appliance *self = context;
-    struct appliance_status status = registry_status(&self->registry, DETAIL_ALL);
-    json_t *view = overview_of(&status, registry_relays(&self->registry), &self->history, self->started_wall);
+    struct appliance_status status;
+    registry_status(&self->registry, DETAIL_ALL, &status);
+    json_t *view = overview_of(&status, &self->history, self->started_wall);
     appliance_status_free(&status);
     return view;
+}
+
+static struct table_lists take_tables(void *context)
+{
+    struct table_lists lists = {0};
+    VECTOR_EACH (job, ((struct appliance *)context)->registry.jobs)
+        *VECTOR_PUSH(lists) = job_tables(*job);
+    return lists;
 }
 
 static json_t *overview(void *context, const json_t *request, struct error *error)
@@ -49,10 +58,14 @@ static void keep_history(struct appliance *self, int64_t now_ns)
 {
     if (!history_is_due(&self->history, now_ns))
         return;
-    int64_t greatest = -1;
+    struct history_lags greatest = {-1, -1};
     VECTOR_EACH (job, self->registry.jobs) {
-        int64_t lag_ns = job_lag_ns(*job);
-        greatest = GREATER(greatest, lag_ns);
+        if ((*job)->feed == NULL || (*job)->record.state != JOB_RUNNING)
+            continue;
+        struct feed_status status = job_status(*job, DETAIL_FEED);
+        greatest.of_sources_ns = GREATER(greatest.of_sources_ns, status.lag_ns);
+        greatest.of_sinks_ns = GREATER(greatest.of_sinks_ns, status.sink_lag_ns);
+        feed_status_free(&status);
     }
     history_add(&self->history, self->registry.settings.cores, greatest, now_ns);
 }
@@ -120,7 +133,8 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
                                                {core_verbs, &self->registry},
                                                {overview_verbs, self},
                                                settings.more_verbs}};
-    struct web_settings web = {settings.http, settings.cores, settings.reports->bell, take_overview, self};
+    struct web_settings web = {settings.http, settings.cores, settings.reports->bell,
+                               take_overview, take_tables,    self};
     settings.cores->admission.turns_max = settings.concurrent_catch_ups;
     self->link_watch = link_watch_create(error);
     if (settings.links != NULL)
@@ -200,7 +214,7 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
     work += alterations_poll(&self->alterations, self->server, now_ns);
     for (size_t index = self->registry.jobs.count; index-- > 0;) {
         struct job *job = self->registry.jobs.items[index];
-        if (self->is_stopping)
+        if (self->registry.is_stopping)
             job_stop(job, false);
         if (job->record.is_ephemeral && sweep_ephemeral(self, job)) {
             job_destroy(job);
@@ -214,7 +228,7 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
                                               registry_running_feeds(&self->registry), now_ns);
     keep_history(self, now_ns);
     if (self->web != NULL)
-        web_poll(self->web, self->is_stopping, now_ns);
+        web_poll(self->web, self->registry.is_stopping, now_ns);
     return work;
 }
 
@@ -234,7 +248,7 @@ int64_t appliance_prepare_sleep(const struct appliance *self, int64_t now_ns, st
 
 void appliance_stop(struct appliance *self)
 {
-    self->is_stopping = true;
+    self->registry.is_stopping = true;
 }
 
 bool appliance_has_stopped(const struct appliance *self)
@@ -242,5 +256,5 @@ bool appliance_has_stopped(const struct appliance *self)
     VECTOR_EACH (job, self->registry.jobs)
         if ((*job)->feed != NULL)
             return false;
-    return self->is_stopping;
+    return self->registry.is_stopping;
 }

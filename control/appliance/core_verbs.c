@@ -1,20 +1,53 @@
-/* The verbs about the appliance as a whole: its health, its spans, and where they are placed. */
+/* The verbs about the appliance as a whole: its health, its tables and spans, and where they are placed. */
 #include "control/api/json_fields.h"
+#include "control/api/relay_views.h"
+#include "control/api/table_views.h"
 #include "control/api/views.h"
 #include "control/appliance/registry.h"
 #include "control/appliance/verbs.h"
 #include "control/jobs/job_status.h"
+#include "control/jobs/job_tables.h"
 #include "drivers/system/clock.h"
 
 #define SPANS_SHOWN 1000
 #define SPANS_SHOWN_MAX 100000
+#define TABLES_SHOWN_MAX 100000
 
 static json_t *status(void *context, const json_t *request, struct error *error)
 {
     (void)request, (void)error;
-    struct appliance_status snapshot = registry_status(context, DETAIL_FEED);
-    json_t *view = view_appliance(&snapshot, registry_relays(context));
+    struct appliance_status snapshot;
+    registry_status(context, DETAIL_FEED, &snapshot);
+    json_t *view = view_appliance(&snapshot, view_relays(&snapshot.relays));
     appliance_status_free(&snapshot);
+    return view;
+}
+
+/* A number's digits or a string's text, to be freed. NULL if the field is missing. */
+static char *word_of(const json_t *request, const char *field)
+{
+    const json_t *value = json_object_get(request, field);
+    return value == NULL            ? NULL
+           : json_is_integer(value) ? text_format("%lld", json_integer_value(value))
+                                    : text_copy(field_text(request, field));
+}
+
+static json_t *tables(void *context, const json_t *request, struct error *error)
+{
+    const struct job *job = registry_require(context, request, "name", error);
+    char *offset = word_of(request, "offset");
+    char *limit = word_of(request, "limit");
+    struct table_query query;
+    json_t *view = NULL;
+    if (job != NULL && table_query_parse(&query, field_text(request, "match"),
+                                         json_string_value(json_object_get(request, "sort")), offset, limit,
+                                         TABLES_SHOWN_MAX, error)) {
+        struct table_list list = job_tables(job);
+        view = view_table_list(&list, &query);
+        table_list_free(&list);
+    }
+    free(offset);
+    free(limit);
     return view;
 }
 
@@ -95,7 +128,8 @@ static json_t *set_drained(struct registry *self, const json_t *request, bool dr
     VECTOR_EACH (feed, feeds)
         VECTOR_EACH (task, (*feed)->tasks)
             task_move(task, &(struct placement){0}, clock_steady_ns());
-    struct appliance_status snapshot = registry_status(self, DETAIL_FEED);
+    struct appliance_status snapshot;
+    registry_status(self, DETAIL_FEED, &snapshot);
     json_t *view = view_core(&snapshot, (size_t)core);
     appliance_status_free(&snapshot);
     return view;
@@ -112,6 +146,11 @@ static json_t *enable(void *context, const json_t *request, struct error *error)
 }
 
 const struct verb core_verbs[] = {
-    {"status", status},    {"spans", spans},        {"rebalance", rebalance},
-    {"core.drain", drain}, {"core.enable", enable}, {0},
+    {"status", status},
+    {"spans", spans},
+    {"rebalance", rebalance},
+    {"core.drain", drain},
+    {"core.enable", enable},
+    {"feed.tables", tables},
+    {0},
 };

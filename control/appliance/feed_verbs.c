@@ -32,7 +32,7 @@ static bool check_options(const struct registry *self, const struct job_spec *sp
 
 static json_t *view_job(const struct job *job, bool in_full)
 {
-    struct feed_status status = job_status(job, in_full ? DETAIL_SOURCES : DETAIL_FEED);
+    struct feed_status status = job_status(job, in_full ? DETAIL_TABLES : DETAIL_FEED);
     json_t *view = view_feed(&status, in_full ? job_spec_json(&job->record.spec) : NULL);
     feed_status_free(&status);
     return view;

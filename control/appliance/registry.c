@@ -2,6 +2,7 @@
 
 #include "control/api/json_fields.h"
 #include "control/jobs/job_status.h"
+#include "control/status/verdict.h"
 #include "drivers/system/clock.h"
 
 void registry_free(struct registry *self)
@@ -91,17 +92,13 @@ static void add_cores(struct registry *self, struct appliance_status *status)
     }
 }
 
-struct appliance_status registry_status(struct registry *self, enum status_detail detail)
+void registry_status(struct registry *self, enum status_detail detail, struct appliance_status *status)
 {
-    struct appliance_status status = {0};
+    *status = (struct appliance_status){.is_stopping = self->is_stopping};
     VECTOR_EACH (job, self->jobs)
-        *VECTOR_PUSH(status.feeds) = job_status(*job, detail);
-    add_cores(self, &status);
-    return status;
-}
-
-json_t *registry_relays(const struct registry *self)
-{
-    struct link_supply *links = self->settings.links;
-    return links != NULL ? links->describe(links) : NULL;
+        *VECTOR_PUSH(status->feeds) = job_status(*job, detail);
+    add_cores(self, status);
+    if (self->settings.links != NULL)
+        status->relays = self->settings.links->describe(self->settings.links);
+    appliance_status_judge(status);
 }

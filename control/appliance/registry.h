@@ -15,6 +15,7 @@ struct registry {
     struct link_supply *reviewers; /* for `feed alter`; may be NULL */
     struct feed_list running;
     struct rebalancer rebalancer;
+    bool is_stopping;
 };
 
 /* Once no feed runs. */
@@ -27,7 +28,5 @@ struct job *registry_require(const struct registry *self, const json_t *request,
 void registry_add(struct registry *self, struct job *job);
 struct feed_list registry_running_feeds(struct registry *self);
 
-/* To be freed with appliance_status_free. */
-struct appliance_status registry_status(struct registry *self, enum status_detail detail);
-/* A new reference to what the supply says of its relays, or NULL without one. */
-json_t *registry_relays(const struct registry *self);
+/* Judged, and to be freed with appliance_status_free. */
+void registry_status(struct registry *self, enum status_detail detail, struct appliance_status *status);

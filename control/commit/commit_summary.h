@@ -23,6 +23,8 @@ struct commit_summary {
     uint64_t number;
     VECTOR(struct summarised_file) files; /* in name order */
     struct completeness complete;         /* once these and all earlier files are read */
+    int64_t high_water;                   /* a wall; NEVER until a source has begun */
+    int64_t earlier_high_water;           /* of the commit before */
 };
 
 struct commit_observer {

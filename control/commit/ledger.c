@@ -45,6 +45,8 @@ bool ledger_open(struct ledger *ledger, struct state_store *store, struct error 
         checkpoint->feed_id = store->random_id();
     ledger->durable_commit = checkpoint->commit;
     ledger->stored_sources = checkpoint->sources.count;
+    ledger->lifetime_rows = checkpoint->published_rows;
+    ledger->lifetime_bytes = checkpoint->published_bytes;
     ledger->published_resolved = checkpoint->resolved;
     ledger->published_high_water = frontier_minimum(checkpoint->spans);
     if (loaded)
@@ -177,6 +179,8 @@ static void name_files(struct ledger *ledger)
         ledger->in_commit.rows += file->rows;
         ledger->in_commit.bytes += file->bytes;
     }
+    checkpoint->published_rows += ledger->in_commit.rows;
+    checkpoint->published_bytes += ledger->in_commit.bytes;
     VECTOR_FREE(ledger->files);
 }
 
@@ -222,6 +226,8 @@ void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns)
     forget_summary(ledger);
     ledger->commit.number = ++checkpoint->commit;
     ledger->high_water_in_commit = frontier_minimum(checkpoint->spans);
+    ledger->commit.earlier_high_water = ledger->published_high_water.wall;
+    ledger->commit.high_water = ledger->high_water_in_commit.wall;
     name_files(ledger);
     add_layouts_files(ledger);
     add_resolved(ledger, resolved_interval_ns);
@@ -254,6 +260,8 @@ enum commit_status ledger_poll(struct ledger *ledger, struct error *error)
     ledger->published.bytes += ledger->in_commit.bytes;
     ledger->published.files += ledger->in_commit.files;
     ledger->published.commits++;
+    ledger->lifetime_rows = ledger->checkpoint.published_rows;
+    ledger->lifetime_bytes = ledger->checkpoint.published_bytes;
     if (ledger->observer != NULL)
         ledger->observer->on_commit(ledger->observer, &ledger->commit);
     return status;

@@ -48,6 +48,8 @@ struct ledger {
     uint64_t durable_commit;
     struct ledger_totals in_commit;
     struct ledger_totals published; /* since it was opened */
+    uint64_t lifetime_rows;         /* published, by this run and all before it */
+    uint64_t lifetime_bytes;
     int64_t published_resolved;
     struct timestamp high_water_in_commit;
     struct timestamp published_high_water;

@@ -4,6 +4,7 @@ control_sources += files(
     'progress.c',
     'retries.c',
     'routing.c',
+    'silence.c',
     'table_rescan.c',
     'task.c',
     'traffic.c',

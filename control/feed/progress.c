@@ -6,11 +6,17 @@ void progress_init(struct source_progress *self, struct ledger *ledger, uint32_t
     self->durable.release_position = checkpoint_release_position(progress_checkpoint(self));
 }
 
-void progress_free(struct source_progress *self)
+static void forget_streams(struct source_progress *self)
 {
     VECTOR_EACH (stream, self->streams)
         log_mark_free(&stream->log);
     VECTOR_FREE(self->streams);
+}
+
+void progress_free(struct source_progress *self)
+{
+    forget_streams(self);
+    VECTOR_FREE(self->outline);
 }
 
 struct timestamp progress_high_water(const struct source_progress *self)
@@ -35,7 +41,7 @@ void progress_leave_log_behind(struct source_progress *self)
 
 void progress_open_streams(struct source_progress *self, uint32_t cores)
 {
-    progress_free(self);
+    forget_streams(self);
     while (self->streams.count < cores)
         log_mark_assign(&VECTOR_PUSH(self->streams)->log, &progress_checkpoint(self)->mark);
 }
@@ -199,6 +205,9 @@ void progress_apply_state(struct source_progress *self, struct source_state *sta
     source->keeps_no_position = state->keeps_no_position;
     self->chunks_left = state->chunks_owed;
     self->chunks_total = state->chunks_owed + span_set_size(&source->chunks);
+    VECTOR_FREE(self->outline);
+    self->outline = state->outline;
+    state->outline = (struct scan_outline){0};
     if (state->has_layouts)
         ledger_add_layouts(self->ledger, source, buffer_slice(&state->layouts));
     ledger_set_catalog(self->ledger, self->source,

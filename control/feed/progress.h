@@ -25,6 +25,7 @@ struct source_progress {
     int64_t published_from_wall; /* where the last commit took it from; 0 if that did not move it */
     uint64_t chunks_total;
     uint64_t chunks_left;
+    struct scan_outline outline;
 };
 
 void progress_init(struct source_progress *self, struct ledger *ledger, uint32_t source);
@@ -57,7 +58,7 @@ bool progress_apply_chunk(struct source_progress *self, uint64_t chunk);
 
 /* These are for when every stream is at a barrier. */
 void progress_apply_tick(struct source_progress *self, const struct source_state *state);
-/* Takes the catalog and the tables out of the state. */
+/* Takes the catalog, the tables and the outline out of the state. */
 void progress_apply_state(struct source_progress *self, struct source_state *state);
 
 void progress_on_commit_begun(struct source_progress *self);

@@ -414,6 +414,8 @@ static unsigned read_link(struct source_task *self, int64_t now_ns)
 {
     unsigned work = 0;
     for (struct message message; self->link != NULL && link_receive(self->link, &message); work++) {
+        self->session.silent_seconds = 0;
+        self->session.is_silent = false;
         if (message.session == self->session.number)
             take_message(self, &message, now_ns);
         message_free(&message);

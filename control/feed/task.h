@@ -59,6 +59,8 @@ struct task_session {
     bool hold_asked;
     bool has_adopted_catalog; /* so the source has accepted its settings */
     bool has_caught_up;
+    unsigned silent_seconds; /* a watch counts them, and each message of the relay starts that again */
+    bool is_silent;          /* for so long that the source is down */
 };
 
 struct source_task {
@@ -74,6 +76,7 @@ struct source_task {
     struct retries retries;
     struct traffic traffic;
 
+    unsigned dismissals; /* of silent relays, since it last caught up */
     bool rescan_owed;
     uint64_t rescan_commit; /* in which its rescan began */
     struct table_rescan table_rescan;

@@ -8,7 +8,10 @@ static uint64_t per_second(uint64_t count, int64_t duration_ns)
 
 void traffic_take_status(struct traffic *self, const struct relay_status *status, struct span spans)
 {
-    self->retained_bytes = status->retained_bytes;
+    /* A session says 0 until it has reached its database. */
+    if (status->retained_bytes != 0)
+        self->retained_bytes = status->retained_bytes;
+    self->is_retained_new |= status->retained_bytes != 0;
     self->gauges = status->gauges;
     self->awaits_transactions = status->awaits_transactions;
     self->rows_per_second = per_second(status->rows, status->period_ns);

@@ -8,6 +8,7 @@ struct traffic {
     uint64_t bytes_received;
     uint64_t retransmits;
     uint64_t retained_bytes;     /* of log that its database keeps for the feed */
+    bool is_retained_new;        /* whoever notes that figure clears this */
     struct source_gauges gauges; /* the driver's own, as last reported */
     bool awaits_transactions;    /* for a scan; likewise */
     uint64_t rows_per_second;

@@ -1,6 +1,8 @@
 #include "control/jobs/job.h"
 
 #include "control/commit/folder/folder_store.h"
+#include "control/feed/silence.h"
+#include "control/jobs/held_logs.h"
 #include "control/jobs/source_status.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
@@ -18,8 +20,8 @@ struct job *job_create(const struct job_settings *settings, struct job_record re
     free(escaped);
     struct error ignored;
     self->root = record.spec.sink_kind->has_spool ? self->folder : sink_folder_of(self->folder, &ignored);
-    job_spool_init(&self->spool,
-                   (struct spool_context){settings, &self->record.spec, &self->record.rescans, self->root});
+    job_spool_init(&self->spool, (struct spool_context){settings, &self->record.spec, &self->record.rescans,
+                                                        self->root, record.sink_complete});
     return self;
 }
 
@@ -241,9 +243,10 @@ static void warn_of_undelivered(const struct job *self)
     char files[UNITS_TEXT_SIZE];
     char bytes[UNITS_TEXT_SIZE];
     bool is_served = self->settings->state_folder != NULL;
-    log_warning("%s%s%s%s files (%s) are still in %s, and not yet in %s; %s", is_served ? "feed " : "",
+    log_warning("%s%s%s%s file%s (%s) %s still in %s, and not yet in %s; %s", is_served ? "feed " : "",
                 is_served ? spec->name : "", is_served ? ": " : "",
-                format_count(status->spooled_files, files), format_size(status->spooled_bytes, bytes),
+                format_count(status->spooled_files, files), plural(status->spooled_files),
+                format_size(status->spooled_bytes, bytes), status->spooled_files == 1 ? "is" : "are",
                 self->folder, strcmp(self->folder, spec->sink) != 0 ? spec->sink : "its tables",
                 self->record.state == JOB_CANCELED
                     ? "`tidemark drop` with that folder as --state delivers them"
@@ -279,7 +282,7 @@ static void count_commit(struct job *self)
     self->commits_counted = feed->ledger.published.commits;
     histogram_observe(&self->counters.commit_duration, commit_duration_bounds,
                       feed->cadence.commit_duration_ns);
-    int64_t now = self->settings->platform->wall_ns();
+    int64_t now = self->counters.last_commit_wall = self->settings->platform->wall_ns();
     VECTOR_EACH (task, feed->tasks)
         if (task->progress.published_from_wall != 0 && !task->exhausted)
             histogram_observe(&self->counters.commit_latency, commit_latency_bounds,
@@ -317,6 +320,8 @@ static void finish_run(struct job *self)
         warn_of_set_aside(self);
     if (self->settings->links == NULL)
         slots_keep_links(&record->slots, feed);
+    held_logs_note(&record->slots, feed, self->settings->platform->wall_ns());
+    record->sink_complete = self->spool.status.resolved;
     close_feed(self);
     if (goes_back)
         job_alter(self, before, false);
@@ -335,6 +340,19 @@ static bool forget_begun_rescans(struct job *self)
         if (task_has_begun_rescan(task) && task->state == TASK_RUNNING)
             changed |= text_list_remove(&self->record.rescans, task_checkpoint(task)->name);
     return changed;
+}
+
+static void watch_relays(struct job *self, int64_t now_ns)
+{
+    if (now_ns < self->next_watch_ns)
+        return;
+    self->next_watch_ns = now_ns + SECOND;
+    held_logs_note(&self->record.slots, self->feed, self->settings->platform->wall_ns());
+    struct link_supply *supply = self->settings->links;
+    bool may_dismiss = supply != NULL && supply->dismiss != NULL;
+    VECTOR_EACH (task, self->feed->tasks)
+        if (silence_check(task, may_dismiss, now_ns) && may_dismiss)
+            supply->dismiss(supply, task_checkpoint(task)->name);
 }
 
 static void tend_sources(struct job *self, int64_t now_ns)
@@ -379,6 +397,8 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
     if (feed->phase == FEED_RUNNING)
         tend_sources(self, now_ns);
     unsigned work = is_in_motion(feed) ? feed_poll(feed, now_ns) : 0;
+    if (feed->phase == FEED_RUNNING)
+        watch_relays(self, now_ns);
     job_spool_poll(&self->spool, now_ns);
     if (!self->must_restart && trial_follow(&self->record.trial, feed, &self->spool))
         job_store_or_warn(self);
@@ -400,6 +420,7 @@ unsigned job_poll(struct job *self, int64_t now_ns)
     if (self->feed == NULL && job_has_ended(self))
         self->settings->platform->release(&self->claim);
     struct release_context release = {self->settings, self->record.spec.name, self->root, self->feed, false};
+    work += held_logs_poll(&self->record.slots, &release, now_ns);
     work += slots_poll(&self->record.slots, &release, now_ns);
     if (release.has_changed)
         job_store_or_warn(self);
@@ -413,5 +434,6 @@ int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_se
     int64_t feed_ns = is_in_motion(self->feed) ? feed_prepare_sleep(self->feed, now_ns, set) : NEVER;
     int64_t spool_ns = job_spool_sleep_ns(&self->spool, now_ns);
     int64_t slots_ns = slots_prepare_sleep(&self->record.slots, set);
-    return LESSER(feed_ns, LESSER(spool_ns, slots_ns));
+    int64_t logs_ns = held_logs_prepare_sleep(&self->record.slots, set);
+    return LESSER(LESSER(feed_ns, spool_ns), LESSER(slots_ns, logs_ns));
 }

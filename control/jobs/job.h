@@ -40,6 +40,7 @@ struct job {
     struct feed *feed; /* NULL between runs */
     int64_t opened_wall;
     uint64_t commits_counted;
+    int64_t next_watch_ns; /* over its relays */
 };
 
 /* Takes over the record. A job whose sink has a spool keeps it in the state folder, or in `spool` if that is

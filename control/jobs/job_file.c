@@ -33,9 +33,10 @@ static json_t *encode(const struct job_record *self)
 {
     json_t *slots = json_array();
     VECTOR_EACH (slot, self->slots)
-        json_array_append_new(slots, json_pack("{sb so si ss}", "used", slot->is_used, "source",
-                                               json_text(slot->source), "id", (int)slot->id, "state",
-                                               slot_names[slot->state]));
+        json_array_append_new(
+            slots, json_pack("{sb so si ss so sI}", "used", slot->is_used, "source", json_text(slot->source),
+                             "id", (int)slot->id, "state", slot_names[slot->state], "retained_bytes",
+                             json_count(slot->retained_bytes), "measured", (json_int_t)slot->measured_wall));
     char feed_id[24];
     snprintf(feed_id, sizeof feed_id, "%016" PRIx64, self->slots.feed_id);
     json_t *spec = job_spec_json(&self->spec);
@@ -46,6 +47,8 @@ static json_t *encode(const struct job_record *self)
         json_text(self->error.kind != ERROR_NONE ? self->error.text : ""), "feed_id", feed_id, "holdings",
         slots, "rescans", json_texts(&self->rescans), "table_rescans", owed_tables_json(&self->table_rescans),
         "progress", self->has_run ? view_progress(&self->progress) : NULL, "ephemeral", self->is_ephemeral);
+    if (self->sink_complete != 0)
+        json_object_set_new(file, "sink_complete", json_integer(self->sink_complete));
     if (self->set_aside.total > 0)
         json_object_update_new(file, view_set_aside(&self->set_aside));
     json_t *trial = trial_json(&self->trial);
@@ -96,7 +99,12 @@ static bool decode_slot(struct job_record *self, json_t *object)
     for (enum slot_state state = 0; state < SLOT_STATES; state++)
         if (strcmp(slot_names[state], state_name) == 0) {
             *VECTOR_PUSH(self->slots) = (struct slot){
-                .source = text_copy(source), .id = (uint32_t)id, .state = state, .is_used = used};
+                .source = text_copy(source),
+                .id = (uint32_t)id,
+                .state = state,
+                .is_used = used,
+                .retained_bytes = (uint64_t)json_integer_value(json_object_get(object, "retained_bytes")),
+                .measured_wall = json_integer_value(json_object_get(object, "measured"))};
             return true;
         }
     return false;
@@ -120,6 +128,7 @@ static bool decode(struct job_record *self, json_t *file, struct error *error)
     self->has_run = json_is_object(progress);
     self->progress = progress_of_view(progress);
     self->set_aside = set_aside_of_view(file);
+    self->sink_complete = json_integer_value(json_object_get(file, "sink_complete"));
     self->is_ephemeral = ephemeral;
     for (size_t index = 0; index < json_array_size(slots); index++)
         if (!decode_slot(self, json_array_get(slots, index)))

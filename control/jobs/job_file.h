@@ -21,6 +21,7 @@ struct job_record {
     bool has_run;
     struct feed_progress progress; /* from when its feed last stopped */
     struct aside_report set_aside; /* likewise */
+    int64_t sink_complete;         /* likewise */
     bool is_ephemeral;             /* it is canceled and forgotten when its reader goes */
 };
 

@@ -92,7 +92,8 @@ void job_spool_init(struct job_spool *self, struct spool_context context)
     struct delivery_record record;
     struct error ignored;
     if (delivery_record_load(&record, spool_of(self), &ignored))
-        self->status.resolved = record.resolved;
+        self->status.resolved =
+            self->kind == context.spec->sink_kind ? record.resolved : context.tables_complete;
     delivery_record_free(&record);
     measure(self);
 }
@@ -100,6 +101,7 @@ void job_spool_init(struct job_spool *self, struct spool_context context)
 void job_spool_free(struct job_spool *self)
 {
     table_statuses_free(&self->status.tables);
+    completeness_free(&self->delivered);
 }
 
 /* Before the spool's record, which could only say that it is for another sink. */
@@ -193,6 +195,7 @@ static void read_delivery(struct job_spool *self)
 {
     delivery_keep_record(self->delivery);
     self->watch.weight = delivery_read_status(self->delivery, &self->status);
+    delivery_read_completeness(self->delivery, &self->delivered);
     if (self->watch.has_seen_end)
         self->status.spooled_files = measure(self).files + self->status.owed_files;
 }
@@ -296,4 +299,17 @@ bool job_spool_drain(struct job_spool *self, enum drain drain, int64_t now_ns)
 const struct delivery_status *job_spool_status(const struct job_spool *self)
 {
     return sink_is_remote(kind_of(self)) ? &self->status : NULL;
+}
+
+int64_t job_spool_complete_wall(const struct job_spool *self, const char *topic)
+{
+    const struct delivery_status *status = job_spool_status(self);
+    if (status != NULL && status->defers && topic != NULL) {
+        const struct table_status *table = table_statuses_find(&status->tables, topic);
+        return table != NULL ? table->current_wall : 0;
+    }
+    bool has_all = status == NULL || (status->spooled_files == 0 && !status->defers);
+    const struct completeness *complete = has_all ? &self->feed->ledger.published_complete : &self->delivered;
+    int64_t wall = topic != NULL ? completeness_of(complete, topic) : complete->wall;
+    return has_all ? wall : GREATER(wall, status->resolved);
 }

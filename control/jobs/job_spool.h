@@ -12,6 +12,7 @@ struct spool_context {
     const struct job_spec *spec;
     const struct text_list *rescans;
     const char *root;
+    int64_t tables_complete; /* as it was stored, for a sink whose record does not say */
 };
 
 struct job_spool {
@@ -19,6 +20,7 @@ struct job_spool {
     struct spool_context context;
     const struct sink_kind *kind;  /* see sink_kind_delivering */
     struct delivery_status status; /* of a remote sink; it outlasts a run */
+    struct completeness delivered; /* likewise */
 
     /* Of this run. */
     struct feed *feed;
@@ -63,3 +65,6 @@ enum drain {
 bool job_spool_drain(struct job_spool *self, enum drain drain, int64_t now_ns);
 /* NULL unless it has a delivery. */
 const struct delivery_status *job_spool_status(const struct job_spool *self);
+/* Of an open feed: the wall up to which a table is complete in the sink, or 0. With NULL, that of the tables
+ * which no scan holds back. */
+int64_t job_spool_complete_wall(const struct job_spool *self, const char *topic);

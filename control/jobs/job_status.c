@@ -1,6 +1,9 @@
 #include "control/jobs/job_status.h"
 
+#include "control/feed/silence.h"
+#include "control/jobs/held_logs.h"
 #include "control/jobs/source_status.h"
+#include "control/status/health.h"
 
 #define TABLES_SHOWN 6
 #define TOPICS_SORTED 20000 /* a fleet's shards have the same ones, so a status need not look at them all */
@@ -27,25 +30,11 @@ static int64_t source_lag_ns(const struct job *job, const struct source_task *ta
     return task->state == TASK_FINISHED || task->exhausted ? -1 : behind_ns(job, task, now);
 }
 
-static int64_t feed_lag_ns(const struct job *job, int64_t now)
-{
-    int64_t greatest = -1;
-    VECTOR_EACH (task, job->feed->tasks) {
-        int64_t lag_ns = source_lag_ns(job, task, now);
-        greatest = GREATER(greatest, lag_ns);
-    }
-    return greatest;
-}
-
-int64_t job_lag_ns(const struct job *job)
-{
-    return is_live(job) ? feed_lag_ns(job, job->settings->platform->wall_ns()) : -1;
-}
-
 static struct source_status live_source(const struct job *job, const struct source_task *task, int64_t now)
 {
     const struct source_checkpoint *source = task_checkpoint(task);
     int64_t lag_ns = source_lag_ns(job, task, now);
+    int64_t lead_ns = lag_ns >= 0 ? task->progress.durable.wall - now : 0;
     bool is_delivered = sink_is_remote(job->record.spec.sink_kind);
     return (struct source_status){
         .name = source->name,
@@ -54,6 +43,10 @@ static struct source_status live_source(const struct job *job, const struct sour
         .error = text_of(&task->error),
         .high_water = task_high_water(task),
         .lag_ns = lag_ns,
+        .lead_ns = lead_ns >= CLOCK_LEAD_MAX_NS ? lead_ns : 0,
+        .has_relay = task->link != NULL,
+        .is_silent = task_is_silent(task),
+        .is_set_aside = source_is_listed_aside(job->feed, task),
         .is_up = source_is_up(task),
         .is_lagging = lag_ns >= job->options.lagging_threshold_ns,
         .is_scanning = source->scanning && (source->begun || task->ticket.is_waiting),
@@ -130,64 +123,38 @@ static int by_text(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void add_table_times(struct feed_status *status, const struct feed *feed, enum status_detail detail)
+static void add_table_times(struct feed_status *status, const struct job *job, enum status_detail detail)
 {
+    const struct feed *feed = job->feed;
     const struct completeness *complete = &feed->ledger.published_complete;
-    status->complete_wall = complete->wall;
+    status->complete_wall = job_spool_complete_wall(&job->spool, NULL);
     VECTOR_EACH (table, complete->lagging)
-        *VECTOR_PUSH(status->table_times) = (struct table_time){table->topic, table->wall, true};
+        *VECTOR_PUSH(status->table_times) =
+            (struct table_time){table->topic, job_spool_complete_wall(&job->spool, table->topic), true};
     VECTOR(const char *) topics = {0};
     for (size_t index = 0;
-         detail >= DETAIL_SOURCES && index < feed->tasks.count && topics.count < TOPICS_SORTED; index++)
+         detail >= DETAIL_TABLES && index < feed->tasks.count && topics.count < TOPICS_SORTED; index++)
         VECTOR_EACH (table, ledger_catalog(&feed->ledger, feed->tasks.items[index].id)->tables)
             *VECTOR_PUSH(topics) = table->topic;
     VECTOR_SORT(topics, by_text);
     VECTOR_EACH (topic, topics)
         if ((topic == topics.items || by_text(topic - 1, topic) != 0) &&
             completeness_of(complete, *topic) == complete->wall)
-            *VECTOR_PUSH(status->table_times) = (struct table_time){*topic, complete->wall, false};
+            *VECTOR_PUSH(status->table_times) =
+                (struct table_time){*topic, job_spool_complete_wall(&job->spool, *topic), false};
     VECTOR_FREE(topics);
 }
 
-static void add_live_part(struct feed_status *status, const struct job *job)
+static void add_live_part(struct feed_status *status, const struct job *job, enum status_detail detail)
 {
     const struct feed *feed = job->feed;
     INVARIANT(feed != NULL);
-    const struct source_task *slowest = feed_slowest_task(feed);
-    const struct source_task *troubled = NULL;
-    VECTOR_EACH (task, feed->tasks) {
-        status->rows_per_second += task->traffic.rows_per_second;
-        source_gauges_add(&status->gauges, &task->traffic.gauges);
-        if ((task->error.kind != ERROR_NONE || task->link == NULL) && (troubled == NULL || task == slowest))
-            troubled = task;
-    }
-    if (troubled != NULL && status->error == NULL)
-        status->error = text_of(&troubled->error);
+    status->opened_wall = job->opened_wall;
     status->lagging_threshold_ns = job->options.lagging_threshold_ns;
-    status->is_healthy =
-        troubled == NULL && behind_ns(job, slowest, status->now) < status->lagging_threshold_ns;
-    status->slowest = live_source(job, troubled != NULL ? troubled : slowest, status->now);
-    status->lag_ns = feed_lag_ns(job, status->now);
-}
-
-static void add_delivery_trouble(struct feed_status *status)
-{
-    const struct table_status *stopped = table_statuses_find_trouble(&status->delivery->tables);
-    const char *trouble = text_of(&status->delivery->error);
-    trouble = trouble == NULL && stopped != NULL ? stopped->trouble : trouble;
-    status->is_healthy &= trouble == NULL;
-    status->error = status->error != NULL ? status->error : trouble;
-}
-
-/* A feed that has succeeded still says what it lacks, but nothing can mend that any more. */
-static void add_set_aside(struct feed_status *status, const struct job *job)
-{
-    status->is_otherwise_healthy = status->is_healthy;
-    if (status->state == JOB_CANCELED)
-        return;
-    status->set_aside =
-        job->feed != NULL ? aside_report_of(job->feed) : aside_report_copy(&job->record.set_aside);
-    status->is_healthy &= status->set_aside.total == 0 || status->state == JOB_SUCCEEDED;
+    status->awaits_sink = feed->context.is_held;
+    status->slowest = (size_t)(feed_slowest_task(feed) - feed->tasks.items);
+    if (detail == DETAIL_ALL)
+        status->busiest_tables = busiest_tables(feed);
 }
 
 struct feed_status job_status(const struct job *job, enum status_detail detail)
@@ -201,7 +168,10 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
         .state = record->state,
         .error = text_of(&record->error),
         .is_settling = job_is_settling(job),
-        .is_healthy = record->error.kind == ERROR_NONE,
+        .refusal = record->trial.refusal,
+        .is_open = job->feed != NULL,
+        .is_stopping = job->is_stopping,
+        .held_log = held_logs_total(&record->slots),
         .is_stopped_by_error = record->error.kind != ERROR_NONE,
         .has_progress = job->feed != NULL || record->has_run,
         .progress = job->feed != NULL ? feed_progress_of(job->feed) : record->progress,
@@ -217,20 +187,14 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
     if (job->feed != NULL)
         feed_counters_add(&status.totals, &status.progress.counters);
     if (job->feed != NULL)
-        add_table_times(&status, job->feed, detail);
+        add_table_times(&status, job, detail);
     if (status.is_live)
-        add_live_part(&status, job);
-    if (status.delivery != NULL)
-        add_delivery_trouble(&status);
-    if (record->trial.refusal != NULL && status.error == NULL) {
-        status.error = record->trial.refusal;
-        status.is_healthy = false;
-    }
-    add_set_aside(&status, job);
-    if (detail >= DETAIL_SOURCES)
-        add_sources(&status, job, detail);
-    if (detail == DETAIL_ALL && is_live(job))
-        status.busiest_tables = busiest_tables(job->feed);
+        add_live_part(&status, job, detail);
+    if (status.state != JOB_CANCELED)
+        status.set_aside =
+            job->feed != NULL ? aside_report_of(job->feed) : aside_report_copy(&record->set_aside);
+    add_sources(&status, job, detail);
+    feed_status_judge(&status);
     return status;
 }
 

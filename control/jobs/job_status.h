@@ -3,10 +3,8 @@
 
 #include "control/jobs/job.h"
 
-/* To be freed with feed_status_free. */
+/* Judged, and to be freed with feed_status_free. */
 struct feed_status job_status(const struct job *job, enum status_detail detail);
-/* Of its slowest source. Negative unless its feed runs, and some source has more to come. */
-int64_t job_lag_ns(const struct job *job);
 
 struct span_query {
     bool lagging_only;

@@ -7,7 +7,6 @@
 #define LAG_CHECK_INTERVAL_NS SECOND
 #define LAG_WARNING_INTERVAL_NS (60 * SECOND)
 #define GAP_WARNING_INTERVAL_NS (600 * SECOND)
-#define LEAD_MAX_NS (60 * SECOND)
 #define LEAD_WARNING_INTERVAL_NS (600 * SECOND)
 
 static void warn_of_lag(struct lag_warnings *self, const struct feed *feed, int64_t now, int64_t now_ns)
@@ -38,7 +37,7 @@ static void warn_of_lead(struct lag_warnings *self, const struct feed *feed, int
     self->next_lead_ns = now_ns + LAG_CHECK_INTERVAL_NS;
     char lead[UNITS_TEXT_SIZE];
     VECTOR_EACH (task, feed->tasks)
-        if (task->progress.durable.wall - now >= LEAD_MAX_NS) {
+        if (task->progress.durable.wall - now >= CLOCK_LEAD_MAX_NS) {
             self->next_lead_ns = now_ns + LEAD_WARNING_INTERVAL_NS;
             log_warning(
                 "%s%stimestamps are %s ahead of this machine's clock, so lag cannot be measured; check "

@@ -1,10 +1,12 @@
 control_sources += files(
+    'held_logs.c',
     'job.c',
     'job_file.c',
     'job_loss.c',
     'job_spec.c',
     'job_spool.c',
     'job_status.c',
+    'job_tables.c',
     'lag_warnings.c',
     'owed_tables.c',
     'platform.c',

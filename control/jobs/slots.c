@@ -9,6 +9,7 @@ void slots_free(struct slots *self)
 {
     VECTOR_EACH (slot, *self) {
         link_destroy(slot->link);
+        buffer_free(&slot->measuring.catalog);
         free(slot->source);
     }
     VECTOR_FREE(*self);
@@ -152,9 +153,8 @@ static unsigned await_answer(struct slot *slot, struct release_context *context,
     return work;
 }
 
-/* It lets the relay check that it has the right database. Empty if the sink no longer has it. */
-static struct catalog read_catalog(const struct slots *self, const struct slot *slot,
-                                   const struct release_context *context)
+struct catalog slots_read_catalog(const struct slots *self, const struct slot *slot,
+                                  const struct release_context *context)
 {
     struct error ignored;
     struct catalog catalog = {0};
@@ -175,7 +175,7 @@ static void ask(struct slots *self, struct slot *slot, const struct release_cont
     slot->drop_sent = slot->link != NULL;
     if (!slot->drop_sent)
         return;
-    struct catalog catalog = read_catalog(self, slot, context);
+    struct catalog catalog = slots_read_catalog(self, slot, context);
     struct source_start start = {.feed_id = self->feed_id,
                                  .source_id = slot->id,
                                  .settings.scan_connections = 1,

@@ -19,11 +19,19 @@ struct slot {
     char *source;
     uint32_t id;
     enum slot_state state;
-    bool is_used; /* a relay was told to start, so the source may have it */
+    bool is_used;            /* a relay was told to start, so the source may have it */
+    uint64_t retained_bytes; /* of log, as last measured */
+    int64_t measured_wall;   /* 0 if it never was */
     /* Not stored. */
     struct link *link; /* while no task has it */
     bool drop_sent;
     int64_t retry_at_ns;
+    struct measuring {
+        int64_t due_ns; /* 0 until its feed has stopped */
+        bool is_asked;
+        bool has_catalog;
+        struct buffer catalog;
+    } measuring; /* see held_logs.h */
 };
 
 struct slots {
@@ -63,6 +71,9 @@ struct release_context {
     bool has_changed;        /* set when there is something to store */
 };
 
+/* It lets the relay find the right database, and the slot in it. Empty if the sink no longer has it. */
+struct catalog slots_read_catalog(const struct slots *self, const struct slot *slot,
+                                  const struct release_context *context);
 /* Asks relays to release what is marked. Returns the work done. */
 unsigned slots_poll(struct slots *self, struct release_context *context, int64_t now_ns);
 /* Adds what to sleep on, and returns the longest sleep. */

@@ -1,5 +1,7 @@
 #include "control/jobs/source_status.h"
 
+#include "control/feed/silence.h"
+
 struct feed_progress feed_progress_of(const struct feed *feed)
 {
     const struct ledger *ledger = &feed->ledger;
@@ -8,15 +10,22 @@ struct feed_progress feed_progress_of(const struct feed *feed)
                                   .resolved = ledger->published_resolved,
                                   .counters = {published->rows, published->bytes, published->files,
                                                published->commits, feed->refused_reports},
+                                  .published_rows = ledger->lifetime_rows,
+                                  .published_bytes = ledger->lifetime_bytes,
                                   .last_commit_seconds =
                                       (double)feed->cadence.commit_duration_ns / (double)SECOND};
+}
+
+bool source_is_listed_aside(const struct feed *feed, const struct source_task *task)
+{
+    return task_is_set_aside(task) && task_checkpoint(task)->gap != NULL && feed->error.kind == ERROR_NONE;
 }
 
 struct aside_report aside_report_of(const struct feed *feed)
 {
     struct aside_report report = {0};
     VECTOR_EACH (task, feed->tasks)
-        if (task_is_set_aside(task) && task_checkpoint(task)->gap != NULL && feed->error.kind == ERROR_NONE)
+        if (source_is_listed_aside(feed, task))
             aside_report_add(&report, task_checkpoint(task)->name, ASIDE_WHOLE_SOURCE,
                              task_checkpoint(task)->gap);
     VECTOR_EACH (task, feed->tasks)
@@ -34,8 +43,9 @@ struct source_counters source_counters_of(const struct source_task *task)
 bool source_is_up(const struct source_task *task)
 {
     return task->state == TASK_FINISHED ||
-           (task->link != NULL && (task->error.kind == ERROR_NONE ||
-                                   (task->state == TASK_RUNNING && task->traffic.rows_per_second > 0)));
+           (task->link != NULL && !task_is_silent(task) &&
+            (task->error.kind == ERROR_NONE ||
+             (task->state == TASK_RUNNING && task->traffic.rows_per_second > 0)));
 }
 
 const char *source_activity(const struct source_task *task, const char *held)
@@ -45,7 +55,7 @@ const char *source_activity(const struct source_task *task, const char *held)
     if (task_is_set_aside(task))
         return "set aside";
     if (!source_is_up(task))
-        return task->link == NULL ? "no relay" : "retrying";
+        return task->link == NULL ? "no relay" : task_is_silent(task) ? "silent relay" : "retrying";
     if (task->ticket.is_waiting)
         return "waiting for its turn";
     if (task->context->is_held)

@@ -6,9 +6,11 @@
 
 struct feed_progress feed_progress_of(const struct feed *feed);
 struct aside_report aside_report_of(const struct feed *feed);
+/* That report has the whole source. */
+bool source_is_listed_aside(const struct feed *feed, const struct source_task *task);
 /* Of this run. */
 struct source_counters source_counters_of(const struct source_task *task);
-/* It has a relay, and is not retrying. */
+/* It has a relay that speaks, and is not retrying. */
 bool source_is_up(const struct source_task *task);
 /* What it is doing, in a few words. `held` are those for a source that waits for room in the spool. */
 const char *source_activity(const struct source_task *task, const char *held);

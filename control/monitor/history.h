@@ -7,11 +7,17 @@
 
 #define HISTORY_SAMPLES 300
 
+/* The greatest of the running feeds'; negative for none. */
+struct history_lags {
+    int64_t of_sources_ns;
+    int64_t of_sinks_ns;
+};
+
 struct history_sample {
     int64_t steady_ns;
     uint64_t rows_per_second;
     uint64_t bytes_per_second;
-    int64_t lag_ns; /* negative while no feed runs */
+    struct history_lags lags;
 };
 
 /* All zeros to begin with. */
@@ -32,6 +38,6 @@ static inline bool history_is_due(const struct history *self, int64_t now_ns)
     return now_ns - self->sampled_ns >= SECOND;
 }
 
-void history_add(struct history *self, const struct cores *cores, int64_t lag_ns, int64_t now_ns);
+void history_add(struct history *self, const struct cores *cores, struct history_lags lags, int64_t now_ns);
 /* A new reference to an object of lists, oldest sample first. */
 json_t *history_view(const struct history *self, int64_t now_ns);

@@ -1,6 +1,7 @@
 #include "control/monitor/overview.h"
 
 #include "control/api/json_fields.h"
+#include "control/api/relay_views.h"
 #include "control/api/table_views.h"
 #include "control/api/views.h"
 #include "drivers/system/clock.h"
@@ -87,28 +88,10 @@ static void add_to_feed(json_t *view, const struct feed_status *feed)
                         json_seconds(feed->lagging_threshold_ns), "busiest_tables", tables));
 }
 
-/* Without their keys and addresses. */
-static json_t *count_relays(const json_t *relays)
-{
-    if (!json_is_object(relays))
-        return json_null();
-    json_t *counts =
-        json_pack("{so}", "connected", json_count(json_array_size(json_object_get(relays, "connected"))));
-    const char *reason = NULL;
-    json_t *count = NULL;
-    json_object_foreach (json_object_get(relays, "refused"), reason, count) {
-        char *field = text_format("refused_%s", reason);
-        json_object_set(counts, field, count);
-        free(field);
-    }
-    return counts;
-}
-
-json_t *overview_of(const struct appliance_status *status, json_t *relays, const struct history *history,
+json_t *overview_of(const struct appliance_status *status, const struct history *history,
                     int64_t started_wall)
 {
-    json_t *view = view_appliance(status, count_relays(relays));
-    json_decref(relays);
+    json_t *view = view_appliance(status, view_relays_counted(&status->relays));
     for (size_t index = 0; index < status->feeds.count; index++)
         add_to_feed(json_array_get(json_object_get(view, "feeds"), index), &status->feeds.items[index]);
     for (size_t core = 0; core < status->cores.count; core++)

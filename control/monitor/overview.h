@@ -4,7 +4,7 @@
 #include "control/monitor/history.h"
 #include "control/status/status.h"
 
-/* Of a snapshot with DETAIL_ALL. Takes over `relays`, which may be NULL. It gives a new reference, in which
+/* Of a snapshot with DETAIL_ALL. It gives a new reference, in which
  * nothing changes afterwards, so another thread may have it. */
-json_t *overview_of(const struct appliance_status *status, json_t *relays, const struct history *history,
+json_t *overview_of(const struct appliance_status *status, const struct history *history,
                     int64_t started_wall);

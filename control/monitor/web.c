@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "control/api/requests.h"
+#include "control/api/table_views.h"
 #include "control/monitor/metrics.h"
 #include "control/monitor/page.h"
 #include "drivers/net/http/server.h"
@@ -11,9 +12,24 @@
 #include "drivers/system/log.h"
 
 #define PULSE_INTERVAL_NS (200 * MILLISECOND)
-#define OVERVIEW_LIFE_MIN_NS (100 * MILLISECOND)
-/* An overview is reused for so many times what it cost, however many clients ask. */
-#define OVERVIEW_LIFE_PER_COST 50
+#define SNAPSHOT_LIFE_MIN_NS (100 * MILLISECOND)
+/* A snapshot is reused for so many times what it cost, however many clients ask. */
+#define SNAPSHOT_LIFE_PER_COST 50
+
+/* Either part may be empty. */
+struct snapshot {
+    json_t *overview;
+    struct table_lists tables;
+};
+
+/* How one kind of snapshot gets from the control core to the server's thread. */
+struct hatch {
+    _Atomic int64_t stale_at_ns; /* the control core writes it */
+    /* Each is set by one thread, and cleared by the other. */
+    atomic_bool is_wanted;
+    struct snapshot *_Atomic newer;
+    struct snapshot *held; /* the server thread's */
+};
 
 struct web {
     struct http_site site;
@@ -25,15 +41,39 @@ struct web {
     _Atomic int64_t pulse_ns; /* 0 until its first turn */
     _Atomic uint64_t stalled_cores;
     atomic_bool is_stopping;
-    atomic_bool is_closing;      /* it takes no more turns */
-    _Atomic int64_t stale_at_ns; /* of the last overview */
+    atomic_bool is_closing; /* it takes no more turns */
 
-    /* Each is set by one thread, and cleared by the other. */
-    atomic_bool overview_wanted;
-    json_t *_Atomic new_overview;
-
-    json_t *overview; /* the server thread's */
+    struct hatch overview;
+    struct hatch tables;
 };
+
+static void snapshot_destroy(struct snapshot *self)
+{
+    if (self == NULL)
+        return;
+    json_decref(self->overview);
+    VECTOR_EACH (list, self->tables)
+        table_list_free(list);
+    VECTOR_FREE(self->tables);
+    free(self);
+}
+
+static void fill_hatch(struct web *self, struct hatch *hatch)
+{
+    if (!hatch->is_wanted)
+        return;
+    int64_t began_ns = clock_steady_ns();
+    struct snapshot *snapshot = NEW(struct snapshot);
+    if (hatch == &self->overview)
+        snapshot->overview = self->settings.take_overview(self->settings.context);
+    else
+        snapshot->tables = self->settings.take_tables(self->settings.context);
+    int64_t life_ns = (clock_steady_ns() - began_ns) * SNAPSHOT_LIFE_PER_COST;
+    hatch->stale_at_ns = began_ns + CLAMPED(life_ns, SNAPSHOT_LIFE_MIN_NS, CORE_SILENCE_MAX_NS);
+    snapshot_destroy(atomic_exchange(&hatch->newer, snapshot));
+    hatch->is_wanted = false;
+    doorbell_ring(self->server_bell);
+}
 
 void web_poll(struct web *self, bool is_stopping, int64_t now_ns)
 {
@@ -43,15 +83,8 @@ void web_poll(struct web *self, bool is_stopping, int64_t now_ns)
     }
     if (is_stopping)
         self->is_stopping = true;
-    if (!self->overview_wanted)
-        return;
-    int64_t began_ns = clock_steady_ns();
-    json_t *overview = self->settings.take_overview(self->settings.context);
-    int64_t life_ns = (clock_steady_ns() - began_ns) * OVERVIEW_LIFE_PER_COST;
-    self->stale_at_ns = began_ns + CLAMPED(life_ns, OVERVIEW_LIFE_MIN_NS, CORE_SILENCE_MAX_NS);
-    json_decref(atomic_exchange(&self->new_overview, overview));
-    self->overview_wanted = false;
-    doorbell_ring(self->server_bell);
+    fill_hatch(self, &self->overview);
+    fill_hatch(self, &self->tables);
 }
 
 PRINTF_LIKE(2) static bool refuse(struct http_reply *reply, const char *format, ...)
@@ -92,26 +125,26 @@ static bool check_readiness(const struct web *self, struct http_reply *reply)
 }
 
 /* Old figures would hide a stalled control core, so then there are none. */
-static bool refresh_overview(struct web *self, struct http_reply *reply)
+static bool refresh(struct web *self, struct hatch *hatch, struct http_reply *reply)
 {
     if (!check_started(self, reply))
         return false;
-    if (clock_steady_ns() >= self->stale_at_ns) {
-        self->overview_wanted = true;
+    if (clock_steady_ns() >= hatch->stale_at_ns) {
+        hatch->is_wanted = true;
         doorbell_ring(self->settings.control_bell);
     }
     struct wait_set nothing = {0};
     doorbell_arm(self->server_bell);
-    while (self->overview_wanted && check_control_core(self, reply) &&
+    while (hatch->is_wanted && check_control_core(self, reply) &&
            (!self->is_closing || refuse(reply, "stopping"))) {
         doorbell_wait(self->server_bell, &nothing, PULSE_INTERVAL_NS);
         doorbell_arm(self->server_bell);
     }
     VECTOR_FREE(nothing);
-    json_t *newer = atomic_exchange(&self->new_overview, NULL);
+    struct snapshot *newer = atomic_exchange(&hatch->newer, NULL);
     if (newer != NULL) {
-        json_decref(self->overview);
-        self->overview = newer;
+        snapshot_destroy(hatch->held);
+        hatch->held = newer;
     }
     return reply->status == HTTP_OK;
 }
@@ -128,8 +161,33 @@ static void serve_page_file(const char *name, struct http_reply *reply)
     buffer_append_text(&reply->body, "there is no such page; try /, /metrics, /healthz or /readyz\n");
 }
 
-static void answer(struct http_site *site, const char *path, struct http_reply *reply)
+static void serve_tables(struct web *self, const struct http_request *request, struct http_reply *reply)
 {
+    const char *feed = http_request_argument(request, "feed");
+    struct table_query query;
+    struct error error;
+    if (!table_query_parse(&query, http_request_argument(request, "match"),
+                           http_request_argument(request, "sort"), http_request_argument(request, "offset"),
+                           http_request_argument(request, "limit"), TABLES_LISTED_MAX, &error)) {
+        reply->status = HTTP_BAD_REQUEST;
+        buffer_printf(&reply->body, "%s\n", error.text);
+        return;
+    }
+    if (!refresh(self, &self->tables, reply))
+        return;
+    VECTOR_EACH (list, self->tables.held->tables)
+        if (feed != NULL && strcmp(list->feed, feed) == 0) {
+            reply->content_type = "application/json";
+            append_json_line(&reply->body, view_table_list(list, &query));
+            return;
+        }
+    reply->status = HTTP_NOT_FOUND;
+    buffer_append_text(&reply->body, "there is no such feed; name one as in /tables.json?feed=NAME\n");
+}
+
+static void answer(struct http_site *site, const struct http_request *request, struct http_reply *reply)
+{
+    const char *path = request->path;
     struct web *self = (struct web *)site;
     if (strcmp(path, "/healthz") == 0) {
         if (check_health(self, reply))
@@ -138,15 +196,17 @@ static void answer(struct http_site *site, const char *path, struct http_reply *
         if (check_readiness(self, reply))
             buffer_append_text(&reply->body, "ok\n");
     } else if (strcmp(path, "/metrics") == 0) {
-        if (refresh_overview(self, reply)) {
+        if (refresh(self, &self->overview, reply)) {
             reply->content_type = METRICS_CONTENT_TYPE;
-            metrics_write(self->overview, &reply->body);
+            metrics_write(self->overview.held->overview, &reply->body);
         }
     } else if (strcmp(path, "/overview.json") == 0) {
-        if (refresh_overview(self, reply)) {
+        if (refresh(self, &self->overview, reply)) {
             reply->content_type = "application/json";
-            append_json_line(&reply->body, json_incref(self->overview));
+            append_json_line(&reply->body, json_incref(self->overview.held->overview));
         }
+    } else if (strcmp(path, "/tables.json") == 0) {
+        serve_tables(self, request, reply);
     } else {
         serve_page_file(strcmp(path, "/") == 0 ? "index.html" : path + (path[0] == '/'), reply);
     }
@@ -176,7 +236,9 @@ void web_close(struct web *self)
     doorbell_ring(self->server_bell);
     http_server_stop(self->server);
     doorbell_destroy(self->server_bell);
-    json_decref(self->new_overview);
-    json_decref(self->overview);
+    snapshot_destroy(self->overview.newer);
+    snapshot_destroy(self->overview.held);
+    snapshot_destroy(self->tables.newer);
+    snapshot_destroy(self->tables.held);
     free(self);
 }

@@ -1,16 +1,18 @@
 /* What the HTTP port serves: metrics, health and the live page. Clients are served on another thread. All
- * that the control core does for them is to take an overview when that thread asks, and it never waits. */
+ * that the control core does for them is to take a snapshot when that thread asks, and it never waits. */
 #pragma once
 
 #include <jansson.h>
 
 #include "control/cores/cores.h"
+#include "control/status/table_list.h"
 
 struct web_settings {
     struct endpoint local;
     const struct cores *cores;
     struct doorbell *control_bell;
     json_t *(*take_overview)(void *context); /* a new reference */
+    struct table_lists (*take_tables)(void *context);
     void *context;
 };
 

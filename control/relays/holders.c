@@ -8,11 +8,17 @@
 /* A living relay that has lost its links is back sooner than this. */
 #define ABSENCE_MAX_NS (5 * SECOND)
 #define FENCED_MAX 64
+#define LATELY_SECONDS 5
 
 static ssize_t held_read(struct channel *channel, void *data, size_t capacity)
 {
     const struct held_link *self = (struct held_link *)channel;
-    return self->holder != NULL ? self->inner->read(self->inner, data, capacity) : -1;
+    if (self->holder == NULL)
+        return -1;
+    ssize_t length = self->inner->read(self->inner, data, capacity);
+    if (length > 0)
+        self->holder->silent_seconds = 0;
+    return length;
 }
 
 static ssize_t held_write(struct channel *channel, const void *data, size_t length)
@@ -134,11 +140,19 @@ void holders_note_living(struct holders *self, int64_t now_ns)
         struct holder *holder = self->items[index];
         if (holder->links.count > 0) {
             holder->last_seen_ns = now_ns;
+            holder->silent_seconds++;
         } else if (now_ns - holder->last_seen_ns > ABSENCE_MAX_NS) {
             log_warning("source %s: its relay is gone", holder->source);
             remove_holder(self, index);
         }
     }
+}
+
+void holders_dismiss(struct holders *self, const char *source)
+{
+    struct holder *holder = holders_find(self, source);
+    if (holder != NULL && holder->silent_seconds >= LATELY_SECONDS)
+        break_links(holder);
 }
 
 void holders_revoke(struct holders *self, const struct relay_key *key)

@@ -17,7 +17,8 @@ struct holder {
     uint64_t instance;
     uint8_t version; /* of its links */
     int64_t started_ns;
-    int64_t last_seen_ns; /* with a link open */
+    int64_t last_seen_ns;    /* with a link open */
+    unsigned silent_seconds; /* on all its links */
     uint8_t key_identity[TLS_IDENTITY_SIZE];
     const char *key_name; /* the store's, which never forgets a key */
     struct endpoint peer;
@@ -36,6 +37,8 @@ void holders_free(struct holders *self);
 struct holder *holders_find(const struct holders *self, const char *source);
 /* Call it about once a second. */
 void holders_note_living(struct holders *self, int64_t now_ns);
+/* Breaks the links of the source's holder, unless it has lately spoken on one. */
+void holders_dismiss(struct holders *self, const char *source);
 void holders_revoke(struct holders *self, const struct relay_key *key);
 
 /* Returns the source's holder after the claim. The claim has won if the holder has its instance. */

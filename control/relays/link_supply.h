@@ -2,8 +2,7 @@
  * each source that it has claimed. To fence or revoke a relay, the supply breaks its links. */
 #pragma once
 
-#include <jansson.h>
-
+#include "control/status/relays_status.h"
 #include "dataplane/wire/link.h"
 
 struct link_supply {
@@ -11,8 +10,9 @@ struct link_supply {
     struct link *(*take)(struct link_supply *self, const char *source);
     /* The version of that relay's links, or 0 if no relay holds the source. */
     unsigned (*version_of)(struct link_supply *self, const char *source);
-    /* A new reference to an object, which `status` shows as "relays":
-     * {"connected": [{"source", "key", "address"}...], "refused": {REASON: COUNT...}} */
-    json_t *(*describe)(struct link_supply *self);
+    /* A feed has dropped its link for silence. If the relay is silent on all others too, it loses the source.
+     * NULL where no other relay could take it. */
+    void (*dismiss)(struct link_supply *self, const char *source);
+    struct relays_status (*describe)(struct link_supply *self);
     struct link_watch *watch; /* that the links join; whoever takes them sets it */
 };

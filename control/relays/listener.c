@@ -17,7 +17,8 @@ struct caller {
     struct channel *channel;
     struct endpoint peer;
     int64_t deadline_ns;
-    enum refusal failure; /* what a failed handshake would mean */
+    enum refusal failure;        /* what a failed handshake would mean */
+    struct refused_caller known; /* its key and source, as far as it has got */
     uint8_t identity[TLS_IDENTITY_SIZE];
     bool is_authentic;
     struct greeting greeting;
@@ -40,11 +41,18 @@ static void forget_caller(struct relay_listener *self, size_t index)
 
 static void refuse(struct relay_listener *self, size_t index, enum refusal refusal, int64_t now_ns)
 {
-    self->refused[refusal]++;
+    const struct caller *caller = self->callers.items[index];
+    struct refused_caller refused = caller->known;
+    refused.reason = refusal;
+    refused.last_ns = now_ns;
+    /* Each try comes from another port. */
+    endpoint_format(&caller->peer, refused.host);
+    refused.host[strcspn(refused.host, ":")] = '\0';
+    refusals_add(&self->refusals, refused);
     if (now_ns >= self->quiet_until_ns[refusal]) {
         self->quiet_until_ns[refusal] = now_ns + LOG_INTERVAL_NS;
         char place[ENDPOINT_TEXT_SIZE];
-        log_warning("refused a link from %s: %s", endpoint_format(&self->callers.items[index]->peer, place),
+        log_warning("refused a link from %s: %s", endpoint_format(&caller->peer, place),
                     refusal_name(refusal));
     }
     forget_caller(self, index);
@@ -57,6 +65,7 @@ static bool find_key(void *context, struct tls_key *offered)
     caller->failure = key == NULL    ? REFUSED_UNKNOWN_KEY
                       : key->revoked ? REFUSED_REVOKED_KEY
                                      : REFUSED_WRONG_KEY;
+    caller->known.key = key != NULL ? key->name : NULL;
     if (key == NULL || key->revoked)
         return false;
     *offered = key->tls;
@@ -94,6 +103,7 @@ static enum refusal judge(struct relay_listener *self, struct caller *caller, co
                           int64_t now_ns)
 {
     const struct relay_key *key = key_store_find(&self->keys, caller->identity);
+    memcpy(caller->known.source, claim->source, sizeof claim->source);
     if (key->revoked)
         return REFUSED_REVOKED_KEY;
     uint8_t version = LESSER(claim->version, LINK_VERSION);
@@ -207,13 +217,20 @@ static unsigned version_of(struct link_supply *supply, const char *source)
     return holder != NULL ? holder->version : 0;
 }
 
+static void dismiss(struct link_supply *supply, const char *source)
+{
+    holders_dismiss(&((struct relay_listener *)supply)->holders, source);
+}
+
 struct relay_listener *relay_listener_open(struct listener_settings settings, struct error *error)
 {
     struct relay_listener *self = NEW(struct relay_listener);
-    *self = (struct relay_listener){
-        .supply = {.take = take, .version_of = version_of, .describe = relay_listener_describe},
-        .settings = settings,
-        .events = epoll_create1(EPOLL_CLOEXEC)};
+    *self = (struct relay_listener){.supply = {.take = take,
+                                               .version_of = version_of,
+                                               .dismiss = dismiss,
+                                               .describe = relay_listener_describe},
+                                    .settings = settings,
+                                    .events = epoll_create1(EPOLL_CLOEXEC)};
     self->socket = self->events >= 0 ? tcp_listen(&settings.local) : -errno;
     if (self->socket >= 0) {
         watch(self, EPOLL_CTL_ADD, self->socket, EPOLLIN);

@@ -5,19 +5,6 @@
 #include "control/relays/holders.h"
 #include "control/relays/link_supply.h"
 
-enum refusal {
-    REFUSED_UNKNOWN_KEY,
-    REFUSED_WRONG_KEY, /* a known identity without its secret */
-    REFUSED_REVOKED_KEY,
-    REFUSED_FOREIGN_SOURCE,
-    REFUSED_FENCED,
-    REFUSED_BAD_HANDSHAKE,
-    REFUSED_BAD_CLAIM,
-    REFUSED_TIMED_OUT,
-    REFUSED_CROWDED_OUT,
-    REFUSALS,
-};
-
 struct listener_settings {
     struct endpoint local;
     const char *advertised; /* HOST:PORT, for credentials */
@@ -35,7 +22,7 @@ struct relay_listener {
     VECTOR(struct caller *) callers; /* that have not claimed a source yet; oldest first */
     bool is_deaf;                    /* for want of descriptors, until the next housekeeping */
     int64_t next_housekeeping_ns;
-    uint64_t refused[REFUSALS];
+    struct refusals refusals;
     int64_t quiet_until_ns[REFUSALS];
 };
 
@@ -50,5 +37,4 @@ int64_t relay_listener_prepare_sleep(const struct relay_listener *self, int64_t 
 
 /* In verbs.c: key.create, key.list and key.revoke, and what `status` shows. */
 struct verb_table relay_listener_verbs(struct relay_listener *self);
-json_t *relay_listener_describe(struct link_supply *supply);
-const char *refusal_name(enum refusal refusal);
+struct relays_status relay_listener_describe(struct link_supply *supply);

@@ -4,33 +4,23 @@
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 
-const char *refusal_name(enum refusal refusal)
-{
-    static const char *const names[REFUSALS] = {
-        [REFUSED_UNKNOWN_KEY] = "unknown_key", [REFUSED_WRONG_KEY] = "wrong_key",
-        [REFUSED_REVOKED_KEY] = "revoked_key", [REFUSED_FOREIGN_SOURCE] = "foreign_source",
-        [REFUSED_FENCED] = "fenced",           [REFUSED_BAD_HANDSHAKE] = "bad_handshake",
-        [REFUSED_BAD_CLAIM] = "bad_claim",     [REFUSED_TIMED_OUT] = "timed_out",
-        [REFUSED_CROWDED_OUT] = "crowded_out",
-    };
-    return names[refusal];
-}
-
-json_t *relay_listener_describe(struct link_supply *supply)
+struct relays_status relay_listener_describe(struct link_supply *supply)
 {
     const struct relay_listener *self = (struct relay_listener *)supply;
-    json_t *connected = json_array();
-    VECTOR_EACH (holder, self->holders) {
-        char place[ENDPOINT_TEXT_SIZE];
-        if ((*holder)->links.count > 0)
-            json_array_append_new(connected, json_pack("{s:s, s:s, s:s}", "source", (*holder)->source, "key",
-                                                       (*holder)->key_name, "address",
-                                                       endpoint_format(&(*holder)->peer, place)));
+    size_t keys = self->keys.keys.count;
+    struct relays_status status = {
+        .now_ns = clock_steady_ns(), .key_count = keys, .refusals = &self->refusals};
+    VECTOR_EACH (holder, self->holders)
+        if ((*holder)->links.count > 0) {
+            struct claimed_source *claim = VECTOR_PUSH(status.claims);
+            *claim = (struct claimed_source){.source = (*holder)->source, .key = (*holder)->key_name};
+            endpoint_format(&(*holder)->peer, claim->address);
+        }
+    for (size_t index = keys - LESSER(keys, KEYS_LISTED_MAX); index < keys; index++) {
+        const struct relay_key *key = &self->keys.keys.items[index];
+        *VECTOR_PUSH(status.keys) = (struct key_status){key->name, &key->sources, key->revoked};
     }
-    json_t *refused = json_object();
-    for (enum refusal refusal = 0; refusal < REFUSALS; refusal++)
-        json_object_set_new(refused, refusal_name(refusal), json_count(self->refused[refusal]));
-    return json_pack("{s:o, s:o}", "connected", connected, "refused", refused);
+    return status;
 }
 
 static json_t *describe_key(const struct relay_key *key)

@@ -41,6 +41,7 @@ struct delivery {
     unsigned failures; /* in a row */
     struct back_off back_off;
     int64_t give_up_ns;
+    int64_t round_high_water;
 
     pthread_mutex_t storing;
     struct buffer stored; /* the record's file, under that lock; empty until it has one */
@@ -52,7 +53,10 @@ struct delivery {
     bool no_more_files;
     struct text_list expected_topics;
     struct completeness complete; /* after the backlog */
-    bool has_new_tables;          /* in the status */
+    int64_t high_water;           /* likewise; 0 until a commit has told of one */
+    struct completeness reached;  /* in the sink; empty once it has been taken */
+    bool has_reached_more;
+    bool has_new_tables; /* in the status */
     struct delivery_status status;
     int64_t moved_ns;
     int64_t next_warning_ns; /* 0 unless it has warned, and not yet said that all is well again */
@@ -289,10 +293,24 @@ static bool begin_round(struct delivery *self)
     bool is_last = self->no_more_files;
     completeness_free(&self->host.complete);
     self->host.complete = completeness_copy(&self->complete);
+    self->round_high_water = self->high_water;
     unlock(self);
     if (is_last != self->back_off.was_finishing)
         self->failures = 0;
     return is_last;
+}
+
+static void note_current(struct destination_host *host)
+{
+    struct delivery *self = (struct delivery *)host;
+    if (self->round_high_water == 0 || host->must_stop)
+        return;
+    lock(self);
+    self->status.high_water = GREATER(self->status.high_water, self->round_high_water);
+    completeness_free(&self->reached);
+    self->reached = completeness_copy(&host->complete);
+    self->has_reached_more = true;
+    unlock(self);
 }
 
 static bool send_spool(struct delivery *self, bool is_last, struct error *error)
@@ -311,6 +329,8 @@ static bool send_spool(struct delivery *self, bool is_last, struct error *error)
         if (!succeeded)
             look_for_loss(self, &files);
     }
+    if (succeeded && destination->tend == NULL)
+        note_current(&self->host);
     spooled_files_free(&files);
     return succeeded;
 }
@@ -382,6 +402,7 @@ static void report_tables(struct destination_host *host, struct table_report rep
     self->status.tables = report.tables;
     self->status.resolved = report.resolved;
     self->status.owed_files = report.owed_files;
+    self->status.pace_ns = report.pace_ns;
     self->has_new_tables = true;
     unlock(self);
 }
@@ -443,6 +464,7 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
                                            .note_trouble = note_trouble,
                                            .retry = retry,
                                            .take_expected_topics = take_expected_topics,
+                                           .note_current = note_current,
                                            .report_tables = report_tables};
     self->bell = settings.bell;
     self->runner = settings.runner;
@@ -456,7 +478,8 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
     }
     backlog_advance(&self->backlog, self->host.record.delivered);
     self->host.record.envelope = settings.envelope;
-    self->status.resolved = self->destination->tend == NULL ? self->host.record.resolved : 0;
+    self->status.defers = self->destination->tend != NULL;
+    self->status.resolved = self->status.defers ? 0 : self->host.record.resolved;
     self->is_ready = !self->host.is_new && !settings.is_rescanning;
     if (!self->host.is_new)
         self->stored = delivery_record_encode(&self->host.record);
@@ -475,6 +498,7 @@ void delivery_close(struct delivery *self)
     delivery_record_free(&self->host.record);
     text_list_free(&self->expected_topics);
     completeness_free(&self->complete);
+    completeness_free(&self->reached);
     completeness_free(&self->host.complete);
     table_statuses_free(&self->status.tables);
     pthread_cond_destroy(&self->changed);
@@ -512,11 +536,12 @@ void delivery_expect_topics(struct delivery *self, struct text_list topics)
 void delivery_add_commit(struct delivery *self, const struct commit_summary *summary)
 {
     lock(self);
+    if (self->backlog.size.files == 0 && !self->status.defers && summary->earlier_high_water != NEVER)
+        self->status.high_water = summary->earlier_high_water;
     backlog_add_commit(&self->backlog, summary);
-    if (self->destination->tend != NULL) {
-        completeness_free(&self->complete);
-        self->complete = completeness_copy(&summary->complete);
-    }
+    completeness_free(&self->complete);
+    self->complete = completeness_copy(&summary->complete);
+    self->high_water = summary->high_water != NEVER ? summary->high_water : 0;
     self->may_have_files = true;
     unlock_and_tell(self);
 }
@@ -592,4 +617,16 @@ uint64_t delivery_read_status(struct delivery *self, struct delivery_status *sta
     for (size_t index = 0; index < SINK_METRICS_MAX; index++)
         status->metrics[index] = self->host.metrics[index];
     return spooled.weight;
+}
+
+void delivery_read_completeness(struct delivery *self, struct completeness *complete)
+{
+    lock(self);
+    if (self->has_reached_more) {
+        completeness_free(complete);
+        *complete = self->reached;
+        self->reached = (struct completeness){0};
+        self->has_reached_more = false;
+    }
+    unlock(self);
 }

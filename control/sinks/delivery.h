@@ -71,6 +71,8 @@ bool delivery_is_stalled(struct delivery *self, int64_t now_ns);
 /* Returns the weight of what is spooled. It does not touch the disk. The status keeps its tables until there
  * are newer ones, and the caller frees the last. */
 uint64_t delivery_read_status(struct delivery *self, struct delivery_status *status);
+/* Replaces it, if the sink's tables have become more complete since the last call. */
+void delivery_read_completeness(struct delivery *self, struct completeness *complete);
 
 /* For runners. When the next step is due, on the steady clock: 0 for at once, or NEVER. */
 int64_t delivery_due(struct delivery *self);

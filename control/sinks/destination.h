@@ -39,6 +39,7 @@ struct table_report {
     struct table_statuses tables;
     int64_t resolved;    /* every table has got this far */
     uint64_t owed_files; /* that it has confirmed, and whose rows could be in the sink by now */
+    int64_t pace_ns;     /* the time between snapshots */
 };
 
 /* What a delivery offers to its destination. */
@@ -65,6 +66,8 @@ struct destination_host {
     bool (*retry)(struct destination_host *self, unsigned *failures, const struct error *error);
     /* The topics of the feed's tables, if they have changed since the last call. */
     struct text_list (*take_expected_topics)(struct destination_host *self);
+    /* From `tend`: the sink has all of this round that it can have yet. */
+    void (*note_current)(struct destination_host *self);
     /* Takes over the statuses. */
     void (*report_tables)(struct destination_host *self, struct table_report report);
 };

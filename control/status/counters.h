@@ -48,6 +48,7 @@ struct job_counters {
     struct feed_counters earlier;                     /* of the runs that have ended */
     VECTOR(struct named_counters) earlier_of_sources; /* in name order */
     uint64_t failures;
+    int64_t last_commit_wall; /* 0 before the first */
     bool is_stopped_by_error;
     struct running_total delivered_bytes, delivered_files, delivery_retries, sink_metrics[SINK_METRICS_MAX];
     struct histogram commit_duration;

@@ -22,6 +22,9 @@ struct delivery_status {
     uint64_t retries;
     uint64_t metrics[SINK_METRICS_MAX]; /* its sink's own */
     int64_t resolved;   /* the wall of the last RESOLVED that was delivered; 0 before the first */
+    int64_t high_water; /* the wall of the last commit that is known to be wholly in the sink; 0 if none is */
+    bool defers;        /* rows wait for a snapshot once they have left the spool */
+    int64_t pace_ns;    /* the time between those snapshots */
     struct error error; /* what it is retrying after, or what stopped it; none once it gets through again */
     struct table_statuses tables; /* of a format that makes tables */
 };

@@ -1,1 +1,11 @@
-control_sources += files('aside_report.c', 'counters.c', 'status.c', 'table_status.c')
+control_sources += files(
+    'aside_report.c',
+    'concern.c',
+    'counters.c',
+    'health.c',
+    'refusals.c',
+    'status.c',
+    'table_list.c',
+    'table_status.c',
+    'verdict.c',
+)

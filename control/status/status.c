@@ -8,6 +8,7 @@ const char *job_state_name(enum job_state state)
 
 void feed_status_free(struct feed_status *status)
 {
+    concern_free(&status->concern);
     text_list_free(&status->releasing);
     aside_report_free(&status->set_aside);
     VECTOR_FREE(status->sources);
@@ -23,4 +24,11 @@ void appliance_status_free(struct appliance_status *status)
     VECTOR_EACH (core, status->cores)
         VECTOR_FREE(core->counters);
     VECTOR_FREE(status->cores);
+    VECTOR_FREE(status->relays.claims);
+    VECTOR_FREE(status->relays.keys);
+    concern_free(&status->of_cores);
+    concern_free(&status->of_relays);
+    VECTOR_FREE(status->concerns);
+    free(status->verdict.text);
+    free(status->lag.text);
 }

@@ -32,5 +32,7 @@ struct table_statuses {
 };
 
 void table_statuses_free(struct table_statuses *self);
+/* NULL if there is none. */
+const struct table_status *table_statuses_find(const struct table_statuses *self, const char *topic);
 /* The first that is in trouble, or NULL. */
 const struct table_status *table_statuses_find_trouble(const struct table_statuses *self);

@@ -25,7 +25,7 @@ struct relay {
     struct message start; /* of the current or last session */
     struct source *source;
     struct router *router;
-    struct message interruption; /* a START, CLOSE, DROP or REVIEW, kept until the driver has returned */
+    struct message interruption; /* one that is for no running session, kept until the driver has returned */
     bool interrupted;
     bool probe_asked;
     bool pause_asked;
@@ -52,7 +52,7 @@ static void tell(struct relay *self, struct message message)
 static void note_message(struct relay *self, struct message *message)
 {
     if (message->kind == MESSAGE_START || message->kind == MESSAGE_CLOSE || message->kind == MESSAGE_DROP ||
-        message->kind == MESSAGE_REVIEW) {
+        message->kind == MESSAGE_REVIEW || message->kind == MESSAGE_MEASURE) {
         self->interruption = *message;
         self->interrupted = true;
         return;
@@ -98,6 +98,28 @@ static unsigned transmit(struct relay *self, int64_t now_ns, bool push)
     return packets;
 }
 
+static void tell_status(struct relay *self, int64_t now_ns)
+{
+    struct router *router = self->router;
+    const struct source *source = self->source != NULL ? self->source : &(struct source){0};
+    struct range_loads loads = load_meter_take(&router->meter);
+    tell(self, (struct message){.kind = MESSAGE_STATUS,
+                                .status = {.retained_bytes = source->retained_bytes,
+                                           .rows = router->rows,
+                                           .retransmits = outbox_take_retransmits(&router->outbox),
+                                           .loads = loads,
+                                           .gauges = source->gauges,
+                                           .awaits_transactions = source->awaits_transactions,
+                                           .period_ns = now_ns - self->last_status_ns}});
+    bool is_quiet = router->rows <= QUIET_ROWS_MAX && self->source_is_idle;
+    self->last_status_ns = now_ns;
+    self->next_status_ns = now_ns + (is_quiet ? QUIET_STATUS_INTERVAL_NS : STATUS_INTERVAL_NS);
+    self->status_leeway_ns = is_quiet ? STATUS_LEEWAY_NS : 0;
+    router->rows = 0;
+    VECTOR_FREE(loads);
+}
+
+/* A status goes out here too, since a relay that says nothing loses its source. */
 static bool host_keep_waiting(struct source_host *host)
 {
     struct relay *self = (struct relay *)host;
@@ -106,6 +128,8 @@ static bool host_keep_waiting(struct source_host *host)
         int64_t now_ns = clock_steady_ns();
         receive_acks(self, now_ns);
         transmit(self, now_ns, true);
+        if (now_ns >= self->next_status_ns)
+            tell_status(self, now_ns);
     }
     return !self->interrupted && !self->link->broken;
 }
@@ -168,6 +192,18 @@ static void take_review(struct relay *self, struct message *review)
     message_free(review);
 }
 
+static void measure_log(struct relay *self, struct message *request)
+{
+    end_session(self);
+    struct error error = {0};
+    struct message answer = {.kind = MESSAGE_STATUS};
+    if (self->driver->measure == NULL ||
+        !self->driver->measure(self->url, &request->drop, &self->host, &answer.status.retained_bytes, &error))
+        answer = (struct message){.kind = MESSAGE_FAILED, .outcome = {ERROR_TRANSIENT, error.text}};
+    link_send(self->link, &answer);
+    message_free(request);
+}
+
 static unsigned obey_control(struct relay *self, int64_t now_ns)
 {
     unsigned work = 0;
@@ -182,31 +218,13 @@ static unsigned obey_control(struct relay *self, int64_t now_ns)
             start_session(self, message);
         else if (message.kind == MESSAGE_REVIEW)
             take_review(self, &message);
+        else if (message.kind == MESSAGE_MEASURE)
+            measure_log(self, &message);
         else
             close_session(self, &message);
         work++;
     }
     return work;
-}
-
-static void tell_status(struct relay *self, int64_t now_ns)
-{
-    struct router *router = self->router;
-    struct range_loads loads = load_meter_take(&router->meter);
-    tell(self, (struct message){.kind = MESSAGE_STATUS,
-                                .status = {.retained_bytes = self->source->retained_bytes,
-                                           .rows = router->rows,
-                                           .retransmits = outbox_take_retransmits(&router->outbox),
-                                           .loads = loads,
-                                           .gauges = self->source->gauges,
-                                           .awaits_transactions = self->source->awaits_transactions,
-                                           .period_ns = now_ns - self->last_status_ns}});
-    bool is_quiet = router->rows <= QUIET_ROWS_MAX && self->source_is_idle;
-    self->last_status_ns = now_ns;
-    self->next_status_ns = now_ns + (is_quiet ? QUIET_STATUS_INTERVAL_NS : STATUS_INTERVAL_NS);
-    self->status_leeway_ns = is_quiet ? STATUS_LEEWAY_NS : 0;
-    router->rows = 0;
-    VECTOR_FREE(loads);
 }
 
 static void tend_source(struct relay *self, int64_t now_ns)

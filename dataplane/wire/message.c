@@ -26,6 +26,7 @@ enum barrier_field {
     BARRIER_SET_ASIDE,
     BARRIER_LAYOUTS,
     BARRIER_INCOMPLETE,
+    BARRIER_OUTLINE,
 };
 
 enum status_field {
@@ -112,7 +113,7 @@ static bool *flag_of(struct message *message, bool *unused)
 
 static void code_fixed_part(struct codec *codec, struct message *message, unsigned version)
 {
-    CODEC_ENUM(codec, message->kind, version >= LINK_VERSION_OF_REVIEWS ? MESSAGE_REVIEWED : MESSAGE_CLOSED);
+    CODEC_ENUM(codec, message->kind, version >= LINK_VERSION_OF_REVIEWS ? MESSAGE_MEASURE : MESSAGE_CLOSED);
     codec_u32(codec, &message->session);
     codec_bool(codec, flag_of(message, &(bool){false}));
     switch (message->kind) {
@@ -132,6 +133,7 @@ static void code_fixed_part(struct codec *codec, struct message *message, unsign
         codec_u64(codec, &message->close.position);
         break;
     case MESSAGE_DROP:
+    case MESSAGE_MEASURE:
         source_start_code(codec, &message->drop);
         break;
     case MESSAGE_BARRIER:
@@ -196,6 +198,16 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
         codec_i64(codec, &start->settings.slice_ns);
 }
 
+static void code_outline(struct codec *codec, struct scan_outline *outline)
+{
+    CODEC_EACH (codec, part, *outline) {
+        codec_u32(codec, &part->table);
+        codec_u64(codec, &part->chunks.start);
+        codec_u64(codec, &part->chunks.end);
+        codec->failed |= part->chunks.start >= part->chunks.end;
+    }
+}
+
 static void code_state_fields(struct codec *codec, struct source_state *state)
 {
     CODEC_FIELD (codec, BARRIER_WITNESS, state->witness.digest != 0)
@@ -214,6 +226,8 @@ static void code_state_fields(struct codec *codec, struct source_state *state)
         state->names_incomplete = true;
         codec_span_set(codec, &state->incomplete);
     }
+    CODEC_FIELD (codec, BARRIER_OUTLINE, state->outline.count > 0)
+        code_outline(codec, &state->outline);
 }
 
 static void code_status_fields(struct codec *codec, struct relay_status *status)
@@ -232,7 +246,7 @@ void message_code(struct codec *codec, struct message *message, unsigned version
     codec->skips_unknown = true;
     if (message->kind == MESSAGE_START)
         code_start_fields(codec, &message->start.source);
-    else if (message->kind == MESSAGE_DROP)
+    else if (message->kind == MESSAGE_DROP || message->kind == MESSAGE_MEASURE)
         code_start_fields(codec, &message->drop);
     else if (message->kind == MESSAGE_REVIEW)
         code_start_fields(codec, &message->review.source);
@@ -262,6 +276,7 @@ void message_free(struct message *message)
         VECTOR_FREE(message->barrier_done.routes);
         break;
     case MESSAGE_DROP:
+    case MESSAGE_MEASURE:
         source_start_free(&message->drop);
         break;
     case MESSAGE_BARRIER:

@@ -32,6 +32,7 @@ enum message_kind {
     /* To the relay and back, on a link that has no session. */
     MESSAGE_REVIEW,
     MESSAGE_REVIEWED,
+    MESSAGE_MEASURE, /* to the relay, on such a link; STATUS answers with the retained log, or FAILED */
 };
 
 /* What a relay goes on with, at the start of a session and after each barrier. */
@@ -124,7 +125,7 @@ struct message {
         uint64_t release_position;
         int64_t raise_wall; /* tick up to this */
         struct session_close close;
-        struct source_start drop;
+        struct source_start drop; /* also of MEASURE */
         struct barrier barrier;
         struct outcome outcome; /* of FAILED and CLOSED */
         struct notice notice;

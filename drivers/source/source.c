@@ -138,6 +138,7 @@ void source_state_free(struct source_state *state)
     table_summaries_free(&state->tables);
     aside_tables_free(&state->set_aside);
     VECTOR_FREE(state->incomplete);
+    VECTOR_FREE(state->outline);
     *state = (struct source_state){0};
 }
 

@@ -100,14 +100,26 @@ struct table_summaries {
     size_t count;
 };
 
+/* Some of the chunks of a table's scan. */
+struct table_chunks {
+    uint32_t table;
+    struct span chunks;
+};
+
+struct scan_outline {
+    struct table_chunks *items;
+    size_t count;
+};
+
 struct source_state {
     struct buffer catalog; /* the driver's own encoding; empty in a state that only ticks */
     struct table_summaries tables;
     struct aside_tables set_aside; /* with a catalog */
     bool scanning;                 /* a scan is owed, and no RESOLVED may pass until a state says otherwise */
     bool names_incomplete; /* then only these tables are, and the others are complete as the log goes on */
-    struct span_set incomplete; /* their ids */
-    uint64_t chunks_owed;       /* for showing progress */
+    struct span_set incomplete;  /* their ids */
+    uint64_t chunks_owed;        /* for showing progress */
+    struct scan_outline outline; /* likewise; may be left empty */
     /* Between transactions only: the state takes a wall of its own, at least `time`, which stamps the
      * chunks that follow. The log goes on from `position`. */
     bool ticks;
@@ -221,6 +233,9 @@ struct source_driver {
     /* Releases all that the feed holds in the database. */
     bool (*drop)(const char *url, const struct source_start *start, struct source_host *host,
                  struct error *error);
+    /* Outside any session: how much log the database keeps for the feed. May be NULL. */
+    bool (*measure)(const char *url, const struct source_start *start, struct source_host *host,
+                    uint64_t *retained_bytes, struct error *error);
     /* Those of every feed. NULL for a source in which feeds hold nothing. */
     bool (*list_holds)(const char *url, struct source_host *host, struct source_holds *holds,
                        struct error *error);

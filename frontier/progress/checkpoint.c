@@ -21,6 +21,7 @@ enum feed_field {
     FEED_EPOCH,
     FEED_FORMAT_SETTINGS,
     FEED_COMPLETE,
+    FEED_PUBLISHED_ROWS,
 };
 
 void log_mark_assign(struct log_mark *mark, const struct log_mark *other)
@@ -167,6 +168,10 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, 
         code_settings(codec, &checkpoint->format, FIRST_SETTINGS, FORMAT_SETTINGS);
     CODEC_FIELD (codec, FEED_COMPLETE, checkpoint->complete > checkpoint->resolved)
         codec_i64(codec, &checkpoint->complete);
+    CODEC_FIELD (codec, FEED_PUBLISHED_ROWS, checkpoint->published_bytes != 0) {
+        codec_u64(codec, &checkpoint->published_rows);
+        codec_u64(codec, &checkpoint->published_bytes);
+    }
     codec_end_fields(codec);
     codec_u64(codec, &checkpoint->identity); /* last, for checkpoint_set_identity */
 }

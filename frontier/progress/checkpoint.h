@@ -75,7 +75,9 @@ struct checkpoint {
     VECTOR(struct hole) holes;
     struct committed_files files; /* this commit's, in name order */
     uint64_t published_files;     /* of this commit and all before it, since format 3 */
-    char *last_path;              /* of the newest of those, or NULL */
+    uint64_t published_rows;      /* likewise, as are the bytes of their data files */
+    uint64_t published_bytes;
+    char *last_path; /* of the newest file, or NULL */
     /* Not 0 once the sink is known to have gone back in time. Readers have seen at least this wall, and maybe
      * all up to the present, so the next source to begin again moves `start` past both. */
     int64_t behind_wall;

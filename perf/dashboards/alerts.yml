@@ -47,6 +47,21 @@ groups:
         annotations:
           summary: "The feed {{ $labels.feed }} cannot deliver to its bucket or to Kafka"
 
+      - alert: TidemarkSinkBehind
+        expr: tidemark_feed_sink_behind == 1 unless tidemark_delivery_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The sink of the feed {{ $labels.feed }} takes its rows too slowly"
+
+      # While a feed runs, TidemarkLogRetained names the source.
+      - alert: TidemarkLogHeld
+        expr: tidemark_feed_held_log_bytes > 10 * 2 ^ 30 unless ignoring (state) tidemark_feed_state{state="running"}
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The feed {{ $labels.feed }} does not run, and holds {{ $value | humanize1024 }}B of its sources' logs"
+
       # A feed that has succeeded is healthy, whatever it lacks.
       - alert: TidemarkTableSetAside
         expr: tidemark_feed_tables_set_aside > 0 and tidemark_feed_healthy == 0
@@ -67,7 +82,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "Source {{ $labels.source }} of the feed {{ $labels.feed }} has no relay, is retrying or is set aside"
+          summary: "Source {{ $labels.source }} of the feed {{ $labels.feed }} has no relay or a silent one, is retrying or is set aside"
 
       - alert: TidemarkSourceFlapping
         expr: increase(tidemark_source_retries_total[15m]) > 5 and avg_over_time(tidemark_source_up[15m]) > 0.8
@@ -92,6 +107,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The feed {{ $labels.feed }} is paused, and its sources keep their logs"
+
+      - alert: TidemarkSourceUnreleased
+        expr: tidemark_feed_sources_unreleased > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Sources that the feed {{ $labels.feed }} has given up still keep their logs"
+
+      - alert: TidemarkClockAhead
+        expr: tidemark_source_clock_ahead == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of source {{ $labels.source }} is ahead, so the lag of the feed {{ $labels.feed }} is not known"
 
       - alert: TidemarkCommitsSlow
         expr: histogram_quantile(0.9, rate(tidemark_feed_commit_duration_seconds_bucket[5m])) > 1

@@ -53,6 +53,8 @@ DOWN = {**RETRYING, f"tidemark_source_up{{{SOURCE}}}": steady(0)}
 PAUSED = {f'tidemark_feed_state{{{FEED},state="paused"}}': steady(1)}
 FOR_TRANSACTIONS = "waiting for open transactions"
 SET_ASIDE = {f"tidemark_feed_tables_set_aside{{{FEED}}}": steady(2)}
+SINK_BEHIND = {f"tidemark_feed_sink_behind{{{FEED}}}": steady(1)}
+HOLDING = {f"tidemark_feed_held_log_bytes{{{FEED}}}": steady(11 * 2 ** 30)}
 CASES = (
     ("", {}),
     ("Down", {'up{job="tidemark"}': steady(0)}),
@@ -70,6 +72,12 @@ CASES = (
     ("SourceFlapping", RETRYING),
     ("LogRetained", {f"tidemark_source_retained_log_bytes{{{SOURCE}}}": steady(11 * 2 ** 30)}),
     ("DeliveryFailing", {f"tidemark_delivery_up{{{FEED}}}": steady(0)}),
+    ("SinkBehind", SINK_BEHIND),
+    ("DeliveryFailing", {**SINK_BEHIND, f"tidemark_delivery_up{{{FEED}}}": steady(0)}),
+    ("FeedPaused LogHeld", {**PAUSED, **HOLDING}),
+    ("", {**HOLDING, f'tidemark_feed_state{{{FEED},state="running"}}': steady(1)}),
+    ("SourceUnreleased", {f"tidemark_feed_sources_unreleased{{{FEED}}}": steady(1)}),
+    ("ClockAhead", {f"tidemark_source_clock_ahead{{{SOURCE}}}": steady(1)}),
     ("TableSetAside", {**SET_ASIDE, f"tidemark_feed_healthy{{{FEED}}}": steady(0)}),
     ("", SET_ASIDE),
     ("TableStopped", {f"tidemark_feed_tables_stopped{{{FEED}}}": steady(1)}),

@@ -45,7 +45,8 @@ class TablesTest(DatabaseTest):
         self.assertIn("has no table", self.tidemark("cat", self.sink, "--current", "--table=x", status=1).log)
         self.assertIn("print one with --current", self.tidemark("cat", self.sink, status=2).log)
         self.assertIn("has no option", self.refusal("--with", "format=iceberg", status=2))
-        self.assertRegex(self.verify().output, r"^ok: \d+ rows in \d+ files, 2 Iceberg tables up to \S+Z\n$")
+        self.assertRegex(self.verify().output,
+                         r"^ok: \d+ rows? in \d+ files?, 2 Iceberg tables up to \S+Z\n$")
         self.assertEqual(snapshot_of(self.sink), before)
 
     def test_a_copy_without_the_state(self):

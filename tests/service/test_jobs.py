@@ -147,6 +147,8 @@ class LifeCycleTest(JobTest):
         self.wait_until_current("shop")
         line = "feed shop: set aside in source eu: .*slot .* is missing.*`tidemark feed rescan`"
         self.assertRegex(self.appliance.command("status").output, f"^Not healthy:\n(.*\n)*  {line}")
+        for words in (("status",), ("feed", "show", "shop")):
+            self.assertEqual(self.appliance.command(*words).output.count(" is missing"), 1)
         self.assertRegex(self.feed_command("show", "shop").output, f"\neu +set aside (.*\n)*{line}")
         self.wait_until_current("bystander")
 

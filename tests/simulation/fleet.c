@@ -95,10 +95,15 @@ static struct link *take(struct link_supply *supply, const char *source)
     return link_create(channel, LINK_VERSION);
 }
 
+static void dismiss(struct link_supply *supply, const char *source)
+{
+    holders_dismiss(&((struct fleet *)supply)->holders, source);
+}
+
 void fleet_init(struct fleet *self, const struct scenario *scenario, struct network *network,
                 struct database *databases, struct checker *checker)
 {
-    *self = (struct fleet){.supply.take = take,
+    *self = (struct fleet){.supply = {.take = take, .dismiss = scenario->remote ? dismiss : NULL},
                            .scenario = scenario,
                            .network = network,
                            .databases = databases,

@@ -226,7 +226,7 @@ class FaultTest(KafkaMixin, DatabaseTest):
             self.kafka.fail_requests(*[0] * 10, error)
             feed = self.feed(self.database.url, *NOW, settings="&batch.num.messages=7").wait(1)
             self.assertIn(remedy, failure_line(feed))
-            self.assertIn("are still in", feed.log)
+            self.assertIn(" still in ", feed.log)
             self.feed(self.database.url, *NOW).wait()
         self.compare("item", {None: self.database.url})
         self.check_no_gap()

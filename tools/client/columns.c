@@ -107,6 +107,15 @@ void columns_add_size(struct columns *self, const json_t *object, const char *fi
     add_or_dash(self, json_is_integer(value) ? format_size((uint64_t)json_integer_value(value), text) : "");
 }
 
+void columns_add_percent(struct columns *self, const json_t *object, const char *field)
+{
+    const json_t *value = json_object_get(object, field);
+    if (json_is_number(value))
+        columns_add(self, "%d%%", (int)(100 * json_number_value(value) + 0.5));
+    else
+        add_or_dash(self, "");
+}
+
 void columns_add_seconds(struct columns *self, const json_t *object, const char *field)
 {
     char text[UNITS_TEXT_SIZE];

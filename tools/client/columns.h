@@ -19,6 +19,7 @@ void columns_add_text(struct columns *self, const json_t *object, const char *fi
 void columns_add_list(struct columns *self, const json_t *object, const char *field);
 void columns_add_count(struct columns *self, const json_t *object, const char *field);
 void columns_add_size(struct columns *self, const json_t *object, const char *field);
+void columns_add_percent(struct columns *self, const json_t *object, const char *field); /* of a share */
 void columns_add_seconds(struct columns *self, const json_t *object, const char *field);
 void columns_add_time(struct columns *self, const json_t *object, const char *field);
 

@@ -1,1 +1,1 @@
-tidemark_sources += files('client.c', 'columns.c')
+tidemark_sources += files('client.c', 'columns.c', 'order.c')

@@ -1,4 +1,4 @@
-/* tidemark status, spans, rebalance, and core drain|enable */
+/* tidemark spans, rebalance, and core drain|enable */
 #include "control/api/json_fields.h"
 #include "drivers/system/clock.h"
 #include "frontier/base/units.h"
@@ -6,117 +6,6 @@
 
 #define DRAIN_POLL_NS (10 * MILLISECOND)
 #define DRAIN_PATIENCE_NS (10 * SECOND)
-#define DROPPED_PREFIX "dropped_"
-
-static int percent_of(const json_t *object, const char *field)
-{
-    return (int)(100 * json_number_value(json_object_get(object, field)) + 0.5);
-}
-
-static void print_error(const json_t *feed)
-{
-    for (const char *line = field_text(feed, "error"); *line != '\0'; line += *line == '\n') {
-        size_t length = strcspn(line, "\n");
-        print_line("  feed %s (%s): %.*s", field_text(feed, "name"), field_text(feed, "state"), (int)length,
-                   line);
-        line += length;
-    }
-}
-
-static void print_trouble(const json_t *feed)
-{
-    const json_t *source = json_object_get(feed, "slowest_source");
-    const json_t *seconds = json_object_get(source, "lag_seconds");
-    const char *name = field_text(source, "name");
-    const char *noun = name[0] != '\0' ? "source " : "its source";
-    char lag[UNITS_TEXT_SIZE];
-    if (field_text(feed, "error")[0] != '\0')
-        print_error(feed);
-    else if (json_is_number(seconds))
-        print_line("  feed %s: %s%s is %s behind (%s)", field_text(feed, "name"), noun, name,
-                   format_duration((int64_t)(json_number_value(seconds) * (double)SECOND), lag),
-                   field_text(source, "activity"));
-    else
-        print_line("  feed %s: %s%s has not begun (%s)", field_text(feed, "name"), noun, name,
-                   field_text(source, "activity"));
-}
-
-/* The counters of an object that start with `prefix` and are not 0. */
-static void add_counters(struct columns *table, const json_t *object, const char *prefix)
-{
-    struct buffer list = {0};
-    const char *name = NULL;
-    json_t *count = NULL;
-    json_object_foreach ((json_t *)object, name, count)
-        if (strncmp(name, prefix, strlen(prefix)) == 0 && json_integer_value(count) > 0)
-            buffer_printf(&list, "%s%s %lld", list.length > 0 ? ", " : "", name + strlen(prefix),
-                          json_integer_value(count));
-    columns_add(table, "%s", list.length > 0 ? buffer_text(&list) : "-");
-    buffer_free(&list);
-}
-
-/* Its feed may have ended long ago, while the database goes on keeping its log. */
-static void print_unreleased(const json_t *feed)
-{
-    EACH_ELEMENT (source, json_object_get(feed, "releasing"))
-        print_line(
-            "  feed %s: source %s is not released yet, and keeps its log; start its relay and its database",
-            field_text(feed, "name"), json_string_value(source));
-}
-
-static void print_standbys(const json_t *feed)
-{
-    const json_t *gauges = json_object_get(feed, "gauges");
-    json_int_t with_slot = json_integer_value(json_object_get(gauges, "standbys_with_slot"));
-    if (json_object_get(gauges, "standbys") != NULL)
-        print_line("  feed %s: %lld of %lld standbys have its slot%s", field_text(feed, "name"), with_slot,
-                   json_integer_value(json_object_get(gauges, "standbys")),
-                   with_slot == 0 ? ", so a failover now would be a gap" : "");
-}
-
-static void print_status(const json_t *status)
-{
-    puts(json_is_true(json_object_get(status, "healthy")) ? "Healthy." : "Not healthy:");
-    EACH_ELEMENT (feed, json_object_get(status, "feeds")) {
-        if (!field_is_true(feed, "healthy") && !field_is_true(feed, "otherwise_healthy"))
-            print_trouble(feed);
-        print_stopped_tables(feed, "  ");
-        print_set_aside(feed, "  ");
-        print_unreleased(feed);
-        print_standbys(feed);
-    }
-    putchar('\n');
-    print_feeds(json_object_get(status, "feeds"));
-    EACH_ELEMENT (feed, json_object_get(status, "feeds")) {
-        print_table_times(feed);
-        print_iceberg_tables(feed);
-    }
-    putchar('\n');
-    struct columns table = columns_start(6, "CORE\tLOAD\tRANGES\tROWS\tWRITTEN\tDROPPED PACKETS");
-    EACH_ELEMENT (core, json_object_get(status, "cores")) {
-        columns_add(&table, "%d%s", (int)json_integer_value(json_object_get(core, "core")),
-                    json_is_true(json_object_get(core, "drained")) ? " (drained)" : "");
-        columns_add(&table, "%d%%", percent_of(core, "load"));
-        columns_add_count(&table, core, "ranges");
-        columns_add_count(&table, core, "rows");
-        columns_add_size(&table, core, "bytes");
-        add_counters(&table, core, DROPPED_PREFIX);
-    }
-    columns_print(&table);
-    const json_t *relays = json_object_get(status, "relays");
-    if (json_is_object(relays)) {
-        putchar('\n');
-        table = columns_start(2, "SOURCES WITH A RELAY\tREFUSED LINKS");
-        columns_add(&table, "%zu", json_array_size(json_object_get(relays, "connected")));
-        add_counters(&table, json_object_get(relays, "refused"), "");
-        columns_print(&table);
-    }
-}
-
-static bool status(const struct arguments *arguments, struct error *error)
-{
-    return client_ask(arguments, "status", NULL, print_status, error);
-}
 
 static void print_spans(const json_t *result)
 {
@@ -143,7 +32,8 @@ static void print_spans(const json_t *result)
     json_int_t left_out =
         json_integer_value(json_object_get(result, "total")) - (json_int_t)json_array_size(spans);
     if (left_out > 0)
-        printf("%lld more are not shown; raise --limit, or choose a --feed.\n", left_out);
+        printf("%lld more %s not shown; raise --limit, or choose a --feed.\n", left_out,
+               left_out == 1 ? "is" : "are");
 }
 
 static bool spans(const struct arguments *arguments, struct error *error)
@@ -200,16 +90,16 @@ static void print_plan(const json_t *plan)
     if (count == 0) {
         puts("No move would make the load more even.");
     } else {
-        printf("%s %zu ranges:\n", json_is_true(json_object_get(plan, "applied")) ? "Moving" : "Would move",
-               count);
+        printf("%s %zu range%s:\n", json_is_true(json_object_get(plan, "applied")) ? "Moving" : "Would move",
+               count, plural(count));
         print_moves(json_object_get(plan, "moves"));
     }
     putchar('\n');
     struct columns table = columns_start(3, "CORE\tLOAD\tAFTERWARDS");
     EACH_ELEMENT (core, json_object_get(plan, "cores")) {
         columns_add_count(&table, core, "core");
-        columns_add(&table, "%d%%", percent_of(core, "load"));
-        columns_add(&table, "%d%%", percent_of(core, "expected_load"));
+        columns_add_percent(&table, core, "load");
+        columns_add_percent(&table, core, "expected_load");
     }
     columns_print(&table);
 }
@@ -223,9 +113,10 @@ static bool rebalance(const struct arguments *arguments, struct error *error)
 
 static void print_core(const json_t *core)
 {
-    printf("Core %lld is %s, and owns %lld ranges.\n", json_integer_value(json_object_get(core, "core")),
-           json_is_true(json_object_get(core, "drained")) ? "drained" : "enabled",
-           json_integer_value(json_object_get(core, "ranges")));
+    json_int_t ranges = json_integer_value(json_object_get(core, "ranges"));
+    printf("Core %lld is %s, and owns %lld range%s.\n", json_integer_value(json_object_get(core, "core")),
+           json_is_true(json_object_get(core, "drained")) ? "drained" : "enabled", ranges,
+           plural((uint64_t)ranges));
 }
 
 /* Draining again changes nothing, so the verb also serves to wait until the core is empty. */
@@ -278,14 +169,6 @@ static const struct flag spans_flags[] = {
 };
 static const struct flag rebalance_flags[] = {
     {"dry-run", NULL, false, "show the plan, and move nothing"}, CLIENT_FLAGS, {0}};
-
-const struct subcommand status_command = {
-    .name = "status",
-    .usage = "[FLAG]...",
-    .summary = "Say whether all is well, how far behind, and which source is to blame.",
-    .flags = plain_flags,
-    .run = status,
-};
 
 const struct subcommand spans_command = {
     .name = "spans",

@@ -23,10 +23,10 @@ void print_feeds(const json_t *feeds)
         const json_t *slowest = json_object_get(feed, "slowest_source");
         const char *name = field_text(slowest, "name");
         columns_add_text(&table, feed, "name");
-        columns_add_text(&table, feed, "state");
-        columns_add_seconds(&table, feed, "lag_seconds");
+        columns_add_text(&table, feed, "condition");
+        columns_add_seconds(&table, feed, "sink_lag_seconds");
         columns_add_count(&table, feed, "rows_per_second");
-        columns_add_time(&table, feed, "resolved");
+        columns_add_time(&table, feed, "sink_complete");
         if (slowest != NULL)
             columns_add(&table, "%s%s(%s)", name, name[0] != '\0' ? " " : "",
                         field_text(slowest, "activity"));
@@ -75,7 +75,7 @@ void print_table_times(const json_t *feed)
     columns_add_time(&columns, feed, "complete");
     columns_print(&columns);
     if (unlisted > 0)
-        print_line("and %.0f more that are scanning", unlisted);
+        print_line("and %.0f more; see `tidemark feed tables`", unlisted);
 }
 
 static void print_sources(const json_t *sources)
@@ -92,7 +92,10 @@ static void print_sources(const json_t *sources)
         columns_add_count(&table, source, "rows_per_second");
         columns_add_size(&table, source, "retained_log_bytes");
         columns_add_count(&table, source, "retries");
-        columns_add_text(&table, source, "error");
+        if (strcmp(field_text(source, "activity"), "set aside") == 0)
+            columns_add(&table, "see below");
+        else
+            columns_add_text(&table, source, "error");
     }
     columns_print(&table);
 }
@@ -114,25 +117,41 @@ static void print_feed(const json_t *feed)
         const char *field;
         void (*add)(struct columns *self, const json_t *object, const char *field);
     } lines[] = {
-        {"Feed", "name", columns_add_text},           {"State", "state", columns_add_text},
-        {"Last error", "error", columns_add_text},    {"High-water", "high_water", columns_add_time},
-        {"Lag", "lag_seconds", columns_add_seconds},  {"Complete up to", "resolved", columns_add_time},
-        {"Sink", "sink", columns_add_text},           {"Sources", "sources", columns_add_list},
-        {"Only tables", "tables", columns_add_list},  {"Excluded", "excluded", columns_add_list},
-        {"Options", "options", columns_add_list},     {"Still to release", "releasing", columns_add_list},
-        {"Rows this run", "rows", columns_add_count}, {"Bytes this run", "bytes", columns_add_size},
+        {"Feed", "name", columns_add_text},
+        {"State", "condition", columns_add_text},
+        {"Last error", "error", columns_add_text},
+        {"High-water", "high_water", columns_add_time},
+        {"Lag", "sink_lag_seconds", columns_add_seconds},
+        {"Complete up to", "sink_complete", columns_add_time},
+        {"Sink", "sink", columns_add_text},
+        {"Sources", "sources", columns_add_list},
+        {"Only tables", "tables", columns_add_list},
+        {"Excluded", "excluded", columns_add_list},
+        {"Options", "options", columns_add_list},
+        {"Still to release", "releasing", columns_add_list},
+        {"Rows this run", "rows", columns_add_count},
+        {"Bytes this run", "bytes", columns_add_size},
+        {"Rows published", "published_rows", columns_add_count},
+        {"Bytes published", "published_bytes", columns_add_size},
+        {"Log held", "held_log_bytes", columns_add_size},
     };
     struct columns table = columns_start(2, NULL);
     for (size_t index = 0; index < COUNT_OF(lines); index++) {
+        if (strcmp(lines[index].field, "error") == 0 && field_is_true(feed, "error_is_set_aside"))
+            continue;
         columns_add(&table, "%s:", lines[index].label);
         lines[index].add(&table, feed, lines[index].field);
     }
     const json_t *delivery = json_object_get(feed, "delivery");
     if (json_is_object(delivery)) {
-        columns_add(&table, "Delivered up to:");
-        columns_add_time(&table, delivery, "resolved");
+        columns_add(&table, "Spooled up to:");
+        columns_add_time(&table, feed, "resolved");
         columns_add(&table, "Still spooled:");
         columns_add_size(&table, delivery, "spooled_bytes");
+    }
+    if (json_is_object(json_object_get(feed, "concern"))) {
+        columns_add(&table, "Concern:");
+        columns_add_text(&table, json_object_get(feed, "concern"), "text");
     }
     columns_print(&table);
     const json_t *sources = json_object_get(feed, "source_details");

@@ -1,1 +1,9 @@
-tidemark_sources += files('core_commands.c', 'feed_commands.c', 'iceberg_tables.c', 'tail.c', 'tail_command.c')
+tidemark_sources += files(
+    'core_commands.c',
+    'feed_commands.c',
+    'iceberg_tables.c',
+    'status_command.c',
+    'tables_command.c',
+    'tail.c',
+    'tail_command.c',
+)

@@ -10,9 +10,9 @@ void print_feeds(const json_t *feeds);
 void print_set_aside(const json_t *feed, const char *indent);
 /* A line for each of the feed's Iceberg tables that is stopped, unless that is the feed's own error. */
 void print_stopped_tables(const json_t *feed, const char *indent);
-/* An empty line and their figures, if it has any. */
 /* While a scan holds some of its tables back. */
 void print_table_times(const json_t *feed);
+/* An empty line and their figures, if it has any. */
 void print_iceberg_tables(const json_t *feed);
 /* A request with the "sources", "tables", "excluded" and "options" that the flags give. */
 json_t *feed_request_from(const struct arguments *arguments);
@@ -29,6 +29,7 @@ const char *require_operand(const struct arguments *arguments, const char *what,
     }
 
 extern const struct subcommand feed_create_command, feed_list_command, feed_show_command, feed_pause_command,
-    feed_resume_command, feed_alter_command, feed_rescan_command, feed_cancel_command, feed_tail_command;
+    feed_resume_command, feed_alter_command, feed_rescan_command, feed_cancel_command, feed_tail_command,
+    feed_tables_command;
 extern const struct subcommand status_command, top_command, spans_command, rebalance_command,
     core_drain_command, core_enable_command;

@@ -42,7 +42,8 @@ static void describe_activity(const struct feed *feed, struct buffer *line)
     if (awaits_transactions)
         buffer_append_text(line, " (a scan is " WAITING_FOR_TRANSACTIONS ")");
     if (retrying > 0)
-        buffer_printf(line, " (%zu of %zu sources retrying)", retrying, feed->tasks.count);
+        buffer_printf(line, " (%zu of %zu source%s retrying)", retrying, feed->tasks.count,
+                      plural(feed->tasks.count));
 }
 
 void progress_line_show(struct progress_line *self, const struct feed *feed,
@@ -58,11 +59,13 @@ void progress_line_show(struct progress_line *self, const struct feed *feed,
         buffer_append_text(&line, "delivering");
     else
         describe_activity(feed, &line);
-    buffer_printf(&line, ", %s rows, %s rows/s", format_count(rows, first),
+    buffer_printf(&line, ", %s row%s, %s rows/s", format_count(rows, first), plural(rows),
                   format_count(per_second(rows - self->rows_when_shown, now_ns - self->shown_ns), second));
     int64_t high_water = frontier_minimum(feed->ledger.checkpoint.spans).wall;
     int64_t lag_ns = clock_wall_ns() - high_water;
-    if (high_water != NEVER)
+    if (high_water != NEVER && -lag_ns >= CLOCK_LEAD_MAX_NS)
+        buffer_printf(&line, ", clock %s ahead", format_duration(-lag_ns, first));
+    else if (high_water != NEVER)
         buffer_printf(&line, ", lag %s", format_duration(GREATER(lag_ns, 0), first));
     uint64_t retained = 0;
     for (size_t index = 0; index < feed->tasks.count; index++)
@@ -100,9 +103,10 @@ void progress_line_summarise(const struct progress_line *self, const struct feed
         log_info("rows by core:%s", buffer_text(&line));
     }
     int64_t elapsed_ns = now_ns - self->started_ns;
-    log_info("published %s rows (%s) in %s files in %s, %s rows/s; %s%s",
-             format_count(ledger->published.rows, texts[0]), format_size(ledger->published.bytes, texts[1]),
-             format_count(ledger->published.files, texts[2]), format_duration(elapsed_ns, texts[3]),
+    log_info("published %s row%s (%s) in %s file%s in %s, %s rows/s; %s%s",
+             format_count(ledger->published.rows, texts[0]), plural(ledger->published.rows),
+             format_size(ledger->published.bytes, texts[1]), format_count(ledger->published.files, texts[2]),
+             plural(ledger->published.files), format_duration(elapsed_ns, texts[3]),
              format_count(per_second(ledger->published.rows, elapsed_ns), texts[4]),
              ledger->published_resolved != 0 ? "complete up to " : "no RESOLVED yet",
              ledger->published_resolved != 0 ? timestamp_format_iso(ledger->published_resolved, time) : "");

@@ -13,23 +13,10 @@ static enum tone tone_of(const json_t *source)
 {
     bool is_up = field_is_true(source, "up");
     bool is_scanning = is_up && field_is_true(source, "scanning");
-    return is_scanning                        ? TONE_SCANNING
-           : field_is_true(source, "lagging") ? TONE_LAGGING
-           : is_up                            ? TONE_WATER
-                                              : TONE_TROUBLED;
-}
-
-static int worst_first(const void *a, const void *b)
-{
-    const json_t *left = *(const json_t *const *)a;
-    const json_t *right = *(const json_t *const *)b;
-    int order = field_is_true(right, "lagging") - field_is_true(left, "lagging");
-    if (order == 0)
-        order = field_is_true(left, "up") - field_is_true(right, "up");
-    double further = field_number(right, "lag_seconds") - field_number(left, "lag_seconds");
-    return order != 0     ? order
-           : further != 0 ? (further > 0 ? 1 : -1)
-                          : strcmp(field_text(left, "name"), field_text(right, "name"));
+    return is_scanning                                      ? TONE_SCANNING
+           : field_is_true(source, "lagging")               ? TONE_LAGGING
+           : is_up && !field_is_true(source, "clock_ahead") ? TONE_WATER
+                                                            : TONE_TROUBLED;
 }
 
 /* Where there are more sources than columns, a column shows the worst of its neighbours. */
@@ -39,7 +26,7 @@ static const json_t *source_of_column(const json_t *sources, size_t column, size
     const json_t *worst = json_array_get(sources, column * count / columns);
     for (size_t index = column * count / columns; index < (column + 1) * count / columns; index++) {
         const json_t *source = json_array_get(sources, index);
-        worst = worst_first(&source, &worst) < 0 ? source : worst;
+        worst = field_number(source, "rank") < field_number(worst, "rank") ? source : worst;
     }
     return worst;
 }
@@ -100,7 +87,9 @@ static void draw_source(struct screen *screen, const json_t *source)
             : text_copy(field_text(source, "activity"));
     draw_row(screen, tone_of(source) == TONE_WATER ? TONE_PLAIN : tone_of(source),
              (const char *[]){name[0] != '\0' ? name : "-", activity,
-                              seconds_text(json_object_get(source, "lag_seconds"), texts[0]),
+                              field_is_true(source, "clock_ahead")
+                                  ? "ahead"
+                                  : seconds_text(json_object_get(source, "lag_seconds"), texts[0]),
                               format_count((uint64_t)field_number(source, "rows_per_second"), texts[1]),
                               format_size((uint64_t)field_number(source, "retained_log_bytes"), texts[2])});
     free(activity);
@@ -108,10 +97,7 @@ static void draw_source(struct screen *screen, const json_t *source)
 
 static void draw_slowest_sources(struct screen *screen, const json_t *sources)
 {
-    VECTOR(const json_t *) sorted = {0};
-    EACH_ELEMENT (source, sources)
-        *VECTOR_PUSH(sorted) = source;
-    VECTOR_SORT(sorted, worst_first);
+    struct json_list sorted = worst_first(sources);
     char *heading = text_format(sorted.count > SOURCES_LISTED ? "SLOWEST OF %zu" : "SOURCE", sorted.count);
     draw_row(screen, TONE_QUIET, (const char *[]){heading, "ACTIVITY", "LAG", "ROWS/S", "LOG KEPT"});
     free(heading);
@@ -131,22 +117,37 @@ static void draw_tables(struct screen *screen, const json_t *tables)
     screen_end_line(screen);
 }
 
+static void draw_progress(struct screen *screen, const json_t *feed)
+{
+    char time[TIMESTAMP_TEXT_SIZE];
+    char size[UNITS_TEXT_SIZE];
+    struct timestamp complete;
+    if (timestamp_parse(field_text(feed, "sink_complete"), &complete))
+        screen_add(screen, TONE_QUIET, "  complete up to %s", timestamp_format_iso(complete.wall, time));
+    if (json_is_number(json_object_get(feed, "held_log_bytes")))
+        screen_add(screen, TONE_QUIET, "  log held %s",
+                   format_size((uint64_t)field_number(feed, "held_log_bytes"), size));
+    if (screen->column > 0)
+        screen_end_line(screen);
+}
+
 static void draw_feed(struct screen *screen, const json_t *feed)
 {
     char texts[3][UNITS_TEXT_SIZE];
     const json_t *delivery = json_object_get(feed, "delivery");
     screen_end_line(screen);
     screen_add(screen, TONE_STRONG, "%s  ", field_text(feed, "name"));
-    screen_add(screen, field_is_true(feed, "healthy") ? TONE_GOOD : TONE_LAGGING, "%s",
-               field_text(feed, "state"));
-    screen_add(screen, TONE_PLAIN, "  lag %s  published %s rows, %s",
-               seconds_text(json_object_get(feed, "lag_seconds"), texts[0]),
-               format_count((uint64_t)field_number(feed, "rows_total"), texts[1]),
-               format_size((uint64_t)field_number(feed, "bytes_total"), texts[2]));
+    screen_add(screen, tone_of_severity(feed), "%s", field_text(feed, "condition"));
+    uint64_t rows = (uint64_t)field_number(feed, "published_rows");
+    screen_add(screen, TONE_PLAIN, "  lag %s  published %s row%s, %s",
+               seconds_text(json_object_get(feed, "sink_lag_seconds"), texts[0]),
+               format_count(rows, texts[1]), plural(rows),
+               format_size((uint64_t)field_number(feed, "published_bytes"), texts[2]));
     if (json_is_object(delivery))
         screen_add(screen, TONE_PLAIN, "  to deliver %s",
                    format_size((uint64_t)field_number(delivery, "spooled_bytes"), texts[0]));
     screen_end_line(screen);
+    draw_progress(screen, feed);
     if (field_text(feed, "error")[0] != '\0') {
         screen_add(screen, TONE_TROUBLED, "  %s", field_text(feed, "error"));
         screen_end_line(screen);
@@ -163,17 +164,12 @@ static void draw_feed(struct screen *screen, const json_t *feed)
     draw_tables(screen, json_object_get(feed, "busiest_tables"));
 }
 
-static int rank_of(const json_t *feed)
-{
-    return 2 * field_is_true(feed, "healthy") + (strcmp(field_text(feed, "state"), "running") != 0);
-}
-
 void draw_feeds(struct screen *screen, const json_t *feeds)
 {
-    for (int rank = 0; rank < 4; rank++)
-        EACH_ELEMENT (feed, feeds)
-            if (rank_of(feed) == rank)
-                draw_feed(screen, feed);
+    struct json_list sorted = worst_first(feeds);
+    VECTOR_EACH (feed, sorted)
+        draw_feed(screen, *feed);
+    VECTOR_FREE(sorted);
     if (json_array_size(feeds) > 0)
         return;
     screen_end_line(screen);

@@ -2,25 +2,36 @@
 
 #define LABEL_WIDTH 7
 #define FIGURE_WIDTH 11
+#define CONCERNS_SHOWN 5
 #define BAR_WIDTH 12
 #define CORE_WIDTH (LABEL_WIDTH + BAR_WIDTH + 12)
 
 static void draw_verdict(struct screen *screen, const json_t *overview)
 {
-    size_t troubled = 0;
-    EACH_ELEMENT (feed, json_object_get(overview, "feeds"))
-        troubled += !field_is_true(feed, "healthy");
+    const json_t *verdict = json_object_get(overview, "verdict");
     screen_add(screen, TONE_STRONG, "Tidemark %s  ", field_text(overview, "release"));
-    if (troubled == 0)
-        screen_add(screen, TONE_GOOD, "Healthy");
-    else
-        screen_add(screen, TONE_LAGGING, "Not healthy: %zu of %zu feeds", troubled,
-                   json_array_size(json_object_get(overview, "feeds")));
+    screen_add(screen, tone_of_severity(verdict), "%s%s",
+               field_is_true(overview, "healthy") ? "" : "Not healthy: ", field_text(verdict, "text"));
     struct timestamp now = {0};
     char text[TIMESTAMP_TEXT_SIZE];
     timestamp_parse(field_text(overview, "time"), &now);
     screen_add(screen, TONE_QUIET, "  %.19sZ", timestamp_format_iso(now.wall, text));
     screen_end_line(screen);
+}
+
+static void draw_concerns(struct screen *screen, const json_t *concerns)
+{
+    EACH_ELEMENT (concern, concerns) {
+        const char *feed = field_text(concern, "feed");
+        if (concern_index == CONCERNS_SHOWN) {
+            screen_add(screen, TONE_QUIET, "  and %zu more", json_array_size(concerns) - CONCERNS_SHOWN);
+            screen_end_line(screen);
+            return;
+        }
+        screen_add(screen, tone_of_severity(concern), "  %s%s%s", feed, feed[0] != '\0' ? ": " : "",
+                   field_text(concern, "text"));
+        screen_end_line(screen);
+    }
 }
 
 static const json_t *last_of(const json_t *samples)
@@ -53,15 +64,20 @@ static void draw_history(struct screen *screen, const json_t *overview)
 {
     const json_t *history = json_object_get(overview, "history");
     const json_t *rows = json_object_get(history, "rows_per_second");
-    const json_t *lags = json_object_get(history, "lag_seconds");
+    const json_t *lag = json_object_get(overview, "lag");
     char text[UNITS_TEXT_SIZE];
     uint64_t bytes = (uint64_t)json_integer_value(last_of(json_object_get(history, "bytes_per_second")));
     char *note = text_format("%s/s", format_size(bytes, text));
     draw_chart(screen, TONE_WATER, rows, "ROWS/S",
-               format_count((uint64_t)json_integer_value(last_of(rows)), text), note);
+               format_count((uint64_t)field_number(overview, "rows_per_second"), text), note);
     free(note);
-    draw_chart(screen, field_is_true(overview, "healthy") ? TONE_GOOD : TONE_TROUBLED, lags, "LAG",
-               seconds_text(last_of(lags), text), "");
+    draw_chart(screen, tone_of_severity(lag), json_object_get(history, "sink_lag_seconds"), "LAG",
+               seconds_text(json_object_get(lag, "seconds"), text), "");
+    if (tone_of_severity(lag) == TONE_GOOD)
+        return;
+    screen_cell(screen, TONE_PLAIN, LABEL_WIDTH, "");
+    screen_add(screen, tone_of_severity(lag), "%s", field_text(lag, "text"));
+    screen_end_line(screen);
 }
 
 static void draw_core(struct screen *screen, const json_t *core)
@@ -88,6 +104,7 @@ static void draw_core(struct screen *screen, const json_t *core)
 void draw_summary(struct screen *screen, const json_t *overview)
 {
     draw_verdict(screen, overview);
+    draw_concerns(screen, json_object_get(overview, "concerns"));
     draw_history(screen, overview);
     EACH_ELEMENT (core, json_object_get(overview, "cores")) {
         if (screen->column > 0 && screen->column + CORE_WIDTH > screen->width)

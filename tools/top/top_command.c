@@ -34,6 +34,7 @@ static struct screen screen_of(const json_t *overview)
     struct screen screen = blank_screen();
     draw_summary(&screen, overview);
     draw_feeds(&screen, json_object_get(overview, "feeds"));
+    draw_relays(&screen, json_object_get(overview, "relays"));
     return screen;
 }
 

@@ -161,6 +161,14 @@ static void schedule_snapshots(struct rounds *self, int64_t began_ns)
                                       began_ns + interval_ns);
 }
 
+static bool owes_snapshots(const struct rounds *self)
+{
+    VECTOR_EACH (table, self->journal->tables)
+        if (table_state_has_news(&(*table)->state, complete_through(self, *table)))
+            return true;
+    return false;
+}
+
 bool rounds_run(struct rounds *self, bool is_last, struct error *error)
 {
     int64_t began_ns = clock_steady_ns();
@@ -180,6 +188,8 @@ bool rounds_run(struct rounds *self, bool is_last, struct error *error)
     if (round.turn.is_due)
         schedule_snapshots(self, began_ns);
     rounds_report(self, false);
+    if (round.turn.is_due || !owes_snapshots(self))
+        self->journal->context->host->note_current(self->journal->context->host);
 
     int64_t now_ns = clock_steady_ns();
     int64_t share_ns = self->journal->context->options.snapshot_interval_ns / UPKEEP_SHARE;
@@ -194,7 +204,8 @@ bool rounds_run(struct rounds *self, bool is_last, struct error *error)
 void rounds_report(const struct rounds *self, bool is_last)
 {
     struct destination_host *host = self->journal->context->host;
-    struct table_report report = {.resolved = newest_complete(self)};
+    struct table_report report = {.resolved = newest_complete(self),
+                                  .pace_ns = self->journal->context->options.snapshot_interval_ns};
     VECTOR_EACH (each, self->journal->tables) {
         const struct lake_table *table = *each;
         bool has_news = table_state_has_news(&table->state, complete_through(self, table));

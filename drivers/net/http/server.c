@@ -19,6 +19,11 @@ static const char *const headers[][2] = {
     {"X-Content-Type-Options", "nosniff"},
 };
 
+const char *http_request_argument(const struct http_request *self, const char *name)
+{
+    return MHD_lookup_connection_value(self->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
 /* Takes over the body. */
 static enum MHD_Result send_reply(struct MHD_Connection *connection, struct http_reply *reply)
 {
@@ -54,7 +59,7 @@ static enum MHD_Result serve_request(void *context, struct MHD_Connection *conne
         *upload_size = 0;
         return MHD_YES;
     }
-    site->answer(site, path, &reply);
+    site->answer(site, &(struct http_request){path, connection}, &reply);
     return send_reply(connection, &reply);
 }
 

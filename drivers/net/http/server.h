@@ -7,6 +7,7 @@
 
 enum http_status {
     HTTP_OK = 200,
+    HTTP_BAD_REQUEST = 400,
     HTTP_NOT_FOUND = 404,
     HTTP_METHOD_NOT_ALLOWED = 405,
     HTTP_UNAVAILABLE = 503,
@@ -18,9 +19,17 @@ struct http_reply {
     struct buffer body;
 };
 
+struct http_request {
+    const char *path;
+    struct MHD_Connection *connection;
+};
+
+/* A decoded value of the query, or NULL. */
+const char *http_request_argument(const struct http_request *self, const char *name);
+
 struct http_site {
     /* Runs on the server's thread, for one request at a time. The reply starts as empty plain text. */
-    void (*answer)(struct http_site *self, const char *path, struct http_reply *reply);
+    void (*answer)(struct http_site *self, const struct http_request *request, struct http_reply *reply);
 };
 
 /* Borrows the site. The thread gets the caller's CPUs and blocked signals. */

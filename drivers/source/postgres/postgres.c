@@ -7,6 +7,7 @@
 #include "drivers/source/postgres/slot/failover.h"
 #include "drivers/source/postgres/slot/holds.h"
 #include "drivers/source/postgres/slot/home.h"
+#include "drivers/source/postgres/slot/slot.h"
 
 /* Against another database it would find nothing to drop, and the real slot would go on filling a disk. */
 static bool check_identity(struct database *database, const struct stored_catalog *stored)
@@ -43,6 +44,24 @@ static bool postgres_drop(const char *url, const struct source_start *start, str
     database_close(&database);
     stored_catalog_free(&stored);
     return dropped;
+}
+
+static bool postgres_measure(const char *url, const struct source_start *start, struct source_host *host,
+                             uint64_t *retained_bytes, struct error *error)
+{
+    struct stored_catalog stored;
+    struct database database = {0};
+    struct slot_status slot = {0};
+    bool is_loaded = stored_catalog_load(&stored, start, error);
+    struct server_choice to = home_choice(url, start, &stored);
+    to.slot_name = stored.slot_name;
+    bool is_measured =
+        is_loaded && database_open_at(&database, to, start, host, error) && slot_read(&database, &slot) &&
+        (slot.exists || error_set(error, ERROR_TRANSIENT, "this server does not have the feed's slot"));
+    *retained_bytes = slot.is_lost ? 0 : slot.log_end - LESSER(slot.restart, slot.log_end);
+    database_close(&database);
+    stored_catalog_free(&stored);
+    return is_measured;
 }
 
 static bool postgres_list_holds(const char *url, struct source_host *host, struct source_holds *holds,
@@ -98,6 +117,7 @@ const struct source_driver postgres_driver = {
     .advise = postgres_advise,
     .open = postgres_session_open,
     .drop = postgres_drop,
+    .measure = postgres_measure,
     .list_holds = postgres_list_holds,
     .inspect = inspector_open,
     .recall_columns = recall_columns,

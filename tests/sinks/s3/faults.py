@@ -161,7 +161,8 @@ class FaultTest(SharedBucket, ProgramTest):
             return (view["slowest_source"]["activity"] == "waiting for the sink" and
                     rows_at_retry.get(retries - 2) == view["rows"] > 0)
         feed.wait_until(stands_still, "its source stands still")
-        self.assertRegex(feed.stop().log, r"\d+ files \(.*\) are still in .*; the same command delivers them")
+        self.assertRegex(feed.stop().log,
+                         r"\d+ files? \(.*\) \w+ still in .*; the same command delivers them")
         spooled = len(Sink(self.state).rows)
         self.proxy.heal()
         feed = self.feed(ENDLESS, *flags)

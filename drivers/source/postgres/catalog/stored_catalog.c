@@ -219,6 +219,14 @@ uint64_t table_chunks_left(const struct table *table, const struct span_set *don
     return left;
 }
 
+void table_outline_scan(const struct table *table, struct scan_outline *outline)
+{
+    VECTOR_EACH (leaf, table->leaves)
+        if (leaf->chunks > 0)
+            *VECTOR_PUSH(*outline) = (struct table_chunks){
+                table->layout.table, span_of(leaf->first_chunk, leaf->first_chunk + leaf->chunks)};
+}
+
 void table_forget_scan(struct table *table)
 {
     VECTOR_EACH (leaf, table->leaves) {

@@ -109,6 +109,7 @@ const struct leaf *table_leaf(const struct table *table, uint32_t oid);
 bool table_owes_rows(const struct table *table);
 /* Of its planned scan, with its truncate. */
 uint64_t table_chunks_left(const struct table *table, const struct span_set *done);
+void table_outline_scan(const struct table *table, struct scan_outline *outline);
 void table_forget_scan(struct table *table);
 /* Retires it. One that is set aside is still asked for, so its topic ends if it is dropped. */
 void table_retire(struct table *table, bool is_set_aside);

@@ -380,8 +380,10 @@ void catalog_watch_describe(struct catalog_watch *self, struct source_state *sta
             layout_list_add(&state->layouts, &table->layout);
     state->scanning |= self->holds_resolved;
     state->names_incomplete = state->scanning && self->has_compared;
-    VECTOR_EACH (table, self->stored.tables)
+    VECTOR_EACH (table, self->stored.tables) {
         state->chunks_owed += table_chunks_left(table, &self->chunks_done);
+        table_outline_scan(table, &state->outline);
+    }
     state->set_aside = publisher_list_set_aside(&self->publisher);
     self->set_aside_digest = aside_tables_digest(&state->set_aside);
     self->must_store = false;

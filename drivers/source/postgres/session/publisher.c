@@ -117,8 +117,8 @@ static void add_findings(struct findings *findings, const struct live_table *liv
 static const char *finish_findings(struct findings *findings)
 {
     if (findings->left_out > 0)
-        buffer_printf(&findings->text, "%zu more tables have findings; they are shown once these are mended",
-                      findings->left_out);
+        buffer_printf(&findings->text, "%zu more %s findings; they are shown once these are mended",
+                      findings->left_out, findings->left_out == 1 ? "table has" : "tables have");
     return buffer_text(&findings->text);
 }
 

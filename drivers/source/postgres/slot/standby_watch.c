@@ -117,12 +117,15 @@ void standby_watch_report(struct standby_watch *self, const struct database *pri
     self->reported = census;
     source_gauges_set(gauges, "standbys", census.standbys);
     source_gauges_set(gauges, "standbys_with_slot", census.with_slot);
-    database_notice(
-        primary, census.with_slot == 0, "the slot is on %u of %u standbys that answer%s", census.with_slot,
-        census.standbys,
-        census.with_slot == 0
-            ? ", so a failover now would be a gap; if that lasts, `tidemark doctor` says what to set"
-            : "");
+    if (census.standbys == 0)
+        database_notice(primary, true, "no standby answers, so a failover now may be a gap");
+    else
+        database_notice(
+            primary, census.with_slot == 0, "the slot is on %u of %u %s%s", census.with_slot, census.standbys,
+            census.standbys == 1 ? "standby that answers" : "standbys that answer",
+            census.with_slot == 0
+                ? ", so a failover now would be a gap; if that lasts, `tidemark doctor` says what to set"
+                : "");
 }
 
 void standby_watch_stop(struct standby_watch *self)
