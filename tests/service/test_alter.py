@@ -17,6 +17,7 @@ class AlterCase(JobTest):
         self.database.query(MORE)
         self.appliance.create_feed("shop", ["eu"], self.sink, *flags)
         self.wait_until_current("shop")
+        self.appliance.wait_until(lambda: len(self.appliance.relays()["connected"]) == 2, "both can be asked")
 
     def shown(self, *fields):
         feed = self.control.feed("shop")
@@ -117,7 +118,7 @@ class AlterTest(AlterCase):
             self.control = connect(self, self.appliance.start().process, self.appliance.control)
 
         def come_back():
-            self.relay = self.appliance.start_relay(self.key, self.urls)
+            self.relay = self.start_relay()
 
         self.begin("--table=item", "--table=sales.item")
         go_away()

@@ -27,7 +27,10 @@ class JobTest(DatabaseTest):
         self.appliance = Appliance(self, inside=self.wrapper()).start()
         self.control = connect(self, self.appliance.process, self.appliance.control)
         self.key = self.appliance.create_key("both", *self.urls)
-        self.relay = self.appliance.start_relay(self.key, self.urls)
+        self.relay = self.start_relay()
+
+    def start_relay(self):
+        return self.appliance.start_relay(self.key, self.urls)
 
     def wrapper(self):
         return ()

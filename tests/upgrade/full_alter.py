@@ -5,12 +5,9 @@ from tests.upgrade.released import released
 
 
 class OldRelayTest(AlterCase):
-    def setUp(self):
-        super().setUp()
-        self.relay.stop()
+    def start_relay(self):
         with released():
-            self.relay = self.appliance.start_relay(self.key, self.urls)
-        self.relay.wait_until(lambda: self.relay.log.count("connected to") == 2, "it has connected")
+            return super().start_relay()
 
     def test_a_wrong_change_is_taken_back_before_the_answer(self):
         self.begin("--table=item", "--table=sales.item")
