@@ -309,7 +309,15 @@ bool verbs_check_alteration(const struct registry *self, const struct job *job,
            (job->record.state != JOB_RUNNING || check_room(self, job, altered->sources.count, error));
 }
 
+/* An earlier release passes over the fields that it does not know. */
+static json_t *features(void *context, const json_t *request, struct error *error)
+{
+    (void)context, (void)request, (void)error;
+    return json_pack("{sb}", "column_rules", true);
+}
+
 const struct verb feed_verbs[] = {
-    {"feed.create", create}, {"feed.list", list},     {"feed.show", show},     {"feed.pause", pause_feed},
-    {"feed.resume", resume}, {"feed.rescan", rescan}, {"feed.cancel", cancel}, {0},
+    {"feed.create", create},    {"feed.list", list},     {"feed.show", show},
+    {"feed.pause", pause_feed}, {"feed.resume", resume}, {"feed.rescan", rescan},
+    {"feed.cancel", cancel},    {"features", features},  {0},
 };

@@ -520,12 +520,29 @@ static unsigned finish_closing(struct feed *self, int64_t now_ns)
     return 1;
 }
 
+/* It is no error, since a new key cannot reach all relays at once. */
+static void compare_hash_keys(const struct feed *self, struct source_task *task)
+{
+    uint64_t mark = task->traffic.hash_key_mark;
+    task->traffic.has_new_hash_key = false;
+    VECTOR_EACH (other, self->tasks)
+        if (mark != 0 && other->traffic.hash_key_mark != 0 && other->traffic.hash_key_mark != mark) {
+            log_warning(
+                "%sthe sources %s and %s have different hash keys, so equal values get different hashes; "
+                "give their relays the same --hash-key-file",
+                task->context->label, task_checkpoint(task)->name, task_checkpoint(other)->name);
+            return;
+        }
+}
+
 unsigned feed_poll(struct feed *self, int64_t now_ns)
 {
     unsigned work = 0;
     bool may_start = self->phase == FEED_RUNNING && self->ledger.durable_commit >= self->start_commit;
     VECTOR_EACH (task, self->tasks) {
         work += task_poll(task, now_ns, may_start);
+        if (task->traffic.has_new_hash_key)
+            compare_hash_keys(self, task);
         if (task->error.kind == ERROR_FATAL)
             note_failure(self, task->error.text);
         if (task->error.kind == ERROR_SINK_BEHIND) {

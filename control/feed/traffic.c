@@ -13,6 +13,8 @@ void traffic_take_status(struct traffic *self, const struct relay_status *status
         self->retained_bytes = status->retained_bytes;
     self->is_retained_new |= status->retained_bytes != 0;
     self->gauges = status->gauges;
+    self->has_new_hash_key |= status->hash_key_mark != self->hash_key_mark;
+    self->hash_key_mark = status->hash_key_mark;
     self->awaits_transactions = status->awaits_transactions;
     self->rows_per_second = per_second(status->rows, status->period_ns);
     self->loads.count = 0;

@@ -11,6 +11,8 @@ struct traffic {
     bool is_retained_new;        /* whoever notes that figure clears this */
     struct source_gauges gauges; /* the driver's own, as last reported */
     bool awaits_transactions;    /* for a scan; likewise */
+    uint64_t hash_key_mark;      /* likewise; 0 if it hashes no column */
+    bool has_new_hash_key;       /* until the feed has compared it with the others' */
     uint64_t rows_per_second;
     struct range_loads loads; /* for each second, by rising key */
 };

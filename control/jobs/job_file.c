@@ -7,7 +7,9 @@
 #include "control/api/views.h"
 #include "drivers/system/log.h"
 
-#define JOB_FILE_VERSION 1
+/* Only a feed with column rules is stored as 2. A release that reads only 1 would run it without them. */
+#define JOB_FILE_VERSION 2
+#define VERSION_WITHOUT_RULES 1
 
 static const char *const slot_names[SLOT_STATES] = {"held", "releasing", "released"};
 
@@ -42,8 +44,9 @@ static json_t *encode(const struct job_record *self)
     json_t *spec = job_spec_json(&self->spec);
     json_object_set_new(spec, "sink", json_text(self->spec.sink_uri));
     json_t *file = json_pack(
-        "{si so ss so ss so so so so? sb}", "version", JOB_FILE_VERSION, "feed", spec, "state",
-        job_state_name(self->state), "error",
+        "{si so ss so ss so so so so? sb}", "version",
+        rule_lists_are_empty(&self->spec.column_rules) ? VERSION_WITHOUT_RULES : JOB_FILE_VERSION, "feed",
+        spec, "state", job_state_name(self->state), "error",
         json_text(self->error.kind != ERROR_NONE ? self->error.text : ""), "feed_id", feed_id, "holdings",
         slots, "rescans", json_texts(&self->rescans), "table_rescans", owed_tables_json(&self->table_rescans),
         "progress", self->has_run ? view_progress(&self->progress) : NULL, "ephemeral", self->is_ephemeral);
@@ -152,7 +155,7 @@ bool job_file_load(const struct job_settings *settings, const char *file_name, s
         snprintf(problem.text, sizeof problem.text, "unable to open it: %s", strerror(-result));
     json_int_t version = json_integer_value(json_object_get(file, "version"));
     *record = (struct job_record){0};
-    bool is_loaded = version == JOB_FILE_VERSION &&
+    bool is_loaded = version >= VERSION_WITHOUT_RULES && version <= JOB_FILE_VERSION &&
                      job_spec_read(&record->spec, json_object_get(file, "feed"), error) &&
                      decode(record, file, error);
     /* The parser quotes the text near a fault, which may be the sink's. */

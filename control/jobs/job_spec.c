@@ -62,14 +62,17 @@ bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *er
            json_read_texts(object, "sources", &spec->sources, error) &&
            json_read_texts(object, "tables", &spec->tables, error) &&
            json_read_texts(object, "excluded", &spec->excluded, error) &&
+           rule_lists_read(&spec->column_rules, object, error) &&
            json_read_texts(object, "options", &spec->options, error) && check_sources(&spec->sources, error);
 }
 
 json_t *job_spec_json(const struct job_spec *spec)
 {
-    return json_pack("{so so so so so so}", "name", json_text(spec->name), "sink", json_text(spec->sink),
-                     "sources", json_texts(&spec->sources), "tables", json_texts(&spec->tables), "excluded",
-                     json_texts(&spec->excluded), "options", json_texts(&spec->options));
+    json_t *object =
+        json_pack("{so so so so so so}", "name", json_text(spec->name), "sink", json_text(spec->sink),
+                  "sources", json_texts(&spec->sources), "tables", json_texts(&spec->tables), "excluded",
+                  json_texts(&spec->excluded), "options", json_texts(&spec->options));
+    return rule_lists_add_to(&spec->column_rules, object);
 }
 
 struct job_spec job_spec_copy(const struct job_spec *spec)
@@ -82,7 +85,8 @@ struct job_spec job_spec_copy(const struct job_spec *spec)
                              text_list_copy(&spec->excluded),
                              text_list_copy(&spec->options),
                              spec->sink_kind,
-                             spec->until != NULL ? text_copy(spec->until) : NULL};
+                             spec->until != NULL ? text_copy(spec->until) : NULL,
+                             rule_lists_copy(&spec->column_rules)};
 }
 
 void job_spec_free(struct job_spec *spec)
@@ -95,6 +99,7 @@ void job_spec_free(struct job_spec *spec)
     text_list_free(&spec->tables);
     text_list_free(&spec->excluded);
     text_list_free(&spec->options);
+    rule_lists_free(&spec->column_rules);
     *spec = (struct job_spec){0};
 }
 
@@ -204,7 +209,8 @@ bool job_spec_alter(struct job_spec *spec, const json_t *request, const struct t
     } alterations[] = {{"add_sources", add_source}, {"drop_sources", drop_source}, {"options", set_option}};
     size_t changes = json_object_get(request, "sink") != NULL;
     bool valid = (changes == 0 || alter_sink(spec, request, error)) &&
-                 alter_tables(spec, request, meanings, &changes, error);
+                 alter_tables(spec, request, meanings, &changes, error) &&
+                 rule_lists_alter(&spec->column_rules, request, &changes, error);
     struct draft draft = {draft_list(&spec->sources, add_name), draft_list(&spec->options, add_assignment)};
     for (size_t index = 0; valid && index < COUNT_OF(alterations); index++) {
         struct text_list texts = {0};
@@ -239,6 +245,8 @@ static bool read_options(const struct job_spec *spec, const struct text_list *de
     options_init(options);
     options->source.tables = text_list_copy(&spec->tables);
     options->source.excluded = text_list_copy(&spec->excluded);
+    if (!rule_lists_assign(&spec->column_rules, &options->source.options, error))
+        return false;
     for (size_t index = 0; defaults != NULL && index < defaults->count; index++)
         if (!options_set(options, defaults->items[index], error))
             return false;

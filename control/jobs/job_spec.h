@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "control/jobs/rule_lists.h"
 #include "control/jobs/table_edits.h"
 #include "control/options/options.h"
 #include "control/sinks/sinks.h"
@@ -17,9 +18,11 @@ struct job_spec {
     struct text_list options; /* NAME=VALUE */
     const struct sink_kind *sink_kind;
     char *until; /* for `run`; may be NULL */
+    struct rule_lists column_rules;
 };
 
-/* Reads "name", "sink", "sources", "tables", "excluded" and "options". Free the spec either way. */
+/* Reads "name", "sink", "sources", "tables", "excluded", "options" and the column rules. Free the spec either
+ * way. */
 bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *error);
 /* Leaves it as it is if the sink is malformed. */
 bool job_spec_set_sink(struct job_spec *spec, const char *sink, struct error *error);
@@ -28,7 +31,8 @@ json_t *job_spec_json(const struct job_spec *spec);
 struct job_spec job_spec_copy(const struct job_spec *spec);
 void job_spec_free(struct job_spec *spec);
 
-/* Applies "add_tables", "drop_tables", "add_sources", "drop_sources", "options" and "sink". */
+/* Applies "add_tables", "drop_tables", "add_sources", "drop_sources", "options", "sink" and the column rules.
+ */
 bool job_spec_alter(struct job_spec *spec, const json_t *request, const struct table_meanings *meanings,
                     struct error *error);
 /* `defaults` may be NULL. Free the options either way. */

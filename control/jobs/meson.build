@@ -10,6 +10,7 @@ control_sources += files(
     'lag_warnings.c',
     'owed_tables.c',
     'platform.c',
+    'rule_lists.c',
     'slots.c',
     'source_status.c',
     'table_edits.c',

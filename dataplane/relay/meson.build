@@ -1,1 +1,1 @@
-dataplane_sources += files('keys.c', 'load_meter.c', 'outbox.c', 'relay.c', 'review.c', 'router.c')
+dataplane_sources += files('concealer.c', 'keys.c', 'load_meter.c', 'outbox.c', 'relay.c', 'review.c', 'router.c')

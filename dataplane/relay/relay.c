@@ -21,9 +21,11 @@ struct relay {
     const char *url;
     struct link *link;
     struct port_queue *queue;
+    struct relay_privacy privacy;
 
     struct message start; /* of the current or last session */
     struct source *source;
+    struct concealer *concealer; /* NULL without column rules */
     struct router *router;
     struct message interruption; /* one that is for no running session, kept until the driver has returned */
     bool interrupted;
@@ -110,6 +112,7 @@ static void tell_status(struct relay *self, int64_t now_ns)
                                            .loads = loads,
                                            .gauges = source->gauges,
                                            .awaits_transactions = source->awaits_transactions,
+                                           .hash_key_mark = self->start.start.source.hash_key_mark,
                                            .period_ns = now_ns - self->last_status_ns}});
     bool is_quiet = router->rows <= QUIET_ROWS_MAX && self->source_is_idle;
     self->last_status_ns = now_ns;
@@ -143,10 +146,23 @@ static void end_session(struct relay *self)
 {
     router_destroy(self->router);
     self->router = NULL;
+    concealer_destroy(self->concealer);
+    self->concealer = NULL;
     if (self->source != NULL)
         self->source->close(self->source);
     self->source = NULL;
     self->failure = NULL;
+}
+
+static void open_source(struct relay *self)
+{
+    struct source_start *start = &self->start.start.source;
+    struct error *error = &self->router->error;
+    if (review_options(&start->settings, error))
+        self->concealer = concealer_open(&self->privacy, self->driver, start, error);
+    if (error->kind != ERROR_NONE)
+        self->failure = error;
+    self->source = self->driver->open(self->url, start, &self->host);
 }
 
 static void start_session(struct relay *self, struct message start)
@@ -165,9 +181,7 @@ static void start_session(struct relay *self, struct message start)
         self->link->broken = true;
         return;
     }
-    self->source = self->driver->open(self->url, &self->start.start.source, &self->host);
-    if (!review_options(&self->start.start.source.settings, &self->router->error))
-        self->failure = &self->router->error;
+    open_source(self);
 }
 
 static void close_session(struct relay *self, struct message *close)
@@ -188,7 +202,7 @@ static void close_session(struct relay *self, struct message *close)
 
 static void take_review(struct relay *self, struct message *review)
 {
-    review_answer(self->driver, self->url, &review->review, &self->host, self->link);
+    review_answer(self->driver, self->url, &self->privacy, &review->review, &self->host, self->link);
     message_free(review);
 }
 
@@ -257,6 +271,13 @@ static void put_what_is_owed(struct relay *self, int64_t now_ns)
     }
 }
 
+static inline bool pass_on(struct relay *self, enum source_event_kind kind, const struct source_event *event)
+{
+    if (UNLIKELY(self->concealer != NULL))
+        event = concealer_take(self->concealer, kind, event, &self->router->error);
+    return event != NULL && router_take(self->router, kind, event);
+}
+
 static unsigned pump_source(struct relay *self, int64_t now_ns)
 {
     if (wants_events(self))
@@ -273,7 +294,7 @@ static unsigned pump_source(struct relay *self, int64_t now_ns)
             self->source_is_idle = true;
             break;
         }
-        if (UNLIKELY(kind == EVENT_ERROR || !router_take(self->router, kind, &event))) {
+        if (UNLIKELY(kind == EVENT_ERROR || !pass_on(self, kind, &event))) {
             self->failure = kind == EVENT_ERROR ? &self->source->error : &self->router->error;
             router_put_barrier(self->router, BARRIER_ORDER);
         }
@@ -329,6 +350,11 @@ struct relay *relay_create(const struct source_driver *driver, const char *url, 
     *self = (struct relay){
         .host = {host_keep_waiting, host_notice}, .driver = driver, .url = url, .link = link, .queue = queue};
     return self;
+}
+
+void relay_set_privacy(struct relay *self, struct relay_privacy privacy)
+{
+    self->privacy = privacy;
 }
 
 void relay_destroy(struct relay *self)

@@ -2,12 +2,15 @@
  * cores through a port. One thread owns a relay. A driver may make a turn wait for its database. */
 #pragma once
 
+#include "dataplane/relay/concealer.h"
 #include "dataplane/wire/link.h"
 
 /* Borrows all four. */
 struct relay *relay_create(const struct source_driver *driver, const char *url, struct link *link,
                            struct port_queue *queue);
 void relay_destroy(struct relay *self);
+/* Before its first turn. It borrows what that points to. */
+void relay_set_privacy(struct relay *self, struct relay_privacy privacy);
 
 /* One turn. Returns the work done, so that the caller can back off. */
 unsigned relay_poll(struct relay *self, int64_t now_ns);

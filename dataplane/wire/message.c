@@ -32,6 +32,7 @@ enum barrier_field {
 enum status_field {
     STATUS_GAUGES = 1,
     STATUS_AWAITS_TRANSACTIONS,
+    STATUS_HASH_KEY_MARK,
 };
 
 static void code_assignment(struct codec *codec, struct assignment *assignment)
@@ -236,6 +237,8 @@ static void code_status_fields(struct codec *codec, struct relay_status *status)
         source_gauges_code(codec, &status->gauges);
     CODEC_FIELD (codec, STATUS_AWAITS_TRANSACTIONS, status->awaits_transactions)
         status->awaits_transactions = true;
+    CODEC_FIELD (codec, STATUS_HASH_KEY_MARK, status->hash_key_mark != 0)
+        codec_u64(codec, &status->hash_key_mark);
 }
 
 void message_code(struct codec *codec, struct message *message, unsigned version)

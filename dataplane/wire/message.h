@@ -114,6 +114,7 @@ struct relay_status {
     struct range_loads loads;
     struct source_gauges gauges;
     bool awaits_transactions;
+    uint64_t hash_key_mark; /* see struct source_start */
 };
 
 struct message {

@@ -27,6 +27,7 @@ struct inspected_column {
     char *name;
     uint32_t key_place; /* from 1, or 0 */
     struct value_outline outline;
+    bool is_hashed; /* by the feed; its value is then a string with the bytes of its text in hex */
 };
 
 /* A column that came, went or got another name, with no scan since. */
@@ -41,12 +42,14 @@ struct source_inspector {
     bool (*list_tables)(struct source_inspector *self, const struct buffer *catalog);
     /* Fills `columns` and `changes`, and starts on the rows of a table that has a title. */
     bool (*open_table)(struct source_inspector *self, size_t index);
-    /* An object with those columns in order, valid until the next call. False after the last. */
+    /* An object with those columns in order, and none that the feed excludes, valid until the next call.
+     * False after the last. */
     bool (*next_row)(struct source_inspector *self, struct slice *row);
     void (*close)(struct source_inspector *self);
     VECTOR(struct inspected_table) tables;
     VECTOR(struct inspected_column) columns;
     VECTOR(struct column_change) changes;
+    uint64_t hash_key_mark; /* of the feed's key, once the tables are listed; 0 if it has none */
 };
 
 /* For a driver's open_table and close. */

@@ -39,7 +39,8 @@ enum schema_change_policy {
 struct source_settings {
     struct text_list tables; /* as SQL writes them; none means all */
     struct text_list excluded;
-    struct text_list options; /* NAME=VALUE for the drivers' own options, each once; see option_fill */
+    struct text_list
+        options; /* NAME=VALUE: the drivers' own, each once (see option_fill), and column rules */
     enum initial_scan initial_scan;
     enum schema_change_policy schema_change_policy;
     bool deletes_by_value; /* the policy is minimal, and the sink can take a row_filter for a truncate */
@@ -86,7 +87,8 @@ struct source_start {
     /* The relay adds these. */
     const struct source_change *change; /* only for `check`, and NULL unless `feed alter` asks */
     int64_t clock;                      /* the last wall before `position` */
-    int64_t newest_wall; /* of all that the sink has of the source; a replay must stamp alike up to here */
+    int64_t newest_wall;    /* of all that the sink has of the source; a replay must stamp alike up to here */
+    uint64_t hash_key_mark; /* of the key under which columns are hashed; 0 if none is */
 };
 
 struct table_summary {
@@ -217,6 +219,8 @@ struct source_driver {
     const char *schemes[SOURCE_SCHEMES_MAX]; /* with which its URLs start, such as "name://" */
     const char *example_url;
     const struct option_spec *options; /* its own, for --with; may be NULL */
+    /* It gives columns their treatments; see column_rules.h. Otherwise a feed with rules is refused. */
+    bool takes_column_rules;
     /* Looks at the URL alone. */
     bool (*check_url)(const char *url, struct error *error);
     /* Finds what would stop a new source, or one whose settings are about to change. It changes nothing. */

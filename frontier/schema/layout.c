@@ -72,13 +72,53 @@ void layout_free(struct layout *layout)
     *layout = (struct layout){0};
 }
 
+bool layout_has_private_columns(const struct layout *layout)
+{
+    VECTOR_EACH (column, layout->columns)
+        if (column->treatment != TREATMENT_PLAIN)
+            return true;
+    return false;
+}
+
+const struct column *layout_key_column_with(const struct layout *layout, enum treatment treatment)
+{
+    VECTOR_EACH (index, layout->key)
+        if (layout->columns.items[*index].treatment == treatment)
+            return &layout->columns.items[*index];
+    return NULL;
+}
+
+struct layout layout_concealed(const struct layout *layout)
+{
+    struct layout shown = {.serial = layout->serial,
+                           .table = layout->table,
+                           .variant = layout->variant,
+                           .topic = text_copy(layout->topic)};
+    uint32_t places[COLUMNS_MAX] = {0};
+    VECTOR_EACH (column, layout->columns) {
+        places[column - layout->columns.items] = (uint32_t)shown.columns.count;
+        if (column->treatment == TREATMENT_HASHED)
+            column_describe(layout_add_column(&shown, column->name, (char[]){SHAPE_TEXT, '\0'}, 0),
+                            column->id, column->is_required, (struct data_type){.kind = TYPE_STRING});
+        else if (column->treatment == TREATMENT_PLAIN)
+            column_describe(layout_add_column(&shown, column->name, column->shape, column->source_type),
+                            column->id, column->is_required, data_type_copy(&column->type));
+    }
+    VECTOR_EACH (index, layout->key)
+        if (layout->columns.items[*index].treatment != TREATMENT_EXCLUDED)
+            *VECTOR_PUSH(shown.key) = places[*index];
+    return shown;
+}
+
 void layout_list_add(struct buffer *list, const struct layout *layout)
 {
+    struct layout shown = layout_concealed(layout);
     struct buffer entry = {0};
     struct codec inner = codec_writer(&entry);
     struct codec outer = codec_writer(list);
-    layout_code_typed(&inner, (struct layout *)layout);
+    layout_code_typed(&inner, &shown);
     codec_buffer(&outer, &entry);
+    layout_free(&shown);
     buffer_free(&entry);
 }
 

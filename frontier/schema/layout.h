@@ -25,6 +25,15 @@ enum shape_kind {
     SHAPE_GEOMETRY = 'g',
 };
 
+/* What the relay does with a column's values, in rising order of strictness. */
+enum treatment {
+    TREATMENT_PLAIN,
+    TREATMENT_HASHED,
+    TREATMENT_EXCLUDED,
+};
+
+#define HASHED_LENGTH 64
+
 struct column {
     char *name;
     char *shape;
@@ -33,6 +42,7 @@ struct column {
     uint32_t id; /* kept through a rename, and never reused in its source's table; 0 if it is not known */
     bool is_required; /* as the source's catalog last said; an older row may still have a null */
     struct data_type type;
+    enum treatment treatment; /* plain in every layout that leaves the relay */
 };
 
 struct layout {
@@ -59,7 +69,13 @@ void layout_code(struct codec *codec, struct layout *layout);
 void layout_code_typed(struct codec *codec, struct layout *layout);
 void layout_free(struct layout *layout);
 
-/* A list of layouts with their types, as bytes. */
+bool layout_has_private_columns(const struct layout *layout);
+/* The first column of the key that has this treatment, or NULL. */
+const struct column *layout_key_column_with(const struct layout *layout, enum treatment treatment);
+/* A copy as it leaves the relay: without its excluded columns, and with the hashed ones as text. */
+struct layout layout_concealed(const struct layout *layout);
+
+/* A list of concealed layouts with their types, as bytes. */
 void layout_list_add(struct buffer *list, const struct layout *layout);
 /* Takes the first off a list that is not empty. False if it is malformed. Free the layout either way. */
 bool layout_list_take(struct slice *list, struct layout *layout);

@@ -3,6 +3,7 @@
 #include "frontier/schema/layout.h"
 
 #define DESCRIBED_VALUE_MAX 80
+#define PRIVATE_WORD "(private)"
 
 static uint8_t unescaped(uint8_t letter)
 {
@@ -105,11 +106,25 @@ bool row_fill_unchanged(size_t count, struct value *row, const struct value *old
     return missing;
 }
 
+size_t row_concealed_size(const struct layout *layout, const struct value *row)
+{
+    size_t size = 0;
+    for (size_t index = 0; index < layout->columns.count; index++) {
+        enum treatment treatment = layout->columns.items[index].treatment;
+        if (treatment != TREATMENT_EXCLUDED && row[index].state == VALUE_TEXT)
+            size += treatment == TREATMENT_HASHED ? HASHED_LENGTH : row[index].length;
+    }
+    return size;
+}
+
 void key_describe(const struct layout *layout, const struct value *row, struct buffer *text)
 {
     buffer_append_byte(text, '[');
     VECTOR_EACH (index, layout->key) {
-        const struct value *value = &row[*index];
+        static const struct value withheld = {(const uint8_t *)PRIVATE_WORD, sizeof PRIVATE_WORD - 1,
+                                              VALUE_TEXT};
+        bool is_plain = layout->columns.items[*index].treatment == TREATMENT_PLAIN;
+        const struct value *value = is_plain ? &row[*index] : &withheld;
         buffer_printf(text, "%s%.*s%s", index == layout->key.items ? "" : ", ",
                       (int)LESSER(value->length, DESCRIBED_VALUE_MAX), (const char *)value->data,
                       value->length > DESCRIBED_VALUE_MAX ? "..." : "");

@@ -75,5 +75,7 @@ void line_put_text(struct buffer *line, struct slice text);
 bool row_fill_unchanged(size_t count, struct value *row, const struct value *old_row);
 
 struct layout;
-/* For a message. */
+/* The sum of the lengths of a row's values, as they leave the relay. */
+size_t row_concealed_size(const struct layout *layout, const struct value *row);
+/* For a message. It shows no private value. */
 void key_describe(const struct layout *layout, const struct value *row, struct buffer *text);

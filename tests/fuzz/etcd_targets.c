@@ -28,7 +28,7 @@ void fuzz_etcd_url(struct slice input)
 /* Scanned and streamed, a pair has the same values. */
 static void check_pair(struct etcd_rows *rows, const Etcd__Pair *pair)
 {
-    unsigned variant = etcd_variant_of(pair);
+    unsigned variant = etcd_variant_of(rows, pair);
     size_t count = rows->layouts[variant].columns.count;
     struct value streamed[COLUMNS_MAX];
     struct value scanned[COLUMNS_MAX];

@@ -40,6 +40,7 @@ static const struct target {
     {"compressed", fuzz_compressed},
     {"parquet", fuzz_parquet},
     {"table_name", fuzz_table_name},
+    {"column_rule", fuzz_column_rule},
     {"table_metadata", fuzz_table_metadata},
     {"manifest", fuzz_manifest},
     {"deletion_vector", fuzz_deletion_vector},

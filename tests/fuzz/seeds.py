@@ -189,6 +189,7 @@ SEEDS = {
                         pack("<BHHBHHHHH", 8, 12347, 0, 1, 0, 7, 1, 3, 7)],
     "table_folder": [b"a~2Fb", " é/..".encode() * 20, b"snap-1-1-00000000-0000-0001-0000-000000000001.avro"],
     "parquet": [(ROOT / "tests/fuzz/seed.parquet").read_bytes()],
+    "column_rule": [b"person.card", b'sales."Or*der"*.*_at', b"*.secret"],
     "table_name": [b"orders", b' Sales . "Or""der"', b'*."a*"_*', "é".encode() * 40],
 }
 

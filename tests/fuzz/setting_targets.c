@@ -6,6 +6,7 @@
 #include "drivers/client/xml.h"
 #include "drivers/net/port/tcp.h"
 #include "drivers/net/tls/credential.h"
+#include "drivers/source/column_rules.h"
 #include "drivers/source/table/sources.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/targets.h"
@@ -161,4 +162,21 @@ void fuzz_aws_keys(struct slice input)
             INVARIANT(keys.access_key == NULL && error.text[0] != '\0');
         aws_keys_free(&keys);
     }
+}
+
+void fuzz_column_rule(struct slice input)
+{
+    char *written = (char *)padded_copy(input, 1);
+    struct column_rule rule;
+    struct error error = {0};
+    if (column_rule_parse(&rule, TREATMENT_HASHED, written, &error)) {
+        const struct name_part *column = &rule.name.parts[rule.name.count - 1];
+        INVARIANT(column->is_pattern ? name_is_pattern(written)
+                                     : column_rule_matches_column(&rule, column->text));
+        column_rule_matches_table(&rule, "public", written);
+    } else {
+        INVARIANT(error.kind == ERROR_USAGE);
+    }
+    column_rule_free(&rule);
+    free(written);
 }

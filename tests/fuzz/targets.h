@@ -36,6 +36,7 @@ void fuzz_csv(struct slice input);
 void fuzz_compressed(struct slice input);
 void fuzz_parquet(struct slice input);
 void fuzz_table_name(struct slice input);
+void fuzz_column_rule(struct slice input);
 void fuzz_table_metadata(struct slice input);
 void fuzz_manifest(struct slice input);
 void fuzz_deletion_vector(struct slice input);

@@ -19,6 +19,20 @@ struct flag {
     const char *help;
 };
 
+#define EXCLUDE_COLUMN_FLAG                                                                                 \
+    {                                                                                                       \
+        "exclude-column", "T.COLUMN", true, "keep this column's values in the database; * matches any text" \
+    }
+#define HASH_COLUMN_FLAG                                                           \
+    {                                                                              \
+        "hash-column", "T.COLUMN", true,                                           \
+            "give this column's values as HMAC-SHA256, under the relay's hash key" \
+    }
+#define HASH_KEY_FLAG                                                                   \
+    {                                                                                   \
+        "hash-key-file", "FILE", false, "its bytes are the hash key, for --hash-column" \
+    }
+
 struct given_flag {
     const char *name;
     char *value;

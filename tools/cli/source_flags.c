@@ -1,5 +1,6 @@
 #include "tools/cli/source_flags.h"
 
+#include "drivers/source/hash_key.h"
 #include "drivers/source/table/sources.h"
 #include "drivers/system/log.h"
 
@@ -55,8 +56,19 @@ bool source_flags_take_options(struct source_flags *sources, const struct argume
     return true;
 }
 
+bool source_flags_take_hash_key(struct source_flags *sources, const struct arguments *arguments,
+                                struct error *error)
+{
+    const char *path = arguments_value(arguments, "hash-key-file");
+    if (path != NULL)
+        return hash_key_read(&sources->hash_key, path, error);
+    return arguments_value(arguments, "hash-column") == NULL ||
+           error_set(error, ERROR_USAGE, "--hash-column needs a key; give it with --hash-key-file FILE");
+}
+
 void source_flags_free(struct source_flags *sources)
 {
+    hash_key_free(&sources->hash_key);
     source_settings_free(&sources->settings);
     text_list_free(&sources->names);
     text_list_free(&sources->urls);

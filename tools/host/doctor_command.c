@@ -58,6 +58,8 @@ static bool check_sources(const struct needs *needs, const struct arguments *arg
     struct job_spec spec = {.sink_kind = sink_kind_of(".")}; /* any folder: nothing is written */
     arguments_values(arguments, "table", &spec.tables);
     arguments_values(arguments, "exclude", &spec.excluded);
+    arguments_values(arguments, "exclude-column", &spec.column_rules.excluded);
+    arguments_values(arguments, "hash-column", &spec.column_rules.hashed);
     arguments_values(arguments, "with", &spec.options);
     struct source_flags sources = {0};
     struct feed_options options;
@@ -116,6 +118,8 @@ static const struct flag flags[] = {
     {"source", "[NAME=]URL", true, "also check that this database is ready for a new feed"},
     {"table", "T", true, "as the feed would have it"},
     {"exclude", "T", true, "as the feed would have it"},
+    {"exclude-column", "T.COLUMN", true, "as the feed would have it"},
+    {"hash-column", "T.COLUMN", true, "as the feed would have it"},
     {"with", "OPTION=VALUE", true, "as the feed would have it"},
     {"root", "FOLDER", false, "read another host's sys and proc from this folder"},
     {"json", NULL, false, "print the findings as JSON"},

@@ -127,6 +127,8 @@ static void print_feed(const json_t *feed)
         {"Sources", "sources", columns_add_list},
         {"Only tables", "tables", columns_add_list},
         {"Excluded", "excluded", columns_add_list},
+        {"Excluded columns", "excluded_columns", columns_add_list},
+        {"Hashed columns", "hashed_columns", columns_add_list},
         {"Options", "options", columns_add_list},
         {"Still to release", "releasing", columns_add_list},
         {"Rows this run", "rows", columns_add_count},
@@ -204,9 +206,24 @@ static json_t *flag_values(const struct arguments *arguments, const char *flag)
 
 json_t *feed_request_from(const struct arguments *arguments)
 {
-    return json_pack("{so so so so}", "sources", flag_values(arguments, "source"), "tables",
+    return json_pack("{so so so so so so}", "sources", flag_values(arguments, "source"), "tables",
                      flag_values(arguments, "table"), "excluded", flag_values(arguments, "exclude"),
-                     "options", flag_values(arguments, "with"));
+                     "excluded_columns", flag_values(arguments, "exclude-column"), "hashed_columns",
+                     flag_values(arguments, "hash-column"), "options", flag_values(arguments, "with"));
+}
+
+bool check_rules_are_known(struct client *client, const struct arguments *arguments, struct error *error)
+{
+    if (arguments_value(arguments, "exclude-column") == NULL &&
+        arguments_value(arguments, "hash-column") == NULL)
+        return true;
+    json_t *features = client_call(client, "features", NULL, error);
+    bool are_known = json_is_true(json_object_get(features, "column_rules"));
+    json_decref(features);
+    if (!are_known && error->kind != ERROR_TRANSIENT)
+        error_set(error, ERROR_FATAL,
+                  "the running tidemark is too old to exclude or hash columns; restart it with this release");
+    return are_known;
 }
 
 /* Only a source can tell that a table is mistyped or unfit, and it does so before it sends anything. */
@@ -245,7 +262,9 @@ static bool change_feed(const struct arguments *arguments, const char *verb, jso
 {
     struct client client = {.socket = -1};
     const char *name = require_operand(arguments, "the feed's name", error);
-    if (name == NULL || !client_open(&client, arguments, error)) {
+    if (name == NULL || !client_open(&client, arguments, error) ||
+        !check_rules_are_known(&client, arguments, error)) {
+        client_close(&client);
         json_decref(request);
         return false;
     }
@@ -332,10 +351,13 @@ static bool alter(const struct arguments *arguments, struct error *error)
     const char *sink = arguments_value(arguments, "sink");
     return change_feed(
         arguments, "feed.alter",
-        json_pack("{so* so so so so so}", "sink", sink != NULL ? json_text(sink) : NULL, "add_tables",
-                  flag_values(arguments, "add-table"), "drop_tables", flag_values(arguments, "drop-table"),
-                  "add_sources", flag_values(arguments, "add-source"), "drop_sources",
-                  flag_values(arguments, "drop-source"), "options", flag_values(arguments, "with")),
+        json_pack("{so* so so so so so so so so}", "sink", sink != NULL ? json_text(sink) : NULL,
+                  "add_tables", flag_values(arguments, "add-table"), "drop_tables",
+                  flag_values(arguments, "drop-table"), "add_sources", flag_values(arguments, "add-source"),
+                  "drop_sources", flag_values(arguments, "drop-source"), "exclude_columns",
+                  flag_values(arguments, "exclude-column"), "hash_columns",
+                  flag_values(arguments, "hash-column"), "drop_column_rules",
+                  flag_values(arguments, "drop-column-rule"), "options", flag_values(arguments, "with")),
         error);
 }
 
@@ -356,6 +378,9 @@ static const struct flag cancel_flags[] = {
 static const struct flag alter_flags[] = {
     {"add-table", "T", true, "scan this table, and take it from then on"},
     {"drop-table", "T", true, "stop taking this table; its files stay"},
+    EXCLUDE_COLUMN_FLAG,
+    HASH_COLUMN_FLAG,
+    {"drop-column-rule", "T.COLUMN", true, "stop excluding or hashing this column"},
     {"add-source", "NAME", true, "scan this source, and take it from then on"},
     {"drop-source", "NAME", true, "stop taking this source, and release its slot"},
     {"sink", "URI", false, "the same {names} sink, with other settings or brokers"},
@@ -413,7 +438,8 @@ const struct subcommand feed_resume_command = {
 const struct subcommand feed_alter_command = {
     .name = "feed alter",
     .usage = "NAME [FLAG]...",
-    .summary = "Add or drop tables and sources, or set options. A wrong change changes nothing.",
+    .summary =
+        "Add or drop tables, sources and column rules, or set options. A wrong change changes nothing.",
     .flags = alter_flags,
     .operand = "NAME",
     .fill_in = sinks_fill_in,

@@ -14,8 +14,10 @@ void print_stopped_tables(const json_t *feed, const char *indent);
 void print_table_times(const json_t *feed);
 /* An empty line and their figures, if it has any. */
 void print_iceberg_tables(const json_t *feed);
-/* A request with the "sources", "tables", "excluded" and "options" that the flags give. */
+/* A request with the "sources", "tables", "excluded", "options" and column rules that the flags give. */
 json_t *feed_request_from(const struct arguments *arguments);
+/* Fails if the flags have column rules, and the process is of a release that would pass over them. */
+bool check_rules_are_known(struct client *client, const struct arguments *arguments, struct error *error);
 /* NULL, with an error, if the command was given no NAME. */
 const char *require_operand(const struct arguments *arguments, const char *what, struct error *error);
 
@@ -23,7 +25,7 @@ const char *require_operand(const struct arguments *arguments, const char *what,
     {"source", "NAME", true, "a source, by the name that its relay claims; once for each shard"}, \
         {"table", "T", true,                                                                      \
          "take this table, named as SQL writes it; * matches any text (default: every table)"},   \
-        {"exclude", "T", true, "leave this table out"},                                           \
+        {"exclude", "T", true, "leave this table out"}, EXCLUDE_COLUMN_FLAG, HASH_COLUMN_FLAG,    \
     {                                                                                             \
         "with", "OPTION=VALUE", true, "set an option; see below"                                  \
     }

@@ -26,6 +26,8 @@ static json_t *find_or_make_feed(struct client *client, const struct arguments *
     if (arguments->operand != NULL)
         return client_call(client, "feed.show", json_pack("{so}", "name", json_text(arguments->operand)),
                            error);
+    if (!check_rules_are_known(client, arguments, error))
+        return NULL;
     char name[32];
     snprintf(name, sizeof name, "tail_%08" PRIx32, (uint32_t)random_id());
     json_t *request = feed_request_from(arguments);

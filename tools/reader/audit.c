@@ -31,6 +31,7 @@ static void free_table(void *memory)
     VECTOR_FREE(table->renamed);
     VECTOR_FREE(table->dropped);
     VECTOR_FREE(table->added);
+    VECTOR_FREE(table->unchecked);
     free(table);
 }
 
@@ -39,6 +40,7 @@ void audit_free(struct audit *self)
     tdestroy(self->table_tree, free_table);
     VECTOR_FREE(self->tables);
     table_filter_free(&self->filter);
+    value_hasher_destroy(self->hasher);
     scratch_free(&self->paths);
     scratch_free(&self->slots);
     sorter_free(self->changes);

@@ -5,6 +5,7 @@
  *                                                  databases --^ */
 #pragma once
 
+#include "drivers/source/hash_key.h"
 #include "tools/reader/deletions.h"
 #include "tools/reader/lake.h"
 #include "tools/reader/version.h"
@@ -28,7 +29,8 @@ struct audited_table {
     /* Columns that changed with no scan. */
     struct cells renamed; /* each old name has the new one as its value */
     struct cells dropped;
-    struct cells added; /* each has a null */
+    struct cells added;     /* each has a null */
+    struct cells unchecked; /* hashed columns, if their key is not given */
 };
 
 struct audit {
@@ -37,6 +39,7 @@ struct audit {
     struct table_filter filter;
     bool compares; /* whether values are kept */
     bool files_have_headers;
+    struct value_hasher *hasher; /* NULL without --hash-key-file */
 
     VECTOR(struct audited_table *) tables;
     void *table_tree;

@@ -43,6 +43,13 @@ static uint64_t feed_value(const struct comparison *self, uint64_t name)
     return value != CELL_ABSENT ? value : cells_value(self->audit->tables.items[feed->table]->added, name);
 }
 
+static bool differs_in(const struct comparison *self, uint64_t name)
+{
+    const struct version *database = version_of(&self->database);
+    return feed_value(self, name) != version_value(database, name) &&
+           cells_value(self->audit->tables.items[database->table]->unchecked, name) == CELL_ABSENT;
+}
+
 static bool feed_has_more(const struct comparison *self)
 {
     const struct version *feed = version_of(&self->feed);
@@ -63,7 +70,7 @@ static bool cells_differ(struct comparison *self)
         memcmp(feed.items, database.items, feed.count * sizeof(struct cell)) == 0)
         return false;
     VECTOR_EACH (cell, database)
-        if (feed_value(self, cell->name) != cell->value)
+        if (differs_in(self, cell->name))
             return true;
     return feed_has_more(self);
 }
@@ -71,11 +78,10 @@ static bool cells_differ(struct comparison *self)
 static void describe_columns(struct comparison *self, const struct audited_table *table)
 {
     const struct version *feed = version_of(&self->feed);
-    const struct version *database = version_of(&self->database);
     const char *lead = "differs in ";
     VECTOR_EACH (column, table->columns) {
         uint64_t name = cell_name_of(slice_of(*column, strlen(*column)));
-        if (feed_value(self, name) != version_value(database, name)) {
+        if (differs_in(self, name)) {
             buffer_printf(&self->text, "%s%s%s", lead, *column,
                           version_value(feed, name) == CELL_ABSENT ? " (no value in the feed)" : "");
             lead = ", ";

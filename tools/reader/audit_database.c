@@ -56,18 +56,51 @@ static void add_change(struct audited_table *table, const struct column_change *
             (struct cell){former, cell_name_of(text_as_utf8(slice_of_text(change->current), room))};
 }
 
+/* Without the feed's key, a table is compared by its other columns, if those tell its rows apart. */
+static void check_hash_key(struct source_audit *self, struct audited_table *table)
+{
+    struct source_inspector *inspector = self->inspector;
+    struct audit *audit = self->audit;
+    bool has_key = false;
+    bool has_hashed = false;
+    bool has_hashed_key = false;
+    for (size_t index = 0; index < inspector->columns.count; index++) {
+        const struct inspected_column *column = &inspector->columns.items[index];
+        has_key |= column->key_place != 0;
+        has_hashed |= column->is_hashed;
+        has_hashed_key |= column->is_hashed && column->key_place != 0;
+        if (column->is_hashed && audit->hasher == NULL)
+            *VECTOR_PUSH(table->unchecked) =
+                (struct cell){cell_name_of(slice_of_text(table->columns.items[index])), CELL_DIGEST};
+    }
+    cells_sort(&table->unchecked);
+    if (!has_hashed ||
+        (audit->hasher != NULL && value_hasher_mark(audit->hasher) == inspector->hash_key_mark))
+        return;
+    if (audit->hasher != NULL)
+        error_set(audit->error, ERROR_FATAL,
+                  "the feed hashes its columns under another key; give that one's file");
+    else if (has_hashed_key || !has_key)
+        error_set(audit->error, ERROR_FATAL,
+                  "its rows are told apart by hashed columns; give the feed's --hash-key-file");
+    else
+        log_warning("not compared, since there is no --hash-key-file: the hashed columns of %s",
+                    table->title);
+}
+
 static void add_rows(struct source_audit *self, size_t index, struct audited_table *table)
 {
     struct source_inspector *inspector = self->inspector;
     struct error *error = self->audit->error;
-    struct expected_row expected = {0};
+    struct expected_row expected = {.hasher = self->audit->hasher};
     inspector->open_table(inspector, index);
     VECTOR_EACH (column, inspector->columns) {
         struct slice name = text_as_utf8(slice_of_text(column->name), &expected.mended);
         *VECTOR_PUSH(table->columns) = text_format("%.*s", (int)name.length, (const char *)name.data);
-        *VECTOR_PUSH(expected.columns) =
-            (struct expected_column){&column->outline, .key_place = column->key_place};
+        *VECTOR_PUSH(expected.columns) = (struct expected_column){
+            &column->outline, .key_place = column->key_place, .is_hashed = column->is_hashed};
     }
+    check_hash_key(self, table);
     VECTOR_EACH (change, inspector->changes)
         add_change(table, change, &expected);
     cells_sort(&table->renamed);

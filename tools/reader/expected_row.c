@@ -57,6 +57,26 @@ static void pass_value(struct expected_row *self, const struct value_outline *ou
     }
 }
 
+static void hash_value(struct expected_row *self)
+{
+    struct parser *parser = &self->parser;
+    bool is_null = parser_peek(parser) != '"';
+    const uint8_t *hex = parser->at + 1;
+    parser_value(parser);
+    self->copied = parser->at;
+    if (is_null || self->hasher == NULL) {
+        buffer_append_text(&self->row, "null");
+        return;
+    }
+    self->unhexed.length = 0;
+    for (; hex + 2 < parser->at; hex += 2)
+        buffer_append_byte(&self->unhexed,
+                           (uint8_t)strtoul((char[]){(char)hex[0], (char)hex[1], '\0'}, NULL, 16));
+    uint8_t hash[HASHED_LENGTH];
+    value_hasher_write(self->hasher, buffer_slice(&self->unhexed), hash);
+    buffer_printf(&self->row, "\"%.*s\"", HASHED_LENGTH, (const char *)hash);
+}
+
 static void make_key(struct expected_row *self)
 {
     buffer_assign(&self->key, slice_of("[", 1));
@@ -79,7 +99,10 @@ bool expected_row_make(struct expected_row *self, struct slice json)
     VECTOR_EACH (column, self->columns) {
         parser_name(parser);
         column->start = copy_to(self, parser->at);
-        pass_value(self, column->outline);
+        if (column->is_hashed)
+            hash_value(self);
+        else
+            pass_value(self, column->outline);
         column->end = copy_to(self, parser->at);
         parser_more(parser, '}');
     }
@@ -94,5 +117,6 @@ void expected_row_free(struct expected_row *self)
     buffer_free(&self->row);
     buffer_free(&self->key);
     buffer_free(&self->mended);
+    buffer_free(&self->unhexed);
     parser_free(&self->parser);
 }

@@ -2,12 +2,14 @@
  * encoder, which never sees that JSON. */
 #pragma once
 
+#include "drivers/source/hash_key.h"
 #include "drivers/source/inspector.h"
 #include "tools/reader/parser.h"
 
 struct expected_column {
     const struct value_outline *outline;
     uint32_t key_place; /* from 1, or 0 */
+    bool is_hashed;
     /* Where the last row's value lies in `row`. */
     size_t start;
     size_t end;
@@ -15,10 +17,12 @@ struct expected_column {
 
 struct expected_row {
     VECTOR(struct expected_column) columns;
+    struct value_hasher *hasher; /* borrowed; without one, hashed values become null */
     struct buffer row;
     struct buffer key;
     struct parser parser;
     struct buffer mended;
+    struct buffer unhexed;
     const uint8_t *copied; /* the input up to here is in `row` */
 };
 

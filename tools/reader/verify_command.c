@@ -67,6 +67,10 @@ static bool prepare(struct verification *self, const struct arguments *arguments
         text_list_add(&self->feed_sources, source->name);
     if (!match_sources(self))
         return false;
+    if (!source_flags_take_hash_key(&self->sources, arguments, audit->error))
+        return false;
+    if (self->sources.hash_key.length > 0)
+        audit->hasher = value_hasher_create(buffer_slice(&self->sources.hash_key));
     audit->compares = self->sources.urls.count > 0;
     audit->files_have_headers = format_has_header(&self->feed.checkpoint.format);
     for (size_t index = 0; index < self->sources.urls.count; index++) {
@@ -257,6 +261,7 @@ static const struct flag flags[] = {
     {"source", "[NAME=]URL", true, "also compare with this database, which must be at rest"},
     {"table", "TABLE", true, "look only at this table, named as SQL writes it"},
     {"exclude", "TABLE", true, "leave this table out"},
+    {"hash-key-file", "FILE", false, "the feed's hash key, to compare its hashed columns too"},
     CATALOG_FLAG,
     MEMORY_FLAG,
     {0},

@@ -4,7 +4,6 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "dataplane/relay/relay.h"
 #include "drivers/net/port/udp_queue.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
@@ -31,6 +30,7 @@ static void *work(void *argument)
     const struct worker *self = argument;
     pthread_setname_np(pthread_self(), "relay");
     struct relay *relay = relay_create(self->keeper->driver, self->keeper->url, self->link, self->queue);
+    relay_set_privacy(relay, self->keeper->privacy);
     relay_run(relay, self->bell);
     relay_destroy(relay);
     hang_up(self);

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "drivers/source/source.h"
+#include "dataplane/relay/relay.h"
 #include "tools/relay/dialer.h"
 
 struct keeper {
@@ -12,6 +12,7 @@ struct keeper {
     const char *source;
     const char *url;
     const struct source_driver *driver;
+    struct relay_privacy privacy;
     int given_up; /* an eventfd, to which it adds one when the appliance has refused the source for good */
     pthread_t thread;
     VECTOR(struct worker *) workers; /* that thread's */

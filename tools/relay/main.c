@@ -8,6 +8,7 @@
 
 #include "drivers/net/port/tcp.h"
 #include "drivers/net/tls/credential.h"
+#include "drivers/source/column_rules.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "drivers/system/signals.h"
@@ -54,6 +55,16 @@ static bool configure(struct dialer *dialer, const struct arguments *arguments, 
                      "the appliance's address must be HOST:PORT, as in --appliance 10.0.0.1:7400");
 }
 
+static bool take_rules(struct source_flags *sources, const struct arguments *arguments,
+                       enum treatment treatment, struct error *error)
+{
+    struct text_list names = {0};
+    arguments_values(arguments, column_rule_flag(treatment), &names);
+    bool is_sound = column_rules_assign(&sources->settings.options, treatment, &names, error);
+    text_list_free(&names);
+    return is_sound;
+}
+
 /* Returns false if the appliance has refused every source. */
 static bool await_stop(int signals, int given_up, size_t sources)
 {
@@ -79,11 +90,13 @@ static bool relay_sources(struct dialer *dialer, const struct source_flags *sour
     struct keeper *keepers = memory_zeroed(count, sizeof *keepers);
     size_t started = 0;
     for (; started < count; started++) {
-        keepers[started] = (struct keeper){.dialer = dialer,
-                                           .source = sources->names.items[started],
-                                           .url = sources->urls.items[started],
-                                           .driver = sources->drivers.items[started],
-                                           .given_up = given_up};
+        keepers[started] =
+            (struct keeper){.dialer = dialer,
+                            .source = sources->names.items[started],
+                            .url = sources->urls.items[started],
+                            .driver = sources->drivers.items[started],
+                            .privacy = {buffer_slice(&sources->hash_key), sources->settings.options},
+                            .given_up = given_up};
         if (!keeper_start(&keepers[started], error))
             break;
     }
@@ -110,6 +123,9 @@ static bool run(const struct arguments *arguments, struct error *error)
                      (!text_list_has(&sources.names, "") ||
                       error_set(error, ERROR_USAGE,
                                 "a source needs the name that its key has for it, as in --source eu=URL")) &&
+                     take_rules(&sources, arguments, TREATMENT_EXCLUDED, error) &&
+                     take_rules(&sources, arguments, TREATMENT_HASHED, error) &&
+                     source_flags_take_hash_key(&sources, arguments, error) &&
                      configure(&dialer, arguments, error) && relay_sources(&dialer, &sources, error);
     source_flags_free(&sources);
     free(dialer.host);
@@ -120,6 +136,10 @@ static const struct flag flags[] = {
     {"key-file", "FILE", false, "holds the line that `tidemark key create` printed"},
     {"source", "NAME=URL", true, SOURCE_SCHEMES "; keep passwords in ~/.pgpass"},
     {"appliance", "HOST:PORT", false, "where to connect (default: the address in the key file)"},
+    HASH_KEY_FLAG,
+    {"exclude-column", "T.COLUMN", true,
+     "exclude this column in every feed, whatever the appliance asks for"},
+    {"hash-column", "T.COLUMN", true, "hash this column in every feed, likewise"},
     {0},
 };
 

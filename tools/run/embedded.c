@@ -49,6 +49,7 @@ static bool start_relay(struct embedded *self, struct source_task *task, const s
     relay->bell = self->bells.items[index];
     relay->relay = relay_create(sources->drivers.items[index], sources->urls.items[index], relay->link,
                                 ring_port_relay_queue(self->port, (unsigned)index));
+    relay_set_privacy(relay->relay, (struct relay_privacy){.hash_key = buffer_slice(&sources->hash_key)});
     int failure = pthread_create(&relay->thread, NULL, run_relay, relay);
     if (failure == 0) {
         self->relays_started++;

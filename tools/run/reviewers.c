@@ -8,6 +8,7 @@
 struct errand {
     const struct source_driver *driver;
     const char *url;
+    struct relay_privacy privacy;
     struct link *link;
 };
 
@@ -21,7 +22,7 @@ static void *run_errand(void *argument)
 {
     struct errand *errand = argument;
     pthread_setname_np(pthread_self(), "review");
-    review_serve(errand->driver, errand->url, errand->link);
+    review_serve(errand->driver, errand->url, &errand->privacy, errand->link);
     free_errand(errand);
     return NULL;
 }
@@ -41,7 +42,9 @@ static struct link *take(struct link_supply *supply, const char *source)
     if (!channel_pair(ends, &ignored))
         return NULL;
     struct errand *errand = NEW(struct errand);
-    *errand = (struct errand){sources->drivers.items[index], sources->urls.items[index],
+    *errand = (struct errand){sources->drivers.items[index],
+                              sources->urls.items[index],
+                              {.hash_key = buffer_slice(&sources->hash_key)},
                               link_create(ends[1], LINK_VERSION)};
     if (pthread_create(VECTOR_PUSH(self->threads), NULL, run_errand, errand) == 0)
         return link_create(ends[0], LINK_VERSION);

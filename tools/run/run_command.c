@@ -73,10 +73,13 @@ static bool parse_call(struct run *self, const struct arguments *arguments, stru
         return false;
     arguments_values(arguments, "table", &spec->tables);
     arguments_values(arguments, "exclude", &spec->excluded);
+    arguments_values(arguments, "exclude-column", &spec->column_rules.excluded);
+    arguments_values(arguments, "hash-column", &spec->column_rules.hashed);
     arguments_values(arguments, "with", &spec->options);
     struct feed_options options;
     bool sound = job_spec_options(spec, NULL, &options, error) &&
-                 options_check_cores(&options, self->cores.count, error);
+                 options_check_cores(&options, self->cores.count, error) &&
+                 source_flags_take_hash_key(&self->sources, arguments, error);
     self->cores.admission.turns_max = options.concurrent_catch_ups;
     options_free(&options);
     return sound;
@@ -276,6 +279,9 @@ static const struct flag flags[] = {
     {"table", "T", true,
      "take this table, named as SQL writes it; * matches any text (default: every table)"},
     {"exclude", "T", true, "leave this table out"},
+    EXCLUDE_COLUMN_FLAG,
+    HASH_COLUMN_FLAG,
+    HASH_KEY_FLAG,
     {"with", "OPTION=VALUE", true, "set an option; see below"},
     {"until", "now|TIME", false, "exit once all up to then is published; the feed stays resumable"},
     {"cores", "N", false, "aggregator cores (default: half of the CPUs, at most 4)"},

@@ -12,6 +12,8 @@ void etcd_catalog_code(struct codec *codec, struct etcd_catalog *catalog)
     codec_u64(codec, &catalog->scan.first_chunk);
     codec_u64(codec, &catalog->scan.chunk_bytes);
     codec_bool(codec, &catalog->scan.truncates);
+    if (codec->output != NULL ? catalog->rules != 0 : codec->input.length > 0)
+        codec_u64(codec, &catalog->rules);
 }
 
 bool etcd_catalog_load(struct etcd_catalog *catalog, struct slice bytes)

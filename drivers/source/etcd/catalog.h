@@ -14,6 +14,7 @@ struct etcd_catalog {
     uint64_t cluster_id;
     struct buffer prefix;
     struct etcd_scan_plan scan; /* the last that began */
+    uint64_t rules;             /* the digest of the column rules under which its rows are written */
 };
 
 /* Reading fails on another driver's catalog. The caller frees the prefix either way. */

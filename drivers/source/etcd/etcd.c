@@ -29,6 +29,7 @@ const struct source_driver etcd_driver = {
     .title = "etcd",
     .schemes = {"etcd://"},
     .example_url = "etcd://localhost:2379",
+    .takes_column_rules = true,
     .check_url = etcd_check_url,
     .check = etcd_session_check,
     .open = etcd_session_open,

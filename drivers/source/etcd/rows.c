@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <openssl/evp.h>
 
+#include "drivers/source/column_rules.h"
 #include "frontier/base/utf8.h"
 #include "frontier/schema/row.h"
 
@@ -50,7 +51,7 @@ static void describe(struct layout *layout, unsigned variant)
 
 void etcd_rows_init(struct etcd_rows *self)
 {
-    *self = (struct etcd_rows){0};
+    *self = (struct etcd_rows){.variant_bits = ETCD_BINARY_KEY | ETCD_BINARY_VALUE};
     for (unsigned variant = 0; variant < ETCD_VARIANTS; variant++)
         describe(&self->layouts[variant], variant);
 }
@@ -62,10 +63,29 @@ void etcd_rows_free(struct etcd_rows *self)
     buffer_free(&self->row);
 }
 
-unsigned etcd_variant_of(const Etcd__Pair *pair)
+static void join_variants(struct etcd_rows *self, size_t column, unsigned binary_bit)
 {
-    return (utf8_is_valid(grpc_slice(pair->key)) ? 0 : ETCD_BINARY_KEY) |
-           (utf8_is_valid(grpc_slice(pair->value)) ? 0 : ETCD_BINARY_VALUE);
+    enum treatment strictest = GREATER(self->layouts[0].columns.items[column].treatment,
+                                       self->layouts[binary_bit].columns.items[column].treatment);
+    for (unsigned variant = 0; variant < ETCD_VARIANTS; variant++)
+        self->layouts[variant].columns.items[column].treatment = strictest;
+    if (strictest != TREATMENT_PLAIN)
+        self->variant_bits &= ~binary_bit;
+}
+
+bool etcd_rows_take_rules(struct etcd_rows *self, const struct text_list *options, struct error *error)
+{
+    if (!column_rules_apply(options, self->layouts, ETCD_VARIANTS, error))
+        return false;
+    join_variants(self, 0, ETCD_BINARY_KEY);
+    join_variants(self, 1, ETCD_BINARY_VALUE);
+    return column_rules_check_key(self->layouts, ETCD_TOPIC, error);
+}
+
+unsigned etcd_variant_of(const struct etcd_rows *self, const Etcd__Pair *pair)
+{
+    return self->variant_bits & ((utf8_is_valid(grpc_slice(pair->key)) ? 0 : ETCD_BINARY_KEY) |
+                                 (utf8_is_valid(grpc_slice(pair->value)) ? 0 : ETCD_BINARY_VALUE));
 }
 
 static void put_base64(struct buffer *row, struct slice bytes)

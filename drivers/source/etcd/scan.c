@@ -53,7 +53,7 @@ static enum source_event_kind end_chunk(struct etcd_scan *self, struct source_ev
 static enum source_event_kind give_pair(struct etcd_scan *self, struct source_event *event)
 {
     const Etcd__Pair *pair = self->pages.page->pairs[self->next_pair];
-    unsigned variant = etcd_variant_of(pair);
+    unsigned variant = etcd_variant_of(self->rows, pair);
     *event =
         (struct source_event){.layout = &self->rows->layouts[variant],
                               .chunk = self->plan.first_chunk + 1 + self->stretch * ETCD_VARIANTS + variant,

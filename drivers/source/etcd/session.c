@@ -27,6 +27,7 @@
 
 #include <inttypes.h>
 
+#include "drivers/source/column_rules.h"
 #include "drivers/source/etcd/scan.h"
 #include "drivers/source/etcd/watch.h"
 #include "drivers/system/clock.h"
@@ -34,6 +35,9 @@
 
 /* A tick costs a commit, so they come at the pace of RESOLVED files, not at twice that as heartbeats do. */
 #define HEARTBEATS_PER_TICK 2
+/* As the catalog's digest: the sink has rows under two sets of rules, so no RESOLVED may pass until a scan.
+ */
+#define MIXED_RULES 1
 
 enum session_state {
     SESSION_UNOPENED,
@@ -57,6 +61,7 @@ struct session {
     struct etcd_client client;
     struct etcd_catalog catalog;
     struct etcd_rows rows;
+    uint64_t rules;            /* their digest */
     struct source_state given; /* the last EVENT_STATE's */
     enum session_state state;
     enum probe probe;
@@ -124,9 +129,10 @@ static enum source_event_kind add_catalog(struct session *self)
     *VECTOR_PUSH(self->given.tables) = (struct table_summary){0, true, text_copy(ETCD_TOPIC)};
     self->given.has_layouts = self->start->settings.needs_layouts;
     for (unsigned variant = 0; self->given.has_layouts && variant < ETCD_VARIANTS; variant++)
-        layout_list_add(&self->given.layouts, &self->rows.layouts[variant]);
-    self->given.scanning = self->state == SESSION_SCANNING;
-    self->given.chunks_owed = self->given.scanning ? etcd_scan_chunks_owed(&self->scan) : 0;
+        if ((variant & ~self->rows.variant_bits) == 0)
+            layout_list_add(&self->given.layouts, &self->rows.layouts[variant]);
+    self->given.scanning = self->state == SESSION_SCANNING || self->catalog.rules == MIXED_RULES;
+    self->given.chunks_owed = self->state == SESSION_SCANNING ? etcd_scan_chunks_owed(&self->scan) : 0;
     return EVENT_STATE;
 }
 
@@ -150,6 +156,7 @@ static enum etcd_answer adopt_moment(struct session *self)
 {
     self->catalog.cluster_id = self->moment.cluster_id;
     buffer_assign(&self->catalog.prefix, buffer_slice(&self->client.address.prefix));
+    self->catalog.rules = self->rules;
     self->position = self->moment.revision;
     self->owes_rescan = self->owes_tick = false;
     return self->state == SESSION_STREAMING
@@ -253,6 +260,21 @@ static bool load_catalog(struct session *self)
                "empty folder");
 }
 
+static bool take_rules(struct session *self)
+{
+    if (!etcd_rows_take_rules(&self->rows, &self->start->settings.options, &self->source.error))
+        return false;
+    self->rules = column_rules_digest(self->rows.layouts, ETCD_VARIANTS, self->start->hash_key_mark);
+    return true;
+}
+
+static void note_changed_rules(struct session *self)
+{
+    self->host->notice(self->host, true, "table " ETCD_TOPIC CHANGED_RULES_WORDS);
+    self->catalog.rules = MIXED_RULES;
+    self->owes_rescan = true;
+}
+
 /* Changes nothing, in etcd or in the feed. */
 static bool examine(struct session *self)
 {
@@ -300,8 +322,10 @@ static enum source_event_kind resume_source(struct session *self, struct source_
 
 static enum source_event_kind open_session(struct session *self, struct source_event *event)
 {
-    if (has_begun(self) && !load_catalog(self))
+    if ((has_begun(self) && !load_catalog(self)) || !take_rules(self))
         return EVENT_ERROR;
+    if (has_begun(self) && self->catalog.rules != self->rules)
+        note_changed_rules(self);
     if (has_begun(self) && is_export(self) && !self->start->owes_scan && !self->owes_rescan)
         return EVENT_END;
     if (!examine(self))
@@ -471,7 +495,7 @@ bool etcd_session_check(const char *url, const struct source_start *start, struc
                         struct error *error)
 {
     struct source *source = etcd_session_open(url, start, host);
-    bool sound = examine((struct session *)source);
+    bool sound = take_rules((struct session *)source) && examine((struct session *)source);
     *error = source->error;
     etcd_close(source);
     return sound;

@@ -166,7 +166,7 @@ static bool receive(struct etcd_watch *self)
 static enum source_event_kind give_change(struct etcd_watch *self, const Etcd__Event *change,
                                           struct source_event *event)
 {
-    unsigned variant = etcd_variant_of(change->pair);
+    unsigned variant = etcd_variant_of(self->rows, change->pair);
     if (!recent_keys_admit(&self->recent, grpc_slice(change->pair->key), change->is_delete, &variant)) {
         recent_keys_clear(&self->recent);
         self->held = change;

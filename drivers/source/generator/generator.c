@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "drivers/source/column_rules.h"
 #include "drivers/source/generator/orders.h"
 #include "drivers/system/clock.h"
 
@@ -26,7 +27,8 @@ struct generator {
     struct layout *layouts;
     uint64_t *thresholds; /* a row goes to the first table whose threshold is at or above its draw */
     struct source_state state;
-    int64_t epoch; /* when the log begins; 0 until the source has begun */
+    int64_t epoch;  /* when the log begins; 0 until the source has begun */
+    uint64_t rules; /* their digest */
     uint64_t next_row;
     uint64_t transaction_end;
     bool in_transaction;
@@ -76,7 +78,7 @@ static bool parse_recipe(const char *url, struct recipe *recipe, struct error *e
     return valid;
 }
 
-static void code_catalog(struct codec *codec, struct recipe *recipe, int64_t *epoch)
+static void code_catalog(struct codec *codec, struct recipe *recipe, int64_t *epoch, uint64_t *rules)
 {
     codec_u64(codec, &recipe->rows);
     codec_u64(codec, &recipe->tables);
@@ -84,6 +86,8 @@ static void code_catalog(struct codec *codec, struct recipe *recipe, int64_t *ep
     codec_u64(codec, &recipe->rate);
     codec_u64(codec, &recipe->seed);
     codec_i64(codec, epoch);
+    if (codec->output != NULL ? *rules != 0 : codec->input.length > 0)
+        codec_u64(codec, rules);
 }
 
 static uint64_t end_of_next_transaction(const struct generator *self)
@@ -118,7 +122,7 @@ static enum source_event_kind begin_source(struct generator *self, struct source
     self->epoch = clock_wall_ns();
     self->state = (struct source_state){.ticks = true, .time = self->epoch};
     struct codec codec = codec_writer(&self->state.catalog);
-    code_catalog(&codec, &self->recipe, &self->epoch);
+    code_catalog(&codec, &self->recipe, &self->epoch, &self->rules);
     for (uint32_t table = 0; table < self->recipe.tables; table++)
         *VECTOR_PUSH(self->state.tables) =
             (struct table_summary){table, true, text_copy(self->layouts[table].topic)};
@@ -229,10 +233,8 @@ static bool generator_check_url(const char *url, struct error *error)
     return parse_recipe(url, &recipe, error);
 }
 
-static bool generator_check(const char *url, const struct source_start *start, struct source_host *host,
-                            struct error *error)
+static bool check_settings(const struct source_start *start, struct error *error)
 {
-    (void)url, (void)host;
     const struct source_settings *settings = &start->settings;
     if (settings->tables.count > 0 || settings->excluded.count > 0 ||
         source_settings_ask_for_rescan(settings))
@@ -242,21 +244,40 @@ static bool generator_check(const char *url, const struct source_start *start, s
     return start->catalog.length > 0 || source_check_bounds(settings, clock_wall_ns(), error);
 }
 
+static bool apply_rules(struct generator *self)
+{
+    size_t count = self->recipe.tables;
+    bool is_sound =
+        column_rules_apply(&self->start->settings.options, self->layouts, count, &self->source.error);
+    for (size_t table = 0; is_sound && table < count; table++)
+        is_sound =
+            column_rules_check_key(&self->layouts[table], self->layouts[table].topic, &self->source.error);
+    self->rules = column_rules_digest(self->layouts, count, self->start->hash_key_mark);
+    return is_sound;
+}
+
 static void resume(struct generator *self)
 {
     struct recipe stored = {0};
+    uint64_t rules = 0;
     struct codec codec = codec_reader(buffer_slice(&self->start->catalog));
-    code_catalog(&codec, &stored, &self->epoch);
+    code_catalog(&codec, &stored, &self->epoch, &rules);
     self->next_row = self->start->position;
     if (!codec_finished(&codec) || memcmp(&stored, &self->recipe, sizeof stored) != 0)
         error_set(
             &self->source.error, ERROR_FATAL,
             "this sink was begun from another source; resume it with the same URL, or use an empty folder");
+    else if (rules != self->rules)
+        error_set(&self->source.error, ERROR_FATAL,
+                  "this sink was begun with other column rules or another hash key, and gen:// cannot start "
+                  "a table "
+                  "again; give the same, or use an empty folder");
 }
 
 static struct source *generator_open(const char *url, const struct source_start *start,
                                      struct source_host *host)
 {
+    (void)host;
     struct generator *self = NEW(struct generator);
     self->source.next = generator_next;
     self->source.tend = generator_tend;
@@ -266,14 +287,22 @@ static struct source *generator_open(const char *url, const struct source_start 
     self->source.close = generator_close;
     self->start = start;
     self->probed_at = NEVER;
-    if (parse_recipe(url, &self->recipe, &self->source.error) &&
-        generator_check(url, start, host, &self->source.error)) {
+    if (parse_recipe(url, &self->recipe, &self->source.error) && check_settings(start, &self->source.error)) {
         self->orders = orders_create(self->recipe.seed);
         make_tables(self);
-        if (start->catalog.length > 0)
+        if (apply_rules(self) && start->catalog.length > 0)
             resume(self);
     }
     return &self->source;
+}
+
+static bool generator_check(const char *url, const struct source_start *start, struct source_host *host,
+                            struct error *error)
+{
+    struct source *source = generator_open(url, start, host);
+    *error = source->error;
+    generator_close(source);
+    return error->kind == ERROR_NONE;
 }
 
 static bool generator_drop(const char *url, const struct source_start *start, struct source_host *host,
@@ -287,6 +316,7 @@ const struct source_driver generator_driver = {
     .title = "generated",
     .schemes = {"gen://"},
     .example_url = "gen://?rows=1000",
+    .takes_column_rules = true,
     .check_url = generator_check_url,
     .check = generator_check,
     .open = generator_open,

@@ -97,10 +97,13 @@ static bool recall_columns(const struct buffer *catalog, const char *topic, stru
         if (!is_own || strcmp(table->layout.topic, topic) != 0)
             continue;
         VECTOR_EACH (entry, table->history.names)
-            *VECTOR_PUSH(record->names) = (struct recorded_column){
-                text_copy(entry->name), entry->number, entry->number > table->history.columns_scanned};
+            if (followed_rules_treatment(&stored.rules, (struct column_address){table->oid, entry->number}) !=
+                TREATMENT_EXCLUDED)
+                *VECTOR_PUSH(record->names) = (struct recorded_column){
+                    text_copy(entry->name), entry->number, entry->number > table->history.columns_scanned};
         VECTOR_EACH (column, table->layout.columns)
-            text_list_add(&record->current, column->name);
+            if (column->treatment != TREATMENT_EXCLUDED)
+                text_list_add(&record->current, column->name);
     }
     stored_catalog_free(&stored);
     return is_own;
@@ -111,6 +114,7 @@ const struct source_driver postgres_driver = {
     .schemes = {"postgres://", "postgresql://"},
     .example_url = "postgres://localhost/shop",
     .options = postgres_option_table,
+    .takes_column_rules = true,
     .check_url = connection_check_url,
     .check = postgres_session_check,
     .look_up = postgres_session_look_up,

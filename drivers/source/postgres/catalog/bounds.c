@@ -91,7 +91,8 @@ static bool read_key_column(const struct description *self, int row, struct key_
     while (index < layout->columns.count && strcmp(layout->columns.items[index].name, name) != 0)
         index++;
     if (index == layout->columns.count || !is_in_every_change(layout, index) ||
-        !result_flag(result, row, 2) || !utf8_is_valid(slice_of(name, strlen(name))))
+        layout->columns.items[index].treatment != TREATMENT_PLAIN || !result_flag(result, row, 2) ||
+        !utf8_is_valid(slice_of(name, strlen(name))))
         return false;
     const struct type *type = types_base(self->types, self->table->type_oids.items[index]);
     uint32_t oid = type != NULL ? type->oid : 0;

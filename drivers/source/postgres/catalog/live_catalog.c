@@ -6,6 +6,7 @@
 #include "drivers/source/postgres/catalog/generated.h"
 #include "drivers/source/postgres/catalog/obstacles.h"
 #include "drivers/source/postgres/catalog/postgis.h"
+#include "drivers/source/postgres/catalog/private_columns.h"
 #include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/source/postgres/catalog/type_mapping.h"
 #include "drivers/source/postgres/catalog/work_tables.h"
@@ -175,6 +176,9 @@ static struct live_table examine_table(const struct examination *examination, co
     };
     if (live_table.is_candidate) {
         add_columns(&live_table.table, root, examination->types);
+        if (examination->request.rules->count > 0)
+            private_columns_stamp(&live_table.table, root);
+        private_columns_treat(examination->request.rules, &live_table);
         if (examination->request.keeps_types)
             add_digits(&live_table.table);
         restriction_describe(root, &live_table.table);
@@ -229,6 +233,7 @@ bool live_catalog_read(struct live_catalog *live, struct database *database, PGc
         return false;
     if (relation_rows_read(&rows, database, connection, request.publication, request.takes_generated) &&
         restrictions_read(&rows, database, connection) &&
+        private_columns_follow(request.rules, &rows, database, connection) &&
         types_load(&live->types, database, connection, relation_types_sql) &&
         work_tables_load(&work_tables, database, connection) &&
         unique_indexes_load(&indexes, database, connection) &&

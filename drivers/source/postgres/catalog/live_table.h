@@ -13,6 +13,7 @@ struct catalog_request {
     bool takes_all;                  /* no table is named */
     size_t excluded;                 /* how many are */
     const struct troubles *troubles; /* the feed's, which count as obstacles; may be NULL */
+    struct followed_rules *rules;    /* the feed's, which each reading brings up to date */
 };
 
 enum obstacle {

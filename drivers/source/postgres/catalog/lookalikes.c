@@ -263,6 +263,9 @@ char *lookalikes_find(struct database *database, PGconn *connection, const struc
     struct count count = {&key_set, database, connection, table, {0}};
     take_key_set(&count, 0);
     char *finding = NULL;
+    if (count.pair.length > 0 && (layout_key_column_with(&table->layout, TREATMENT_HASHED) != NULL ||
+                                  layout_key_column_with(&table->layout, TREATMENT_EXCLUDED) != NULL))
+        buffer_assign(&count.pair, slice_of("private", strlen("private")));
     if (count.pair.length > 0)
         finding = text_format(
             "table %s has two keys that are both (%.*s) in the feed, since they differ only in %s; change or "

@@ -108,12 +108,15 @@ static void examine_identity(struct inquiry *self, const struct relation_row *re
     }
 }
 
-/* A grant on the whole table would give the role what a column list keeps from it. */
+/* A grant on the whole table would give the role what a column list or a rule keeps from it. */
 static char *columns_to_grant(const struct relation_row *root)
 {
     struct buffer columns = {0};
+    bool is_narrowed = root->has_column_list;
+    VECTOR_EACH (attribute, root->attributes)
+        is_narrowed |= attribute->is_excluded;
     VECTOR_EACH (attribute, root->attributes) {
-        if (!root->has_column_list || !restriction_needs_column(attribute))
+        if (!is_narrowed || !restriction_needs_column(attribute))
             continue;
         char *name = sql_identifier(attribute->name);
         buffer_printf(&columns, "%s%s, ", columns.length == 0 ? "(" : "", name);

@@ -2,6 +2,7 @@
 
 #include "drivers/source/postgres/catalog/migration.h"
 #include "drivers/source/postgres/catalog/partition_change.h"
+#include "drivers/source/postgres/catalog/private_columns.h"
 
 #define LIMIT_LENGTH_MAX (256 * KIB)
 
@@ -206,6 +207,10 @@ static void continue_table(struct reconciliation *result, const struct reconcile
     doubt_new_leaves(input->stored, before, table);
     table->holds_log = before->holds_log;
     bool has_gap = before->oid != table->oid || before->membership == 0;
+    if (!has_gap && private_columns_have_changed(&input->stored->rules, before)) {
+        buffer_printf(&result->story, "table %s" CHANGED_RULES_WORDS "\n", table->sql_name);
+        has_gap = true;
+    }
     enum need change =
         has_gap ? NEED_TRUNCATE_AND_ROWS : judge_change(result, input, before, live_table, table);
     if (change == NEED_SOME_LEAVES) {
@@ -377,6 +382,7 @@ void reconcile(struct reconciliation *result, const struct reconcile_input *inpu
     if (stored->slot_name != NULL)
         stored->slot_name = text_copy(stored->slot_name);
     stored->troubles = troubles_copy(&input->stored->troubles);
+    stored->rules = followed_rules_copy(&input->stored->rules);
     stored->tables.items = NULL;
     stored->tables.count = 0;
     VECTOR_EACH (live_table, input->live->tables)

@@ -46,7 +46,7 @@ const char relation_types_sql[] = "SELECT atttypid FROM " USER_RELATIONS THEIR_C
     "SELECT c.oid, attname, attnum, atttypid, "                                                              \
     "array_position((indkey::int2[])[0:indnkeyatts - 1], attnum), attgenerated <> '', "                      \
     "cardinality(array_positions((indkey::int2[])[0:indnkeyatts - 1], attnum)) > 1, atttypmod, attnotnull, " \
-    "attgenerated = 's' AND current_setting('server_version_num')::int >= 180000, atthasmissing "            \
+    "attgenerated = 's' AND current_setting('server_version_num')::int >= 180000, atthasmissing, a.xmin "    \
     "FROM " USER_RELATIONS THEIR_COLUMNS "LEFT JOIN pg_index ON indrelid = c.oid AND indimmediate "          \
     "AND (indisvalid OR relreplident = 'f') "                                                                \
     "AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END ORDER BY c.oid, attnum"
@@ -135,6 +135,7 @@ bool relation_rows_read(struct relation_rows *rows, struct database *database, P
                 .modifier = (int32_t)result_number(result, row, 7),
                 .is_required = result_flag(result, row, 8),
                 .is_defaulted = result_flag(result, row, 10),
+                .version = (uint32_t)result_number(result, row, 11),
             };
     }
     VECTOR_EACH (relation, *rows) {

@@ -6,10 +6,12 @@
 struct attribute_row {
     const char *name;
     uint32_t number;
+    uint32_t version; /* changes with any ALTER of it */
     uint32_t type;
     int32_t modifier;
     uint32_t key_place; /* from 1; 0 if it is not in the key */
     bool is_required;
+    bool is_excluded;    /* by a rule, so no scan reads it */
     bool is_defaulted;   /* rows older than the column have a value in it */
     bool is_generated;   /* and so left out; not one that the feed takes */
     bool can_be_sent;    /* it is generated, and the server can put it in the log */

@@ -69,7 +69,7 @@ static void read_lists_and_filters(struct relation_rows *rows, struct database *
         relation->has_column_list = !PQgetisnull(result, row, 2);
         relation->has_row_filter = result_flag(result, row, 3) && relation->schema_listing == 0;
         relation->has_idle_filter = result_flag(result, row, 3) && relation->schema_listing != 0;
-        attribute->is_referred_to = result_flag(result, row, 4) && !relation->has_idle_filter;
+        attribute->is_referred_to = result_flag(result, row, 4) && relation->has_row_filter;
         attribute->is_unlisted = relation->has_column_list && !result_flag(result, row, 2);
         if (!relation->has_column_list || attribute->is_unlisted)
             continue;
@@ -145,7 +145,8 @@ const struct relation_row *restriction_find_partition(const struct relation_row 
 
 bool restriction_needs_column(const struct attribute_row *attribute)
 {
-    return attribute->is_referred_to || (!attribute->is_unlisted && !attribute->is_generated);
+    return attribute->is_referred_to ||
+           (!attribute->is_unlisted && !attribute->is_generated && !attribute->is_excluded);
 }
 
 static bool may_read(const struct relation_row *root, const struct relation_row *relation)

@@ -8,6 +8,7 @@ enum catalog_field {
     CATALOG_PARTITIONS,
     CATALOG_HOME,
     CATALOG_TROUBLES,
+    CATALOG_RULES,
 };
 
 static void code_leaf(struct codec *codec, struct leaf *leaf)
@@ -69,6 +70,22 @@ static void code_partitions(struct codec *codec, struct table *table)
     scan_limit_code(codec, &table->limit);
 }
 
+/* A table keeps its treatments after the last rule has gone, until it starts again. */
+static bool has_rules(const struct stored_catalog *stored)
+{
+    VECTOR_EACH (table, stored->tables)
+        if (table->standing == TABLE_ACTIVE && layout_has_private_columns(&table->layout))
+            return true;
+    return stored->rules.count > 0;
+}
+
+static void code_rules(struct codec *codec, struct stored_catalog *stored)
+{
+    followed_rules_code(codec, &stored->rules);
+    VECTOR_EACH (table, stored->tables)
+        column_stamps_code(codec, &table->stamps, &table->layout);
+}
+
 void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
 {
     uint32_t tag = CATALOG_TAG;
@@ -85,7 +102,7 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
     /* Few feeds ever have a ceiling or a field, and without them an older relay can still read the catalog.
      */
     bool has_fields = has_histories(stored) || has_partitions(stored) || stored->troubles.count > 0 ||
-                      stored->slot_name != NULL || stored->home != HOME_PRIMARY;
+                      stored->slot_name != NULL || stored->home != HOME_PRIMARY || has_rules(stored);
     if (codec->output != NULL ? stored->ceiling_position != 0 || has_fields : codec->input.length > 0) {
         codec_u64(codec, &stored->ceiling_position);
         codec_i64(codec, &stored->time_ceiling);
@@ -103,6 +120,8 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
             CODEC_ENUM(codec, stored->home, HOME_PROMOTED);
         CODEC_FIELD (codec, CATALOG_TROUBLES, stored->troubles.count > 0)
             troubles_code(codec, &stored->troubles);
+        CODEC_FIELD (codec, CATALOG_RULES, has_rules(stored))
+            code_rules(codec, stored);
         codec_end_fields(codec);
     }
 }
@@ -128,9 +147,11 @@ struct table table_copy(const struct table *table)
     struct codec codec = codec_writer(&bytes);
     table_code(&codec, (struct table *)table);
     code_partitions(&codec, (struct table *)table);
+    column_stamps_code(&codec, (struct column_stamps *)&table->stamps, (struct layout *)&table->layout);
     codec = codec_reader(buffer_slice(&bytes));
     table_code(&codec, &copy);
     code_partitions(&codec, &copy);
+    column_stamps_code(&codec, &copy.stamps, &copy.layout);
     INVARIANT(codec_finished(&codec));
     buffer_free(&bytes);
     layout_copy_types(&copy.layout, &table->layout);
@@ -155,6 +176,7 @@ void table_free(struct table *table)
     VECTOR_FREE(table->leaves);
     VECTOR_FREE(table->facts);
     column_history_free(&table->history);
+    VECTOR_FREE(table->stamps.columns);
     partitions_free(&table->partitions);
     scan_limit_free(&table->limit);
 }
@@ -165,6 +187,7 @@ void stored_catalog_free(struct stored_catalog *stored)
         table_free(table);
     VECTOR_FREE(stored->tables);
     troubles_free(&stored->troubles);
+    followed_rules_free(&stored->rules);
     free(stored->publication);
     free(stored->slot_name);
     *stored = (struct stored_catalog){0};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/source/postgres/catalog/column_history.h"
+#include "drivers/source/postgres/catalog/followed_rules.h"
 #include "drivers/source/postgres/catalog/partitions.h"
 #include "drivers/source/postgres/catalog/troubles.h"
 
@@ -49,6 +50,7 @@ struct table {
     struct facts facts;
     struct column_history history; /* stored in a field of the catalog */
     struct partitions partitions;  /* likewise; none unless the feed deletes by value */
+    struct column_stamps stamps;   /* likewise, with the treatments of the layout's columns */
     uint64_t columns_version;      /* changes with any ALTER of a column */
     uint32_t membership;           /* the catalog row that publishes it; 0 once its log has a gap */
     uint32_t filter_listing;       /* the catalog row that has its row filter, or 0; not stored */
@@ -83,6 +85,7 @@ struct stored_catalog {
     uint64_t next_chunk;
     VECTOR(struct table) tables; /* sorted by name */
     struct troubles troubles;
+    struct followed_rules rules;
     /* A commit before this position whose time is above this ceiling is stamped as if it had no time. */
     uint64_t ceiling_position;
     int64_t time_ceiling;

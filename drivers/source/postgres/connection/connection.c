@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "drivers/source/column_rules.h"
 #include "drivers/source/postgres/connection/options.h"
 #include "drivers/system/clock.h"
 
@@ -205,6 +206,26 @@ static enum error_kind kind_of(const char *sqlstate)
     return ERROR_REPEATABLE;
 }
 
+/* Errors of connections, logins, names, privileges, transactions, limits and files are about no row. */
+static bool may_quote_private_value(const struct database *self, const PGresult *result)
+{
+    static const char *const harmless[] = {"08", "0A", "25", "28", "3D", "3F", "40", "42", "5", "72"};
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    bool may_quote = self->has_private_values && state != NULL;
+    for (size_t index = 0; may_quote && index < COUNT_OF(harmless); index++)
+        may_quote = !is_class(state, harmless[index]);
+    return may_quote;
+}
+
+const char *database_complaint(const struct database *self, const PGresult *result)
+{
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    return may_quote_private_value(self, result)
+               ? "(see the server's log, as its message may quote a private value)"
+           : message != NULL ? message
+                             : "";
+}
+
 bool database_fail(struct database *self, PGconn *connection, const PGresult *result)
 {
     if (database_failed(self))
@@ -222,11 +243,11 @@ bool database_fail(struct database *self, PGconn *connection, const PGresult *re
     snprintf(self->sqlstate, sizeof self->sqlstate, "%s", state);
     enum error_kind kind = kind_of(state);
     bool is_fatal = kind == ERROR_FATAL;
-    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    const char *hint =
+        may_quote_private_value(self, result) ? NULL : PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
     if (is_class(state, "22P05"))
         hint = "mend that value in the database";
-    return error_set(self->error, kind, "PostgreSQL says: %s%s%s",
-                     PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
+    return error_set(self->error, kind, "PostgreSQL says: %s%s%s", database_complaint(self, result),
                      hint != NULL || is_fatal ? "; " : "",
                      hint != NULL ? hint
                      : is_fatal   ? "mend that in the database and start the feed again"
@@ -460,7 +481,10 @@ bool database_open(struct database *self, const char *url, const struct source_s
 bool database_open_at(struct database *self, struct server_choice to, const struct source_start *start,
                       struct source_host *host, struct error *error)
 {
-    *self = (struct database){.to = to, .host = host, .error = error};
+    *self = (struct database){.to = to,
+                              .host = host,
+                              .error = error,
+                              .has_private_values = column_rules_exist(&start->settings.options)};
     snprintf(self->held_name, sizeof self->held_name, "tidemark_%016" PRIx64 "_%" PRIu32, start->feed_id,
              start->source_id);
     struct postgres_options options = {0};

@@ -17,6 +17,7 @@ struct database {
     struct error *error;
     char sqlstate[6];              /* of that error, if the server sent it */
     bool is_nested;                /* that error arose in a function which the statement called */
+    bool has_private_values;       /* so no message may quote a value */
     bool is_pooled;                /* the URL leads to a pooler */
     bool is_abandoned;             /* for another server, so no answer is waited for */
     bool is_standby;               /* when it was opened */
@@ -60,6 +61,8 @@ void connection_cancel(PGconn *connection);
 /* The last statement's result, to be cleared; NULL on failure. libpq's accessors take NULL for no rows. */
 PGresult *database_query(struct database *self, PGconn *connection, const char *format, ...) PRINTF_LIKE(3);
 bool database_execute(struct database *self, PGconn *connection, const char *format, ...) PRINTF_LIKE(3);
+/* The server's message in an error, unless that may quote a private value. It is never NULL. */
+const char *database_complaint(const struct database *self, const PGresult *result);
 /* Records the failure of `result`, or of the connection if that is NULL. Returns false. */
 bool database_fail(struct database *self, PGconn *connection, const PGresult *result);
 

@@ -45,7 +45,11 @@ static struct conversion ask_server(struct database *database, struct slice byte
         memcpy(conversion.text + 4 * index, (uint8_t[]){0xf4, 0x8f, 0xbc | byte >> 6, 0x80 | (byte & 0x3f)},
                4);
     }
-    if (conversion.is_stand_in)
+    if (conversion.is_stand_in && database->has_private_values)
+        database_notice(database, true,
+                        "a row has bytes which are no character in %s; each comes as U+10FF00 plus its value",
+                        transcoder_encoding(database));
+    else if (conversion.is_stand_in)
         database_notice(
             database, true,
             "a row has the bytes 0x%s, which are no character in %s; each comes as U+10FF00 plus its value",

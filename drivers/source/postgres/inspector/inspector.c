@@ -23,14 +23,14 @@ enum {
 /* A key is usable if it is not deferrable, and none of its columns is left out. A generated one is, unless
  * the feed's catalog has it. */
 #define IS_LEFT_OUT "(attgenerated <> '' AND attname <> ALL (ARRAY[%2$s]::name[]))"
-#define COLUMNS_SQL                                                                                 \
-    "WITH key AS (SELECT attnum, place, " IS_LEFT_OUT                                               \
-    " left_out FROM pg_class c JOIN pg_index ON indrelid = c.oid,"                                  \
-    "  unnest(indkey::int2[]) WITH ORDINALITY part(number, place), pg_attribute"                    \
-    "  WHERE c.oid = %1$s AND attrelid = c.oid AND attnum = number AND place <= indnkeyatts"        \
-    "  AND indimmediate AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END) " \
-    "SELECT attname, quote_ident(attname), atttypid, place FROM pg_attribute a LEFT JOIN key"       \
-    "  ON key.attnum = a.attnum AND NOT EXISTS (SELECT FROM key WHERE left_out) "                   \
+#define COLUMNS_SQL                                                                                     \
+    "WITH key AS (SELECT attnum, place, " IS_LEFT_OUT                                                   \
+    " left_out FROM pg_class c JOIN pg_index ON indrelid = c.oid,"                                      \
+    "  unnest(indkey::int2[]) WITH ORDINALITY part(number, place), pg_attribute"                        \
+    "  WHERE c.oid = %1$s AND attrelid = c.oid AND attnum = number AND place <= indnkeyatts"            \
+    "  AND indimmediate AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END) "     \
+    "SELECT attname, quote_ident(attname), atttypid, place, a.attnum FROM pg_attribute a LEFT JOIN key" \
+    "  ON key.attnum = a.attnum AND NOT EXISTS (SELECT FROM key WHERE left_out) "                       \
     "WHERE attrelid = %1$s AND a.attnum > 0 AND NOT attisdropped AND NOT " IS_LEFT_OUT " ORDER BY a.attnum"
 
 struct inspector {
@@ -68,6 +68,8 @@ static bool list_tables(struct source_inspector *inspector, const struct buffer 
     struct database *database = &self->database;
     struct work_tables work_tables;
     stored_catalog_load(&self->stored, &(struct source_start){.catalog = *catalog}, database->error);
+    database->has_private_values = self->stored.rules.count > 0;
+    inspector->hash_key_mark = self->stored.rules.hash_key_mark;
     types_load(&self->types, database, database->catalog,
                "SELECT DISTINCT atttypid FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0");
     work_tables_load(&work_tables, database, database->catalog);
@@ -120,6 +122,32 @@ static char *taken_columns(const struct table *table)
     return buffer_text(&list);
 }
 
+/* concat() calls the type's output function, as the log does. SQL_ASCII has its bytes taken as they are. */
+static char *text_in_hex_sql(const char *value)
+{
+    return text_format(
+        "CASE WHEN num_nulls(%s) = 0 THEN encode(convert_to(concat(%s), "
+        "CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END), 'hex') END",
+        value, value);
+}
+
+/* By name too, since the database may be a copy of the feed's, or have moved on. */
+static enum treatment treatment_of(const struct inspector *self, int table, const PGresult *columns, int row)
+{
+    struct rule_subject subject = {&self->database.search_path, PQgetvalue(self->tables, table, TABLE_SCHEMA),
+                                   PQgetvalue(self->tables, table, TABLE_NAME)};
+    struct column_address address = {(uint32_t)result_number(self->tables, table, TABLE_OID),
+                                     (uint32_t)result_number(columns, row, 4)};
+    const struct table *stored = stored_catalog_find(&self->stored, subject.schema, subject.table);
+    bool has_same_numbers = stored == NULL || stored->oid == address.table;
+    enum treatment treatment =
+        has_same_numbers ? followed_rules_treatment(&self->stored.rules, address) : TREATMENT_PLAIN;
+    VECTOR_EACH (rule, self->stored.rules)
+        if (followed_rule_names_column(rule, subject, PQgetvalue(columns, row, 0)))
+            treatment = GREATER(treatment, rule->rule.treatment);
+    return treatment;
+}
+
 static bool open_table(struct source_inspector *inspector, size_t index)
 {
     struct inspector *self = (struct inspector *)inspector;
@@ -143,14 +171,19 @@ static bool open_table(struct source_inspector *inspector, size_t index)
     for (int row = 0; row < PQntuples(columns); row++) {
         if (listed.count > 0 && !text_list_has(&listed, PQgetvalue(columns, row, 0)))
             continue;
+        enum treatment treatment = treatment_of(self, table, columns, row);
+        if (treatment == TREATMENT_EXCLUDED)
+            continue;
+        bool is_hashed = treatment == TREATMENT_HASHED;
+        uint32_t type = is_hashed ? OID_TEXT : (uint32_t)result_number(columns, row, 2);
         char *name = text_format("inspected.%s", PQgetvalue(columns, row, 1));
-        char *value = column_sql(&self->types, (uint32_t)result_number(columns, row, 2), name);
+        char *value = is_hashed ? text_in_hex_sql(name) : column_sql(&self->types, type, name);
         buffer_printf(&list, "%s%s AS %s", list.length > 0 ? ", " : "", value, PQgetvalue(columns, row, 1));
         free(value);
         free(name);
         *VECTOR_PUSH(inspector->columns) = (struct inspected_column){
             text_copy(PQgetvalue(columns, row, 0)), (uint32_t)result_number(columns, row, 3),
-            outline_of(&self->types, (uint32_t)result_number(columns, row, 2))};
+            outline_of(&self->types, type), is_hashed};
     }
     char *sql =
         text_format("SELECT to_json(whole.*) FROM (SELECT %s FROM %s%s inspected WHERE %s) whole",

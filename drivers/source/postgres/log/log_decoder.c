@@ -11,7 +11,7 @@ void log_decoder_init(struct log_decoder *self, struct log_reader *log, struct s
         .log = log,
         .stored = stored,
         .settings = &start->settings,
-        .relations.database = log->database,
+        .relations = {.database = log->database, .rules = {&stored->rules, log->database, false}},
         .times = {.database = log->database, .stored = stored, .newest_wall = start->newest_wall},
         .has_failed_before = start->failures > 0,
         .position = start->position};
@@ -74,14 +74,38 @@ static enum source_event_kind stop_for_lacking_values(struct log_decoder *self,
     return stop_for_news(self, relation, NEWS_MEMBER);
 }
 
+static enum source_event_kind stop_for_rules(struct log_decoder *self)
+{
+    self->relations.rules.has_news = false;
+    return stop(self, STOP_FOR_NEWS);
+}
+
+/* As it leaves the relay. */
+static size_t tuple_size(struct log_decoder *self, const struct layout *layout, struct slice tuple)
+{
+    struct value *values = self->relations.values;
+    size_t size = tuple.length;
+    if (!layout_has_private_columns(layout) || !tuple_split(&tuple, values, layout->columns.count))
+        return size;
+    for (size_t index = 0; index < layout->columns.count; index++)
+        size -= values[index].length;
+    return size + row_concealed_size(layout, values);
+}
+
+static bool is_too_large(struct log_decoder *self, const struct layout *layout, struct slice tuple)
+{
+    uint64_t most = self->settings->max_row_bytes;
+    return UNLIKELY(tuple.length > most) && tuple_size(self, layout, tuple) > most;
+}
+
 /* Returns whether that is news. */
 static bool note_large_row(struct log_decoder *self, const struct relation *relation,
                            const struct pgoutput_message *message)
 {
     struct table *table = relation->table;
     struct slice row =
-        message->new_row.length >= message->old_row.length ? message->new_row : message->old_row;
-    size_t size = row.length;
+        is_too_large(self, &relation->layout, message->new_row) ? message->new_row : message->old_row;
+    size_t size = tuple_size(self, &relation->layout, row);
     bool is_news = table->membership != 0;
     table->membership = 0;
     if (tuple_split(&row, self->relations.values, relation->layout.columns.count))
@@ -97,9 +121,13 @@ static enum source_event_kind take_change(struct log_decoder *self, struct pgout
                                           struct source_event *event)
 {
     const struct source_settings *settings = self->settings;
+    if (UNLIKELY(self->relations.described_last != 0))
+        relations_share_rules(&self->relations, message->relation);
     struct relation *relation = relations_find(&self->relations, message->relation);
     if (relation == NULL)
         return EVENT_ERROR;
+    if (UNLIKELY(self->relations.rules.has_news))
+        return stop_for_rules(self);
     size_t logged = relation->is_unwanted.count;
     if (UNLIKELY(logged != relation->layout.columns.count)) {
         const bool *is_unwanted = relation->is_unwanted.items;
@@ -117,7 +145,8 @@ static enum source_event_kind take_change(struct log_decoder *self, struct pgout
                           relations_doubt_old_row(&self->relations, relation, message->old_row));
     bool is_taken = relation->table != NULL;
     if (UNLIKELY(is_taken && relation->table->membership == 0))
-        is_taken = !lacks_old_row && !relations_cannot_identify(&self->relations, relation, message->old_row);
+        is_taken = !lacks_old_row && !relation->is_withheld &&
+                   !relations_cannot_identify(&self->relations, relation, message->old_row);
     if (is_taken) {
         enum news news = relations_observe(&self->relations, relation, message,
                                            settings->schema_change_policy != SCHEMA_CHANGE_STOP);
@@ -132,7 +161,8 @@ static enum source_event_kind take_change(struct log_decoder *self, struct pgout
     if (UNLIKELY(relation->has_row_filter) && is_taken && relation->table->membership != 0 &&
         relations_lack_values(&self->relations, relation, message))
         return stop_for_lacking_values(self, relation);
-    if (UNLIKELY(GREATER(message->old_row.length, message->new_row.length) > settings->max_row_bytes) &&
+    if ((is_too_large(self, &relation->layout, message->old_row) ||
+         is_too_large(self, &relation->layout, message->new_row)) &&
         is_taken && stored_catalog_has_several(self->stored)) {
         if (note_large_row(self, relation, message))
             return stop_for_news(self, relation, NEWS_MEMBER);
@@ -157,8 +187,11 @@ static enum source_event_kind take_truncate(struct log_decoder *self, const stru
         return EVENT_NONE;
     }
     struct relation *relation =
-        relations_find(&self->relations, load_be32(message->list.data + 4 * self->truncates_given++));
-    if (relation == NULL || relation->table == NULL)
+        relations_find(&self->relations, load_be32(message->list.data + 4 * self->truncates_given));
+    if (relation != NULL && self->relations.rules.has_news)
+        return stop_for_rules(self);
+    self->truncates_given++;
+    if (relation == NULL || relation->table == NULL || relation->is_withheld)
         return relation == NULL ? EVENT_ERROR : EVENT_PASS;
     relation->table->truncated_in_log = true;
     event->layout = &relation->layout;

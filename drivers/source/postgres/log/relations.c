@@ -13,6 +13,7 @@ static void forget_resolution(struct relation *relation)
     VECTOR_FREE(relation->is_unwanted);
     relation->generation = 0;
     relation->table = NULL;
+    relation->is_withheld = false;
 }
 
 void relations_free(struct relations *self)
@@ -80,7 +81,9 @@ void relations_describe(struct relations *self, const struct pgoutput_message *m
     self->described_last = oid;
     relation->is_described_again = relation->described_in == self->xid;
     relation->described_in = self->xid;
-    if (slice_equal(buffer_slice(&relation->description), bytes))
+    /* The same names may be those of other columns now. */
+    if (slice_equal(buffer_slice(&relation->description), bytes) &&
+        !followed_rules_have_table(self->rules.rules, oid))
         return;
     buffer_assign(&relation->description, bytes);
     relation->identity = message->identity;
@@ -203,6 +206,9 @@ static void resolve(struct relations *self, struct relation *relation)
         add_column(self, relation, &column);
     }
     choose_key(relation, flagged);
+    relation->is_withheld =
+        !logged_rules_treat(&self->rules, (struct logged_table){table, &relation->layout, message.schema,
+                                                                message.name, self->xid});
     note_enums(self, relation, type_oids);
     relation->layout_facts[0] = fact_of_columns(&relation->layout, type_oids);
     relation->layout_facts[1] = fact_of_key(&relation->layout);
@@ -211,6 +217,16 @@ static void resolve(struct relations *self, struct relation *relation)
     if (relation->key_set_key != relation->layout_facts[1])
         key_set_free(&relation->key_set);
     relation->key_set_key = relation->layout_facts[1];
+}
+
+void relations_share_rules(struct relations *self, uint32_t oid)
+{
+    uint32_t leaf = self->described_last;
+    struct relation *root = leaf != 0 && leaf != oid && self->rules.rules->count > 0 ? find(self, oid) : NULL;
+    const struct table *table = root != NULL ? relations_table(self, oid) : NULL;
+    if (root != NULL && (table == NULL || table_leaf(table, leaf) == NULL) &&
+        logged_rules_share(&self->rules, oid, leaf))
+        forget_resolution(root);
 }
 
 struct relation *relations_find(struct relations *self, uint32_t oid)
@@ -269,7 +285,8 @@ bool relations_lack_values(struct relations *self, const struct relation *relati
     if (change->kind != PGOUTPUT_INSERT || !tuple_split(&row, self->values, columns))
         return false;
     for (size_t index = 0; index < columns; index++)
-        if (self->values[index].state == VALUE_UNCHANGED)
+        if (self->values[index].state == VALUE_UNCHANGED &&
+            relation->layout.columns.items[index].treatment != TREATMENT_EXCLUDED)
             return true;
     return false;
 }

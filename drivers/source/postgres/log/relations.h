@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/source/postgres/catalog/lookalikes.h"
+#include "drivers/source/postgres/log/logged_rules.h"
 #include "drivers/source/postgres/log/new_partition.h"
 #include "drivers/source/postgres/log/pgoutput.h"
 #include "frontier/schema/row.h"
@@ -26,6 +27,7 @@ struct relation {
     struct table *table; /* NULL if the feed does not take it */
     struct layout layout;
     VECTOR(bool) is_unwanted; /* for each column of the log; see catalog/generated.h */
+    bool is_withheld;         /* its changes cannot be shown without what is private; its table has a gap */
     bool logs_whole_rows;
     bool has_row_filter;
     uint64_t layout_facts[2];
@@ -43,6 +45,7 @@ struct table_by_oid {
 
 struct relations {
     struct database *database;
+    struct logged_rules rules;
     struct types types;
     VECTOR(struct relation) all;        /* sorted by oid */
     VECTOR(struct table_by_oid) tables; /* likewise */
@@ -62,6 +65,8 @@ void relations_adopt_types(struct relations *self, struct types *types, struct s
 /* The table of the feed that has this oid, whatever it is called by now; or NULL. */
 struct table *relations_table(const struct relations *self, uint32_t oid);
 void relations_describe(struct relations *self, const struct pgoutput_message *message, struct slice bytes);
+/* Before a change to `oid`: shares column rules with the partition that it is from, if that is a new one. */
+void relations_share_rules(struct relations *self, uint32_t oid);
 /* NULL, with an error, if the log has not described it. */
 struct relation *relations_find(struct relations *self, uint32_t oid);
 

@@ -89,8 +89,7 @@ void replication_keep_alive(struct replication *self, int64_t now_ns)
 static bool fail(struct replication *self, int length)
 {
     PGresult *result = length == -1 ? PQgetResult(self->connection) : NULL;
-    const char *complaint = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    snprintf(self->complaint, sizeof self->complaint, "%s", complaint != NULL ? complaint : "");
+    snprintf(self->complaint, sizeof self->complaint, "%s", database_complaint(self->database, result));
     database_fail(self->database, self->connection, result);
     PQclear(result);
     return false;

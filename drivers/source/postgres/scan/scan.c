@@ -93,7 +93,8 @@ static void send_chunk_query(struct scan *self, struct scan_worker *worker)
                   through_root ? worker->table->oid : leaf->oid, leaf->oid, leaf->filenode, leaf->oid,
                   by_pages ? "off" : "on");
     VECTOR_EACH (column, worker->table->layout.columns) {
-        char *name = sql_identifier(column->name);
+        char *name =
+            column->treatment == TREATMENT_EXCLUDED ? text_copy("NULL") : sql_identifier(column->name);
         buffer_printf(&sql, "%s%s", column == worker->table->layout.columns.items ? "" : ", ", name);
         free(name);
     }
@@ -224,8 +225,7 @@ static bool is_too_large(struct scan *self, struct scan_worker *worker, struct s
     struct buffer scratch = {0};
     size_t size = 0;
     if (stored_catalog_has_several(self->stored) && line_split(line, row, layout->columns.count, &scratch))
-        for (size_t index = 0; index < layout->columns.count; index++)
-            size += row[index].length;
+        size = row_concealed_size(layout, row);
     worker->is_void = size > self->settings->max_row_bytes;
     if (worker->is_void)
         note_trouble(self, worker->table, trouble_of_size(worker->table->sql_name, layout, row, size));

@@ -1,7 +1,9 @@
 #include "drivers/source/postgres/session/catalog_watch.h"
 
+#include "drivers/source/postgres/catalog/private_columns.h"
 #include "drivers/source/postgres/catalog/reconcile.h"
 #include "drivers/source/postgres/log/commit_time.h"
+#include "drivers/source/postgres/session/rule_changes.h"
 #include "drivers/source/postgres/slot/publication.h"
 #include "drivers/system/clock.h"
 
@@ -16,7 +18,8 @@ void catalog_watch_init(struct catalog_watch *self, const char *publication, str
     self->must_read = true;
     self->set_aside_digest = start->set_aside_digest;
     VECTOR_COPY(self->chunks_done, start->chunks);
-    stored_catalog_load(&self->stored, start, error);
+    if (stored_catalog_load(&self->stored, start, error))
+        rule_changes_adopt(&self->stored, start, error);
     self->holds_resolved = start->owes_scan && !stored_catalog_owes_scan(&self->stored);
     publisher_init(&self->publisher, self->database, start, &self->stored, publication);
 }
@@ -153,7 +156,7 @@ static void read_catalog(struct catalog_watch *self)
         checkup_begin(&self->checkup, database, self->start, &self->stored, &live);
     }
     bool has_edited = self->stored.publication_version != publication_version;
-    self->must_store |= has_edited;
+    self->must_store |= has_edited || self->stored.rules.is_changed;
     /* An earlier snapshot would show another publication. */
     if (has_edited && snapshot_request_is_open(&self->request)) {
         snapshot_request_close(&self->request);
@@ -331,6 +334,9 @@ bool catalog_watch_apply(struct catalog_watch *self, struct scan *scan, uint64_t
     }
     struct reconciliation result;
     publisher_correct_pending(&self->publisher, &self->pending.live);
+    /* The rules may have caught more columns since it was read. */
+    VECTOR_EACH (live_table, self->pending.live.tables)
+        private_columns_treat(&self->stored.rules, live_table);
     reconcile_with(self, &self->pending.live, self->pending.time, &result);
     if (result.refusal.kind != ERROR_NONE)
         *self->database->error = result.refusal;
@@ -386,5 +392,5 @@ void catalog_watch_describe(struct catalog_watch *self, struct source_state *sta
     }
     state->set_aside = publisher_list_set_aside(&self->publisher);
     self->set_aside_digest = aside_tables_digest(&state->set_aside);
-    self->must_store = false;
+    self->must_store = self->stored.rules.is_changed = false;
 }

@@ -40,7 +40,10 @@ static bool can_be_read(struct database *database, const struct table *table, ui
     struct buffer size = {0};
     VECTOR_EACH (column, table->layout.columns) {
         char *name = sql_identifier(column->name);
-        buffer_printf(&size, ", octet_length(concat(%s))::int8", name);
+        if (column->treatment == TREATMENT_PLAIN)
+            buffer_printf(&size, ", octet_length(concat(%s))::int8", name);
+        else if (column->treatment == TREATMENT_HASHED)
+            buffer_printf(&size, ", least(octet_length(concat(%s)), 1) * %d", name, HASHED_LENGTH);
         free(name);
     }
     char *filter = restriction_filter_sql(database, database->catalog, table);

@@ -4,6 +4,7 @@
 #include "drivers/source/postgres/connection/standby_role.h"
 #include "drivers/source/postgres/log/commit_time.h"
 #include "drivers/source/postgres/log/history.h"
+#include "drivers/source/postgres/session/rule_changes.h"
 #include "drivers/source/postgres/slot/failover.h"
 #include "drivers/source/postgres/slot/holds.h"
 #include "drivers/source/postgres/slot/home.h"
@@ -68,7 +69,12 @@ static bool examine(struct catalog_watch *watch, struct live_catalog *live, stru
     if (database_failed(database) ||
         !home_check(database, watch->start, &watch->stored, publisher->request.publication_is_own) ||
         !server_check(database, publisher->request.publication_is_own, !watch->has_begun, server) ||
-        !check_slot_name(watch) || !publisher_select(publisher, live))
+        !check_slot_name(watch))
+        return false;
+    if (watch->start->has_gap && (watch->stored.system_identifier != server->system_identifier ||
+                                  watch->stored.database_oid != server->database_oid))
+        followed_rules_forget_numbers(&watch->stored.rules);
+    if (!publisher_select(publisher, live) || !rule_changes_check(publisher, live))
         return false;
     bool confirms_nothing = settings->initial_scan == INITIAL_SCAN_ONLY;
     return watch->has_begun ||
@@ -190,7 +196,8 @@ static bool resume(struct catalog_watch *watch, const struct live_catalog *live,
         !history_prove(database, publisher->request.publication, start->witness) ||
         !failover_enable(database))
         return false;
-    if (follow_server(stored, database, server) || has_retired ||
+    rule_changes_restart_tables(publisher, live);
+    if (follow_server(stored, database, server) || has_retired || stored->rules.is_changed ||
         source_settings_ask_for_rescan(&start->settings) ||
         stored->publication_version != publication_version)
         catalog_watch_note_change(watch);
@@ -208,6 +215,9 @@ bool opening_run(struct catalog_watch *watch, struct scan *scan)
     struct live_catalog live = {0};
     struct server server = {0};
     bool is_resumed = watch->has_begun && !watch->start->has_gap;
+    if (watch->start->has_gap && watch->stored.rules.is_changed)
+        database_notice(watch->database, true,
+                        "the feed has other column rules or another hash key now; " OLD_FILES_NOTE);
     if (slot_end_leftovers(watch->database) && !watch->has_begun)
         holds_warn_of_idle(watch->database, watch->start);
     bool opened = examine(watch, &live, &server) &&

@@ -23,7 +23,8 @@ void publisher_init(struct publisher *self, struct database *database, const str
                                  .needs_bounds = settings->deletes_by_value,
                                  .takes_all = settings->tables.count == 0,
                                  .excluded = settings->excluded.count,
-                                 .troubles = &stored->troubles};
+                                 .troubles = &stored->troubles,
+                                 .rules = &stored->rules};
     struct postgres_options options = {0};
     option_fill(postgres_option_table, &settings->options, &options, &(struct error){0});
     self->lock_timeout_ns = options.lock_timeout_ns;

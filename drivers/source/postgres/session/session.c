@@ -168,11 +168,21 @@ static bool connect_to_database(struct session *self)
     return opening_connect(&self->watch, self->url, &self->host, &self->source.error);
 }
 
+static enum source_event_kind refuse_other_rules(struct session *self)
+{
+    error_set(&self->source.error, ERROR_FATAL,
+              "this export was made with other column rules or another hash key, and " OLD_FILES_NOTE
+              "; export to an empty sink");
+    return EVENT_ERROR;
+}
+
 static enum source_event_kind next_unopened(struct session *self, struct source_event *event)
 {
     struct catalog_watch *watch = &self->watch;
     if (watch->has_begun && is_export(self) && !source_settings_ask_for_rescan(&self->start->settings) &&
         !stored_catalog_owes_scan(&watch->stored)) {
+        if (watch->stored.rules.is_changed)
+            return refuse_other_rules(self);
         enter(self, SESSION_ENDED);
         return EVENT_END;
     }
