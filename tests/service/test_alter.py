@@ -9,7 +9,7 @@ MORE = """CREATE TABLE bag (n int); CREATE VIEW seen AS SELECT 1;
     CREATE SCHEMA sales; CREATE TABLE sales."Order" (id int PRIMARY KEY);
     CREATE TABLE sales.item (id int PRIMARY KEY);
     INSERT INTO sales."Order" VALUES (1); INSERT INTO sales.item VALUES (1)"""
-SPEC = ("sources", "tables", "excluded", "options", "sink")
+SPEC = ("sources", "tables", "excluded", "options", "sink", "excluded_columns", "hashed_columns")
 
 
 class AlterCase(JobTest):
@@ -49,6 +49,9 @@ class AlterTest(AlterCase):
         self.refuse("has no table other", "--drop-table=other")
         self.refuse("last table", "--drop-table=ITEM", '--drop-table="sales".item')
         self.refuse("which diff needs", "--with=diff")
+        self.refuse(r"item\.nosuch", "--exclude-column=item.nosuch")
+        self.refuse("key", "--exclude-column=sales.*.id")
+        self.refuse("--hash-key-file", "--hash-column=item.id")
         self.refuse("no publication", "--with=publication=nosuch")
         self.refuse("pause it, alter it, and rescan it.*began with no slot_name", "--with=slot_name=another")
         self.refuse("source us: there is no table sales.item", "--add-source=us")

@@ -13,6 +13,7 @@ class OldRelayTest(AlterCase):
         self.begin("--table=item", "--table=sales.item")
         for pattern, *words in (("there is no table nosuch", "--add-table=nosuch", "--drop-table=item"),
                                 ("too old", "--with=schema_change_policy=minimal"),
+                                ("too old", "--exclude-column=*.secret"),
                                 ("source us: there is no table sales.item", "--add-source=us")):
             self.refuse(pattern, *words)
             self.wait_until_healthy()
