@@ -73,9 +73,10 @@ class SideScansTest(HeldScan):
         self.hold_later_scan()
         self.database.query("ALTER TABLE small ADD x int DEFAULT 3; CREATE TABLE fresh (id int PRIMARY KEY);"
                             "INSERT INTO fresh VALUES (1)")
+        self.feed.wait_until(lambda: "fresh" in self.complete_times(), "the migration is noticed")
         now = self.database.now_ns()
-        self.feed.wait_until(lambda: all(self.complete_times().get(table, 0) > now + 10**9
-                                         for table in ("fresh", "small")), "both are complete")
+        self.feed.wait_until(lambda: all(self.complete_times()[table] > now for table in ("fresh", "small")),
+                             "both are complete")
         self.assertEqual(self.rows("small")[-1].fields["after"], {"id": 1, "x": 3})
         self.assertLess(self.complete_times()["t"], now)
         self.finish()
