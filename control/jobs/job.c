@@ -243,10 +243,9 @@ static void warn_of_undelivered(const struct job *self)
     char files[UNITS_TEXT_SIZE];
     char bytes[UNITS_TEXT_SIZE];
     bool is_served = self->settings->state_folder != NULL;
-    log_warning("%s%s%s%s file%s (%s) %s still in %s, and not yet in %s; %s", is_served ? "feed " : "",
+    log_warning("%s%s%s%s files (%s) are still in %s, and not yet in %s; %s", is_served ? "feed " : "",
                 is_served ? spec->name : "", is_served ? ": " : "",
-                format_count(status->spooled_files, files), plural(status->spooled_files),
-                format_size(status->spooled_bytes, bytes), status->spooled_files == 1 ? "is" : "are",
+                format_count(status->spooled_files, files), format_size(status->spooled_bytes, bytes),
                 self->folder, strcmp(self->folder, spec->sink) != 0 ? spec->sink : "its tables",
                 self->record.state == JOB_CANCELED
                     ? "`tidemark drop` with that folder as --state delivers them"

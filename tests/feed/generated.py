@@ -34,7 +34,7 @@ def failure_line(process):
 
 def rows_published(process):
     """By its summary."""
-    return int(re.search(r"published (\d+) rows?", process.log.replace(",", ""))[1])
+    return int(re.search(r"published (\d+) rows", process.log.replace(",", ""))[1])
 
 
 def timeless(rows):

@@ -16,7 +16,7 @@ class RowsTest(GeneratedTest):
             with self.subTest(count):
                 feed = self.generate(f"rows={count}", sink=self.folder / str(count))
                 self.check_rows(count, self.folder / str(count))
-                self.assertIn(f"published {count:,} {'row' if count == 1 else 'rows'} (", feed.log)
+                self.assertIn(f"published {count:,} rows", feed.log)
 
     def test_rows_are_like_orders(self):
         self.generate("rows=5000")

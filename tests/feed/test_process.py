@@ -102,7 +102,7 @@ class RunningTest(GeneratedTest):
             added = len(Sink(self.sink).rows)
             self.check_rows(added)
             self.assertGreaterEqual(added, int(in_hand[1].replace(",", "")))
-            self.assertIn(f"published {added:,} row", feed.log)
+            self.assertIn(f"published {added:,} rows", feed.log)
             self.assertTrue(all(map(LOG_LINE.fullmatch, feed.log.splitlines())), feed.log)
             self.assertNotIn("\033", feed.log)
 

@@ -91,7 +91,7 @@ class SetAsideTest(DatabaseTest):
             verdict = self.verify(status=1)
             self.assertRegex(verdict.log, f"(?s){FULL}.*has set 1 table aside")
             self.assertEqual(verdict.output, "")
-            self.assertIn("of 1 table equal", self.verify("--exclude=t", status=0).output)
+            self.assertIn("of 1 tables equal", self.verify("--exclude=t", status=0).output)
             self.database.query(f"{WRITE}; ALTER TABLE t ADD PRIMARY KEY (id)")
             self.assertNotIn("set aside", self.catch_up(*flags).log)
             self.assertEqual(self.keys().count(None), 1)

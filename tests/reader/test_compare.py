@@ -122,7 +122,7 @@ class CompareTest(VerifyTest):
         self.assertIn("table secret, key [1]: missing", self.verify("--table", "secret", status=1).log)
         self.catch_up("--table", "orders")
         self.database.script("DROP TABLE events")
-        self.assertIn("40 rows of 1 table", self.verify().output)
+        self.assertIn("40 rows of 1 tables", self.verify().output)
         shutil.rmtree(self.sink / ".tidemark")
         log = self.verify(status=1).log
         self.assertIn("table secret: 1 row differs", log)
@@ -130,7 +130,7 @@ class CompareTest(VerifyTest):
 
     def test_a_dropped_table_must_be_emptied(self):
         self.feed(SCHEMA, "DROP TABLE events; ALTER TABLE orders ADD flag bool DEFAULT true")
-        self.assertIn("40 rows of 1 table", self.verify().output)
+        self.assertIn("40 rows of 1 tables", self.verify().output)
         Sink(self.sink).of("events")[-1].file.unlink()
         self.assertIn("the database has no such table", self.verify(status=1).log)
 
@@ -156,13 +156,13 @@ class CompareTest(VerifyTest):
         self.assertTrue(any(re.search("~[0-9a-f]{16}-", path.name) for path in published_files(self.sink)))
         for name in (f"{schema}.{table}", table):
             self.assertEqual(json.loads(self.tidemark("cat", self.sink, "--table", name).output)["key"], [5])
-            self.assertIn("1 row of 1 table", self.verify("--table", name).output)
+            self.assertIn("1 rows of 1 tables", self.verify("--table", name).output)
 
     def test_bytes_that_are_not_utf8(self):
         self.database = self.new_database("ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
         self.feed(r"CREATE TABLE t (k text PRIMARY KEY); INSERT INTO t VALUES (E'a\xff\xc3\xa9\xc3')",
                   r"INSERT INTO t VALUES (E'\xe9b')")
-        self.assertIn("2 rows of 1 table", self.verify().output)
+        self.assertIn("2 rows of 1 tables", self.verify().output)
 
     def test_beside_the_feed_as_a_role_that_can_only_select(self):
         self.database.script(SCHEMA + "CREATE ROLE auditor LOGIN; GRANT SELECT ON orders TO auditor")
@@ -170,7 +170,7 @@ class CompareTest(VerifyTest):
         feed.wait_until(lambda: resolved_times(self.sink), "the scan is whole")
         url = self.database.url + ("&" if "?" in self.database.url else "?") + "user=auditor"
         verify = ("verify", "--sink", self.sink, "--source", url)
-        self.assertIn("40 rows of 1 table", self.tidemark(*verify, "--exclude", "events").output)
+        self.assertIn("40 rows of 1 tables", self.tidemark(*verify, "--exclude", "events").output)
         self.assertRegex(self.tidemark(*verify, status=1).log, "cannot read events.*permission denied")
         feed.stop()
 
@@ -189,7 +189,7 @@ class CompareTest(VerifyTest):
         self.database.script(fill.format(101, 500000))
         self.catch_up()
         large, output = self.peak_of(*verify)
-        self.assertIn("500000 rows of 1 table equal", output)
+        self.assertIn("500000 rows of 1 tables equal", output)
         self.assertGreater(sum(path.stat().st_size for path in published_files(self.sink)), 100e6)
         self.assertLess(large - small, 12e6)
         large, output = self.peak_of("cat", self.sink, "--current", "--table", "wide", "--memory", "2MiB")

@@ -174,8 +174,8 @@ class PlantedTest(ProgramTest):
         self.made.data(row(1, 1), row(1, 1))
         self.made.data(row(1, 1), topic="other")
         verify = ("verify", "--sink", self.made.root)
-        self.assertIn("1 row in 1 file,", self.tidemark(*verify, "--table", "other").output)
-        self.assertIn("1 row in 1 file,", self.tidemark(*verify, "--exclude", "orders").output)
+        self.assertIn("1 rows in 1 files", self.tidemark(*verify, "--table", "other").output)
+        self.assertIn("1 rows in 1 files", self.tidemark(*verify, "--exclude", "orders").output)
         self.tidemark(*verify, "--table", "orders", status=1)
         self.assertIn("no table typo", self.tidemark(*verify, "--table", "typo", status=1).log)
 

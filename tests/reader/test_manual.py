@@ -39,7 +39,7 @@ class TutorialTest(ProgramTest):
         shown = [without_times(text).splitlines() for kind, text in blocks if kind != "sh"]
         self.assertEqual(len(shown), 5)
         self.assertEqual([text.splitlines()[-len(lines):] for text, lines in zip(printed, shown)], shown)
-        self.assertRegex(last, r"ok: 1 row .* 1 row of 1 table equals the database")
+        self.assertRegex(last, r"ok: 1 rows .* 1 rows of 1 tables? equals? the database")
         self.assertEqual(shell.log.count("released the source"), 2)
 
 

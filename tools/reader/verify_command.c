@@ -168,17 +168,17 @@ static void print_blind_spots(const struct audit *audit)
 static bool print_summary(const struct audit *audit, bool has_tables)
 {
     char time[TIMESTAMP_TEXT_SIZE];
-    printf("ok: %" PRIu64 " row%s in %" PRIu64 " file%s, %" PRIu64 " %s%s", audit->rows, plural(audit->rows),
-           audit->files, plural(audit->files), has_tables ? audit->lake_tables : audit->resolved_files,
-           has_tables ? "Iceberg table" : "RESOLVED", has_tables ? plural(audit->lake_tables) : "");
+    /* Scripts read this line, so its words do not change with the numbers. */
+    printf("ok: %" PRIu64 " rows in %" PRIu64 " files, %" PRIu64 " %s", audit->rows, audit->files,
+           has_tables ? audit->lake_tables : audit->resolved_files,
+           has_tables ? "Iceberg tables" : "RESOLVED");
     if (audit->resolved.wall > 0)
         printf(" up to %s", timestamp_format_iso(audit->resolved.wall, time));
     size_t tables = 0;
     VECTOR_EACH (table, audit->tables)
         tables += (*table)->is_compared && (*table)->is_in_database;
     if (audit->compares)
-        printf("; %" PRIu64 " row%s of %zu table%s equal%s the database", audit->compared_rows,
-               plural(audit->compared_rows), tables, plural(tables), audit->compared_rows == 1 ? "s" : "");
+        printf("; %" PRIu64 " rows of %zu tables equal the database", audit->compared_rows, tables);
     if (!has_tables)
         print_blind_spots(audit);
     return (puts("") >= 0 && fflush(stdout) == 0) || errno == EPIPE ||

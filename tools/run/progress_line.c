@@ -103,10 +103,10 @@ void progress_line_summarise(const struct progress_line *self, const struct feed
         log_info("rows by core:%s", buffer_text(&line));
     }
     int64_t elapsed_ns = now_ns - self->started_ns;
-    log_info("published %s row%s (%s) in %s file%s in %s, %s rows/s; %s%s",
-             format_count(ledger->published.rows, texts[0]), plural(ledger->published.rows),
-             format_size(ledger->published.bytes, texts[1]), format_count(ledger->published.files, texts[2]),
-             plural(ledger->published.files), format_duration(elapsed_ns, texts[3]),
+    /* Scripts read this line, so its words do not change with the numbers. */
+    log_info("published %s rows (%s) in %s files in %s, %s rows/s; %s%s",
+             format_count(ledger->published.rows, texts[0]), format_size(ledger->published.bytes, texts[1]),
+             format_count(ledger->published.files, texts[2]), format_duration(elapsed_ns, texts[3]),
              format_count(per_second(ledger->published.rows, elapsed_ns), texts[4]),
              ledger->published_resolved != 0 ? "complete up to " : "no RESOLVED yet",
              ledger->published_resolved != 0 ? timestamp_format_iso(ledger->published_resolved, time) : "");
