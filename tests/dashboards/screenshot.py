@@ -5,7 +5,7 @@
 
 import time
 
-from tests.dashboards.browser import Browser
+from tests.dashboards.browser import BOX, Browser
 from tests.dashboards.watched import Site
 from tests.harness.program import ROOT, ProgramTest
 
@@ -21,7 +21,7 @@ def shards_of(region):
 
 class Screenshot(ProgramTest):
     def test_take(self):
-        browser = Browser(self, height=736)
+        browser = Browser(self.addCleanup)
         site = Site()
         appliance = site.serve(self, feeds={"min_checkpoint_frequency": "1s", "resolved": "1s",
                                             "lagging_threshold": "30s"})
@@ -34,5 +34,6 @@ class Screenshot(ProgramTest):
         time.sleep(WELL_S)
         lost.kill()
         time.sleep(LOST_S)
-        appliance.wait_until(lambda: browser.each(".callout.lagging"), "the page shows the lost source")
+        appliance.wait_until(lambda: browser.each(".reading.trouble"), "the page shows the lost source")
+        browser.emulate(height=int(browser.each(".feed", BOX)[0]["bottom"]) + 11)
         browser.driver.save_screenshot(str(ROOT / "docs/live-page.png"))

@@ -52,9 +52,11 @@ class StatusTest(DatabaseTest):
         promtool("check", "metrics", text=text)
 
     def test_a_stopped_table_is_unhealthy_everywhere(self):
-        browser = Browser(self)
+        browser = Browser(self.addCleanup)
         browser.driver.get(self.site.url)
-        wait_until(lambda: browser.each(".iceberg tr.fine bdi") == [ODD, "other"], "the page lists both")
+        wait_until(lambda: "Iceberg" in browser.each(".openers button"), "the page offers the snapshots")
+        browser.click(".openers button", "Iceberg")
+        wait_until(lambda: browser.each(".iceberg .fine bdi") == [ODD, "other"], "the page lists both")
         self.assertTrue(self.control.feed()["healthy"])
         shutil.rmtree(self.sink / "public/other")
         self.database.query('INSERT INTO other DEFAULT VALUES; INSERT INTO "<b>" DEFAULT VALUES')
@@ -66,6 +68,6 @@ class StatusTest(DatabaseTest):
         self.feed.wait_until(lambda: self.site.values("feed_tables_stopped") == [1], "the metrics follow")
         self.assertEqual((self.site.values("table_stopped", table="other"), self.site.values("feed_healthy")),
                          ([1], [0]))
-        wait_until(lambda: browser.each(".iceberg tr.troubled bdi") == ["other"], "the page marks it")
+        wait_until(lambda: browser.each(".iceberg .trouble bdi") == ["other"], "the page marks it")
         self.assertIn(error, "".join(browser.each(".feed .error")))
         self.assertEqual(browser.complaints(), [])

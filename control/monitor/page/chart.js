@@ -1,10 +1,9 @@
 // One figure over the last minutes.
-import { gridLine, svg, withTip } from "./elements.js";
+import { pickOf, pickable, shareAcross } from "./choices.js";
+import { html, svg } from "./elements.js";
+import { gridLine, stretched } from "./plot.js";
 import { duration } from "./units.js";
 
-const LEFT = 50;
-const TOP = 6;
-const BOTTOM = 18;
 const SPANS_S = [15, 30, 60, 90, 120, 180, 240, 300];
 
 /** @typedef {{steps: number[], format: (value: number) => string}} Scale the values that a grid line may have */
@@ -17,7 +16,7 @@ function runsOf(xs, values, yOf) {
     /** @type {[number, number][][]} */
     const runs = [[]];
     values.forEach((value, index) => {
-        if (value === null || xs[index] < LEFT)
+        if (value === null || xs[index] < 0)
             runs.push([]);
         else
             runs[runs.length - 1].push([xs[index], yOf(value)]);
@@ -25,36 +24,48 @@ function runsOf(xs, values, yOf) {
     return runs.filter(run => run.length > 1);
 }
 
+/** @param {[number, number][]} run */
+function shapesOf(run) {
+    const outline = [[run[0][0], 100], ...run, [run[run.length - 1][0], 100]];
+    return [svg("polygon", { class: "area", points: String(outline) }),
+        svg("polyline", { class: "trace", points: String(run) })];
+}
+
+/** @param {number[]} xs @param {number} x */
+function nearest(xs, x) {
+    const distances = xs.map(other => Math.abs(other - x));
+    return distances.indexOf(Math.min(...distances));
+}
+
 /**
- * @param {HTMLElement} holder @param {number[]} ages in seconds, oldest first
+ * @param {string} name @param {number[]} ages in seconds, oldest first
  * @param {(number | null)[]} values @param {Scale} scale
  */
-export function drawChart(holder, ages, values, scale) {
-    const { clientWidth: width, clientHeight: height } = holder;
-    const floor = height - BOTTOM;
+export function chart(name, ages, values, scale) {
     const span = SPANS_S.find(seconds => seconds >= (ages[0] || 0)) || SPANS_S[SPANS_S.length - 1];
     const greatest = Math.max(0, ...values.map(Number));
     const step = scale.steps.find(value => 3 * value >= greatest) || greatest / 3;
     const lines = Math.max(Math.ceil(greatest / step), 1);
-    const yOf = (/** @type {number} */ value) => floor - (floor - TOP) * value / (lines * step);
-    const xs = ages.map(age => width - (width - LEFT) * age / span);
+    const yOf = (/** @type {number} */ value) => 100 - 100 * value / (lines * step);
+    const xs = ages.map(age => 100 - 100 * age / span);
+    const picked = pickOf(name, xs.length);
+    const cursor = picked !== null && `${Math.max(xs[picked], 0)}%`;
 
-    const picture = svg("svg", { width, height, role: "img", "aria-label": `The last ${duration(span)}` });
-    for (let line = 0; line <= lines; line++)
-        picture.append(gridLine(LEFT, width, yOf(line * step), line > 0 ? scale.format(line * step) : "0"));
-    picture.append(svg("text", { x: LEFT, y: height - 2 }, `${duration(span)} ago`),
-        svg("text", { x: width, y: height - 2, "text-anchor": "end" }, "now"));
-    for (const run of runsOf(xs, values, yOf)) {
-        const outline = [[run[0][0], floor], ...run, [run[run.length - 1][0], floor]];
-        picture.append(svg("polygon", { class: "area", points: String(outline) }),
-            svg("polyline", { class: "trace", points: String(run) }));
-    }
-    const pitch = 1.2 * (width - LEFT) / span;
-    values.forEach((value, index) => {
-        if (value !== null && xs[index] >= LEFT)
-            picture.append(withTip(
-                svg("rect", { class: "target", x: xs[index] - pitch / 2, y: TOP, width: pitch, height: floor - TOP }),
-                scale.format(value), `${duration(Math.round(ages[index]))} ago`));
-    });
-    holder.replaceChildren(picture);
+    const picture = svg("svg", { "aria-hidden": "true" },
+        ...Array.from({ length: lines + 1 }, (_, line) =>
+            gridLine(yOf(line * step), line > 0 ? scale.format(line * step) : "0")),
+        stretched(100, ...runsOf(xs, values, yOf).flatMap(shapesOf)),
+        cursor && svg("line", { class: "cursor", x1: cursor, x2: cursor, y1: 0, y2: "100%" }));
+    const reading = (/** @type {number} */ index) =>
+        `${values[index] === null ? "–" : scale.format(Number(values[index]))}, ${Math.round(ages[index])} s ago`;
+    return html("div", "chart",
+        pickable(html("div", "plot", picture), {
+            key: name,
+            label: `${name} over the last ${duration(span)}`,
+            count: xs.length,
+            first: xs.length - 1,
+            indexAt: event => nearest(xs, 100 * shareAcross(event)),
+        }),
+        html("p", "times", html("span", "", `${duration(span)} ago`),
+            html("b", "reading", picked !== null && reading(picked)), html("span", "", "now")));
 }

@@ -1,26 +1,42 @@
 // Makes elements. A string always becomes a text node, so no name is ever read as markup.
 import { visible } from "./units.js";
 
-/** @param {string} tag @param {string} className @param {(Node | string)[]} children */
+/** @typedef {Node | string | false} Child false is left out */
+
+/** @template {Element} T @param {T} element @param {Child[]} children */
+function filled(element, children) {
+    for (const child of children)
+        if (child !== false)
+            element.append(child);
+    return element;
+}
+
+/** @template {Element} T @param {T} element @param {Record<string, string | number | boolean>} attributes */
+export function having(element, attributes) {
+    for (const [name, value] of Object.entries(attributes))
+        element.setAttribute(name, String(value));
+    return element;
+}
+
+/** @param {string} tag @param {string} className @param {Child[]} children */
 export function html(tag, className, ...children) {
     const element = document.createElement(tag);
-    element.className = className;
-    element.append(...children);
-    return element;
+    if (className !== "")
+        element.className = className;
+    return filled(element, children);
 }
 
-/** @param {string} tag @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {Child[]} children */
 export function svg(tag, attributes, ...children) {
-    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const [key, value] of Object.entries(attributes))
-        element.setAttribute(key, String(value));
-    element.append(...children);
-    return element;
+    return filled(having(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), children);
 }
 
-/** @param {string} id */
-export function byId(id) {
-    return /** @type {HTMLElement} */ (document.getElementById(id));
+/**
+ * Says which thing an element stands for, so that it stays the same element when its siblings change.
+ * @template {Element} T @param {string} key @param {T} element
+ */
+export function keyed(key, element) {
+    return having(element, { "data-key": key });
 }
 
 /**
@@ -28,35 +44,49 @@ export function byId(id) {
  * @param {string} text
  */
 export function named(text) {
-    return withTip(html("bdi", "", visible(text)), text);
+    return html("bdi", "", visible(text));
 }
 
-/** @template {Element} T @param {T} element @param {string[]} lines */
-export function withTip(element, ...lines) {
-    element.setAttribute("data-tip", lines.filter(line => line !== "").map(visible).join("\n"));
-    return element;
+/** @param {string} className @param {string | null} text */
+export function paragraphs(className, text) {
+    return (text || "").split("\n").filter(Boolean).map(line => html("p", className, visible(line)));
 }
 
-/**
- * A labelled bar.
- * @param {Node} label @param {[string, number][]} parts tones and shares
- * @param {string} value
- */
-export function meter(label, parts, value) {
-    const fills = parts.map(([tone, share]) => {
+/** @param {string} label @param {() => void} onclick */
+export function button(label, onclick) {
+    return Object.assign(html("button", "", label), { onclick });
+}
+
+/** @param {[string, number][]} parts tones and shares */
+export function track(...parts) {
+    return html("span", "track", ...parts.map(([tone, share]) => {
         const fill = html("i", tone);
         fill.style.width = `${100 * share}%`;
         return fill;
-    });
-    return html("div", "meter", label, html("div", "track", ...fills), html("span", "", value));
+    }));
 }
 
 /**
- * A line across a picture, and its label in the left margin.
- * @param {number} left @param {number} right @param {number} y @param {string} label
+ * @template T
+ * @typedef {object} Column
+ * @property {string} heading
+ * @property {(item: T) => Child} cell
+ * @property {"words" | "figure"} [kind] "figure" by default; the first column has the names
  */
-export function gridLine(left, right, y, label) {
-    return svg("g", {},
-        svg("line", { class: "grid", x1: left, x2: right, y1: y, y2: y }),
-        svg("text", { x: left - 8, y: y + 4, "text-anchor": "end" }, label));
+
+/**
+ * On a narrow screen a row wraps, and its figures carry their headings. A row's note lies under it.
+ * @template T @param {Column<T>[]} columns @param {T[]} items
+ * @param {(item: T) => {key: string, tone: string, note?: string | null}} describe
+ */
+export function table(columns, items, describe) {
+    const kinds = columns.map(({ kind }, index) => index === 0 ? "name" : kind || "figure");
+    const headings = columns.map(({ heading }, index) => html("th", kinds[index], heading));
+    return html("table", "", html("thead", "", html("tr", "", ...headings)), ...items.map(item => {
+        const { key, tone, note } = describe(item);
+        const cells = columns.map(({ heading, cell }, index) =>
+            having(html("td", kinds[index], cell(item)), { "data-heading": heading }));
+        return keyed(key, html("tbody", tone, html("tr", "", ...cells), Boolean(note) && html("tr", "note",
+            having(html("td", "", ...paragraphs("", note || null)), { colspan: columns.length }))));
+    }));
 }

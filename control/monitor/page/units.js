@@ -18,6 +18,11 @@ export function count(value) {
     return scaled(value, 1000, ["", "k", "M", "G", "T"]);
 }
 
+/** @param {number} value */
+export function rows(value) {
+    return `${count(value)} ${value === 1 ? "row" : "rows"}`;
+}
+
 /** @param {number} bytes */
 export function size(bytes) {
     return scaled(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB", " PiB"]);
@@ -32,6 +37,11 @@ export function duration(seconds) {
     const [unit, name] = seconds < 60 ? [1, "s"] : seconds < 3600 ? [60, "min"] : seconds < 86400 ? [3600, "h"]
         : [86400, "d"];
     return `${Number((seconds / unit).toFixed(1))} ${name}`;
+}
+
+/** @param {number} seconds */
+export function ago(seconds) {
+    return `${seconds < 1 ? "<1 s" : duration(Math.round(seconds))} ago`;
 }
 
 /** @param {number} share */
