@@ -222,7 +222,7 @@ static bool expects_verdict(const struct alteration *self)
     const struct trial *trial = &job->record.trial;
     if (job->record.state != JOB_RUNNING || !trial_is_open(trial))
         return false;
-    bool is_restarting = job_is_settling(job);
+    bool is_restarting = job_is_settling(job) && !job_stands_by(job);
     VECTOR_EACH (reply, self->checked.replies) {
         const struct source_task *task = reply->state == REPLY_TOO_OLD ? find_task(job, reply->source) : NULL;
         if (reply->state == REPLY_TOO_OLD && text_list_has(&trial->sources, reply->source) &&

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "control/commit/catalog.h"
+#include "control/commit/kept_files.h"
 #include "drivers/system/doorbell.h"
 
 enum commit_status {
@@ -38,6 +39,9 @@ struct state_store {
      * ERROR_SINK_BEHIND, that a backup was put back; any other, that this writer has lost the store or cannot
      * write it. */
     bool (*keep_whole)(struct state_store *self, struct error *error);
+    /* The last finished commit's checkpoint as it is stored, and by source its catalogs. They hold until the
+     * next poll or load. */
+    const struct kept_files *(*show_state)(struct state_store *self, struct slice *checkpoint);
     void (*close)(struct state_store *self);
 
     uint64_t (*random_id)(void);

@@ -88,7 +88,8 @@ void feed_start(struct feed *self, int64_t now_ns)
     self->cores_open = self->context.cores->count;
     self->final_commit_begun = false;
     cadence_start(&self->cadence, self->context.options, now_ns);
-    self->start_commit = self->ledger.changed ? ledger_demand_commit(&self->ledger) : 0;
+    bool must_commit = self->ledger.changed || self->context.options->is_kept_in_sink;
+    self->start_commit = must_commit ? ledger_demand_commit(&self->ledger) : 0;
     char *prefix = ledger_staging_prefix(&self->ledger);
     command_cores(self,
                   (struct command){.kind = COMMAND_OPEN_FEED, .text = prefix, .output = output_of(self)});
@@ -118,6 +119,27 @@ void feed_fail(struct feed *self, const struct error *error)
     if (self->error.kind == ERROR_NONE)
         self->error = *error;
     feed_stop(self);
+}
+
+void feed_leave(struct feed *self, const struct error *error)
+{
+    self->error = *error;
+    self->completed = false;
+    feed_stop(self);
+}
+
+void feed_note_kept(struct feed *self, uint64_t commit, const uint64_t *release_positions)
+{
+    self->context.kept_commit = commit;
+    /* An earlier run's commit may lack some of the sources. */
+    VECTOR_EACH (task, self->tasks)
+        if (self->phase != FEED_OPENED && self->start_commit != 0 && commit >= self->start_commit)
+            task_on_commit_kept(task, release_positions[task->id]);
+}
+
+bool feed_may_start_sessions(const struct feed *self)
+{
+    return self->phase == FEED_RUNNING && safe_commit(&self->context) >= self->start_commit;
 }
 
 void feed_hold(struct feed *self, bool is_held)
@@ -154,12 +176,24 @@ static void begin_closing(struct feed *self, int64_t now_ns)
 {
     if (self->phase >= FEED_CLOSING)
         return;
-    bool drops = self->completed && self->error.kind == ERROR_NONE && self->ledger.checkpoint.is_export;
+    bool drops = self->completed && self->error.kind == ERROR_NONE && self->ledger.checkpoint.is_export &&
+                 safe_commit(&self->context) == self->ledger.durable_commit;
     self->phase = FEED_CLOSING;
     self->deadline_ns = now_ns + (drops ? DROP_PATIENCE_NS : CLOSE_PATIENCE_NS);
     command_cores(self, (struct command){.kind = COMMAND_CLOSE_FEED});
     VECTOR_EACH (task, self->tasks)
         task_close(task, drops);
+}
+
+bool feed_awaits_sink(const struct feed *self)
+{
+    return self->phase == FEED_DRAINING && self->final_commit_begun && !self->ledger.committing;
+}
+
+void feed_stop_awaiting(struct feed *self, int64_t now_ns)
+{
+    self->completed &= safe_commit(&self->context) == self->ledger.durable_commit;
+    begin_closing(self, now_ns);
 }
 
 static void note_failure(struct feed *self, const char *text)
@@ -329,7 +363,8 @@ static unsigned drive_commits(struct feed *self, int64_t now_ns)
         VECTOR_EACH (task, self->tasks)
             task_on_commit_done(task);
     }
-    if (status == COMMIT_FAILED || (status == COMMIT_DONE && self->final_commit_begun))
+    if (status == COMMIT_FAILED ||
+        (status == COMMIT_DONE && self->final_commit_begun && !self->context.options->is_kept_in_sink))
         begin_closing(self, now_ns);
     return status != COMMIT_RUNNING;
 }
@@ -503,6 +538,20 @@ static void check_store(struct feed *self)
     self->core_has_failed = false;
 }
 
+/* A folder that is only a cache may be filled again, so the feed just stops, and is opened anew. */
+static void go_back_to_checkpoint(struct feed *self)
+{
+    bool may_reopen =
+        self->context.options->is_kept_in_sink && self->loss.reason == NULL && self->error.kind == ERROR_NONE;
+    if (reload(self)) {
+        if (self->loss.reason != NULL)
+            store_loss(self);
+    } else if (may_reopen) {
+        self->error.kind = ERROR_NONE;
+        self->restarting = false;
+    }
+}
+
 static unsigned finish_closing(struct feed *self, int64_t now_ns)
 {
     bool relays_closed = all_tasks_are(self, TASK_CLOSED);
@@ -512,8 +561,8 @@ static unsigned finish_closing(struct feed *self, int64_t now_ns)
         note_failure(self, "the export is whole, but a source was not released; run `tidemark drop`");
     self->phase = FEED_STOPPED;
     check_store(self);
-    if ((self->restarting || self->loss.reason != NULL) && reload(self) && self->loss.reason != NULL)
-        store_loss(self);
+    if (self->restarting || self->loss.reason != NULL)
+        go_back_to_checkpoint(self);
     if (self->restarting && self->error.kind == ERROR_NONE)
         feed_start(self, now_ns);
     self->restarting = false;
@@ -538,7 +587,7 @@ static void compare_hash_keys(const struct feed *self, struct source_task *task)
 unsigned feed_poll(struct feed *self, int64_t now_ns)
 {
     unsigned work = 0;
-    bool may_start = self->phase == FEED_RUNNING && self->ledger.durable_commit >= self->start_commit;
+    bool may_start = feed_may_start_sessions(self);
     VECTOR_EACH (task, self->tasks) {
         work += task_poll(task, now_ns, may_start);
         if (task->traffic.has_new_hash_key)

@@ -6,7 +6,7 @@
  *
  * Invariants:
  *   1. There is one commit at a time, and none once the feed is CLOSING.
- *   2. No source is touched before the feed's id, after which it names what it holds, is durable.
+ *   2. No source is touched before the feed's id, after which it names what it holds, is in a safe commit.
  *   3. After a refused report or a failed commit, all that is not committed is thrown away. */
 #pragma once
 
@@ -63,6 +63,16 @@ void feed_start(struct feed *self, int64_t now_ns);
 void feed_stop(struct feed *self);
 /* The same for an error outside it, which becomes its own unless it has one. */
 void feed_fail(struct feed *self, const struct error *error);
+/* Stops it, as its folder no longer counts. This error, which may be none, replaces any other. */
+void feed_leave(struct feed *self, const struct error *error);
+/* For a feed that is kept in its sink: that has this commit, with these release positions by source. */
+void feed_note_kept(struct feed *self, uint64_t commit, const uint64_t *release_positions);
+/* Such a feed has made its last commit, and keeps its sessions so that it can release their logs. */
+bool feed_awaits_sink(const struct feed *self);
+/* The sink has all that it will get. */
+void feed_stop_awaiting(struct feed *self, int64_t now_ns);
+/* Its sessions may start. */
+bool feed_may_start_sessions(const struct feed *self);
 /* Makes a running feed's sources wait, or lets them go on. */
 void feed_hold(struct feed *self, bool is_held);
 /* Borrows the observer. */

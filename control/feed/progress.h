@@ -22,6 +22,7 @@ struct source_progress {
     VECTOR(struct stream_progress) streams; /* the last that each core reported */
     struct milestone committing;
     struct milestone durable;
+    uint64_t kept_position;      /* the release position of the newest commit that the sink keeps */
     int64_t published_from_wall; /* where the last commit took it from; 0 if that did not move it */
     uint64_t chunks_total;
     uint64_t chunks_left;

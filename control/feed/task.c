@@ -286,13 +286,23 @@ void task_attach(struct source_task *self, struct link *link, int64_t now_ns)
     self->retries.due_ns = self->retries.rescan_ns;
 }
 
+static uint64_t release_position(const struct source_task *self)
+{
+    return self->context->options->is_kept_in_sink ? self->progress.kept_position
+                                                   : self->progress.durable.release_position;
+}
+
+static bool awaits_safe_commit(const struct source_task *self)
+{
+    return safe_commit(self->context) < self->needed_commit;
+}
+
 void task_close(struct source_task *self, bool drops)
 {
     go_quiet(self);
     self->state = self->link != NULL && self->session.number != 0 ? TASK_CLOSING : TASK_CLOSED;
     if (self->state == TASK_CLOSING)
-        tell(self, (struct message){.kind = MESSAGE_CLOSE,
-                                    .close = {self->progress.durable.release_position, drops}});
+        tell(self, (struct message){.kind = MESSAGE_CLOSE, .close = {release_position(self), drops}});
 }
 
 static void commit_barrier_if_reached(struct source_task *self)
@@ -468,7 +478,8 @@ static unsigned keep_flowing(struct source_task *self, int64_t now_ns)
     }
     if (is_held && self->ticket.is_waiting)
         admission_leave(admission(self), &self->ticket);
-    if (self->session.barrier_state != BARRIER_COMMITTED || (is_held && !is_last(barrier)) ||
+    if (self->session.barrier_state != BARRIER_COMMITTED || awaits_safe_commit(self) ||
+        (is_held && !is_last(barrier)) ||
         (begins_scan(barrier) && !admission_take_turn(admission(self), &self->ticket, now_ns)))
         return 0;
     pass_barrier(self, now_ns);
@@ -513,7 +524,8 @@ static void check_fitness(struct source_task *self)
 
 static unsigned await_session(struct source_task *self, int64_t now_ns, bool may_start)
 {
-    may_start &= self->state == TASK_WAITING && self->error.kind <= ERROR_TRANSIENT;
+    may_start &=
+        self->state == TASK_WAITING && self->error.kind <= ERROR_TRANSIENT && !awaits_safe_commit(self);
     if (may_start) {
         heal_gap(self, now_ns);
         check_fitness(self);
@@ -554,11 +566,10 @@ int64_t task_prepare_sleep(const struct source_task *self, int64_t now_ns, struc
     return LESSER(turn_deadline(self), awaits_retry ? self->retries.due_ns : NEVER);
 }
 
-void task_on_commit_done(struct source_task *self)
+static void release_log(struct source_task *self)
 {
     struct task_session *session = &self->session;
-    progress_on_commit_done(&self->progress);
-    uint64_t position = self->progress.durable.release_position;
+    uint64_t position = release_position(self);
     if (self->state == TASK_RUNNING && position != session->released_position) {
         session->released_position = position;
         tell(self, (struct message){.kind = MESSAGE_RELEASE, .release_position = position});
@@ -567,8 +578,23 @@ void task_on_commit_done(struct source_task *self)
         if (!task_checkpoint(self)->scanning)
             retries_note_progress(&self->retries);
     }
+}
+
+void task_on_commit_kept(struct source_task *self, uint64_t position)
+{
+    self->progress.kept_position = position;
+    release_log(self);
+}
+
+void task_on_commit_done(struct source_task *self)
+{
+    struct task_session *session = &self->session;
+    progress_on_commit_done(&self->progress);
+    release_log(self);
     if (session->awaited_commit == 0 || session->awaited_commit > self->context->ledger->durable_commit)
         return;
+    if (self->state == TASK_FENCING || session->barrier.has_catalog)
+        self->needed_commit = session->awaited_commit;
     session->awaited_commit = 0;
     if (self->state == TASK_FENCING)
         self->state = TASK_WAITING;

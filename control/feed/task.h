@@ -9,9 +9,11 @@
  *
  * Invariants:
  *   1. A session starts only when all that the one before gave to the cores is committed or discarded.
- *   2. The relay is told to release its log only up to a position that a published commit holds.
+ *   2. The relay is told to release its log only up to a position that a safe commit holds.
  *   3. A source with a gap gets a session only for a rescan.
- *   4. There is one barrier at a time, and the relay passes it only once it is committed. */
+ *   4. There is one barrier at a time, and the relay passes it only once it is committed.
+ *   5. A session starts, and goes on with a new catalog, only from a safe commit. Either may change the
+ *      database. */
 #pragma once
 
 #include "control/feed/progress.h"
@@ -45,7 +47,14 @@ struct task_context {
     char *label;          /* what log lines start with: "feed NAME: ", or nothing */
     uint32_t feed_number; /* on the cores */
     bool is_held;         /* the sink is full or the feed is stopping, so sources wait at a barrier */
+    uint64_t kept_commit; /* the newest that the sink has, if it keeps the feed */
 };
+
+/* The newest commit that no later writer of the feed can be without. */
+static inline uint64_t safe_commit(const struct task_context *context)
+{
+    return context->options->is_kept_in_sink ? context->kept_commit : context->ledger->durable_commit;
+}
 
 /* What starts afresh with each session. */
 struct task_session {
@@ -75,6 +84,7 @@ struct source_task {
     struct ticket ticket;
     struct retries retries;
     struct traffic traffic;
+    uint64_t needed_commit; /* it waits until this is safe: that of its last fence, or new catalog */
 
     unsigned dismissals; /* of silent relays, since it last caught up */
     bool rescan_owed;
@@ -144,3 +154,4 @@ void task_close(struct source_task *self, bool drops);
 /* For a part of a report that progress_continues has accepted. */
 void task_apply_stream(struct source_task *self, uint32_t core, const struct stream_progress *stream);
 void task_on_commit_done(struct source_task *self);
+void task_on_commit_kept(struct source_task *self, uint64_t position);

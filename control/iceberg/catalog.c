@@ -87,6 +87,15 @@ bool iceberg_catalog_check(const struct text_list *assignments, struct error *er
     return is_valid;
 }
 
+bool iceberg_catalog_is_named(const struct text_list *assignments)
+{
+    const struct option_spec *catalog = option_find(iceberg_catalog_options, "catalog");
+    VECTOR_EACH (assignment, *assignments)
+        if (option_find(iceberg_catalog_options, *assignment) == catalog)
+            return true;
+    return false;
+}
+
 struct iceberg_catalog *iceberg_catalog_open(struct store *sink, const struct text_list *assignments,
                                              const atomic_bool *must_stop, struct error *error)
 {

@@ -10,6 +10,7 @@ extern const struct option_spec iceberg_catalog_options[];
 
 /* Of NAME=VALUE, among those of other options. They may be NULL. */
 bool iceberg_catalog_check(const struct text_list *assignments, struct error *error);
+bool iceberg_catalog_is_named(const struct text_list *assignments);
 /* Checks the same, and reaches for nothing. Borrows the store and `must_stop`, which may be NULL. */
 struct iceberg_catalog *iceberg_catalog_open(struct store *sink, const struct text_list *assignments,
                                              const atomic_bool *must_stop, struct error *error);

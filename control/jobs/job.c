@@ -49,6 +49,7 @@ void job_store_or_warn(const struct job *self)
 static void close_feed(struct job *self)
 {
     job_spool_close(&self->spool);
+    self->is_opening = false;
     feed_destroy(self->feed);
     self->feed = NULL;
     if (self->store != NULL) {
@@ -108,26 +109,70 @@ static bool open_feed(struct job *self, struct error *error)
     return true;
 }
 
-bool job_open(struct job *self, struct error *error)
+static struct keeper_context keeper_context_of(const struct job *self)
+{
+    return (struct keeper_context){self->settings, &self->record.spec, self->root};
+}
+
+static bool prepare(struct job *self, struct error *error)
 {
     const struct platform *platform = self->settings->platform;
-    INVARIANT(self->feed == NULL && !job_has_ended(self));
+    INVARIANT(self->feed == NULL && !self->is_opening && !job_has_ended(self));
+    job_keeper_close(&self->spool.keeping);
     self->must_restart = false;
     if (!platform->is_claimed(&self->claim))
         platform->release(&self->claim);
-    if (job_spec_options(&self->record.spec, self->settings->default_options, &self->options, error) &&
-        (self->claim.lock >= 0 || platform->claim(&self->claim, self->root, error)) &&
-        job_spool_open(&self->spool, &self->options, error) && open_feed(self, error) &&
-        job_store(self, error))
-        return true;
+    return job_spec_options(&self->record.spec, self->settings->default_options, &self->options, error) &&
+           (self->claim.lock >= 0 || platform->claim(&self->claim, self->root, error));
+}
+
+static bool load(struct job *self, struct error *error)
+{
+    return job_spool_open(&self->spool, &self->options, error) && open_feed(self, error) &&
+           job_store(self, error);
+}
+
+/* Returns false. */
+static bool give_up_opening(struct job *self)
+{
     close_feed(self);
-    platform->release(&self->claim);
+    self->settings->platform->release(&self->claim);
     return false;
+}
+
+bool job_open(struct job *self, struct error *error)
+{
+    struct job_keeper *keeping = &self->spool.keeping;
+    if (!prepare(self, error) || !job_keeper_begin(keeping, keeper_context_of(self), &self->options, error))
+        return give_up_opening(self);
+    self->is_opening = keeping->keeper != NULL || self->settings->cores->count == 0;
+    return (self->is_opening ? job_store(self, error) : load(self, error)) || give_up_opening(self);
+}
+
+bool job_can_finish_opening(const struct job *self)
+{
+    return self->is_opening && !job_keeper_is_busy(&self->spool.keeping);
+}
+
+bool job_finish_opening(struct job *self, struct error *error)
+{
+    enum takeover_outcome outcome = job_keeper_take_outcome(&self->spool.keeping, error);
+    self->is_opening = false;
+    self->spool.status.error.kind = ERROR_NONE;
+    self->options.is_kept_in_sink = outcome == TAKEOVER_KEPT;
+    return ((outcome == TAKEOVER_KEPT || outcome == TAKEOVER_SPOOLED) && load(self, error)) ||
+           give_up_opening(self);
+}
+
+bool job_stands_by(const struct job *self)
+{
+    return self->is_opening && job_keeper_stands_by(&self->spool.keeping, &self->spool.status);
 }
 
 void job_set_state(struct job *self, enum job_state state)
 {
     INVARIANT(state == JOB_CANCELED || (state <= JOB_PAUSED && !job_has_ended(self)));
+    self->spool.keeping.has_held &= state == self->record.state;
     self->record.state = state;
     if (state != JOB_PAUSED)
         self->record.error.kind = ERROR_NONE;
@@ -154,17 +199,21 @@ void job_owe_rescan(struct job *self, const char *source)
 bool job_owe_table_rescans(struct job *self, const struct text_list *sources, const struct text_list *tables,
                            struct error *error)
 {
-    /* Only an open feed knows its tables. */
+    if (self->is_opening)
+        return error_set(
+            error, ERROR_FATAL,
+            "the feed is being taken over, and does not know its tables yet; try again once it runs");
+    /* Only an open feed knows its tables. One that is opened just for that has not been taken over. */
     bool was_open = self->feed != NULL;
-    if (!was_open && !job_open(self, error))
-        return false;
+    if (!was_open && !(prepare(self, error) && load(self, error)))
+        return give_up_opening(self);
     bool valid = owed_tables_add(&self->record.table_rescans, self->feed, sources, tables, error);
-    if (valid && self->feed->phase == FEED_OPENED)
+    if (!was_open)
+        close_feed(self);
+    else if (valid && self->feed->phase == FEED_OPENED)
         owed_tables_give(&self->record.table_rescans, self->feed);
     else if (valid)
         self->must_restart = true;
-    else if (!was_open)
-        close_feed(self);
     return valid;
 }
 
@@ -321,11 +370,13 @@ static void finish_run(struct job *self)
         slots_keep_links(&record->slots, feed);
     held_logs_note(&record->slots, feed, self->settings->platform->wall_ns());
     record->sink_complete = self->spool.status.resolved;
+    const struct keeper *keeper = self->spool.keeping.keeper;
+    bool was_replaced = keeper != NULL && keeper->tenure.is_lost;
     close_feed(self);
     if (goes_back)
         job_alter(self, before, false);
     job_store_or_warn(self);
-    if (has_undelivered(self) && !job_is_settling(self))
+    if (has_undelivered(self) && !job_is_settling(self) && !was_replaced)
         warn_of_undelivered(self);
 }
 
@@ -398,9 +449,13 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
     unsigned work = is_in_motion(feed) ? feed_poll(feed, now_ns) : 0;
     if (feed->phase == FEED_RUNNING)
         watch_relays(self, now_ns);
-    job_spool_poll(&self->spool, now_ns);
+    work += job_spool_poll(&self->spool, now_ns);
     if (!self->must_restart && trial_follow(&self->record.trial, feed, &self->spool))
         job_store_or_warn(self);
+    if (feed_awaits_sink(feed) && job_spool_drain(&self->spool, choose_drain(self), now_ns)) {
+        feed_stop_awaiting(feed, now_ns);
+        work++;
+    }
     bool is_over = feed->phase == FEED_STOPPED && job_spool_drain(&self->spool, choose_drain(self), now_ns);
     count_commit(self);
     if (is_over)
@@ -408,19 +463,62 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
     return work + is_over;
 }
 
-unsigned job_poll(struct job *self, int64_t now_ns)
+static void open_if_wanted(struct job *self)
 {
+    if (self->is_opening && (!job_is_settling(self) || self->must_restart)) {
+        close_feed(self);
+        self->spool.status.error.kind = ERROR_NONE;
+    }
+    if (!job_is_settling(self))
+        return;
     struct error error;
-    if (self->feed == NULL && job_is_settling(self) && !job_open(self, &error)) {
+    bool can_finish = job_can_finish_opening(self) && self->settings->cores->count > 0;
+    if (self->is_opening)
+        job_keeper_watch(&self->spool.keeping, &self->spool.status);
+    if (self->is_opening ? !can_finish || job_finish_opening(self, &error) : job_open(self, &error))
+        return;
+    struct job_spec before;
+    if (can_finish && trial_fail_takeover(&self->record.trial, &error, &before)) {
+        log_warning("feed %s: an alteration is taken back: %s", self->record.spec.name, error.text);
+        job_alter(self, before, false);
+    } else {
         stop_for_error(self, &error, ON_ERROR_PAUSE);
+    }
+    job_store_or_warn(self);
+}
+
+/* A feed that is moved is made on one appliance and canceled on the other, whose slots are the same. */
+static bool may_release_slots(struct job *self)
+{
+    struct job_keeper *keeping = &self->spool.keeping;
+    self->has_asked &= job_is_releasing(self);
+    if (self->feed != NULL || self->has_asked || !job_is_releasing(self) || self->is_opening)
+        return !self->is_opening;
+    if (keeping->keeper == NULL)
+        job_keeper_ask(keeping, keeper_context_of(self));
+    if (job_keeper_is_busy(keeping))
+        return false;
+    struct error error;
+    if (job_keeper_take_outcome(keeping, &error) == TAKEOVER_OTHERS) {
+        log_info("feed %s leaves its sources as they are: %.*s", self->record.spec.name,
+                 (int)strcspn(error.text, ";"), error.text);
+        slots_abandon(&self->record.slots);
         job_store_or_warn(self);
     }
+    job_keeper_close(keeping);
+    return self->has_asked = true;
+}
+
+unsigned job_poll(struct job *self, int64_t now_ns)
+{
+    if (self->feed == NULL)
+        open_if_wanted(self);
     unsigned work = self->feed != NULL ? run_feed(self, now_ns) : 0;
     if (self->feed == NULL && job_has_ended(self))
         self->settings->platform->release(&self->claim);
     struct release_context release = {self->settings, self->record.spec.name, self->root, self->feed, false};
     work += held_logs_poll(&self->record.slots, &release, now_ns);
-    work += slots_poll(&self->record.slots, &release, now_ns);
+    work += may_release_slots(self) ? slots_poll(&self->record.slots, &release, now_ns) : 0;
     if (release.has_changed)
         job_store_or_warn(self);
     job_counters_follow(&self->counters, self->record.error.kind != ERROR_NONE,

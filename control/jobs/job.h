@@ -11,7 +11,8 @@
  *   1. A job that has ended never runs again.
  *   2. A feed is open only while its folder is claimed, and is closed only after its delivery has ended.
  *   3. That a slot is used is stored before a relay is told to make it.
- *   4. A feed whose slots are in use opens only on the state that named them. */
+ *   4. A feed whose slots are in use opens only on the state that named them.
+ *   5. A slot is not released if the sink says that another writer has the feed. */
 #pragma once
 
 #include "control/jobs/job_file.h"
@@ -30,6 +31,8 @@ struct job {
     struct job_spool spool;
     struct lag_warnings warnings;
     bool must_restart;
+    bool is_opening;  /* its options are read and its folder claimed, and its feed awaits the takeover */
+    bool has_asked;   /* the sink about the slots that it is releasing */
     bool is_stopping; /* with the process */
     bool is_hurried;  /* and does not wait for its delivery */
 
@@ -51,8 +54,14 @@ struct job *job_load(const struct job_settings *settings, const char *file_name,
 void job_destroy(struct job *self);
 /* Destroys the job that had its name, and goes on with its counters. */
 void job_replace(struct job *self, struct job *old);
-/* Claims the sink and loads the feed, which the next poll starts. */
+/* Claims the sink and loads the feed, which the next poll starts. A feed that must first be taken over is
+ * loaded by a later poll, once there are cores. */
 bool job_open(struct job *self, struct error *error);
+/* That takeover has ended. */
+bool job_can_finish_opening(const struct job *self);
+bool job_finish_opening(struct job *self, struct error *error);
+/* It has found its feed in the sink, and waits for that feed's writer or for the sink. */
+bool job_stands_by(const struct job *self);
 bool job_store(const struct job *self, struct error *error);
 /* For changes that no one asked for, and that a restart would find out again. */
 void job_store_or_warn(const struct job *self);

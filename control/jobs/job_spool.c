@@ -3,6 +3,7 @@
 #include "control/jobs/job_loss.h"
 #include "control/spool/audit.h"
 #include "dataplane/format/choice.h"
+#include "drivers/system/log.h"
 
 #define CHECK_INTERVAL_NS (50 * MILLISECOND)
 #define CHECK_INTERVAL_PER_FILE_NS (100 * MICROSECOND)
@@ -36,7 +37,8 @@ static struct delivery *open_delivery(const struct job_spool *self, const struct
                                                  .is_rescanning = self->context.rescans->count > 0 ||
                                                                   options->on_gap == ON_GAP_RESCAN,
                                                  .bell = settings->bell,
-                                                 .runner = settings->platform->deliveries},
+                                                 .runner = settings->platform->deliveries,
+                                                 .keeper = self->keeping.keeper},
                       error);
     free(label);
     return delivery;
@@ -132,6 +134,8 @@ bool job_spool_open(struct job_spool *self, const struct feed_options *options, 
 void job_spool_attach(struct job_spool *self, struct feed *feed)
 {
     self->feed = feed;
+    if (self->keeping.keeper != NULL)
+        keeper_attach(self->keeping.keeper, feed->ledger.store);
     if (kind_of(self)->has_spool)
         feed_observe_commits(feed, &self->observer);
 }
@@ -140,6 +144,7 @@ void job_spool_close(struct job_spool *self)
 {
     delivery_close(self->delivery);
     self->delivery = NULL;
+    job_keeper_close(&self->keeping);
     self->feed = NULL;
 }
 
@@ -217,6 +222,8 @@ static void notice_end(struct job_spool *self)
         return;
     self->watch.has_seen_end = true;
     read_delivery(self);
+    if (job_keeper_answer_end(&self->keeping, self->feed, &self->status.error))
+        return;
     enum loss_state loss = settle_loss(self);
     if (loss == LOSS_WRITTEN_OFF)
         renew_delivery(self);
@@ -228,6 +235,20 @@ static void notice_end(struct job_spool *self)
         feed_fail(self->feed, &self->status.error);
     else if (self->watch.has_seen_end)
         stop_feed(self);
+}
+
+/* The job opens it again, which waits for the sink. */
+static void let_go_if_cut_off(struct job_spool *self, int64_t now_ns)
+{
+    if (self->status.error.kind != ERROR_TRANSIENT ||
+        !job_keeper_should_let_go(&self->keeping, self->feed, now_ns))
+        return;
+    log_warning(
+        "%sthe feed lets go of its sources until the sink answers, so that another machine can take it over",
+        self->feed->context.label);
+    self->keeping.has_let_go = true;
+    delivery_stop(self->delivery);
+    feed_stop(self->feed);
 }
 
 static void watch_delivery(struct job_spool *self, int64_t now_ns)
@@ -244,6 +265,7 @@ static void watch_delivery(struct job_spool *self, int64_t now_ns)
     if (now_ns >= watch->next_check_ns) {
         read_delivery(self);
         watch->next_check_ns = now_ns + CHECK_INTERVAL_NS;
+        let_go_if_cut_off(self, now_ns);
     }
 }
 
@@ -264,14 +286,15 @@ static void watch_reader(struct job_spool *self, int64_t now_ns)
         watch->next_check_ns = now_ns;
 }
 
-void job_spool_poll(struct job_spool *self, int64_t now_ns)
+unsigned job_spool_poll(struct job_spool *self, int64_t now_ns)
 {
     struct feed *feed = self->feed;
     if (!kind_of(self)->has_spool)
-        return;
+        return 0;
     (self->delivery != NULL ? watch_delivery : watch_reader)(self, now_ns);
     feed_hold(feed,
               self->watch.weight + ledger_bytes_in_hand(&feed->ledger) >= feed->context.options->spool_size);
+    return job_keeper_tell(&self->keeping, feed);
 }
 
 int64_t job_spool_sleep_ns(const struct job_spool *self, int64_t now_ns)
@@ -279,8 +302,10 @@ int64_t job_spool_sleep_ns(const struct job_spool *self, int64_t now_ns)
     const struct feed *feed = self->feed;
     if (feed == NULL || !kind_of(self)->has_spool)
         return NEVER;
-    bool is_busy = feed->context.is_held || (self->delivery != NULL &&
-                                             (self->status.spooled_files > 0 || feed->phase != FEED_RUNNING));
+    bool is_busy =
+        feed->context.is_held ||
+        (self->delivery != NULL && (self->status.spooled_files > 0 || self->status.error.kind != ERROR_NONE ||
+                                    feed->phase != FEED_RUNNING));
     return is_busy ? GREATER(self->watch.next_check_ns - now_ns, 0) : NEVER;
 }
 

@@ -3,8 +3,7 @@
  * For a sink without a spool, all of this does nothing. */
 #pragma once
 
-#include "control/jobs/job_settings.h"
-#include "control/jobs/job_spec.h"
+#include "control/jobs/job_keeper.h"
 
 /* What it borrows from its job. */
 struct spool_context {
@@ -21,6 +20,7 @@ struct job_spool {
     const struct sink_kind *kind;  /* see sink_kind_delivering */
     struct delivery_status status; /* of a remote sink; it outlasts a run */
     struct completeness delivered; /* likewise */
+    struct job_keeper keeping;
 
     /* Of this run. */
     struct feed *feed;
@@ -51,8 +51,8 @@ bool job_spool_check_sink(const struct job_spool *self, const struct job_spec *a
 bool job_spool_is_ready(const struct job_spool *self);
 /* Its delivery has reached the sink in this run, and found it fit. */
 bool job_spool_has_connected(const struct job_spool *self);
-/* After each turn of its feed. */
-void job_spool_poll(struct job_spool *self, int64_t now_ns);
+/* After each turn of its feed. Returns the work done. */
+unsigned job_spool_poll(struct job_spool *self, int64_t now_ns);
 int64_t job_spool_sleep_ns(const struct job_spool *self, int64_t now_ns);
 
 enum drain {
@@ -61,7 +61,7 @@ enum drain {
     DRAIN_ALL,
 };
 
-/* Once its feed has stopped. Returns whether the delivery has too. */
+/* Once its feed has made its last commit. Returns whether the delivery has ended. */
 bool job_spool_drain(struct job_spool *self, enum drain drain, int64_t now_ns);
 /* NULL unless it has a delivery. */
 const struct delivery_status *job_spool_status(const struct job_spool *self);

@@ -167,7 +167,7 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
         .folder = job->claim.root != NULL ? job->claim.root : job->folder,
         .state = record->state,
         .error = text_of(&record->error),
-        .is_settling = job_is_settling(job),
+        .is_settling = job_is_settling(job) && !job_stands_by(job),
         .refusal = record->trial.refusal,
         .is_open = job->feed != NULL,
         .is_stopping = job->is_stopping,

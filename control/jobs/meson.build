@@ -2,6 +2,7 @@ control_sources += files(
     'held_logs.c',
     'job.c',
     'job_file.c',
+    'job_keeper.c',
     'job_loss.c',
     'job_spec.c',
     'job_spool.c',

@@ -78,8 +78,7 @@ bool slots_note_use(struct slots *self, const struct feed *feed)
 {
     bool changed = false;
     VECTOR_EACH (task, feed->tasks) {
-        if (task->state != TASK_WAITING || task->link == NULL ||
-            feed->ledger.durable_commit < feed->start_commit)
+        if (task->state != TASK_WAITING || task->link == NULL || !feed_may_start_sessions(feed))
             continue;
         struct slot *slot = &self->items[task - feed->tasks.items];
         changed |= !slot->is_used;

@@ -35,21 +35,34 @@ static bool is_to_blame(const struct trial *self, const struct feed *feed, const
     return self->awaits_sink && job_spool_status(spool)->error.kind == ERROR_FATAL;
 }
 
+static void take_back(struct trial *self, const struct error *error, struct job_spec *before)
+{
+    char *refusal =
+        self->is_awaited
+            ? text_copy(error->text)
+            : text_format("what `feed alter` could not check was refused, and is taken back; alter "
+                          "the feed again, or clear this with `feed resume`: %s",
+                          error->text);
+    *before = self->before;
+    self->before = (struct job_spec){0};
+    trial_free(self);
+    self->refusal = refusal;
+}
+
 bool trial_fail(struct trial *self, const struct feed *feed, const struct job_spool *spool,
                 struct job_spec *before)
 {
     if (!trial_is_open(self) || feed->error.kind == ERROR_NONE || !is_to_blame(self, feed, spool))
         return false;
-    char *refusal =
-        self->is_awaited
-            ? text_copy(feed->error.text)
-            : text_format("what `feed alter` could not check was refused, and is taken back; alter "
-                          "the feed again, or clear this with `feed resume`: %s",
-                          feed->error.text);
-    *before = self->before;
-    self->before = (struct job_spec){0};
-    trial_free(self);
-    self->refusal = refusal;
+    take_back(self, &feed->error, before);
+    return true;
+}
+
+bool trial_fail_takeover(struct trial *self, const struct error *error, struct job_spec *before)
+{
+    if (!trial_is_open(self) || !self->awaits_sink)
+        return false;
+    take_back(self, error, before);
     return true;
 }
 

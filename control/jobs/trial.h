@@ -28,6 +28,8 @@ bool trial_follow(struct trial *self, const struct feed *feed, const struct job_
  * specification to go back to. */
 bool trial_fail(struct trial *self, const struct feed *feed, const struct job_spool *spool,
                 struct job_spec *before);
+/* The same for a feed that could not be opened, as its takeover has failed. */
+bool trial_fail_takeover(struct trial *self, const struct error *error, struct job_spec *before);
 
 /* NULL if there is nothing to store. */
 json_t *trial_json(const struct trial *self);

@@ -52,6 +52,9 @@ static const struct option_spec option_table[] = {
      "under run, the sources that may scan or catch up at once"},
     {"spool_size", OPTION_SIZE, FIELD(spool_size), "256MiB", NULL, FILE_SIZE_MAX,
      "with {names,} or --sink -, sources wait while this much is not delivered"},
+    {"release", OPTION_CHOICE, FIELD(release), "delivered", "delivered|spooled", 0,
+     "with S3, where rows must be before their log is released; a feed keeps what it has unless this is "
+     "given"},
     {"max_row_size", OPTION_SIZE, FIELD(source.max_row_bytes), "64MiB", NULL, ROW_SIZE_MAX,
      "a larger row stops its source"},
     {"scan_connections", OPTION_COUNT, FIELD(source.scan_connections), "2", NULL, SCAN_LANES_MAX,
@@ -98,6 +101,7 @@ bool options_set(struct feed_options *options, const char *assignment, struct er
     options->initial_scan_was_given |= option->offset == FIELD(source.initial_scan);
     options->compression_was_given |= option->offset == FIELD(compression);
     options->policy_was_given |= option->offset == FIELD(source.schema_change_policy);
+    options->release_was_given |= option->offset == FIELD(release);
     bool is_bare_resolved = option->offset == FIELD(resolved_interval_ns) && strchr(assignment, '=') == NULL;
     return option_assign(option, is_bare_resolved ? "resolved=" RESOLVED_INTERVAL : assignment, options,
                          error);

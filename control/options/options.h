@@ -21,6 +21,12 @@ enum on_gap {
     ON_GAP_RESCAN,
 };
 
+/* When a source's log is released: once its rows are in the sink, or in the spool. */
+enum release {
+    RELEASE_DELIVERED,
+    RELEASE_SPOOLED,
+};
+
 struct feed_options {
     struct source_settings source;
     int64_t checkpoint_interval_ns;
@@ -35,6 +41,7 @@ struct feed_options {
     enum distribution_strategy strategy;
     enum on_error on_error;
     enum on_gap on_gap;
+    enum release release;
     double balance_sensitivity;
     uint64_t cores; /* the set that it may use */
     int64_t lagging_threshold_ns;
@@ -45,6 +52,8 @@ struct feed_options {
     bool until_now;
     bool compression_was_given;
     bool policy_was_given;
+    bool release_was_given;
+    bool is_kept_in_sink; /* so a commit counts only once the sink has it; see feed_note_kept */
     bool initial_scan_was_given;
     char *sink_label; /* see sink_label(); may be NULL */
     struct text_list rescanned_sources;

@@ -28,7 +28,9 @@ struct delivery {
     char *root;
     char *label;
     char *uri;
-    struct destination *destination;
+    struct destination *destination; /* NULL if it runs a takeover */
+    struct takeover *takeover;
+    struct keeper *keeper; /* may be NULL */
     struct doorbell *bell;
     const struct delivery_runner *runner;
     void *started;
@@ -42,6 +44,7 @@ struct delivery {
     struct back_off back_off;
     int64_t give_up_ns;
     int64_t round_high_water;
+    const struct spooled_files *round_files;
 
     pthread_mutex_t storing;
     struct buffer stored; /* the record's file, under that lock; empty until it has one */
@@ -78,9 +81,9 @@ static void unlock_and_tell(struct delivery *self)
     unlock(self);
 }
 
-static void note_progress(struct destination_host *host)
+static void note_movement(void *delivery)
 {
-    struct delivery *self = (struct delivery *)host;
+    struct delivery *self = delivery;
     lock(self);
     self->moved_ns = self->runner->steady_ns();
     unlock(self);
@@ -97,6 +100,7 @@ static void note_trouble(struct destination_host *host, const struct error *trou
     if (!self->host.must_stop) {
         self->status.retries++;
         self->status.error = *trouble;
+        self->status.awaits_writer = false;
     }
     unlock(self);
     if (should_warn)
@@ -123,6 +127,20 @@ static void fail(struct delivery *self, const struct error *error)
         error_set(&self->status.error, ERROR_FATAL, "%s", error->text);
     self->host.must_stop = true;
     unlock_and_tell(self);
+}
+
+/* Shows the sink that its writer lives, and stops the delivery if there is another. */
+static void beat(struct delivery *self)
+{
+    struct error error;
+    if (self->keeper != NULL && !tenure_beat(&self->keeper->tenure, &error))
+        fail(self, &error);
+}
+
+static void note_progress(struct destination_host *host)
+{
+    note_movement(host);
+    beat((struct delivery *)host);
 }
 
 /* Counts the failure, and says for how long to back off. An error that is not transient stops it. */
@@ -152,7 +170,9 @@ static int64_t due_ns(const struct delivery *self)
 {
     if (!self->is_connected)
         return back_off_end(self, self->back_off);
-    return self->may_have_files || self->no_more_files || self->host.must_stop ? 0 : NEVER;
+    if (self->may_have_files || self->no_more_files || self->host.must_stop)
+        return 0;
+    return self->keeper != NULL ? tenure_beat_due(&self->keeper->tenure) : NEVER;
 }
 
 /* Until then, or until something changes. Returns false if that time has come already. */
@@ -175,6 +195,7 @@ static bool retry(struct destination_host *host, unsigned *failures, const struc
     if (self->no_more_files != back_off.was_finishing)
         *failures = 0;
     unlock(self);
+    beat(self);
     return !self->host.must_stop;
 }
 
@@ -244,6 +265,7 @@ static bool confirm(struct destination_host *host, const struct spooled_file *fi
     lock(self);
     backlog_advance(&self->backlog, last->path);
     unlock(self);
+    beat(self);
     return true;
 }
 
@@ -294,6 +316,8 @@ static bool begin_round(struct delivery *self)
     completeness_free(&self->host.complete);
     self->host.complete = completeness_copy(&self->complete);
     self->round_high_water = self->high_water;
+    if (self->keeper != NULL)
+        keeper_begin_round(self->keeper);
     unlock(self);
     if (is_last != self->back_off.was_finishing)
         self->failures = 0;
@@ -313,18 +337,61 @@ static void note_current(struct destination_host *host)
     unlock(self);
 }
 
+static bool save_round(struct delivery *self, const struct local_files *more, struct error *error)
+{
+    return keeper_save(self->keeper, &self->host.record, self->round_files, more, error);
+}
+
+static void tell_kept(struct delivery *self)
+{
+    keeper_end_round(self->keeper);
+    doorbell_ring(self->bell);
+}
+
+/* Its rows count as in the sink from here on, as they may have to wait long for a snapshot. */
+static bool save_for_destination(struct destination_host *host, const struct local_files *own,
+                                 struct error *error)
+{
+    struct delivery *self = (struct delivery *)host;
+    bool is_saved = save_round(self, own, error);
+    if (is_saved)
+        tell_kept(self);
+    return is_saved;
+}
+
+static bool send_round(struct delivery *self, const struct spooled_files *files, bool is_last,
+                       struct error *error)
+{
+    struct destination *destination = self->destination;
+    bool saves = self->keeper != NULL && destination->tend == NULL;
+    self->round_files = files;
+    if ((saves && !save_round(self, &(struct local_files){0}, error)) ||
+        (files->count > 0 && !destination->send(destination, files, error)) ||
+        (destination->tend != NULL && !destination->tend(destination, is_last, error)))
+        return false;
+    if (saves)
+        tell_kept(self);
+    /* The last image has none of the files, so a later writer will not send them again. */
+    return self->keeper == NULL || !is_last ||
+           ((!saves || save_round(self, &(struct local_files){0}, error)) &&
+            keeper_leave(self->keeper, error));
+}
+
 static bool send_spool(struct delivery *self, bool is_last, struct error *error)
 {
     struct spooled_files files = {0};
     bool succeeded = spool_audit(self->host.spool, self->host.feed_id, &self->host.record, &files, error);
+    if (self->keeper != NULL)
+        keeper_limit(self->keeper, &files);
     lock(self);
-    backlog_describe(&self->backlog, &files, !is_last);
+    backlog_describe(&self->backlog, &files, !is_last && self->keeper == NULL);
     unlock(self);
     struct destination *destination = self->destination;
-    if (succeeded && !self->host.must_stop && (!is_last || files.count > 0 || destination->tend != NULL)) {
+    bool has_work = !is_last || files.count > 0 || destination->tend != NULL ||
+                    (self->keeper != NULL && self->keeper->checkpoint.commit != 0);
+    if (succeeded && !self->host.must_stop && has_work) {
         succeeded = (self->is_connected || connect_to_sink(self, &files, error)) &&
-                    (files.count == 0 || destination->send(destination, &files, error)) &&
-                    (destination->tend == NULL || destination->tend(destination, is_last, error));
+                    send_round(self, &files, is_last, error);
         self->is_connected = true;
         if (!succeeded)
             look_for_loss(self, &files);
@@ -335,10 +402,19 @@ static bool send_spool(struct delivery *self, bool is_last, struct error *error)
     return succeeded;
 }
 
+/* A sink that a new feed cannot reach is more likely mistyped than down. */
+static void back_off_or_give_up(struct delivery *self, struct error *error)
+{
+    if (!self->is_ready && !self->host.must_stop && self->runner->steady_ns() >= self->give_up_ns)
+        error->kind = ERROR_FATAL;
+    self->back_off = note_failure(self, &self->failures, error);
+}
+
 /* Returns whether all is delivered. */
 static bool run_round(struct delivery *self)
 {
     struct error error;
+    beat(self);
     bool is_last = begin_round(self);
     if (send_spool(self, is_last, &error)) {
         self->failures = 0;
@@ -350,20 +426,49 @@ static bool run_round(struct delivery *self)
     self->is_connected = false;
     if (!self->host.is_new && error.kind == ERROR_TRANSIENT)
         become_ready(self);
-    /* A sink that a new feed cannot reach is more likely mistyped than down. */
-    if (!self->is_ready && !self->host.must_stop && self->runner->steady_ns() >= self->give_up_ns)
-        error.kind = ERROR_FATAL;
-    self->back_off = note_failure(self, &self->failures, &error);
+    back_off_or_give_up(self, &error);
+    return false;
+}
+
+static void note_wait(struct delivery *self, const struct error *cause)
+{
+    lock(self);
+    bool is_news = self->status.error.kind == ERROR_NONE || strcmp(self->status.error.text, cause->text) != 0;
+    self->status.error = *cause;
+    self->status.awaits_writer = true;
+    unlock(self);
+    if (is_news)
+        log_info("%s%s", self->label, cause->text);
+    self->failures = 0;
+    self->back_off = (struct back_off){.until_ns = self->runner->steady_ns() + self->takeover->pause_ns};
+}
+
+/* Returns whether the feed can be opened. */
+static bool run_takeover(struct delivery *self)
+{
+    struct error error;
+    enum takeover_outcome outcome = takeover_step(self->takeover, &error);
+    self->is_ready = self->takeover->has_met_feed;
+    if (outcome == TAKEOVER_KEPT || outcome == TAKEOVER_SPOOLED) {
+        note_success(self);
+        return true;
+    }
+    if (outcome == TAKEOVER_WAITS)
+        note_wait(self, &error);
+    else
+        back_off_or_give_up(self, &error);
+    doorbell_ring(self->bell);
     return false;
 }
 
 void delivery_step(struct delivery *self)
 {
     INVARIANT(!self->has_ended);
-    bool is_done = !self->host.must_stop && run_round(self);
+    bool is_done = !self->host.must_stop && (self->takeover != NULL ? run_takeover : run_round)(self);
     if (!is_done && !self->host.must_stop)
         return;
-    self->destination->disconnect(self->destination);
+    if (self->destination != NULL)
+        self->destination->disconnect(self->destination);
     self->has_ended = true;
     doorbell_ring(self->bell);
 }
@@ -450,7 +555,7 @@ static bool adopt_record(struct delivery *self, const struct delivery_settings *
                                  &self->host.is_new, error);
 }
 
-struct delivery *delivery_open(struct delivery_settings settings, struct error *error)
+static struct delivery *create(struct delivery_settings settings)
 {
     struct delivery *self = NEW(struct delivery);
     self->root = text_copy(settings.spool.root);
@@ -460,6 +565,7 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
                                            .label = self->label,
                                            .store_record = store_record,
                                            .confirm = confirm,
+                                           .save = save_for_destination,
                                            .note_progress = note_progress,
                                            .note_trouble = note_trouble,
                                            .retry = retry,
@@ -471,6 +577,14 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
     pthread_mutex_init(&self->lock, NULL);
     pthread_mutex_init(&self->storing, NULL);
     pthread_cond_init(&self->changed, NULL);
+    return self;
+}
+
+struct delivery *delivery_open(struct delivery_settings settings, struct error *error)
+{
+    struct delivery *self = create(settings);
+    self->keeper = settings.keeper;
+    self->host.guard = self->keeper != NULL ? &self->keeper->tenure.guard : NULL;
     self->destination = open_destination(self, &settings, error);
     if (self->destination == NULL || !adopt_record(self, &settings, error)) {
         delivery_close(self);
@@ -478,6 +592,7 @@ struct delivery *delivery_open(struct delivery_settings settings, struct error *
     }
     backlog_advance(&self->backlog, self->host.record.delivered);
     self->host.record.envelope = settings.envelope;
+    self->host.record.is_of_cache = self->keeper != NULL;
     self->status.defers = self->destination->tend != NULL;
     self->status.resolved = self->status.defers ? 0 : self->host.record.resolved;
     self->is_ready = !self->host.is_new && !settings.is_rescanning;
@@ -512,17 +627,48 @@ void delivery_close(struct delivery *self)
     free(self);
 }
 
-void delivery_start(struct delivery *self, uint64_t feed_id)
+static void start_steps(struct delivery *self, struct keeper *keeper)
 {
-    self->host.feed_id = feed_id;
-    self->give_up_ns = self->runner->steady_ns() + FIRST_CONTACT_PATIENCE_NS;
-    delivery_keep_record(self);
-    delivery_recount(self);
     struct error error;
-    if ((self->started = self->runner->start(self, &error)) != NULL)
+    self->give_up_ns = self->runner->steady_ns() + FIRST_CONTACT_PATIENCE_NS;
+    if ((keeper == NULL ||
+         keeper_connect(keeper, (struct keeper_user){&self->host.must_stop, note_movement, self}, &error)) &&
+        (self->started = self->runner->start(self, &error)) != NULL)
         return;
     fail(self, &error);
     self->has_ended = true;
+}
+
+void delivery_start(struct delivery *self, uint64_t feed_id)
+{
+    self->host.feed_id = feed_id;
+    delivery_keep_record(self);
+    delivery_recount(self);
+    start_steps(self, self->keeper);
+}
+
+struct keeper *delivery_open_keeper(struct delivery_settings settings, const char *writer_name,
+                                    int64_t commit_interval_ns, struct error *error)
+{
+    return keeper_open((struct keeper_settings){.open_store = settings.kind->open_store,
+                                                .uri = settings.uri,
+                                                .spool = settings.spool,
+                                                .label = settings.label,
+                                                .name = writer_name,
+                                                .commit_interval_ns = commit_interval_ns,
+                                                .small_size = settings.runner->small_size,
+                                                .steady_ns = settings.runner->steady_ns,
+                                                .random_id = settings.runner->random_id,
+                                                .in_lanes = settings.runner->in_lanes},
+                       error);
+}
+
+struct delivery *delivery_start_takeover(struct delivery_settings settings, struct takeover *takeover)
+{
+    struct delivery *self = create(settings);
+    self->takeover = takeover;
+    start_steps(self, takeover->keeper);
+    return self;
 }
 
 void delivery_expect_topics(struct delivery *self, struct text_list topics)
@@ -539,6 +685,8 @@ void delivery_add_commit(struct delivery *self, const struct commit_summary *sum
     if (self->backlog.size.files == 0 && !self->status.defers && summary->earlier_high_water != NEVER)
         self->status.high_water = summary->earlier_high_water;
     backlog_add_commit(&self->backlog, summary);
+    if (self->keeper != NULL)
+        keeper_note_commit(self->keeper);
     completeness_free(&self->complete);
     self->complete = completeness_copy(&summary->complete);
     self->high_water = summary->high_water != NEVER ? summary->high_water : 0;
@@ -554,6 +702,8 @@ void delivery_recount(struct delivery *self)
     spool_folder_list(self->host.spool, &files, &ignored);
     lock(self);
     backlog_add_listing(&self->backlog, &files);
+    if (self->keeper != NULL)
+        keeper_note_commit(self->keeper);
     self->may_have_files = true;
     unlock_and_tell(self);
     spooled_files_free(&files);

@@ -5,10 +5,12 @@
  * Invariants:
  *   1. Nothing is sent unless the spool has passed its audit.
  *   2. A file is in the sink, then in the durable record, and only then deleted.
- *   3. Until it is told to finish, it sends only files that it was told of or found by a recount. */
+ *   3. Until it is told to finish, it sends only files that it was told of or found by a recount.
+ *   4. With a keeper, it sends only what that has saved. */
 #pragma once
 
 #include "control/commit/commit_summary.h"
+#include "control/handover/takeover.h"
 #include "control/sinks/sink.h"
 #include "drivers/system/doorbell.h"
 
@@ -22,6 +24,9 @@ struct delivery_runner {
     void *(*start)(struct delivery *delivery, struct error *error);
     /* After delivery_stop. Returns once the delivery has ended. */
     void (*join)(void *started);
+    /* As lanes_run. */
+    void (*in_lanes)(size_t count, void (*work)(void *context, size_t number), void *context);
+    uint64_t small_size; /* of a keeper's head */
 };
 
 struct delivery_settings {
@@ -39,10 +44,17 @@ struct delivery_settings {
     bool is_rescanning;
     struct doorbell *bell; /* rung when it is ready and when it has ended; may be NULL */
     const struct delivery_runner *runner;
+    struct keeper *keeper; /* NULL unless the feed is kept in its sink */
 };
 
 /* Checks the settings and the spool. It changes nothing, and does not reach for the sink. */
 struct delivery *delivery_open(struct delivery_settings settings, struct error *error);
+/* For a sink whose kind has a store, with the same spool, label and runner. */
+struct keeper *delivery_open_keeper(struct delivery_settings settings, const char *writer_name,
+                                    int64_t commit_interval_ns, struct error *error);
+/* One without a destination, whose steps are the takeover's. It is ready once that has met its feed, and ends
+ * with it. Borrows the takeover. */
+struct delivery *delivery_start_takeover(struct delivery_settings settings, struct takeover *takeover);
 /* Stops it, and waits for that. */
 void delivery_close(struct delivery *self);
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "drivers/system/clock.h"
+#include "drivers/system/lanes.h"
 
 static void *run(void *delivery)
 {
@@ -29,4 +30,5 @@ static void join(void *thread)
     free(thread);
 }
 
-const struct delivery_runner delivery_threads = {clock_steady_ns, random_id, start, join};
+const struct delivery_runner delivery_threads = {clock_steady_ns, random_id,      start, join,
+                                                 lanes_run,       HEAD_SMALL_SIZE};

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "control/commit/completeness.h"
+#include "control/handover/objects.h"
 #include "control/spool/record.h"
 #include "control/status/delivery_status.h"
 #include "drivers/client/uri.h"
@@ -50,6 +51,7 @@ struct destination_host {
     bool is_new;                   /* the feed had no checkpoint when it was opened */
     struct delivery_record record; /* the destination sets its place and topics */
     struct completeness complete;  /* once all of this round's files are sent */
+    struct store_guard *guard;     /* NULL unless the feed is kept in its sink */
     atomic_bool must_stop;
     _Atomic uint64_t metrics[SINK_METRICS_MAX];
 
@@ -57,6 +59,8 @@ struct destination_host {
     /* These files, the oldest in the spool, are in the sink. For one thread at a time. */
     bool (*confirm)(struct destination_host *self, const struct spooled_file *files, size_t count,
                     struct error *error);
+    /* With a guard, a destination that tends has its own files saved in the sink, before it acts on them. */
+    bool (*save)(struct destination_host *self, const struct local_files *own, struct error *error);
     /* Bytes have got through. */
     void (*note_progress)(struct destination_host *self);
     /* Counts a retry, and shows its cause. */

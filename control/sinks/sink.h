@@ -40,6 +40,10 @@ struct sink_kind {
     /* Checks the settings. It changes nothing, and does not reach for the sink. Borrows the host. */
     struct destination *(*open)(struct destination_host *host, const struct destination_settings *settings,
                                 struct error *error);
+    /* NULL unless the sink can hold a feed's state. As store_open. */
+    struct store *(*open_store)(const char *uri, const atomic_bool *must_stop, struct error *error);
+    /* NULL unless its destination has files of its own in the spool. Whether none of those is lost. */
+    bool (*has_whole_state)(struct spool spool);
 };
 
 /* Ends in NULL. */

@@ -20,6 +20,8 @@ static void code_record(struct codec *codec, struct delivery_record *record)
     /* An older release wrote no count. */
     if (codec->output != NULL || codec->input.length > 0)
         codec_i64(codec, &record->files);
+    if (codec->output != NULL ? record->is_of_cache : codec->input.length > 0)
+        codec_bool(codec, &record->is_of_cache);
 }
 
 bool delivery_record_exists(struct spool spool)
@@ -27,7 +29,7 @@ bool delivery_record_exists(struct spool spool)
     return spool_folder_size(spool, RECORD_PATH) >= 0;
 }
 
-static bool decode(struct delivery_record *record, struct slice file, struct error *error)
+bool delivery_record_decode(struct delivery_record *record, struct slice file, struct error *error)
 {
     struct slice body;
     if (!state_file_open(file, RECORD_TAG, &body, error))
@@ -51,7 +53,7 @@ static bool load(struct delivery_record *record, struct spool spool, const char 
     else if (result < 0)
         error_set(error, ERROR_FATAL, "cannot read %s: %s; %s", path, strerror(-result),
                   disk_remedy(-result));
-    else if (!(loaded = decode(record, buffer_slice(&file), error)))
+    else if (!(loaded = delivery_record_decode(record, buffer_slice(&file), error)))
         error_set(error, ERROR_FATAL, "%s %s", path, error->text);
     buffer_free(&file);
     free(path);

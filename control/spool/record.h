@@ -14,6 +14,7 @@ struct delivery_record {
     enum row_envelope envelope;
     struct text_list topics; /* in Kafka, without the prefix */
     int64_t files; /* what the checkpoint's published_files was at `delivered`; below 0 before it counted */
+    bool is_of_cache; /* the sink holds the feed */
     bool is_of_tail;
 };
 
@@ -31,6 +32,8 @@ bool delivery_record_store(struct delivery_record *record, struct spool spool, s
 /* Its two steps, for a caller that keeps the bytes. */
 struct buffer delivery_record_encode(struct delivery_record *record);
 bool delivery_record_write(struct slice encoded, struct spool spool, struct error *error);
+/* Fills a zeroed record, to be freed either way. The error is a clause to follow its name. */
+bool delivery_record_decode(struct delivery_record *record, struct slice file, struct error *error);
 /* These files, the oldest in the spool, have gone on. It is still to be stored. */
 void delivery_record_advance(struct delivery_record *record, const char *last_path, size_t count);
 void delivery_record_free(struct delivery_record *record);

@@ -26,5 +26,6 @@ struct delivery_status {
     bool defers;        /* rows wait for a snapshot once they have left the spool */
     int64_t pace_ns;    /* the time between those snapshots */
     struct error error; /* what it is retrying after, or what stopped it; none once it gets through again */
+    bool awaits_writer; /* the error only says that another writer has the feed */
     struct table_statuses tables; /* of a format that makes tables */
 };

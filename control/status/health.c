@@ -154,6 +154,11 @@ static void describe_sink(const struct feed_status *self, struct buffer *summary
 {
     char figure[UNITS_TEXT_SIZE];
     bool is_failing = self->concern.kind == CONCERN_SINK_FAILING;
+    if (is_failing && self->delivery->awaits_writer) {
+        buffer_append_text(summary, "it stands by for another writer");
+        buffer_append_text(text, "it stands by for another writer");
+        return;
+    }
     buffer_append_text(summary, is_failing ? "its sink fails" : "its sink is behind");
     buffer_append_text(text, is_failing ? "its sink fails" : "its sink is slow");
     if (self->sink_lag_ns >= 0)

@@ -2,6 +2,7 @@ drivers_sources += files(
     'channel.c',
     'clock.c',
     'doorbell.c',
+    'lanes.c',
     'log.c',
     'mailbox.c',
     'signals.c',

@@ -25,6 +25,7 @@ static const struct target {
     {"sealed", fuzz_sealed},
     {"neighbour", fuzz_neighbour},
     {"delivery", fuzz_delivery},
+    {"head", fuzz_head},
     {"job", fuzz_job},
     {"keys", fuzz_keys},
     {"ini", fuzz_ini},

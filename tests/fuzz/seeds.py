@@ -146,6 +146,10 @@ SEEDS = {
                [request(name="orders", sink=sink, sources=["eu"], alter={"sink": f"{sink}&a.b=%2F"})
                 for sink in ("s3://lake/a/?region=r", "kafka://a:1,b:2?sasl.password=x%26y")],
     "delivery": state_bodies("delivery"),
+    "head": [text(b"s3://lake/a") + pack("<5Q", 1, 2, 3, 4, 5) + text(b"host:/state") +
+             pack("<qBQQ", 10**9, 0, 6, 7) + text(b"") * 2 + text(b"small") + pack("<I", 1) +
+             text(b".tidemark/catalog-0-2") + pack("<QQ", 5, 8) + text(b"") + pack("<QB", 0, 0),
+             text(b"s3://lake/a") + pack("<4QBB", 1, 2, 3, 4, 0, 0)],
     "job": [path.read_bytes() for path in sorted(FIXTURES.glob("*/serve/state/feeds/*"))],
     "keys": [path.read_bytes() for path in sorted(FIXTURES.glob("*/serve/state/keys.json"))],
     "ini": [*((ROOT / "docs" / name).read_bytes() for name in ("tidemark.ini", "appliance.ini")),

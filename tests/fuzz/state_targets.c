@@ -1,4 +1,5 @@
 /* What is stored: a sink's checkpoint and catalogs, a spool's record, and the feeds and keys of `serve`. */
+#include "control/handover/cache.h"
 #include "control/jobs/job.h"
 #include "control/relays/key_store.h"
 #include "control/spool/record.h"
@@ -78,6 +79,35 @@ void fuzz_delivery(struct slice input)
     else
         INVARIANT(strstr(error.text, path) != NULL);
     delivery_record_free(&record);
+    buffer_free(&file);
+}
+
+static struct buffer framed(const char *tag, struct slice body)
+{
+    struct buffer file = {0};
+    state_file_begin(&file, tag);
+    buffer_append(&file, body.data, body.length);
+    state_file_end(&file);
+    return file;
+}
+
+/* The input is taken for the body of a sink's head, and of a state folder's note. */
+void fuzz_head(struct slice input)
+{
+    static struct error error;
+    struct head head = {0};
+    struct buffer file = framed("TIDEMHED", input);
+    if (head_decode(&head, buffer_slice(&file), &error))
+        VECTOR_EACH (each, head.image.files) {
+            INVARIANT(image_files_find(&head.image.files, each->path) == each && each->path[0] != '/');
+            INVARIANT(each->object[0] != '\0' || each->offset + each->bytes <= head.image.small.length);
+        }
+    head_free(&head);
+    buffer_free(&file);
+    struct cache_note note = {0};
+    file = framed("TIDEMCHE", input);
+    INVARIANT(!cache_note_decode(&note, buffer_slice(&file)) || note.sink != NULL);
+    cache_note_free(&note);
     buffer_free(&file);
 }
 

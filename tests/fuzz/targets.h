@@ -21,6 +21,7 @@ void fuzz_greeting(struct slice input);
 void fuzz_sealed(struct slice input);
 void fuzz_neighbour(struct slice input);
 void fuzz_delivery(struct slice input);
+void fuzz_head(struct slice input);
 void fuzz_job(struct slice input);
 void fuzz_keys(struct slice input);
 void fuzz_ini(struct slice input);

@@ -1,10 +1,12 @@
 """Tests of tables on one SeaweedFS, with its REST catalog."""
 
+import json
 import subprocess
 
 from tests.harness import lake
 from tests.harness.program import PATIENCE_S
 from tests.lake.catalog_proxy import CatalogProxy
+from tests.lake.tables import ICEBERG
 from tests.sinks.bucket import BucketMixin, prefix_numbers
 from tests.sinks.seaweed import ACCESS_KEY, SECRET_KEY, Seaweed
 
@@ -43,3 +45,14 @@ class RemoteMixin(BucketMixin):
 
     def in_catalog(self, table="t", namespace=None):
         return lake.InCatalog(self.direct.url, (namespace or self.namespace, table), self.s3)
+
+
+class InBucketMixin(RemoteMixin):
+    def start_feed(self, *flags, url=None):
+        return self.feed(url or self.database.url, *ICEBERG, *flags)
+
+    def table(self, name="t"):
+        return self.in_bucket(f"public/{name}")
+
+    def cut(self):
+        return json.loads(self.server.read(self.prefix, "cut.json"))

@@ -1,6 +1,5 @@
 """Feeds into tables on a real S3 server, and in its REST catalog."""
 
-import json
 import random
 import shutil
 import unittest
@@ -8,8 +7,9 @@ import unittest
 from tests.feed.generated import failure_line
 from tests.harness import lake
 from tests.lake.bank import BankTest, rounds
-from tests.lake.remote import RemoteMixin, start_server
+from tests.lake.remote import InBucketMixin, RemoteMixin, start_server
 from tests.lake.tables import ICEBERG, OFTEN, TablesTest, rows_in
+from tests.lake.takeovers import TableTakeovers
 from tests.network.appliance import free_ports
 from tests.sinks.s3_proxy import refusal
 
@@ -19,17 +19,6 @@ TABLE = """CREATE TABLE {0} (id int PRIMARY KEY, n int, body text);
 
 def setUpModule():
     RemoteMixin.server = start_server(unittest.addModuleCleanup)
-
-
-class InBucketMixin(RemoteMixin):
-    def start_feed(self, *flags, url=None):
-        return self.feed(url or self.database.url, *ICEBERG, *flags)
-
-    def table(self, name="t"):
-        return self.in_bucket(f"public/{name}")
-
-    def cut(self):
-        return json.loads(self.server.read(self.prefix, "cut.json"))
 
 
 class BucketTest(InBucketMixin, TablesTest):
@@ -52,8 +41,8 @@ class BucketTest(InBucketMixin, TablesTest):
         self.feed(self.database.url, command="drop").wait()
         self.check_table()
 
-    def test_a_lost_state_does_not_write_to_its_tables(self):
-        self.step(TABLE.format("t"))
+    def test_a_lost_spool_does_not_write_to_its_tables(self):
+        self.step(TABLE.format("t"), "--with", "release=spooled")
         shutil.rmtree(self.state)
         published = list(self.proxy.published)
         self.assertIn("another feed", failure_line(self.catch_up(status=1)))
@@ -102,4 +91,13 @@ class LostAnswersTest(InBucketMixin, BankTest):
             feed.wait_until(lambda: len(lost) > number, "another answer is lost")
         feed.stop()
         self.proxy.heal()
+        self.check_the_end()
+
+
+class TakeoverTest(TableTakeovers, BankTest):
+    def test_late_writes_of_machines_that_were_replaced(self):
+        def writes(end):
+            return lambda request: request.command == "PUT" and request.path.endswith(end)
+        machine = self.kill(self.running_machine(), writes("/cut.json"))
+        self.freeze(machine, writes("/account/metadata/version-hint.text")).feed.kill()
         self.check_the_end()

@@ -10,23 +10,18 @@ static struct bucket *served;
 void bucket_serve(struct bucket *bucket)
 {
     served = bucket;
+    object_store_serve(&bucket->store);
 }
 
 bool bucket_is_complete(const struct bucket *self)
 {
-    return GREATER(self->files_taken, self->files_excused) == self->storage->checker->files.count;
-}
-
-static bool answers(struct error *error)
-{
-    return (world.now_ns >= served->down_until_ns && !served->storage->dead &&
-            !strikes(FAULT_REQUEST_FAILED)) ||
-           error_set(error, ERROR_TRANSIENT, "the bucket does not answer");
+    return self->store.seen.count > 0 ||
+           GREATER(self->files_taken, self->files_excused) == self->store.checker->files.count;
 }
 
 static void put(struct bucket *self, const char *name, struct slice contents)
 {
-    const struct checker *checker = self->storage->checker;
+    const struct checker *checker = self->store.checker;
     size_t index = checker->files.count;
     while (index > 0 && strcmp(checker->files.items[index - 1].path + strlen(SINK_ROOT "/"), name) != 0)
         index--;
@@ -44,12 +39,14 @@ static void put(struct bucket *self, const char *name, struct slice contents)
 static bool send_file(const struct bucket_client *self, const struct spooled_file *file, struct error *error)
 {
     struct buffer contents = {0};
-    bool has_arrived =
-        spool_folder_read(self->host->spool, file, 0, file->bytes, &contents, error) && answers(error);
-    if (has_arrived)
+    bool is_kept = self->host->guard != NULL;
+    bool has_arrived = spool_folder_read(self->host->spool, file, 0, file->bytes, &contents, error) &&
+                       (is_kept ? object_store_put(file->path, buffer_slice(&contents), error)
+                                : object_store_answers(error));
+    if (has_arrived && !is_kept)
         put(served, file->path, buffer_slice(&contents));
     buffer_free(&contents);
-    return has_arrived && answers(error);
+    return has_arrived && (is_kept || object_store_answers(error));
 }
 
 static bool send_files(struct destination *destination, const struct spooled_files *files,
@@ -73,7 +70,7 @@ static bool connect_client(struct destination *destination, const struct spooled
                            struct error *error)
 {
     (void)destination, (void)files;
-    return answers(error);
+    return object_store_answers(error);
 }
 
 static void disconnect(struct destination *destination)
@@ -103,3 +100,9 @@ static struct destination *open_client(struct destination_host *host,
 
 const struct sink_kind bucket_sink = {
     .scheme = "sim", .has_spool = true, .check_uri = check_uri, .open = open_client};
+
+const struct sink_kind keeping_bucket_sink = {.scheme = "sim",
+                                              .has_spool = true,
+                                              .check_uri = check_uri,
+                                              .open = open_client,
+                                              .open_store = object_store_open};

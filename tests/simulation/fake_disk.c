@@ -130,7 +130,7 @@ static int rename_and_show(struct storage *storage, const struct disk_operation 
     int result = filesystem_rename(storage->filesystem, operation->path, operation->new_path);
     REQUIRE(result != 0 || !storage->is_fenced || strstr(operation->new_path, "/" CHECKPOINT_NAME) == NULL,
             "a writer commits after another has taken its sink");
-    if (result == 0 && strstr(operation->new_path, STATE_FOLDER) == NULL)
+    if (result == 0 && !storage->is_cache && strstr(operation->new_path, STATE_FOLDER) == NULL)
         checker_on_published(storage->checker, operation->new_path,
                              filesystem_find(storage->filesystem, operation->new_path));
     return result;

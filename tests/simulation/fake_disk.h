@@ -10,6 +10,7 @@ struct storage {
     struct checker *checker;
     int64_t latency_ns;
     bool has_direct;
+    bool is_cache;            /* so the checker does not look at it */
     uint64_t errors;          /* that it was given */
     unsigned operations_left; /* until the process dies; 0 for no end */
     bool is_fenced;           /* another writer has taken the sink */

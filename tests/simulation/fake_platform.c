@@ -1,10 +1,16 @@
 #include "tests/simulation/fake_platform.h"
 
 static struct machine *served;
+static const int64_t *stopped_clock;
+
+void fake_platform_stop_clock(const int64_t *time_ns)
+{
+    stopped_clock = time_ns;
+}
 
 static int64_t steady_ns(void)
 {
-    return thread_clock(&served->control);
+    return stopped_clock != NULL ? *stopped_clock : thread_clock(&served->control);
 }
 
 static int64_t wall_ns(void)
@@ -22,7 +28,14 @@ static void join_delivery(void *delivery)
 {
     while (!delivery_has_ended(delivery))
         delivery_step(delivery);
-    served->delivery = NULL;
+    if (served->delivery == delivery)
+        served->delivery = NULL;
+}
+
+static void in_one_lane(size_t count, void (*work)(void *context, size_t number), void *context)
+{
+    for (size_t number = 0; number < count; number++)
+        work(context, number);
 }
 
 /* No lock keeps a second writer out, so that the fence has to. */
@@ -57,7 +70,7 @@ static void close_folder(struct sink_folder *folder)
 
 const struct platform *fake_platform(struct machine *machine)
 {
-    static const struct delivery_runner runner = {steady_ns, draw, start_delivery, join_delivery};
+    static struct delivery_runner runner = {steady_ns, draw, start_delivery, join_delivery, in_one_lane, 0};
     static struct platform platform = {.wall_ns = wall_ns,
                                        .deliveries = &runner,
                                        .claim = claim,
@@ -67,6 +80,7 @@ const struct platform *fake_platform(struct machine *machine)
                                        .close_folder = close_folder,
                                        .label_sink = text_copy};
     served = machine;
-    platform.disk = &machine->blocking_disk.disk;
+    platform.disk = &machine->blocking_disk->disk;
+    runner.small_size = machine->scenario->small_size;
     return &platform;
 }

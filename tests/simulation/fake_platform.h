@@ -5,3 +5,5 @@
 
 /* Serves this machine until the next call. */
 const struct platform *fake_platform(struct machine *machine);
+/* Deliveries read this time in place of the machine's, until it is NULL again. */
+void fake_platform_stop_clock(const int64_t *time_ns);

@@ -101,11 +101,18 @@ static void strike(struct simulation *self, enum tally fault, unsigned shard)
         self->databases[shard].down_until_ns = some_time_from_now();
         break;
     case FAULT_BUCKET_DOWN:
-        self->bucket.down_until_ns = some_time_from_now();
+        self->bucket.store.down_until_ns = some_time_from_now();
         break;
     case FAULT_CRASH:
     case FAULT_POWER_LOSS:
         (one_in(3) ? crash : doom)(self, fault == FAULT_POWER_LOSS);
+        break;
+    case FAULT_MACHINE_LOST:
+        end_process(self);
+        replace_machine(self);
+        break;
+    case FAULT_MACHINE_FROZEN:
+        freeze_and_replace(self);
         break;
     case FAULT_DISK_FULL:
         self->filesystem.full_until_ns = world.now_ns + draw_scaled(MILLISECOND, 100 * MILLISECOND);

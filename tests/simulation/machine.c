@@ -5,6 +5,7 @@
 #include "tests/simulation/fake_platform.h"
 
 #define CORE_SLEEP_NS SECOND
+#define TAKEOVER_STEPS_MAX 20
 
 static void start_core(struct machine *self, unsigned index)
 {
@@ -34,7 +35,7 @@ void machine_boot(struct machine *self)
     self->cores.window = self->network->window = scenario_draw_window(self->scenario);
     self->cores.admission.turns_max = draw_below(SHARDS_MAX);
     fake_disk_init(&self->control_disk, &self->storage);
-    fake_disk_init(&self->blocking_disk, &self->storage);
+    fake_disk_init(self->blocking_disk = NEW(struct fake_disk), &self->storage);
     self->sender = self->control;
     self->job_settings.platform = fake_platform(self);
     self->job_settings.cores = &self->cores;
@@ -67,7 +68,9 @@ void machine_kill(struct machine *self)
     for (struct letter *letter; (letter = mailbox_take(&self->reports)) != NULL;)
         report_free((struct report *)letter);
     fake_disk_free(&self->control_disk);
-    fake_disk_free(&self->blocking_disk);
+    if (self->blocking_disk != NULL)
+        fake_disk_free(self->blocking_disk);
+    free(self->blocking_disk);
     VECTOR_FREE(self->wait_set);
     self->is_up = false;
 }
@@ -80,12 +83,25 @@ struct sink_folder machine_sink_folder(const struct machine *self, struct fake_d
                                 .boot = self->storage.filesystem->power_losses};
 }
 
+/* The machine's clock leaps over each wait, so no writer is ever given the time to show that it lives. */
+static bool take_over(struct machine *self, struct error *error)
+{
+    for (unsigned steps = 0; !job_can_finish_opening(self->job); steps++) {
+        if (steps == TAKEOVER_STEPS_MAX || self->storage.dead)
+            return error_set(error, ERROR_TRANSIENT, "the takeover does not get through");
+        int64_t wait_ns = delivery_due(self->delivery) - thread_clock(&self->control);
+        self->control.steady_offset_ns += GREATER(wait_ns, 0);
+        delivery_step(self->delivery);
+    }
+    return job_finish_opening(self->job, error);
+}
+
 bool machine_open_feed(struct machine *self, struct error *error)
 {
     self->storage.is_fenced = false;
     self->bad_reports = 0;
     self->control.next_turn_ns = 0;
-    bool has_opened = job_open(self->job, error);
+    bool has_opened = job_open(self->job, error) && (self->job->feed != NULL || take_over(self, error));
     self->feed = self->job->feed;
     return has_opened;
 }
@@ -103,13 +119,14 @@ int64_t machine_delivery_due(const struct machine *self)
                            : GREATER(due_ns - self->control.steady_offset_ns, self->sender.stalled_until_ns);
 }
 
-/* The doorbell wakes the control core only when the delivery is ready, or has ended. */
+/* The doorbell wakes the control core only when the delivery is ready, has saved, or has ended. */
 void machine_turn_delivery(struct machine *self)
 {
     bool was_ready = delivery_is_ready(self->delivery);
     delivery_step(self->delivery);
     thread_rest(&self->sender, self->scenario, 0);
-    if (was_ready != delivery_is_ready(self->delivery) || delivery_has_ended(self->delivery))
+    if (self->scenario->is_kept || was_ready != delivery_is_ready(self->delivery) ||
+        delivery_has_ended(self->delivery))
         self->control.next_turn_ns = 0;
 }
 

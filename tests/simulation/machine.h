@@ -29,7 +29,7 @@ struct machine {
     struct fake_disk control_disk;
     struct rebalancer rebalancer;
     struct wait_set wait_set;
-    struct fake_disk blocking_disk;
+    struct fake_disk *blocking_disk;  /* which a frozen delivery takes with it */
     struct job_settings job_settings; /* its owner sets the observer */
     struct job *job;                  /* NULL until the operator has made one */
     struct feed *feed;                /* the job's; NULL between two runs */

@@ -9,7 +9,7 @@
 static void allow_gaps(struct simulation *self)
 {
     for (unsigned shard = 0; shard < self->scenario.shards; shard++)
-        self->databases[shard].may_have_gap = true;
+        self->databases[shard].may_have_gap |= !self->scenario.is_kept;
 }
 
 void restore_source(struct simulation *self, unsigned shard)
@@ -198,8 +198,24 @@ bool remove_catalogs(struct simulation *self)
     return removed > 0;
 }
 
+static bool remove_cached_file(struct simulation *self)
+{
+    struct backup present = {0};
+    back_up(filesystem_find(&self->filesystem, SINK_ROOT), SINK_ROOT, &present);
+    INVARIANT(present.files.items != NULL); /* it has the state's folder */
+    const char *path = present.files.items[draw_below(present.files.count)].path;
+    bool is_removed =
+        is_published_path(path + strlen(SINK_ROOT "/")) && filesystem_remove(&self->filesystem, path) == 0;
+    if (is_removed)
+        NARRATE("a clean-up job removes %s", path);
+    backup_free(&present);
+    return is_removed;
+}
+
 bool remove_spooled_file(struct simulation *self)
 {
+    if (self->scenario.is_kept)
+        return remove_cached_file(self);
     size_t first = GREATER(self->bucket.files_taken, self->bucket.files_excused);
     if (first >= self->checker.files.count)
         return false;

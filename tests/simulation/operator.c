@@ -4,7 +4,7 @@
 
 #include "tests/simulation/simulation.h"
 
-static void end_process(struct simulation *self)
+void end_process(struct simulation *self)
 {
     NARRATE("the process ends");
     if (self->machine.is_up)
@@ -19,6 +19,8 @@ void crash(struct simulation *self, bool loses_power)
     end_process(self);
     if (loses_power)
         filesystem_lose_power(&self->filesystem);
+    if (world.rates[FAULT_MACHINE_LOST] > 0 && one_in(2))
+        replace_machine(self);
     maybe_meddle(self, 2);
     maybe_restore_sources(self);
 }
@@ -62,9 +64,11 @@ static struct job_spec choose_spec(struct simulation *self, bool is_free)
     struct job_spec spec = {.name = text_copy("feed"),
                             .sink = text_copy(sink),
                             .sink_uri = text_copy(sink),
-                            .sink_kind = self->scenario.delivers ? &bucket_sink : &folder_sink};
+                            .sink_kind = self->scenario.is_kept    ? &keeping_bucket_sink
+                                         : self->scenario.delivers ? &bucket_sink
+                                                                   : &folder_sink};
     spec.options = scenario_draw_options(&self->scenario);
-    spec.sources = choose_sources(self, is_free);
+    spec.sources = choose_sources(self, is_free && !self->scenario.is_kept);
     if (self->is_last_run || (is_free && one_in(8)))
         spec.until = text_copy("now");
     if (is_free && all_have_begun(self) && one_in(6))
@@ -140,7 +144,8 @@ void start_feed(struct simulation *self)
     self->removals_at_start = world.tallies[FAULT_STAGED_REMOVED];
     struct error error;
     if (!machine_open_feed(machine, &error)) {
-        REQUIRE(take_gap(self, error.text) || machine->storage.dead ||
+        REQUIRE(take_gap(self, error.text) || machine->storage.dead || error.kind == ERROR_TRANSIENT ||
+                    (self->scenario.is_kept && strstr(error.text, "the bucket does not answer") != NULL) ||
                     machine->storage.errors > self->errors_at_start,
                 "the feed cannot be resumed: %s", error.text);
         if (machine->storage.dead)
@@ -150,7 +155,7 @@ void start_feed(struct simulation *self)
         return;
     }
     self->checker.shard_count = self->shard_count;
-    self->checker.end_time = machine->job->options.source.end_time;
+    self->checker.end_time = self->scenario.is_kept ? NEVER : machine->job->options.source.end_time;
     for (unsigned shard = 0; shard < self->shard_count; shard++)
         self->shards[shard].head_at_start = database_head(&self->databases[shard]);
 }
@@ -224,7 +229,7 @@ static void check_job_state(struct simulation *self, const struct feed *feed)
     const struct job *job = self->machine.job;
     enum job_state state = job->record.state;
     bool has_failed = feed->error.kind != ERROR_NONE;
-    REQUIRE(state == JOB_PAUSED ||
+    REQUIRE(state == JOB_PAUSED || (state == JOB_RUNNING && self->scenario.is_kept && !has_failed) ||
                 (state == JOB_FAILED && has_failed && job->options.on_error == ON_ERROR_FAIL) ||
                 (state == JOB_SUCCEEDED && feed->completed && !has_failed),
             "the feed has stopped, and its job is %s", job_state_name(state));

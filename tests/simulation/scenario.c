@@ -11,7 +11,7 @@ static void draw_rates(void)
         [FAULT_PACKET_LOST] = 300,    [FAULT_PACKET_DOUBLED] = 200, [FAULT_PACKET_DELAYED] = 300,
         [FAULT_PACKET_DAMAGED] = 50,  [FAULT_PORT_FULL] = 100,      [FAULT_DISK_FAILED] = 4,
         [FAULT_SHORT_WRITE] = 500,    [FAULT_SLOW_DISK] = 20,       [FAULT_BAD_REPORT] = 10,
-        [FAULT_REQUEST_FAILED] = 100,
+        [FAULT_REQUEST_FAILED] = 100, [FAULT_REQUEST_LATE] = 100,
     };
     for (unsigned fault = 0; fault < FAULT_KINDS; fault++)
         if (one_in(2))
@@ -28,6 +28,19 @@ static void draw_sizes(struct scenario *self)
     self->changes_most = has_huge_rows ? 2 : (unsigned)draw_scaled(2, 24);
 }
 
+/* The checker then sees files only as they reach the bucket, perhaps a run later. So the sources stay the
+ * same, and their histories too. Nothing that happens to the folder may cause a gap. */
+static void draw_keeping(struct scenario *self)
+{
+    self->first_shards = self->shards;
+    self->small_size = (size_t)draw_scaled(1, 64 * KIB);
+    self->lateness = (unsigned)draw_scaled(2, 60);
+    world.rates[FAULT_SOURCE_RESTORED] = 0;
+    world.rates[FAULT_STAGED_REMOVED] = world.rates[FAULT_CATALOG_REMOVED];
+    world.rates[FAULT_MACHINE_LOST] *= 3;
+    world.rates[FAULT_MACHINE_FROZEN] *= 3;
+}
+
 void scenario_draw(struct scenario *self)
 {
     *self = (struct scenario){0};
@@ -38,7 +51,8 @@ void scenario_draw(struct scenario *self)
     self->tables = 1 + draw_below(TABLES);
     self->keyless_tables = one_in(2) ? 1U << draw_below(TABLES) : 0;
     self->remote = one_in(2);
-    self->delivers = one_in(3);
+    self->is_kept = one_in(4);
+    self->delivers = self->is_kept || one_in(3);
     self->keeps_no_position = one_in(4);
     self->partition_format = (enum partition_format)draw_below(PARTITION_FLAT + 1);
     draw_sizes(self);
@@ -62,6 +76,10 @@ void scenario_draw(struct scenario *self)
             world.rates[FAULT_SECOND_WRITER] = 0;
     else
         world.rates[FAULT_BUCKET_DOWN] = world.rates[FAULT_SPOOLED_REMOVED] = 0;
+    if (self->is_kept)
+        draw_keeping(self);
+    else
+        world.rates[FAULT_MACHINE_LOST] = world.rates[FAULT_MACHINE_FROZEN] = 0;
 }
 
 struct text_list scenario_draw_options(const struct scenario *self)

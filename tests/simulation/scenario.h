@@ -18,6 +18,7 @@ struct scenario {
     unsigned keyless_tables; /* a bit for each */
     bool remote;             /* relays are processes of their own, and packets are encrypted */
     bool delivers;           /* SINK_ROOT is a spool, and the sink a bucket */
+    bool is_kept;            /* in that bucket, so that SINK_ROOT is only a cache */
     bool keeps_no_position;  /* its databases are like etcd in that */
     enum initial_scan initial_scan;
     enum partition_format partition_format;
@@ -26,6 +27,8 @@ struct scenario {
     size_t window_least;
     size_t value_length_most;
     unsigned changes_most; /* in a transaction */
+    size_t small_size;     /* of the bucket's head */
+    unsigned lateness;     /* a late request or a zombie comes before one request in so many */
     int64_t transaction_gap_ns;
     int64_t clock_spread_ns;
     int64_t network_latency_ns;

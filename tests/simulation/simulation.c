@@ -97,7 +97,7 @@ static void turn_control(struct simulation *self)
     bool had_loss = filesystem_find(&self->filesystem, SINK_ROOT "/" STATE_FOLDER "/loss") != NULL;
     bool was_rescanning = machine->job->record.rescans.count > 0;
     machine_turn_control(machine);
-    if (machine->feed != NULL && !machine->storage.dead)
+    if (machine->feed != NULL && !machine->storage.dead && !self->scenario.is_kept)
         checker_on_complete(&self->checker, &machine->feed->ledger.published_complete);
     if (had_loss && was_rescanning)
         self->bucket.files_excused = self->checker.files.count;
@@ -181,8 +181,7 @@ static void supervise(struct simulation *self)
             self->stage == STAGE_DRAINING ? "drain" : "stop and then complete");
 }
 
-/* As sink_claim leaves it. */
-static struct node *make_sink(struct filesystem *filesystem)
+struct node *make_sink(struct filesystem *filesystem)
 {
     filesystem_make(filesystem, SINK_ROOT, true);
     filesystem_make(filesystem, SINK_ROOT "/" STATE_FOLDER, true);
@@ -209,9 +208,14 @@ static void set_up(struct simulation *self)
     self->machine.storage = (struct storage){.filesystem = &self->filesystem,
                                              .checker = &self->checker,
                                              .latency_ns = scenario->disk_latency_ns,
-                                             .has_direct = !one_in(4)};
+                                             .has_direct = !one_in(4),
+                                             .is_cache = scenario->is_kept};
     self->machine.job_settings = (struct job_settings){.on_feed_stopped = judge_run, .observer = self};
-    self->bucket.storage = &self->machine.storage;
+    self->bucket.store = (struct object_store){.checker = &self->checker,
+                                               .sender = &self->machine.storage,
+                                               .reader_deletes = self->reader.deletes,
+                                               .interleave = interleave,
+                                               .context = self};
     bucket_serve(&self->bucket);
     self->shard_count = scenario->first_shards;
     NARRATE("%u shards, %u tables, %s relays, initial_scan %u", scenario->shards, scenario->tables,
@@ -222,7 +226,9 @@ static void tear_down(struct simulation *self)
 {
     if (self->machine.is_up)
         machine_kill(&self->machine);
+    handover_finish(self);
     fleet_free(&self->fleet);
+    object_store_free(&self->bucket.store);
     checker_free(&self->checker);
     backup_free(&self->backup);
     for (unsigned shard = 0; shard < self->scenario.shards; shard++)

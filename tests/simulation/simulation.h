@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tests/simulation/bucket.h"
-#include "tests/simulation/machine.h"
+#include "tests/simulation/handover.h"
 #include "tests/simulation/reader.h"
 
 struct simulated_shard {
@@ -41,6 +41,7 @@ struct simulation {
     struct reader reader;
     struct bucket bucket; /* in its place, if the scenario delivers */
     struct backup backup;
+    struct handover handover;
 
     enum stage stage;
     unsigned shard_count; /* that the operator asks for */
@@ -61,6 +62,8 @@ struct simulation {
 
 /* Runs one seed to its end, or ends the program. */
 void simulate(uint64_t seed);
+/* As sink_claim leaves it. Returns its staging folder. */
+struct node *make_sink(struct filesystem *filesystem);
 
 /* In operator.c. */
 bool all_have_begun(const struct simulation *self);
@@ -70,6 +73,7 @@ void watch_for_gaps(struct simulation *self);
 /* The job's callback, and what follows its turn. */
 void judge_run(void *simulation, const struct feed *feed);
 void on_feed_closed(struct simulation *self);
+void end_process(struct simulation *self);
 /* The appliance dies, and is started again a little later. */
 void crash(struct simulation *self, bool loses_power);
 

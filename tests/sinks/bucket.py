@@ -20,6 +20,7 @@ MANY = f"gen://?rows={MANY_ROWS}"
 IN_PARTS = ("--with", "file_size=1100KiB", "--until", "now")
 ENDLESS = "gen://?rows=100000000&rate=2000"
 NOW = ("--until", "now")
+SPOOLED = "--with=release=spooled"
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
 prefix_numbers = itertools.count(1)
 
@@ -28,6 +29,7 @@ class BucketMixin:
     """For a ProgramTest. The module sets `server`."""
 
     server = None
+    run_flags = ()
 
     def setUp(self):
         super().setUp()
@@ -47,7 +49,7 @@ class BucketMixin:
 
     def feed(self, source, *flags, settings="", command="run"):
         return self.start(command, "--source", source, "--sink", self.uri(settings), "--state", self.state,
-                          *flags, env=self.environment())
+                          *(self.run_flags if command == "run" else ()), *flags, env=self.environment())
 
     def names(self):
         return self.server.names(self.prefix)

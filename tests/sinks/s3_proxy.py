@@ -29,7 +29,9 @@ def refusal(status, code, **headers):
 def with_kms(exchange):
     """A rule that plays a server with KMS: it confirms the method, and its ETags are no MD5."""
     answer = exchange.forward()
-    if exchange.kind in ("owner", "put", "complete"):
+    if exchange.kind == "state":
+        answer.headers[ENCRYPTION] = exchange.encryption.get("", "aws:kms")
+    elif exchange.kind in ("owner", "put", "complete"):
         answer.headers.update({ENCRYPTION: exchange.encryption.get("", "aws:kms"), "ETag": '"opaque"'})
     return answer
 
@@ -56,6 +58,8 @@ class Exchange(BaseHTTPRequestHandler):
         query = dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
         if self.name == "feed":
             return "owner"
+        if "/.tidemark/" in unquote(self.path):
+            return "state"
         if self.command == "HEAD":
             return "head"
         if self.command == "GET":
@@ -95,7 +99,7 @@ class Exchange(BaseHTTPRequestHandler):
     def forward(self):
         headers = {
             name: self.headers[name]
-            for name in ("Content-MD5", "If-None-Match", "Range") if name in self.headers
+            for name in ("Content-MD5", "If-Match", "If-None-Match", "Range") if name in self.headers
         }
         request = AWSRequest(self.command, f"http://127.0.0.1:{self.server.upstream}{self.path}", headers,
                              self.body)

@@ -7,6 +7,7 @@ from tests.sinks.s3.refusals import RefusalTest
 from tests.sinks.s3.renewal import RenewalTest
 from tests.sinks.s3.serve import ServeTest
 from tests.sinks.s3.spool import TouchedSpoolTest
+from tests.sinks.s3.takeover import BankTakeoverTest, KeptFeedTest
 
-__all__ = ["DatabaseToBucketTest", "EncryptionTest", "FaultTest", "RefusalTest", "RenewalTest", "ServeTest",
-           "TouchedSpoolTest"]
+__all__ = ["BankTakeoverTest", "DatabaseToBucketTest", "EncryptionTest", "FaultTest", "KeptFeedTest",
+           "RefusalTest", "RenewalTest", "ServeTest", "TouchedSpoolTest"]

@@ -12,6 +12,7 @@
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 #include "tools/run/drop_holds.h"
+#include "tools/run/drop_takeover.h"
 #include "tools/run/state_flag.h"
 
 #define DELIVERY_POLL_NS (20 * MILLISECOND)
@@ -80,14 +81,16 @@ static const struct sink_kind *kind_of(const char *uri, const struct ledger *led
     return sink_kind_delivering(sink_kind_of(uri), &ledger->checkpoint.format);
 }
 
-static bool deliver(const char *uri, struct spool spool, const struct ledger *ledger, struct error *error)
+static bool deliver(const char *uri, struct spool spool, const struct ledger *ledger, struct keeper *keeper,
+                    struct error *error)
 {
     struct delivery_settings settings = {.kind = kind_of(uri, ledger),
                                          .uri = uri,
                                          .spool = spool,
                                          .label = "",
                                          .format = ledger->checkpoint.format,
-                                         .runner = &delivery_threads};
+                                         .runner = &delivery_threads,
+                                         .keeper = keeper};
     struct delivery_record record;
     bool is_loaded = delivery_record_load(&record, settings.spool, error);
     settings.envelope = record.envelope;
@@ -95,6 +98,8 @@ static bool deliver(const char *uri, struct spool spool, const struct ledger *le
     struct delivery *delivery = is_loaded ? delivery_open(settings, error) : NULL;
     if (delivery == NULL)
         return false;
+    if (keeper != NULL)
+        keeper_attach(keeper, ledger->store);
     delivery_start(delivery, ledger->checkpoint.feed_id);
     delivery_finish(delivery);
     while (!delivery_has_ended(delivery) && !delivery_is_stalled(delivery, clock_steady_ns()))
@@ -106,7 +111,9 @@ static bool deliver(const char *uri, struct spool spool, const struct ledger *le
     if (table != NULL && status.error.kind == ERROR_NONE)
         error_set(&status.error, ERROR_FATAL, "%s", table->trouble);
     table_statuses_free(&status.tables);
-    return (status.error.kind != ERROR_FATAL && spool_folder_measure(spool).files + status.owed_files == 0) ||
+    bool is_kept = keeper == NULL || keeper->progress.commit == ledger->durable_commit;
+    return (status.error.kind != ERROR_FATAL && is_kept &&
+            spool_folder_measure(spool).files + status.owed_files == 0) ||
            error_set(error, ERROR_FATAL, "%s",
                      status.error.kind != ERROR_NONE ? status.error.text : "the sink does not answer");
 }
@@ -124,7 +131,8 @@ static bool audit(struct spool spool, struct error *error)
 }
 
 /* It comes after the sources, whose disks must not fill because a sink is gone. */
-static bool empty_spool(const char *uri, struct spool spool, const struct ledger *ledger, struct error *error)
+static bool empty_spool(const char *uri, struct spool spool, const struct ledger *ledger,
+                        const struct dropped_feed *feed, struct error *error)
 {
     bool is_remote = sink_is_remote(kind_of(uri, ledger));
     bool has_record = delivery_record_exists(spool);
@@ -135,6 +143,12 @@ static bool empty_spool(const char *uri, struct spool spool, const struct ledger
                          "the sources are released, but %s has no " STATE_FOLDER "/" DELIVERY_NAME
                          ", so files may not have been delivered; restore it and run this again",
                          spool.root);
+    if (feed->keeper != NULL)
+        return deliver(uri, spool, ledger, feed->keeper, error) ||
+               error_set(error, ERROR_FATAL,
+                         "the sources are released, but the sink lacks the end of the feed: %s; then run "
+                         "this again",
+                         error->text);
     if (spool_folder_measure(spool).files == 0 && kind_of(uri, ledger) != &tables_sink)
         return audit(spool, error) ||
                error_set(error, ERROR_FATAL, "the sources are released, but %s", error->text);
@@ -144,7 +158,9 @@ static bool empty_spool(const char *uri, struct spool spool, const struct ledger
                     spool.root);
         return true;
     }
-    return deliver(uri, spool, ledger, error) ||
+    /* Only the feed's writer may publish what its sink holds. */
+    bool may_deliver = !feed->is_out_of_reach || error_set(error, ERROR_FATAL, "%s", feed->cause.text);
+    return (may_deliver && deliver(uri, spool, ledger, NULL, error)) ||
            error_set(
                error, ERROR_FATAL,
                "the sources are released, but %s has files that are not delivered: %s; then run this again",
@@ -187,19 +203,31 @@ static bool drop_with_broken_state(const char *uri, const struct sink_folder *si
     return dropped;
 }
 
-static bool drop_in_sink(const char *uri, const char *root, const struct source_flags *sources,
-                         struct error *error)
+static bool refuse_lost(const char *folder, const struct dropped_feed *feed, struct error *error)
 {
+    if (feed->is_out_of_reach)
+        log_warning("the sink cannot say what the feed has left to deliver: %s", feed->cause.text);
+    return refuse_empty(folder, error);
+}
+
+/* `shown` is what was given for the folder. */
+static bool drop_in_sink(const char *uri, const char *root, const char *shown,
+                         const struct source_flags *sources, struct error *error)
+{
+    struct dropped_feed feed = {0};
+    if (!drop_take_over(&feed, uri, root, sources, error))
+        return false;
     struct disk *disk = disk_open_blocking();
     struct sink_folder sink = sink_folder_at(disk, root);
     struct state_store *store = folder_store_open(sink);
     struct ledger ledger;
     bool has_state = ledger_open(&ledger, store, error) &&
-                     (ledger.checkpoint.sources.count > 0 || refuse_empty(root, error));
+                     (ledger.checkpoint.sources.count > 0 || refuse_lost(shown, &feed, error));
     bool dropped = has_state || drop_with_broken_state(uri, &sink, sources, error);
     for (size_t index = 0; has_state && dropped && index < sources->names.count; index++)
         dropped = drop_source(&ledger, root, sources, index, error);
-    dropped = dropped && (!has_state || empty_spool(uri, spool_at(root), &ledger, error));
+    dropped = dropped && (!has_state || empty_spool(uri, spool_at(root), &ledger, &feed, error));
+    keeper_close(feed.keeper);
     ledger_close(&ledger);
     store->close(store);
     disk->destroy(disk);
@@ -214,24 +242,58 @@ static bool has_state_folder(const char *folder)
     return !is_missing;
 }
 
+static bool claim_and_drop(const char *uri, const char *folder, const char *shown,
+                           const struct source_flags *sources, struct error *error)
+{
+    struct sink_claim sink;
+    bool dropped =
+        sink_claim(&sink, folder, true, error) && drop_in_sink(uri, sink.root, shown, sources, error);
+    sink_release(&sink);
+    return dropped;
+}
+
+static bool drop_in_passing_folder(const char *uri, const char *shown, const struct source_flags *sources,
+                                   struct error *error)
+{
+    char *folder =
+        text_format("%s/tidemark-drop-XXXXXX", getenv("TMPDIR") != NULL ? getenv("TMPDIR") : "/tmp");
+    bool is_made =
+        mkdtemp(folder) != NULL ||
+        error_set(error, ERROR_FATAL,
+                  "cannot make a folder for the feed's state: %s; set TMPDIR to one that this user can write",
+                  strerror(errno));
+    bool dropped = is_made && claim_and_drop(uri, folder, shown, sources, error);
+    if (is_made)
+        spool_folder_remove(folder);
+    free(folder);
+    return dropped;
+}
+
 static bool drop_by_sink(const struct arguments *arguments, const struct source_flags *sources,
                          struct error *error)
 {
     const char *uri = arguments_require(arguments, "sink", error);
-    if (uri == NULL || !state_flag_check(arguments, error))
+    if (uri == NULL)
         return false;
     const char *state = arguments_value(arguments, "state");
+    bool may_be_in_sink = sink_kind_of(uri)->open_store != NULL;
+    if (may_be_in_sink && state == NULL) {
+        char *shown = sink_label(uri);
+        bool dropped = sink_check(uri, error) && drop_in_passing_folder(uri, shown, sources, error);
+        free(shown);
+        return dropped;
+    }
+    if (!state_flag_check(arguments, error))
+        return false;
     const char *folder = sink_folder_of(state != NULL ? state : uri, error);
     if (folder == NULL)
         return false;
-    if (!has_state_folder(folder)) {
-        refuse_empty(folder, error);
-        return drop_without_state(uri, NULL, sources, error);
-    }
-    struct sink_claim sink;
-    bool dropped = sink_claim(&sink, folder, false, error) && drop_in_sink(uri, sink.root, sources, error);
-    sink_release(&sink);
-    return dropped;
+    if (has_state_folder(folder))
+        return claim_and_drop(uri, folder, folder, sources, error);
+    if (may_be_in_sink)
+        return drop_in_passing_folder(uri, folder, sources, error);
+    refuse_empty(folder, error);
+    return drop_without_state(uri, NULL, sources, error);
 }
 
 static bool drop_by_name(const char *slot, const struct source_flags *sources, struct error *error)
@@ -256,7 +318,8 @@ static bool drop(const struct arguments *arguments, struct error *error)
 
 static const struct flag flags[] = {
     {"sink", "SINK", false, "the feed's folder, or its {names} sink"},
-    {"state", "FOLDER", false, "with {names}: the feed's state; what is still spooled there is delivered"},
+    {"state", "FOLDER", false,
+     "with {names}: the feed's state, unless the bucket has it; what is spooled is delivered"},
     {"source", "[NAME=]URL", true, "a source to release, as it was given to run"},
     {"slot", "NAME", false, "in place of --sink: the slot of a feed whose state is lost"},
     {"with", "slot_name=NAME", true, "as it was given to run, if the feed's state is lost"},

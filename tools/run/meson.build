@@ -1,8 +1,10 @@
 tidemark_sources += files(
     'drop_command.c',
     'drop_holds.c',
+    'drop_takeover.c',
     'embedded.c',
     'progress_line.c',
+    'reader_check.c',
     'reviewers.c',
     'run_command.c',
     'state_flag.c',

@@ -14,6 +14,7 @@
 #include "tools/operate/tail.h"
 #include "tools/run/embedded.h"
 #include "tools/run/progress_line.h"
+#include "tools/run/reader_check.h"
 #include "tools/run/reviewers.h"
 #include "tools/run/state_flag.h"
 #include "tools/serve/config_values.h"
@@ -25,6 +26,7 @@
 struct run {
     struct source_host host; /* for the checks */
     struct source_flags sources;
+    struct source_readers readers;
     struct cores cores;
     struct mailbox reports;
     struct endpoint http;
@@ -222,6 +224,36 @@ static bool make_spool(struct run *self, struct error *error)
                strerror(errno));
 }
 
+/* The control socket and the page answer meanwhile, and show no cores, as none is started yet. The job has no
+ * feed afterwards if it was interrupted or canceled. */
+static bool await_takeover(struct run *self, struct error *error)
+{
+    struct job *job = self->job;
+    uint32_t cores = self->cores.count;
+    self->cores.count = 0;
+    struct wait_set set = {0};
+    struct watchdog watchdog = watchdog_start(&self->cores);
+    for (bool has_told = false; is_uninterrupted(&self->host);) {
+        int64_t now_ns = clock_steady_ns();
+        watchdog_poll(&watchdog, now_ns);
+        doorbell_arm(self->reports.bell);
+        unsigned work = appliance_poll(self->appliance, now_ns);
+        if (job_can_finish_opening(job) || job_has_ended(job) || job->record.error.kind != ERROR_NONE)
+            break;
+        if (!has_told && (has_told = job_stands_by(job)))
+            supervisor_tell_ready();
+        if (work > 0)
+            continue;
+        wait_set_add(&set, self->signals, POLLIN);
+        doorbell_wait(self->reports.bell, &set, appliance_prepare_sleep(self->appliance, now_ns, &set));
+    }
+    VECTOR_FREE(set);
+    self->cores.count = cores;
+    *error = job->record.error;
+    return self->interrupted || !job_can_finish_opening(job) ? error->kind == ERROR_NONE
+                                                             : job_finish_opening(job, error);
+}
+
 /* Takes over the spec. */
 static bool open_job(struct run *self, const struct arguments *arguments, struct job_spec *spec,
                      struct error *error)
@@ -238,6 +270,8 @@ static bool open_job(struct run *self, const struct arguments *arguments, struct
     if (self->appliance == NULL || (!job_spec_has_sink(spec) && !make_spool(self, error)))
         return false;
     struct registry *registry = appliance_registry(self->appliance);
+    self->readers = source_readers_of(&self->sources);
+    registry->settings.readers = &self->readers.check;
     struct job_record record = {.spec = *spec};
     *spec = (struct job_spec){0};
     if (arguments_value(arguments, "rescan") != NULL)
@@ -247,9 +281,9 @@ static bool open_job(struct run *self, const struct arguments *arguments, struct
     registry_add(registry, self->job);
     struct text_list tables = {0};
     arguments_values(arguments, "rescan-table", &tables);
-    bool opened =
-        job_open(self->job, error) &&
-        (tables.count == 0 || job_owe_table_rescans(self->job, &(struct text_list){0}, &tables, error));
+    bool opened = job_open(self->job, error) && (self->job->feed != NULL || await_takeover(self, error)) &&
+                  (tables.count == 0 || self->job->feed == NULL ||
+                   job_owe_table_rescans(self->job, &(struct text_list){0}, &tables, error));
     text_list_free(&tables);
     return opened;
 }
@@ -261,7 +295,8 @@ static bool run(const struct arguments *arguments, struct error *error)
     bool succeeded =
         parse_call(&self, arguments, &spec, error) && (self.signals = stop_signals_catch(error)) >= 0 &&
         (self.reports.bell = doorbell_create(error)) != NULL && open_job(&self, arguments, &spec, error) &&
-        check_new_sources(&self, error) && (self.interrupted || run_feed(&self, error));
+        (self.job->feed == NULL ||
+         (check_new_sources(&self, error) && (self.interrupted || run_feed(&self, error))));
     appliance_close(self.appliance);
     if (self.spool != NULL)
         rmdir(self.spool);

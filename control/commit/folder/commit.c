@@ -16,25 +16,6 @@ void committer_init(struct committer *self, struct sink_folder sink)
     sequence_init(&self->sequence, sink.disk);
 }
 
-static void kept_files_free(struct kept_files *files)
-{
-    VECTOR_EACH (file, *files) {
-        free(file->name);
-        buffer_free(&file->contents);
-    }
-    VECTOR_FREE(*files);
-}
-
-/* Takes over the file. */
-static void kept_files_set(struct kept_files *files, size_t place, struct kept_file file)
-{
-    while (files->count <= place)
-        (void)VECTOR_PUSH(*files);
-    free(files->items[place].name);
-    buffer_free(&files->items[place].contents);
-    files->items[place] = file;
-}
-
 static void forget_commit(struct committer *self)
 {
     sequence_clear(&self->sequence);

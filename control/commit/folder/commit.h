@@ -29,17 +29,6 @@ enum committer_stage {
     COMMITTER_PUBLISHING,
 };
 
-/* Of .tidemark/. */
-struct kept_file {
-    char *name;
-    struct buffer contents;
-};
-
-struct kept_files {
-    struct kept_file *items;
-    size_t count;
-};
-
 struct committer {
     struct sink_folder sink;
     struct manifest manifest;

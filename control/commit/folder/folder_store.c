@@ -74,6 +74,12 @@ static bool keep_whole(struct state_store *store, struct error *error)
             error_set(error, ERROR_TRANSIENT, "%s was removed", store->staging_folder));
 }
 
+static const struct kept_files *show_state(struct state_store *store, struct slice *checkpoint)
+{
+    *checkpoint = buffer_slice(&committer_of(store)->checkpoint);
+    return &committer_of(store)->catalogs;
+}
+
 static void close_store(struct state_store *store)
 {
     struct folder_store *self = (struct folder_store *)store;
@@ -101,6 +107,7 @@ struct state_store *folder_store_open(struct sink_folder folder)
         .prepare_sleep = prepare_sleep,
         .wait = wait_for_disk,
         .keep_whole = keep_whole,
+        .show_state = show_state,
         .close = close_store,
         .random_id = folder.random_id,
         .location = folder_path(&folder, STATE_FOLDER),

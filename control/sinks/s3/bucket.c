@@ -40,10 +40,13 @@ static bool check_owner(struct bucket *self, struct error *error)
                 self->settings.name, self->delivery->spool.root));
 }
 
-/* Only the oldest spooled file can be there without being recorded. */
-static bool is_unexpected(const struct spooled_files *files, const char *path)
+/* Only the oldest spooled file can be there without being recorded, unless an earlier writer is still at the
+ * files that it has handed over. */
+static bool is_unexpected(const struct bucket *self, const struct spooled_files *files, const char *path)
 {
-    return is_published_path(path) && (files->count == 0 || strcmp(path, files->items[0].path) != 0);
+    const struct spooled_file *spooled = spooled_files_find(files, path);
+    return is_published_path(path) &&
+           (spooled == NULL || (spooled != files->items && self->delivery->guard == NULL));
 }
 
 /* A rescan goes on after it only in a prefix that is known to be this feed's. */
@@ -73,7 +76,7 @@ static bool check_nothing_ahead(struct bucket *self, const struct spooled_files 
         is_fit =
             s3_list(self->clients[0], FIRST_DIGIT, self->delivery->record.delivered, &page, &paths, error);
         VECTOR_EACH (path, paths)
-            if (is_unexpected(files, *path) && (newest == NULL || strcmp(*path, newest) > 0)) {
+            if (is_unexpected(self, files, *path) && (newest == NULL || strcmp(*path, newest) > 0)) {
                 free(newest);
                 newest = text_copy(*path);
             }
@@ -185,4 +188,5 @@ const struct sink_kind s3_sink = {
     .overlap = prefixes_overlap,
     .check_apart = prefix_check_apart,
     .open = open_bucket,
+    .open_store = store_open,
 };

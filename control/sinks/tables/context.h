@@ -4,9 +4,11 @@
 #include "control/iceberg/catalog.h"
 #include "control/sinks/destination.h"
 #include "control/sinks/tables/options.h"
+#include "drivers/system/lanes.h"
 
 /* Tables are worked on by this many threads at once. */
-#define TABLE_LANES 4
+#define TABLE_LANES LANES
+#define STAGE_FOLDER STATE_FOLDER "/tables"
 /* What a data file grows to. */
 #define DATA_FILE_SIZE (128 * MIB)
 

@@ -172,6 +172,37 @@ bool journal_store(struct journal *self, struct error *error)
            remove_spent(self, error);
 }
 
+bool journal_save(struct journal *self, struct error *error)
+{
+    struct destination_host *host = self->context->host;
+    if (host->guard == NULL)
+        return true;
+    struct local_files files = {0};
+    *VECTOR_PUSH(files) =
+        (struct local_file){.path = text_copy(STAGE_FOLDER "/" JOURNAL_NAME), .may_change = true};
+    *VECTOR_PUSH(files) =
+        (struct local_file){.path = text_copy(STAGE_FOLDER "/" COLUMNS_NAME), .may_change = true};
+    VECTOR_EACH (table, self->tables)
+        VECTOR_EACH (file, (*table)->state.waiting)
+            *VECTOR_PUSH(files) = (struct local_file){.path = text_format(STAGE_FOLDER "/%s", file->name),
+                                                      .bytes = file->bytes};
+    bool is_saved = host->save(host, &files, error);
+    local_files_free(&files);
+    return is_saved;
+}
+
+bool journal_is_whole(const struct journal *self, const char *delivered)
+{
+    VECTOR_EACH (table, self->tables)
+        VECTOR_EACH (file, (*table)->state.waiting) {
+            int64_t bytes = -1;
+            if (!store_size(self->context->local, file->name, &bytes, &(struct error){0}) ||
+                bytes != (int64_t)file->bytes)
+                return false;
+        }
+    return strcmp(self->taken, delivered) >= 0;
+}
+
 bool journal_remove_strays(struct journal *self, struct error *error)
 {
     struct text_list listed = {0};

@@ -5,7 +5,8 @@
  *   1. A change file is in the folder, then in the journal, and only then confirmed to the spool.
  *   2. It leaves the journal before it is removed.
  *   3. The journal has a time before any table has a snapshot at that time.
- *   4. The columns are stored before the journal, and before any data file that has their fields. */
+ *   4. The columns are stored before the journal, and before any data file that has their fields.
+ *   5. Where the sink keeps the feed, 3 and 4 hold of what is saved there. */
 #pragma once
 
 #include "control/sinks/tables/table.h"
@@ -27,6 +28,10 @@ bool journal_load(struct journal *self, struct stage_context *context, struct er
 void journal_free(struct journal *self);
 /* If it differs from what is stored. Then it removes the files that are spent. */
 bool journal_store(struct journal *self, struct error *error);
+/* Has what is stored saved in the sink, if that keeps the feed. */
+bool journal_save(struct journal *self, struct error *error);
+/* Whether it has all that was taken from the spool up to this path. */
+bool journal_is_whole(const struct journal *self, const char *delivered);
 /* Removes the files in the folder that it does not list. */
 bool journal_remove_strays(struct journal *self, struct error *error);
 

@@ -12,7 +12,6 @@ control_sources += files(
     'intake.c',
     'journal.c',
     'key_index.c',
-    'lanes.c',
     'names.c',
     'open_table.c',
     'options.c',

@@ -68,7 +68,8 @@ static void catch_up(struct open_table *self, int64_t newest_wall)
         state->lost_through = GREATER(state->lost_through, wall - 1);
         columns_renumber(&state->columns, iceberg_table_schema(self->iceberg), last_id);
     } else if (wall > state->applied) {
-        state->lost_through = 0;
+        /* A replaced writer's late snapshot may have only a part of what is pending here. */
+        state->lost_through = table_state_is_divided_at(state, wall) ? wall - 1 : 0;
     }
     table_state_apply(state, wall);
 }

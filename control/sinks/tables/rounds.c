@@ -1,6 +1,5 @@
 #include "control/sinks/tables/rounds.h"
 
-#include "control/sinks/tables/lanes.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 
@@ -141,7 +140,7 @@ static bool work_on_tables(struct round *round, void (*work)(void *context, size
 {
     struct journal *journal = round->rounds->journal;
     lanes_run(round->tables.count, work, round);
-    bool is_sound = journal_store(journal, error);
+    bool is_sound = journal_store(journal, error) && journal_save(journal, error);
     VECTOR_EACH (table, round->tables) {
         if (is_sound && (*table)->transient != NULL)
             is_sound = error_set(error, ERROR_TRANSIENT, "%s", (*table)->transient);
@@ -173,11 +172,9 @@ bool rounds_run(struct rounds *self, bool is_last, struct error *error)
 {
     int64_t began_ns = clock_steady_ns();
     struct round round = {.rounds = self, .turn = plan_turn(self, is_last)};
-    if (self->journal->newest_wall < newest_complete(self)) {
-        self->journal->newest_wall = newest_complete(self);
-        if (!journal_store(self->journal, error))
-            return false;
-    }
+    self->journal->newest_wall = GREATER(self->journal->newest_wall, newest_complete(self));
+    if (!journal_store(self->journal, error) || !journal_save(self->journal, error))
+        return false;
     VECTOR_EACH (table, self->journal->tables)
         if (table_has_work(*table, turn_of(&round, *table)))
             *VECTOR_PUSH(round.tables) = *table;

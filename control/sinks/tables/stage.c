@@ -123,15 +123,6 @@ static void destroy(struct destination *destination)
     free(self);
 }
 
-static bool names_catalog(const struct text_list *options)
-{
-    const struct option_spec *catalog = option_find(iceberg_catalog_options, "catalog");
-    VECTOR_EACH (assignment, *options)
-        if (option_find(iceberg_catalog_options, *assignment) == catalog)
-            return true;
-    return false;
-}
-
 /* `drop` is given no options, and goes by those of the last run. */
 static bool configure(struct stage *self, const struct destination_settings *settings, struct error *error)
 {
@@ -148,7 +139,8 @@ static bool configure(struct stage *self, const struct destination_settings *set
              store_open(is_remote ? settings->sink : context->host->spool.root, must_stop, error)) == NULL ||
         (context->catalog = iceberg_catalog_open(self->rounds.sink, options, must_stop, error)) == NULL)
         return false;
-    self->has_catalog = names_catalog(options);
+    store_set_guard(self->rounds.sink, context->host->guard);
+    self->has_catalog = iceberg_catalog_is_named(options);
     if (self->has_catalog && is_remote)
         self->rounds.spare = store_open_folder(context->host->spool.disk, context->host->spool.root);
     self->identity =
@@ -165,7 +157,7 @@ static struct destination *open_stage(struct destination_host *host,
     context->host = host;
     context->compression = settings->options != NULL ? settings->compression : COMPRESSION_ZSTD;
     context->spool_size = settings->spool_size != 0 ? settings->spool_size : UINT64_MAX;
-    context->folder = text_format("%s/" STATE_FOLDER "/tables", host->spool.root);
+    context->folder = text_format("%s/" STAGE_FOLDER, host->spool.root);
     context->local = store_open_folder(host->spool.disk, context->folder);
     if (settings->sources != NULL)
         context->sources = text_list_copy(settings->sources);
@@ -181,4 +173,22 @@ static struct destination *open_stage(struct destination_host *host,
     return &self->destination;
 }
 
-const struct sink_kind tables_sink = {.has_spool = true, .open = open_stage};
+static bool has_whole_state(struct spool spool)
+{
+    struct error ignored;
+    struct delivery_record record = {0};
+    struct journal journal;
+    struct stage_context context = {.folder = text_format("%s/" STAGE_FOLDER, spool.root)};
+    context.local = store_open_folder(spool.disk, context.folder);
+    bool is_whole = journal_load(&journal, &context, &ignored) &&
+                    delivery_record_load(&record, spool, &ignored) &&
+                    journal_is_whole(&journal, record.delivered);
+    delivery_record_free(&record);
+    journal_free(&journal);
+    store_close(context.local);
+    free(context.folder);
+    return is_whole;
+}
+
+const struct sink_kind tables_sink = {
+    .has_spool = true, .open = open_stage, .has_whole_state = has_whole_state};

@@ -195,6 +195,37 @@ bool s3_put_new(struct s3_client *self, const char *path, struct slice bytes, st
     return s3_last_answer(self)->is_not_implemented && s3_perform(self, request, error);
 }
 
+static bool take_etag(const struct s3_client *self, char **etag, struct error *error)
+{
+    if (s3_last_answer(self)->etag[0] == '\0')
+        return refuse_answer(self, "an object's ETag", error);
+    free(*etag);
+    *etag = text_copy(s3_last_answer(self)->etag);
+    return true;
+}
+
+bool s3_get_version(struct s3_client *self, const char *path, struct buffer *contents, char **etag,
+                    struct error *error)
+{
+    struct s3_request request = {
+        .method = contents != NULL ? "GET" : "HEAD", .action = "read", .path = path, .into = contents};
+    return s3_perform(self, request, error) ? take_etag(self, etag, error) : forgive(is_missing(self), error);
+}
+
+bool s3_swap(struct s3_client *self, const char *path, struct slice bytes, char **etag, bool *is_refused,
+             struct error *error)
+{
+    char *condition = *etag != NULL ? text_format("If-Match: %s", *etag) : text_copy("If-None-Match: *");
+    bool is_put =
+        s3_perform(self,
+                   (struct s3_request){
+                       .method = "PUT", .action = "write", .path = path, .header = condition, .body = bytes},
+                   error);
+    free(condition);
+    *is_refused = !is_put && (s3_last_answer(self)->status == 412 || (*etag != NULL && is_missing(self)));
+    return is_put ? take_etag(self, etag, error) : forgive(*is_refused, error);
+}
+
 void s3_upload_forget(struct s3_upload *upload)
 {
     free(upload->id);

@@ -29,6 +29,12 @@ bool s3_put(struct s3_client *self, const char *path, struct slice bytes, bool *
             struct error *error);
 /* Leaves an object that is there as it is, on servers that can. */
 bool s3_put_new(struct s3_client *self, const char *path, struct slice bytes, struct error *error);
+/* `*etag` is to be freed, and stays as it is if there is no object. `contents` may be NULL. */
+bool s3_get_version(struct s3_client *self, const char *path, struct buffer *contents, char **etag,
+                    struct error *error);
+/* Asks for a write only if the object has this ETag, or with NULL if there is none. Replaces `*etag` then. */
+bool s3_swap(struct s3_client *self, const char *path, struct slice bytes, char **etag, bool *is_refused,
+             struct error *error);
 
 /* An object in parts, which nobody sees until it is completed. */
 struct s3_upload {

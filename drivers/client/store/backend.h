@@ -32,6 +32,11 @@ struct store_kind {
     /* With `was_there` NULL it replaces. */
     bool (*publish)(struct store_backend *self, const char *path, struct slice bytes, bool *was_there,
                     struct error *error);
+    /* These two may be NULL. */
+    bool (*get_version)(struct store_backend *self, const char *path, struct buffer *contents, char **version,
+                        struct error *error);
+    bool (*swap)(struct store_backend *self, const char *path, struct slice bytes, char **version,
+                 bool *is_refused, struct error *error);
     bool (*remove)(struct store_backend *self, const char *path, struct error *error);
     struct store_writer *(*open_writer)(struct store_backend *self, const char *path);
     /* May be NULL. */

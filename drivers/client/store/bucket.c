@@ -112,6 +112,20 @@ static bool publish(struct store_backend *self, const char *path, struct slice b
     return give_back(self, client, done);
 }
 
+static bool get_version(struct store_backend *self, const char *path, struct buffer *contents, char **version,
+                        struct error *error)
+{
+    struct s3_client *client = borrow(self);
+    return give_back(self, client, s3_get_version(client, path, contents, version, error));
+}
+
+static bool swap(struct store_backend *self, const char *path, struct slice bytes, char **version,
+                 bool *is_refused, struct error *error)
+{
+    struct s3_client *client = borrow(self);
+    return give_back(self, client, s3_swap(client, path, bytes, version, is_refused, error));
+}
+
 static bool remove_object(struct store_backend *self, const char *path, struct error *error)
 {
     struct s3_client *client = borrow(self);
@@ -242,6 +256,8 @@ struct store_backend *bucket_backend_open(const char *place, const atomic_bool *
                                            .list = list,
                                            .put = put,
                                            .publish = publish,
+                                           .get_version = get_version,
+                                           .swap = swap,
                                            .remove = remove_object,
                                            .open_writer = open_writer,
                                            .abort_writers = abort_writers,

@@ -7,6 +7,7 @@ struct store {
     bool owns_backend;
     char *folder; /* in the backend */
     char *uri;
+    struct store_guard *guard; /* may be NULL */
 };
 
 static struct store *store_of(struct store_backend *backend, const char *folder, bool owns_backend)
@@ -14,7 +15,8 @@ static struct store *store_of(struct store_backend *backend, const char *folder,
     if (backend == NULL)
         return NULL;
     struct store *self = NEW(struct store);
-    *self = (struct store){backend, owns_backend, text_copy(folder), store_path_join(backend->uri, folder)};
+    *self =
+        (struct store){backend, owns_backend, text_copy(folder), store_path_join(backend->uri, folder), NULL};
     return self;
 }
 
@@ -30,20 +32,34 @@ struct store *store_open_folder(struct disk *disk, const char *root)
     return store_of(folder_backend_open(disk, root), "", true);
 }
 
+struct store *store_open_backend(struct store_backend *backend)
+{
+    return store_of(backend, "", true);
+}
+
+void store_set_guard(struct store *self, struct store_guard *guard)
+{
+    if (self != NULL)
+        self->guard = guard;
+}
+
 struct store *store_within(struct store *self, const char *folder)
 {
     char *whole = store_path_join(self->folder, folder);
     struct store *inner = store_of(self->backend, whole, false);
     free(whole);
+    store_set_guard(inner, self->guard);
     return inner;
 }
 
 struct store *store_elsewhere(struct store *self, const char *uri, struct error *error)
 {
     size_t length = strlen(self->uri);
-    return strncmp(uri, self->uri, length) == 0 && uri[length] == '/'
-               ? store_within(self, uri + length + 1)
-               : store_of(self->backend->kind->elsewhere(self->backend, uri, error), "", true);
+    struct store *other = strncmp(uri, self->uri, length) == 0 && uri[length] == '/'
+                              ? store_within(self, uri + length + 1)
+                              : store_of(self->backend->kind->elsewhere(self->backend, uri, error), "", true);
+    store_set_guard(other, self->guard);
+    return other;
 }
 
 void store_close(struct store *self)
@@ -119,7 +135,7 @@ bool store_list(struct store *self, const char *folder, struct text_list *object
     text_list_free(&unwanted);
     text_list_sort(objects);
     text_list_sort(folders);
-    return done;
+    return done && (self->guard == NULL || self->guard->check(self->guard, error));
 }
 
 bool store_put(struct store *self, const char *path, struct slice bytes, struct error *error)
@@ -147,9 +163,38 @@ bool store_put_new(struct store *self, const char *path, struct slice bytes, boo
     return done;
 }
 
+bool store_get_version(struct store *self, const char *path, struct buffer *contents, char **version,
+                       struct error *error)
+{
+    *version = NULL;
+    char *whole = store_path_join(self->folder, path);
+    bool done = self->backend->kind->get_version(self->backend, whole, contents, version, error);
+    free(whole);
+    return done;
+}
+
+bool store_swap(struct store *self, const char *path, struct slice bytes, char **version, bool *is_refused,
+                struct error *error)
+{
+    char *whole = store_path_join(self->folder, path);
+    bool done = self->backend->kind->swap(self->backend, whole, bytes, version, is_refused, error);
+    free(whole);
+    return done;
+}
+
+/* The version is read before the guard is asked, so it cannot be one that a later writer has made. */
 bool store_replace(struct store *self, const char *path, struct slice bytes, struct error *error)
 {
-    return store_put_new(self, path, bytes, NULL, error);
+    if (self->guard == NULL)
+        return store_put_new(self, path, bytes, NULL, error);
+    char *version = NULL;
+    bool is_refused = false;
+    bool done = store_get_version(self, path, NULL, &version, error) &&
+                self->guard->check(self->guard, error) &&
+                store_swap(self, path, bytes, &version, &is_refused, error);
+    free(version);
+    return done && (!is_refused || error_set(error, ERROR_TRANSIENT, "%s/%s has changed since it was read",
+                                             self->uri, path));
 }
 
 bool store_remove(struct store *self, const char *path, struct error *error)

@@ -7,17 +7,28 @@
 #include "drivers/disk/disk.h"
 
 struct store;
+struct store_backend;
+
+/* Fails, with a transient error, unless this process is still the one that may write. For any thread. */
+struct store_guard {
+    bool (*check)(struct store_guard *self, struct error *error);
+};
 
 /* `place` is a folder, which need not exist yet, or s3://BUCKET/PREFIX[?SETTINGS]. It reaches for nothing.
  * Once `must_stop` is set, calls to a server end soon. It is borrowed, and may be NULL. */
 struct store *store_open(const char *place, const atomic_bool *must_stop, struct error *error);
 /* On a disk that every thread of the store may use, such as shared_disk. */
 struct store *store_open_folder(struct disk *disk, const char *root);
+/* Takes over a backend of any kind. */
+struct store *store_open_backend(struct store_backend *backend);
 /* These two share the store's connections, so it must outlive them. */
 struct store *store_within(struct store *self, const char *folder);
 /* Another place of the same kind, with the same settings. */
 struct store *store_elsewhere(struct store *self, const char *uri, struct error *error);
 void store_close(struct store *self);
+/* For a bucket that another writer may take over, and for the stores that are made from it. A listing then
+ * has nothing of a later writer's, and store_replace never undoes such a writer's work. Borrows the guard. */
+void store_set_guard(struct store *self, struct store_guard *guard);
 
 /* As other programs take it, with no slash at its end. It has no secret. */
 const char *store_uri(const struct store *self);
@@ -45,6 +56,13 @@ bool store_replace(struct store *self, const char *path, struct slice bytes, str
 bool store_put_new(struct store *self, const char *path, struct slice bytes, bool *was_there,
                    struct error *error);
 #define STORE_TEMPORARY ".tidemark-new-"
+/* These two are only for a bucket. `*version` is to be freed, and is NULL for an object that is missing.
+ * `contents` may be NULL. */
+bool store_get_version(struct store *self, const char *path, struct buffer *contents, char **version,
+                       struct error *error);
+/* Writes only if the object has that version, and then replaces `*version` by the new one. */
+bool store_swap(struct store *self, const char *path, struct slice bytes, char **version, bool *is_refused,
+                struct error *error);
 /* It need not exist. */
 bool store_remove(struct store *self, const char *path, struct error *error);
 

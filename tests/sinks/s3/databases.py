@@ -8,7 +8,7 @@ from tests.harness.program import FAST
 from tests.harness.sink import Sink, database_contents, published_files
 from tests.network.appliance import free_ports
 from tests.reader.samples import current_rows
-from tests.sinks.bucket import NOW, PollingReader, SharedBucket
+from tests.sinks.bucket import NOW, SPOOLED, PollingReader, SharedBucket
 from tests.sinks.s3_proxy import refusal
 
 
@@ -85,6 +85,7 @@ class DatabaseToBucketTest(SharedBucket, DatabaseTest):
         self.assertIn("a%20b%25ü%2B", {row.topic for row in self.compare().rows})
 
     def test_an_export_that_is_killed_while_it_delivers_is_finished_by_the_same_command(self):
+        self.run_flags = (SPOOLED,)
         self.proxy.rule = lambda request: self.proxy.hang() if request.kind == "put" else request.forward()
         flags = ("--with", "initial_scan=only", "--with", "partition_format=hourly")
         feed = self.feed(self.database.url, *flags)
@@ -99,6 +100,7 @@ class DatabaseToBucketTest(SharedBucket, DatabaseTest):
         self.assertEqual(self.database.holdings(), [])
 
     def test_drop_releases_the_source_first_and_then_delivers_what_is_spooled(self):
+        self.run_flags = (SPOOLED,)
         self.feed(self.database.url, *NOW).wait()
         self.change()
         self.proxy.rule = lambda request: refusal(503, "SlowDown")

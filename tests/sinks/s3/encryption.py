@@ -26,7 +26,11 @@ class EncryptionTest(SharedBucket, ProgramTest):
         asked = {"": "aws:kms", "-aws-kms-key-id": KEY, "-bucket-key-enabled": "true"}
         for seen in self.proxy.requests:
             makes_object = seen.kind in ("put", "begin") or (seen.kind, seen.method) == ("owner", "PUT")
-            self.assertEqual(seen.encryption, asked if makes_object else {}, seen)
+            if seen.kind != "state":
+                self.assertEqual(seen.encryption, asked if makes_object else {}, seen)
+        heads = [seen.encryption for seen in self.proxy.requests
+                 if (seen.name, seen.method) == ("head", "PUT")]
+        self.assertEqual(heads, [asked] * max(len(heads), 1))
         read = {seen.name for seen in self.proxy.requests if seen.kind == "get"}
         self.assertEqual((self.proxy.count("part"), read & set(self.proxy.published)), (2, set()))
 

@@ -8,7 +8,7 @@ from tests.feed.generated import rows_published
 from tests.harness.control import connect
 from tests.harness.program import FAST, PATIENCE_S, ProgramTest
 from tests.harness.sink import Sink, published_files
-from tests.sinks.bucket import ENDLESS, FEW, IN_PARTS, MANY, MANY_ROWS, NOW, SharedBucket
+from tests.sinks.bucket import ENDLESS, FEW, IN_PARTS, MANY, MANY_ROWS, NOW, SPOOLED, SharedBucket
 from tests.sinks.s3_proxy import refusal
 
 
@@ -30,8 +30,10 @@ class FaultTest(SharedBucket, ProgramTest):
         self.assertEqual(self.proxy.published, [name.split("/")[1] for name in self.names()])
 
     def spool_without_delivering(self):
+        """The next run hands the feed to its bucket, with all these files."""
         self.proxy.rule = lambda request: self.proxy.hang() if request.command == "PUT" else request.forward()
-        feed = self.feed(MANY, *IN_PARTS)
+        feed = self.feed(MANY, *IN_PARTS, SPOOLED)
+        self.run_flags = ("--with=release=delivered",)
         feed.wait_until(lambda: sum(path.suffix == ".ndjson" for path in published_files(self.state)) >= 7,
                         "all is spooled")
         feed.kill()
@@ -147,6 +149,7 @@ class FaultTest(SharedBucket, ProgramTest):
         self.assertEqual((self.proxy.published, published_files(self.state)), (published, []))
 
     def test_a_full_spool_holds_the_source_and_a_stop_says_what_is_left(self):
+        self.run_flags = (SPOOLED,)
         self.proxy.rule = lambda request: refusal(500, "") if request.command == "PUT" else request.forward()
         control = self.folder / "control"
         flags = (*FAST, "--with", "spool_size=256KiB", "--control", control)

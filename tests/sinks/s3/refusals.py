@@ -9,7 +9,7 @@ from tests.feed.generated import failure_line
 from tests.harness.program import FAST, ProgramTest
 from tests.harness.sink import Sink
 from tests.network.appliance import Appliance
-from tests.sinks.bucket import ENDLESS, FEW, NOW, SharedBucket
+from tests.sinks.bucket import ENDLESS, FEW, NOW, SPOOLED, SharedBucket
 from tests.sinks.s3_proxy import Answer, Proxy, refusal
 from tests.sinks.seaweed import ACCESS_KEY, READ_ONLY_KEY, SECRET_KEY
 
@@ -65,6 +65,7 @@ class RefusalTest(SharedBucket, ProgramTest):
         self.assertEqual(len(self.proxy.requests), 2)
 
     def test_a_lost_or_old_state_folder_does_not_write_to_a_used_prefix(self):
+        self.run_flags = (SPOOLED,)
         self.deliver_some()
         shutil.copytree(self.state, self.folder / "copy")
         self.deliver_some()
@@ -77,6 +78,7 @@ class RefusalTest(SharedBucket, ProgramTest):
         self.assertEqual(self.proxy.published, published)
 
     def test_an_old_state_folder_is_caught_on_a_later_page_of_the_listing(self):
+        self.run_flags = (SPOOLED,)
         self.deliver_some()
         shutil.copytree(self.state, self.folder / "copy")
         last = self.names()[-1]
@@ -94,6 +96,8 @@ class RefusalTest(SharedBucket, ProgramTest):
         self.assertEqual(self.proxy.published, published)
 
     def test_a_listing_that_does_not_go_on_is_not_taken_for_whole(self):
+        self.run_flags = (SPOOLED,)
+
         def page(token):
             body = f"<ListBucketResult><IsTruncated>true</IsTruncated>{token}</ListBucketResult>"
             return Answer(200, {}, body.encode())
@@ -104,6 +108,7 @@ class RefusalTest(SharedBucket, ProgramTest):
         self.assertEqual({seen.kind for seen in self.proxy.requests}, {"list"})
 
     def test_a_state_folder_serves_one_sink(self):
+        self.run_flags = (SPOOLED,)
         self.feed(FEW, *NOW).wait()
         as_folder = self.tidemark("run", "--source", FEW, "--sink", self.state, *NOW, status=1)
         self.assertIn("give it as --state", failure_line(as_folder))

@@ -6,7 +6,7 @@ import re
 from tests.feed.generated import failure_line, rows_published
 from tests.harness.program import FAST, ProgramTest
 from tests.sinks.aws import Aws
-from tests.sinks.bucket import FEW, IN_PARTS, MANY, MANY_ROWS, NOW, SharedBucket
+from tests.sinks.bucket import FEW, IN_PARTS, MANY, MANY_ROWS, NOW, SPOOLED, SharedBucket
 from tests.sinks.s3_proxy import Answer, refusal
 from tests.sinks.seaweed import ACCESS_KEY, SECRET_KEY
 
@@ -51,6 +51,7 @@ class RenewalTest(SharedBucket, ProgramTest):
     def test_keys_that_have_not_expired_are_used_while_their_renewal_fails(self):
         def once(exchange):
             return (500, "") if self.aws.issued else exchange.answer()
+        self.run_flags = (SPOOLED,)  # so that the keys are asked for only once
         self.variables, self.aws.lifetime_s, self.aws.rule = self.aws.container(), 20, once
         feed = self.feed(SLOW, *FAST)
         feed.wait_until(lambda: "cannot renew" in feed.log, "a renewal has failed")

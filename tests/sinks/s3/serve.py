@@ -6,7 +6,7 @@ import stat
 from tests.harness.database import DatabaseTest
 from tests.harness.sink import Sink, parse_time, published_files, time_of_name
 from tests.network.appliance import Appliance
-from tests.sinks.bucket import SharedBucket
+from tests.sinks.bucket import SPOOLED, SharedBucket
 from tests.sinks.s3_proxy import refusal
 
 
@@ -70,7 +70,7 @@ class ServeTest(SharedBucket, DatabaseTest):
         create = ("feed", "create", "shop", "--source=eu", "--sink")
         self.proxy.rule = lambda request: (refusal(403, "AccessDenied") if request.command == "PUT" else
                                            request.forward())
-        appliance.command(*create, self.uri())
+        appliance.command(*create, self.uri(), SPOOLED)
         appliance.join("key", {"eu": self.database.url})
         appliance.wait_until(lambda: appliance.feed("shop")["state"] == "paused", "it has paused")
         appliance.command("feed", "cancel", "shop")

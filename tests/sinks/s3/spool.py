@@ -6,11 +6,12 @@ from tests.feed.generated import failure_line
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST
 from tests.harness.sink import Sink, published_files, time_of_name
-from tests.sinks.bucket import NOW, SharedBucket
+from tests.sinks.bucket import NOW, SPOOLED, SharedBucket
 from tests.sinks.s3_proxy import refusal
 
 
 class TouchedSpoolTest(SharedBucket, DatabaseTest):
+    run_flags = (SPOOLED,)
     healing = "--with=on_gap=rescan"
 
     def setUp(self):

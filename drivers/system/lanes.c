@@ -1,8 +1,9 @@
-#include "control/sinks/tables/lanes.h"
+#include "drivers/system/lanes.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
-#include "control/sinks/tables/context.h"
+#include "frontier/base/memory.h"
 
 struct lanes {
     size_t count;
@@ -23,9 +24,9 @@ static void *run_lane(void *shared)
 void lanes_run(size_t count, void (*work)(void *context, size_t number), void *context)
 {
     struct lanes self = {.count = count, .work = work, .context = context};
-    pthread_t threads[TABLE_LANES];
+    pthread_t threads[LANES];
     size_t started = 0;
-    while (started + 1 < LESSER(count, TABLE_LANES) &&
+    while (started + 1 < LESSER(count, LANES) &&
            pthread_create(&threads[started], NULL, run_lane, &self) == 0)
         started++;
     run_lane(&self);

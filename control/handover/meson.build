@@ -1,0 +1,10 @@
+control_sources += files(
+    'cache.c',
+    'head.c',
+    'keeper.c',
+    'objects.c',
+    'probe.c',
+    'restore.c',
+    'takeover.c',
+    'tenure.c',
+)

@@ -1,0 +1,154 @@
+#include "control/jobs/job_keeper.h"
+
+#include "control/iceberg/catalog.h"
+#include "drivers/system/log.h"
+
+static bool start(struct job_keeper *self, struct keeper_context context, int64_t commit_interval_ns,
+                  struct takeover_request request, struct error *error)
+{
+    const struct job_settings *settings = context.settings;
+    const struct platform *platform = settings->platform;
+    char *label =
+        settings->state_folder != NULL ? text_format("feed %s: ", context.spec->name) : text_copy("");
+    char *name = platform->label_sink(context.root);
+    struct delivery_settings stepping = {.kind = context.spec->sink_kind,
+                                         .uri = context.spec->sink_uri,
+                                         .spool = {platform->disk, context.root},
+                                         .label = label,
+                                         .bell = settings->bell,
+                                         .runner = platform->deliveries};
+    self->keeper = delivery_open_keeper(stepping, name, commit_interval_ns, error);
+    bool is_sound = self->keeper != NULL;
+    if (is_sound && takeover_is_needed(self->keeper, &request)) {
+        takeover_init(&self->takeover, self->keeper, request);
+        self->stepper = delivery_start_takeover(stepping, &self->takeover);
+    } else {
+        job_keeper_close(self);
+    }
+    free(name);
+    free(label);
+    return is_sound;
+}
+
+bool job_keeper_begin(struct job_keeper *self, struct keeper_context context,
+                      const struct feed_options *options, struct error *error)
+{
+    const struct job_spec *spec = context.spec;
+    job_keeper_close(self);
+    if (spec->sink_kind->open_store == NULL)
+        return true;
+    self->sources = text_list_copy(&spec->sources);
+    struct takeover_request request = {
+        .aim = self->has_held ? AIM_RETURN : AIM_RUN,
+        .release = options->release,
+        .release_was_given = options->release_was_given,
+        .may_be_managed = iceberg_catalog_is_named(&spec->options),
+        .sources = &self->sources,
+        .readers = context.settings->readers,
+        .is_whole = sink_kind_delivering(spec->sink_kind, &options->file_format)->has_whole_state};
+    return start(self, context, options->checkpoint_interval_ns, request, error);
+}
+
+/* A sink that cannot be asked must not keep a database's disk filling. */
+void job_keeper_ask(struct job_keeper *self, struct keeper_context context)
+{
+    if (context.spec->sink_kind->open_store != NULL)
+        start(self, context, 0, (struct takeover_request){.aim = AIM_ASK}, &(struct error){0});
+}
+
+void job_keeper_watch(struct job_keeper *self, struct delivery_status *status)
+{
+    if (self->stepper == NULL)
+        return;
+    struct delivery_status own = {0};
+    delivery_read_status(self->stepper, &own);
+    status->error = own.error;
+    status->retries = own.retries;
+    status->awaits_writer = own.awaits_writer;
+}
+
+bool job_keeper_is_busy(const struct job_keeper *self)
+{
+    return self->stepper != NULL && !delivery_has_ended(self->stepper);
+}
+
+bool job_keeper_stands_by(const struct job_keeper *self, const struct delivery_status *status)
+{
+    return job_keeper_is_busy(self) && delivery_is_ready(self->stepper) && status->error.kind != ERROR_NONE;
+}
+
+static void end_takeover(struct job_keeper *self)
+{
+    delivery_close(self->stepper);
+    self->stepper = NULL;
+    takeover_free(&self->takeover);
+    text_list_free(&self->sources);
+}
+
+enum takeover_outcome job_keeper_take_outcome(struct job_keeper *self, struct error *error)
+{
+    if (self->stepper == NULL)
+        return TAKEOVER_SPOOLED;
+    struct delivery_status status = {0};
+    delivery_read_status(self->stepper, &status);
+    enum takeover_outcome outcome = self->takeover.outcome;
+    end_takeover(self);
+    if (self->has_let_go && outcome == TAKEOVER_KEPT)
+        log_info("%sthe sink answers again, so the feed goes back to its sources",
+                 self->keeper->settings.label);
+    self->has_let_go = false;
+    if (outcome != TAKEOVER_KEPT)
+        job_keeper_close(self);
+    if (outcome != TAKEOVER_KEPT && outcome != TAKEOVER_SPOOLED)
+        error_set(error, ERROR_FATAL, "%s", status.error.text);
+    return outcome;
+}
+
+void job_keeper_close(struct job_keeper *self)
+{
+    end_takeover(self);
+    keeper_close(self->keeper);
+    self->keeper = NULL;
+    VECTOR_FREE(self->told.release_positions);
+    self->told.commit = 0;
+}
+
+bool job_keeper_tell(struct job_keeper *self, struct feed *feed)
+{
+    if (self->keeper == NULL || !keeper_read_progress(self->keeper, &self->told))
+        return false;
+    self->has_held = true;
+    feed_note_kept(feed, self->told.commit, self->told.release_positions.items);
+    return true;
+}
+
+/* A source that keeps no position holds nothing that another machine needs, and its log does not wait. */
+bool job_keeper_should_let_go(const struct job_keeper *self, const struct feed *feed, int64_t now_ns)
+{
+    if (self->keeper == NULL || feed->phase != FEED_RUNNING || !keeper_is_cut_off(self->keeper, now_ns))
+        return false;
+    VECTOR_EACH (task, feed->tasks)
+        if (!task_checkpoint(task)->keeps_no_position)
+            return true;
+    return false;
+}
+
+bool job_keeper_answer_end(struct job_keeper *self, struct feed *feed, const struct error *cause)
+{
+    const struct keeper *keeper = self->keeper;
+    if (keeper == NULL)
+        return false;
+    job_keeper_tell(self, feed);
+    /* One that was only second to make the head starts again, and stands by. */
+    if (keeper->tenure.is_lost) {
+        feed_leave(feed, keeper->tenure.has_held ? &keeper->tenure.loss : &(struct error){0});
+        return true;
+    }
+    if (cause->kind != ERROR_FATAL || !keeper->can_mend_folder || feed->error.kind != ERROR_NONE ||
+        cache_is_whole(keeper->settings.spool))
+        return false;
+    log_warning("%s%.*s; the feed goes back to the state in its sink", keeper->settings.label,
+                (int)strcspn(cause->text, ",;"), cause->text);
+    feed_leave(feed, &(struct error){0});
+    return true;
+}
