@@ -123,6 +123,16 @@ class RulesTest(Planted, DatabaseTest):
         self.assertFalse(any("truncate" in fields for fields in self.history("person")))
         self.assert_nothing_leaked()
 
+    def test_a_wider_pattern_keeps_the_columns_that_a_rule_has_followed(self):
+        self.database.query(PERSON)
+        self.catch_up(*excluding("public.person.card", "person.mail", "person.age"))
+        self.database.query("ALTER TABLE person RENAME card TO pan; ALTER TABLE person RENAME age TO years; "
+                            "ALTER TABLE person RENAME mail TO contact")
+        for rules in (("*.card", "person.mail*"), ("*.*card*", "public.pers*.mai*")):
+            self.catch_up(*excluding(*rules))
+            self.assertEqual(self.current("person"), [{"id": 1, "years": 30}])
+        self.assert_nothing_leaked()
+
     def test_a_new_rule_holds_for_the_names_that_the_log_still_has(self):
         self.database.query("CREATE TABLE t (id int PRIMARY KEY, gone int, old text, n int); "
                             "ALTER TABLE t DROP gone")

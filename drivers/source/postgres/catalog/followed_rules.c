@@ -84,9 +84,31 @@ static bool name_the_same(const struct name_pattern *a, const struct name_patter
     return true;
 }
 
+/* Whether the first matches all that the second does. A pattern's own text stands for the names it matches.
+ */
+static bool covers(const struct name_pattern *wide, const struct name_pattern *narrow)
+{
+    const struct name_part *wide_table = &wide->parts[wide->count - 2];
+    const struct name_part *narrow_table = &narrow->parts[narrow->count - 2];
+    const char *schema = narrow->count == 3         ? narrow->parts[0].text
+                         : narrow_table->is_pattern ? "*"
+                                                    : "public";
+    return name_part_matches(&wide->parts[wide->count - 1], narrow->parts[narrow->count - 1].text) &&
+           name_part_matches(wide_table, narrow_table->text) &&
+           (wide->count == 3 ? name_part_matches(&wide->parts[0], schema)
+                             : wide_table->is_pattern || strcmp(schema, "public") == 0);
+}
+
+static bool is_given(const struct column_rules *given, const struct column_rule *earlier)
+{
+    VECTOR_EACH (rule, *given)
+        if (name_the_same(&earlier->name, &rule->name))
+            return true;
+    return false;
+}
+
 static void inherit(struct followed_rule *self, const struct followed_rule *earlier)
 {
-    self->is_checked |= earlier->is_checked && earlier->rule.treatment == self->rule.treatment;
     VECTOR_EACH (span, earlier->columns)
         span_set_add(&self->columns, *span);
     VECTOR_EACH (name, earlier->later_names) {
@@ -122,8 +144,12 @@ bool followed_rules_adopt(struct followed_rules *self, const struct text_list *o
         struct followed_rule *followed = VECTOR_PUSH(next);
         followed->rule = *rule;
         VECTOR_EACH (earlier, *self)
-            if (name_the_same(&earlier->rule.name, &rule->name))
+            if (name_the_same(&earlier->rule.name, &rule->name)) {
+                followed->is_checked |= earlier->is_checked && earlier->rule.treatment == rule->treatment;
                 inherit(followed, earlier);
+            } else if (covers(&rule->name, &earlier->rule.name) && !is_given(&given, &earlier->rule)) {
+                inherit(followed, earlier);
+            }
     }
     VECTOR_FREE(given);
     struct buffer before = encode(self);

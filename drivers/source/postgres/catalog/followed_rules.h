@@ -49,7 +49,7 @@ void followed_rules_free(struct followed_rules *self);
 void column_stamps_code(struct codec *codec, struct column_stamps *self, struct layout *layout);
 
 /* Takes the rules among these options in place of its own. One that names what an earlier one did goes on
- * with that one's columns, also if it treats them otherwise. */
+ * with that one's columns, also if it treats them otherwise. So does a wider pattern that takes its place. */
 bool followed_rules_adopt(struct followed_rules *self, const struct text_list *options,
                           uint64_t hash_key_mark, struct error *error);
 /* For another database, in which the numbers mean nothing. */
