@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 from tests.harness import lake
 from tests.harness.control import connect
@@ -107,11 +108,19 @@ class RulesTest(Planted, DatabaseTest):
             log = self.catch_up(*flags, "--with=schema_change_policy=nobackfill").log
             self.assertEqual(log.count("table public.person has other column rules"), turn > 0)
             self.assertEqual("keep what they had" in log, turn > 0)
+            self.assertEqual(re.findall(r'"(\w+)" of table public.person has lost its (\S+), ', log),
+                             [("mail", "--hash-column"), ("card", "--exclude-column")] if turn == 4 else [])
             self.assertEqual(self.current("person"), [{"id": 1, "age": turn, **expected}])
             self.assertEqual(sum("truncate" in fields for fields in self.history("person")), turn)
             self.assertEqual([fields["after"] for fields in self.history("person")][-3 if turn else 0],
                              {"id": 1, "age": turn, **expected})
         self.assertEqual(len(self.history("other")), 1)
+
+    def test_a_rule_that_is_lifted_before_the_feed_has_passed_its_drop_is_named(self):
+        self.database.query(PERSON)
+        self.catch_up(*excluding("person.card"))
+        self.database.query("ALTER TABLE person DROP card")
+        self.assertIn('"card" of table public.person has lost its', self.catch_up().log)
 
     def test_a_rule_may_be_spelled_anew_or_outlive_its_column(self):
         self.database.query(PERSON)

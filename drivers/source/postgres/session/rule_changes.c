@@ -81,6 +81,22 @@ static void stamp_if_unaltered(struct table *table, const struct live_catalog *l
     table->stamps.columns_ever = twin->table.stamps.columns_ever;
 }
 
+/* Also of a column that is dropped by now, as the log may still have its values. */
+static void warn_of_lifted(struct publisher *publisher, const struct table *table)
+{
+    for (size_t index = 0; index < table->stamps.columns.count; index++) {
+        const struct column *column = &table->layout.columns.items[index];
+        struct column_address address = {table->oid, table->stamps.columns.items[index].number};
+        if (column->treatment != TREATMENT_PLAIN &&
+            followed_rules_treatment(&publisher->stored->rules, address) == TREATMENT_PLAIN)
+            database_notice(
+                publisher->database, true,
+                "the column \"%s\" of table %s has lost its --%s, so its values are now published "
+                "in the clear; if that is a mistake, stop the feed and give the rule again",
+                column->name, table->sql_name, column_rule_flag(column->treatment));
+    }
+}
+
 void rule_changes_restart_tables(struct publisher *publisher, const struct live_catalog *live)
 {
     struct stored_catalog *stored = publisher->stored;
@@ -96,5 +112,6 @@ void rule_changes_restart_tables(struct publisher *publisher, const struct live_
         partitions_free(&table->partitions);
         stored->rules.is_changed = true;
         database_notice(publisher->database, true, "table %s" CHANGED_RULES_WORDS, table->sql_name);
+        warn_of_lifted(publisher, table);
     }
 }
