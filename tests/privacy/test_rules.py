@@ -142,6 +142,16 @@ class RulesTest(Planted, DatabaseTest):
             self.assertEqual(self.current("person"), [{"id": 1, "years": 30}])
         self.assert_nothing_leaked()
 
+    def test_a_new_rule_names_the_columns_that_it_nearly_matches(self):
+        self.database.query(f"""{PERSON}; CREATE SCHEMA tenant;
+            CREATE TABLE tenant.person (id int PRIMARY KEY, card text, mail text);
+            CREATE TABLE "User" (id int PRIMARY KEY, "MailTo" text, "MailFrom" text)""")
+        flags = excluding("person.card", "*.mail*", '"User"."MailFrom"')
+        self.assertEqual(set(re.findall(r'(\S+) does not match the column "(\w+)" of table (\S+),',
+                                        self.catch_up(*flags).log)),
+                         {("person.card", "card", "tenant.person"), ("*.mail*", "MailTo", 'public."User"')})
+        self.assertNotIn("does not match", self.catch_up(*flags).log)
+
     def test_a_new_rule_holds_for_the_names_that_the_log_still_has(self):
         self.database.query("CREATE TABLE t (id int PRIMARY KEY, gone int, old text, n int); "
                             "ALTER TABLE t DROP gone")

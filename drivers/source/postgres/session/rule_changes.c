@@ -2,6 +2,8 @@
 
 #include "drivers/source/postgres/catalog/private_columns.h"
 
+#define NEAR_MISSES_NAMED 10
+
 bool rule_changes_adopt(struct stored_catalog *stored, const struct source_start *start, struct error *error)
 {
     if (!followed_rules_adopt(&stored->rules, &start->settings.options, start->hash_key_mark, error))
@@ -22,6 +24,50 @@ static bool has_key_column(const struct followed_rule *rule, const struct table 
     return false;
 }
 
+static char *in_lower_case(const char *name)
+{
+    char *lower = text_copy(name);
+    for (char *at = lower; *at != '\0'; at++)
+        if (*at >= 'A' && *at <= 'Z')
+            *at |= 0x20;
+    return lower;
+}
+
+/* Whether it would match if capitals and the search path did not count. */
+static bool nearly_matches(const struct column_rule *rule, const struct table *table, const char *column)
+{
+    char *names[] = {in_lower_case(table->schema), in_lower_case(table->name), in_lower_case(column)};
+    bool matches = (column_rule_matches_table(rule, table->schema, table->name) ||
+                    column_rule_matches_table(rule, names[0], names[1])) &&
+                   (column_rule_matches_column(rule, column) || column_rule_matches_column(rule, names[2]));
+    for (size_t index = 0; index < COUNT_OF(names); index++)
+        free(names[index]);
+    return matches;
+}
+
+static void warn_of_near_misses(const struct publisher *publisher, const struct live_catalog *live,
+                                const struct column_rule *rule)
+{
+    unsigned count = 0;
+    VECTOR_EACH (live_table, live->tables) {
+        const struct table *table = &live_table->table;
+        if (!selection_wants(&publisher->selection, live_table))
+            continue;
+        VECTOR_EACH (column, table->layout.columns)
+            if (column->treatment == TREATMENT_PLAIN && nearly_matches(rule, table, column->name) &&
+                count++ < NEAR_MISSES_NAMED)
+                database_notice(publisher->database, true,
+                                "--%s %s does not match the column \"%s\" of table %s, which is published in "
+                                "the clear; if it is private, add a rule with its schema, and with quotes "
+                                "around capitals",
+                                column_rule_flag(rule->treatment), rule->written, column->name,
+                                table->sql_name);
+    }
+    if (count > NEAR_MISSES_NAMED)
+        database_notice(publisher->database, true, "--%s %s misses %u such columns in all",
+                        column_rule_flag(rule->treatment), rule->written, count);
+}
+
 static bool check_rule(const struct publisher *publisher, const struct live_catalog *live,
                        const struct followed_rule *rule)
 {
@@ -35,6 +81,8 @@ static bool check_rule(const struct publisher *publisher, const struct live_cata
         if (rule->rule.treatment == TREATMENT_EXCLUDED && has_key_column(rule, table))
             return column_rules_check_key(&table->layout, table->sql_name, database->error);
     }
+    if (has_matched || name_is_pattern(rule->rule.written))
+        warn_of_near_misses(publisher, live, &rule->rule);
     if (has_matched)
         return true;
     if (!name_is_pattern(rule->rule.written))
