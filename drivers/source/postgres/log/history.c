@@ -114,7 +114,8 @@ static struct witness read_first_witness(struct database *database, struct repli
             replication_consume(reader);
         } else if (strcmp(database->sqlstate, "58P01") == 0 && !database->is_standby) {
             /* A slot that was copied as a file can be older than its new server's log. */
-            error_set(database->error, ERROR_GAP, "the server lacks the log that the slot %s needs (%s); " RESCAN_REMEDY,
+            error_set(database->error, ERROR_GAP,
+                      "the server lacks the log that the slot %s needs (%s); " RESCAN_REMEDY,
                       database->slot_name, reader->complaint);
         } else if (database_failed(database)) {
             explain_read_failure(database, NULL, NULL, reader->complaint);
