@@ -32,7 +32,8 @@ static bool read_line(struct reading *self, char *line)
     if (indent <= self->parent_indent)
         self->parent = NULL;
     char *rest = text;
-    strsep(&rest, *text == '[' ? "]" : "=");
+    /* AWS's tools also take NAME: VALUE. kcat, whose files have no sections, does not. */
+    strsep(&rest, *text == '[' ? "]" : *self->section != '\0' ? "=:" : "=");
     if (rest == NULL)
         return false;
     if (*text == '[') {
@@ -52,6 +53,17 @@ static bool read_line(struct reading *self, char *line)
     return true;
 }
 
+/* A line ends in LF, CRLF or CR. */
+static char *take_line(char **rest)
+{
+    char *end = *rest != NULL ? strpbrk(*rest, "\r\n") : NULL;
+    bool is_crlf = end != NULL && end[0] == '\r' && end[1] == '\n';
+    char *line = strsep(rest, "\r\n");
+    if (is_crlf)
+        ++*rest;
+    return line;
+}
+
 bool properties_read(struct properties *properties, const char *path, struct error *error)
 {
     struct buffer file = {0};
@@ -59,11 +71,14 @@ bool properties_read(struct properties *properties, const char *path, struct err
     bool valid =
         result == 0 || error_set(error, ERROR_FATAL, "cannot read %s: %s; check the path and its permissions",
                                  path, strerror(-result));
+    size_t length = file.length;
     char *rest = buffer_text(&file);
+    if (valid && strlen(rest) < length)
+        valid = error_set(error, ERROR_FATAL, "%s has a zero byte, as UTF-16 does; save it as UTF-8", path);
     if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         rest += strlen(BYTE_ORDER_MARK);
     struct reading reading = {.properties = properties, .section = ""};
-    for (char *line; valid && (line = strsep(&rest, "\n")) != NULL;) {
+    for (char *line; valid && (line = take_line(&rest)) != NULL;) {
         reading.line++;
         valid = read_line(&reading, line) ||
                 error_set(error, ERROR_FATAL, "line %u of %s is not NAME = VALUE; mend or remove it",

@@ -178,6 +178,17 @@ class OrderTest(Chain):
             self.arrange(**arrangement)
             self.assertEqual(self.our_key(), key)
 
+    def test_files_that_botocore_reads_too(self):
+        for key, config, profile in (("colon", "[default]\n" + keys("colon").replace(" =", ":"), None),
+                                     ("cr", f"# mine\n[default]\n{keys('cr')}".replace("\n", "\r"), None),
+                                     ("single", "[profile 'my lake']\n" + keys("single"), "my lake"),
+                                     ("double", '[profile "my lake"]\n' + keys("double"), "my lake")):
+            self.arrange(config, **self.aws.instance(), **({"AWS_PROFILE": profile} if profile else {}))
+            self.check(key)
+        self.arrange(credentials="[default]\n" + keys("home"), AWS_SHARED_CREDENTIALS_FILE="~/credentials",
+                     **self.aws.instance())
+        self.check("home")
+
     def test_the_services_of_the_machine_are_not_asked_through_a_proxy(self):
         for key, variables in ("container", self.aws.container()), ("instance", self.aws.instance()):
             self.arrange(**variables, http_proxy=NOWHERE)
@@ -214,6 +225,21 @@ class MistakeTest(Chain):
         }.items():
             self.arrange(f"[profile lake]\n{config}\n", AWS_PROFILE="lake", **self.aws.instance())
             self.check_refused(pattern)
+        self.assertEqual(self.aws.paths, [])
+
+    def test_a_file_that_was_saved_wrongly_is_named(self):
+        good = "[default]\n" + keys("a")
+        for saved, pattern in {
+            good.encode("utf-16"): "save it as UTF-8",
+            good.encode("utf-16-be"): "save it as UTF-8",
+            ("# mine\r\n" + keys("a")).encode(): r"line 2 of .* is in no profile.*\[default\]",
+            ("[default]\n" + keys('"a"')).encode(): "are in quotes",
+        }.items():
+            self.arrange(**self.aws.instance())
+            (self.folder / "credentials").write_bytes(saved)
+            self.check_refused(pattern)
+        self.arrange("[lake]\n" + keys("a"), AWS_PROFILE="lake", **self.aws.instance())
+        self.check_refused(r"head it \[profile lake\]")
         self.assertEqual(self.aws.paths, [])
 
     def test_a_process_that_fails(self):

@@ -228,6 +228,17 @@ static bool use_profile(struct aws_chain *self, struct error *error)
     return is_found;
 }
 
+/* Keys that were meant for the default profile must not give way to the machine's own role. */
+static bool has_no_stray_keys(const struct aws_file *file, struct error *error)
+{
+    VECTOR_EACH (property, file->properties)
+        if (*property->section == '\0' && strcasecmp(property->name, "aws_access_key_id") == 0)
+            return error_set(error, ERROR_FATAL,
+                             "the key on line %u of %s is in no profile; put a line [default] above it",
+                             property->line, file->path);
+    return true;
+}
+
 bool aws_chain_find(struct aws_chain *self, const char *profile, struct error *error)
 {
     *self = (struct aws_chain){.profile = aws_profile_choose(&self->files, profile)};
@@ -240,11 +251,14 @@ bool aws_chain_find(struct aws_chain *self, const char *profile, struct error *e
         return use_profile(self, error);
     /* A mistyped name must not give the machine's own role. */
     if (strcmp(self->profile.name, "default") != 0 && !aws_profile_exists(self->profile))
-        return error_set(
-            error, ERROR_FATAL,
-            "there are no credentials for AWS, as the profile %s is not in %s; correct its name, or "
-            "put aws_access_key_id and aws_secret_access_key under [%s] in %s",
-            self->profile.name, self->files.config.path, self->profile.name, self->files.credentials.path);
+        return error_set(error, ERROR_FATAL,
+                         "there are no credentials for AWS, as the profile %s is not in %s; correct its "
+                         "name, head it [profile %s] there, or "
+                         "put aws_access_key_id and aws_secret_access_key under [%s] in %s",
+                         self->profile.name, self->files.config.path, self->profile.name, self->profile.name,
+                         self->files.credentials.path);
+    if (!has_no_stray_keys(&self->files.credentials, error) || !has_no_stray_keys(&self->files.config, error))
+        return false;
     const char *token_file = environment_value("AWS_WEB_IDENTITY_TOKEN_FILE");
     struct aws_role role = {.arn = environment_value("AWS_ROLE_ARN"),
                             .session_name = environment_value("AWS_ROLE_SESSION_NAME")};

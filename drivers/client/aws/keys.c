@@ -39,6 +39,9 @@ bool aws_keys_take(struct aws_keys *keys, struct aws_key_texts texts, const char
         return error_set(
             error, ERROR_FATAL,
             "a credential in %s has a space, a line end or a character outside ASCII; copy it again", origin);
+    if (*texts.access_key == '"' || *texts.access_key == '\'')
+        return error_set(error, ERROR_FATAL, "the credentials from %s are in quotes; take those away",
+                         origin);
     if (is_set(texts.expiration) &&
         (strchr(texts.expiration, '-') == NULL || !timestamp_parse(texts.expiration, &expiry)))
         return error_set(error, ERROR_FATAL,

@@ -18,8 +18,13 @@ static const char *either(const char *first, const char *second)
 static bool read_file(struct aws_file *file, const char *path_variable, const char *name, struct error *error)
 {
     const char *given = environment_value(path_variable);
-    file->path = given != NULL ? text_copy(given)
-                               : text_format("%s/.aws/%s", either(environment_value("HOME"), ""), name);
+    const char *home = either(environment_value("HOME"), "");
+    if (given == NULL)
+        file->path = text_format("%s/.aws/%s", home, name);
+    else if (strncmp(given, "~/", strlen("~/")) == 0) /* a service's variables have met no shell */
+        file->path = text_format("%s%s", home, given + 1);
+    else
+        file->path = text_copy(given);
     return (access(file->path, F_OK) != 0 && (errno == ENOENT || given == NULL)) ||
            properties_read(&file->properties, file->path, error);
 }
@@ -44,6 +49,15 @@ struct aws_profile aws_profile_choose(const struct aws_files *files, const char 
     return (struct aws_profile){files, either(name, either(environment_value("AWS_PROFILE"), "default"))};
 }
 
+/* `aws configure` puts a name that has a space in quotes. */
+static bool spells(const char *written, const char *name)
+{
+    size_t length = strlen(name);
+    bool is_quoted = (*written == '"' || *written == '\'') && strlen(written) == length + 2 &&
+                     written[length + 1] == *written;
+    return is_quoted ? strncmp(written + 1, name, length) == 0 : strcmp(written, name) == 0;
+}
+
 /* The configuration has [profile NAME], but may have the default as [default]. */
 static bool is_section_of(struct aws_profile profile, const struct aws_file *file, const char *section)
 {
@@ -52,7 +66,7 @@ static bool is_section_of(struct aws_profile profile, const struct aws_file *fil
     if (strncmp(section, "profile ", strlen("profile ")) != 0)
         return strcmp(section, "default") == 0 && strcmp(profile.name, "default") == 0;
     section += strlen("profile");
-    return strcmp(section + strspn(section, " "), profile.name) == 0;
+    return spells(section + strspn(section, " "), profile.name);
 }
 
 static bool exists_in(struct aws_profile profile, const struct aws_file *file)
