@@ -36,6 +36,14 @@ while True:
         if frame[41] == 13:
             break
 """
+ONE_ARP = f"""
+import socket, sys
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+wire.bind(("far", 0))
+mac = bytes.fromhex("020000000001")
+wire.send(bytes([255] * 6) + mac + bytes.fromhex(sys.argv[1] + "08060001080006040001") + mac
+          + bytes([192, 0, 2, 10]) + bytes(6) + socket.inet_aton("{PORT_ADDRESS}"))
+"""
 
 
 class PortTest(GeneratedTest):
@@ -65,6 +73,20 @@ class PortTest(GeneratedTest):
         appliance.start()
         answers = self.spawn(*host.inside, sys.executable, "-c", TAGGED_ARP).wait()
         self.assertEqual(answers.output, "2 7\n3 7\n")
+
+    def test_a_vlan_that_the_switch_does_not_use_is_named(self):
+        require_namespaces()
+        host = Namespace(self)
+        host.run("ip link add name near type veth peer name far; "
+                 "for link in lo near far; do ip link set $link up; done")
+        for setting, tag, remedy in (({}, "81000008", "set vlan = 8"), ({"vlan": 7}, "", "leave `vlan` out")):
+            appliance = Appliance(self, host.inside, appliance={"cores": 1},
+                                  port={"device": "net_af_packet0,iface=near", "address": PORT_ADDRESS,
+                                        **setting})
+            appliance.start()
+            self.spawn(*host.inside, sys.executable, "-c", ONE_ARP, tag).wait()
+            appliance.wait_until(lambda: remedy in appliance.process.log, "the log names the VLAN")
+            appliance.process.stop()
 
     def test_packets_on_the_wrong_queue_are_handed_over(self):
         appliance = Network(self).appliance(AF_PACKET)

@@ -67,6 +67,18 @@ static bool is_damaged(const struct rte_mbuf *frame)
            rte_pktmbuf_tailroom(frame) < BYTES_PADDING;
 }
 
+/* One that is for the port's address shows that `vlan` and the switch disagree. */
+static void drop_from_other_vlan(struct nic_queue *self, struct rte_mbuf *frame, uint16_t vlan)
+{
+    uint8_t *bytes = rte_pktmbuf_mtod(frame, uint8_t *);
+    const struct endpoint *first = &self->siblings[0].mbufs.local;
+    if (frame_udp_port(bytes, frame->data_len, first->address) != 0 ||
+        neighbour_answer(bytes, frame->data_len, first))
+        __atomic_store_n(&self->other_vlan, vlan + 1, __ATOMIC_RELAXED);
+    self->mbufs.queue.foreign_frames++;
+    rte_pktmbuf_free(frame);
+}
+
 /* Returns whether the frame is this core's. Any other is dealt with here. */
 static bool sort(struct nic_queue *self, struct rte_mbuf *frame)
 {
@@ -74,9 +86,9 @@ static bool sort(struct nic_queue *self, struct rte_mbuf *frame)
     /* e1000 and vmxnet3 split a jumbo frame, though its first buffer has room for all of it. */
     if (UNLIKELY(frame->nb_segs > 1))
         rte_pktmbuf_linearize(frame);
-    if (self->vlan != 0 && remove_tag(frame) != self->vlan) {
-        queue->foreign_frames++;
-        rte_pktmbuf_free(frame);
+    uint16_t vlan = self->vlan != 0 || UNLIKELY(has_tag(frame)) ? remove_tag(frame) : 0;
+    if (vlan != self->vlan) {
+        drop_from_other_vlan(self, frame, vlan);
         return false;
     }
     uint8_t *bytes = rte_pktmbuf_mtod(frame, uint8_t *);

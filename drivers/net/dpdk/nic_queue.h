@@ -16,8 +16,9 @@ struct nic_queue {
     struct rte_ring *handed; /* by the other cores */
     bool link_is_down;       /* the control core writes it */
     bool owes_announcement;  /* the control core sets it, and this core clears it */
-    uint64_t device_drops;   /* the control core writes it */
-    uint64_t counted_drops;  /* how many of those are in `overflows` */
+    uint16_t other_vlan;   /* 1 + the wrong VLAN on which a frame came for our address; this core writes it */
+    uint64_t device_drops; /* the control core writes it */
+    uint64_t counted_drops; /* how many of those are in `overflows` */
 };
 
 /* Call it once the other fields, and those of `mbufs` besides `pull` and `push`, are set. */

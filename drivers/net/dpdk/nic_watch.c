@@ -56,6 +56,21 @@ static void watch_drops(const struct nic_watch *self)
         __atomic_store_n(&self->queues[0].device_drops, stats.imissed + stats.rx_nombuf, __ATOMIC_RELAXED);
 }
 
+static void watch_vlan(struct nic_watch *self)
+{
+    for (unsigned core = 0; !self->has_named_vlan && core < self->queues->count; core++) {
+        int vlan = __atomic_load_n(&self->queues[core].other_vlan, __ATOMIC_RELAXED) - 1;
+        self->has_named_vlan = vlan >= 0;
+        if (vlan > 0)
+            log_warning("frames for the port's address come on VLAN %d, and are dropped; if they are the "
+                        "relays', set vlan = %d",
+                        vlan, vlan);
+        else if (vlan == 0)
+            log_warning("frames for the port's address come with no VLAN tag, and are dropped; if they are "
+                        "the relays', leave `vlan` out");
+    }
+}
+
 bool nic_watch_poll(struct nic_watch *self, struct error *error)
 {
     if (self->runs_timers)
@@ -68,5 +83,6 @@ bool nic_watch_poll(struct nic_watch *self, struct error *error)
                          fate);
     watch_link(self);
     watch_drops(self);
+    watch_vlan(self);
     return true;
 }

@@ -8,6 +8,7 @@ struct nic_watch {
     struct nic_queue *queues;
     bool runs_timers;
     bool link_is_up;
+    bool has_named_vlan;
     const char *fate; /* what has become of the device, or NULL; DPDK's interrupt thread writes it */
 };
 
