@@ -93,6 +93,15 @@ class HostTest(ProgramTest):
         self.assertEqual(self.doctor(status=0), {})
         self.assertEqual(self.plan().output, "there is nothing to change\n")
 
+    def test_af_packet_needs_its_interface_and_a_queue_for_each_core(self):
+        for arguments, reason in {"": "names no interface", ",iface=eth2,qpairs=2": "names no interface",
+                                  ",iface=eth1": "qpairs=2, or",
+                                  ",qpairs=3,iface=eth1": "qpairs=2, or"}.items():
+            self.configure(device=f"net_af_packet0{arguments}", cpus=None)
+            self.assertRegex(self.doctor()["NIC"], f"^failure: .*{reason}")
+        self.configure(device="net_af_packet0, iface=eth1, qpairs=2", cpus=None)
+        self.assertEqual(self.doctor(status=0), {})
+
     def test_the_default_route_is_refused(self):
         self.configure(device=MANAGEMENT)
         self.assert_refused("NIC", rf"{MANAGEMENT} \(eth1\) carries the default route")

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "dataplane/staging/blocks.h"
+#include "drivers/host/system_files.h"
 #include "tools/serve/config_values.h"
 
 #define RUN_SETUP "run `tidemark setup` as root, with the same configuration"
@@ -40,10 +41,39 @@ static void check_hugepages(const struct needs *needs, struct findings *findings
                  is_short ? "; " RUN_SETUP : "");
 }
 
+/* The value of a device's argument, such as ",iface="; NULL if it has none. */
+static char *device_argument(const char *device, const char *label)
+{
+    const char *found = strstr(device, label);
+    const char *value = found != NULL ? found + strlen(label) : NULL;
+    return value != NULL ? text_format("%.*s", (int)strcspn(value, ","), value) : NULL;
+}
+
+static bool check_af_packet(const struct needs *needs, struct error *error)
+{
+    const char *device = needs->config.device;
+    if (device == NULL || strncmp(device, "net_af_packet", strlen("net_af_packet")) != 0)
+        return true;
+    char *interface = device_argument(device, ",iface=");
+    char *queues = device_argument(device, ",qpairs=");
+    if (interface == NULL || *interface == '\0' || !system_has(needs->root, "/sys/class/net/%s", interface))
+        error_set(error, ERROR_FATAL,
+                  "device %s names no interface of this host; give iface=NAME, as `ip link` shows it",
+                  device);
+    else if ((queues != NULL ? strtoull(queues, NULL, 10) : 1) != needs->config.cores)
+        error_set(error, ERROR_FATAL,
+                  "device %s needs one queue for each core; give it qpairs=%u, or change `cores`", device,
+                  (unsigned)needs->config.cores);
+    free(queues);
+    free(interface);
+    return error->kind == ERROR_NONE;
+}
+
 static void check_nic(const struct needs *needs, struct findings *findings)
 {
     const struct pci_device *device = &needs->device;
-    if (!passes(needs_check_device, needs, "NIC", findings))
+    if (!passes(needs_check_device, needs, "NIC", findings) ||
+        !passes(check_af_packet, needs, "NIC", findings))
         return;
     if (!needs->has_device) {
         char *nics = pci_describe_nics(needs->root);
