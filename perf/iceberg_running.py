@@ -100,7 +100,8 @@ def measure_reading() -> Figures:
         costs = {reader: ask_reader("reading_costs", reader, TURNS, worn.table, orders_in(folder / "fresh"),
                                     touched.table) for reader in ("pyiceberg", "polars")}
     return {**{reader: {"cpu_ratio": ratios(after, fresh), "ratio_after_one_snapshot": ratios(once, fresh),
-                        "fresh_cpu_seconds": spread(fresh)} for reader, (after, fresh, once) in costs.items()},
+                        "fresh_cpu_seconds": spread(fresh)}
+               for reader, (after, fresh, once) in costs.items()},
             "data_files": int(snapshots[-1]["summary"]["total-data-files"]),
             "delete_files": int(snapshots[-1]["summary"]["total-delete-files"])}
 
