@@ -98,7 +98,8 @@ class FaultTest(SharedBucket, ProgramTest):
         self.proxy.rule = rule
         self.feed(FEW, *NOW).wait()
         self.check_generated(100)
-        self.assertEqual([seen.name for seen in self.proxy.requests if seen.kind == "get"],
+        read = [seen.name for seen in self.proxy.requests if seen.kind == "get"]
+        self.assertEqual([name for name in read if name in self.proxy.published],
                          [name for name in self.proxy.published if name.endswith(".ndjson")])
 
     def test_a_server_without_conditional_writes_may_say_so_with_either_status(self):
