@@ -20,7 +20,7 @@ void span_set_add(struct span_set *set, struct span span)
     if (span.start >= span.end)
         return;
     size_t index = first_reaching(set, span.start);
-    if (index == set->count || set->items[index].start > span.end) {
+    if (index >= set->count || set->items[index].start > span.end) {
         (void)VECTOR_PUSH(*set);
         memmove(&set->items[index + 1], &set->items[index], (set->count - index - 1) * sizeof span);
         set->items[index] = span;
