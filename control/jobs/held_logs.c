@@ -103,7 +103,8 @@ unsigned held_logs_poll(struct slots *slots, const struct release_context *conte
             work += read_answer(slot, context);
         if (now_ns < measuring->due_ns || measuring->is_asked || has_asked)
             continue;
-        if (slot->link == NULL && supply != NULL)
+        /* A relay that is too old to answer would only lose its link when the feed resumes. */
+        if (slot->link == NULL && supply != NULL && supply->version_of(supply, slot->source) >= 2)
             slot->link = supply->take(supply, slot->source);
         has_asked = slot->link != NULL && !slot->link->broken && slot->link->version >= 2;
         measuring->due_ns = now_ns + (has_asked ? MEASUREMENT_INTERVAL_NS : POLL_NS);

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import re
+import time
 import shutil
 import struct
 from pathlib import Path
@@ -164,7 +165,9 @@ class ServeTest(GeneratedTest, DatabaseTest):
         relay = self.start_relay("eu", self.database.url)
         self.await_error("--rescan")
         relay.stop()
+        appliance.wait_until(lambda: not appliance.relays()["connected"], "the relay is gone")
         Player(appliance, self.key, self.events)
         appliance.wait_until(lambda: appliance.relays()["connected"], "the old relay has claimed the source")
+        time.sleep(3)  # The paused feed would have its log measured by now, which must not cost this link.
         self.start("feed", "rescan", "shop", "--control", appliance.control)
         self.await_error(r"\beu\b.*upgrade that relay")

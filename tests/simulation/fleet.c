@@ -95,6 +95,12 @@ static struct link *take(struct link_supply *supply, const char *source)
     return link_create(channel, LINK_VERSION);
 }
 
+static unsigned version_of(struct link_supply *supply, const char *source)
+{
+    (void)supply, (void)source;
+    return LINK_VERSION;
+}
+
 static void dismiss(struct link_supply *supply, const char *source)
 {
     holders_dismiss(&((struct fleet *)supply)->holders, source);
@@ -103,11 +109,12 @@ static void dismiss(struct link_supply *supply, const char *source)
 void fleet_init(struct fleet *self, const struct scenario *scenario, struct network *network,
                 struct database *databases, struct checker *checker)
 {
-    *self = (struct fleet){.supply = {.take = take, .dismiss = scenario->remote ? dismiss : NULL},
-                           .scenario = scenario,
-                           .network = network,
-                           .databases = databases,
-                           .checker = checker};
+    *self = (struct fleet){
+        .supply = {.take = take, .version_of = version_of, .dismiss = scenario->remote ? dismiss : NULL},
+        .scenario = scenario,
+        .network = network,
+        .databases = databases,
+        .checker = checker};
     for (unsigned index = 0; index < RELAYS_MAX; index++)
         self->processes[index].claim_ns = index % 2 == 0 && index / 2 < scenario->shards ? 0 : NEVER;
 }
