@@ -1,0 +1,2 @@
+subdir('binlog')
+subdir('values')

@@ -1,0 +1,1 @@
+drivers_sources += files()
