@@ -3,6 +3,7 @@ control_sources += files(
     'relay_views.c',
     'requests.c',
     'server.c',
+    'switchboard.c',
     'table_views.c',
     'views.c',
 )

@@ -9,10 +9,8 @@
 #define CONTROL_VERSION 1
 #define REQUEST_SIZE_MAX MIB
 
-/* Appends the answer to one line, unless that follows later. The verb finds `client` in the request's field
- * of that name. */
-void request_answer(struct slice line, uint64_t client, const struct verb_table *tables, size_t table_count,
-                    struct buffer *answer);
+/* NULL, with an error, unless the line is a request of this version. */
+json_t *request_parse(struct slice line, struct error *error);
 /* Takes over the result. */
 void request_grant(json_t *result, struct buffer *answer);
 void request_refuse(const struct error *error, struct buffer *answer);

@@ -28,8 +28,7 @@ struct client {
 struct control_server {
     char *path;
     int listener;
-    const struct verb_table *tables;
-    size_t table_count;
+    struct switchboard *switchboard;
     VECTOR(struct client) clients;
     uint64_t last_client;
 };
@@ -47,15 +46,15 @@ static bool make_folder_of(const char *path, struct error *error)
                path, strerror(-result));
 }
 
-struct control_server *control_server_open(const char *path, const struct verb_table *tables,
-                                           size_t table_count, struct error *error)
+struct control_server *control_server_open(const char *path, struct switchboard *switchboard,
+                                           struct error *error)
 {
     int listener = make_folder_of(path, error) ? unix_listen(path, error) : -1;
     if (listener < 0)
         return NULL;
     struct control_server *self = NEW(struct control_server);
-    *self = (struct control_server){
-        .path = text_copy(path), .listener = listener, .tables = tables, .table_count = table_count};
+    *self =
+        (struct control_server){.path = text_copy(path), .listener = listener, .switchboard = switchboard};
     return self;
 }
 
@@ -72,6 +71,7 @@ void control_server_close(struct control_server *self)
 {
     if (self == NULL)
         return;
+    switchboard_forget(self->switchboard, self);
     while (self->clients.count > 0)
         remove_client(self, self->clients.count - 1);
     VECTOR_FREE(self->clients);
@@ -89,9 +89,9 @@ bool control_server_keep_client(struct control_server *self, uint64_t id)
     return false;
 }
 
-void control_server_answer(struct control_server *self, uint64_t id, json_t *result,
-                           const struct error *error)
+static void take_answer(void *context, uint64_t id, json_t *result, const struct error *error)
 {
+    struct control_server *self = context;
     VECTOR_EACH (client, self->clients) {
         if (client->id != id)
             continue;
@@ -101,7 +101,6 @@ void control_server_answer(struct control_server *self, uint64_t id, json_t *res
         else
             request_refuse(error, &client->output);
     }
-    json_decref(result);
 }
 
 /* So that clients which stall cannot lock an operator out. */
@@ -128,7 +127,20 @@ static unsigned accept_clients(struct control_server *self, int64_t now_ns)
     return accepted;
 }
 
-static bool answer_a_line(const struct control_server *self, struct client *client)
+static void ask(struct control_server *self, struct client *client, struct slice line)
+{
+    struct error error;
+    json_t *request = request_parse(line, &error);
+    client->is_waiting = request != NULL;
+    if (request == NULL) {
+        request_refuse(&error, &client->output);
+        return;
+    }
+    json_object_set_new(request, "client", json_integer((json_int_t)client->id));
+    switchboard_ask(self->switchboard, request, (struct asker){take_answer, self, client->id});
+}
+
+static bool answer_a_line(struct control_server *self, struct client *client)
 {
     struct buffer *input = &client->input;
     const uint8_t *end = input->length > client->searched
@@ -143,16 +155,14 @@ static bool answer_a_line(const struct control_server *self, struct client *clie
         request_refuse(&error, &client->output);
         client->is_leaving = true;
     } else if (end != NULL) {
-        request_answer(slice_of(input->data, length), client->id, self->tables, self->table_count,
-                       &client->output);
+        ask(self, client, slice_of(input->data, length));
         buffer_drop_front(input, length + 1);
-        client->is_waiting = client->output.length == 0;
     }
     return client->output.length > 0;
 }
 
 /* Returns the bytes moved, or -1 if the client is gone. Each gets at most one answer in a turn. */
-static ssize_t serve(const struct control_server *self, struct client *client, int64_t now_ns)
+static ssize_t serve(struct control_server *self, struct client *client, int64_t now_ns)
 {
     struct channel *channel = client->channel;
     if (client->is_waiting)

@@ -2,18 +2,15 @@
  * request and one answer. */
 #pragma once
 
-#include "control/api/verbs.h"
+#include "control/api/switchboard.h"
 #include "drivers/system/doorbell.h"
 
-/* Borrows the tables. */
-struct control_server *control_server_open(const char *path, const struct verb_table *tables,
-                                           size_t table_count, struct error *error);
+/* Borrows the switchboard. A verb finds who has asked in the request's field "client". */
+struct control_server *control_server_open(const char *path, struct switchboard *switchboard,
+                                           struct error *error);
 void control_server_close(struct control_server *self);
 
 unsigned control_server_poll(struct control_server *self, int64_t now_ns);
 void control_server_prepare_sleep(const struct control_server *self, struct wait_set *set);
 /* Whether this client is still connected. Asking also keeps it from being turned out for a newer one. */
 bool control_server_keep_client(struct control_server *self, uint64_t client);
-/* After a verb has said ANSWER_FOLLOWS. Takes over the result, which is NULL for the error. */
-void control_server_answer(struct control_server *self, uint64_t id, json_t *result,
-                           const struct error *error);

@@ -5,7 +5,7 @@
 
 #include "frontier/base/error.h"
 
-/* A result that stands for one which control_server_answer will give. */
+/* A result that stands for one which switchboard_answer will give. */
 #define ANSWER_FOLLOWS json_null()
 
 struct verb {

@@ -61,8 +61,8 @@ static bool changes_only(const struct alteration *self, const char *fields)
     bool has_others = false;
     json_object_foreach (self->request, field, value) {
         char *word = text_format(" %s ", field);
-        has_others |= strstr(" version verb name client ", word) == NULL && strstr(fields, word) == NULL &&
-                      (!json_is_array(value) || json_array_size(value) > 0);
+        has_others |= strstr(" version verb name client call ", word) == NULL &&
+                      strstr(fields, word) == NULL && (!json_is_array(value) || json_array_size(value) > 0);
         free(word);
     }
     return !has_others;
@@ -268,7 +268,7 @@ static bool has_its_job(struct alteration *self)
 }
 
 /* Returns whether it is over. */
-static bool advance(struct alteration *self, struct control_server *server, int64_t now_ns)
+static bool advance(struct alteration *self, int64_t now_ns)
 {
     json_t *result = NULL;
     if (has_its_job(self)) {
@@ -284,8 +284,7 @@ static bool advance(struct alteration *self, struct control_server *server, int6
     }
     if (result != NULL)
         json_object_set_new(result, "unchecked_sources", json_texts(&self->unchecked));
-    control_server_answer(server, (uint64_t)json_integer_value(json_object_get(self->request, "client")),
-                          result, &self->error);
+    switchboard_answer(self->registry->switchboard, self->request, result, &self->error);
     return true;
 }
 
@@ -297,11 +296,11 @@ static bool has_turn(const struct alterations *self, size_t index)
     return true;
 }
 
-unsigned alterations_poll(struct alterations *self, struct control_server *server, int64_t now_ns)
+unsigned alterations_poll(struct alterations *self, int64_t now_ns)
 {
     unsigned work = 0;
     for (size_t index = 0; index < self->queue.count;) {
-        if (!has_turn(self, index) || !advance(self->queue.items[index], server, now_ns)) {
+        if (!has_turn(self, index) || !advance(self->queue.items[index], now_ns)) {
             index++;
             continue;
         }

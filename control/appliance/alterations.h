@@ -1,7 +1,6 @@
 /* `feed.alter`, which asks the feed's sources before it changes anything, and so is answered later. */
 #pragma once
 
-#include "control/api/server.h"
 #include "control/appliance/registry.h"
 
 struct alterations {
@@ -14,6 +13,6 @@ extern const struct verb alteration_verbs[];
 
 void alterations_free(struct alterations *self);
 /* Returns the work done. */
-unsigned alterations_poll(struct alterations *self, struct control_server *server, int64_t now_ns);
+unsigned alterations_poll(struct alterations *self, int64_t now_ns);
 /* Adds what to sleep on, and returns the longest sleep. */
 int64_t alterations_prepare_sleep(const struct alterations *self, struct wait_set *set);

@@ -21,6 +21,7 @@ struct appliance {
     char *state_folder;
     int lock;
     struct verb_table verb_tables[5];
+    struct switchboard switchboard;
     struct control_server *server;
     struct web *web;
     struct history history;
@@ -114,25 +115,29 @@ static bool open_state_folder(struct appliance *self, struct error *error)
 struct appliance *appliance_open(struct appliance_settings settings, struct error *error)
 {
     struct appliance *self = NEW(struct appliance);
-    *self = (struct appliance){.registry = {.settings = {.platform = &system_platform,
-                                                         .state_folder = settings.state_folder,
-                                                         .default_options = settings.default_options,
-                                                         .cores = settings.cores,
-                                                         .bell = settings.reports->bell,
-                                                         .links = settings.links,
-                                                         .on_feed_stopped = settings.on_feed_stopped,
-                                                         .observer = settings.observer},
-                                            .sources_max = settings.sources_max,
-                                            .reviewers = settings.links},
-                               .alterations.registry = &self->registry,
-                               .reports = settings.reports,
-                               .lock = -1,
-                               .started_wall = clock_wall_ns(),
-                               .verb_tables = {{feed_verbs, &self->registry},
-                                               {alteration_verbs, &self->alterations},
-                                               {core_verbs, &self->registry},
-                                               {overview_verbs, self},
-                                               settings.more_verbs}};
+    *self = (struct appliance){
+        .registry = {.settings = {.platform = &system_platform,
+                                  .state_folder = settings.state_folder,
+                                  .default_options = settings.default_options,
+                                  .cores = settings.cores,
+                                  .bell = settings.reports->bell,
+                                  .links = settings.links,
+                                  .cluster = settings.cluster,
+                                  .on_feed_stopped = settings.on_feed_stopped,
+                                  .observer = settings.observer},
+                     .sources_max = settings.sources_max,
+                     .reviewers = settings.links,
+                     .switchboard = &self->switchboard},
+        .switchboard = {.tables = self->verb_tables, .table_count = COUNT_OF(self->verb_tables)},
+        .alterations.registry = &self->registry,
+        .reports = settings.reports,
+        .lock = -1,
+        .started_wall = clock_wall_ns(),
+        .verb_tables = {{feed_verbs, &self->registry},
+                        {alteration_verbs, &self->alterations},
+                        {core_verbs, &self->registry},
+                        {overview_verbs, self},
+                        settings.more_verbs}};
     struct web_settings web = {settings.http, settings.cores, settings.reports->bell,
                                take_overview, take_tables,    self};
     settings.cores->admission.turns_max = settings.concurrent_catch_ups;
@@ -141,8 +146,7 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
         settings.links->watch = self->link_watch;
     if (self->link_watch != NULL && (settings.state_folder == NULL || open_state_folder(self, error)) &&
         (settings.control_socket == NULL ||
-         (self->server = control_server_open(settings.control_socket, self->verb_tables,
-                                             COUNT_OF(self->verb_tables), error)) != NULL) &&
+         (self->server = control_server_open(settings.control_socket, &self->switchboard, error)) != NULL) &&
         (settings.http.port == 0 || (self->web = web_open(web, error)) != NULL))
         return self;
     appliance_close(self);
@@ -157,6 +161,7 @@ void appliance_close(struct appliance *self)
     control_server_close(self->server);
     alterations_free(&self->alterations);
     registry_free(&self->registry);
+    switchboard_free(&self->switchboard);
     link_watch_destroy(self->link_watch);
     if (self->lock >= 0)
         close(self->lock);
@@ -200,7 +205,6 @@ static bool sweep_ephemeral(struct appliance *self, struct job *job)
     if (job->feed != NULL || job_is_releasing(job))
         return false;
     spool_folder_remove(job->folder);
-    job_file_remove(job->settings, job->record.spec.name);
     return true;
 }
 
@@ -211,17 +215,15 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
     link_watch_look(self->link_watch, now_ns, sources_await_turns);
     if (self->server != NULL)
         work += control_server_poll(self->server, now_ns);
-    work += alterations_poll(&self->alterations, self->server, now_ns);
+    work += alterations_poll(&self->alterations, now_ns);
     for (size_t index = self->registry.jobs.count; index-- > 0;) {
         struct job *job = self->registry.jobs.items[index];
         if (self->registry.is_stopping)
             job_stop(job, false);
-        if (job->record.is_ephemeral && sweep_ephemeral(self, job)) {
-            job_destroy(job);
-            VECTOR_REMOVE(self->registry.jobs, index);
-        } else {
+        if (job->record.is_ephemeral && sweep_ephemeral(self, job))
+            registry_remove(&self->registry, job);
+        else
             work += job_poll(job, now_ns);
-        }
     }
     if (now_ns >= self->next_round_ns)
         self->next_round_ns = rebalancer_poll(&self->registry.rebalancer, self->registry.settings.cores,

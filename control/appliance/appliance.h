@@ -13,7 +13,8 @@ struct appliance_settings {
     uint32_t concurrent_catch_ups;           /* sources that may scan or catch up at once */
     struct cores *cores;
     struct mailbox *reports;
-    struct link_supply *links; /* NULL under `run`, whose job keeps the links that it starts with */
+    struct link_supply *links;         /* NULL under `run`, whose job keeps the links that it starts with */
+    const struct job_cluster *cluster; /* NULL outside one */
     struct verb_table more_verbs;
     void (*on_feed_stopped)(void *observer, const struct feed *feed); /* may be NULL */
     void *observer;

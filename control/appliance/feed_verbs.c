@@ -50,25 +50,34 @@ static json_t *view_for_reader(const struct job *job)
     return view;
 }
 
+static bool check_sinks_are_apart(const struct job_spec *spec, const struct job_record *record,
+                                  struct error *error)
+{
+    const struct sink_kind *kind = spec->sink_kind;
+    const struct job_spec *other = &record->spec;
+    bool holds_sink = record->state <= JOB_FAILED || slots_are_releasing(&record->slots);
+    enum overlap overlap = holds_sink && other->sink_kind == kind && kind->overlap != NULL
+                               ? kind->overlap(spec->sink_uri, other->sink_uri)
+                               : OVERLAP_NONE;
+    if (overlap == OVERLAP_SAME)
+        return error_set(error, ERROR_FATAL, "the sink %s belongs to the feed %s; choose another %s",
+                         spec->sink, other->name, kind->exclusive_part);
+    return overlap == OVERLAP_NONE ||
+           error_set(error, ERROR_FATAL,
+                     "the sink %s is inside or around %s, which belongs to the feed %s, and a reader "
+                     "would mix their files; choose a %s beside it",
+                     spec->sink, other->sink, other->name, kind->exclusive_part);
+}
+
 static bool check_sink_is_free(const struct registry *self, const struct job_spec *spec,
                                const struct job *old, struct error *error)
 {
-    const struct sink_kind *kind = spec->sink_kind;
-    VECTOR_EACH (job, self->jobs) {
-        const struct job_spec *other = &(*job)->record.spec;
-        bool holds_sink = *job != old && ((*job)->record.state <= JOB_FAILED || job_is_releasing(*job));
-        enum overlap overlap = holds_sink && other->sink_kind == kind && kind->overlap != NULL
-                                   ? kind->overlap(spec->sink_uri, other->sink_uri)
-                                   : OVERLAP_NONE;
-        if (overlap == OVERLAP_SAME)
-            return error_set(error, ERROR_FATAL, "the sink %s belongs to the feed %s; choose another %s",
-                             spec->sink, other->name, kind->exclusive_part);
-        if (overlap == OVERLAP_NESTED)
-            return error_set(error, ERROR_FATAL,
-                             "the sink %s is inside or around %s, which belongs to the feed %s, and a reader "
-                             "would mix their files; choose a %s beside it",
-                             spec->sink, other->sink, other->name, kind->exclusive_part);
-    }
+    VECTOR_EACH (job, self->jobs)
+        if (*job != old && !check_sinks_are_apart(spec, &(*job)->record, error))
+            return false;
+    VECTOR_EACH (record, self->elsewhere)
+        if (sink_is_remote(spec->sink_kind) && !check_sinks_are_apart(spec, *record, error))
+            return false;
     return true;
 }
 
@@ -115,10 +124,11 @@ static bool check_new_job(const struct registry *self, const struct job_spec *sp
                          spec->name);
     if (old != NULL && !check_nothing_is_lost(old, error))
         return false;
-    if (old == NULL && self->jobs.count >= FEEDS_MAX)
-        return error_set(error, ERROR_FATAL,
-                         "an appliance has at most %d feeds; reuse the name of one that has ended",
-                         FEEDS_MAX);
+    if (old == NULL && self->jobs.count + self->elsewhere.count >= FEEDS_MAX)
+        return error_set(
+            error, ERROR_FATAL,
+            "an appliance or a cluster has at most %d feeds; reuse the name of one that has ended",
+            FEEDS_MAX);
     bool goes_on =
         old != NULL && old->record.state == JOB_FAILED && strcmp(old->record.spec.sink, spec->sink) == 0;
     if (!goes_on && !check_sink_is_free(self, spec, old, error))
@@ -142,8 +152,11 @@ static json_t *create(void *context, const json_t *request, struct error *error)
     if (old != NULL && old->record.state != JOB_FAILED && old->record.spec.sink_kind->has_spool)
         spool_folder_remove(old->folder);
     bool is_ephemeral = json_is_true(json_object_get(request, "ephemeral")) && !job_spec_has_sink(&spec);
-    struct job *job =
-        job_create(&self->settings, (struct job_record){.spec = spec, .is_ephemeral = is_ephemeral}, NULL);
+    struct job_record record = {.spec = spec,
+                                .is_ephemeral = is_ephemeral,
+                                .term = old != NULL ? old->record.term : 0,
+                                .serial = old != NULL ? old->record.serial : 0};
+    struct job *job = job_create(&self->settings, record, NULL);
     job_set_reader(job, (uint64_t)json_integer_value(json_object_get(request, "client")));
     if (!job_open(job, error)) {
         job_destroy(job);
@@ -182,7 +195,7 @@ struct job *verbs_require_live_job(const struct registry *self, const json_t *re
     return NULL;
 }
 
-bool verbs_store(const struct job *job, struct error *error)
+bool verbs_store(struct job *job, struct error *error)
 {
     return job_store(job, error) ||
            error_set(error, ERROR_FATAL, "the change is made, but would not survive a restart: %s",
@@ -194,7 +207,7 @@ json_t *verbs_view_job(const struct job *job)
     return view_job(job, true);
 }
 
-static json_t *store_and_show(const struct job *job, struct error *error)
+static json_t *store_and_show(struct job *job, struct error *error)
 {
     return verbs_store(job, error) ? verbs_view_job(job) : NULL;
 }

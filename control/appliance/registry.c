@@ -10,6 +10,7 @@ void registry_free(struct registry *self)
     VECTOR_EACH (job, self->jobs)
         job_destroy(*job);
     VECTOR_FREE(self->jobs);
+    VECTOR_FREE(self->elsewhere);
     VECTOR_FREE(self->running);
 }
 
@@ -46,6 +47,15 @@ void registry_add(struct registry *self, struct job *job)
         }
     *VECTOR_PUSH(self->jobs) = job;
     VECTOR_SORT(self->jobs, by_name);
+}
+
+void registry_remove(struct registry *self, struct job *job)
+{
+    for (size_t index = self->jobs.count; index-- > 0;)
+        if (self->jobs.items[index] == job)
+            VECTOR_REMOVE(self->jobs, index);
+    job_file_remove(job->settings, job->record.spec.name);
+    job_destroy(job);
 }
 
 struct feed_list registry_running_feeds(struct registry *self)

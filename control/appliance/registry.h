@@ -1,8 +1,7 @@
 /* An appliance's jobs, by name, and their placement on its cores. The verbs work on this. */
 #pragma once
 
-#include <jansson.h>
-
+#include "control/api/switchboard.h"
 #include "control/jobs/job.h"
 #include "control/scheduler/rebalancer.h"
 
@@ -13,6 +12,8 @@ struct registry {
     uint32_t sources_max;          /* of all running feeds; 0 for any number */
     VECTOR(struct job *) jobs;     /* sorted by name */
     struct link_supply *reviewers; /* for `feed alter`; may be NULL */
+    struct switchboard *switchboard;
+    VECTOR(const struct job_record *) elsewhere; /* a cluster's, which other nodes have; borrowed */
     struct feed_list running;
     struct rebalancer rebalancer;
     bool is_stopping;
@@ -26,6 +27,8 @@ struct job *registry_require(const struct registry *self, const json_t *request,
                              struct error *error);
 /* Takes it over, in place of any that has its name. */
 void registry_add(struct registry *self, struct job *job);
+/* Destroys the job, whose feed does not run, and removes its file. */
+void registry_remove(struct registry *self, struct job *job);
 struct feed_list registry_running_feeds(struct registry *self);
 
 /* Judged, and to be freed with appliance_status_free. */

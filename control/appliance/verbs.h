@@ -13,5 +13,5 @@ struct job *verbs_require_live_job(const struct registry *self, const json_t *re
 bool verbs_check_alteration(const struct registry *self, const struct job *job,
                             const struct job_spec *altered, struct error *error);
 /* The change holds in this process even if it cannot be stored, and the error says so. */
-bool verbs_store(const struct job *job, struct error *error);
+bool verbs_store(struct job *job, struct error *error);
 json_t *verbs_view_job(const struct job *job);

@@ -4,6 +4,7 @@
 #define LAZY_COMMIT_INTERVAL_NS (200 * MILLISECOND)
 #define UPKEEP_INTERVAL_NS SECOND
 #define UPKEEP_INTERVAL_PER_SOURCE_NS (2 * MILLISECOND)
+#define FIRST_EAGER_CUT_NS (250 * MILLISECOND)
 #define STANDSTILL_NS MILLISECOND
 
 /* A little is kept in hand for the commit itself. */
@@ -12,17 +13,24 @@ static int64_t cut_interval_ns(const struct cadence *self)
     return self->options->checkpoint_interval_ns / 10 * 9;
 }
 
+static void plan_cut(struct cadence *self, int64_t now_ns)
+{
+    int64_t eager_ns =
+        self->options->starts_eagerly ? GREATER((now_ns - self->started_ns) / 2, FIRST_EAGER_CUT_NS) : NEVER;
+    self->next_cut_ns = now_ns + LESSER(cut_interval_ns(self), eager_ns);
+}
+
 void cadence_start(struct cadence *self, const struct feed_options *options, int64_t now_ns)
 {
-    *self = (struct cadence){.options = options, .resolved_ns = now_ns};
-    self->next_cut_ns = now_ns + cut_interval_ns(self);
+    *self = (struct cadence){.options = options, .started_ns = now_ns, .resolved_ns = now_ns};
+    plan_cut(self, now_ns);
 }
 
 bool cadence_takes_cut(struct cadence *self, uint32_t cores, int64_t now_ns)
 {
     if (now_ns < self->next_cut_ns || self->cuts_awaited > 0)
         return false;
-    self->next_cut_ns = now_ns + cut_interval_ns(self);
+    plan_cut(self, now_ns);
     self->cuts_awaited = cores;
     return true;
 }

@@ -6,6 +6,7 @@
 struct cadence {
     const struct feed_options *options;
     uint32_t cuts_awaited; /* one from each core */
+    int64_t started_ns;
     int64_t next_cut_ns;
     int64_t next_commit_ns;
     int64_t next_upkeep_ns;

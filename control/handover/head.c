@@ -85,6 +85,10 @@ static void code_head(struct codec *codec, struct head *head)
     codec_u64(codec, &head->image.number);
     codec_u64(codec, &head->image.token);
     code_contents(codec, &head->image);
+    CODEC_FIELD (codec, 1, head->writer.mandate.cluster != 0) {
+        codec_u64(codec, &head->writer.mandate.cluster);
+        codec_u64(codec, &head->writer.mandate.term);
+    }
     codec_end_fields(codec);
 }
 

@@ -38,12 +38,19 @@ enum writer_state {
     WRITER_SPOOLED, /* it has taken the state into its folder for good, and the image has only a token */
 };
 
+/* A cluster's word that one of its nodes is to write the feed. All zeros is none. */
+struct mandate {
+    uint64_t cluster;
+    uint64_t term; /* rises whenever the cluster gives the feed to another node */
+};
+
 struct head_writer {
     uint64_t id;     /* another at each takeover */
     uint64_t folder; /* see struct cache_note */
     char *name;      /* for people */
     int64_t beat_ns; /* while it runs, it writes the head this often */
     enum writer_state state;
+    struct mandate mandate;
 };
 
 struct head {

@@ -42,12 +42,14 @@ void takeover_init(struct takeover *self, struct keeper *keeper, struct takeover
     *self = (struct takeover){.keeper = keeper,
                               .request = request,
                               .has_met_feed = keeper->cache.commit != 0 && request.aim <= AIM_RETURN};
+    keeper->tenure.head.writer.mandate = request.mandate;
 }
 
 void takeover_free(struct takeover *self)
 {
     free(self->watched);
     self->watched = NULL;
+    self->later_term = 0;
 }
 
 static bool store_note(const struct takeover *self, struct error *error)
@@ -148,6 +150,12 @@ static bool is_own(const struct takeover *self, const struct head *head)
 static bool knows_writer(const struct takeover *self, const struct head *head)
 {
     return head->writer.id == self->own_writer || head->writer.id == self->keeper->tenure.head.writer.id;
+}
+
+static bool is_of_own_cluster(const struct takeover *self, const struct head *head)
+{
+    return self->request.mandate.cluster != 0 &&
+           head->writer.mandate.cluster == self->request.mandate.cluster;
 }
 
 static bool has_gone_back(const struct takeover *self, const struct head *head)
@@ -340,8 +348,8 @@ static bool has_moved(const struct takeover *self, const struct head *head)
     const struct cache *cache = &self->keeper->cache;
     bool is_here = cache->note.folder != 0 ? head->writer.folder == cache->note.folder
                                            : strcmp(head->writer.name, self->keeper->settings.name) == 0;
-    return !is_here && !knows_writer(self, head) && !has_gone_back(self, head) &&
-           (!cache->has_begun || head->feed_id == cache->feed_id);
+    return !is_here && !knows_writer(self, head) && !is_of_own_cluster(self, head) &&
+           !has_gone_back(self, head) && (!cache->has_begun || head->feed_id == cache->feed_id);
 }
 
 static enum takeover_outcome refuse_others(const struct takeover *self, const struct head *head,
@@ -364,7 +372,8 @@ static enum takeover_outcome meet_writer(struct takeover *self, struct finding *
                   sink_of(self), self->keeper->settings.spool.root);
         return TAKEOVER_FAILED;
     }
-    bool is_mine = knows_writer(self, head) ||
+    /* A cluster knows the sources better than the head does, as they may have been altered since. */
+    bool is_mine = knows_writer(self, head) || is_of_own_cluster(self, head) ||
                    (head->writer.folder == self->keeper->cache.note.folder && has_gone_back(self, head));
     if (!is_mine && !check_sources(self, &found->checkpoint, error))
         return TAKEOVER_FAILED;
@@ -381,6 +390,10 @@ static enum takeover_outcome judge(struct takeover *self, struct finding *found,
     self->has_met_feed |= has_head && self->request.aim <= AIM_RETURN;
     if (has_head && is_own(self, head))
         self->own_writer = head->writer.id;
+    if (has_head && is_of_own_cluster(self, head) && head->writer.mandate.term > self->request.mandate.term) {
+        self->later_term = head->writer.mandate.term;
+        return refuse_others(self, head, error);
+    }
     if (has_head && (self->request.aim == AIM_ASK || self->request.aim == AIM_RETURN) &&
         has_moved(self, head))
         return refuse_others(self, head, error);

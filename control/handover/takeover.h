@@ -3,6 +3,7 @@
  * from what the sink and the folder have.
  *
  * The waiting only keeps two machines from taking a feed from each other. A takeover is safe at any moment.
+ * Between the nodes of a cluster their mandates decide, and nobody waits.
  */
 #pragma once
 
@@ -27,6 +28,7 @@ enum takeover_aim {
 struct takeover_request {
     enum takeover_aim aim;
     enum release release;
+    struct mandate mandate;
     bool release_was_given;
     bool may_be_managed;             /* a catalog may let the sink take only the files of tables */
     const struct text_list *sources; /* NULL for any */
@@ -49,6 +51,7 @@ struct takeover {
     enum takeover_outcome outcome; /* of the last step */
     int64_t pause_ns;              /* before the next, while it waits */
     bool has_met_feed;             /* so the sink is not mistyped */
+    uint64_t later_term; /* than its own, if the head has one; the outcome is then TAKEOVER_OTHERS */
 
     bool is_store_fit;
     uint64_t own_writer; /* the id of an earlier one that has used this folder, once the head has shown it */

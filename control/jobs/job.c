@@ -13,6 +13,7 @@ struct job *job_create(const struct job_settings *settings, struct job_record re
     self->settings = settings;
     self->record = record;
     self->claim.lock = -1;
+    self->is_held = settings->cluster != NULL && !record.is_ephemeral;
     char *escaped = topic_of_table("public", record.spec.name);
     self->folder = !record.spec.sink_kind->has_spool ? text_copy(record.spec.sink)
                    : spool != NULL                   ? text_copy(spool)
@@ -34,12 +35,13 @@ struct job *job_load(const struct job_settings *settings, const char *file_name,
     return NULL;
 }
 
-bool job_store(const struct job *self, struct error *error)
+bool job_store(struct job *self, struct error *error)
 {
+    self->record.serial += self->settings->cluster != NULL;
     return job_file_store(self->settings, &self->record, error);
 }
 
-void job_store_or_warn(const struct job *self)
+void job_store_or_warn(struct job *self)
 {
     struct error error;
     if (!job_store(self, &error))
@@ -83,6 +85,7 @@ static bool open_feed(struct job *self, struct error *error)
 {
     const struct platform *platform = self->settings->platform;
     const struct job_spec *spec = &self->record.spec;
+    self->options.starts_eagerly = self->settings->cluster != NULL;
     self->options.sink_label = platform->label_sink(job_spec_has_sink(spec) ? spec->sink : self->folder);
     self->options.rescanned_sources = text_list_copy(&self->record.rescans);
     VECTOR_EACH (slot, self->record.slots)
@@ -111,7 +114,7 @@ static bool open_feed(struct job *self, struct error *error)
 
 static struct keeper_context keeper_context_of(const struct job *self)
 {
-    return (struct keeper_context){self->settings, &self->record.spec, self->root};
+    return (struct keeper_context){self->settings, &self->record.spec, self->root, self->record.term};
 }
 
 static bool prepare(struct job *self, struct error *error)
@@ -154,12 +157,38 @@ bool job_can_finish_opening(const struct job *self)
     return self->is_opening && !job_keeper_is_busy(&self->spool.keeping);
 }
 
+/* The sink has seen a later term. Either another node has the job by now, or etcd was restored. */
+static bool yield_to_later_term(struct job *self)
+{
+    uint64_t met = self->spool.keeping.takeover.later_term;
+    if (met == 0)
+        return false;
+    job_keeper_close(&self->spool.keeping);
+    self->least_term = met + 1;
+    return self->is_held = true;
+}
+
+void job_confirm(struct job *self, uint64_t term, uint64_t shared_serial)
+{
+    self->shared_serial = shared_serial;
+    self->is_held &= term < self->least_term;
+    if (term == self->record.term)
+        return;
+    self->record.term = term;
+    /* A takeover that is under way has the old one. */
+    self->must_restart |= self->is_opening;
+    job_file_store(self->settings, &self->record, &(struct error){0});
+}
+
 bool job_finish_opening(struct job *self, struct error *error)
 {
+    if (yield_to_later_term(self))
+        return !give_up_opening(self);
     enum takeover_outcome outcome = job_keeper_take_outcome(&self->spool.keeping, error);
     self->is_opening = false;
     self->spool.status.error.kind = ERROR_NONE;
     self->options.is_kept_in_sink = outcome == TAKEOVER_KEPT;
+    self->record.is_kept &= outcome != TAKEOVER_SPOOLED;
     return ((outcome == TAKEOVER_KEPT || outcome == TAKEOVER_SPOOLED) && load(self, error)) ||
            give_up_opening(self);
 }
@@ -203,6 +232,9 @@ bool job_owe_table_rescans(struct job *self, const struct text_list *sources, co
         return error_set(
             error, ERROR_FATAL,
             "the feed is being taken over, and does not know its tables yet; try again once it runs");
+    if (self->feed == NULL && self->settings->cluster != NULL && self->record.is_kept)
+        return error_set(error, ERROR_FATAL,
+                         "in a cluster only a running feed knows its tables; resume it first");
     /* Only an open feed knows its tables. One that is opened just for that has not been taken over. */
     bool was_open = self->feed != NULL;
     if (!was_open && !(prepare(self, error) && load(self, error)))
@@ -405,18 +437,38 @@ static void watch_relays(struct job *self, int64_t now_ns)
             supply->dismiss(supply, task_checkpoint(task)->name);
 }
 
+/* In a cluster the use is noted as soon as there is a relay, since etcd takes a moment to store it. */
+static bool may_use_slot(struct job *self, const struct source_task *task)
+{
+    struct slot *slot = &self->record.slots.items[task - self->feed->tasks.items];
+    struct link_supply *supply = self->settings->links;
+    if (self->settings->cluster == NULL || self->record.is_ephemeral || task_checkpoint(task)->begun)
+        return true;
+    if (!slot->is_used && feed_may_start_sessions(self->feed) &&
+        supply->version_of(supply, slot->source) != 0) {
+        slot->is_used = true;
+        slot->used_serial = self->record.serial + 1;
+    }
+    return slot->is_used && self->shared_serial >= slot->used_serial;
+}
+
 static void tend_sources(struct job *self, int64_t now_ns)
 {
     struct slots *slots = &self->record.slots;
     VECTOR_EACH (task, self->feed->tasks) {
-        struct link *link = task->link == NULL
+        struct link *link = task->link == NULL && may_use_slot(self, task)
                                 ? slots_take_link(slots, self->settings->links, task_checkpoint(task)->name)
                                 : NULL;
         if (link != NULL)
             task_attach(task, link, now_ns);
     }
     bool uses_more = slots_note_use(slots, self->feed);
-    if (forget_begun_rescans(self) || uses_more)
+    VECTOR_EACH (slot, *slots)
+        uses_more |= slot->used_serial > self->record.serial;
+    bool is_newly_kept =
+        !self->record.is_kept && self->spool.keeping.has_held && self->options.is_kept_in_sink;
+    self->record.is_kept |= is_newly_kept;
+    if (forget_begun_rescans(self) || uses_more || is_newly_kept)
         job_store_or_warn(self);
     lag_warnings_poll(&self->warnings, self->feed, self->settings->platform->wall_ns, now_ns);
 }
@@ -496,7 +548,7 @@ static bool may_release_slots(struct job *self)
         return !self->is_opening;
     if (keeping->keeper == NULL)
         job_keeper_ask(keeping, keeper_context_of(self));
-    if (job_keeper_is_busy(keeping))
+    if (job_keeper_is_busy(keeping) || yield_to_later_term(self))
         return false;
     struct error error;
     if (job_keeper_take_outcome(keeping, &error) == TAKEOVER_OTHERS) {
@@ -511,11 +563,15 @@ static bool may_release_slots(struct job *self)
 
 unsigned job_poll(struct job *self, int64_t now_ns)
 {
+    if (self->is_held)
+        return self->is_stopping && self->feed != NULL ? run_feed(self, now_ns) : 0;
     if (self->feed == NULL)
         open_if_wanted(self);
     unsigned work = self->feed != NULL ? run_feed(self, now_ns) : 0;
     if (self->feed == NULL && job_has_ended(self))
         self->settings->platform->release(&self->claim);
+    if (self->is_held)
+        return work;
     struct release_context release = {self->settings, self->record.spec.name, self->root, self->feed, false};
     work += held_logs_poll(&self->record.slots, &release, now_ns);
     work += may_release_slots(self) ? slots_poll(&self->record.slots, &release, now_ns) : 0;
@@ -528,6 +584,8 @@ unsigned job_poll(struct job *self, int64_t now_ns)
 
 int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_set *set)
 {
+    if (self->is_held && !self->is_stopping)
+        return NEVER;
     int64_t feed_ns = is_in_motion(self->feed) ? feed_prepare_sleep(self->feed, now_ns, set) : NEVER;
     int64_t spool_ns = job_spool_sleep_ns(&self->spool, now_ns);
     int64_t slots_ns = slots_prepare_sleep(&self->record.slots, set);

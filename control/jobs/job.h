@@ -12,7 +12,9 @@
  *   2. A feed is open only while its folder is claimed, and is closed only after its delivery has ended.
  *   3. That a slot is used is stored before a relay is told to make it.
  *   4. A feed whose slots are in use opens only on the state that named them.
- *   5. A slot is not released if the sink says that another writer has the feed. */
+ *   5. A slot is not released if the sink says that another writer has the feed.
+ *   6. In a cluster, a job does nothing until etcd has said that it is this node's, and "stored" in 3 means
+ * there. */
 #pragma once
 
 #include "control/jobs/job_file.h"
@@ -35,6 +37,11 @@ struct job {
     bool has_asked;   /* the sink about the slots that it is releasing */
     bool is_stopping; /* with the process */
     bool is_hurried;  /* and does not wait for its delivery */
+
+    /* In a cluster. */
+    bool is_held;           /* until its term is confirmed */
+    uint64_t least_term;    /* that its sink would take */
+    uint64_t shared_serial; /* of the newest record that etcd is known to have */
 
     /* Of this run. */
     struct feed_options options;
@@ -62,9 +69,9 @@ bool job_can_finish_opening(const struct job *self);
 bool job_finish_opening(struct job *self, struct error *error);
 /* It has found its feed in the sink, and waits for that feed's writer or for the sink. */
 bool job_stands_by(const struct job *self);
-bool job_store(const struct job *self, struct error *error);
+bool job_store(struct job *self, struct error *error);
 /* For changes that no one asked for, and that a restart would find out again. */
-void job_store_or_warn(const struct job *self);
+void job_store_or_warn(struct job *self);
 
 unsigned job_poll(struct job *self, int64_t now_ns);
 int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_set *set);
@@ -87,6 +94,9 @@ void job_note_answer(struct job *self);
 void job_set_reader(struct job *self, uint64_t client);
 /* With the process, so its state stays. With `is_hurried` it does not wait for its delivery. */
 void job_stop(struct job *self, bool is_hurried);
+
+/* etcd has the job as this node's, under this term, with the record of this serial. */
+void job_confirm(struct job *self, uint64_t term, uint64_t shared_serial);
 
 /* Its feed has yet to catch up with its state. */
 bool job_is_settling(const struct job *self);

@@ -54,10 +54,22 @@ static json_t *encode(const struct job_record *self)
         json_object_set_new(file, "sink_complete", json_integer(self->sink_complete));
     if (self->set_aside.total > 0)
         json_object_update_new(file, view_set_aside(&self->set_aside));
+    if (self->is_kept)
+        json_object_set_new(file, "kept", json_true());
+    if (self->serial != 0)
+        json_object_update_new(
+            file, json_pack("{so so}", "term", json_count(self->term), "serial", json_count(self->serial)));
     json_t *trial = trial_json(&self->trial);
     if (trial != NULL)
         json_object_set_new(file, "trial", trial);
     return file;
+}
+
+char *job_record_text(const struct job_record *record)
+{
+    struct buffer bytes = {0};
+    append_json_line(&bytes, encode(record));
+    return buffer_text(&bytes);
 }
 
 /* Only its owner can read it, since a sink's settings may hold a password. */
@@ -65,15 +77,14 @@ bool job_file_store(const struct job_settings *settings, const struct job_record
 {
     if (settings->state_folder == NULL)
         return true;
-    struct buffer bytes = {0};
-    append_json_line(&bytes, encode(self));
+    char *text = job_record_text(self);
     char *path = path_of(settings, self->spec.name);
-    int result = settings->platform->replace_secret(path, buffer_text(&bytes));
+    int result = settings->platform->replace_secret(path, text);
     if (result < 0)
         error_set(error, ERROR_FATAL, "cannot write %s: %s; %s", path, strerror(-result),
                   disk_remedy(-result));
     free(path);
-    buffer_free(&bytes);
+    free(text);
     return result == 0;
 }
 
@@ -133,6 +144,9 @@ static bool decode(struct job_record *self, json_t *file, struct error *error)
     self->set_aside = set_aside_of_view(file);
     self->sink_complete = json_integer_value(json_object_get(file, "sink_complete"));
     self->is_ephemeral = ephemeral;
+    self->is_kept = field_is_true(file, "kept");
+    self->term = (uint64_t)json_integer_value(json_object_get(file, "term"));
+    self->serial = (uint64_t)json_integer_value(json_object_get(file, "serial"));
     for (size_t index = 0; index < json_array_size(slots); index++)
         if (!decode_slot(self, json_array_get(slots, index)))
             return false;
@@ -141,18 +155,19 @@ static bool decode(struct job_record *self, json_t *file, struct error *error)
            owed_tables_read(&self->table_rescans, json_object_get(file, "table_rescans"));
 }
 
-bool job_file_load(const struct job_settings *settings, const char *file_name, struct job_record *record,
-                   struct error *error)
+static bool refuse_damaged(const char *place, const char *fault, struct error *error)
 {
-    char *path = text_format("%s/" JOBS_FOLDER "/%s", settings->state_folder, file_name);
-    struct disk *disk = settings->platform->disk;
-    struct buffer bytes = {0};
+    return error_set(
+        error, ERROR_FATAL,
+        "%s is damaged%s%s; restore it, or remove it and create the feed again on the same sink, "
+        "from which it resumes",
+        place, fault != NULL ? ": " : "", fault != NULL ? fault : "");
+}
+
+bool job_record_parse(struct job_record *record, struct slice text, const char *place, struct error *error)
+{
     json_error_t problem;
-    int result = disk->read_file(disk, path, &bytes);
-    json_t *file = result == 0 ? json_loadb(buffer_text(&bytes), bytes.length, 0, &problem) : NULL;
-    buffer_free(&bytes);
-    if (result < 0)
-        snprintf(problem.text, sizeof problem.text, "unable to open it: %s", strerror(-result));
+    json_t *file = json_loadb(text.length > 0 ? (const char *)text.data : "", text.length, 0, &problem);
     json_int_t version = json_integer_value(json_object_get(file, "version"));
     *record = (struct job_record){0};
     bool is_loaded = version >= VERSION_WITHOUT_RULES && version <= JOB_FILE_VERSION &&
@@ -165,13 +180,26 @@ bool job_file_load(const struct job_settings *settings, const char *file_name, s
     if (version > JOB_FILE_VERSION)
         error_set(error, ERROR_FATAL,
                   "%s has format %lld, and this release reads up to %d; use the newer tidemark that wrote it",
-                  path, version, JOB_FILE_VERSION);
+                  place, version, JOB_FILE_VERSION);
     else if (!is_loaded)
-        error_set(error, ERROR_FATAL,
-                  "%s is damaged%s%s; restore it, or remove it and create the feed again on the same sink, "
-                  "from which it resumes",
-                  path, file == NULL ? ": " : "", file == NULL ? problem.text : "");
+        refuse_damaged(place, file == NULL ? problem.text : NULL, error);
     json_decref(file);
+    return is_loaded;
+}
+
+bool job_file_load(const struct job_settings *settings, const char *file_name, struct job_record *record,
+                   struct error *error)
+{
+    char *path = text_format("%s/" JOBS_FOLDER "/%s", settings->state_folder, file_name);
+    struct disk *disk = settings->platform->disk;
+    struct buffer bytes = {0};
+    int result = disk->read_file(disk, path, &bytes);
+    *record = (struct job_record){0};
+    char *fault = result < 0 ? text_format("unable to open it: %s", strerror(-result)) : NULL;
+    bool is_loaded = fault != NULL ? refuse_damaged(path, fault, error)
+                                   : job_record_parse(record, buffer_slice(&bytes), path, error);
+    free(fault);
+    buffer_free(&bytes);
     free(path);
     return is_loaded;
 }

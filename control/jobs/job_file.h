@@ -23,9 +23,19 @@ struct job_record {
     struct aside_report set_aside; /* likewise */
     int64_t sink_complete;         /* likewise */
     bool is_ephemeral;             /* it is canceled and forgotten when its reader goes */
+    bool is_kept;                  /* at its last start its state was kept outside this machine */
+    bool is_discarded;             /* it has ended and holds nothing, and is about to be forgotten */
+    /* These two are 0 outside a cluster. */
+    uint64_t term;   /* under which this node has the job; 0 until etcd has it */
+    uint64_t serial; /* rises each time that it is stored */
 };
 
 void job_record_free(struct job_record *record);
+
+/* The file's contents, with any secrets. To be freed. */
+char *job_record_text(const struct job_record *record);
+/* `place` is where the text is from, for an error. Free the record either way. */
+bool job_record_parse(struct job_record *record, struct slice text, const char *place, struct error *error);
 
 /* Without a state folder these two do nothing. */
 bool job_file_store(const struct job_settings *settings, const struct job_record *record,

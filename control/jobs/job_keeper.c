@@ -19,6 +19,8 @@ static bool start(struct job_keeper *self, struct keeper_context context, int64_
                                          .runner = platform->deliveries};
     self->keeper = delivery_open_keeper(stepping, name, commit_interval_ns, error);
     bool is_sound = self->keeper != NULL;
+    if (settings->cluster != NULL)
+        request.mandate = (struct mandate){settings->cluster->id, context.term};
     if (is_sound && takeover_is_needed(self->keeper, &request)) {
         takeover_init(&self->takeover, self->keeper, request);
         self->stepper = delivery_start_takeover(stepping, &self->takeover);
@@ -39,7 +41,7 @@ bool job_keeper_begin(struct job_keeper *self, struct keeper_context context,
         return true;
     self->sources = text_list_copy(&spec->sources);
     struct takeover_request request = {
-        .aim = self->has_held ? AIM_RETURN : AIM_RUN,
+        .aim = self->has_held && context.settings->cluster == NULL ? AIM_RETURN : AIM_RUN,
         .release = options->release,
         .release_was_given = options->release_was_given,
         .may_be_managed = iceberg_catalog_is_named(&spec->options),
@@ -139,9 +141,14 @@ bool job_keeper_answer_end(struct job_keeper *self, struct feed *feed, const str
     if (keeper == NULL)
         return false;
     job_keeper_tell(self, feed);
-    /* One that was only second to make the head starts again, and stands by. */
+    /* One that was only second to make the head starts again, and stands by. So does a node, unless
+     * its cluster has moved the feed. */
     if (keeper->tenure.is_lost) {
-        feed_leave(feed, keeper->tenure.has_held ? &keeper->tenure.loss : &(struct error){0});
+        bool is_node = keeper->tenure.head.writer.mandate.cluster != 0;
+        const struct error *loss = &keeper->tenure.loss;
+        if (is_node)
+            log_warning("%s%.*s", keeper->settings.label, (int)strcspn(loss->text, ";"), loss->text);
+        feed_leave(feed, keeper->tenure.has_held && !is_node ? loss : &(struct error){0});
         return true;
     }
     if (cause->kind != ERROR_FATAL || !keeper->can_mend_folder || feed->error.kind != ERROR_NONE ||

@@ -21,6 +21,7 @@ struct keeper_context {
     const struct job_settings *settings;
     const struct job_spec *spec;
     const char *root;
+    uint64_t term; /* in a cluster */
 };
 
 /* Starts a takeover, if the feed needs one before it is opened. The folder is claimed. */

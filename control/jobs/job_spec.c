@@ -86,7 +86,8 @@ struct job_spec job_spec_copy(const struct job_spec *spec)
                              text_list_copy(&spec->options),
                              spec->sink_kind,
                              spec->until != NULL ? text_copy(spec->until) : NULL,
-                             rule_lists_copy(&spec->column_rules)};
+                             rule_lists_copy(&spec->column_rules),
+                             spec->part_of != NULL ? text_copy(spec->part_of) : NULL};
 }
 
 void job_spec_free(struct job_spec *spec)
@@ -95,6 +96,7 @@ void job_spec_free(struct job_spec *spec)
     free(spec->sink);
     free(spec->sink_uri);
     free(spec->until);
+    free(spec->part_of);
     text_list_free(&spec->sources);
     text_list_free(&spec->tables);
     text_list_free(&spec->excluded);

@@ -19,6 +19,7 @@ struct job_spec {
     const struct sink_kind *sink_kind;
     char *until; /* for `run`; may be NULL */
     struct rule_lists column_rules;
+    char *part_of; /* the name of the spread feed of which this is a part, or NULL */
 };
 
 /* Reads "name", "sink", "sources", "tables", "excluded", "options" and the column rules. Free the spec either

@@ -23,7 +23,8 @@ struct slot {
     uint64_t retained_bytes; /* of log, as last measured */
     int64_t measured_wall;   /* 0 if it never was */
     /* Not stored. */
-    struct link *link; /* while no task has it */
+    uint64_t used_serial; /* in a cluster, of the first record that has its use */
+    struct link *link;    /* while no task has it */
     bool drop_sent;
     int64_t retry_at_ns;
     struct measuring {

@@ -1,5 +1,6 @@
 /* What an operator writes: options, and requests on the control socket. */
 #include "control/api/requests.h"
+#include "control/api/switchboard.h"
 #include "control/jobs/job_spec.h"
 #include "tests/fuzz/targets.h"
 
@@ -50,11 +51,27 @@ static json_t *describe_feed(void *context, const json_t *request, struct error 
     return stored;
 }
 
+static void take_answer(void *answer, uint64_t tag, json_t *result, const struct error *error)
+{
+    (void)tag;
+    if (result != NULL)
+        request_grant(json_incref(result), answer);
+    else
+        request_refuse(error, answer);
+}
+
 void fuzz_request(struct slice input)
 {
     static const struct verb verbs[] = {{"feed", describe_feed}, {0}};
     struct buffer answer = {0};
-    request_answer(input, 1, &(struct verb_table){verbs, NULL}, 1, &answer);
+    struct switchboard switchboard = {.tables = &(struct verb_table){verbs, NULL}, .table_count = 1};
+    struct error error;
+    json_t *request = request_parse(input, &error);
+    if (request != NULL)
+        switchboard_ask(&switchboard, request, (struct asker){take_answer, &answer, 0});
+    else
+        request_refuse(&error, &answer);
+    switchboard_free(&switchboard);
     INVARIANT(answer.length > 1 && answer.data[0] == '{' && answer.data[answer.length - 1] == '\n');
     expect_json_line(buffer_slice(&answer));
     buffer_free(&answer);

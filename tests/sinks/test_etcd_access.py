@@ -55,9 +55,9 @@ class AccessTest(EtcdTest):
                         "--trusted-ca-file", self.folder / "ca.pem", "--client-cert-auth")
         client = "cert=feed.pem&key=feed.key"
         for rest, words in {
-            secure: "TLS, as in ?cacert=FILE",
-            f"{secure}?cacert=ca.pem": "?cert=FILE&key=FILE",
-            f"{secure}?cacert=ca.pem&cert=stranger.pem&key=stranger.key": "?cert=FILE&key=FILE",
+            secure: "TLS, as in cacert=FILE",
+            f"{secure}?cacert=ca.pem": "cert=FILE and key=FILE",
+            f"{secure}?cacert=ca.pem&cert=stranger.pem&key=stranger.key": "cert=FILE and key=FILE",
             f"{secure}?cacert=stranger.pem&{client}": "certificate is not trusted",
             f"{secure}?tls=on": "certificate is not trusted",
             f"localhost:{member.tls_port}?cacert=ca.pem&{client}": "hostname mismatch",

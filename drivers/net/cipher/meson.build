@@ -1,1 +1,1 @@
-drivers_sources += files('ipsec_mb.c', 'openssl.c')
+drivers_sources += files('ipsec_mb.c', 'openssl.c', 'seal.c')

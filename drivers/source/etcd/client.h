@@ -1,9 +1,9 @@
-/* A connection to one member that has a leader, logged in. Its calls wait for their answers. After a failure
- * it is only closed: the relay's next session goes through the members again. */
+/* What a source asks of etcd. After a failure it is only closed: the relay's next session goes through the
+ * members again. */
 #pragma once
 
-#include "drivers/source/etcd/grpc.h"
-#include "drivers/source/etcd/rpc.pb-c.h"
+#include "drivers/etcd/connection.h"
+#include "drivers/source/source.h"
 
 #define ETCD_WAY_ON "add --rescan, or run `tidemark feed rescan`, to go on from a fresh scan"
 
@@ -11,8 +11,7 @@ struct etcd_client {
     struct etcd_address address;
     struct buffer first_key; /* the prefix as a range, in etcd's form */
     struct buffer range_end;
-    struct grpc connection;
-    char *token;
+    struct etcd_connection connection;
     struct source_host *host;
     struct error *error;
 };
@@ -22,16 +21,6 @@ struct etcd_moment {
     int64_t time;
     int64_t revision;
     uint64_t cluster_id;
-};
-
-/* Only ETCD_FAILED comes with an error. */
-enum etcd_answer {
-    ETCD_OK,
-    ETCD_COMPACTED,
-    ETCD_FUTURE_REVISION,
-    ETCD_DENIED,
-    ETCD_TOO_LARGE,
-    ETCD_FAILED,
 };
 
 /* Does not connect yet. The caller closes it either way. */
@@ -50,6 +39,3 @@ enum etcd_answer etcd_client_page(struct etcd_client *self, const Etcd__RangeReq
                                   size_t size_max, Etcd__RangeResponse **page);
 /* Fails if the user may read only the prefix, and this member's watches cannot be trusted with that. */
 bool etcd_client_choose_watch(struct etcd_client *self, bool *sees_all_keys);
-
-/* Puts the member's name before the error, which is a clause. Returns false. */
-bool etcd_client_blame(struct etcd_client *self);

@@ -1,6 +1,6 @@
 #include "drivers/source/etcd/contents.h"
 
-#include "drivers/source/etcd/grpc.h"
+#include "drivers/etcd/grpc.h"
 
 #define CAPACITY_MIN 64
 

@@ -2,7 +2,7 @@
  * brought there by events, the same pairs give the same sum. It does no I/O. */
 #pragma once
 
-#include "drivers/source/etcd/rpc.pb-c.h"
+#include "drivers/etcd/rpc.pb-c.h"
 #include "frontier/progress/checkpoint.h"
 
 struct etcd_slot {

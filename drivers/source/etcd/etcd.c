@@ -1,6 +1,6 @@
 #include "drivers/source/etcd/etcd.h"
 
-#include "drivers/source/etcd/address.h"
+#include "drivers/etcd/address.h"
 #include "drivers/source/etcd/catalog.h"
 #include "drivers/source/etcd/session.h"
 

@@ -1,19 +1,8 @@
-etcd_messages = custom_target(
-    input: 'rpc.proto',
-    output: ['rpc.pb-c.c', 'rpc.pb-c.h'],
-    command: [find_program('protoc-c'), '--proto_path=@SOURCE_ROOT@', '--c_out=@BUILD_ROOT@', 'drivers/source/etcd/rpc.proto'],
-)
-etcd_libraries = declare_dependency(
-    sources: etcd_messages[1],
-    dependencies: [dependency('libnghttp2'), dependency('libprotobuf-c')],
-)
 drivers_sources += files(
-    'address.c',
     'catalog.c',
     'client.c',
     'contents.c',
     'etcd.c',
-    'grpc.c',
     'history.c',
     'pages.c',
     'recent_keys.c',
@@ -21,6 +10,5 @@ drivers_sources += files(
     'rows.c',
     'scan.c',
     'session.c',
-    'socket.c',
     'watch.c',
 )

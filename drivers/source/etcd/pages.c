@@ -39,7 +39,7 @@ static enum etcd_answer read_page(struct etcd_pages *self, const struct buffer *
     } while (answer == ETCD_TOO_LARGE && request.limit > 1);
     if (answer == ETCD_TOO_LARGE || (answer == ETCD_OK && self->page->more && self->page->n_pairs == 0)) {
         error_set(self->client->error, ERROR_TRANSIENT, "a page of its keys is malformed");
-        etcd_client_blame(self->client);
+        etcd_blame(&self->client->connection);
         return ETCD_FAILED;
     }
     if (answer == ETCD_OK)

@@ -1,7 +1,7 @@
 /* Cuts a watch's responses into whole revisions, and holds them to their order. It does no I/O. */
 #pragma once
 
-#include "drivers/source/etcd/rpc.pb-c.h"
+#include "drivers/etcd/rpc.pb-c.h"
 #include "frontier/base/error.h"
 
 struct revisions {

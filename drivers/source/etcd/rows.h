@@ -2,8 +2,9 @@
  * layouts. */
 #pragma once
 
-#include "drivers/source/etcd/grpc.h"
-#include "drivers/source/etcd/rpc.pb-c.h"
+#include "drivers/etcd/grpc.h"
+#include "drivers/etcd/rpc.pb-c.h"
+#include "drivers/source/source.h"
 
 #define ETCD_TOPIC "kv"
 

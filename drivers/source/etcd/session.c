@@ -215,7 +215,7 @@ static bool check_continuity(struct session *self, int64_t revision)
         return error_set(error, if_elsewhere,
                          "etcd at %s is cluster %" PRIx64 ", but the feed has read cluster %" PRIx64
                          "; give that one's URL, or " ETCD_WAY_ON,
-                         self->client.connection.authority, self->moment.cluster_id,
+                         self->client.connection.grpc.authority, self->moment.cluster_id,
                          self->catalog.cluster_id);
     if (!slice_equal(buffer_slice(&self->catalog.prefix), buffer_slice(&self->client.address.prefix)))
         return error_set(error, if_elsewhere,

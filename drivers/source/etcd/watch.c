@@ -30,8 +30,8 @@ bool etcd_watch_open(struct etcd_watch *self, struct etcd_client *client, struct
     create.fragment = true;
     Etcd__WatchRequest request = ETCD__WATCH_REQUEST__INIT;
     request.create = &create;
-    grpc_start(&client->connection, &self->call, "/etcdserverpb.Watch/Watch", client->token, &request.base,
-               true);
+    grpc_start(&client->connection.grpc, &self->call, "/etcdserverpb.Watch/Watch", client->connection.token,
+               &request.base, true);
     return true;
 }
 
@@ -39,7 +39,7 @@ void etcd_watch_close(struct etcd_watch *self)
 {
     if (self->client == NULL)
         return;
-    grpc_finish(&self->client->connection, &self->call);
+    grpc_finish(&self->client->connection.grpc, &self->call);
     revisions_free(&self->revisions);
     memset(self, 0, sizeof *self);
 }
@@ -47,7 +47,7 @@ void etcd_watch_close(struct etcd_watch *self)
 static bool fail(struct etcd_watch *self, const char *fault)
 {
     error_set(self->client->error, ERROR_TRANSIENT, "the watch ended: %.200s", fault);
-    return etcd_client_blame(self->client);
+    return etcd_blame(&self->client->connection);
 }
 
 static bool refuse_compacted(struct etcd_watch *self)
@@ -121,7 +121,7 @@ static void ask_for_progress(struct etcd_watch *self, int64_t now_ns)
     Etcd__Empty progress = ETCD__EMPTY__INIT;
     Etcd__WatchRequest request = ETCD__WATCH_REQUEST__INIT;
     request.progress = &progress;
-    grpc_send(&self->client->connection, &self->call, &request.base);
+    grpc_send(&self->client->connection.grpc, &self->call, &request.base);
     self->next_request_ns = now_ns + PROGRESS_INTERVAL_NS;
 }
 
@@ -145,11 +145,11 @@ static bool look_into_silence(struct etcd_watch *self)
 /* False if there is no response for now, or there is an error. */
 static bool receive(struct etcd_watch *self)
 {
-    struct grpc *connection = &self->client->connection;
+    struct grpc *connection = &self->client->connection.grpc;
     if (!grpc_has_message(&self->call)) {
         grpc_ask_for_more(connection, &self->call);
         if (!grpc_exchange(connection))
-            return etcd_client_blame(self->client);
+            return etcd_blame(&self->client->connection);
     }
     if (grpc_next_length(&self->call) > RESPONSE_SIZE_MAX)
         return fail(self, "a response is larger than 1 GiB");
@@ -237,7 +237,7 @@ enum source_event_kind etcd_watch_next(struct etcd_watch *self, struct source_ev
             event->position = (uint64_t)self->revisions.position;
             return EVENT_COMMIT;
         case REVISION_FAULT:
-            etcd_client_blame(self->client);
+            etcd_blame(&self->client->connection);
             return EVENT_ERROR;
         }
     }
@@ -251,7 +251,7 @@ void etcd_watch_await(struct etcd_watch *self, int64_t revision)
 
 int64_t etcd_watch_prepare_sleep(const struct etcd_watch *self, struct wait_set *set)
 {
-    const struct grpc *connection = &self->client->connection;
+    const struct grpc *connection = &self->client->connection.grpc;
     wait_set_add(set, connection->socket.descriptor, grpc_events(connection));
     return grpc_has_message(&self->call) ? 0 : is_owed_something(self) ? PROGRESS_INTERVAL_NS : NEVER;
 }

@@ -1,4 +1,4 @@
-#include "drivers/source/etcd/address.h"
+#include "drivers/etcd/address.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -60,6 +60,11 @@ static bool parse_member(struct etcd_address *self, const char *text, struct err
         (struct etcd_member){text_format("%.*s", length, host), text_copy(port),
                              text_format("%.*s:%s", (int)(rest - text), text, port)};
     return true;
+}
+
+bool etcd_address_add_member(struct etcd_address *self, const char *text)
+{
+    return parse_member(self, text, &(struct error){0});
 }
 
 static bool parse_authority(struct etcd_address *self, char *text, struct error *error)

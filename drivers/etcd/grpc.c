@@ -1,6 +1,7 @@
-#include "drivers/source/etcd/grpc.h"
+#include "drivers/etcd/grpc.h"
 
 #include <nghttp2/nghttp2.h>
+#include <poll.h>
 
 #include "drivers/system/clock.h"
 
@@ -103,11 +104,11 @@ static void start_session(struct grpc *self)
 }
 
 bool grpc_open(struct grpc *self, const struct etcd_address *address, const struct etcd_member *member,
-               struct source_host *host, struct error *error)
+               struct etcd_waiter waiter, struct error *error)
 {
     *self = (struct grpc){.authority = member->authority};
     start_session(self);
-    return etcd_socket_open(&self->socket, address, member, host, error);
+    return etcd_socket_open(&self->socket, address, member, waiter, error);
 }
 
 void grpc_close(struct grpc *self)
@@ -128,8 +129,8 @@ static bool break_off(struct grpc *self, const char *fault)
         error_set(error, error->kind, "%s; see that this is etcd's client port, and whether it wants %s",
                   error->text,
                   self->socket.tls == NULL
-                      ? "TLS, as in ?cacert=FILE"
-                      : "a client certificate that it trusts, as in ?cert=FILE&key=FILE");
+                      ? "TLS, as in cacert=FILE"
+                      : "a client certificate that it trusts, as in cert=FILE and key=FILE");
     return false;
 }
 

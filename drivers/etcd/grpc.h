@@ -3,7 +3,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-#include "drivers/source/etcd/socket.h"
+#include "drivers/etcd/socket.h"
 
 enum grpc_status {
     GRPC_OK = 0,
@@ -34,7 +34,7 @@ struct grpc {
 
 /* The caller closes it either way. */
 bool grpc_open(struct grpc *self, const struct etcd_address *address, const struct etcd_member *member,
-               struct source_host *host, struct error *error);
+               struct etcd_waiter waiter, struct error *error);
 void grpc_close(struct grpc *self);
 /* Sends and receives all that can be without waiting. */
 bool grpc_exchange(struct grpc *self);

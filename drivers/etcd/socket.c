@@ -1,16 +1,18 @@
-#include "drivers/source/etcd/socket.h"
+#include "drivers/etcd/socket.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "drivers/net/port/tcp.h"
 #include "drivers/system/clock.h"
+#include "frontier/base/timestamp.h"
 
-#define CONNECT_PATIENCE_NS (5 * SECOND)
+#define CONNECT_PATIENCE_MAX_NS (5 * SECOND)
 #define WAIT_STEP_MS 5
 #define HTTP2_PROTOCOL "\2h2"
 
@@ -21,12 +23,17 @@ static bool is_ready(const struct etcd_socket *self, short events, int timeout_m
 
 bool etcd_socket_wait(struct etcd_socket *self, short events, int64_t deadline_ns)
 {
-    if (!self->host->keep_waiting(self->host))
+    if (!self->waiter.keeps_waiting(self->waiter.context))
         return error_set(self->error, ERROR_TRANSIENT, "the wait for it was interrupted");
     if (clock_steady_ns() >= deadline_ns)
         return error_set(self->error, ERROR_TRANSIENT, "it does not answer in time");
     is_ready(self, events, WAIT_STEP_MS);
     return true;
+}
+
+static int64_t connect_deadline(const struct etcd_socket *self)
+{
+    return clock_steady_ns() + LESSER(self->waiter.patience_ns, CONNECT_PATIENCE_MAX_NS);
 }
 
 static bool connect_to(struct etcd_socket *self, const struct addrinfo *peer)
@@ -37,7 +44,7 @@ static bool connect_to(struct etcd_socket *self, const struct addrinfo *peer)
         (connect(self->descriptor, peer->ai_addr, peer->ai_addrlen) != 0 && errno != EINPROGRESS))
         return error_set(self->error, ERROR_TRANSIENT, "%s", strerror(errno));
     setsockopt(self->descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    for (int64_t deadline_ns = clock_steady_ns() + CONNECT_PATIENCE_NS; !is_ready(self, POLLOUT, 0);)
+    for (int64_t deadline_ns = connect_deadline(self); !is_ready(self, POLLOUT, 0);)
         if (!etcd_socket_wait(self, POLLOUT, deadline_ns))
             return false;
     int result = tcp_connect_result(self->descriptor);
@@ -122,7 +129,7 @@ static ssize_t tls_outcome(struct etcd_socket *self, int result)
     if (verdict != X509_V_OK)
         error_set(
             self->error, ERROR_FATAL,
-            "its certificate is not trusted: %s; give its authority as ?cacert=FILE, and a host that the "
+            "its certificate is not trusted: %s; give its authority as cacert=FILE, and a host that the "
             "certificate names",
             X509_verify_cert_error_string(verdict));
     else
@@ -132,14 +139,14 @@ static ssize_t tls_outcome(struct etcd_socket *self, int result)
 
 static bool shake_hands(struct etcd_socket *self)
 {
-    int64_t deadline_ns = clock_steady_ns() + CONNECT_PATIENCE_NS;
+    int64_t deadline_ns = connect_deadline(self);
     for (;;) {
         ERR_clear_error();
         ssize_t outcome = tls_outcome(self, SSL_connect(self->tls));
         if (outcome < 0 && self->error->kind == ERROR_TRANSIENT)
             return error_set(self->error, ERROR_TRANSIENT,
                              "the TLS handshake failed: %s; see that it serves TLS, and whether it wants "
-                             "?cert=FILE&key=FILE",
+                             "cert=FILE and key=FILE",
                              self->error->text);
         if (outcome != 0)
             return outcome > 0;
@@ -149,9 +156,9 @@ static bool shake_hands(struct etcd_socket *self)
 }
 
 bool etcd_socket_open(struct etcd_socket *self, const struct etcd_address *address,
-                      const struct etcd_member *member, struct source_host *host, struct error *error)
+                      const struct etcd_member *member, struct etcd_waiter waiter, struct error *error)
 {
-    *self = (struct etcd_socket){.descriptor = -1, .host = host, .error = error};
+    *self = (struct etcd_socket){.descriptor = -1, .waiter = waiter, .error = error};
     return connect_to_member(self, member) &&
            (!address->tls || (prepare_tls(self, address, member->host) && shake_hands(self)));
 }

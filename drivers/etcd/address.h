@@ -25,6 +25,8 @@ struct etcd_address {
 
 /* Looks at the URL alone, and never quotes it. The caller frees the address either way. */
 bool etcd_address_parse(struct etcd_address *self, const char *url, struct error *error);
+/* Takes HOST[:PORT], and returns false for anything else. */
+bool etcd_address_add_member(struct etcd_address *self, const char *text);
 /* Takes what the URL left out from the password's file and from etcdctl's variables. */
 bool etcd_address_complete(struct etcd_address *self, struct error *error);
 void etcd_address_free(struct etcd_address *self);
