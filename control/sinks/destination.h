@@ -52,7 +52,7 @@ struct destination_host {
     struct delivery_record record; /* the destination sets its place and topics */
     struct completeness complete;  /* once all of this round's files are sent */
     struct store_guard *guard;     /* NULL unless the feed is kept in its sink */
-    atomic_bool must_stop;
+    const atomic_bool *must_stop;
     _Atomic uint64_t metrics[SINK_METRICS_MAX];
 
     bool (*store_record)(struct destination_host *self, struct error *error);

@@ -42,7 +42,7 @@ static struct destination_host *delivery_of(struct kafka_host *host)
 
 static bool keep_waiting(struct kafka_host *host)
 {
-    return !delivery_of(host)->must_stop;
+    return !*delivery_of(host)->must_stop;
 }
 
 static void on_progress(struct kafka_host *host)
@@ -180,7 +180,7 @@ static bool send_lines(struct topics *self, struct kafka_topic *topic, const str
 /* Brokers take a moment to make a topic. Returns whether to look at them again. */
 static bool may_look_again(const struct topics *self, unsigned looks)
 {
-    if (looks >= LOOKS_FOR_A_NEW_TOPIC || self->delivery->must_stop)
+    if (looks >= LOOKS_FOR_A_NEW_TOPIC || *self->delivery->must_stop)
         return false;
     clock_sleep_ns(looks > 0 ? LOOK_INTERVAL_NS : 0);
     return true;
@@ -220,7 +220,7 @@ static bool count_partitions(struct topics *self, struct error *error)
             return false;
     VECTOR_EACH (known, self->known) {
         bool is_missing = known->topic->partitions == 0;
-        if (is_missing && (!kafka_topic_is_absent(known->topic) || self->delivery->must_stop))
+        if (is_missing && (!kafka_topic_is_absent(known->topic) || *self->delivery->must_stop))
             return kafka_explain_topic(self->producer, known->topic, error);
         if (is_missing && !known->is_passed_over) {
             kafka_explain_topic(self->producer, known->topic, error);

@@ -81,7 +81,7 @@ static bool check_nothing_ahead(struct bucket *self, const struct spooled_files 
                 newest = text_copy(*path);
             }
         text_list_free(&paths);
-    } while (is_fit && page != NULL && !self->delivery->must_stop &&
+    } while (is_fit && page != NULL && !*self->delivery->must_stop &&
              (newest == NULL || !self->delivery->is_new));
     if (is_fit && newest != NULL && (page == NULL || self->delivery->is_new))
         is_fit = refuse_ahead(self, newest, error);
@@ -98,7 +98,7 @@ static bool connect_to_bucket(struct destination *destination, const struct spoo
     struct bucket *self = (struct bucket *)destination;
     struct delivery_record *record = &self->delivery->record;
     for (size_t index = 0; index < UPLOAD_LANES; index++)
-        self->clients[index] = s3_client_create(&self->settings, &self->delivery->must_stop);
+        self->clients[index] = s3_client_create(&self->settings, self->delivery->must_stop);
     self->has_sent = false;
     if (!check_nothing_ahead(self, files, error) || !check_owner(self, error))
         return false;

@@ -69,7 +69,7 @@ static bool await_turn(struct lane *self)
         pthread_cond_wait(&batch->advanced, &batch->lock);
     bool has_turn = batch->confirmed == self->index;
     pthread_mutex_unlock(&batch->lock);
-    return (has_turn && !batch->delivery->must_stop) || refuse_stopped(self);
+    return (has_turn && !*batch->delivery->must_stop) || refuse_stopped(self);
 }
 
 static void end_turn(struct batch *batch, bool is_confirmed)
@@ -85,9 +85,9 @@ static bool read_part(struct lane *self, uint64_t offset)
 {
     const struct destination_host *delivery = self->batch->delivery;
     self->bytes.length = 0;
-    return delivery->must_stop ? refuse_stopped(self)
-                               : spool_folder_read(delivery->spool, self->file, offset, self->part_size,
-                                                   &self->bytes, &self->error);
+    return *delivery->must_stop ? refuse_stopped(self)
+                                : spool_folder_read(delivery->spool, self->file, offset, self->part_size,
+                                                    &self->bytes, &self->error);
 }
 
 enum finding {

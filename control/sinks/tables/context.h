@@ -38,5 +38,5 @@ static inline bool stage_goes_on(struct stage_context *self, uint64_t step, stru
     if (LIKELY(step % 4096 != 0))
         return true;
     self->host->note_progress(self->host);
-    return !self->host->must_stop || error_set(error, ERROR_TRANSIENT, "the delivery has stopped");
+    return !*self->host->must_stop || error_set(error, ERROR_TRANSIENT, "the delivery has stopped");
 }

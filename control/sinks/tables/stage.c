@@ -132,7 +132,7 @@ static bool configure(struct stage *self, const struct destination_settings *set
         text_list_free(options);
         *options = text_list_copy(settings->options);
     }
-    const atomic_bool *must_stop = &context->host->must_stop;
+    const atomic_bool *must_stop = context->host->must_stop;
     bool is_remote = sink_is_remote(sink_kind_of(settings->sink));
     if (!option_fill(table_option_specs, options, &context->options, error) ||
         (self->rounds.sink =
