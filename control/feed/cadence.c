@@ -13,10 +13,11 @@ static int64_t cut_interval_ns(const struct cadence *self)
     return self->options->checkpoint_interval_ns / 10 * 9;
 }
 
+/* A feed that may just have moved makes its first cuts early. */
 static void plan_cut(struct cadence *self, int64_t now_ns)
 {
     int64_t eager_ns =
-        self->options->starts_eagerly ? GREATER((now_ns - self->started_ns) / 2, FIRST_EAGER_CUT_NS) : NEVER;
+        self->options->is_in_cluster ? GREATER((now_ns - self->started_ns) / 2, FIRST_EAGER_CUT_NS) : NEVER;
     self->next_cut_ns = now_ns + LESSER(cut_interval_ns(self), eager_ns);
 }
 

@@ -168,6 +168,9 @@ static void start_session(struct source_task *self, int64_t now_ns)
         .window = context->cores->window,
         .mark_interval_ns = LESSER(context->options->checkpoint_interval_ns / 8, MARK_INTERVAL_MAX_NS),
         .assignment = assignment_of(self),
+        .epoch = context->options->is_in_cluster && context->options->is_kept_in_sink
+                     ? context->ledger->checkpoint.epoch
+                     : 0,
     };
     for (uint32_t core = 0; core < context->cores->count; core++)
         *VECTOR_PUSH(start.cores) = context->cores->handles[core]->endpoint;

@@ -85,7 +85,7 @@ static bool open_feed(struct job *self, struct error *error)
 {
     const struct platform *platform = self->settings->platform;
     const struct job_spec *spec = &self->record.spec;
-    self->options.starts_eagerly = self->settings->cluster != NULL;
+    self->options.is_in_cluster = self->settings->cluster != NULL;
     self->options.sink_label = platform->label_sink(job_spec_has_sink(spec) ? spec->sink : self->folder);
     self->options.rescanned_sources = text_list_copy(&self->record.rescans);
     VECTOR_EACH (slot, self->record.slots)
@@ -189,6 +189,7 @@ bool job_finish_opening(struct job *self, struct error *error)
     self->spool.status.error.kind = ERROR_NONE;
     self->options.is_kept_in_sink = outcome == TAKEOVER_KEPT;
     self->record.is_kept &= outcome != TAKEOVER_SPOOLED;
+    self->record.is_kept |= outcome == TAKEOVER_KEPT && self->spool.keeping.keeper->can_mend_folder;
     return ((outcome == TAKEOVER_KEPT || outcome == TAKEOVER_SPOOLED) && load(self, error)) ||
            give_up_opening(self);
 }

@@ -54,7 +54,7 @@ struct feed_options {
     bool policy_was_given;
     bool release_was_given;
     bool is_kept_in_sink; /* so a commit counts only once the sink has it; see feed_note_kept */
-    bool starts_eagerly;  /* its first cuts come early, so that a move is soon made up for */
+    bool is_in_cluster;
     bool initial_scan_was_given;
     char *sink_label; /* see sink_label(); may be NULL */
     struct text_list rescanned_sources;

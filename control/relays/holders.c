@@ -44,7 +44,7 @@ static void held_destroy(struct channel *channel)
     free(self);
 }
 
-static void holder_drop_spare(struct holder *self)
+void holder_drop_spare(struct holder *self)
 {
     if (self->spare != NULL)
         held_destroy(&self->spare->channel);

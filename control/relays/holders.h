@@ -46,6 +46,7 @@ struct holder *holders_judge(struct holders *self, const struct claim *claim, co
                              const struct endpoint *peer, int64_t now_ns);
 /* Takes over the channel, in place of any earlier spare. */
 void holder_add_spare(struct holder *self, struct channel *channel);
+void holder_drop_spare(struct holder *self);
 /* A spare says nothing, so whatever comes is its end. */
 void holder_check_spare(struct holder *self);
 /* For a feed. NULL if there is no holder, or it has no spare. */

@@ -66,7 +66,7 @@ bool key_store_load(struct key_store *self, const char *state_folder, struct err
                      self->path);
 }
 
-static json_t *entry_of(const struct relay_key *key)
+json_t *relay_key_json(const struct relay_key *key)
 {
     json_t *sources = json_array();
     VECTOR_EACH (source, key->sources)
@@ -81,11 +81,11 @@ static json_t *entry_of(const struct relay_key *key)
     return entry;
 }
 
-static bool save(const struct key_store *self, struct error *error)
+bool key_store_save(const struct key_store *self, struct error *error)
 {
     json_t *entries = json_array();
     VECTOR_EACH (key, self->keys)
-        json_array_append_new(entries, entry_of(key));
+        json_array_append_new(entries, relay_key_json(key));
     json_t *document = json_pack("{s:i, s:o}", "version", FORMAT_VERSION, "keys", entries);
     char *text = json_dumps(document, JSON_INDENT(1));
     INVARIANT(text != NULL);
@@ -145,7 +145,7 @@ const struct relay_key *key_store_create(struct key_store *self, const char *nam
     cipher_random(key->tls.secret, TLS_SECRET_SIZE);
     key->sources = text_list_copy(sources);
     text_list_drop_repeats(&key->sources);
-    if (save(self, error))
+    if (key_store_save(self, error))
         return key;
     key_free(key);
     self->keys.count--;
@@ -161,10 +161,28 @@ const struct relay_key *key_store_revoke(struct key_store *self, const char *nam
         return NULL;
     }
     key->revoked = true;
-    if (!save(self, error)) {
+    if (!key_store_save(self, error)) {
         key->revoked = false;
         return NULL;
     }
     explicit_bzero(key->tls.secret, TLS_SECRET_SIZE);
     return key;
+}
+
+const struct relay_key *key_store_merge(struct key_store *self, json_t *entry)
+{
+    struct relay_key met = {0};
+    bool is_sound = read_key(&met, entry);
+    struct relay_key *known = is_sound ? (struct relay_key *)key_store_find(self, met.tls.identity) : NULL;
+    if (is_sound && known == NULL) {
+        *(known = VECTOR_PUSH(self->keys)) = met;
+        return known;
+    }
+    bool revokes = known != NULL && met.revoked && !known->revoked;
+    key_free(&met);
+    if (!revokes)
+        return NULL;
+    known->revoked = true;
+    explicit_bzero(known->tls.secret, TLS_SECRET_SIZE);
+    return known;
 }

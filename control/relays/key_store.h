@@ -2,6 +2,8 @@
  * A revoked key keeps its identity, so that its use is recognised, and loses its secret. */
 #pragma once
 
+#include <jansson.h>
+
 #include "drivers/net/tls/tls.h"
 
 struct relay_key {
@@ -28,3 +30,11 @@ const struct relay_key *key_store_find(const struct key_store *self,
 const struct relay_key *key_store_create(struct key_store *self, const char *name,
                                          const struct text_list *sources, int64_t wall, struct error *error);
 const struct relay_key *key_store_revoke(struct key_store *self, const char *name, struct error *error);
+
+/* For a cluster, whose nodes pool their keys. */
+
+/* As the file has it, with its secret. */
+json_t *relay_key_json(const struct relay_key *key);
+/* Adds such a key, or revokes the one that it has. Returns the key if anything has changed. */
+const struct relay_key *key_store_merge(struct key_store *self, json_t *entry);
+bool key_store_save(const struct key_store *self, struct error *error);

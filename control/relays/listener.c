@@ -21,6 +21,7 @@ struct caller {
     struct refused_caller known; /* its key and source, as far as it has got */
     uint8_t identity[TLS_IDENTITY_SIZE];
     bool is_authentic;
+    bool is_peer;
     struct greeting greeting;
 };
 
@@ -61,6 +62,13 @@ static void refuse(struct relay_listener *self, size_t index, enum refusal refus
 static bool find_key(void *context, struct tls_key *offered)
 {
     struct caller *caller = context;
+    const struct peer_door *door = &caller->listener->door;
+    caller->is_peer =
+        door->admit != NULL && memcmp(door->key.identity, offered->identity, TLS_IDENTITY_SIZE) == 0;
+    if (caller->is_peer) {
+        *offered = door->key;
+        return true;
+    }
     const struct relay_key *key = key_store_find(&caller->listener->keys, offered->identity);
     caller->failure = key == NULL    ? REFUSED_UNKNOWN_KEY
                       : key->revoked ? REFUSED_REVOKED_KEY
@@ -98,6 +106,23 @@ static void accept_callers(struct relay_listener *self, int64_t now_ns)
     }
 }
 
+static void tell_nodes(const struct relay_listener *self, struct holder *holder)
+{
+    if (self->nodes != NULL && holder->spare != NULL && holder->version >= LINK_VERSION_OF_CLUSTERS &&
+        !node_list_send(&holder->spare->channel, self->nodes))
+        holder_drop_spare(holder);
+}
+
+void relay_listener_set_nodes(struct relay_listener *self, const char *nodes)
+{
+    if (self->nodes != NULL && strcmp(self->nodes, nodes) == 0)
+        return;
+    free(self->nodes);
+    self->nodes = text_copy(nodes);
+    VECTOR_EACH (holder, self->holders)
+        tell_nodes(self, *holder);
+}
+
 /* Returns REFUSALS if the claim stands. */
 static enum refusal judge(struct relay_listener *self, struct caller *caller, const struct claim *claim,
                           int64_t now_ns)
@@ -122,6 +147,7 @@ static enum refusal judge(struct relay_listener *self, struct caller *caller, co
     holder->version = version;
     holder_add_spare(holder, caller->channel);
     caller->channel = NULL;
+    tell_nodes(self, holder);
     return REFUSALS;
 }
 
@@ -137,6 +163,13 @@ static void serve_caller(struct relay_listener *self, size_t index, int64_t now_
         if (progress != TLS_ESTABLISHED)
             return;
         caller->is_authentic = true;
+    }
+    if (caller->is_peer) {
+        watch(self, EPOLL_CTL_DEL, caller->channel->descriptor, 0);
+        self->door.admit(self->door.context, caller->channel);
+        caller->channel = NULL;
+        forget_caller(self, index);
+        return;
     }
     struct claim claim;
     enum greeting_state state = claim_receive(caller->channel, &caller->greeting, &claim);
@@ -255,6 +288,7 @@ void relay_listener_close(struct relay_listener *self)
     VECTOR_FREE(self->callers);
     holders_free(&self->holders);
     key_store_free(&self->keys);
+    free(self->nodes);
     if (self->socket >= 0)
         close(self->socket);
     if (self->events >= 0)

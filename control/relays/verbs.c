@@ -44,7 +44,8 @@ static json_t *create_key(void *context, const json_t *request, struct error *er
         return NULL;
     log_info("key %s is made", key->name);
     json_t *result = describe_key(key);
-    char *credential = credential_format(&key->tls, self->settings.advertised);
+    char *credential =
+        credential_format(&key->tls, self->nodes != NULL ? self->nodes : self->settings.advertised);
     json_object_set_new(result, "credential", json_text(credential));
     free(credential);
     return result;

@@ -22,6 +22,7 @@ struct relay {
     struct link *link;
     struct port_queue *queue;
     struct relay_privacy privacy;
+    struct relay_gate gate;
 
     struct message start; /* of the current or last session */
     struct source *source;
@@ -158,7 +159,11 @@ static void open_source(struct relay *self)
 {
     struct source_start *start = &self->start.start.source;
     struct error *error = &self->router->error;
-    if (review_options(&start->settings, error))
+    uint64_t epoch = self->start.start.epoch;
+    if (epoch != 0 && self->gate.admit != NULL &&
+        !self->gate.admit(self->gate.context, start->feed_id, epoch))
+        error_set(error, ERROR_TRANSIENT, "its relay serves a later writer of this feed");
+    else if (review_options(&start->settings, error))
         self->concealer = concealer_open(&self->privacy, self->driver, start, error);
     if (error->kind != ERROR_NONE)
         self->failure = error;
@@ -355,6 +360,11 @@ struct relay *relay_create(const struct source_driver *driver, const char *url, 
 void relay_set_privacy(struct relay *self, struct relay_privacy privacy)
 {
     self->privacy = privacy;
+}
+
+void relay_set_gate(struct relay *self, struct relay_gate gate)
+{
+    self->gate = gate;
 }
 
 void relay_destroy(struct relay *self)

@@ -12,6 +12,15 @@ void relay_destroy(struct relay *self);
 /* Before its first turn. It borrows what that points to. */
 void relay_set_privacy(struct relay *self, struct relay_privacy privacy);
 
+/* Sees each session that has an epoch before its source is opened. It may wait, or refuse the session. */
+struct relay_gate {
+    bool (*admit)(void *context, uint64_t feed_id, uint64_t epoch);
+    void *context;
+};
+
+/* Before its first turn. */
+void relay_set_gate(struct relay *self, struct relay_gate gate);
+
 /* One turn. Returns the work done, so that the caller can back off. */
 unsigned relay_poll(struct relay *self, int64_t now_ns);
 /* After a turn without work: adds what to sleep on, and returns the longest sleep. */

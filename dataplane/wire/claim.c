@@ -22,6 +22,15 @@ bool answer_send(struct channel *channel, struct answer answer)
     return channel->write(channel, frame, sizeof frame) == sizeof frame;
 }
 
+bool node_list_send(struct channel *channel, const char *nodes)
+{
+    size_t length = strlen(nodes);
+    INVARIANT(length <= NODE_LIST_MAX);
+    struct answer answer = {
+        .verdict = VERDICT_NODES, .datagram_max = (uint16_t)length, .version = LINK_VERSION_OF_CLUSTERS};
+    return answer_send(channel, answer) && channel->write(channel, nodes, length) == (ssize_t)length;
+}
+
 static enum greeting_state receive(struct channel *channel, struct greeting *greeting, size_t size)
 {
     while (greeting->length < size) {
@@ -58,7 +67,8 @@ enum greeting_state answer_receive(struct channel *channel, struct greeting *gre
                               .datagram_max = load_le16(frame + 8),
                               .version = frame[0]};
     size_t mtu = answer->datagram_max + IP_UDP_HEADERS_SIZE;
-    bool is_sound =
-        frame[1] == VERDICT_ACCEPTED ? mtu >= MTU_MIN && mtu <= MTU_MAX : frame[1] < VERDICT_OTHER_VERSION;
+    bool is_sound = frame[1] == VERDICT_ACCEPTED ? mtu >= MTU_MIN && mtu <= MTU_MAX
+                    : frame[1] == VERDICT_NODES  ? answer->datagram_max <= NODE_LIST_MAX
+                                                 : frame[1] < VERDICT_OTHER_VERSION;
     return is_sound && answer->version <= LINK_VERSION ? GREETING_WHOLE : GREETING_FOREIGN;
 }

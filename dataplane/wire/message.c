@@ -17,6 +17,7 @@ enum start_field {
     START_DELETES_BY_VALUE,
     START_NEEDS_LAYOUTS,
     START_SLICE,
+    START_EPOCH = 128, /* a session's own come after its source's */
 };
 
 enum barrier_field {
@@ -199,6 +200,13 @@ static void code_start_fields(struct codec *codec, struct source_start *start)
         codec_i64(codec, &start->settings.slice_ns);
 }
 
+static void code_session_fields(struct codec *codec, struct session_start *start)
+{
+    code_start_fields(codec, &start->source);
+    CODEC_FIELD (codec, START_EPOCH, start->epoch != 0)
+        codec_u64(codec, &start->epoch);
+}
+
 static void code_outline(struct codec *codec, struct scan_outline *outline)
 {
     CODEC_EACH (codec, part, *outline) {
@@ -248,7 +256,7 @@ void message_code(struct codec *codec, struct message *message, unsigned version
         return;
     codec->skips_unknown = true;
     if (message->kind == MESSAGE_START)
-        code_start_fields(codec, &message->start.source);
+        code_session_fields(codec, &message->start);
     else if (message->kind == MESSAGE_DROP || message->kind == MESSAGE_MEASURE)
         code_start_fields(codec, &message->drop);
     else if (message->kind == MESSAGE_REVIEW)

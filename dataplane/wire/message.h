@@ -8,10 +8,12 @@
 #include "frontier/progress/frontier.h"
 
 /* Each end of a link speaks the lower of their two versions. In version 1 a message has only a fixed part.
- * From version 2 on, tagged fields follow it, and a reader passes over those that it does not know. */
-#define LINK_VERSION 2
+ * From version 2 on, tagged fields follow it, and a reader passes over those that it does not know. From
+ * version 3 on, a spare link is told of a cluster's nodes. */
+#define LINK_VERSION 3
 #define LINK_VERSION_OLDEST 1
 #define LINK_VERSION_OF_REVIEWS 2
+#define LINK_VERSION_OF_CLUSTERS 3
 
 enum message_kind {
     /* To the relay. */
@@ -49,6 +51,7 @@ struct session_start {
     uint32_t window;
     int64_t mark_interval_ns;
     struct assignment assignment;
+    uint64_t epoch; /* of its writer, if the feed can move between nodes; otherwise 0 */
 };
 
 struct session_close {

@@ -86,7 +86,8 @@ static bool await_answer(const struct dialer *self, struct channel *channel, enu
             return false;
     if (state == GREETING_CUT_OFF)
         return error_set(error, ERROR_TRANSIENT, "the link to the appliance broke");
-    if (state == GREETING_WHOLE && answer->verdict == wanted)
+    if (state == GREETING_WHOLE &&
+        (answer->verdict == wanted || (wanted == VERDICT_TAKEN && answer->verdict == VERDICT_NODES)))
         return true;
     if (state == GREETING_WHOLE && answer->verdict == VERDICT_FOREIGN_SOURCE)
         return error_set(
@@ -117,12 +118,13 @@ bool dialer_claim(const struct dialer *self, const char *source, struct spare_li
     int descriptor = connect_socket(self, &peer, error);
     if (descriptor < 0)
         return false;
-    link->channel = tls_client(descriptor, &self->key);
+    link->channel = tls_client(descriptor, &self->identity->key);
     int64_t deadline_ns = clock_steady_ns() + ANSWER_PATIENCE_NS;
     if (!shake_hands(self, link->channel, deadline_ns, error))
         return hang_up(link);
-    struct claim claim = {
-        .version = LINK_VERSION, .instance = self->instance, .age_ns = clock_steady_ns() - self->started_ns};
+    struct claim claim = {.version = LINK_VERSION,
+                          .instance = self->identity->instance,
+                          .age_ns = clock_steady_ns() - self->identity->started_ns};
     snprintf(claim.source, sizeof claim.source, "%s", source);
     claim_send(link->channel, &claim); /* if it fails, so does the read */
     struct answer answer;
@@ -136,8 +138,29 @@ bool dialer_claim(const struct dialer *self, const char *source, struct spare_li
     return true;
 }
 
-bool dialer_await_feed(const struct dialer *self, struct spare_link *link, struct error *error)
+static char *read_nodes(const struct dialer *self, struct channel *channel, size_t length,
+                        struct error *error)
+{
+    int64_t deadline_ns = clock_steady_ns() + ANSWER_PATIENCE_NS;
+    char *nodes = memory_zeroed(length + 1, 1);
+    for (size_t taken = 0; taken < length;) {
+        ssize_t more = channel->read(channel, nodes + taken, length - taken);
+        if (more < 0 ? !unreachable(self, "it closed the connection", error)
+                     : more == 0 && !await(self, channel->descriptor, POLLIN, deadline_ns, error)) {
+            free(nodes);
+            return NULL;
+        }
+        taken += (size_t)more;
+    }
+    return nodes;
+}
+
+bool dialer_await_feed(const struct dialer *self, struct spare_link *link, char **nodes, struct error *error)
 {
     struct answer answer;
-    return await_answer(self, link->channel, VERDICT_TAKEN, NEVER, &answer, error) || hang_up(link);
+    *nodes = NULL;
+    return (await_answer(self, link->channel, VERDICT_TAKEN, NEVER, &answer, error) &&
+            (answer.verdict == VERDICT_TAKEN ||
+             (*nodes = read_nodes(self, link->channel, answer.datagram_max, error)) != NULL)) ||
+           hang_up(link);
 }

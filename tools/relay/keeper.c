@@ -1,98 +1,55 @@
 #include "tools/relay/keeper.h"
 
-#include <stdio.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 
-#include "drivers/net/port/udp_queue.h"
 #include "drivers/system/clock.h"
 #include "drivers/system/log.h"
 
 #define RETRY_DELAY_MIN_NS (50 * MILLISECOND)
 #define RETRY_DELAY_MAX_NS (2 * SECOND)
 
-/* The keeper makes and frees all of it, so it may shut the link's socket down at any time. */
-struct worker {
-    const struct keeper *keeper;
-    struct link *link;
-    struct port_queue *queue;
-    struct doorbell *bell;
-    pthread_t thread;
-};
-
-static void hang_up(const struct worker *worker)
+/* Takes over the list. */
+static void note_nodes(struct keeper *self, char *nodes)
 {
-    shutdown(worker->link->channel->descriptor, SHUT_RDWR);
+    pthread_mutex_lock(&self->news->lock);
+    self->node = bytes_hash(nodes, strcspn(nodes, ","), 0);
+    free(self->news->nodes);
+    self->news->nodes = nodes;
+    pthread_mutex_unlock(&self->news->lock);
+    eventfd_write(self->news->bell, 1);
 }
 
-static void *work(void *argument)
+static bool stands_back(const struct keeper *self)
 {
-    const struct worker *self = argument;
-    pthread_setname_np(pthread_self(), "relay");
-    struct relay *relay = relay_create(self->keeper->driver, self->keeper->url, self->link, self->queue);
-    relay_set_privacy(relay, self->keeper->privacy);
-    relay_run(relay, self->bell);
-    relay_destroy(relay);
-    hang_up(self);
-    return NULL;
+    bool is_needless = false;
+    pthread_mutex_lock(&self->news->lock);
+    for (const struct keeper *other = self->earlier; other != NULL && self->node != 0; other = other->earlier)
+        is_needless |= other->is_connected && other->node == self->node;
+    pthread_mutex_unlock(&self->news->lock);
+    return is_needless;
 }
 
-static void worker_free(struct worker *worker)
+static bool await_feed(struct keeper *self, struct spare_link *link, struct error *error)
 {
-    link_destroy(worker->link);
-    udp_queue_close(worker->queue);
-    doorbell_destroy(worker->bell);
-    free(worker);
-}
-
-static bool start_thread(pthread_t *thread, void *(*function)(void *), void *argument, struct error *error)
-{
-    int failure = pthread_create(thread, NULL, function, argument);
-    return failure == 0 ||
-           error_set(error, ERROR_FATAL, "cannot start a thread: %s; raise `ulimit -u`", strerror(failure));
-}
-
-static bool start_worker(struct keeper *self, const struct spare_link *taken, struct error *error)
-{
-    struct udp_settings settings = {.payload_max = udp_route_payload_max(&taken->data, taken->datagram_max),
-                                    .stand_in = taken->data.address};
-    struct worker *worker = NEW(struct worker);
-    *worker = (struct worker){.keeper = self, .link = link_create(taken->channel, taken->version)};
-    if ((worker->queue = udp_queue_open(settings, error)) != NULL &&
-        (worker->bell = doorbell_create(error)) != NULL &&
-        start_thread(&worker->thread, work, worker, error)) {
-        log_info("source %s: serving a feed", self->source);
-        *VECTOR_PUSH(self->workers) = worker;
-        return true;
-    }
-    worker_free(worker);
-    error->kind = ERROR_TRANSIENT;
+    for (char *nodes; dialer_await_feed(self->dialer, link, &nodes, error); note_nodes(self, nodes))
+        if (nodes == NULL)
+            return true;
     return false;
-}
-
-static void reap_workers(struct keeper *self, int (*join)(pthread_t, void **))
-{
-    for (size_t index = self->workers.count; index-- > 0;)
-        if (join(self->workers.items[index]->thread, NULL) == 0) {
-            worker_free(self->workers.items[index]);
-            VECTOR_REMOVE(self->workers, index);
-        }
 }
 
 /* Offers link after link, until one fails. Returns whether the appliance accepted any. */
 static bool offer_links(struct keeper *self, struct error *error)
 {
-    bool accepted = false;
-    for (struct spare_link link; dialer_claim(self->dialer, self->source, &link, error);) {
-        if (!accepted)
-            log_info("source %s: connected to %s:%u", self->source, self->dialer->host, self->dialer->port);
-        accepted = true;
-        reap_workers(self, pthread_tryjoin_np);
-        if (!dialer_await_feed(self->dialer, &link, error) || !start_worker(self, &link, error))
+    const char *source = self->offer->source;
+    for (struct spare_link link; dialer_claim(self->dialer, source, &link, error);) {
+        if (!atomic_exchange(&self->is_connected, true))
+            log_info("source %s: connected to %s:%u", source, self->dialer->host, self->dialer->port);
+        offer_reap(self->offer);
+        if (!await_feed(self, &link, error) || !offer_serve(self->offer, &link, error))
             break;
     }
-    reap_workers(self, pthread_tryjoin_np);
-    return accepted;
+    offer_reap(self->offer);
+    return atomic_exchange(&self->is_connected, false);
 }
 
 static void *keep(void *argument)
@@ -101,31 +58,24 @@ static void *keep(void *argument)
     struct error error = {0};
     uint64_t last_told = 0;
     for (int64_t delay_ns = 0; error.kind != ERROR_FATAL && dialer_pause(self->dialer, delay_ns);) {
-        bool accepted = offer_links(self, &error);
+        bool tries = !stands_back(self);
+        bool accepted = tries && offer_links(self, &error);
         uint64_t news = bytes_hash(error.text, strlen(error.text), 0);
-        if ((accepted || news != last_told) && dialer_pause(self->dialer, 0))
-            log_warning("source %s: %s", self->source, error.text);
+        if (tries && (accepted || news != last_told) && dialer_pause(self->dialer, 0))
+            log_warning("source %s: %s", self->offer->source, error.text);
         last_told = news;
         delay_ns = CLAMPED(accepted ? 0 : 2 * delay_ns, RETRY_DELAY_MIN_NS, RETRY_DELAY_MAX_NS);
         /* The sources of a restarted appliance should not all call in one instant. */
         delay_ns -= (int64_t)(random_id() % (uint64_t)(delay_ns / 4));
     }
-    VECTOR_EACH (worker, self->workers)
-        hang_up(*worker);
-    reap_workers(self, pthread_join);
-    VECTOR_FREE(self->workers);
-    if (error.kind == ERROR_FATAL)
-        eventfd_write(self->given_up, 1);
+    if (error.kind == ERROR_FATAL) {
+        self->offer->is_refused = true;
+        eventfd_write(self->news->bell, 1);
+    }
     return NULL;
 }
 
 bool keeper_start(struct keeper *self, struct error *error)
 {
-    return start_thread(&self->thread, keep, self, error);
-}
-
-bool keeper_join(struct keeper *self, int64_t deadline_wall)
-{
-    struct timespec until = {deadline_wall / SECOND, deadline_wall % SECOND};
-    return pthread_timedjoin_np(self->thread, NULL, &until) == 0;
+    return thread_start(&self->thread, keep, self, error);
 }

@@ -1,23 +1,27 @@
-/* Keeps one source on offer: a thread holds a spare link open, and starts another for each link that a feed
- * takes. */
+/* Keeps one source on offer at one address: a thread holds a spare link open, and opens another whenever a
+ * feed has taken it. */
 #pragma once
 
-#include <pthread.h>
+#include "tools/relay/offer.h"
 
-#include "dataplane/relay/relay.h"
-#include "tools/relay/dialer.h"
+/* What keepers have to tell the main thread. */
+struct keeper_news {
+    int bell;             /* an eventfd; also for an offer that is refused */
+    pthread_mutex_t lock; /* guards what follows, and every keeper's `node` */
+    char *nodes;          /* the newest list that was not taken yet, or NULL */
+};
 
 struct keeper {
     const struct dialer *dialer;
-    const char *source;
-    const char *url;
-    const struct source_driver *driver;
-    struct relay_privacy privacy;
-    int given_up; /* an eventfd, to which it adds one when the appliance has refused the source for good */
+    struct offer *offer;
+    struct keeper_news *news;
+    /* Two addresses may lead to one node, which takes only one spare link. So a keeper stands back while an
+     * earlier one of its source is there. */
+    const struct keeper *earlier;
+    uint64_t node; /* a hash of the address that its node goes by, once that is known */
+    atomic_bool is_connected;
     pthread_t thread;
-    VECTOR(struct worker *) workers; /* that thread's */
 };
 
+/* It ends once the dialer is stopping, or the offer is refused. */
 bool keeper_start(struct keeper *self, struct error *error);
-/* Once the dialer is stopping. False if a call to the database is still stuck at that wall time. */
-bool keeper_join(struct keeper *self, int64_t deadline_wall);

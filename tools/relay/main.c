@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "drivers/net/port/tcp.h"
 #include "drivers/net/tls/credential.h"
 #include "drivers/source/column_rules.h"
 #include "drivers/system/clock.h"
@@ -15,7 +14,7 @@
 #include "drivers/system/supervisor.h"
 #include "tools/cli/source_flags.h"
 #include "tools/manual/manual.h"
-#include "tools/relay/keeper.h"
+#include "tools/relay/routes.h"
 
 #define STOP_PATIENCE_NS (5 * SECOND)
 
@@ -41,16 +40,22 @@ static bool read_credential(const char *path, struct tls_key *key, char **applia
                      path);
 }
 
-static bool configure(struct dialer *dialer, const struct arguments *arguments, struct error *error)
+static bool configure(struct routes *routes, const struct arguments *arguments, struct error *error)
 {
     const char *path = arguments_require(arguments, "key-file", error);
     char *named = NULL;
-    if (path == NULL || !read_credential(path, &dialer->key, &named, error))
+    if (path == NULL || !read_credential(path, &routes->identity.key, &named, error))
         return false;
-    const char *given = arguments_value(arguments, "appliance");
-    dialer->host = host_and_port_parse(given != NULL ? given : named, &dialer->port);
+    struct text_list lists = {0};
+    arguments_values(arguments, "appliance", &lists);
+    if (lists.count == 0)
+        text_list_add(&lists, named);
+    bool is_sound = true;
+    VECTOR_EACH (list, lists)
+        is_sound &= routes_give(routes, *list);
+    text_list_free(&lists);
     free(named);
-    return dialer->host != NULL ||
+    return is_sound ||
            error_set(error, ERROR_USAGE,
                      "the appliance's address must be HOST:PORT, as in --appliance 10.0.0.1:7400");
 }
@@ -65,59 +70,54 @@ static bool take_rules(struct source_flags *sources, const struct arguments *arg
     return is_sound;
 }
 
-/* Returns false if the appliance has refused every source. */
-static bool await_stop(int signals, int given_up, size_t sources)
+static bool has_any_source(const struct routes *routes)
 {
-    for (eventfd_t refused = 0, more = 0; refused < sources;) {
-        struct pollfd set[] = {{.fd = signals, .events = POLLIN}, {.fd = given_up, .events = POLLIN}};
-        poll(set, COUNT_OF(set), -1);
-        if (stop_signals_came(signals))
+    VECTOR_EACH (offer, routes->offers)
+        if (!(*offer)->is_refused)
             return true;
-        if (eventfd_read(given_up, &more) == 0)
-            refused += more;
-    }
     return false;
 }
 
-static bool relay_sources(struct dialer *dialer, const struct source_flags *sources, struct error *error)
+/* Returns at a signal, or with an error. */
+static void keep_routes(struct routes *routes, int signals, struct error *error)
+{
+    for (bool is_ready = false; routes_follow(routes, error); is_ready = true) {
+        if (!is_ready)
+            supervisor_tell_ready();
+        struct pollfd set[] = {{.fd = signals, .events = POLLIN},
+                               {.fd = routes->news.bell, .events = POLLIN}};
+        poll(set, COUNT_OF(set), -1);
+        if (stop_signals_came(signals))
+            return;
+        eventfd_read(routes->news.bell, &(eventfd_t){0});
+        if (!has_any_source(routes)) {
+            error_set(error, ERROR_FATAL,
+                      "the key may claim none of these sources; `tidemark key list` shows which it may");
+            return;
+        }
+    }
+}
+
+static bool relay_sources(struct routes *routes, const struct source_flags *sources, struct error *error)
 {
     int signals = stop_signals_catch(error);
-    int given_up = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    dialer->stopping = eventfd(0, EFD_CLOEXEC);
-    if (signals < 0 || given_up < 0 || dialer->stopping < 0)
+    if (signals < 0 || (routes->news.bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0)
         return error_set(error, ERROR_FATAL, "cannot start: %s; raise `ulimit -n`", strerror(errno));
-    size_t count = sources->names.count;
-    struct keeper *keepers = memory_zeroed(count, sizeof *keepers);
-    size_t started = 0;
-    for (; started < count; started++) {
-        keepers[started] =
-            (struct keeper){.dialer = dialer,
-                            .source = sources->names.items[started],
-                            .url = sources->urls.items[started],
-                            .driver = sources->drivers.items[started],
-                            .privacy = {buffer_slice(&sources->hash_key), sources->settings.options},
-                            .given_up = given_up};
-        if (!keeper_start(&keepers[started], error))
-            break;
-    }
-    if (started == count)
-        supervisor_tell_ready();
-    if (started == count && !await_stop(signals, given_up, count))
-        error_set(error, ERROR_FATAL,
-                  "the key may claim none of these sources; `tidemark key list` shows which it may");
-    eventfd_write(dialer->stopping, 1);
-    int64_t deadline_wall = clock_wall_ns() + STOP_PATIENCE_NS;
-    for (size_t index = 0; index < started; index++)
-        if (!keeper_join(&keepers[index], deadline_wall))
-            _exit(error->kind == ERROR_NONE ? EXIT_OK
-                                            : EXIT_FAILED); /* a relay keeps nothing that could be lost */
-    free(keepers);
+    for (size_t index = 0; index < sources->names.count; index++)
+        *VECTOR_PUSH(routes->offers) = offer_create(
+            sources->names.items[index], sources->urls.items[index], sources->drivers.items[index],
+            (struct relay_privacy){buffer_slice(&sources->hash_key), sources->settings.options});
+    keep_routes(routes, signals, error);
+    /* A relay keeps nothing that could be lost. */
+    if (!routes_stop(routes, clock_wall_ns() + STOP_PATIENCE_NS))
+        _exit(error->kind == ERROR_NONE ? EXIT_OK : EXIT_FAILED);
     return error->kind == ERROR_NONE;
 }
 
 static bool run(const struct arguments *arguments, struct error *error)
 {
-    struct dialer dialer = {.instance = random_id(), .started_ns = clock_steady_ns()};
+    struct routes routes = {.identity = {.instance = random_id(), .started_ns = clock_steady_ns()},
+                            .news.lock = PTHREAD_MUTEX_INITIALIZER};
     struct source_flags sources;
     bool succeeded = source_flags_parse(&sources, arguments, error) &&
                      (!text_list_has(&sources.names, "") ||
@@ -126,16 +126,17 @@ static bool run(const struct arguments *arguments, struct error *error)
                      take_rules(&sources, arguments, TREATMENT_EXCLUDED, error) &&
                      take_rules(&sources, arguments, TREATMENT_HASHED, error) &&
                      source_flags_take_hash_key(&sources, arguments, error) &&
-                     configure(&dialer, arguments, error) && relay_sources(&dialer, &sources, error);
+                     configure(&routes, arguments, error) && relay_sources(&routes, &sources, error);
     source_flags_free(&sources);
-    free(dialer.host);
+    routes_free(&routes);
     return succeeded;
 }
 
 static const struct flag flags[] = {
     {"key-file", "FILE", false, "holds the line that `tidemark key create` printed"},
     {"source", "NAME=URL", true, SOURCE_SCHEMES "; keep passwords in ~/.pgpass"},
-    {"appliance", "HOST:PORT", false, "where to connect (default: the address in the key file)"},
+    {"appliance", "HOST:PORT", true,
+     "where to connect; once for each node of a cluster (default: as in the key file)"},
     HASH_KEY_FLAG,
     {"exclude-column", "T.COLUMN", true,
      "exclude this column in every feed, whatever the appliance asks for"},

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define PLACES_MAX 300 /* bytes; of a longer list of addresses, the first are taken */
 
 char *hex_format(const uint8_t *bytes, size_t length)
 {
@@ -23,7 +24,10 @@ char *credential_format(const struct tls_key *key, const char *appliance)
 {
     char *identity = hex_format(key->identity, sizeof key->identity);
     char *secret = hex_format(key->secret, sizeof key->secret);
-    char *text = text_format("tidemark1:%s:%s@%s", identity, secret, appliance);
+    size_t length = strlen(appliance);
+    while (length > PLACES_MAX || (length > 0 && appliance[length] != '\0' && appliance[length] != ','))
+        length--;
+    char *text = text_format("tidemark1:%s:%s@%.*s", identity, secret, (int)length, appliance);
     free(identity);
     free(secret);
     return text;
@@ -33,7 +37,7 @@ bool credential_parse(const char *text, struct tls_key *key, char **appliance)
 {
     char identity[2 * TLS_IDENTITY_SIZE + 1];
     char secret[2 * TLS_SECRET_SIZE + 1];
-    char place[301];
+    char place[PLACES_MAX + 1];
     char excess = 0;
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         text += strlen(BYTE_ORDER_MARK);
