@@ -2,8 +2,7 @@
 
 #include "dataplane/format/choice.h"
 
-static bool adopt_options(struct checkpoint *checkpoint, const struct feed_options *options,
-                          struct error *error)
+bool adopt_options(struct checkpoint *checkpoint, const struct feed_options *options, struct error *error)
 {
     bool is_export = options->source.initial_scan == INITIAL_SCAN_ONLY;
     struct timestamp cursor = options->source.cursor;
@@ -32,7 +31,8 @@ static bool adopt_options(struct checkpoint *checkpoint, const struct feed_optio
 static bool adopt_known_source(struct checkpoint *checkpoint, struct source_checkpoint *source, bool wanted,
                                const struct feed_options *options, struct error *error)
 {
-    source->dropped |= !wanted && text_list_has(&options->dropped_sources, source->name);
+    source->dropped |=
+        !wanted && (checkpoint->node != 0 || text_list_has(&options->dropped_sources, source->name));
     const char *shown = source->name[0] != '\0' ? source->name : "without a name";
     if (!wanted && source->begun && !source->dropped)
         return error_set(
@@ -99,12 +99,44 @@ static bool adopt_copy(struct ledger *ledger, const struct feed_options *options
     return ledger->changed = true;
 }
 
+/* A source has the same id in whichever part it is, since its slot is named after that. */
+static bool place_sources(struct ledger *ledger, const struct source_ids *ids, const struct text_list *names,
+                          struct error *error)
+{
+    struct checkpoint *checkpoint = &ledger->checkpoint;
+    if ((ids->count > 0) != (checkpoint->node != 0))
+        return error_set(error, ERROR_FATAL, "%s",
+                         ids->count > 0
+                             ? "the bucket has lost the state of one of the feed's parts; restore its "
+                               ".tidemark/parts and resume the feed, or cancel the feed"
+                             : "this is the state of one part of a spread feed; give an empty state folder");
+    for (size_t index = 0; index < ids->count; index++) {
+        while (checkpoint->sources.count <= ids->items[index])
+            ledger_add_source(ledger, SOURCE_ELSEWHERE);
+        struct source_checkpoint *source = &checkpoint->sources.items[ids->items[index]];
+        if (strcmp(source->name, names->items[index]) == 0)
+            continue;
+        if (strcmp(source->name, SOURCE_ELSEWHERE) != 0)
+            return error_set(
+                error, ERROR_FATAL,
+                "the bucket has the source %s in the place of %s, so only some of its .tidemark was "
+                "restored; restore all of it, or cancel the feed",
+                source->name, names->items[index]);
+        free(source->name);
+        source->name = text_copy(names->items[index]);
+        ledger->changed = true;
+    }
+    return true;
+}
+
 bool adopt_feed(struct ledger *ledger, const struct feed_options *options, const struct text_list *sources,
                 struct error *error)
 {
     struct checkpoint *checkpoint = &ledger->checkpoint;
     if (checkpoint->commit == 0 && options->sink_label != NULL)
         checkpoint->feed_id = feed_id_prefix(options->sink_label) | (uint32_t)checkpoint->feed_id;
+    if (!place_sources(ledger, &options->source_ids, sources, error))
+        return false;
     VECTOR_EACH (name, *sources)
         if (ledger_source(ledger, *name) == NULL)
             ledger_add_source(ledger, *name);

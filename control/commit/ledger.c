@@ -200,12 +200,23 @@ static void add_layouts_files(struct ledger *ledger)
     VECTOR_FREE(ledger->layouts);
 }
 
+/* 0 for none. */
+static int64_t choose_resolved(const struct ledger *ledger, int64_t interval_ns)
+{
+    const struct checkpoint *checkpoint = &ledger->checkpoint;
+    int64_t wall = ledger->resolvable_in_commit;
+    if (interval_ns == NEVER || wall <= checkpoint->resolved)
+        return 0;
+    if (checkpoint->node != 0)
+        return checkpoint_may_resolve(checkpoint, ledger->offered) ? ledger->offered : 0;
+    return checkpoint->resolved == 0 || wall - checkpoint->resolved >= interval_ns ? wall : 0;
+}
+
 static void add_resolved(struct ledger *ledger, int64_t interval_ns)
 {
     struct checkpoint *checkpoint = &ledger->checkpoint;
-    int64_t wall = checkpoint_resolvable(checkpoint);
-    if (interval_ns == NEVER || wall <= checkpoint->resolved ||
-        (checkpoint->resolved != 0 && wall - checkpoint->resolved < interval_ns))
+    int64_t wall = choose_resolved(ledger, interval_ns);
+    if (wall == 0)
         return;
     INVARIANT(wall <= ledger->high_water_in_commit.wall);
     char time[TIMESTAMP_TEXT_SIZE];
@@ -226,6 +237,7 @@ void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns)
     forget_summary(ledger);
     ledger->commit.number = ++checkpoint->commit;
     ledger->high_water_in_commit = frontier_minimum(checkpoint->spans);
+    ledger->resolvable_in_commit = checkpoint_resolvable(checkpoint);
     ledger->commit.earlier_high_water = ledger->published_high_water.wall;
     ledger->commit.high_water = ledger->high_water_in_commit.wall;
     name_files(ledger);
@@ -253,6 +265,7 @@ enum commit_status ledger_poll(struct ledger *ledger, struct error *error)
     INVARIANT(ledger->checkpoint.resolved >= ledger->published_resolved);
     ledger->durable_commit = ledger->checkpoint.commit;
     ledger->published_resolved = ledger->checkpoint.resolved;
+    ledger->published_resolvable = ledger->resolvable_in_commit;
     ledger->published_high_water = ledger->high_water_in_commit;
     completeness_free(&ledger->published_complete);
     ledger->published_complete = completeness_copy(&ledger->commit.complete);

@@ -39,6 +39,7 @@ struct ledger {
     uint64_t run_id;                        /* makes staged names that were never used */
     size_t stored_sources;                  /* how many it had when it was opened */
     enum compression compression;           /* of this run's files, so it may differ from run to run */
+    int64_t offered; /* to a part, for its next RESOLVED; it makes none of its own choice */
     bool changed;
     bool urgent; /* someone waits for the next commit */
 
@@ -51,6 +52,8 @@ struct ledger {
     uint64_t lifetime_rows;         /* published, by this run and all before it */
     uint64_t lifetime_bytes;
     int64_t published_resolved;
+    int64_t resolvable_in_commit;
+    int64_t published_resolvable; /* 0 until this run has made a commit */
     struct timestamp high_water_in_commit;
     struct timestamp published_high_water;
     struct completeness published_complete;

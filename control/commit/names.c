@@ -13,6 +13,7 @@ static char *path_in_commit(const struct checkpoint *checkpoint, uint32_t place,
 {
     struct file_name name = {.time = timestamp_at(wall_of_next_files(checkpoint), 1),
                              .commit = checkpoint->commit,
+                             .node = checkpoint->node,
                              .place = place,
                              .topic = slice_of(topic, strlen(topic)),
                              .schema = schema,

@@ -145,7 +145,7 @@ bool feed_may_start_sessions(const struct feed *self)
 void feed_hold(struct feed *self, bool is_held)
 {
     if (self->phase == FEED_RUNNING)
-        self->context.is_held = is_held;
+        self->context.is_held = is_held || self->peers.are_resting;
 }
 
 void feed_observe_commits(struct feed *self, struct commit_observer *observer)
@@ -310,7 +310,19 @@ static void raise_quiet_sources(struct feed *self)
 {
     int64_t greatest = frontier_greatest_in(self->ledger.checkpoint.spans, span_of(0, UINT64_MAX)).wall;
     VECTOR_EACH (task, self->tasks)
-        task_follow(task, greatest);
+        task_follow(task, GREATER(greatest, self->peers.greatest_wall));
+}
+
+void feed_hear_peers(struct feed *self, struct peers peers, int64_t offered)
+{
+    self->peers = peers;
+    self->ledger.offered = offered;
+    if (self->phase != FEED_RUNNING)
+        return;
+    VECTOR_EACH (task, self->tasks)
+        self->ledger.changed |= task_would_follow(task, peers.greatest_wall);
+    if (checkpoint_may_resolve(&self->ledger.checkpoint, offered))
+        ledger_demand_commit(&self->ledger);
 }
 
 static bool all_tasks_are(const struct feed *self, enum task_state state)
@@ -397,7 +409,7 @@ static bool has_finished(const struct feed *self)
     VECTOR_EACH (task, self->tasks)
         if (task->state != TASK_FINISHED && !(task_is_set_aside(task) && task_rests_at_gap(task)))
             return false;
-    return true;
+    return self->ledger.checkpoint.node == 0;
 }
 
 /* A gap stops the feed if no other source would go on, or once it alone keeps the feed from its end. */
@@ -406,8 +418,9 @@ static void judge_gaps(struct feed *self)
     bool until_now = self->context.options->until_now;
     const struct source_task *first = NULL;
     const struct source_task *holding = NULL; /* RESOLVED */
-    bool has_others = false;
-    bool have_others_ended = true;
+    bool is_part = self->ledger.checkpoint.node != 0;
+    bool has_others = is_part && !self->peers.are_set_aside;
+    bool have_others_ended = !is_part || self->peers.have_ended;
     VECTOR_EACH (task, self->tasks) {
         if (!task_is_set_aside(task)) {
             has_others = true;

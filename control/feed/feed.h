@@ -27,12 +27,21 @@ struct loss {
     int64_t behind_wall; /* see the checkpoint's */
 };
 
+/* What a part of a spread feed has heard of the other parts. A part never ends by itself. */
+struct peers {
+    int64_t greatest_wall; /* of any of their spans */
+    bool are_set_aside;    /* all their sources */
+    bool have_ended;       /* all their sources that are not set aside */
+    bool are_resting;      /* for a last RESOLVED, so its own sources wait too */
+};
+
 struct feed {
     struct task_context context;
     struct ledger ledger;
     struct text_list source_names;
     VECTOR(struct source_task) tasks; /* one for each name; they never move */
     struct cadence cadence;
+    struct peers peers;
 
     enum feed_phase phase;
     bool stop_asked;
@@ -89,6 +98,8 @@ bool feed_has_stored_loss(const struct feed *self, int64_t newest_wall);
 bool feed_is_about_to_rescan(const struct feed *self);
 /* After async_flush has changed in its options. */
 void feed_update_output(struct feed *self);
+/* For a part. Its next commit has the offered wall as its RESOLVED, if it may. */
+void feed_hear_peers(struct feed *self, struct peers peers, int64_t offered);
 /* The source that holds the high-water: one that has not begun, or else the one furthest behind. */
 const struct source_task *feed_slowest_task(const struct feed *self);
 

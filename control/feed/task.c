@@ -188,10 +188,15 @@ void task_raise(struct source_task *self, int64_t wall)
     tell(self, (struct message){.kind = MESSAGE_RAISE, .raise_wall = wall});
 }
 
+bool task_would_follow(const struct source_task *self, int64_t wall)
+{
+    return (self->exhausted || task_rests_at_gap(self)) && task_high_water(self).wall < wall;
+}
+
 void task_follow(struct source_task *self, int64_t wall)
 {
     const struct log_mark *mark = &task_checkpoint(self)->mark;
-    if ((self->exhausted || task_rests_at_gap(self)) && task_high_water(self).wall < wall)
+    if (task_would_follow(self, wall))
         progress_apply_tick(
             &self->progress,
             &(struct source_state){.time = wall, .position = mark->position, .token = mark->token});
@@ -242,10 +247,11 @@ static void set_error(struct source_task *self, enum error_kind kind, const char
 /* The gap's own remedy would rescan every source. */
 static void note_gap(const struct source_task *self, struct source_checkpoint *source, const char *text)
 {
-    char *gap = self->context->ledger->checkpoint.sources.count == 1
-                    ? text_copy(text)
-                    : text_format("%s; `feed rescan --source %s` or on_gap=rescan spares the other sources",
-                                  text, source->name);
+    char *gap =
+        self->context->ledger->checkpoint.sources.count == 1 && self->context->ledger->checkpoint.node == 0
+            ? text_copy(text)
+            : text_format("%s; `feed rescan --source %s` or on_gap=rescan spares the other sources", text,
+                          source->name);
     checkpoint_note_gap(source, gap);
     free(gap);
 }

@@ -144,6 +144,7 @@ int64_t task_prepare_sleep(const struct source_task *self, int64_t now_ns, struc
 void task_raise(struct source_task *self, int64_t wall);
 /* Keeps a source that has nothing more, or rests at a gap, from holding back the others. */
 void task_follow(struct source_task *self, int64_t wall);
+bool task_would_follow(const struct source_task *self, int64_t wall);
 /* Gives these spans other owners at the next barrier, and asks for one. With no spans, it moves what has to
  * move because cores were drained or enabled. */
 void task_move(struct source_task *self, const struct placement *moves, int64_t now_ns);

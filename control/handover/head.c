@@ -89,6 +89,8 @@ static void code_head(struct codec *codec, struct head *head)
         codec_u64(codec, &head->writer.mandate.cluster);
         codec_u64(codec, &head->writer.mandate.term);
     }
+    CODEC_FIELD (codec, 2, head->roster.length > 0)
+        codec_buffer(codec, &head->roster);
     codec_end_fields(codec);
 }
 
@@ -154,5 +156,6 @@ void head_free(struct head *head)
     free(head->sink);
     free(head->writer.name);
     image_free(&head->image);
+    buffer_free(&head->roster);
     *head = (struct head){0};
 }

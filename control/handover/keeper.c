@@ -67,6 +67,7 @@ void keeper_close(struct keeper *self)
     checkpoint_free(&self->checkpoint);
     VECTOR_FREE(self->progress.release_positions);
     pthread_mutex_destroy(&self->lock);
+    free(self->files_uri);
     free((char *)self->settings.uri);
     free((char *)self->settings.label);
     free((char *)self->settings.spool.root);

@@ -53,6 +53,7 @@ struct keeper {
     struct cache cache;
     struct objects objects;
     struct keeper_user user;
+    char *files_uri;      /* of a part, whose head is not beside its files; otherwise NULL */
     bool can_mend_folder; /* the head has an image, which has lost nothing as far as is known */
 
     struct state_store *feed_store;

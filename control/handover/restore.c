@@ -34,13 +34,13 @@ static bool is_wanted(const struct restore *self, const char *path)
 }
 
 /* Files appear in order, so the newest that is there speaks for all before it. */
-static bool skip_published(struct restore *self, struct error *error)
+static bool skip_published_in(struct restore *self, struct store *store, struct error *error)
 {
     const struct image_files *files = &self->image->files;
     size_t end = files->count;
     for (; end > 0 && is_published_path(files->items[end - 1].path); end--) {
         int64_t bytes = -1;
-        if (!store_size(self->store, files->items[end - 1].path, &bytes, error) ||
+        if (!store_size(store, files->items[end - 1].path, &bytes, error) ||
             !self->keeper->objects.goes_on(self->keeper, true, error))
             return false;
         if (bytes == (int64_t)files->items[end - 1].bytes)
@@ -54,6 +54,17 @@ static bool skip_published(struct restore *self, struct error *error)
             self->record.resolved = file_name_wall(file->path);
     }
     return true;
+}
+
+static bool skip_published(struct restore *self, struct error *error)
+{
+    const struct keeper *keeper = self->keeper;
+    if (keeper->files_uri == NULL)
+        return skip_published_in(self, self->store, error);
+    struct store *store = keeper->settings.open_store(keeper->files_uri, keeper->user.must_stop, error);
+    bool is_done = store != NULL && skip_published_in(self, store, error);
+    store_close(store);
+    return is_done;
 }
 
 static bool has_already(const struct restore *self, const char *path)

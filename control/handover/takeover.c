@@ -172,6 +172,12 @@ static bool check_feed(const struct takeover *self, const struct head *head, str
             error, ERROR_FATAL,
             "%s is a copy of the feed in %s; give that sink, or start a new feed on an empty prefix",
             sink_of(self), head->sink);
+    if (head->roster.length > 0)
+        return error_set(
+            error, ERROR_FATAL,
+            "the feed in %s is spread over nodes; take it over with `tidemark feed create` and --with "
+            "nodes=2 or more, which `feed alter` can then make 1",
+            sink_of(self));
     return !keeper->cache.has_begun || keeper->cache.feed_id == head->feed_id ||
            error_set(error, ERROR_FATAL,
                      "%s belongs to another feed than the one in %s; give an empty state folder to take that "

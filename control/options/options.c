@@ -74,6 +74,7 @@ void options_free(struct feed_options *options)
     text_list_free(&options->format_options);
     text_list_free(&options->rescanned_sources);
     text_list_free(&options->dropped_sources);
+    VECTOR_FREE(options->source_ids);
     free(options->sink_label);
     options->sink_label = NULL;
 }

@@ -27,6 +27,11 @@ enum release {
     RELEASE_SPOOLED,
 };
 
+struct source_ids {
+    uint32_t *items;
+    size_t count;
+};
+
 struct feed_options {
     struct source_settings source;
     int64_t checkpoint_interval_ns;
@@ -59,6 +64,7 @@ struct feed_options {
     char *sink_label; /* see sink_label(); may be NULL */
     struct text_list rescanned_sources;
     struct text_list dropped_sources; /* which the feed may go on without */
+    struct source_ids source_ids;     /* of a part's sources, in their order; otherwise empty */
 };
 
 void options_init(struct feed_options *options);

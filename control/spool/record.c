@@ -22,6 +22,8 @@ static void code_record(struct codec *codec, struct delivery_record *record)
         codec_i64(codec, &record->files);
     if (codec->output != NULL ? record->is_of_cache : codec->input.length > 0)
         codec_bool(codec, &record->is_of_cache);
+    if (codec->output != NULL ? record->node != 0 : codec->input.length > 0)
+        codec_u32(codec, &record->node);
 }
 
 bool delivery_record_exists(struct spool spool)

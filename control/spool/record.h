@@ -15,6 +15,7 @@ struct delivery_record {
     struct text_list topics; /* in Kafka, without the prefix */
     int64_t files; /* what the checkpoint's published_files was at `delivered`; below 0 before it counted */
     bool is_of_cache; /* the sink holds the feed */
+    uint32_t node;    /* see the checkpoint's */
     bool is_of_tail;
 };
 

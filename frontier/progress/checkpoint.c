@@ -22,6 +22,7 @@ enum feed_field {
     FEED_FORMAT_SETTINGS,
     FEED_COMPLETE,
     FEED_PUBLISHED_ROWS,
+    FEED_NODE,
 };
 
 void log_mark_assign(struct log_mark *mark, const struct log_mark *other)
@@ -172,6 +173,8 @@ static void code_checkpoint(struct codec *codec, struct checkpoint *checkpoint, 
         codec_u64(codec, &checkpoint->published_rows);
         codec_u64(codec, &checkpoint->published_bytes);
     }
+    CODEC_FIELD (codec, FEED_NODE, checkpoint->node != 0)
+        codec_u32(codec, &checkpoint->node);
     codec_end_fields(codec);
     codec_u64(codec, &checkpoint->identity); /* last, for checkpoint_set_identity */
 }
@@ -206,20 +209,33 @@ bool checkpoint_decode(struct checkpoint *checkpoint, struct slice file, struct 
            error_set(error, ERROR_FATAL, "is not a checkpoint; restore the whole sink from a backup");
 }
 
+/* Holes of several sources overlap, so stepping out of one can land in another. */
+int64_t holes_step_out(const struct hole *holes, size_t count, int64_t wall)
+{
+    for (int64_t before = -1; before != wall;) {
+        before = wall;
+        for (size_t index = 0; index < count; index++)
+            if (holes[index].start < wall && wall < holes[index].end)
+                wall = holes[index].start;
+    }
+    return wall;
+}
+
 int64_t checkpoint_resolvable(const struct checkpoint *checkpoint)
 {
     int64_t wall = frontier_minimum(checkpoint->spans).wall;
     VECTOR_EACH (source, checkpoint->sources)
         if (source->scanning)
             wall = LESSER(wall, source->hole_start);
-    /* Holes of several sources overlap, so stepping out of one can land in another. */
-    for (int64_t before = -1; before != wall;) {
-        before = wall;
-        VECTOR_EACH (hole, checkpoint->holes)
-            if (hole->start < wall && wall < hole->end)
-                wall = hole->start;
-    }
+    wall = holes_step_out(checkpoint->holes.items, checkpoint->holes.count, wall);
     return wall == NEVER || wall <= checkpoint->start ? 0 : wall;
+}
+
+bool checkpoint_may_resolve(const struct checkpoint *checkpoint, int64_t wall)
+{
+    return wall > GREATER(checkpoint->resolved, checkpoint->start) &&
+           wall <= checkpoint_resolvable(checkpoint) &&
+           holes_step_out(checkpoint->holes.items, checkpoint->holes.count, wall) == wall;
 }
 
 bool checkpoint_lacks_whole_source(const struct source_checkpoint *source)

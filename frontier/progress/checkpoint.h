@@ -23,6 +23,9 @@ struct witness {
     uint64_t digest;   /* tells it from any other that could be in its place; 0 if there is no witness */
 };
 
+/* In a part's checkpoint, the name of each source that another part has. No source can be given it. */
+#define SOURCE_ELSEWHERE "://"
+
 struct source_checkpoint {
     uint32_t id;
     char *name;    /* empty for a feed's only source, if it was given none */
@@ -63,6 +66,7 @@ struct checkpoint {
     uint64_t feed_id;
     uint64_t epoch; /* of its writer; see state_store.h */
     uint64_t commit;
+    uint32_t node; /* in the names of its files, if it is of a spread feed's part; otherwise 0 */
     enum partition_format partition_format;
     struct file_format format;
     bool is_export;
@@ -99,6 +103,10 @@ bool checkpoint_decode(struct checkpoint *checkpoint, struct slice file, struct 
 
 /* The greatest wall that a RESOLVED may carry: at most the high-water, and in no hole. 0 if there is none. */
 int64_t checkpoint_resolvable(const struct checkpoint *checkpoint);
+/* Whether a RESOLVED may follow with just this wall. */
+bool checkpoint_may_resolve(const struct checkpoint *checkpoint, int64_t wall);
+/* The greatest wall up to this one that is in none of the holes. */
+int64_t holes_step_out(const struct hole *holes, size_t count, int64_t wall);
 /* It owes a scan, and it is not known of which tables. */
 bool checkpoint_lacks_whole_source(const struct source_checkpoint *source);
 /* Records a RESOLVED, and forgets the holes below it. */

@@ -10,6 +10,7 @@
 #define HASH_DIGITS 16
 #define FILE_NAME_MAX 255
 #define FIELDS_BEFORE_TOPIC 5
+#define NODE_DIGITS_MAX 4
 #define RESOLVED_SUFFIX ".RESOLVED"
 
 const char file_name_wrong_form[] =
@@ -61,7 +62,8 @@ char *file_name_write(const struct file_name *name, enum partition_format folder
         buffer_append_text(&path, RESOLVED_SUFFIX);
         return buffer_text(&path);
     }
-    buffer_printf(&path, "-%016" PRIx64 "-1-1-%08" PRIx64 "-", name->commit, name->place);
+    buffer_printf(&path, "-%016" PRIx64 "-%" PRIu32 "-1-%08" PRIx64 "-", name->commit, GREATER(name->node, 1),
+                  name->place);
     char *ending = text_format("-%016" PRIx64 "%.*s%s", name->schema, (int)name->suffix.length,
                                (const char *)name->suffix.data, compression_suffix(name->compression));
     append_topic(&path, name->topic, FILE_NAME_MAX - strlen(last_part(buffer_text(&path))) - strlen(ending));
@@ -104,6 +106,17 @@ static bool read_hex(const char **at, size_t count, uint64_t *number)
     return found == count;
 }
 
+static bool read_node(const char **at, uint32_t *node)
+{
+    size_t digits = strspn(*at, DIGITS);
+    if (digits == 0 || digits > NODE_DIGITS_MAX || **at == '0')
+        return false;
+    *node = (uint32_t)strtoul(*at, NULL, 10);
+    *node = *node >= FIRST_PART_NODE ? *node : 0;
+    *at += digits;
+    return true;
+}
+
 static bool is_plain(uint8_t byte)
 {
     uint8_t letter = byte | 0x20;
@@ -138,9 +151,9 @@ static bool parse_suffixes(const char *at, struct file_name *name)
 
 static bool parse_data_name(const char *at, struct file_name *name)
 {
-    if (!skip_text(&at, "-") || !read_hex(&at, 16, &name->commit) || !skip_text(&at, "-1-1-") ||
-        !read_hex(&at, 8, &name->place) || !skip_text(&at, "-") || !parse_topic(&at, name) ||
-        !skip_text(&at, "-"))
+    if (!skip_text(&at, "-") || !read_hex(&at, 16, &name->commit) || !skip_text(&at, "-") ||
+        !read_node(&at, &name->node) || !skip_text(&at, "-1-") || !read_hex(&at, 8, &name->place) ||
+        !skip_text(&at, "-") || !parse_topic(&at, name) || !skip_text(&at, "-"))
         return false;
     size_t digits = strspn(at, HEX);
     name->schema = strtoull(at, NULL, 16);
@@ -210,6 +223,16 @@ uint64_t file_name_commit(const char *path)
 {
     const char *after_time = last_part(path) + TIME_DIGITS;
     return *after_time == '-' ? strtoull(after_time + 1, NULL, 16) : 0;
+}
+
+uint32_t file_name_node(const char *path)
+{
+    const char *at = last_part(path) + TIME_DIGITS;
+    uint64_t commit = 0;
+    uint32_t node = 0;
+    return skip_text(&at, "-") && read_hex(&at, 16, &commit) && skip_text(&at, "-") && read_node(&at, &node)
+               ? node
+               : 0;
 }
 
 char *file_name_topic(const char *path)

@@ -1,12 +1,16 @@
 /* The paths of published files, relative to the sink. Their order as text is the order to read them in.
  *
- *   [DAY/[HOUR/]]TIME-COMMIT-1-1-PLACE-TOPIC-SCHEMA.FORMAT[.COMPRESSION]
- *   [DAY/[HOUR/]]TIME.RESOLVED */
+ *   [DAY/[HOUR/]]TIME-COMMIT-NODE-1-PLACE-TOPIC-SCHEMA.FORMAT[.COMPRESSION]
+ *   [DAY/[HOUR/]]TIME.RESOLVED
+ *
+ * NODE is 1, except in the files of a spread feed's parts. Those appear in order only part by part. */
 #pragma once
 
 #include "frontier/base/bytes.h"
 #include "frontier/base/timestamp.h"
 #include "frontier/schema/output.h"
+
+#define FIRST_PART_NODE 2
 
 enum partition_format {
     PARTITION_DAILY,
@@ -19,6 +23,7 @@ struct file_name {
     bool is_resolved;
     /* Of a data file. Once parsed, the slices point into the path. */
     uint64_t commit;
+    uint32_t node; /* of a part; otherwise 0 */
     uint64_t place;
     struct slice topic;
     uint64_t topic_id; /* only parsing sets it */
@@ -47,5 +52,7 @@ bool is_partition_folder(const char *path);
 int64_t file_name_wall(const char *path);
 /* For a path that has a wall. 0 for a RESOLVED. */
 uint64_t file_name_commit(const char *path);
+/* Likewise. 0 unless a part has written it. */
+uint32_t file_name_node(const char *path);
 /* To be freed. It is as it stands in a data file's path: perhaps cut. */
 char *file_name_topic(const char *path);

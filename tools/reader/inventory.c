@@ -25,6 +25,7 @@ struct inventory {
     bool is_past_checkpoint;
     /* Of the data files so far, whether they are there or only in a manifest: */
     uint64_t commit;
+    uint32_t node;
     uint64_t next_place;
     bool start_is_gone;
     uint64_t commits; /* from the first file that is there on */
@@ -97,7 +98,8 @@ static void check_place(struct inventory *self, const char *path, const struct f
 {
     if (name->is_resolved)
         return;
-    if (name->commit != self->commit) {
+    if (name->commit != self->commit || name->node != self->node) {
+        self->node = name->node;
         self->commit = name->commit;
         self->next_place = 0;
         self->commits += self->commits > 0;

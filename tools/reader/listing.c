@@ -11,11 +11,15 @@
 #define FOLDER_DEPTH_MAX 2
 
 /* A folder's listing is not atomic: it may show a new file and miss an older one. But files appear in name
- * order, so all up to the greatest that the first pass saw were there before the second pass began. */
+ * order, so all up to the greatest that the first pass saw were there before the second pass began.
+ * The files of a spread feed's parts do not, so none of them counts as the greatest. They are all there once
+ * a RESOLVED follows them. */
 struct pass {
     struct listing *listing;
     bool is_second;
+    bool takes_parts; /* beyond the greatest too */
     char greatest[PATH_MAX];
+    uint64_t parts_digest; /* of the paths of parts' files */
 };
 
 static void fail(struct listing *self, const char *verb, const char *path)
@@ -39,11 +43,14 @@ static void visit_file(struct pass *pass, const char *path)
     const char *fault = format_parse_path(path, &name);
     bool is_beyond = strcmp(path, pass->greatest) > 0;
     size_t size = strlen(path) + 1;
-    if (fault != NULL)
+    if (fault != NULL) {
         report_stray(pass, path, fault);
-    else if (!pass->is_second && is_beyond)
+        return;
+    }
+    pass->parts_digest += name.node != 0 ? bytes_hash(path, size, 0) : 0;
+    if (!pass->is_second && is_beyond && name.node == 0)
         memcpy(pass->greatest, path, size);
-    else if (pass->is_second && !is_beyond)
+    else if (pass->is_second && (!is_beyond || (pass->takes_parts && name.node != 0)))
         memcpy(sorter_add(pass->listing->paths, size), path, size);
 }
 
@@ -135,15 +142,27 @@ void listing_begin_again(struct listing *self, struct sorter *paths)
     self->path[0] = '\0';
 }
 
+/* Returns its digest. */
+static uint64_t make_pass(struct pass *pass)
+{
+    sorter_free(pass->listing->paths);
+    pass->listing->paths = listing_new_paths(pass->listing->error);
+    pass->parts_digest = 0;
+    visit_folder(pass, "", 0);
+    pass->is_second = true;
+    return pass->parts_digest;
+}
+
+/* Two passes that find the same files have found all that were there between them. */
 void listing_refresh(struct listing *self)
 {
     struct pass pass = {.listing = self};
-    sorter_free(self->paths);
-    self->paths = listing_new_paths(self->error);
-    visit_folder(&pass, "", 0);
-    pass.is_second = true;
-    if (pass.greatest[0] != '\0')
-        visit_folder(&pass, "", 0);
+    uint64_t digest = make_pass(&pass);
+    pass.takes_parts = digest != 0 && !self->follows;
+    if ((pass.greatest[0] != '\0' || pass.takes_parts) && make_pass(&pass) != digest && pass.takes_parts) {
+        pass.takes_parts = false;
+        make_pass(&pass);
+    }
     self->rounds++;
 }
 

@@ -15,6 +15,7 @@ struct listing {
      * May be NULL. */
     void (*on_stray)(void *context, const char *path, const char *fault);
     void *context;
+    bool follows; /* there will be more rounds, so a spread feed is read only up to its last RESOLVED */
 
     char path[PATH_MAX]; /* of the last file, relative to the sink */
     struct file_name name;

@@ -153,7 +153,7 @@ bool stream_print(const struct sink_place *sink, struct table_filter *filter, bo
                   struct error *error)
 {
     struct output output = {.error = error};
-    struct listing listing = {.sink = sink, .error = error, .on_stray = warn_of_stray};
+    struct listing listing = {.sink = sink, .error = error, .on_stray = warn_of_stray, .follows = follow};
     if (follow && is_yet_to_appear(sink))
         log_info("waiting for %s to appear", sink->name);
     while (follow && !is_over(&output) && is_yet_to_appear(sink))

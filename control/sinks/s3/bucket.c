@@ -41,11 +41,12 @@ static bool check_owner(struct bucket *self, struct error *error)
 }
 
 /* Only the oldest spooled file can be there without being recorded, unless an earlier writer is still at the
- * files that it has handed over. */
+ * files that it has handed over. A part answers only for its own. */
 static bool is_unexpected(const struct bucket *self, const struct spooled_files *files, const char *path)
 {
     const struct spooled_file *spooled = spooled_files_find(files, path);
-    return is_published_path(path) &&
+    uint32_t node = self->delivery->record.node;
+    return is_published_path(path) && (node == 0 || file_name_node(path) == node) &&
            (spooled == NULL || (spooled != files->items && self->delivery->guard == NULL));
 }
 

@@ -165,6 +165,9 @@ static bool publish(struct lane *self)
 static bool try_file(struct lane *self)
 {
     enum finding finding = FOUND_NOTHING;
+    /* A part's RESOLVED is only recorded. Its leader writes the feed's, once every part has got there. */
+    if (self->batch->delivery->record.node != 0 && is_resolved_file(self->file))
+        return await_turn(self);
     if (self->may_be_stored && !read_back(self, &finding))
         return false;
     if (finding == FOUND_SAME)
