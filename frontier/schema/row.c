@@ -70,11 +70,24 @@ void tuple_join(const struct value *values, size_t count, struct buffer *tuple)
     }
 }
 
+/* Whether any of eight bytes may need an escape: a backslash, or one up to the newline. */
+static inline bool may_need_escape(uint64_t word)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t other = word ^ '\\' * ones;
+    return ((((word - ('\n' + 1) * ones) & ~word) | ((other - ones) & ~other)) & 0x80 * ones) != 0;
+}
+
 void line_put_text(struct buffer *line, struct slice text)
 {
     uint8_t *out = buffer_reserve(line, 2 * text.length);
-    for (size_t index = 0; index < text.length; index++) {
-        uint8_t byte = text.data[index];
+    for (size_t index = 0; index < text.length;) {
+        if (index + 8 <= text.length && !may_need_escape(load_le64(text.data + index))) {
+            out = mempcpy(out, text.data + index, 8);
+            index += 8;
+            continue;
+        }
+        uint8_t byte = text.data[index++];
         if (byte == '\\' || byte == '\t' || byte == '\n')
             *out++ = '\\';
         *out++ = byte == '\t' ? 't' : byte == '\n' ? 'n' : byte;

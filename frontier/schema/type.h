@@ -36,9 +36,11 @@ enum spelling {
     SPELLING_SPACES,      /* 1 2 3 */
     SPELLING_PARENTHESES, /* (1,,"a b") */
     SPELLING_ARROWS,      /* "a"=>"1", "b"=>NULL */
+    SPELLING_CLOCK,       /* an interval as -100:00:00.50, with as many decimals as its precision */
 };
 
-/* A value may not fit its type: a decimal can be NaN, and a replayed row can be older than its type. */
+/* A value may not fit its type: a decimal can be NaN, a date's month or day can be 0, and a replayed row can
+ * be older than its type. */
 struct data_type {
     enum type_kind kind;
     enum spelling spelling;

@@ -1,9 +1,9 @@
 #include "dataplane/format/json/geometry.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
+
+#include "frontier/base/shortest.h"
 
 #define HAS_Z 0x80000000U
 #define HAS_M 0x40000000U
@@ -47,44 +47,11 @@ struct reader {
     int32_t srid;
 };
 
-/* digits * 10^exponent */
-struct decimal {
-    uint64_t digits;
-    int exponent;
-};
-
-static bool reads_back(struct decimal decimal, double value)
-{
-    char text[40];
-    snprintf(text, sizeof text, "%" PRIu64 "e%d", decimal.digits, decimal.exponent);
-    return strtod(text, NULL) == value;
-}
-
-static struct decimal without_zeros(struct decimal decimal)
+static struct scientific without_zeros(struct scientific decimal)
 {
     for (; decimal.digits != 0 && decimal.digits % 10 == 0; decimal.exponent++)
         decimal.digits /= 10;
     return decimal;
-}
-
-/* The fewest digits that read back as this positive value. */
-static struct decimal shortest(double value)
-{
-    int ignored;
-    for (int length = value < DBL_MIN ? 1 : DBL_DIG;; length++) {
-        char text[40];
-        char *end = NULL;
-        snprintf(text, sizeof text, "%#.*e", length - 1, value);
-        bool is_exact = strtod(text, NULL) == value;
-        text[1] = text[0];
-        struct decimal decimal = {.digits = strtoull(text + 1, &end, 10)};
-        decimal.exponent = (int)strtol(end + 1, NULL, 10) - (length - 1);
-        /* A power of two stands for more numbers above it than below, so the nearest may fail and the next
-         * do. */
-        decimal.digits += !is_exact;
-        if (is_exact || (frexp(value, &ignored) == 0.5 && reads_back(decimal, value)))
-            return without_zeros(decimal);
-    }
 }
 
 static uint64_t power_of_ten(int exponent)
@@ -96,13 +63,13 @@ static uint64_t power_of_ten(int exponent)
 }
 
 /* PostGIS rounds the shortest digits, and not the value, half to even. */
-static void append_fixed(struct buffer *json, struct decimal decimal)
+static void append_fixed(struct buffer *json, struct scientific decimal)
 {
     if (decimal.exponent < -DECIMALS_MAX) {
         uint64_t unit = power_of_ten(-DECIMALS_MAX - decimal.exponent);
         uint64_t kept = decimal.digits / unit;
         kept += 2 * (decimal.digits % unit) + kept % 2 > unit;
-        decimal = without_zeros((struct decimal){kept, -DECIMALS_MAX});
+        decimal = without_zeros((struct scientific){kept, -DECIMALS_MAX});
     }
     uint64_t scale = power_of_ten(abs(decimal.exponent));
     if (decimal.exponent >= 0)
@@ -121,7 +88,7 @@ static void append_number(struct buffer *json, double value)
     }
     if (value < 0)
         buffer_append_byte(json, '-');
-    struct decimal decimal = shortest(size);
+    struct scientific decimal = shortest_of_double(size);
     if (size > FIXED_ABOVE && size < FIXED_BELOW) {
         append_fixed(json, decimal);
         return;
@@ -129,7 +96,7 @@ static void append_number(struct buffer *json, double value)
     int decimals = 0;
     while (decimal.digits >= power_of_ten(decimals + 1))
         decimals++;
-    append_fixed(json, (struct decimal){decimal.digits, -decimals});
+    append_fixed(json, (struct scientific){decimal.digits, -decimals});
     buffer_printf(json, "e%+d", decimal.exponent + decimals);
 }
 

@@ -1,7 +1,7 @@
 #include "dataplane/format/json/literal.h"
 
-#include "dataplane/format/json/json_syntax.h"
 #include "dataplane/format/json/scalar.h"
+#include "frontier/base/json_syntax.h"
 
 /* One level of one literal, being read. */
 struct parser {

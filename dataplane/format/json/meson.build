@@ -1,7 +1,6 @@
 dataplane_sources += files(
     'geometry.c',
     'json_format.c',
-    'json_syntax.c',
     'literal.c',
     'plan.c',
     'reshape.c',

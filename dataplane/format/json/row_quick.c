@@ -37,7 +37,7 @@ AVX2_INLINE uint8_t *put_quick_timestamp(const struct text_routines *text, uint8
 {
     size_t plain = _tzcnt_u32(special_bytes(copy_block(out + 1, value.data)));
     if (UNLIKELY(value.length < SECONDS_LENGTH || value.length > plain || value.data[DATE_LENGTH] != ' ' ||
-                 value.data[value.length - 1] == 'C'))
+                 value.data[value.length - 1] == 'C' || has_zero_month_or_day(value)))
         return put_any(text, SHAPE_TIMESTAMP, out, value);
     out[0] = '"';
     out[1 + DATE_LENGTH] = 'T';

@@ -27,14 +27,22 @@ ALWAYS_INLINE uint8_t *put_text(const struct text_routines *text, uint8_t *out, 
     return out + value.length + 2;
 }
 
-/* 2021-03-04 05:06:07.8+00 BC becomes 2021-03-04T05:06:07.8Z BC. The infinities stay as they are. */
+/* Of a text at least as long as a date. */
+ALWAYS_INLINE bool has_zero_month_or_day(struct slice value)
+{
+    return memcmp(value.data + 5, "00", 2) == 0 || memcmp(value.data + 8, "00", 2) == 0;
+}
+
+/* 2021-03-04 05:06:07.8+00 BC becomes 2021-03-04T05:06:07.8Z BC. The infinities and zero dates stay as they
+ * are. */
 ALWAYS_INLINE uint8_t *put_timestamp(const struct text_routines *text, uint8_t *out, struct slice value)
 {
     const size_t date_length = sizeof "2021-03-04" - 1;
     uint8_t *start = out + 1;
     uint8_t *end = put_text(text, out, value) - 1;
     bool has_escapes = (size_t)(end - start) != value.length;
-    if (UNLIKELY(value.length < sizeof "2021-03-04 05:06:07" - 1 || has_escapes))
+    if (UNLIKELY(value.length < sizeof "2021-03-04 05:06:07" - 1 || has_escapes ||
+                 has_zero_month_or_day(value)))
         return end + 1;
     /* Years after 9999 are longer. The tests read the input: the output is still on its way to the cache. */
     size_t gap = date_length;

@@ -5,6 +5,7 @@
 #include "dataplane/format/parquet/typed_value.h"
 
 #define WIDE_DECIMAL_SCALE 9
+#define UNSIGNED_LONG_DIGITS 20
 
 const char *const operation_names[OPERATIONS] = {"upsert", "delete", "truncate", "delete_where"};
 
@@ -81,6 +82,8 @@ static struct parquet_field *add_single(struct parquet_field *parent, const char
     struct parquet_field *field = parquet_field_add(parent, name, plain_type_of(type));
     if (type->kind == TYPE_DECIMAL)
         make_decimal(field, type, numeric);
+    if (type->kind == TYPE_UNSIGNED && type->precision >= 64) /* Iceberg has no unsigned types */
+        make_decimal(field, &(struct data_type){.precision = UNSIGNED_LONG_DIGITS}, numeric);
     if (type->kind == TYPE_INTERVAL) {
         parquet_field_add(field, "months", PARQUET_INT);
         parquet_field_add(field, "days", PARQUET_INT);

@@ -92,6 +92,12 @@ static inline bool take_clock(struct scanner *self, uint64_t *clock)
     return true;
 }
 
+static bool is_in_month(uint64_t year, unsigned month, unsigned day)
+{
+    bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    return day <= (month == 2 ? 28U + is_leap : 30 + (month + month / 8) % 2);
+}
+
 /* In days since 1970. Years are counted from March, so that a leap day comes last. */
 static inline bool take_date(struct scanner *self, int64_t *days)
 {
@@ -100,6 +106,9 @@ static inline bool take_date(struct scanner *self, int64_t *days)
     size_t digits = take_digits(self, &year);
     if (digits < 4 || digits > 7 || year == 0 || !take_pair(self, '-', 1, 12, &month) ||
         !take_pair(self, '-', 1, 31, &day))
+        return false;
+    /* Before Christ other years are leap years, but all those dates get one stand-in. */
+    if (UNLIKELY(day > 28) && !is_in_month(year, month, day) && self->end[-1] != 'C')
         return false;
     year -= month <= 2;
     uint64_t since_march = (153 * (month > 2 ? month - 3 : month + 9) + 2) / 5 + day - 1;

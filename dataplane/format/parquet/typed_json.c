@@ -9,6 +9,8 @@
 #define FORM_JSON 'J'
 #define FORM_BASE64 'B'
 #define FORM_UNKNOWN '?'
+#define FORM_CLOCK '0' /* plus its decimals */
+#define CLOCK_DECIMALS_MAX 6
 
 struct value_printer {
     struct parquet_field field;
@@ -23,7 +25,9 @@ char *column_form(const struct column *column)
     return text_format("%c%s",
                        is_stored_as_json(&column->type)           ? FORM_JSON
                        : column->type.spelling == SPELLING_BASE64 ? FORM_BASE64
-                                                                  : FORM_PLAIN,
+                       : column->type.spelling == SPELLING_CLOCK
+                           ? FORM_CLOCK + (int)LESSER(column->type.precision, CLOCK_DECIMALS_MAX)
+                           : FORM_PLAIN,
                        column->shape);
 }
 
@@ -63,13 +67,19 @@ static void print_binary(struct slice bytes, bool as_base64, struct buffer *text
             (uint8_t) "0123456789abcdef"[bytes.data[index / 2] >> (index % 2 ? 0 : 4) & 15];
 }
 
-static void print_interval(struct slice items, struct buffer *text)
+static void print_interval(struct slice items, char form, struct buffer *text)
 {
     int64_t parts[3] = {0};
     struct slice item;
     for (size_t index = 0; index < COUNT_OF(parts) && parquet_item_take(&items, &item); index++)
         parts[index] = item.length == 4 || item.length == 8 ? parquet_integer_load(item) : 0;
     interval_print((struct interval){parts[0], parts[1], parts[2]}, text);
+    if (form <= FORM_CLOCK || form > FORM_CLOCK + CLOCK_DECIMALS_MAX)
+        return;
+    if (strchr(buffer_text(text), '.') == NULL)
+        buffer_append_byte(text, '.');
+    while (strlen(strchr(buffer_text(text), '.') + 1) < (size_t)(form - FORM_CLOCK))
+        buffer_append_byte(text, '0');
 }
 
 static char shape_of_type(enum parquet_type type)
@@ -103,7 +113,7 @@ static void append_value(struct value_printer *self, const struct parquet_field 
     else if (field->type == PARQUET_BINARY)
         print_binary(value, self->form == FORM_BASE64, &self->text);
     else if (field->children.count > 0)
-        print_interval(value, &self->text);
+        print_interval(value, self->form, &self->text);
     else
         scalar_print(field, value, &self->text);
     /* The shape knows, for one, that an oid is printed as a string. */

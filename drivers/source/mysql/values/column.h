@@ -33,6 +33,7 @@ enum mysql_kind {
 };
 
 #define MYSQL_CHARSET_NAME_SIZE 33
+#define MYSQL_SECOND_DIGITS_MAX 6
 
 struct mysql_column {
     char *name;
@@ -45,7 +46,7 @@ struct mysql_column {
     bool has_old_format; /* a time as it was stored before MySQL 5.6 and MariaDB 10.1 */
     bool is_skipped;     /* set by the caller: it is in the log's rows, but in no tuple, line or layout */
     char charset[MYSQL_CHARSET_NAME_SIZE]; /* empty for a kind without one */
-    struct text_list labels; /* in UTF-8. Only a table map gives them, since a scan needs none */
+    struct text_list labels; /* in UTF-8; information_schema has ? for a character above U+FFFF */
 };
 
 struct mysql_columns {
@@ -73,9 +74,12 @@ void mysql_column_complete(struct mysql_column *logged, const struct mysql_colum
 /* Whether mysql_column_complete could change it. */
 bool mysql_column_is_ambiguous(const struct mysql_column *logged);
 
+/* Its values are bytes, and not text. */
+bool mysql_column_is_binary(const struct mysql_column *column);
 /* Of the same type. Names, nullability, labels and the way of storing do not count. */
 bool mysql_column_same_type(const struct mysql_column *a, const struct mysql_column *b);
-/* Whether an ALTER from one type to the other leaves the text of every value as it was. */
+/* Whether an ALTER from one type to the other leaves the text of every value as it was. Labels count, so
+ * both should come from table maps, or both from information_schema. */
 bool mysql_column_keeps_values(const struct mysql_column *before, const struct mysql_column *after);
 /* For messages, such as "decimal(10,2)". */
 void mysql_column_describe(const struct mysql_column *column, struct buffer *text);

@@ -1,4 +1,4 @@
-#include "dataplane/format/json/json_syntax.h"
+#include "frontier/base/json_syntax.h"
 
 static bool take_any(struct slice *rest, const char *bytes)
 {
