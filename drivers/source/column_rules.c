@@ -34,6 +34,37 @@ bool column_rule_matches_column(const struct column_rule *self, const char *colu
     return name_part_matches(&self->name.parts[self->name.count - 1], column);
 }
 
+/* A rule is often written both with and without the schema public. */
+bool column_rule_is_namesake(const struct column_rule *self, const struct column_rule *other)
+{
+    const struct name_pattern *a = &self->name;
+    const struct name_pattern *b = &other->name;
+    for (size_t from_end = 1; from_end <= NAME_PARTS_MAX; from_end++) {
+        const struct name_part public = {"public", false};
+        const struct name_part *left = from_end <= a->count ? &a->parts[a->count - from_end] : &public;
+        const struct name_part *right = from_end <= b->count ? &b->parts[b->count - from_end] : &public;
+        if (left->is_pattern != right->is_pattern || strcmp(left->text, right->text) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* A pattern's own text stands for the names it matches. */
+bool column_rule_covers(const struct column_rule *self, const struct column_rule *other)
+{
+    const struct name_pattern *wide = &self->name;
+    const struct name_pattern *narrow = &other->name;
+    const struct name_part *wide_table = &wide->parts[wide->count - 2];
+    const struct name_part *narrow_table = &narrow->parts[narrow->count - 2];
+    const char *schema = narrow->count == 3         ? narrow->parts[0].text
+                         : narrow_table->is_pattern ? "*"
+                                                    : "public";
+    return name_part_matches(&wide->parts[wide->count - 1], narrow->parts[narrow->count - 1].text) &&
+           name_part_matches(wide_table, narrow_table->text) &&
+           (wide->count == 3 ? name_part_matches(&wide->parts[0], schema)
+                             : wide_table->is_pattern || strcmp(schema, "public") == 0);
+}
+
 bool column_rule_refuse_unmatched(const struct column_rule *self, const char *place, struct error *error)
 {
     return error_set(error, ERROR_FATAL,
@@ -89,6 +120,22 @@ bool column_rules_read(struct column_rules *self, const struct text_list *option
             return false;
     }
     return true;
+}
+
+bool column_rules_have_namesake(const struct column_rules *self, const struct column_rule *other)
+{
+    VECTOR_EACH (rule, *self)
+        if (column_rule_is_namesake(rule, other))
+            return true;
+    return false;
+}
+
+bool column_rules_cover(const struct column_rules *self, const struct column_rule *other)
+{
+    VECTOR_EACH (rule, *self)
+        if (column_rule_is_namesake(rule, other) || column_rule_covers(rule, other))
+            return true;
+    return false;
 }
 
 void column_rules_free(struct column_rules *self)

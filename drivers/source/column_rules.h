@@ -34,6 +34,9 @@ bool column_rule_parse(struct column_rule *self, enum treatment treatment, const
 void column_rule_free(struct column_rule *self);
 bool column_rule_matches_table(const struct column_rule *self, const char *schema, const char *table);
 bool column_rule_matches_column(const struct column_rule *self, const char *column);
+/* These two go by the names alone. The second says whether it matches all that the other does. */
+bool column_rule_is_namesake(const struct column_rule *self, const struct column_rule *other);
+bool column_rule_covers(const struct column_rule *self, const struct column_rule *other);
 /* For one that matches nothing. `place` completes "no column of". Returns false. */
 bool column_rule_refuse_unmatched(const struct column_rule *self, const char *place, struct error *error);
 
@@ -46,6 +49,8 @@ bool column_rules_have(const struct text_list *options, enum treatment treatment
 bool column_rules_exist(const struct text_list *options);
 /* Free them either way. */
 bool column_rules_read(struct column_rules *self, const struct text_list *options, struct error *error);
+bool column_rules_have_namesake(const struct column_rules *self, const struct column_rule *other);
+bool column_rules_cover(const struct column_rules *self, const struct column_rule *other);
 void column_rules_free(struct column_rules *self);
 
 /* Fails if the layout's key has an excluded column. */

@@ -213,6 +213,8 @@ static inline uint64_t feed_id_prefix(const char *sink)
     return bytes_hash(sink, strlen(sink), 0) & ~(uint64_t)UINT32_MAX;
 }
 
+struct column_rules;
+
 /* An entry of the table of sources. */
 struct source_driver {
     const char *title;                       /* of the database, for messages */
@@ -248,6 +250,9 @@ struct source_driver {
     /* For `cat --current`. False if the stored catalog is another driver's. NULL for a source whose tables
      * have no fixed columns. */
     bool (*recall_columns)(const struct buffer *catalog, const char *topic, struct column_record *record);
+    /* For `run`, which refuses to lift a rule unasked: adds the column rules that a stored catalog was
+     * written under, if it is this driver's. May be NULL. */
+    void (*recall_rules)(const struct buffer *catalog, struct column_rules *rules);
 };
 
 /* Of any table. */

@@ -50,9 +50,9 @@ class CasesTest(DatabaseTest):
     settings = test_changes.ChangesTest.settings
     run_part, set_up_cases = CaseRunner.run_part, CaseRunner.set_up_cases
 
-    def run_cases(self, source, *readers, without=None):
+    def run_cases(self, source, *readers):
         self.prelude = source.prelude
-        cases = [case for case in source.cases if case.name != without]
+        cases = source.cases
         self.set_up_cases(cases)
         self.catch_up(*ICEBERG, *spread_over(2))
         self.run_part(cases, "after")
@@ -60,8 +60,7 @@ class CasesTest(DatabaseTest):
         self.assertGreater(check_tables(self, self.sink, self.database.url, readers), len(cases))
 
     def test_every_kind_of_value(self):
-        # `verify` has another search path than the feed, so it spells a regclass with its schema.
-        self.run_cases(test_values.ValuesTest, *lake.TABLE_READERS, without="of_regclass")
+        self.run_cases(test_values.ValuesTest, *lake.TABLE_READERS)
 
     def test_changes(self):
         self.run_cases(test_changes.ChangesTest, "pyiceberg")

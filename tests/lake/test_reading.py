@@ -49,6 +49,12 @@ class TablesTest(DatabaseTest):
                          r"^ok: \d+ rows? in \d+ files?, 2 Iceberg tables up to \S+Z\n$")
         self.assertEqual(snapshot_of(self.sink), before)
 
+    def test_a_table_that_has_left_the_feed(self):
+        self.fill()
+        self.catch_up(*ICEBERG, "--exclude=orders")
+        self.assertEqual(self.refusal(status=0).count("no longer takes"), 1)
+        self.assertEqual(self.tidemark("cat", self.sink, "--current", "--table=events").log, "")
+
     def test_a_copy_without_the_state(self):
         self.database.script('CREATE SCHEMA "a/b"; CREATE TABLE "a/b"."c d" AS SELECT 1 AS id;'
                              'ALTER TABLE "a/b"."c d" ADD PRIMARY KEY (id)')

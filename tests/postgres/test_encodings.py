@@ -23,6 +23,7 @@ class EncodingsTest(DatabaseTest):
             self.catch_up("--table", f'"{word}"')
             self.assertEqual([row.fields["after"] for row in self.check().of(word)],
                              [{word: key, "v": {word: [word]}} for key in (word, f"{word}2")])
+            self.tidemark("verify", "--sink", self.sink, "--source", self.database.url)
 
     def test_bytes_that_are_not_utf8_are_read_as_latin1(self):
         self.use("SQL_ASCII")
@@ -54,6 +55,8 @@ class EncodingsTest(DatabaseTest):
                 self.assertNotIn("trying again", self.catch_up(*flags).log)
             sink = Sink(self.sink)
             self.assertEqual(len(sink.rows), 6)
+            self.assertIn("2 rows of 1 tables equal",
+                          self.tidemark("verify", "--sink", self.sink, "--source", self.database.url).output)
             self.assertEqual({row["v"]: row["n"] for row in sink.tables()[None, "t"].keyed.values()},
                              {sound + "".join(chr(0x10ff00 + byte) for byte in stray): 4 + n
                               for n, stray in enumerate(strays)})

@@ -12,6 +12,31 @@ class PatternTest(DatabaseTest):
     def topics(self):
         return {row.topic for row in Sink(self.sink).rows}
 
+    def test_an_excluded_table_that_is_renamed_joins_with_a_warning(self):
+        self.create("kept", "vault")
+        self.catch_up("--exclude=vault")
+        self.database.query("ALTER TABLE vault RENAME TO safe")
+        self.assertIn("warning: the excluded table vault has been renamed to public.safe, and so joins",
+                      self.catch_up("--exclude=vault").log)
+        self.assertNotIn("renamed", self.catch_up("--exclude=vault").log)
+        self.assertEqual(self.topics(), {"kept", "safe"})
+
+    def test_an_exclusion_can_follow_its_table(self):
+        self.database.query(f"""CREATE SCHEMA sales; CREATE PUBLICATION every FOR ALL TABLES;
+            ALTER DATABASE {self.database.name} SET search_path = public, sales""")
+        self.create("kept", "ending", "sales.vault", "a_old")
+        flags = ("--with=follow_excluded", "--with=publication=every", "--exclude=*_old")
+        self.catch_up(*flags, "--exclude=vault")
+        self.database.script("""ALTER TABLE sales.vault RENAME TO safe; INSERT INTO sales.safe VALUES (2);
+            ALTER TABLE a_old RENAME TO a; ALTER TABLE ending RENAME TO ending_old""")
+        for _ in range(2):
+            self.assertIn("sales.vault has been renamed to sales.safe, and stays out",
+                          self.catch_up(*flags, "--exclude=vault").log)
+        self.assertEqual(self.topics(), {"kept", "ending"})
+        self.assertTrue(any(row.fields.get("truncate") for row in Sink(self.sink).of("ending")))
+        self.catch_up(*flags)
+        self.assertEqual(self.topics(), {"kept", "ending", "sales.safe"})
+
     def test_patterns_choose_among_the_tables_of_today_and_of_later(self):
         self.database.query("CREATE SCHEMA sales; CREATE VIEW sales.view AS SELECT 1")
         self.create("sales.a", "sales.a_old", "other", '"x*"', "xy", "sales.pgosc_at_a")

@@ -138,6 +138,22 @@ class RestrictedTest(RestrictedCase):
             self.catch_up()
             self.expect(login=f"SELECT * FROM login WHERE {condition}")
 
+    def test_a_schema_that_is_published_and_withdrawn_between_two_looks(self):
+        self.database.script(f"""{LOGIN}; CREATE TABLE calm (region text PRIMARY KEY);
+            CREATE TABLE late (id int PRIMARY KEY); CREATE TABLE empty (id int PRIMARY KEY)""")
+        self.publish("""login WHERE (id > 0), calm WHERE (region COLLATE "C" LIKE 'e%'), late WHERE (id > 0),
+                        empty WHERE (false)""", "ON login, calm, late, empty")
+        self.catch_up()
+        self.database.script("""INSERT INTO late VALUES (1);
+            ALTER PUBLICATION lake ADD TABLES IN SCHEMA public;
+            UPDATE login SET id = -2 WHERE id = 2; INSERT INTO calm VALUES ('e''u'), ('e\\');
+            INSERT INTO late VALUES (2); INSERT INTO late VALUES (-1); INSERT INTO empty VALUES (1);
+            ALTER PUBLICATION lake DROP TABLES IN SCHEMA public; INSERT INTO calm VALUES ('us'), ('es')""")
+        self.assertIn("public.login that may lie outside its row filter", self.catch_up().log)
+        self.expect(login="SELECT * FROM login WHERE id > 0", calm="SELECT * FROM calm WHERE region <> 'us'",
+                    late="SELECT * FROM late WHERE id > 0", empty="SELECT * FROM empty WHERE false")
+        self.assertEqual(self.truncates(), {"login": 1, "late": 1, "empty": 1})
+
     def test_a_row_that_enters_the_filter_has_its_large_values(self):
         self.database.script("""CREATE TABLE keyed (id int PRIMARY KEY, body text);
             CREATE TABLE whole (LIKE keyed INCLUDING ALL); ALTER TABLE whole REPLICA IDENTITY FULL;

@@ -28,6 +28,10 @@ def hashing(*names):
     return [f"--hash-column={name}" for name in names]
 
 
+def dropping(*names):
+    return [f"--drop-column-rule={name}" for name in names]
+
+
 class Planted:
     """For a ProgramTest."""
 

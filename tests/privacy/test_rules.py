@@ -11,7 +11,7 @@ from tests.harness.program import FAST, spread_over
 from tests.harness.sink import contents_of, published_files
 from tests.postgres.cases import LARGE_SQL
 from tests.postgres.held_scan import ROWS, HeldScan
-from tests.privacy.planted import MARK, PRIVATE_SQL, Planted, excluding, hashed, hashing, private
+from tests.privacy.planted import MARK, PRIVATE_SQL, Planted, dropping, excluding, hashed, hashing, private
 
 PERSON = """CREATE TABLE person (id int PRIMARY KEY, mail text, card text, age int);
     INSERT INTO person VALUES (1, private(1), private(1), 30);
@@ -43,12 +43,12 @@ class RulesTest(Planted, DatabaseTest):
         self.verify(self.key_flag())
 
     def test_other_encodings(self):
-        for encoding, text in (("WIN1252", "€".encode()), ("SQL_ASCII", b"\x80")):
+        for encoding, text in (("WIN1252", "€\U0010ff81".encode()), ("SQL_ASCII", b"\x80\x81")):
             self.database = self.new_database(f"TEMPLATE template0 ENCODING {encoding} LOCALE 'C'")
             self.sink = self.folder / encoding
             self.database.query("CREATE TABLE t (id int PRIMARY KEY, v text)")
             for number in (1, 2):
-                self.database.query(f"INSERT INTO t VALUES ({number}, E'\\x80')")
+                self.database.query(f"INSERT INTO t VALUES ({number}, E'\\x80\\x81')")
                 self.catch_up(*hashing("t.v"), self.key_flag())
             self.assertEqual([row["v"] for row in self.current("t")], [hashed(text)] * 2)
             self.verify(self.key_flag())
@@ -102,7 +102,7 @@ class RulesTest(Planted, DatabaseTest):
                   {"mail": hashed(private(1))}),
                  ((*excluding("person.card"), *hashing("person.mail"), self.key_flag(other_key)),
                   {"mail": hashed(private(1), other_key)}),
-                 ((), {"mail": private(1), "card": private(1)})]
+                 (dropping("person.card", "person.mail"), {"mail": private(1), "card": private(1)})]
         for turn, (flags, expected) in enumerate(steps):
             self.database.query(f"UPDATE person SET age = {turn}")
             log = self.catch_up(*flags, "--with=schema_change_policy=nobackfill").log
@@ -120,7 +120,33 @@ class RulesTest(Planted, DatabaseTest):
         self.database.query(PERSON)
         self.catch_up(*excluding("person.card"))
         self.database.query("ALTER TABLE person DROP card")
-        self.assertIn('"card" of table public.person has lost its', self.catch_up().log)
+        self.assertIn('"card" of table public.person has lost its',
+                      self.catch_up(*dropping("person.card")).log)
+
+    def test_a_rule_is_lifted_only_on_purpose(self):
+        self.database.query(PERSON)
+        self.catch_up(*excluding("person.card"), *hashing("person.mail"), self.key_flag())
+        self.database.query("UPDATE person SET age = 31")
+        for flags, status, words in (
+                ((), 1, "run with --exclude-column 'person.card' --hash-column 'person.mail', and"),
+                (("--rescan", *excluding("*.card")), 1, "run with --hash-column 'person.mail', and"),
+                (dropping("person.mail", "person.crad"), 1, "run with --exclude-column 'person.card', and"),
+                ((*excluding("person.*a*"), *dropping("person.*a*")), 2, "both given and dropped"),
+                (dropping("card"), 2, "--drop-column-rule cannot be")):
+            self.assertIn(words, self.catch_up(*flags, status=status).log)
+        self.assert_nothing_leaked()
+        for flags in (dropping("public.person.mail"), dropping("person.mail"), ()):
+            self.catch_up(*excluding("person.card"), *flags)
+        self.assertEqual(self.current("person"), [{"id": 1, "mail": private(1), "age": 31}])
+
+    def test_doctor_takes_the_flags_of_the_feed(self):
+        self.database.query(PERSON)
+        flags = ("--source", self.database.url, "--sink", self.folder, *hashing("person.mail"))
+        doctor = self.start("doctor", *flags, self.key_flag())
+        doctor.child.wait()
+        self.assertIn("ready for a new feed", doctor.output)
+        self.assertIn("cannot read the hash key",
+                      self.tidemark("doctor", *flags, "--hash-key-file", self.folder, status=2).log)
 
     def test_a_rule_may_be_spelled_anew_or_outlive_its_column(self):
         self.database.query(PERSON)
@@ -128,7 +154,8 @@ class RulesTest(Planted, DatabaseTest):
         self.database.query("ALTER TABLE person RENAME card TO pan; ALTER TABLE person DROP mail")
         self.assertIn('also holds for the column "pan"',
                       self.catch_up(*excluding("public.person.card", "person.mail")).log)
-        self.assertNotIn("starts again", self.catch_up(*excluding("person.pan")).log)
+        self.assertNotIn("starts again",
+                         self.catch_up(*excluding("person.pan"), *dropping("person.card", "person.mail")).log)
         self.assertFalse(any("truncate" in fields for fields in self.history("person")))
         self.assert_nothing_leaked()
 
@@ -138,7 +165,7 @@ class RulesTest(Planted, DatabaseTest):
         self.database.query("ALTER TABLE person RENAME card TO pan; ALTER TABLE person RENAME age TO years; "
                             "ALTER TABLE person RENAME mail TO contact")
         for rules in (("*.card", "person.mail*"), ("*.*card*", "public.pers*.mai*")):
-            self.catch_up(*excluding(*rules))
+            self.catch_up(*excluding(*rules), *dropping("person.age"))
             self.assertEqual(self.current("person"), [{"id": 1, "years": 30}])
         self.assert_nothing_leaked()
 
@@ -229,7 +256,8 @@ class RulesTest(Planted, DatabaseTest):
         log = self.catch_up(*excluding("*.nothing"), self.key_flag(b"saved by an editor\r\n")).log
         self.assertIn("matches no column yet", log)
         self.assertIn("ends in a line break", log)
-        self.assertIn("matches no column", self.catch_up(*excluding("person.crad"), status=1).log)
+        self.assertIn("matches no column",
+                      self.catch_up(*excluding("*.nothing", "person.crad"), status=1).log)
 
     def test_verify_finds_differences_and_shows_no_private_value(self):
         self.database.query(PERSON)
@@ -258,7 +286,8 @@ class RulesTest(Planted, DatabaseTest):
         self.assertEqual(list(csv.DictReader(contents_of(file).decode().splitlines())), [expected])
         self.assertIn("export to an empty sink",
                       self.catch_up("--with=format=csv", "--with=initial_scan=only", "--with=csv_header",
-                                    status=1).log)
+                                    *excluding("person.card", "person.mail", "person.age"),
+                                    *dropping("person.id"), status=1).log)
         file, = run("bare", "envelope=bare")
         self.assertEqual({name: value for name, value in json.loads(contents_of(file)).items()
                           if name != "__crdb__"}, expected)

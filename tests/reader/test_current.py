@@ -164,9 +164,12 @@ class RealSinkTest(DatabaseTest):
         self.database.script(SCHEMA + "CREATE TABLE gone (id int PRIMARY KEY); INSERT INTO gone VALUES (1)")
         self.catch_up()
         self.database.script("ALTER TABLE orders DROP CONSTRAINT orders_pkey; DROP TABLE gone")
+        time = self.database.now_ns()
         self.catch_up("--exclude", "events")
         self.assertRegex(self.refusal("orders"), "(?s)set aside.*REPLICA IDENTITY FULL")
-        self.assertIn("no longer takes", self.tidemark("cat", self.sink, "--current", "--table=events").log)
+        for flags in ((), ("--as-of", time)):
+            self.assertIn("no longer takes",
+                          self.tidemark("cat", self.sink, "--current", "--table=events", *flags).log)
         self.assertEqual(current_rows(self, self.sink, "gone"), Counter())
         self.assertIn("has no table", self.refusal("other"))
 

@@ -64,7 +64,9 @@ static bool check_sources(const struct needs *needs, const struct arguments *arg
     struct source_flags sources = {0};
     struct feed_options options;
     bool is_sound = job_spec_options(&spec, &needs->config.feed_options, &options, error) &&
-                    source_flags_parse(&sources, arguments, error);
+                    source_flags_parse(&sources, arguments, error) &&
+                    (arguments_value(arguments, "hash-key-file") == NULL ||
+                     source_flags_take_hash_key(&sources, arguments, error));
     for (size_t index = 0; is_sound && index < sources.urls.count; index++)
         check_source(&sources, index, &options.source, findings);
     source_flags_free(&sources);
@@ -120,6 +122,7 @@ static const struct flag flags[] = {
     {"exclude", "T", true, "as the feed would have it"},
     {"exclude-column", "T.COLUMN", true, "as the feed would have it"},
     {"hash-column", "T.COLUMN", true, "as the feed would have it"},
+    {"hash-key-file", "FILE", false, "as the feed would have it"},
     {"with", "OPTION=VALUE", true, "as the feed would have it"},
     {"root", "FOLDER", false, "read another host's sys and proc from this folder"},
     {"json", NULL, false, "print the findings as JSON"},

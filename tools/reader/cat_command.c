@@ -15,6 +15,7 @@ struct call {
     bool follows;
     int64_t wall; /* of --as-of, or NEVER */
     uint64_t memory;
+    struct text_list printed_sources; /* of a snapshot's rows */
 };
 
 /* A time inside a transaction, such as a row's own, stands for that transaction's end. */
@@ -84,9 +85,23 @@ static bool print_from_files(struct call *self, struct error *error)
     return is_printed;
 }
 
+static bool is_taken(const struct call *self, const char *source)
+{
+    for (size_t index = 0; index < self->feed.catalogs.count; index++)
+        if (strcmp(self->feed.checkpoint.sources.items[index].name, source) == 0)
+            return catalog_find_table(&self->feed.catalogs.items[index],
+                                      self->filter.tables.items[0].topic_id) != NULL;
+    return false;
+}
+
 static bool print_row(void *context, const struct snapshot_row *row)
 {
-    (void)context;
+    struct call *self = context;
+    if (!text_list_has(&self->printed_sources, row->source)) {
+        text_list_add(&self->printed_sources, row->source);
+        if (self->feed.exists && !is_taken(self, row->source))
+            warn_of_untaken_table(row->source);
+    }
     return row_output_print(row->object, row->source);
 }
 
@@ -120,9 +135,10 @@ static bool print_from_snapshot(struct call *self, struct error *error)
     if (snapshot_open(&snapshot, &self->lake, entry, self->wall, error) &&
         check_lake_time(self, &snapshot, error))
         VECTOR_EACH (file, *iceberg_table_files(snapshot.table))
-            if (!snapshot_read_file(&snapshot, *file, self->sink.is_remote, print_row, NULL, error))
+            if (!snapshot_read_file(&snapshot, *file, self->sink.is_remote, print_row, self, error))
                 break;
     snapshot_close(&snapshot);
+    text_list_free(&self->printed_sources);
     return !has_failed(error) && finish_output(error);
 }
 

@@ -54,9 +54,8 @@ static void settle_columns(struct rebuild *self)
             log_warning("the rows%s%s were written with different columns, and no scan had evened them out; "
                         "each is printed with its own",
                         of, source->name);
-        if (has_rows && !source->is_taken && self->has_state && self->files->is_latest)
-            log_warning("the feed no longer takes the table%s%s; its rows are as they were when it left", of,
-                        source->name);
+        if (has_rows && !source->is_taken && self->has_state)
+            warn_of_untaken_table(source->name);
     }
 }
 

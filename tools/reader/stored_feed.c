@@ -63,3 +63,9 @@ bool warn_of_gap(const struct source_checkpoint *source)
                     source->name[0] != '\0' ? "source " : "the source", source->name, source->gap);
     return source->gap != NULL;
 }
+
+void warn_of_untaken_table(const char *source)
+{
+    log_warning("the feed no longer takes the table%s%s; its rows have not been kept up since it left",
+                source[0] != '\0' ? " of source " : "", source);
+}

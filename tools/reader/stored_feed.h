@@ -16,3 +16,5 @@ void stored_feed_free(struct stored_feed *self);
 const struct table_summary *catalog_find_table(const struct catalog *catalog, uint64_t topic_id);
 /* If the source has one: RESOLVED may have moved on without it. Returns whether it has. */
 bool warn_of_gap(const struct source_checkpoint *source);
+/* For a table of which that source has rows in the sink. */
+void warn_of_untaken_table(const char *source);

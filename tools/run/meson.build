@@ -3,6 +3,7 @@ tidemark_sources += files(
     'drop_holds.c',
     'drop_takeover.c',
     'embedded.c',
+    'kept_rules.c',
     'progress_line.c',
     'reader_check.c',
     'reviewers.c',

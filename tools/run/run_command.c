@@ -13,6 +13,7 @@
 #include "frontier/base/units.h"
 #include "tools/operate/tail.h"
 #include "tools/run/embedded.h"
+#include "tools/run/kept_rules.h"
 #include "tools/run/progress_line.h"
 #include "tools/run/reader_check.h"
 #include "tools/run/reviewers.h"
@@ -296,7 +297,8 @@ static bool run(const struct arguments *arguments, struct error *error)
         parse_call(&self, arguments, &spec, error) && (self.signals = stop_signals_catch(error)) >= 0 &&
         (self.reports.bell = doorbell_create(error)) != NULL && open_job(&self, arguments, &spec, error) &&
         (self.job->feed == NULL ||
-         (check_new_sources(&self, error) && (self.interrupted || run_feed(&self, error))));
+         (kept_rules_check(self.job->feed, &self.sources, arguments, error) &&
+          check_new_sources(&self, error) && (self.interrupted || run_feed(&self, error))));
     appliance_close(self.appliance);
     if (self.spool != NULL)
         rmdir(self.spool);
@@ -317,6 +319,7 @@ static const struct flag flags[] = {
     EXCLUDE_COLUMN_FLAG,
     HASH_COLUMN_FLAG,
     HASH_KEY_FLAG,
+    {"drop-column-rule", "T.COLUMN", true, "lift a rule that the feed has run with, and publish its columns"},
     {"with", "OPTION=VALUE", true, "set an option; see below"},
     {"until", "now|TIME", false, "exit once all up to then is published; the feed stays resumable"},
     {"cores", "N", false, "aggregator cores (default: half of the CPUs, at most 4)"},

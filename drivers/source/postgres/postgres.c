@@ -109,6 +109,17 @@ static bool recall_columns(const struct buffer *catalog, const char *topic, stru
     return is_own;
 }
 
+static void recall_rules(const struct buffer *catalog, struct column_rules *rules)
+{
+    struct stored_catalog stored;
+    struct error ignored;
+    if (stored_catalog_load(&stored, &(struct source_start){.catalog = *catalog}, &ignored))
+        VECTOR_EACH (followed, stored.rules)
+            column_rule_parse(VECTOR_PUSH(*rules), followed->rule.treatment, followed->rule.written,
+                              &ignored);
+    stored_catalog_free(&stored);
+}
+
 const struct source_driver postgres_driver = {
     .title = "PostgreSQL",
     .schemes = {"postgres://", "postgresql://"},
@@ -125,4 +136,5 @@ const struct source_driver postgres_driver = {
     .list_holds = postgres_list_holds,
     .inspect = inspector_open,
     .recall_columns = recall_columns,
+    .recall_rules = recall_rules,
 };

@@ -80,6 +80,13 @@ bool source_recall_columns(const struct buffer *catalog, const char *topic, stru
     return false;
 }
 
+void source_recall_rules(const struct buffer *catalog, struct column_rules *rules)
+{
+    for (size_t index = 0; index < COUNT_OF(drivers); index++)
+        if (drivers[index]->recall_rules != NULL)
+            drivers[index]->recall_rules(catalog, rules);
+}
+
 const struct option_spec *source_option_find(const char *assignment)
 {
     const struct option_spec *option = NULL;

@@ -24,6 +24,12 @@ void followed_rules_code(struct codec *codec, struct followed_rules *self)
     codec_u64(codec, &self->hash_key_mark);
 }
 
+void followed_rules_code_doubts(struct codec *codec, struct followed_rules *self)
+{
+    codec_span_set(codec, &self->seen);
+    codec_span_set(codec, &self->doubted);
+}
+
 static struct buffer encode(const struct followed_rules *self)
 {
     struct buffer bytes = {0};
@@ -40,6 +46,11 @@ struct followed_rules followed_rules_copy(const struct followed_rules *self)
     followed_rules_code(&codec, &copy);
     INVARIANT(codec_finished(&codec));
     buffer_free(&bytes);
+    VECTOR_COPY(copy.seen, self->seen);
+    VECTOR_COPY(copy.doubted, self->doubted);
+    VECTOR_EACH (name, self->public_columns)
+        column_rule_parse(VECTOR_PUSH(copy.public_columns), TREATMENT_PLAIN, name->written,
+                          &(struct error){0});
     return copy;
 }
 
@@ -56,6 +67,9 @@ void followed_rules_free(struct followed_rules *self)
         VECTOR_FREE(rule->later_names);
     }
     VECTOR_FREE(*self);
+    VECTOR_FREE(self->seen);
+    VECTOR_FREE(self->doubted);
+    column_rules_free(&self->public_columns);
 }
 
 void column_stamps_code(struct codec *codec, struct column_stamps *self, struct layout *layout)
@@ -69,42 +83,6 @@ void column_stamps_code(struct codec *codec, struct column_stamps *self, struct 
     codec->failed |= self->columns.count != (self->columns_ever != 0 ? layout->columns.count : 0);
     VECTOR_EACH (column, layout->columns)
         CODEC_ENUM(codec, column->treatment, TREATMENT_EXCLUDED);
-}
-
-/* A rule is often written both with and without the schema public. */
-static bool name_the_same(const struct name_pattern *a, const struct name_pattern *b)
-{
-    for (size_t from_end = 1; from_end <= NAME_PARTS_MAX; from_end++) {
-        const struct name_part public = {"public", false};
-        const struct name_part *left = from_end <= a->count ? &a->parts[a->count - from_end] : &public;
-        const struct name_part *right = from_end <= b->count ? &b->parts[b->count - from_end] : &public;
-        if (left->is_pattern != right->is_pattern || strcmp(left->text, right->text) != 0)
-            return false;
-    }
-    return true;
-}
-
-/* Whether the first matches all that the second does. A pattern's own text stands for the names it matches.
- */
-static bool covers(const struct name_pattern *wide, const struct name_pattern *narrow)
-{
-    const struct name_part *wide_table = &wide->parts[wide->count - 2];
-    const struct name_part *narrow_table = &narrow->parts[narrow->count - 2];
-    const char *schema = narrow->count == 3         ? narrow->parts[0].text
-                         : narrow_table->is_pattern ? "*"
-                                                    : "public";
-    return name_part_matches(&wide->parts[wide->count - 1], narrow->parts[narrow->count - 1].text) &&
-           name_part_matches(wide_table, narrow_table->text) &&
-           (wide->count == 3 ? name_part_matches(&wide->parts[0], schema)
-                             : wide_table->is_pattern || strcmp(schema, "public") == 0);
-}
-
-static bool is_given(const struct column_rules *given, const struct column_rule *earlier)
-{
-    VECTOR_EACH (rule, *given)
-        if (name_the_same(&earlier->name, &rule->name))
-            return true;
-    return false;
 }
 
 static void inherit(struct followed_rule *self, const struct followed_rule *earlier)
@@ -144,14 +122,19 @@ bool followed_rules_adopt(struct followed_rules *self, const struct text_list *o
         struct followed_rule *followed = VECTOR_PUSH(next);
         followed->rule = *rule;
         VECTOR_EACH (earlier, *self)
-            if (name_the_same(&earlier->rule.name, &rule->name)) {
+            if (column_rule_is_namesake(&earlier->rule, rule)) {
                 followed->is_checked |= earlier->is_checked && earlier->rule.treatment == rule->treatment;
                 inherit(followed, earlier);
-            } else if (covers(&rule->name, &earlier->rule.name) && !is_given(&given, &earlier->rule)) {
+            } else if (column_rule_covers(rule, &earlier->rule) &&
+                       !column_rules_have_namesake(&given, &earlier->rule)) {
                 inherit(followed, earlier);
             }
     }
     VECTOR_FREE(given);
+    if (next.count > 0) {
+        VECTOR_COPY(next.seen, self->seen);
+        VECTOR_COPY(next.doubted, self->doubted);
+    }
     struct buffer before = encode(self);
     struct buffer after = encode(&next);
     next.is_changed = !slice_equal(buffer_slice(&before), buffer_slice(&after));
@@ -162,23 +145,61 @@ bool followed_rules_adopt(struct followed_rules *self, const struct text_list *o
     return true;
 }
 
+/* Up to the first comma outside quotes. */
+static size_t length_of_name(const char *names)
+{
+    size_t length = 0;
+    for (bool is_quoted = false; names[length] != '\0' && (is_quoted || names[length] != ','); length++)
+        is_quoted ^= names[length] == '"';
+    return length;
+}
+
+bool followed_rules_take_public(struct followed_rules *self, const char *names, struct error *error)
+{
+    while (names != NULL && *(names += strspn(names, ", ")) != '\0' && error->kind == ERROR_NONE) {
+        char *name = text_format("%.*s", (int)length_of_name(names), names);
+        if (!column_rule_parse(VECTOR_PUSH(self->public_columns), TREATMENT_PLAIN, name, error))
+            error_set(
+                error, ERROR_USAGE,
+                "public_columns cannot have \"%s\"; it takes [SCHEMA.]TABLE.COLUMN as SQL writes it, with "
+                "commas between several",
+                name);
+        names += strlen(name);
+        free(name);
+    }
+    return error->kind == ERROR_NONE;
+}
+
 void followed_rules_forget_numbers(struct followed_rules *self)
 {
+    VECTOR_FREE(self->seen);
+    VECTOR_FREE(self->doubted);
     VECTOR_EACH (rule, *self) {
         VECTOR_FREE(rule->columns);
         rule->is_checked = false;
     }
 }
 
+static void remove_columns(struct span_set *columns, const struct span_set *gone)
+{
+    struct span_set kept = span_set_without(columns, gone);
+    VECTOR_FREE(*columns);
+    *columns = kept;
+}
+
+static void keep_columns(struct span_set *columns, const struct span_set *kept)
+{
+    struct span_set gone = span_set_without(columns, kept);
+    remove_columns(columns, &gone);
+    VECTOR_FREE(gone);
+}
+
 void followed_rules_keep_tables(struct followed_rules *self, const struct span_set *tables)
 {
-    VECTOR_EACH (rule, *self) {
-        struct span_set gone = span_set_without(&rule->columns, tables);
-        struct span_set kept = span_set_without(&rule->columns, &gone);
-        VECTOR_FREE(gone);
-        VECTOR_FREE(rule->columns);
-        rule->columns = kept;
-    }
+    VECTOR_EACH (rule, *self)
+        keep_columns(&rule->columns, tables);
+    keep_columns(&self->seen, tables);
+    keep_columns(&self->doubted, tables);
 }
 
 struct span columns_of_table(uint32_t oid)
@@ -221,6 +242,13 @@ bool followed_rule_names_column(const struct followed_rule *self, struct rule_su
     return column_rule_matches_column(&self->rule, column) && followed_rule_names_table(self, subject);
 }
 
+bool followed_rule_matches(const struct followed_rule *self, struct rule_subject subject, uint32_t oid,
+                           const char *column)
+{
+    return followed_rule_names_column(self, subject, column) ||
+           (followed_rule_has_table(self, oid) && column_rule_matches_column(&self->rule, column));
+}
+
 bool followed_rule_has_column(const struct followed_rule *self, struct column_address column)
 {
     return span_set_covers(&self->columns, span_of_column(column));
@@ -233,11 +261,16 @@ static int compare_with_table(const void *table, const void *columns)
     return (left->start >= right->end) - (left->end <= right->start);
 }
 
-bool followed_rule_has_table(const struct followed_rule *self, uint32_t oid)
+static bool has_any_of_table(const struct span_set *columns, uint32_t oid)
 {
     struct span table = columns_of_table(oid);
-    return self->columns.count > 0 && bsearch(&table, self->columns.items, self->columns.count, sizeof table,
-                                              compare_with_table) != NULL;
+    return columns->count > 0 &&
+           bsearch(&table, columns->items, columns->count, sizeof table, compare_with_table) != NULL;
+}
+
+bool followed_rule_has_table(const struct followed_rule *self, uint32_t oid)
+{
+    return has_any_of_table(&self->columns, oid);
 }
 
 bool followed_rules_have_table(const struct followed_rules *self, uint32_t oid)
@@ -245,7 +278,7 @@ bool followed_rules_have_table(const struct followed_rules *self, uint32_t oid)
     VECTOR_EACH (rule, *self)
         if (followed_rule_has_table(rule, oid))
             return true;
-    return false;
+    return has_any_of_table(&self->doubted, oid);
 }
 
 enum treatment followed_rules_treatment(const struct followed_rules *self, struct column_address column)
@@ -254,7 +287,7 @@ enum treatment followed_rules_treatment(const struct followed_rules *self, struc
     VECTOR_EACH (rule, *self)
         if (rule->rule.treatment > treatment && followed_rule_has_column(rule, column))
             treatment = rule->rule.treatment;
-    return treatment;
+    return followed_rules_are_in_doubt(self, column) ? TREATMENT_EXCLUDED : treatment;
 }
 
 bool followed_rules_catch(struct followed_rules *self, struct followed_rule *rule,
@@ -273,4 +306,49 @@ bool followed_rules_pass_on(struct followed_rules *self, struct column_address f
         if (followed_rule_has_column(rule, from))
             is_news |= followed_rules_catch(self, rule, to);
     return is_news;
+}
+
+bool followed_rules_have_seen(const struct followed_rules *self, struct column_address column)
+{
+    return span_set_covers(&self->seen, span_of_column(column));
+}
+
+/* That alone is not worth storing: a column that the feed takes changes the catalog anyway. */
+void followed_rules_see(struct followed_rules *self, struct column_address last)
+{
+    span_set_add(&self->seen, span_of(columns_of_table(last.table).start, span_of_column(last).end));
+}
+
+bool followed_rules_call_public(const struct followed_rules *self, struct rule_subject subject,
+                                const char *column)
+{
+    VECTOR_EACH (name, self->public_columns)
+        if (is_named_by_rule(name, subject) && column_rule_matches_column(name, column))
+            return true;
+    return false;
+}
+
+bool followed_rules_are_in_doubt(const struct followed_rules *self, struct column_address column)
+{
+    if (!span_set_covers(&self->doubted, span_of_column(column)))
+        return false;
+    VECTOR_EACH (rule, *self)
+        if (followed_rule_has_column(rule, column))
+            return false;
+    return true;
+}
+
+bool followed_rules_doubt(struct followed_rules *self, struct column_address column)
+{
+    if (span_set_covers(&self->doubted, span_of_column(column)))
+        return false;
+    span_set_add(&self->doubted, span_of_column(column));
+    return self->is_changed = true;
+}
+
+void followed_rules_settle(struct followed_rules *self, struct column_address column)
+{
+    struct span settled = span_of_column(column);
+    remove_columns(&self->doubted, &(struct span_set){&settled, 1});
+    self->is_changed = true;
 }

@@ -27,7 +27,11 @@ struct followed_rules {
     struct followed_rule *items;
     size_t count;
     uint64_t hash_key_mark; /* 0 unless a rule hashes */
-    bool is_changed;        /* since they were stored; not stored */
+    /* See new_columns.h. */
+    struct span_set seen;               /* each table's columns, from the number 0 */
+    struct span_set doubted;            /* these count as excluded, unless a rule has them */
+    struct column_rules public_columns; /* from the option; not stored */
+    bool is_changed;                    /* since they were stored; not stored */
 };
 
 struct column_stamp {
@@ -43,6 +47,8 @@ struct column_stamps {
 };
 
 void followed_rules_code(struct codec *codec, struct followed_rules *self);
+/* What is seen and doubted. */
+void followed_rules_code_doubts(struct codec *codec, struct followed_rules *self);
 struct followed_rules followed_rules_copy(const struct followed_rules *self);
 void followed_rules_free(struct followed_rules *self);
 /* With the treatments of the layout's columns. */
@@ -52,6 +58,8 @@ void column_stamps_code(struct codec *codec, struct column_stamps *self, struct 
  * with that one's columns, also if it treats them otherwise. So does a wider pattern that takes its place. */
 bool followed_rules_adopt(struct followed_rules *self, const struct text_list *options,
                           uint64_t hash_key_mark, struct error *error);
+/* Takes the value of public_columns, which may be NULL. */
+bool followed_rules_take_public(struct followed_rules *self, const char *names, struct error *error);
 /* For another database, in which the numbers mean nothing. */
 void followed_rules_forget_numbers(struct followed_rules *self);
 /* Forgets the columns of all tables but these, which are spans of columns_of_table. */
@@ -69,6 +77,9 @@ struct rule_subject {
 bool followed_rule_names_table(const struct followed_rule *self, struct rule_subject subject);
 bool followed_rule_names_column(const struct followed_rule *self, struct rule_subject subject,
                                 const char *column);
+/* By its name, also in a table that the rule has followed through a renaming. */
+bool followed_rule_matches(const struct followed_rule *self, struct rule_subject subject, uint32_t oid,
+                           const char *column);
 bool followed_rule_has_column(const struct followed_rule *self, struct column_address column);
 bool followed_rule_has_table(const struct followed_rule *self, uint32_t oid);
 
@@ -80,3 +91,14 @@ bool followed_rules_catch(struct followed_rules *self, struct followed_rule *rul
                           struct column_address column);
 bool followed_rules_pass_on(struct followed_rules *self, struct column_address from,
                             struct column_address to);
+
+bool followed_rules_have_seen(const struct followed_rules *self, struct column_address column);
+/* That column, and all before it. */
+void followed_rules_see(struct followed_rules *self, struct column_address last);
+bool followed_rules_call_public(const struct followed_rules *self, struct rule_subject subject,
+                                const char *column);
+/* It is doubted, and no rule has it. */
+bool followed_rules_are_in_doubt(const struct followed_rules *self, struct column_address column);
+/* Returns whether that is news. */
+bool followed_rules_doubt(struct followed_rules *self, struct column_address column);
+void followed_rules_settle(struct followed_rules *self, struct column_address column);

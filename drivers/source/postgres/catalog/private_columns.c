@@ -1,5 +1,7 @@
 #include "drivers/source/postgres/catalog/private_columns.h"
 
+#include "drivers/source/postgres/catalog/new_columns.h"
+
 #define INHERITANCE_SQL "SELECT inhparent, inhrelid FROM pg_inherits"
 
 static struct rule_subject subject_of(const struct relation_row *relation, const struct database *database)
@@ -16,8 +18,7 @@ static void catch_by_names(struct followed_rules *rules, struct followed_rule *r
     if (!is_followed && !followed_rule_names_table(rule, subject))
         return;
     VECTOR_EACH (attribute, relation->attributes)
-        if (column_rule_matches_column(&rule->rule, attribute->name) ||
-            followed_rule_names_column(rule, subject, attribute->name))
+        if (followed_rule_matches(rule, subject, relation->oid, attribute->name))
             followed_rules_catch(rules, rule, (struct column_address){relation->oid, attribute->number});
 }
 
@@ -39,6 +40,20 @@ static bool pass_on(struct followed_rules *rules, const struct relation_row *fro
     return is_news;
 }
 
+/* A detached partition must not give away what its root kept back. Returns whether that is news. */
+static bool pass_doubts_on(struct followed_rules *rules, const struct relation_row *root,
+                           const struct relation_row *partition)
+{
+    bool is_news = false;
+    VECTOR_EACH (attribute, root->attributes)
+        if (followed_rules_are_in_doubt(rules, (struct column_address){root->oid, attribute->number}))
+            VECTOR_EACH (namesake, partition->attributes)
+                if (strcmp(namesake->name, attribute->name) == 0)
+                    is_news |= followed_rules_doubt(
+                        rules, (struct column_address){partition->oid, namesake->number});
+    return is_news;
+}
+
 static void share_in_families(struct followed_rules *rules, const struct relation_rows *rows,
                               const PGresult *links)
 {
@@ -53,6 +68,7 @@ static void share_in_families(struct followed_rules *rules, const struct relatio
                 continue;
             is_news |= pass_on(rules, parent, child);
             is_news |= child->parent != 0 && pass_on(rules, child, parent);
+            is_news |= child->parent != 0 && pass_doubts_on(rules, parent, child);
         }
     }
 }
@@ -85,6 +101,7 @@ bool private_columns_follow(struct followed_rules *rules, const struct relation_
         VECTOR_EACH (relation, *rows)
             if (relation->kind == 'r' || relation->kind == 'p')
                 catch_by_names(rules, rule, relation, database);
+    new_columns_judge(rules, rows, database, connection);
     share_in_families(rules, rows, links);
     VECTOR_EACH (rule, *rules)
         VECTOR_EACH (relation, *rows)

@@ -383,6 +383,7 @@ void reconcile(struct reconciliation *result, const struct reconcile_input *inpu
         stored->slot_name = text_copy(stored->slot_name);
     stored->troubles = troubles_copy(&input->stored->troubles);
     stored->rules = followed_rules_copy(&input->stored->rules);
+    stored->exclusions = exclusions_copy(&input->stored->exclusions);
     stored->tables.items = NULL;
     stored->tables.count = 0;
     VECTOR_EACH (live_table, input->live->tables)

@@ -24,6 +24,13 @@ static const char *find_schema(const struct resolver *self, const struct text_li
     VECTOR_EACH (schema, *schemas)
         if (live_catalog_find(self->live, *schema, name) != NULL)
             return *schema;
+    VECTOR_EACH (schema, *schemas) {
+        char *topic = topic_of_table(*schema, name);
+        bool was_excluded = exclusions_have_topic(&self->stored->exclusions, topic);
+        free(topic);
+        if (was_excluded)
+            return *schema;
+    }
     return NULL;
 }
 
@@ -84,7 +91,8 @@ static bool resolve(const struct resolver *self, const char *written, bool must_
         const char *name = PQgetvalue(parts, count - 1, 0);
         struct text_list schemas = count == 2 ? (struct text_list){&given_schema, 1} : database->search_path;
         const char *schema = find_schema(self, &schemas, name);
-        if (schema == NULL && must_exist)
+        if (must_exist && (schema == NULL || (stored_catalog_find(self->stored, schema, name) == NULL &&
+                                              live_catalog_find(self->live, schema, name) == NULL)))
             refuse_unknown(self, written, name);
         else if (schema != NULL || schemas.count > 0)
             *VECTOR_PUSH(*names) =
@@ -203,12 +211,22 @@ bool selection_names(const struct selection *selection, const struct table *tabl
     return names_have(&selection->included, table);
 }
 
-bool selection_covers(const struct selection *selection, const struct table *table)
+static bool excludes_name(const struct selection *selection, const struct table *table)
 {
-    if (names_have(&selection->excluded, table) || patterns_match(&selection->excluded_patterns, table))
-        return false;
+    return names_have(&selection->excluded, table) || patterns_match(&selection->excluded_patterns, table);
+}
+
+static bool includes_name(const struct selection *selection, const struct table *table)
+{
     return selection->included.count + selection->included_patterns.count == 0 ||
            selection_names(selection, table) || patterns_match(&selection->included_patterns, table);
+}
+
+bool selection_covers(const struct selection *selection, const struct table *table)
+{
+    bool is_followed = selection->followed != NULL && !selection_names(selection, table) &&
+                       exclusions_find(selection->followed, table->oid) != NULL;
+    return !is_followed && !excludes_name(selection, table) && includes_name(selection, table);
 }
 
 bool selection_wants(const struct selection *selection, const struct live_table *live_table)
@@ -217,4 +235,74 @@ bool selection_wants(const struct selection *selection, const struct live_table 
            (selection_names(selection, &live_table->table) ||
             (live_table->is_candidate && !live_table->is_work_table &&
              (!selection->only_published || live_table->is_partly_published)));
+}
+
+static bool excludes_topic(const struct selection *selection, const char *topic)
+{
+    bool is_excluded = false;
+    VECTOR_EACH (pattern, selection->excluded_patterns)
+        is_excluded |= name_pattern_matches_topic(pattern, slice_of(topic, strlen(topic)));
+    VECTOR_EACH (name, selection->excluded) {
+        char *excluded = topic_of_table(name->schema, name->name);
+        is_excluded |= strcmp(excluded, topic) == 0;
+        free(excluded);
+    }
+    return is_excluded;
+}
+
+/* For a table whose name is not excluded any more. Returns whether it is still left out. */
+static bool follow(const struct selection *selection, const struct database *database,
+                   struct exclusion *exclusion, const struct live_table *live_table)
+{
+    const struct table *table = &live_table->table;
+    if (!excludes_topic(selection, exclusion->topic) || selection_names(selection, table))
+        return false;
+    if (selection_wants(selection, live_table)) {
+        database_notice(
+            database, true,
+            "the excluded table %s has been renamed to %s, and so joins the feed; to keep it out, "
+            "exclude that name too, and give --with follow_excluded for later renamings",
+            exclusion->topic, table->sql_name);
+        return false;
+    }
+    if (selection->followed != NULL && !exclusion->is_reported)
+        database_notice(database, false, "the excluded table %s has been renamed to %s, and stays out",
+                        exclusion->topic, table->sql_name);
+    exclusion->is_reported = true;
+    return true;
+}
+
+/* A table of the feed that was given an excluded name has to end its topic first. */
+static struct span_set active_oids(const struct stored_catalog *stored)
+{
+    struct span_set oids = {0};
+    VECTOR_EACH (table, stored->tables)
+        if (table->standing == TABLE_ACTIVE || table_is_set_aside(table))
+            span_set_add(&oids, span_of(table->oid, (uint64_t)table->oid + 1));
+    return oids;
+}
+
+void selection_note_exclusions(const struct selection *selection, const struct database *database,
+                               struct stored_catalog *stored, const struct live_catalog *live)
+{
+    struct exclusions next = {.is_changed = stored->exclusions.is_changed};
+    bool has_any = selection->excluded.count + selection->excluded_patterns.count > 0;
+    struct span_set active = has_any ? active_oids(stored) : (struct span_set){0};
+    VECTOR_EACH (live_table, live->tables) {
+        const struct table *table = &live_table->table;
+        struct exclusion *known = exclusions_find(&stored->exclusions, table->oid);
+        bool is_named = live_table->is_candidate && excludes_name(selection, table) &&
+                        !span_set_covers(&active, span_of(table->oid, (uint64_t)table->oid + 1));
+        if (is_named) {
+            *VECTOR_PUSH(next) = (struct exclusion){table->oid, text_copy(table->layout.topic), false};
+            next.is_changed |= known == NULL || strcmp(known->topic, table->layout.topic) != 0;
+        } else if (known != NULL && follow(selection, database, known, live_table)) {
+            *VECTOR_PUSH(next) = (struct exclusion){table->oid, text_copy(known->topic), true};
+        }
+    }
+    VECTOR_SORT(next, compare_oids);
+    next.is_changed |= next.count != stored->exclusions.count;
+    exclusions_free(&stored->exclusions);
+    stored->exclusions = next;
+    VECTOR_FREE(active);
 }

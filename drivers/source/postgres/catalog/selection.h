@@ -26,7 +26,8 @@ struct selection {
     struct table_names excluded;
     struct table_patterns included_patterns;
     struct table_patterns excluded_patterns;
-    bool only_published; /* "all" is then what the DBA's publication has */
+    const struct exclusions *followed; /* these stay out under any name, unless --table has it; or NULL */
+    bool only_published;               /* "all" is then what the DBA's publication has */
 };
 
 /* A name without a schema is looked up along the role's search path: among the tables that the feed knows,
@@ -41,9 +42,13 @@ bool selection_look_up(struct database *database, const struct stored_catalog *s
                        const struct live_catalog *live, const struct text_list *names,
                        struct text_list *topics);
 
+/* Brings the stored exclusions up to date, and warns of each excluded table that has another name now. */
+void selection_note_exclusions(const struct selection *selection, const struct database *database,
+                               struct stored_catalog *stored, const struct live_catalog *live);
+
 /* Whether --table has its very name. */
 bool selection_names(const struct selection *selection, const struct table *table);
-/* By its name alone. */
+/* Whatever kind of table it is. */
 bool selection_covers(const struct selection *selection, const struct table *table);
 /* A table that is asked for by name is wanted even if it cannot be captured, so that this can be said. */
 bool selection_wants(const struct selection *selection, const struct live_table *live_table);

@@ -9,6 +9,7 @@ enum catalog_field {
     CATALOG_HOME,
     CATALOG_TROUBLES,
     CATALOG_RULES,
+    CATALOG_DOUBTS,
 };
 
 static void code_leaf(struct codec *codec, struct leaf *leaf)
@@ -86,6 +87,34 @@ static void code_rules(struct codec *codec, struct stored_catalog *stored)
         column_stamps_code(codec, &table->stamps, &table->layout);
 }
 
+/* The exclusions are the leaves of a first, ended table that has no name. An older relay drops that, while a
+ * field would keep it from reading the catalog of any feed with --exclude. */
+static void write_tables(struct codec *codec, struct stored_catalog *stored)
+{
+    struct table holder = {.standing = TABLE_ENDED};
+    VECTOR_EACH (exclusion, stored->exclusions)
+        *VECTOR_PUSH(holder.leaves) = (struct leaf){.oid = exclusion->oid, .sql_name = exclusion->topic};
+    codec_count(codec, stored->tables.count + (holder.leaves.count > 0));
+    if (holder.leaves.count > 0)
+        table_code(codec, &holder);
+    VECTOR_EACH (table, stored->tables)
+        table_code(codec, table);
+    VECTOR_FREE(holder.leaves);
+}
+
+static void read_tables(struct codec *codec, struct stored_catalog *stored)
+{
+    CODEC_EACH (codec, table, stored->tables)
+        table_code(codec, table);
+    struct table *holder = stored->tables.items;
+    if (codec->failed || stored->tables.count == 0 || holder->oid != 0)
+        return;
+    VECTOR_EACH (leaf, holder->leaves)
+        *VECTOR_PUSH(stored->exclusions) = (struct exclusion){leaf->oid, text_copy(leaf->sql_name), false};
+    table_free(holder);
+    VECTOR_REMOVE(stored->tables, 0);
+}
+
 void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
 {
     uint32_t tag = CATALOG_TAG;
@@ -97,8 +126,7 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
     codec_text(codec, &stored->publication);
     codec_u64(codec, &stored->publication_version);
     codec_u64(codec, &stored->next_chunk);
-    CODEC_EACH (codec, table, stored->tables)
-        table_code(codec, table);
+    (codec->output != NULL ? write_tables : read_tables)(codec, stored);
     /* Few feeds ever have a ceiling or a field, and without them an older relay can still read the catalog.
      */
     bool has_fields = has_histories(stored) || has_partitions(stored) || stored->troubles.count > 0 ||
@@ -122,6 +150,8 @@ void stored_catalog_code(struct codec *codec, struct stored_catalog *stored)
             troubles_code(codec, &stored->troubles);
         CODEC_FIELD (codec, CATALOG_RULES, has_rules(stored))
             code_rules(codec, stored);
+        CODEC_FIELD (codec, CATALOG_DOUBTS, stored->rules.seen.count > 0)
+            followed_rules_code_doubts(codec, &stored->rules);
         codec_end_fields(codec);
     }
 }
@@ -188,6 +218,7 @@ void stored_catalog_free(struct stored_catalog *stored)
     VECTOR_FREE(stored->tables);
     troubles_free(&stored->troubles);
     followed_rules_free(&stored->rules);
+    exclusions_free(&stored->exclusions);
     free(stored->publication);
     free(stored->slot_name);
     *stored = (struct stored_catalog){0};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/source/postgres/catalog/column_history.h"
+#include "drivers/source/postgres/catalog/exclusions.h"
 #include "drivers/source/postgres/catalog/followed_rules.h"
 #include "drivers/source/postgres/catalog/partitions.h"
 #include "drivers/source/postgres/catalog/troubles.h"
@@ -86,6 +87,7 @@ struct stored_catalog {
     VECTOR(struct table) tables; /* sorted by name */
     struct troubles troubles;
     struct followed_rules rules;
+    struct exclusions exclusions;
     /* A commit before this position whose time is above this ceiling is stamped as if it had no time. */
     uint64_t ceiling_position;
     int64_t time_ceiling;

@@ -7,6 +7,10 @@ const struct option_spec postgres_option_table[] = {
      "name the replication slot, so that Patroni can keep it"},
     {"generated_columns", OPTION_SWITCH, offsetof(struct postgres_options, generated_columns), "off", NULL, 0,
      "include stored generated columns, from PostgreSQL 18 on"},
+    {"follow_excluded", OPTION_SWITCH, offsetof(struct postgres_options, follow_excluded), "off", NULL, 0,
+     "keep an excluded table out of the feed when it is renamed"},
+    {"public_columns", OPTION_TEXT, offsetof(struct postgres_options, public_columns), NULL, NULL, 0,
+     "publish these new columns, though they may have had a private name"},
     {"lock_timeout", OPTION_DURATION, offsetof(struct postgres_options, lock_timeout_ns), "30s", NULL, 0,
      "set a table aside if its scan or its publishing waits this long for a lock"},
     {"snapshot_lifetime", OPTION_DURATION, offsetof(struct postgres_options, snapshot_lifetime_ns), "5m",
@@ -18,4 +22,5 @@ void postgres_options_free(struct postgres_options *options)
 {
     free(options->publication);
     free(options->slot_name);
+    free(options->public_columns);
 }

@@ -6,7 +6,9 @@
 struct postgres_options {
     char *publication; /* the DBA's; NULL for one of the feed's own */
     char *slot_name;   /* NULL for the default */
+    char *public_columns;
     bool generated_columns;
+    bool follow_excluded;
     int64_t lock_timeout_ns;
     int64_t snapshot_lifetime_ns;
 };

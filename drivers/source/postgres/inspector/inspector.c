@@ -2,6 +2,7 @@
 
 #include "drivers/source/postgres/catalog/restriction.h"
 #include "drivers/source/postgres/catalog/work_tables.h"
+#include "drivers/source/postgres/connection/transcoder.h"
 #include "drivers/source/postgres/inspector/column_sql.h"
 
 #define TIMESTAMPTZ_OID 1184
@@ -33,12 +34,23 @@ enum {
     "  ON key.attnum = a.attnum AND NOT EXISTS (SELECT FROM key WHERE left_out) "                       \
     "WHERE attrelid = %1$s AND a.attnum > 0 AND NOT attisdropped AND NOT " IS_LEFT_OUT " ORDER BY a.attnum"
 
+/* These take effect once the query is parsed, so that its own names mean what they do in pg_catalog. Values
+ * such as a regclass are then shown by the role's search path, as they are in the feed. */
+#define ROWS_SQL                                                                                 \
+    "SELECT to_json(whole.*) FROM (SELECT %s FROM %s%s inspected WHERE %s) whole "               \
+    "WHERE (SELECT set_config('search_path', reset_val, true) || set_config('client_encoding', " \
+    "  '%s', true) FROM pg_settings WHERE name = 'search_path') IS NOT NULL"
+/* It opens the hex of a text that is still in the database's encoding. */
+#define UNCONVERTED_MARK "unconverted-7f3a9c51e8b64d02-"
+
 struct inspector {
     struct source_inspector inspector;
     struct database database;
     struct types types;
     struct stored_catalog stored;
     PGresult *tables; /* a row for each of the first of the inspector's tables */
+    PGconn *reader;   /* of rows that come unconverted, as the transcoder needs the catalog connection */
+    struct transcoder transcoder;
     PGresult *row;
 };
 
@@ -123,12 +135,14 @@ static char *taken_columns(const struct table *table)
 }
 
 /* concat() calls the type's output function, as the log does. SQL_ASCII has its bytes taken as they are. */
-static char *text_in_hex_sql(const char *value)
+static char *text_in_hex_sql(const struct inspector *self, const char *value)
 {
     return text_format(
-        "CASE WHEN num_nulls(%s) = 0 THEN encode(convert_to(concat(%s), "
-        "CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END), 'hex') END",
-        value, value);
+        "CASE WHEN num_nulls(%s) = 0 THEN '%s' || encode(convert_to(concat(%s), %s), 'hex') END", value,
+        self->reader != NULL ? UNCONVERTED_MARK : "", value,
+        self->reader != NULL
+            ? "getdatabaseencoding()"
+            : "CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END");
 }
 
 /* By name too, since the database may be a copy of the feed's, or have moved on. */
@@ -146,6 +160,27 @@ static enum treatment treatment_of(const struct inspector *self, int table, cons
         if (followed_rule_names_column(rule, subject, PQgetvalue(columns, row, 0)))
             treatment = GREATER(treatment, rule->rule.treatment);
     return treatment;
+}
+
+static PGconn *connection_for_rows(const struct inspector *self)
+{
+    return self->reader != NULL ? self->reader : self->database.catalog;
+}
+
+static void ask_for_rows(struct inspector *self, int table, const char *list, const char *filter)
+{
+    struct database *database = &self->database;
+    PGconn *connection = connection_for_rows(self);
+    if (database_failed(database))
+        return;
+    char *sql =
+        text_format(ROWS_SQL, list, result_flag(self->tables, table, TABLE_IS_PLAIN) ? "ONLY " : "",
+                    PQgetvalue(self->tables, table, TABLE_SQL_NAME), filter != NULL ? filter : "false",
+                    self->reader != NULL ? transcoder_encoding(database)
+                                         : PQparameterStatus(connection, "client_encoding"));
+    if (!PQsendQuery(connection, sql) || !PQsetSingleRowMode(connection))
+        database_fail(database, connection, NULL);
+    free(sql);
 }
 
 static bool open_table(struct source_inspector *inspector, size_t index)
@@ -177,7 +212,7 @@ static bool open_table(struct source_inspector *inspector, size_t index)
         bool is_hashed = treatment == TREATMENT_HASHED;
         uint32_t type = is_hashed ? OID_TEXT : (uint32_t)result_number(columns, row, 2);
         char *name = text_format("inspected.%s", PQgetvalue(columns, row, 1));
-        char *value = is_hashed ? text_in_hex_sql(name) : column_sql(&self->types, type, name);
+        char *value = is_hashed ? text_in_hex_sql(self, name) : column_sql(&self->types, type, name);
         buffer_printf(&list, "%s%s AS %s", list.length > 0 ? ", " : "", value, PQgetvalue(columns, row, 1));
         free(value);
         free(name);
@@ -185,18 +220,41 @@ static bool open_table(struct source_inspector *inspector, size_t index)
             text_copy(PQgetvalue(columns, row, 0)), (uint32_t)result_number(columns, row, 3),
             outline_of(&self->types, type), is_hashed};
     }
-    char *sql =
-        text_format("SELECT to_json(whole.*) FROM (SELECT %s FROM %s%s inspected WHERE %s) whole",
-                    buffer_text(&list), result_flag(self->tables, table, TABLE_IS_PLAIN) ? "ONLY " : "",
-                    PQgetvalue(self->tables, table, TABLE_SQL_NAME), filter != NULL ? filter : "false");
-    if (!database_failed(database) && (!PQsendQuery(connection, sql) || !PQsetSingleRowMode(connection)))
-        database_fail(database, connection, NULL);
-    free(sql);
+    ask_for_rows(self, table, buffer_text(&list), filter);
     free(filter);
     text_list_free(&listed);
     buffer_free(&list);
     PQclear(columns);
     return !database_failed(database);
+}
+
+/* Appends the hex of the same text in UTF-8. */
+static void convert_hex(struct inspector *self, const char *hex, size_t length)
+{
+    struct buffer bytes = {0};
+    struct buffer *output = &self->transcoder.output;
+    for (size_t at = 0; at + 1 < length; at += 2)
+        buffer_append_byte(&bytes, (uint8_t)strtoul((char[]){hex[at], hex[at + 1], '\0'}, NULL, 16));
+    size_t start = output->length;
+    transcoder_append(&self->transcoder, &self->database, buffer_slice(&bytes));
+    buffer_assign(&bytes, slice_after(buffer_slice(output), start));
+    output->length = start;
+    for (size_t at = 0; at < bytes.length; at++)
+        buffer_printf(output, "%02x", bytes.data[at]);
+    buffer_free(&bytes);
+}
+
+static struct slice convert_row(struct inspector *self, const char *row)
+{
+    self->transcoder.output.length = 0;
+    for (const char *mark; (mark = strstr(row, UNCONVERTED_MARK)) != NULL;) {
+        transcoder_append(&self->transcoder, &self->database, slice_of(row, (size_t)(mark - row)));
+        const char *hex = mark + strlen(UNCONVERTED_MARK);
+        row = hex + strcspn(hex, "\"");
+        convert_hex(self, hex, (size_t)(row - hex));
+    }
+    transcoder_append(&self->transcoder, &self->database, slice_of(row, strlen(row)));
+    return buffer_slice(&self->transcoder.output);
 }
 
 static bool next_row(struct source_inspector *inspector, struct slice *row)
@@ -205,14 +263,16 @@ static bool next_row(struct source_inspector *inspector, struct slice *row)
     struct database *database = &self->database;
     while (!database_failed(database)) {
         PQclear(self->row);
-        if ((self->row = PQgetResult(database->catalog)) == NULL)
+        if ((self->row = PQgetResult(connection_for_rows(self))) == NULL)
             break;
         if (PQresultStatus(self->row) == PGRES_SINGLE_TUPLE) {
             *row = slice_of(PQgetvalue(self->row, 0, 0), (size_t)PQgetlength(self->row, 0, 0));
-            return true;
+            if (self->reader != NULL)
+                *row = convert_row(self, PQgetvalue(self->row, 0, 0));
+            return !database_failed(database);
         }
         if (PQresultStatus(self->row) != PGRES_TUPLES_OK)
-            database_fail(database, database->catalog, self->row);
+            database_fail(database, connection_for_rows(self), self->row);
     }
     return false;
 }
@@ -223,10 +283,21 @@ static void close_inspector(struct source_inspector *inspector)
     source_inspector_free(inspector);
     PQclear(self->row);
     PQclear(self->tables);
+    PQfinish(self->reader);
+    transcoder_free(&self->transcoder);
     stored_catalog_free(&self->stored);
     types_free(&self->types);
     database_close(&self->database);
     free(self);
+}
+
+static bool open_reader(struct inspector *self)
+{
+    struct database *database = &self->database;
+    if (transcoder_encoding(database) == NULL)
+        return true;
+    self->reader = database_connect(database, false);
+    return database_execute(database, self->reader, "SET search_path = pg_catalog");
 }
 
 struct source_inspector *inspector_open(const char *url, struct source_host *host, struct error *error)
@@ -234,7 +305,7 @@ struct source_inspector *inspector_open(const char *url, struct source_host *hos
     struct inspector *self = NEW(struct inspector);
     self->inspector = (struct source_inspector){
         .list_tables = list_tables, .open_table = open_table, .next_row = next_row, .close = close_inspector};
-    if (database_open(&self->database, url, &(struct source_start){0}, host, error))
+    if (database_open(&self->database, url, &(struct source_start){0}, host, error) && open_reader(self))
         return &self->inspector;
     close_inspector(&self->inspector);
     return NULL;

@@ -168,6 +168,8 @@ static enum source_event_kind take_change(struct log_decoder *self, struct pgout
             return stop_for_news(self, relation, NEWS_MEMBER);
         is_taken = false;
     }
+    if (UNLIKELY(relation->has_row_filter) && is_taken && relation->table->membership != 0)
+        relations_check_filter(&self->relations, relation, message);
     self->relations.described_last = 0;
     count_message(self);
     event->is_insert = message->kind == PGOUTPUT_INSERT;
@@ -268,6 +270,13 @@ static enum source_event_kind take_message(struct log_decoder *self, uint64_t li
         return take_truncate(self, &message, event);
     if (message.kind == PGOUTPUT_BEGIN)
         return take_begin(self, &message, limit, event);
+    if (UNLIKELY(self->relations.filtered.count > 0) && message.kind == PGOUTPUT_COMMIT) {
+        bool has_news = relations_finish_filter_checks(&self->relations);
+        if (database_failed(self->log->database))
+            return EVENT_ERROR;
+        if (has_news)
+            return stop(self, STOP_FOR_NEWS);
+    }
 
     self->messages_taken += !is_description;
     log_reader_consume(self->log);

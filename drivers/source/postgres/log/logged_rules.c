@@ -1,12 +1,14 @@
 #include "drivers/source/postgres/log/logged_rules.h"
 
+#include "drivers/source/postgres/catalog/new_columns.h"
 #include "drivers/source/postgres/catalog/private_columns.h"
 #include "drivers/source/postgres/log/column_numbers.h"
 
 /* The log has a commit before queries see it, and long before if that waits for a standby. */
 #define COLUMNS_SQL                                                                                          \
     "SELECT pg_visible_in_snapshot(greatest(next + (((%u - next) << 32) >> 32), 0)::text::xid8, snapshot), " \
-    "attnum, a.xmin, attisdropped, attgenerated <> '' "                                                      \
+    "attnum, a.xmin, attisdropped, attgenerated <> '', EXISTS (SELECT FROM pg_publication_rel r "            \
+    "  WHERE prrelid = attrelid AND to_json(r)->>'prattrs' IS NOT NULL) "                                    \
     "FROM (SELECT s, pg_snapshot_xmax(s)::text::int8 FROM pg_current_snapshot() s) now(snapshot, next) "     \
     "JOIN pg_attribute a ON attrelid = %u AND attnum > 0 ORDER BY attnum"
 enum {
@@ -14,7 +16,8 @@ enum {
     COLUMN_NUMBER,
     COLUMN_VERSION,
     COLUMN_IS_DROPPED,
-    COLUMN_IS_GENERATED
+    COLUMN_IS_GENERATED,
+    COLUMN_MAY_BE_UNLISTED,
 };
 
 #define NAMESAKES_SQL                                                                                \
@@ -25,6 +28,7 @@ struct inquiry {
     struct logged_rules *owner;
     struct logged_table logged;
     struct numbered_columns numbered;
+    bool is_stranger; /* the feed does not take the table, so none of its columns is stored */
 };
 
 static bool is_named_by(const struct inquiry *self, const struct followed_rule *rule, const char *column)
@@ -44,6 +48,16 @@ static bool has_rules(const struct inquiry *self)
             if (is_named_by(self, rule, column->name))
                 return true;
     return followed_rules_have_table(self->owner->rules, self->logged.table->oid);
+}
+
+static bool has_other_columns(const struct inquiry *self)
+{
+    const struct layout *stored = &self->logged.table->layout;
+    const struct layout *logged = self->logged.layout;
+    bool differs = logged->columns.count != stored->columns.count;
+    for (size_t index = 0; !differs && index < logged->columns.count; index++)
+        differs = strcmp(logged->columns.items[index].name, stored->columns.items[index].name) != 0;
+    return differs;
 }
 
 static PGresult *read_live_columns(const struct inquiry *self)
@@ -79,11 +93,20 @@ static void add_live_column(struct inquiry *self, const PGresult *live, int row)
         column.presence = PRESENCE_CERTAIN;
         if (stamps->columns.items[place].version == version)
             column.name = table->layout.columns.items[place].name;
-    } else if (is_added && !is_dropped && stamps->columns_ever != 0 &&
-               !result_flag(live, row, COLUMN_IS_GENERATED)) {
+    } else if (is_added && !is_dropped && !result_flag(live, row, COLUMN_IS_GENERATED) &&
+               (self->is_stranger ? !result_flag(live, row, COLUMN_MAY_BE_UNLISTED)
+                                  : stamps->columns_ever != 0)) {
         column.presence = PRESENCE_IN_TURN;
     }
     *VECTOR_PUSH(self->numbered) = column;
+}
+
+/* The log may have a new column before any look has found it. */
+static void judge_new_columns(const struct inquiry *self)
+{
+    struct logged_rules *owner = self->owner;
+    PQclear(read_live_columns(self));
+    owner->has_news |= new_columns_judge_table(owner->rules, owner->database, self->logged.table->oid);
 }
 
 /* Of a table that is gone nothing is left to ask, so only its stored columns are known again. */
@@ -113,7 +136,9 @@ static void catch_named_column(struct inquiry *self, struct followed_rule *rule,
     bool is_gone = false;
     for (size_t place = 0; place < self->numbered.count; place++) {
         const struct numbered_column *column = &self->numbered.items[place];
-        if (matches[place] && column->presence == PRESENCE_CERTAIN &&
+        if (matches[place] &&
+            (column->presence == PRESENCE_CERTAIN ||
+             (self->is_stranger && column->presence == PRESENCE_IN_TURN)) &&
             followed_rule_has_column(rule, address_of(self, place)))
             return;
         is_gone |= matches[place] && column->is_dropped_later;
@@ -172,6 +197,8 @@ static const char *treat_columns(struct inquiry *self)
 bool logged_rules_treat(struct logged_rules *self, struct logged_table logged)
 {
     struct inquiry inquiry = {.owner = self, .logged = logged};
+    if (self->rules->count > 0 && has_other_columns(&inquiry))
+        judge_new_columns(&inquiry);
     if (!has_rules(&inquiry))
         return true;
     struct table *table = logged.table;
@@ -194,6 +221,22 @@ bool logged_rules_treat(struct logged_rules *self, struct logged_table logged)
     table->membership = 0;
     self->has_news = true;
     return can_be_shown;
+}
+
+void logged_rules_catch(struct logged_rules *self, struct pgoutput_message description, uint32_t xid)
+{
+    struct table table = {
+        .oid = description.relation, .schema = (char *)description.schema, .name = (char *)description.name};
+    struct layout layout = {0};
+    for (size_t index = 0; index < description.count; index++)
+        layout_add_column(&layout, pgoutput_next_column(&description.list).name, "", 0);
+    struct inquiry inquiry = {
+        .owner = self, .logged = {&table, &layout, table.schema, table.name, xid}, .is_stranger = true};
+    if (has_rules(&inquiry)) {
+        judge_new_columns(&inquiry);
+        treat_columns(&inquiry);
+    }
+    layout_free(&layout);
 }
 
 bool logged_rules_share(struct logged_rules *self, uint32_t root, uint32_t leaf)

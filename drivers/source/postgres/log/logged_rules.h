@@ -6,6 +6,7 @@
 #pragma once
 
 #include "drivers/source/postgres/catalog/stored_catalog.h"
+#include "drivers/source/postgres/log/pgoutput.h"
 
 struct logged_rules {
     struct followed_rules *rules;
@@ -23,6 +24,8 @@ struct logged_table {
 
 /* Gives the layout's columns their treatments. False if its changes cannot be shown at all. */
 bool logged_rules_treat(struct logged_rules *self, struct logged_table logged);
+/* For a table that the feed does not take yet: has the rules catch the columns that this message names. */
+void logged_rules_catch(struct logged_rules *self, struct pgoutput_message description, uint32_t xid);
 /* The log has a change of a partition that no catalog may ever show under this root. Returns whether the
  * root's rules have changed by it. */
 bool logged_rules_share(struct logged_rules *self, uint32_t root, uint32_t leaf);

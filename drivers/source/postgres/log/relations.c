@@ -12,6 +12,7 @@ static void forget_resolution(struct relation *relation)
     VECTOR_FREE(relation->enums);
     VECTOR_FREE(relation->is_unwanted);
     relation->generation = 0;
+    relation->is_filter_check_current = false;
     relation->table = NULL;
     relation->is_withheld = false;
 }
@@ -22,7 +23,9 @@ void relations_free(struct relations *self)
         forget_resolution(relation);
         buffer_free(&relation->description);
         key_set_free(&relation->key_set);
+        filter_check_free(&relation->filter_check);
     }
+    VECTOR_FREE(self->filtered);
     VECTOR_FREE(self->all);
     VECTOR_FREE(self->tables);
     types_free(&self->types);
@@ -81,6 +84,7 @@ void relations_describe(struct relations *self, const struct pgoutput_message *m
     self->described_last = oid;
     relation->is_described_again = relation->described_in == self->xid;
     relation->described_in = self->xid;
+    relation->is_filter_check_current = false;
     /* The same names may be those of other columns now. */
     if (slice_equal(buffer_slice(&relation->description), bytes) &&
         !followed_rules_have_table(self->rules.rules, oid))
@@ -185,10 +189,13 @@ static void resolve(struct relations *self, struct relation *relation)
     forget_resolution(relation);
     relation->generation = self->generation;
     struct table *table = relation->table = relations_table(self, relation->oid);
-    if (table == NULL)
-        return;
     struct pgoutput_message message = {0};
     INVARIANT(pgoutput_parse(buffer_slice(&relation->description), &message));
+    if (table == NULL) {
+        if (self->rules.rules->count > 0)
+            logged_rules_catch(&self->rules, message, self->xid);
+        return;
+    }
     relation->logs_whole_rows = message.identity == 'f';
     relation->has_row_filter = table_has_row_filter(table);
     relation->layout = (struct layout){
@@ -289,6 +296,46 @@ bool relations_lack_values(struct relations *self, const struct relation *relati
             relation->layout.columns.items[index].treatment != TREATMENT_EXCLUDED)
             return true;
     return false;
+}
+
+void relations_check_filter(struct relations *self, struct relation *relation,
+                            const struct pgoutput_message *change)
+{
+    struct filter_check *check = &relation->filter_check;
+    if (!relation->is_filter_check_current)
+        filter_check_begin(check, self->database, relation->table);
+    relation->is_filter_check_current = true;
+    if (self->commit_position >= check->end)
+        return;
+    struct slice rows[] = {change->old_row, change->new_row};
+    for (size_t index = 0; index < COUNT_OF(rows); index++)
+        if (tuple_split(&rows[index], self->values, relation->layout.columns.count))
+            filter_check_add(check, self->database, &relation->layout, self->values);
+    VECTOR_EACH (oid, self->filtered)
+        if (*oid == relation->oid)
+            return;
+    *VECTOR_PUSH(self->filtered) = relation->oid;
+}
+
+bool relations_finish_filter_checks(struct relations *self)
+{
+    bool has_news = false;
+    VECTOR_EACH (oid, self->filtered) {
+        struct table *table = relations_table(self, *oid);
+        if (filter_check_finish(&find(self, *oid)->filter_check, self->database) || table == NULL ||
+            table->membership == 0)
+            continue;
+        database_notice(
+            self->database, true,
+            "the log has rows of table %s that may lie outside its row filter, as when its schema "
+            "was published for a while, so it gets a truncate and a scan; older files keep what "
+            "they have",
+            table->sql_name);
+        table->membership = 0;
+        has_news = true;
+    }
+    self->filtered.count = 0;
+    return has_news;
 }
 
 /* The root's key, or whole rows. A partition with no identity at all cannot be updated or deleted from. Under

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/source/postgres/catalog/lookalikes.h"
+#include "drivers/source/postgres/log/filter_check.h"
 #include "drivers/source/postgres/log/logged_rules.h"
 #include "drivers/source/postgres/log/new_partition.h"
 #include "drivers/source/postgres/log/pgoutput.h"
@@ -30,6 +31,8 @@ struct relation {
     bool is_withheld;         /* its changes cannot be shown without what is private; its table has a gap */
     bool logs_whole_rows;
     bool has_row_filter;
+    bool is_filter_check_current; /* it began after the last description */
+    struct filter_check filter_check;
     uint64_t layout_facts[2];
     uint64_t key_types_fact; /* which cannot be new unless one of those is */
     VECTOR(struct enum_column) enums;
@@ -51,9 +54,10 @@ struct relations {
     VECTOR(struct table_by_oid) tables; /* likewise */
     uint64_t generation;
     uint64_t last_serial;
-    uint64_t commit_position; /* of the transaction that is being read */
-    uint32_t xid;             /* likewise */
-    uint32_t described_last;  /* under a root, the partition that the next change is from */
+    uint64_t commit_position;  /* of the transaction that is being read */
+    uint32_t xid;              /* likewise */
+    uint32_t described_last;   /* under a root, the partition that the next change is from */
+    VECTOR(uint32_t) filtered; /* the tables whose rows in this transaction are being checked */
     struct value values[COLUMNS_MAX];
 };
 
@@ -82,6 +86,12 @@ bool relations_cannot_identify(struct relations *self, const struct relation *re
  * large values that it left alone. */
 bool relations_lack_values(struct relations *self, const struct relation *relation,
                            const struct pgoutput_message *change);
+
+/* For a change of a table with a row filter; see filter_check.h. */
+void relations_check_filter(struct relations *self, struct relation *relation,
+                            const struct pgoutput_message *change);
+/* Before a commit: gives a gap to each table that had a row outside its filter. Returns whether any had. */
+bool relations_finish_filter_checks(struct relations *self);
 
 enum news {
     NEWS_NONE,

@@ -152,11 +152,12 @@ static void read_catalog(struct catalog_watch *self)
                 publisher_is_intact(publisher, &live);
     }
     if (sound) {
+        selection_note_exclusions(&publisher->selection, database, &self->stored, &live);
         self->must_store |= publisher_forget_troubles(publisher, &live);
         checkup_begin(&self->checkup, database, self->start, &self->stored, &live);
     }
     bool has_edited = self->stored.publication_version != publication_version;
-    self->must_store |= has_edited || self->stored.rules.is_changed;
+    self->must_store |= has_edited || self->stored.rules.is_changed || self->stored.exclusions.is_changed;
     /* An earlier snapshot would show another publication. */
     if (has_edited && snapshot_request_is_open(&self->request)) {
         snapshot_request_close(&self->request);
@@ -392,5 +393,5 @@ void catalog_watch_describe(struct catalog_watch *self, struct source_state *sta
     }
     state->set_aside = publisher_list_set_aside(&self->publisher);
     self->set_aside_digest = aside_tables_digest(&state->set_aside);
-    self->must_store = self->stored.rules.is_changed = false;
+    self->must_store = self->stored.rules.is_changed = self->stored.exclusions.is_changed = false;
 }

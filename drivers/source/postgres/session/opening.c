@@ -72,8 +72,10 @@ static bool examine(struct catalog_watch *watch, struct live_catalog *live, stru
         !check_slot_name(watch))
         return false;
     if (watch->start->has_gap && (watch->stored.system_identifier != server->system_identifier ||
-                                  watch->stored.database_oid != server->database_oid))
+                                  watch->stored.database_oid != server->database_oid)) {
         followed_rules_forget_numbers(&watch->stored.rules);
+        exclusions_free(&watch->stored.exclusions);
+    }
     if (!publisher_select(publisher, live) || !rule_changes_check(publisher, live))
         return false;
     bool confirms_nothing = settings->initial_scan == INITIAL_SCAN_ONLY;

@@ -28,6 +28,7 @@ void publisher_init(struct publisher *self, struct database *database, const str
     struct postgres_options options = {0};
     option_fill(postgres_option_table, &settings->options, &options, &(struct error){0});
     self->lock_timeout_ns = options.lock_timeout_ns;
+    self->follows_excluded = options.follow_excluded;
     postgres_options_free(&options);
 }
 
@@ -40,9 +41,13 @@ void publisher_free(struct publisher *self)
 
 bool publisher_select(struct publisher *self, struct live_catalog *live)
 {
-    return live_catalog_read_now(live, self->database, self->request) &&
-           selection_resolve(&self->selection, self->database, self->start, self->stored, live,
-                             !self->request.publication_is_own);
+    if (!live_catalog_read_now(live, self->database, self->request) ||
+        !selection_resolve(&self->selection, self->database, self->start, self->stored, live,
+                           !self->request.publication_is_own))
+        return false;
+    self->selection.followed = self->follows_excluded ? &self->stored->exclusions : NULL;
+    selection_note_exclusions(&self->selection, self->database, self->stored, live);
+    return true;
 }
 
 bool publisher_check(struct publisher *self, const struct live_catalog *live)
@@ -156,6 +161,25 @@ static int compare_topics(const void *a, const void *b)
     return strcmp(((const struct aside_table *)a)->topic, ((const struct aside_table *)b)->topic);
 }
 
+static void add_doubts(struct publisher *self, const struct table *table, struct findings *warnings)
+{
+    VECTOR_EACH (column, table->layout.columns) {
+        if (!followed_rules_are_in_doubt(&self->stored->rules,
+                                         (struct column_address){table->oid, column->id}))
+            continue;
+        self->doubted_columns++;
+        if (warnings->text.length > FINDINGS_SHOWN_MAX)
+            continue;
+        char *name = sql_identifier(column->name);
+        buffer_printf(
+            &warnings->text,
+            "the column %s.%s is left out, as it may have had a private name before the feed saw it; "
+            "give it a rule, or publish it by naming it in --with public_columns\n",
+            table->sql_name, name);
+        free(name);
+    }
+}
+
 void publisher_note_unfit(struct publisher *self, const struct live_catalog *live)
 {
     struct findings warnings = {0};
@@ -167,6 +191,10 @@ void publisher_note_unfit(struct publisher *self, const struct live_catalog *liv
                              buffer_slice(&live_table->findings));
         }
     VECTOR_SORT(self->unfit, compare_topics);
+    self->doubted_columns = 0;
+    VECTOR_EACH (live_table, live->tables)
+        if (self->stored->rules.doubted.count > 0 && fate_of(self, live_table, false) != FATE_UNWANTED)
+            add_doubts(self, &live_table->table, &warnings);
     warn_now_and_then(self, finish_findings(&warnings));
     buffer_free(&warnings.text);
 }

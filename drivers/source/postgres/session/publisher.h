@@ -13,6 +13,8 @@ struct publisher {
     struct span_set withdrawn; /* the memberships that were ended while a catalog is pending */
     struct aside_tables unfit; /* by the last catalog that was noted */
     uint64_t warnings_hash;    /* of those */
+    size_t doubted_columns;    /* by that catalog too; see catalog/new_columns.h */
+    bool follows_excluded;
     int64_t lock_timeout_ns;
     int64_t locked_since_ns; /* of the tries to publish that have all met a lock; 0 for none */
     int64_t next_warning_ns; /* when those are named again */
@@ -35,7 +37,7 @@ bool publisher_admit(struct publisher *self, const struct live_catalog *live, bo
                      struct text_list *to_publish);
 /* For `feed alter`. Fails if the settings would stop the source, or cost it a table that it takes or adds. */
 bool publisher_check_change(struct publisher *self, const struct live_catalog *live);
-/* Remembers the unfit tables that can be set aside, and warns of them now and then. */
+/* Remembers the unfit tables that can be set aside, and warns of them and of doubted columns now and then. */
 void publisher_note_unfit(struct publisher *self, const struct live_catalog *live);
 /* Those, and the ones that are mended and have not rejoined yet. */
 struct aside_tables publisher_list_set_aside(const struct publisher *self);

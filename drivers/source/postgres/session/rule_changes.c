@@ -1,12 +1,19 @@
 #include "drivers/source/postgres/session/rule_changes.h"
 
 #include "drivers/source/postgres/catalog/private_columns.h"
+#include "drivers/source/postgres/connection/options.h"
 
 #define NEAR_MISSES_NAMED 10
 
 bool rule_changes_adopt(struct stored_catalog *stored, const struct source_start *start, struct error *error)
 {
-    if (!followed_rules_adopt(&stored->rules, &start->settings.options, start->hash_key_mark, error))
+    struct postgres_options options = {0};
+    bool is_sound =
+        option_fill(postgres_option_table, &start->settings.options, &options, error) &&
+        followed_rules_adopt(&stored->rules, &start->settings.options, start->hash_key_mark, error) &&
+        followed_rules_take_public(&stored->rules, options.public_columns, error);
+    postgres_options_free(&options);
+    if (!is_sound)
         return false;
     /* A finding may quote what is private now. If its trouble lasts, the table's scan finds it again. */
     VECTOR_EACH (rule, stored->rules)
@@ -106,12 +113,13 @@ bool rule_changes_check(struct publisher *publisher, const struct live_catalog *
 static void forget_dropped_tables(struct stored_catalog *stored, const struct live_catalog *live)
 {
     struct span_set tables = {0};
+    if (stored->rules.count == 0)
+        return;
+    span_set_add(&tables, columns_of_table(0));
     VECTOR_EACH (live_table, live->tables)
-        if (followed_rules_have_table(&stored->rules, live_table->table.oid))
-            span_set_add(&tables, columns_of_table(live_table->table.oid));
+        span_set_add(&tables, columns_of_table(live_table->table.oid));
     VECTOR_EACH (table, stored->tables)
-        if (followed_rules_have_table(&stored->rules, table->oid))
-            span_set_add(&tables, columns_of_table(table->oid));
+        span_set_add(&tables, columns_of_table(table->oid));
     followed_rules_keep_tables(&stored->rules, &tables);
     VECTOR_FREE(tables);
 }
@@ -132,10 +140,12 @@ static void stamp_if_unaltered(struct table *table, const struct live_catalog *l
 /* Also of a column that is dropped by now, as the log may still have its values. */
 static void warn_of_lifted(struct publisher *publisher, const struct table *table)
 {
+    struct rule_subject subject = {&publisher->database->search_path, table->schema, table->name};
     for (size_t index = 0; index < table->stamps.columns.count; index++) {
         const struct column *column = &table->layout.columns.items[index];
         struct column_address address = {table->oid, table->stamps.columns.items[index].number};
         if (column->treatment != TREATMENT_PLAIN &&
+            !followed_rules_call_public(&publisher->stored->rules, subject, column->name) &&
             followed_rules_treatment(&publisher->stored->rules, address) == TREATMENT_PLAIN)
             database_notice(
                 publisher->database, true,

@@ -333,6 +333,8 @@ static void session_tend(struct source *source, int64_t now_ns)
     source->awaits_transactions = self->watch.request.has_waited;
     if (UNLIKELY(self->database.stand_ins > 0))
         source_gauges_set(&source->gauges, "stand_ins", (int64_t)self->database.stand_ins);
+    if (UNLIKELY(self->watch.stored.rules.doubted.count > 0))
+        source_gauges_set(&source->gauges, "doubted_columns", (int64_t)self->watch.publisher.doubted_columns);
     standby_watch_report(self->standbys, &self->database, &source->gauges);
     successor_watch_tend(self->successor, &self->database);
 }
