@@ -60,7 +60,8 @@ class UnseenTest(Planted, DatabaseTest):
         self.assertNotIn("has lost", log)
         self.assertEqual(doubted(self.catch_up(*flags).log), {("archive", "card")})
         self.assertEqual([self.current("t"), self.current("plain")],
-                         [[{"id": 1, "x": hashed(private(1))}], [{"id": 1, "card": "open", "n": 1, "later": 2}]])
+                         [[{"id": 1, "x": hashed(private(1))}],
+                          [{"id": 1, "card": "open", "n": 1, "later": 2}]])
         self.verify(self.key_flag())
         self.assert_nothing_leaked()
 

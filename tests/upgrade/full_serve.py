@@ -96,6 +96,22 @@ class FleetTest(ShardsTest):
         Sink(self.sink).compare({"eu": self.database.url})
         self.assertEqual(self.truncates(), ["odd"])
 
+    def test_an_old_relay_takes_over_a_feed_that_excludes_a_table(self):
+        appliance = self.appliance
+        self.database.query("CREATE TABLE vault (id int PRIMARY KEY); INSERT INTO vault VALUES (1)")
+        key = appliance.start().create_key("eu", "eu")
+        relay = appliance.start_relay(key, self.source("eu"))
+        appliance.create_feed("shop", ["eu"], self.sink, "--exclude=vault")
+        self.catch_up_with(appliance)
+        relay.stop()
+        self.start_old_relay(key)
+        self.stop_load()
+        self.database.query("DROP TABLE vault")
+        self.catch_up_with(appliance)
+        appliance.process.stop()
+        Sink(self.sink).compare({"eu": self.database.url})
+        self.assertEqual(self.truncates(), [])
+
     def test_a_stored_gap_says_which_relay_to_upgrade(self):
         appliance = self.appliance
         key, relay = self.begin_with_an_old_relay()
