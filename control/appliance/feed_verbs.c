@@ -27,6 +27,7 @@ static bool check_options(const struct registry *self, const struct job_spec *sp
                           struct feed_options *options, struct error *error)
 {
     return job_spec_options(spec, self->settings.default_options, options, error) &&
+           job_keeper_check(&self->settings, spec, error) &&
            options_check_cores(options, self->settings.cores->count, error);
 }
 
@@ -154,6 +155,7 @@ static json_t *create(void *context, const json_t *request, struct error *error)
     bool is_ephemeral = json_is_true(json_object_get(request, "ephemeral")) && !job_spec_has_sink(&spec);
     struct job_record record = {.spec = spec,
                                 .is_ephemeral = is_ephemeral,
+                                .state_id = old != NULL ? old->record.state_id : 0,
                                 .term = old != NULL ? old->record.term : 0,
                                 .serial = old != NULL ? old->record.serial : 0};
     struct job *job = job_create(&self->settings, record, NULL);

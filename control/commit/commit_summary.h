@@ -25,6 +25,7 @@ struct commit_summary {
     struct completeness complete;         /* once these and all earlier files are read */
     int64_t high_water;                   /* a wall; NEVER until a source has begun */
     int64_t earlier_high_water;           /* of the commit before */
+    bool must_be_safe;                    /* before a source goes on */
 };
 
 struct commit_observer {

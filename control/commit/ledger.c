@@ -252,7 +252,8 @@ void ledger_begin_commit(struct ledger *ledger, int64_t resolved_interval_ns)
         entry->has_changed = false;
     }
     ledger->store->begin_commit(ledger->store, checkpoint);
-    ledger->changed = ledger->urgent = false;
+    ledger->commit.must_be_safe = ledger->must_be_safe;
+    ledger->changed = ledger->urgent = ledger->must_be_safe = false;
     ledger->committing = true;
 }
 

@@ -41,7 +41,8 @@ struct ledger {
     enum compression compression;           /* of this run's files, so it may differ from run to run */
     int64_t offered; /* to a part, for its next RESOLVED; it makes none of its own choice */
     bool changed;
-    bool urgent; /* someone waits for the next commit */
+    bool urgent;       /* someone waits for the next commit */
+    bool must_be_safe; /* and goes on waiting until that is safe */
 
     bool committing;
     struct commit_summary commit;     /* the one that is under way, or else the last */

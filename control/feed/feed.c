@@ -90,6 +90,7 @@ void feed_start(struct feed *self, int64_t now_ns)
     cadence_start(&self->cadence, self->context.options, now_ns);
     bool must_commit = self->ledger.changed || self->context.options->is_kept_in_sink;
     self->start_commit = must_commit ? ledger_demand_commit(&self->ledger) : 0;
+    self->ledger.must_be_safe = must_commit;
     char *prefix = ledger_staging_prefix(&self->ledger);
     command_cores(self,
                   (struct command){.kind = COMMAND_OPEN_FEED, .text = prefix, .output = output_of(self)});

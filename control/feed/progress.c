@@ -42,6 +42,7 @@ void progress_leave_log_behind(struct source_progress *self)
 void progress_open_streams(struct source_progress *self, uint32_t cores)
 {
     forget_streams(self);
+    progress_checkpoint(self)->reach = (struct log_reach){0};
     while (self->streams.count < cores)
         log_mark_assign(&VECTOR_PUSH(self->streams)->log, &progress_checkpoint(self)->mark);
 }
@@ -107,6 +108,14 @@ void progress_apply_stream(struct source_progress *self, uint32_t core, const st
     log_mark_assign(&source->mark, least);
     source->witness = witness_newer(source->witness, stream->witness);
     self->ledger->changed |= stream->to_offset > stream->from_offset;
+}
+
+void progress_widen_reach(struct source_progress *self, const struct stream_progress *stream)
+{
+    struct log_reach *reach = &progress_checkpoint(self)->reach;
+    if (timestamp_less(reach->through, stream->through))
+        reach->through = stream->through;
+    reach->witness = witness_newer(reach->witness, stream->witness);
 }
 
 bool progress_apply_chunk(struct source_progress *self, uint64_t chunk)

@@ -54,6 +54,7 @@ void progress_widen_bounds(const struct source_progress *self, uint32_t core,
                            const struct stream_progress *stream, struct time_bounds *bounds);
 void progress_apply_stream(struct source_progress *self, uint32_t core, const struct stream_progress *stream,
                            const struct placement *routes);
+void progress_widen_reach(struct source_progress *self, const struct stream_progress *stream);
 /* False if no such chunk is owed. */
 bool progress_apply_chunk(struct source_progress *self, uint64_t chunk);
 

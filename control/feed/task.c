@@ -5,6 +5,7 @@
 #include "frontier/base/units.h"
 
 #define MARK_INTERVAL_MAX_NS (20 * MILLISECOND)
+#define SAVED_SLICE_MAX_NS (5 * SECOND)
 
 static struct admission *admission(const struct source_task *self)
 {
@@ -106,6 +107,9 @@ struct source_start task_source_start(const struct source_task *self)
         .set_aside_digest = aside_tables_digest(&catalog_of(self)->set_aside),
     };
     start.settings.rescan = self->rescan_owed;
+    /* Each slice of a scan then waits for a save of its own. */
+    if (options_send_ahead(self->context->options) && start.settings.slice_ns != 0)
+        start.settings.slice_ns = LESSER(self->context->options->checkpoint_interval_ns, SAVED_SLICE_MAX_NS);
     if (table_rescan_is_owed(&self->table_rescan))
         start.settings.rescanned_topics = self->table_rescan.topics;
     /* A source that joins a feed which is past its cursor starts above the high-water, like any other. */
@@ -314,6 +318,21 @@ void task_close(struct source_task *self, bool drops)
         tell(self, (struct message){.kind = MESSAGE_CLOSE, .close = {release_position(self), drops}});
 }
 
+/* Of the fence or the barrier at hand. */
+static bool needs_safe_commit(const struct source_task *self)
+{
+    const struct barrier *barrier = &self->session.barrier;
+    return self->state == TASK_FENCING || barrier->has_catalog ||
+           (barrier->state.ticks && options_send_ahead(self->context->options));
+}
+
+static void await_commit(struct source_task *self)
+{
+    struct ledger *ledger = self->context->ledger;
+    self->session.awaited_commit = ledger_demand_commit(ledger);
+    ledger->must_be_safe |= needs_safe_commit(self);
+}
+
 static void commit_barrier_if_reached(struct source_task *self)
 {
     struct barrier *barrier = &self->session.barrier;
@@ -321,7 +340,7 @@ static void commit_barrier_if_reached(struct source_task *self)
         !progress_streams_have_reached(&self->progress, barrier->number))
         return;
     self->session.barrier_state = BARRIER_COMMITTING;
-    self->session.awaited_commit = ledger_demand_commit(self->context->ledger);
+    await_commit(self);
     if (barrier->has_catalog)
         progress_apply_state(&self->progress, &barrier->state);
     else if (barrier->state.ticks)
@@ -380,8 +399,10 @@ void task_apply_stream(struct source_task *self, uint32_t core, const struct str
     self->traffic.rows_received += stream->rows - self->progress.streams.items[core].rows;
     self->traffic.bytes_received += stream->to_offset - stream->from_offset;
     progress_apply_stream(&self->progress, core, stream, &self->routing.routes);
+    if (options_send_ahead(self->context->options))
+        progress_widen_reach(&self->progress, stream);
     if (progress_streams_are_closed(&self->progress))
-        self->session.awaited_commit = ledger_demand_commit(self->context->ledger);
+        await_commit(self);
     commit_barrier_if_reached(self);
 }
 
@@ -602,7 +623,7 @@ void task_on_commit_done(struct source_task *self)
     release_log(self);
     if (session->awaited_commit == 0 || session->awaited_commit > self->context->ledger->durable_commit)
         return;
-    if (self->state == TASK_FENCING || session->barrier.has_catalog)
+    if (needs_safe_commit(self))
         self->needed_commit = session->awaited_commit;
     session->awaited_commit = 0;
     if (self->state == TASK_FENCING)

@@ -13,7 +13,7 @@
  *   3. A source with a gap gets a session only for a rescan.
  *   4. There is one barrier at a time, and the relay passes it only once it is committed.
  *   5. A session starts, and goes on with a new catalog, only from a safe commit. Either may change the
- *      database. */
+ *      database. In a feed that sends ahead, so does one that goes on after a tick. */
 #pragma once
 
 #include "control/feed/progress.h"

@@ -38,6 +38,17 @@ void image_files_free(struct image_files *files)
     VECTOR_FREE(*files);
 }
 
+struct image image_copy(const struct image *image)
+{
+    struct image copy = {.number = image->number, .token = image->token};
+    buffer_assign(&copy.checkpoint, buffer_slice(&image->checkpoint));
+    buffer_assign(&copy.record, buffer_slice(&image->record));
+    buffer_assign(&copy.small, buffer_slice(&image->small));
+    VECTOR_EACH (file, image->files)
+        *VECTOR_PUSH(copy.files) = image_file_copy(file);
+    return copy;
+}
+
 void image_free(struct image *image)
 {
     buffer_free(&image->checkpoint);

@@ -68,6 +68,7 @@ void image_files_sort(struct image_files *files);
 /* Among sorted ones. NULL if it is not there. */
 const struct image_file *image_files_find(const struct image_files *files, const char *path);
 void image_files_free(struct image_files *files);
+struct image image_copy(const struct image *image);
 void image_free(struct image *image);
 /* Of all but its number and token. */
 uint64_t image_digest(struct image *image);

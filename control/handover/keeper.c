@@ -21,21 +21,35 @@ static bool goes_on(void *keeper, bool has_moved, struct error *error)
            (!*self->user.must_stop || error_set(error, ERROR_TRANSIENT, "the delivery has stopped"));
 }
 
+static struct store *open_store(const struct keeper_settings *settings, const atomic_bool *must_stop,
+                                struct error *error)
+{
+    const struct head_place *apart = &settings->apart;
+    return apart->etcd != NULL ? store_open_etcd(apart->etcd, apart->seal, apart->folder, must_stop)
+                               : settings->open_store(settings->uri, must_stop, error);
+}
+
 struct keeper *keeper_open(struct keeper_settings settings, struct error *error)
 {
-    struct store *store = settings.open_store(settings.uri, NULL, error);
+    struct store *store = open_store(&settings, NULL, error);
     if (store == NULL)
         return NULL;
     struct keeper *self = NEW(struct keeper);
     settings.uri = text_copy(settings.uri);
     settings.label = text_copy(settings.label);
     settings.spool.root = text_copy(settings.spool.root);
+    if (settings.apart.etcd != NULL) {
+        settings.apart.folder = text_copy(settings.apart.folder);
+        settings.apart.fence_name = text_copy(settings.apart.fence_name);
+    }
     struct head_writer writer = {.id = settings.random_id(),
                                  .name = text_copy(settings.name),
                                  .beat_ns = CLAMPED(settings.commit_interval_ns, BEAT_MIN_NS, BEAT_MAX_NS)};
     settings.name = writer.name;
     self->settings = settings;
     tenure_init(&self->tenure, store, writer, settings.steady_ns);
+    self->tenure.has_no_beats = keeper_is_apart(self);
+    self->stuck_ns = NEVER;
     self->cache = cache_examine(settings.spool, store_uri(store));
     self->objects = (struct objects){.spool = settings.spool,
                                      .writer = writer.id,
@@ -69,6 +83,8 @@ void keeper_close(struct keeper *self)
     pthread_mutex_destroy(&self->lock);
     free(self->files_uri);
     free((char *)self->settings.uri);
+    free((char *)self->settings.apart.folder);
+    free((char *)self->settings.apart.fence_name);
     free((char *)self->settings.label);
     free((char *)self->settings.spool.root);
     free(self);
@@ -76,7 +92,7 @@ void keeper_close(struct keeper *self)
 
 bool keeper_connect(struct keeper *self, struct keeper_user user, struct error *error)
 {
-    struct store *store = self->settings.open_store(self->settings.uri, user.must_stop, error);
+    struct store *store = open_store(&self->settings, user.must_stop, error);
     if (store == NULL)
         return false;
     store_close(self->tenure.store);
@@ -200,12 +216,20 @@ bool keeper_refuse_older(const struct keeper *self, const char *delivered, struc
     return spool_loss_store(self->settings.spool, delivered, error);
 }
 
+bool keeper_ask_for_takeover(struct keeper *self, struct error *error)
+{
+    self->needs_takeover = true;
+    return error_set(error, ERROR_FATAL, "the feed's state in etcd was removed or replaced");
+}
+
 static bool write_head(struct keeper *self, struct image *image, enum writer_state state,
                        const char *delivered, struct error *error)
 {
     enum tenure_outcome outcome = tenure_write(&self->tenure, image, state, error);
     if (outcome == TENURE_WRITTEN || outcome == TENURE_FAILED)
         return outcome == TENURE_WRITTEN;
+    if (keeper_is_apart(self))
+        return keeper_ask_for_takeover(self, error);
     objects_forget(&self->objects);
     self->next_survey_ns = 0;
     self->can_mend_folder = false;
@@ -219,10 +243,17 @@ static bool write_head(struct keeper *self, struct image *image, enum writer_sta
                            store_uri(self->tenure.store));
 }
 
-static bool store_image(struct keeper *self, struct image *image, const char *delivered, struct error *error)
+bool keeper_write_head(struct keeper *self, struct error *error)
+{
+    return write_head(self, NULL, WRITER_RUNNING, "", error);
+}
+
+bool keeper_store_image(struct keeper *self, struct image *image, const char *delivered, struct error *error)
 {
     struct cache_note *note = &self->cache.note;
     struct head *head = &self->tenure.head;
+    if (tenure_is_sure(&self->tenure) && image_digest(image) == image_digest(&head->image))
+        return true;
     head->feed_id = self->checkpoint.feed_id;
     image->number = GREATER(note->number, head->image.number) + 1;
     image->token = note->next_token = self->settings.random_id() | 1;
@@ -236,30 +267,55 @@ static bool store_image(struct keeper *self, struct image *image, const char *de
     return true;
 }
 
+bool keeper_make_image(struct keeper *self, struct delivery_record *record, const struct spooled_files *files,
+                       const struct local_files *more, struct image *image, struct error *error)
+{
+    *image = (struct image){.record = delivery_record_encode(record)};
+    buffer_assign(&image->checkpoint, buffer_slice(&self->state.checkpoint));
+    struct local_files all = list_files(self, record->delivered, files, more);
+    bool is_made = look_after_objects(self, error) && objects_fill(&self->objects, &all, image, error);
+    local_files_free(&all);
+    return is_made;
+}
+
 bool keeper_save(struct keeper *self, struct delivery_record *record, const struct spooled_files *files,
                  const struct local_files *more, struct error *error)
 {
     if (self->checkpoint.commit == 0)
         return true;
-    struct image image = {.record = delivery_record_encode(record)};
-    buffer_assign(&image.checkpoint, buffer_slice(&self->state.checkpoint));
-    struct local_files all = list_files(self, record->delivered, files, more);
-    bool is_saved =
-        look_after_objects(self, error) && objects_fill(&self->objects, &all, &image, error) &&
-        ((tenure_is_sure(&self->tenure) && image_digest(&image) == image_digest(&self->tenure.head.image)) ||
-         store_image(self, &image, record->delivered, error));
-    local_files_free(&all);
+    struct image image;
+    bool is_saved = keeper_make_image(self, record, files, more, &image, error) &&
+                    keeper_store_image(self, &image, record->delivered, error);
     image_free(&image);
     return is_saved;
+}
+
+void kept_progress_set(struct kept_progress *self, const struct checkpoint *checkpoint)
+{
+    self->commit = GREATER(self->commit, checkpoint->commit);
+    VECTOR_FREE(self->release_positions);
+    VECTOR_EACH (source, checkpoint->sources)
+        *VECTOR_PUSH(self->release_positions) = checkpoint_release_position(source);
+}
+
+void kept_progress_assign(struct kept_progress *self, const struct kept_progress *other)
+{
+    self->commit = other->commit;
+    VECTOR_FREE(self->release_positions);
+    VECTOR_COPY(self->release_positions, other->release_positions);
 }
 
 void keeper_end_round(struct keeper *self)
 {
     pthread_mutex_lock(&self->lock);
-    self->progress.commit = GREATER(self->progress.commit, self->checkpoint.commit);
-    VECTOR_FREE(self->progress.release_positions);
-    VECTOR_EACH (source, self->checkpoint.sources)
-        *VECTOR_PUSH(self->progress.release_positions) = checkpoint_release_position(source);
+    kept_progress_set(&self->progress, &self->checkpoint);
+    pthread_mutex_unlock(&self->lock);
+}
+
+void keeper_tell(struct keeper *self, const struct kept_progress *progress)
+{
+    pthread_mutex_lock(&self->lock);
+    kept_progress_assign(&self->progress, progress);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -277,11 +333,8 @@ bool keeper_read_progress(struct keeper *self, struct kept_progress *progress)
 {
     pthread_mutex_lock(&self->lock);
     bool is_newer = self->progress.commit > progress->commit;
-    if (is_newer) {
-        progress->commit = self->progress.commit;
-        VECTOR_FREE(progress->release_positions);
-        VECTOR_COPY(progress->release_positions, self->progress.release_positions);
-    }
+    if (is_newer)
+        kept_progress_assign(progress, &self->progress);
     pthread_mutex_unlock(&self->lock);
     return is_newer;
 }
@@ -289,6 +342,7 @@ bool keeper_read_progress(struct keeper *self, struct kept_progress *progress)
 bool keeper_is_cut_off(const struct keeper *self, int64_t now_ns)
 {
     const struct tenure *tenure = &self->tenure;
-    return tenure->has_held && now_ns - tenure->written_ns >=
-                                   GREATER(CUT_OFF_BEATS * tenure->head.writer.beat_ns, CUT_OFF_MIN_NS);
+    int64_t since_ns = keeper_is_apart(self) ? self->stuck_ns : tenure->written_ns;
+    return tenure->has_held && since_ns != NEVER &&
+           now_ns - since_ns >= GREATER(CUT_OFF_BEATS * tenure->head.writer.beat_ns, CUT_OFF_MIN_NS);
 }

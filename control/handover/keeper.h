@@ -6,7 +6,9 @@
  *   2. Each image goes on from the one before, whoever wrote that.
  *   3. The feed acts on its sources only for commits that keeper_read_progress has given.
  *
- * So all that a replaced writer can still publish, or release, is what its successor has taken over. */
+ * So all that a replaced writer can still publish, or release, is what its successor has taken over.
+ *
+ * A sink that cannot hold a head has it *apart*, in a cluster's etcd. Then trail.h takes the place of 1. */
 #pragma once
 
 #include "control/commit/state_store.h"
@@ -15,9 +17,20 @@
 #include "control/handover/tenure.h"
 #include "control/spool/record.h"
 
+/* Where a head is, if it is not in the sink. */
+struct head_place {
+    const struct etcd_address *etcd; /* NULL if it is in the sink */
+    const struct seal *seal;
+    const char *folder;     /* below etcd's prefix */
+    const char *fence_name; /* under which the sink keeps out the feed's earlier writers */
+    /* See struct sink_fencing. */
+    bool (*reach)(const char *uri, const char *fence_name, const atomic_bool *must_stop, struct error *error);
+};
+
 struct keeper_settings {
     struct store *(*open_store)(const char *uri, const atomic_bool *must_stop, struct error *error);
     const char *uri;
+    struct head_place apart;
     struct spool spool; /* which the caller has locked */
     const char *label;  /* before each line that is logged */
     const char *name;   /* of this writer */
@@ -33,6 +46,9 @@ struct kept_progress {
     uint64_t commit;
     VECTOR(uint64_t) release_positions; /* by source */
 };
+
+void kept_progress_set(struct kept_progress *self, const struct checkpoint *checkpoint);
+void kept_progress_assign(struct kept_progress *self, const struct kept_progress *other);
 
 /* A commit's state files. */
 struct commit_state {
@@ -55,6 +71,9 @@ struct keeper {
     struct keeper_user user;
     char *files_uri;      /* of a part, whose head is not beside its files; otherwise NULL */
     bool can_mend_folder; /* the head has an image, which has lost nothing as far as is known */
+    bool needs_takeover;  /* a head that is apart has changed in a way that only a takeover can judge */
+    _Atomic int64_t
+        stuck_ns; /* since then nothing has moved in an unfinished round; NEVER if there is none */
 
     struct state_store *feed_store;
     struct commit_state news; /* a catalog that a round has taken keeps its name, and has no contents */
@@ -76,6 +95,11 @@ void keeper_close(struct keeper *self);
 /* Before each delivery that uses it. */
 bool keeper_connect(struct keeper *self, struct keeper_user user, struct error *error);
 
+static inline bool keeper_is_apart(const struct keeper *self)
+{
+    return self->settings.apart.etcd != NULL;
+}
+
 /* For the control core. */
 
 /* Borrows the store of the feed that was opened after the takeover. */
@@ -84,7 +108,7 @@ void keeper_attach(struct keeper *self, struct state_store *store);
 void keeper_note_commit(struct keeper *self);
 /* Replaces the progress, which the caller frees, and returns true, if there is a newer one. */
 bool keeper_read_progress(struct keeper *self, struct kept_progress *progress);
-/* The head could not be written for so long that another machine should get the chance. */
+/* The head or the sink could not be written for so long that another machine should get the chance. */
 bool keeper_is_cut_off(const struct keeper *self, int64_t now_ns);
 
 /* For the delivery, in this order. */
@@ -100,6 +124,18 @@ bool keeper_save(struct keeper *self, struct delivery_record *record, const stru
 void keeper_end_round(struct keeper *self);
 /* Tells the next writer that it need not wait. */
 bool keeper_leave(struct keeper *self, struct error *error);
+
+/* For a trail. The first two are the steps of keeper_save, and the image is to be freed either way. */
+
+bool keeper_make_image(struct keeper *self, struct delivery_record *record, const struct spooled_files *files,
+                       const struct local_files *more, struct image *image, struct error *error);
+bool keeper_store_image(struct keeper *self, struct image *image, const char *delivered, struct error *error);
+/* With the image that it has. */
+bool keeper_write_head(struct keeper *self, struct error *error);
+/* Returns false. */
+bool keeper_ask_for_takeover(struct keeper *self, struct error *error);
+/* As keeper_end_round, for an earlier commit. */
+void keeper_tell(struct keeper *self, const struct kept_progress *progress);
 
 /* For a takeover. Stores that the sink has gone back behind the folder, as the spool's loss. Returns false.
  */

@@ -7,4 +7,5 @@ control_sources += files(
     'restore.c',
     'takeover.c',
     'tenure.c',
+    'trail.c',
 )

@@ -29,6 +29,9 @@ static const char *sink_of(const struct takeover *self)
 bool takeover_is_needed(const struct keeper *keeper, const struct takeover_request *request)
 {
     const struct cache *cache = &keeper->cache;
+    if (keeper_is_apart(keeper))
+        return cache->is_cache || request->aim == AIM_FORGET ||
+               (!cache->is_damaged && request->release != RELEASE_SPOOLED);
     if (cache->is_of_another_sink || cache->is_cache)
         return !cache->is_of_another_sink;
     if (cache->is_damaged || request->release == RELEASE_SPOOLED)
@@ -41,7 +44,9 @@ void takeover_init(struct takeover *self, struct keeper *keeper, struct takeover
 {
     *self = (struct takeover){.keeper = keeper,
                               .request = request,
-                              .has_met_feed = keeper->cache.commit != 0 && request.aim <= AIM_RETURN};
+                              .is_store_fit = keeper_is_apart(keeper),
+                              .has_met_feed = request.was_kept ||
+                                              (keeper->cache.commit != 0 && request.aim <= AIM_RETURN)};
     keeper->tenure.head.writer.mandate = request.mandate;
 }
 
@@ -50,6 +55,7 @@ void takeover_free(struct takeover *self)
     free(self->watched);
     self->watched = NULL;
     self->later_term = 0;
+    self->needs_reconfirming = false;
 }
 
 static bool store_note(const struct takeover *self, struct error *error)
@@ -113,6 +119,13 @@ static enum takeover_outcome begin_keeping(struct takeover *self, struct error *
         return TAKEOVER_SPOOLED;
     if (self->request.release == RELEASE_SPOOLED)
         return stay_spooled(self, error);
+    if (keeper_is_apart(self->keeper) && self->request.was_kept && cache->commit == 0) {
+        error_set(
+            error, ERROR_FATAL,
+            "etcd has lost the feed's state, and this node has no copy; restore etcd and resume the feed, "
+            "or cancel it and create it anew");
+        return TAKEOVER_FAILED;
+    }
     enum takeover_outcome outcome = check_store(self, false, error);
     if (outcome != TAKEOVER_KEPT)
         return outcome;
@@ -287,7 +300,8 @@ static bool has_delivered_more(const struct takeover *self, const struct finding
 {
     struct delivery_record record;
     bool has_more = delivery_record_load(&record, self->keeper->settings.spool, &(struct error){0}) &&
-                    record.delivered[0] != '\0' && !format_of(&found->checkpoint.format)->makes_tables &&
+                    !keeper_is_apart(self->keeper) && record.delivered[0] != '\0' &&
+                    !format_of(&found->checkpoint.format)->makes_tables &&
                     !file_name_is_known(&found->checkpoint, record.delivered);
     delivery_record_free(&record);
     return has_more;
@@ -318,6 +332,17 @@ static enum takeover_outcome end_keeping(struct takeover *self, struct error *er
     return stay_spooled(self, error);
 }
 
+/* The feed goes on without a fence, so an earlier writer is shut out now. A sink may refuse that if there has
+ * been no other. */
+static bool fence_for_good(const struct takeover *self, bool was_own, struct error *error)
+{
+    const struct keeper *keeper = self->keeper;
+    const struct head_place *apart = &keeper->settings.apart;
+    return !keeper_is_apart(keeper) ||
+           apart->reach(keeper->settings.uri, apart->fence_name, keeper->user.must_stop, error) ||
+           (was_own && error->kind != ERROR_TRANSIENT);
+}
+
 static enum takeover_outcome take(struct takeover *self, struct finding *found, struct error *error)
 {
     struct keeper *keeper = self->keeper;
@@ -325,9 +350,12 @@ static enum takeover_outcome take(struct takeover *self, struct finding *found, 
     bool was_own = is_own(self, &found->head);
     bool is_older = has_gone_back(self, &found->head) || (was_own && has_delivered_more(self, found));
     bool keeps_folder = is_older || can_go_on(self, found);
+    /* Where only the head has gone back, and nobody has acted on it, the folder mends it. */
+    bool is_loss =
+        is_older && !(keeper_is_apart(keeper) && found->head.writer.folder == keeper->cache.note.folder);
     tenure_follow(tenure, &found->head, text_copy(found->version));
     tenure->head.writer.folder = keeper->cache.note.folder;
-    if ((is_older && !note_older(self, error)) ||
+    if ((is_loss && !note_older(self, error)) ||
         !(keeps_folder ? write_head(self, NULL, WRITER_RUNNING, error)
                        : fill_folder(self, found->checkpoint.commit, error)))
         return TAKEOVER_FAILED;
@@ -345,7 +373,9 @@ static enum takeover_outcome take(struct takeover *self, struct finding *found, 
     else if (!keeps_folder)
         log_info("%stook the feed over from %s, under the epoch %" PRIu64, keeper->settings.label,
                  found->head.writer.name, tenure->head.epoch);
-    return self->request.release == RELEASE_SPOOLED ? end_keeping(self, error) : TAKEOVER_KEPT;
+    if (self->request.release != RELEASE_SPOOLED)
+        return TAKEOVER_KEPT;
+    return fence_for_good(self, was_own, error) ? end_keeping(self, error) : TAKEOVER_FAILED;
 }
 
 /* To another writer. A folder that has lost its note is known only by its name. */
@@ -389,6 +419,34 @@ static enum takeover_outcome meet_writer(struct takeover *self, struct finding *
     return outcome == TAKEOVER_KEPT ? take(self, found, error) : outcome;
 }
 
+/* etcd was wiped or restored, or else the feed was canceled while this node was away. Only a node whose job
+ * the cluster still has can get a new term. */
+static bool needs_reconfirming(const struct takeover *self, const struct finding *found)
+{
+    const struct keeper *keeper = self->keeper;
+    bool is_in_doubt =
+        found->version != NULL ? has_gone_back(self, &found->head) : keeper->cache.note.number != 0;
+    return keeper_is_apart(keeper) && is_in_doubt && !self->request.is_reconfirmed &&
+           self->request.mandate.term != 0;
+}
+
+static enum takeover_outcome ask_for_new_term(struct takeover *self, struct error *error)
+{
+    self->needs_reconfirming = true;
+    self->later_term = self->request.mandate.term;
+    error_set(error, ERROR_FATAL, "the feed's state in etcd was removed, or has gone back");
+    return TAKEOVER_OTHERS;
+}
+
+/* A node that cannot reach the sink must not take the feed from one that can. */
+static bool reach_sink(struct takeover *self, struct error *error)
+{
+    const struct keeper *keeper = self->keeper;
+    return !keeper_is_apart(keeper) || self->request.aim != AIM_RUN ||
+           self->request.release == RELEASE_SPOOLED ||
+           keeper->settings.apart.reach(keeper->settings.uri, NULL, keeper->user.must_stop, error);
+}
+
 static enum takeover_outcome judge(struct takeover *self, struct finding *found, struct error *error)
 {
     const struct head *head = &found->head;
@@ -405,6 +463,10 @@ static enum takeover_outcome judge(struct takeover *self, struct finding *found,
         return refuse_others(self, head, error);
     if (self->request.aim == AIM_ASK)
         return TAKEOVER_KEPT;
+    if (needs_reconfirming(self, found))
+        return ask_for_new_term(self, error);
+    if (!reach_sink(self, error))
+        return TAKEOVER_FAILED;
     if (!has_head)
         return begin_keeping(self, error);
     if (!check_feed(self, head, error))
@@ -412,8 +474,21 @@ static enum takeover_outcome judge(struct takeover *self, struct finding *found,
     return (head->writer.state == WRITER_SPOOLED ? follow_spooled : meet_writer)(self, found, error);
 }
 
+/* The head goes first, so that no writer goes on from objects that are gone. */
+static bool forget(const struct takeover *self, struct error *error)
+{
+    struct objects *objects = &self->keeper->objects;
+    if (!store_remove(objects->store, HEAD_PATH, error) || !objects_survey(objects, error))
+        return false;
+    objects_prune(objects, &(struct image){0});
+    return objects->stored.count == 0 ||
+           error_set(error, ERROR_TRANSIENT, "cannot remove %s yet", sink_of(self));
+}
+
 enum takeover_outcome takeover_step(struct takeover *self, struct error *error)
 {
+    if (self->request.aim == AIM_FORGET)
+        return self->outcome = forget(self, error) ? TAKEOVER_SPOOLED : TAKEOVER_FAILED;
     struct finding found = {0};
     checkpoint_init(&found.checkpoint);
     if (head_read(&found.head, &found.version, self->keeper->tenure.store, error))

@@ -23,12 +23,16 @@ enum takeover_aim {
     AIM_RETURN, /* as the feed's writer, which has lost it if there is another */
     AIM_DROP,   /* which makes no head, and does not wait for a writer that lives */
     AIM_ASK,    /* whether the folder's feed has gone to another writer; it changes nothing */
+    AIM_FORGET, /* which removes the state that is apart from the sink, once its feed has ended */
 };
 
 struct takeover_request {
     enum takeover_aim aim;
     enum release release;
     struct mandate mandate;
+    /* Its term is later than the one under which a head that is apart was found missing, or older. */
+    bool is_reconfirmed;
+    bool was_kept; /* as the cluster knows; so a sink that does not answer is down, and not mistyped */
     bool release_was_given;
     bool may_be_managed;             /* a catalog may let the sink take only the files of tables */
     const struct text_list *sources; /* NULL for any */
@@ -51,7 +55,9 @@ struct takeover {
     enum takeover_outcome outcome; /* of the last step */
     int64_t pause_ns;              /* before the next, while it waits */
     bool has_met_feed;             /* so the sink is not mistyped */
-    uint64_t later_term; /* than its own, if the head has one; the outcome is then TAKEOVER_OTHERS */
+    uint64_t
+        later_term; /* its own must be above this, if that is not 0; the outcome is then TAKEOVER_OTHERS */
+    bool needs_reconfirming; /* and that is why; see is_reconfirmed */
 
     bool is_store_fit;
     uint64_t own_writer; /* the id of an earlier one that has used this folder, once the head has shown it */

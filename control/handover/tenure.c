@@ -170,7 +170,7 @@ enum tenure_outcome tenure_write(struct tenure *self, struct image *image, enum 
 int64_t tenure_beat_due(const struct tenure *self)
 {
     int64_t tried_ns = self->tried_ns;
-    return tried_ns != NEVER ? tried_ns + self->head.writer.beat_ns : NEVER;
+    return tried_ns != NEVER && !self->has_no_beats ? tried_ns + self->head.writer.beat_ns : NEVER;
 }
 
 bool tenure_beat(struct tenure *self, struct error *error)

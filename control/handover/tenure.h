@@ -19,6 +19,7 @@ struct tenure {
     struct store_guard guard; /* for other stores of the same sink */
     struct store *store;
     int64_t (*steady_ns)(void);
+    bool has_no_beats; /* nobody watches them */
     atomic_bool has_held;
     atomic_bool is_lost;
     _Atomic int64_t written_ns; /* when its last good write began */

@@ -14,6 +14,8 @@ struct job *job_create(const struct job_settings *settings, struct job_record re
     self->record = record;
     self->claim.lock = -1;
     self->is_held = settings->cluster != NULL && !record.is_ephemeral;
+    if (record.state_id == 0 && !job_has_ended(self) && job_keeper_uses_etcd(settings, &record.spec))
+        self->record.state_id = settings->platform->deliveries->random_id() >> 1 | 1;
     char *escaped = topic_of_table("public", record.spec.name);
     self->folder = !record.spec.sink_kind->has_spool ? text_copy(record.spec.sink)
                    : spool != NULL                   ? text_copy(spool)
@@ -114,7 +116,8 @@ static bool open_feed(struct job *self, struct error *error)
 
 static struct keeper_context keeper_context_of(const struct job *self)
 {
-    return (struct keeper_context){self->settings, &self->record.spec, self->root, self->record.term};
+    return (struct keeper_context){self->settings,    &self->record.spec,    self->root,
+                                   self->record.term, self->record.state_id, self->record.is_kept};
 }
 
 static bool prepare(struct job *self, struct error *error)
@@ -544,8 +547,9 @@ static void open_if_wanted(struct job *self)
 static bool may_release_slots(struct job *self)
 {
     struct job_keeper *keeping = &self->spool.keeping;
-    self->has_asked &= job_is_releasing(self);
-    if (self->feed != NULL || self->has_asked || !job_is_releasing(self) || self->is_opening)
+    bool is_releasing = slots_are_releasing(&self->record.slots);
+    self->has_asked &= is_releasing;
+    if (self->feed != NULL || self->has_asked || !is_releasing || self->is_opening)
         return !self->is_opening;
     if (keeping->keeper == NULL)
         job_keeper_ask(keeping, keeper_context_of(self));
@@ -562,6 +566,17 @@ static bool may_release_slots(struct job *self)
     return self->has_asked = true;
 }
 
+/* Returns whether it has just been removed. */
+static bool forget_state(struct job *self)
+{
+    if (!job_has_state_to_forget(self) || self->feed != NULL || self->is_opening ||
+        slots_are_releasing(&self->record.slots) ||
+        !job_keeper_forget(&self->spool.keeping, keeper_context_of(self)))
+        return false;
+    self->record.state_id = 0;
+    return true;
+}
+
 unsigned job_poll(struct job *self, int64_t now_ns)
 {
     if (self->is_held)
@@ -576,7 +591,7 @@ unsigned job_poll(struct job *self, int64_t now_ns)
     struct release_context release = {self->settings, self->record.spec.name, self->root, self->feed, false};
     work += held_logs_poll(&self->record.slots, &release, now_ns);
     work += may_release_slots(self) ? slots_poll(&self->record.slots, &release, now_ns) : 0;
-    if (release.has_changed)
+    if (forget_state(self) || release.has_changed)
         job_store_or_warn(self);
     job_counters_follow(&self->counters, self->record.error.kind != ERROR_NONE,
                         job_spool_status(&self->spool));

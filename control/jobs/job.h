@@ -106,7 +106,13 @@ static inline bool job_has_ended(const struct job *self)
     return self->record.state >= JOB_FAILED;
 }
 
+/* A failed feed may yet be continued. */
+static inline bool job_has_state_to_forget(const struct job *self)
+{
+    return self->record.state_id != 0 && job_has_ended(self) && self->record.state != JOB_FAILED;
+}
+
 static inline bool job_is_releasing(const struct job *self)
 {
-    return slots_are_releasing(&self->record.slots);
+    return slots_are_releasing(&self->record.slots) || job_has_state_to_forget(self);
 }

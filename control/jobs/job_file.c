@@ -56,6 +56,8 @@ static json_t *encode(const struct job_record *self)
         json_object_update_new(file, view_set_aside(&self->set_aside));
     if (self->is_kept)
         json_object_set_new(file, "kept", json_true());
+    if (self->state_id != 0)
+        json_object_set_new(file, "state_id", json_count(self->state_id));
     if (self->serial != 0)
         json_object_update_new(
             file, json_pack("{so so}", "term", json_count(self->term), "serial", json_count(self->serial)));
@@ -145,6 +147,7 @@ static bool decode(struct job_record *self, json_t *file, struct error *error)
     self->sink_complete = json_integer_value(json_object_get(file, "sink_complete"));
     self->is_ephemeral = ephemeral;
     self->is_kept = field_is_true(file, "kept");
+    self->state_id = (uint64_t)json_integer_value(json_object_get(file, "state_id"));
     self->term = (uint64_t)json_integer_value(json_object_get(file, "term"));
     self->serial = (uint64_t)json_integer_value(json_object_get(file, "serial"));
     for (size_t index = 0; index < json_array_size(slots); index++)

@@ -25,9 +25,10 @@ struct job_record {
     bool is_ephemeral;             /* it is canceled and forgotten when its reader goes */
     bool is_kept;                  /* at its last start its state was kept outside this machine */
     bool is_discarded;             /* it has ended and holds nothing, and is about to be forgotten */
-    /* These two are 0 outside a cluster. */
-    uint64_t term;   /* under which this node has the job; 0 until etcd has it */
-    uint64_t serial; /* rises each time that it is stored */
+    /* These three are 0 outside a cluster. */
+    uint64_t state_id; /* names the state that its feed may have in etcd; 0 once that is removed */
+    uint64_t term;     /* under which this node has the job; 0 until etcd has it */
+    uint64_t serial;   /* rises each time that it is stored */
 };
 
 void job_record_free(struct job_record *record);

@@ -1,7 +1,44 @@
 #include "control/jobs/job_keeper.h"
 
+#include <inttypes.h>
+
 #include "control/iceberg/catalog.h"
 #include "drivers/system/log.h"
+
+bool job_keeper_uses_etcd(const struct job_settings *settings, const struct job_spec *spec)
+{
+    return settings->cluster != NULL && settings->cluster->etcd != NULL && spec->sink_kind->fencing != NULL;
+}
+
+bool job_keeper_check(const struct job_settings *settings, const struct job_spec *spec, struct error *error)
+{
+    const char *release = "";
+    VECTOR_EACH (assignment, spec->options)
+        if (strncmp(*assignment, "release=", strlen("release=")) == 0)
+            release = *assignment;
+    return spec->sink_kind->fencing == NULL || job_keeper_uses_etcd(settings, spec) ||
+           strcmp(release, "release=delivered") != 0 ||
+           error_set(error, ERROR_USAGE,
+                     "release=delivered is only for an S3 sink, or for %s in a cluster; give "
+                     "release=spooled, or leave it out",
+                     spec->sink_kind->name);
+}
+
+/* Its texts are to be freed. A new feed of the same name has another folder, and fences this one. */
+static struct head_place place_apart(struct keeper_context context)
+{
+    const struct job_cluster *cluster = context.settings->cluster;
+    if (!job_keeper_uses_etcd(context.settings, context.spec))
+        return (struct head_place){0};
+    char *name = topic_of_table("public", context.spec->name);
+    struct head_place place = {.etcd = cluster->etcd,
+                               .seal = cluster->seal,
+                               .folder = text_format("state/%s/%016" PRIx64, name, context.state_id),
+                               .fence_name = text_format("tidemark-%016" PRIx64 "-%s", cluster->id, name),
+                               .reach = context.spec->sink_kind->fencing->reach};
+    free(name);
+    return place;
+}
 
 static bool start(struct job_keeper *self, struct keeper_context context, int64_t commit_interval_ns,
                   struct takeover_request request, struct error *error)
@@ -16,7 +53,8 @@ static bool start(struct job_keeper *self, struct keeper_context context, int64_
                                          .spool = {platform->disk, context.root},
                                          .label = label,
                                          .bell = settings->bell,
-                                         .runner = platform->deliveries};
+                                         .runner = platform->deliveries,
+                                         .apart = place_apart(context)};
     self->keeper = delivery_open_keeper(stepping, name, commit_interval_ns, error);
     bool is_sound = self->keeper != NULL;
     if (settings->cluster != NULL)
@@ -27,6 +65,8 @@ static bool start(struct job_keeper *self, struct keeper_context context, int64_
     } else {
         job_keeper_close(self);
     }
+    free((char *)stepping.apart.folder);
+    free((char *)stepping.apart.fence_name);
     free(name);
     free(label);
     return is_sound;
@@ -36,14 +76,17 @@ bool job_keeper_begin(struct job_keeper *self, struct keeper_context context,
                       const struct feed_options *options, struct error *error)
 {
     const struct job_spec *spec = context.spec;
+    bool uses_etcd = job_keeper_uses_etcd(context.settings, spec);
     job_keeper_close(self);
-    if (spec->sink_kind->open_store == NULL)
-        return true;
+    if (spec->sink_kind->open_store == NULL && !uses_etcd)
+        return job_keeper_check(context.settings, spec, error);
     self->sources = text_list_copy(&spec->sources);
     struct takeover_request request = {
         .aim = self->has_held && context.settings->cluster == NULL ? AIM_RETURN : AIM_RUN,
         .release = options->release,
-        .release_was_given = options->release_was_given,
+        .is_reconfirmed = self->doubted_term != 0 && context.term > self->doubted_term,
+        .was_kept = context.settings->cluster != NULL && context.was_kept,
+        .release_was_given = options->release_was_given || uses_etcd,
         .may_be_managed = iceberg_catalog_is_named(&spec->options),
         .sources = &self->sources,
         .readers = context.settings->readers,
@@ -56,6 +99,20 @@ void job_keeper_ask(struct job_keeper *self, struct keeper_context context)
 {
     if (context.spec->sink_kind->open_store != NULL)
         start(self, context, 0, (struct takeover_request){.aim = AIM_ASK}, &(struct error){0});
+}
+
+bool job_keeper_forget(struct job_keeper *self, struct keeper_context context)
+{
+    if (!job_keeper_uses_etcd(context.settings, context.spec))
+        return true;
+    struct error error;
+    if (self->keeper == NULL)
+        start(self, context, 0, (struct takeover_request){.aim = AIM_FORGET, .was_kept = true}, &error);
+    if (job_keeper_is_busy(self))
+        return false;
+    if (job_keeper_take_outcome(self, &error) == TAKEOVER_FAILED)
+        log_warning("feed %s leaves its state in etcd: %s", context.spec->name, error.text);
+    return true;
 }
 
 void job_keeper_watch(struct job_keeper *self, struct delivery_status *status)
@@ -83,6 +140,8 @@ static void end_takeover(struct job_keeper *self)
 {
     delivery_close(self->stepper);
     self->stepper = NULL;
+    if (self->takeover.needs_reconfirming)
+        self->doubted_term = self->takeover.request.mandate.term;
     takeover_free(&self->takeover);
     text_list_free(&self->sources);
 }
@@ -120,6 +179,7 @@ bool job_keeper_tell(struct job_keeper *self, struct feed *feed)
     if (self->keeper == NULL || !keeper_read_progress(self->keeper, &self->told))
         return false;
     self->has_held = true;
+    self->doubted_term = 0;
     feed_note_kept(feed, self->told.commit, self->told.release_positions.items);
     return true;
 }
@@ -151,11 +211,16 @@ bool job_keeper_answer_end(struct job_keeper *self, struct feed *feed, const str
         feed_leave(feed, keeper->tenure.has_held && !is_node ? loss : &(struct error){0});
         return true;
     }
+    if (keeper->needs_takeover) {
+        log_warning("%s%s; the feed starts again", keeper->settings.label, cause->text);
+        feed_leave(feed, &(struct error){0});
+        return true;
+    }
     if (cause->kind != ERROR_FATAL || !keeper->can_mend_folder || feed->error.kind != ERROR_NONE ||
         cache_is_whole(keeper->settings.spool))
         return false;
-    log_warning("%s%.*s; the feed goes back to the state in its sink", keeper->settings.label,
-                (int)strcspn(cause->text, ",;"), cause->text);
+    log_warning("%s%.*s; the feed goes back to the state in %s", keeper->settings.label,
+                (int)strcspn(cause->text, ",;"), cause->text, keeper_is_apart(keeper) ? "etcd" : "its sink");
     feed_leave(feed, &(struct error){0});
     return true;
 }

@@ -1,5 +1,5 @@
 /* A job's part in keeping its feed in the sink: the takeover before each run, and the keeper of that run.
- * For a sink that cannot hold a feed, all of this does nothing. */
+ * A cluster keeps a feed to Kafka in etcd instead. For any other sink, all of this does nothing. */
 #pragma once
 
 #include "control/jobs/job_settings.h"
@@ -14,6 +14,7 @@ struct job_keeper {
     struct kept_progress told; /* to the feed */
     bool has_held;             /* in an earlier run, and nobody has stopped the job since */
     bool has_let_go;           /* of its sources, in the last run */
+    uint64_t doubted_term;     /* under which the state in etcd was found missing or older; 0 for none */
 };
 
 /* What it needs of its job. */
@@ -21,14 +22,23 @@ struct keeper_context {
     const struct job_settings *settings;
     const struct job_spec *spec;
     const char *root;
-    uint64_t term; /* in a cluster */
+    uint64_t term; /* in a cluster, as are the next two */
+    uint64_t state_id;
+    bool was_kept;
 };
+
+/* Whether etcd holds the state of such a feed, unless it has release=spooled. */
+bool job_keeper_uses_etcd(const struct job_settings *settings, const struct job_spec *spec);
+/* Refuses release=delivered where nothing can hold the feed. */
+bool job_keeper_check(const struct job_settings *settings, const struct job_spec *spec, struct error *error);
 
 /* Starts a takeover, if the feed needs one before it is opened. The folder is claimed. */
 bool job_keeper_begin(struct job_keeper *self, struct keeper_context context,
                       const struct feed_options *options, struct error *error);
 /* The same, only to ask whether the feed has gone to another writer. */
 void job_keeper_ask(struct job_keeper *self, struct keeper_context context);
+/* Removes an ended feed's state from etcd. It is to be called again until it returns true. */
+bool job_keeper_forget(struct job_keeper *self, struct keeper_context context);
 /* Shows in the status what the takeover waits for. */
 void job_keeper_watch(struct job_keeper *self, struct delivery_status *status);
 /* A takeover is under way. */

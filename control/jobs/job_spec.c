@@ -237,8 +237,10 @@ static bool set_own_option(const struct job_spec *spec, struct feed_options *opt
     const struct option_spec *table = spec->sink_kind->options;
     const struct option_spec *option = table != NULL ? option_find(table, assignment) : NULL;
     option = option != NULL ? option : table_option_find(assignment);
-    if (spec->sink_kind->open_store == NULL && strncmp(assignment, "release=", strlen("release=")) == 0)
-        return error_set(error, ERROR_USAGE, "the option release is only for an S3 sink; leave it out");
+    if (spec->sink_kind->open_store == NULL && spec->sink_kind->fencing == NULL &&
+        strncmp(assignment, "release=", strlen("release=")) == 0)
+        return error_set(error, ERROR_USAGE,
+                         "the option release is only for an S3 sink, or for Kafka; leave it out");
     return option != NULL ? option_assign(option, assignment, NULL, error)
                           : options_set(options, assignment, error);
 }

@@ -53,8 +53,8 @@ static const struct option_spec option_table[] = {
     {"spool_size", OPTION_SIZE, FIELD(spool_size), "256MiB", NULL, FILE_SIZE_MAX,
      "with {names,} or --sink -, sources wait while this much is not delivered"},
     {"release", OPTION_CHOICE, FIELD(release), "delivered", "delivered|spooled", 0,
-     "with S3, where rows must be before their log is released; a feed keeps what it has unless this is "
-     "given"},
+     "with S3, or Kafka in a cluster: where rows must be before their log is released; a feed to S3 keeps "
+     "what it has unless this is given"},
     {"max_row_size", OPTION_SIZE, FIELD(source.max_row_bytes), "64MiB", NULL, ROW_SIZE_MAX,
      "a larger row stops its source"},
     {"scan_connections", OPTION_COUNT, FIELD(source.scan_connections), "2", NULL, SCAN_LANES_MAX,

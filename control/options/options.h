@@ -80,3 +80,10 @@ bool options_check_cores(const struct feed_options *options, uint32_t cores, str
 void options_print_help(FILE *output);
 
 const char *partition_format_name(enum partition_format format);
+
+/* The feed's rows reach the sink before their commit is safe, so another machine may have to give them again.
+ */
+static inline bool options_send_ahead(const struct feed_options *options)
+{
+    return options->is_kept_in_sink && options->sends_messages;
+}

@@ -164,6 +164,7 @@ struct keeper *delivery_open_keeper(struct delivery_settings settings, const cha
 {
     return keeper_open((struct keeper_settings){.open_store = settings.kind->open_store,
                                                 .uri = settings.uri,
+                                                .apart = settings.apart,
                                                 .spool = settings.spool,
                                                 .label = settings.label,
                                                 .name = writer_name,

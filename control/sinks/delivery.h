@@ -6,7 +6,7 @@
  *   1. Nothing is sent unless the spool has passed its audit.
  *   2. A file is in the sink, then in the durable record, and only then deleted.
  *   3. Until it is told to finish, it sends only files that it was told of or found by a recount.
- *   4. With a keeper, it sends only what that has saved. */
+ *   4. With a keeper, it sends only what that has saved, or has saved the reach of. */
 #pragma once
 
 #include "control/commit/commit_summary.h"
@@ -15,7 +15,7 @@
 
 /* Checks the settings and the spool. It changes nothing, and does not reach for the sink. */
 struct delivery *delivery_open(struct delivery_settings settings, struct error *error);
-/* For a sink whose kind has a store, with the same spool, label and runner. */
+/* For a sink whose kind has a store or has its head apart, with the same spool, label and runner. */
 struct keeper *delivery_open_keeper(struct delivery_settings settings, const char *writer_name,
                                     int64_t commit_interval_ns, struct error *error);
 /* One without a destination, whose steps are the takeover's. It is ready once that has met its feed, and ends

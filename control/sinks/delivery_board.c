@@ -22,7 +22,9 @@ struct delivery_board {
     pthread_mutex_t lock; /* guards all that follows */
     pthread_cond_t changed;
     struct backlog backlog;
+    struct round_pace pace;
     bool may_have_files;
+    bool must_be_safe; /* one of their commits */
     bool no_more_files;
     struct text_list expected_topics;
     struct completeness complete; /* after the backlog */
@@ -107,6 +109,7 @@ void board_add_commit(struct delivery_board *self, const struct commit_summary *
     self->complete = completeness_copy(&summary->complete);
     self->high_water = summary->high_water != NEVER ? summary->high_water : 0;
     self->may_have_files = true;
+    self->must_be_safe |= summary->must_be_safe;
     unlock_and_tell(self);
 }
 
@@ -183,8 +186,9 @@ void board_read_completeness(struct delivery_board *self, struct completeness *c
 struct round_aim board_begin_round(struct delivery_board *self)
 {
     lock(self);
-    self->may_have_files = false;
-    struct round_aim aim = {self->no_more_files, self->high_water, completeness_copy(&self->complete)};
+    struct round_aim aim = {self->no_more_files, self->must_be_safe, self->high_water,
+                            completeness_copy(&self->complete)};
+    self->may_have_files = self->must_be_safe = false;
     if (self->keeper != NULL)
         keeper_begin_round(self->keeper);
     unlock(self);
@@ -232,17 +236,22 @@ void board_note_success(struct delivery_board *self)
         log_info("%sthe sink answers again", self->label);
 }
 
-void board_note_delivered(struct delivery_board *self, const struct spooled_file *files, size_t count,
-                          int64_t resolved)
+void board_note_delivered(struct delivery_board *self, const struct spooled_file *files, size_t count)
 {
     lock(self);
-    if (!self->status.defers)
-        self->status.resolved = resolved;
     self->status.delivered_files += count;
     for (size_t index = 0; index < count; index++)
         self->status.delivered_bytes += files[index].bytes;
     unlock(self);
     board_note_success(self);
+}
+
+void board_note_resolved(struct delivery_board *self, int64_t resolved)
+{
+    lock(self);
+    if (!self->status.defers)
+        self->status.resolved = resolved;
+    unlock(self);
 }
 
 void board_note_removed(struct delivery_board *self, const char *path)
@@ -342,9 +351,20 @@ static int64_t due_ns(const struct delivery_board *self, const struct back_off *
         return 0;
     if (back_off != NULL)
         return self->no_more_files != back_off->was_finishing ? 0 : back_off->until_ns;
-    if (self->may_have_files || self->no_more_files)
+    if (self->no_more_files)
         return 0;
+    if (self->may_have_files)
+        return GREATER(self->must_be_safe ? self->pace.awaited_ns : self->pace.commit_ns, 0);
+    if (self->pace.idle_ns != 0)
+        return self->pace.idle_ns;
     return self->keeper != NULL ? tenure_beat_due(&self->keeper->tenure) : NEVER;
+}
+
+void board_set_pace(struct delivery_board *self, struct round_pace pace)
+{
+    lock(self);
+    self->pace = pace;
+    unlock(self);
 }
 
 int64_t board_due(struct delivery_board *self, const struct back_off *back_off)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "control/commit/commit_summary.h"
+#include "control/handover/trail.h"
 #include "control/sinks/delivery_settings.h"
 
 struct delivery_board;
@@ -16,6 +17,7 @@ struct back_off {
 /* What a round is to deliver. */
 struct round_aim {
     bool is_last;
+    bool must_be_safe;  /* a source waits for its commit */
     int64_t high_water; /* once its files are sent; 0 until a commit has told of one */
     struct completeness complete;
 };
@@ -52,9 +54,9 @@ struct text_list board_take_topics(struct delivery_board *self);
 void board_set_ready(struct delivery_board *self, bool is_ready);
 void board_note_movement(struct delivery_board *self);
 void board_note_success(struct delivery_board *self);
-/* These files are in the sink, and the record has this resolved time. */
-void board_note_delivered(struct delivery_board *self, const struct spooled_file *files, size_t count,
-                          int64_t resolved);
+/* These files are in the sink. */
+void board_note_delivered(struct delivery_board *self, const struct spooled_file *files, size_t count);
+void board_note_resolved(struct delivery_board *self, int64_t resolved);
 /* All up to this path have left the spool. */
 void board_note_removed(struct delivery_board *self, const char *path);
 void board_note_reached(struct delivery_board *self, int64_t high_water, const struct completeness *complete);
@@ -74,6 +76,7 @@ void board_note_loss(struct delivery_board *self, const struct error *loss);
 
 /* When they are due: at the end of the back-off, or without one (NULL) once there is work. */
 
+void board_set_pace(struct delivery_board *self, struct round_pace pace);
 int64_t board_due(struct delivery_board *self, const struct back_off *back_off);
 /* Blocks until then. Returns whether the delivery is to finish. */
 bool board_wait(struct delivery_board *self, const struct back_off *back_off);

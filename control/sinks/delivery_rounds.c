@@ -24,6 +24,11 @@ struct delivery_rounds {
     int64_t round_high_water;
     const struct spooled_files *round_files;
 
+    struct trail *trail; /* NULL unless the keeper's head is apart */
+    const struct sink_fencing *fencing;
+    bool must_be_safe; /* a source waits for the trail */
+    int64_t sent_resolved;
+
     pthread_mutex_t storing;
     struct buffer stored; /* the record's file, under that lock; empty until it has one */
 };
@@ -43,8 +48,11 @@ static void beat(struct delivery_rounds *self)
 
 static void note_progress(struct destination_host *host)
 {
-    board_note_movement(board_of(host));
-    beat((struct delivery_rounds *)host);
+    struct delivery_rounds *self = (struct delivery_rounds *)host;
+    board_note_movement(self->board);
+    if (self->trail != NULL)
+        self->keeper->stuck_ns = self->keeper->settings.steady_ns();
+    beat(self);
 }
 
 static void note_trouble(struct destination_host *host, const struct error *trouble)
@@ -124,7 +132,9 @@ static bool confirm(struct destination_host *host, const struct spooled_file *fi
     delivery_record_advance(record, last->path, count);
     if (!store_record(&self->host, error))
         return false;
-    board_note_delivered(self->board, files, count, record->resolved);
+    if (self->trail == NULL)
+        board_note_resolved(self->board, record->resolved);
+    board_note_delivered(self->board, files, count);
     for (const struct spooled_file *file = files; file <= last; file++)
         if (!spool_folder_unlink(self->host.spool, file->path, error))
             return false;
@@ -216,6 +226,47 @@ static bool send_round(struct delivery_rounds *self, const struct spooled_files 
             keeper_leave(self->keeper, error));
 }
 
+static bool save_trail(struct delivery_rounds *self, struct error *error)
+{
+    struct trail *trail = self->trail;
+    if (!trail_save(trail, &self->host.record, error))
+        return false;
+    if (trail->resolved > self->sent_resolved) {
+        if (!self->fencing->resolve(self->destination, trail->resolved, error))
+            return false;
+        board_note_resolved(self->board, self->sent_resolved = trail->resolved);
+    }
+    trail_tell(trail);
+    doorbell_ring(self->bell);
+    return true;
+}
+
+static bool has_rows(const struct spooled_files *files)
+{
+    VECTOR_EACH (file, *files)
+        if (!is_resolved_file(file))
+            return true;
+    return false;
+}
+
+/* One write saves the last round's commit and this one's reach, so a busy feed makes no other. */
+static bool send_ahead(struct delivery_rounds *self, const struct spooled_files *files, bool is_last,
+                       struct error *error)
+{
+    struct destination *destination = self->destination;
+    bool saves_first = has_rows(files);
+    if (!self->fencing->prepare(destination, files, error) || (saves_first && !save_trail(self, error)) ||
+        (files->count > 0 && !destination->send(destination, files, error)) ||
+        !trail_follow(self->trail, &self->host.record, error))
+        return false;
+    if (saves_first && !is_last && !self->must_be_safe && !trail_can_spare_write(self->trail))
+        return true;
+    if (!save_trail(self, error))
+        return false;
+    self->must_be_safe = false;
+    return !is_last || keeper_leave(self->keeper, error);
+}
+
 static bool send_spool(struct delivery_rounds *self, bool is_last, struct error *error)
 {
     struct spooled_files files = {0};
@@ -228,7 +279,7 @@ static bool send_spool(struct delivery_rounds *self, bool is_last, struct error 
                     (self->keeper != NULL && self->keeper->checkpoint.commit != 0);
     if (succeeded && !*self->host.must_stop && has_work) {
         succeeded = (self->is_connected || connect_to_sink(self, &files, error)) &&
-                    send_round(self, &files, is_last, error);
+                    (self->trail != NULL ? send_ahead : send_round)(self, &files, is_last, error);
         self->is_connected = true;
         if (!succeeded)
             look_for_loss(self, &files);
@@ -247,7 +298,14 @@ bool delivery_rounds_run(struct delivery_rounds *self, bool *is_last, struct err
     self->host.complete = aim.complete;
     self->round_high_water = aim.high_water;
     *is_last = aim.is_last;
+    self->must_be_safe |= aim.must_be_safe;
+    if (self->trail != NULL && self->keeper->stuck_ns == NEVER)
+        self->keeper->stuck_ns = self->keeper->settings.steady_ns();
     if (send_spool(self, aim.is_last, error)) {
+        if (self->trail != NULL) {
+            self->keeper->stuck_ns = NEVER;
+            board_set_pace(self->board, trail_pace(self->trail));
+        }
         if (self->is_connected && !*self->host.must_stop)
             board_note_success(self->board);
         return true;
@@ -344,16 +402,26 @@ static struct delivery_rounds *create(const struct delivery_settings *settings, 
                                            .report_tables = report_tables};
     self->bell = settings->bell;
     self->board = board;
+    self->fencing = settings->kind->fencing;
     pthread_mutex_init(&self->storing, NULL);
     return self;
+}
+
+static void adopt_keeper(struct delivery_rounds *self, struct keeper *keeper)
+{
+    self->keeper = keeper;
+    if (keeper_is_apart(keeper))
+        trail_init(self->trail = NEW(struct trail), keeper);
+    self->host.guard = self->trail != NULL ? &self->trail->guard : &keeper->tenure.guard;
+    self->host.fence_name = keeper->settings.apart.fence_name;
 }
 
 struct delivery_rounds *delivery_rounds_open(const struct delivery_settings *settings,
                                              struct delivery_board *board, struct error *error)
 {
     struct delivery_rounds *self = create(settings, board);
-    self->keeper = settings->keeper;
-    self->host.guard = self->keeper != NULL ? &self->keeper->tenure.guard : NULL;
+    if (settings->keeper != NULL)
+        adopt_keeper(self, settings->keeper);
     self->destination = open_destination(self, settings, error);
     if (self->destination == NULL || !adopt_record(self, settings, error)) {
         delivery_rounds_close(self);
@@ -374,6 +442,9 @@ void delivery_rounds_close(struct delivery_rounds *self)
         return;
     if (self->destination != NULL)
         self->destination->destroy(self->destination);
+    if (self->trail != NULL)
+        trail_free(self->trail);
+    free(self->trail);
     delivery_record_free(&self->host.record);
     completeness_free(&self->host.complete);
     pthread_mutex_destroy(&self->storing);

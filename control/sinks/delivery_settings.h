@@ -35,5 +35,6 @@ struct delivery_settings {
     bool is_rescanning;
     struct doorbell *bell; /* rung when it is ready and when it has ended; may be NULL */
     const struct delivery_runner *runner;
-    struct keeper *keeper; /* NULL unless the feed is kept in its sink */
+    struct keeper *keeper;   /* NULL unless the feed is kept in its sink, or apart from it */
+    struct head_place apart; /* only for delivery_open_keeper */
 };

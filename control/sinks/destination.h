@@ -51,7 +51,10 @@ struct destination_host {
     bool is_new;                   /* the feed had no checkpoint when it was opened */
     struct delivery_record record; /* the destination sets its place and topics */
     struct completeness complete;  /* once all of this round's files are sent */
-    struct store_guard *guard;     /* NULL unless the feed is kept in its sink */
+    struct store_guard *guard;     /* NULL unless the feed is kept in its sink, or apart from it */
+    /* Only in the second case. `connect` then fences all others of this name, between two checks of the
+     * guard. */
+    const char *fence_name;
     const atomic_bool *must_stop;
     _Atomic uint64_t metrics[SINK_METRICS_MAX];
 

@@ -10,6 +10,17 @@ enum overlap {
     OVERLAP_NESTED, /* one lies inside the other */
 };
 
+/* Of a sink that cannot hold a feed's state, but can shut out the feed's earlier writers. */
+struct sink_fencing {
+    /* Tries whether the sink answers. With a name, it also fences the writers of that name. */
+    bool (*reach)(const char *uri, const char *fence_name, const atomic_bool *must_stop, struct error *error);
+    /* These two are for a destination whose host has a fence_name, and whose `send` so only confirms RESOLVED
+     * files. The first adds to the record what sending the files will need. The second sends a resolved time.
+     */
+    bool (*prepare)(struct destination *self, const struct spooled_files *files, struct error *error);
+    bool (*resolve)(struct destination *self, int64_t wall, struct error *error);
+};
+
 struct sink_kind {
     /* The rest of its sinks is ://AUTHORITY[/PATH][?NAME=VALUE&...]. NULL unless it has a destination. */
     const char *scheme;
@@ -42,6 +53,7 @@ struct sink_kind {
                                 struct error *error);
     /* NULL unless the sink can hold a feed's state. As store_open. */
     struct store *(*open_store)(const char *uri, const atomic_bool *must_stop, struct error *error);
+    const struct sink_fencing *fencing; /* NULL unless a cluster can keep its feeds' state */
     /* NULL unless its destination has files of its own in the spool. Whether none of those is lost. */
     bool (*has_whole_state)(struct spool spool);
 };

@@ -71,7 +71,7 @@ struct source_start {
     uint64_t position;
     struct buffer token;    /* that came with the position; see struct log_mark */
     struct buffer catalog;  /* empty if the source has not begun */
-    struct span_set chunks; /* those of its unfinished scan that are committed */
+    struct span_set chunks; /* those of its unfinished scan that are committed; the sink may have more */
     /* The newest transaction of which the sink has anything. It is the one that ends at `position`, or a
      * later one. The log is never released past its position. */
     struct witness witness;

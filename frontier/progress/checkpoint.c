@@ -12,6 +12,7 @@ enum source_field {
     SOURCE_TOKEN,
     SOURCE_SCAN_FOLLOWS_GAP,
     SOURCE_TABLE_HOLES,
+    SOURCE_REACH,
 };
 
 enum feed_field {
@@ -105,6 +106,10 @@ static void code_source(struct codec *codec, struct source_checkpoint *source, u
         source->scan_follows_gap = true;
     CODEC_FIELD (codec, SOURCE_TABLE_HOLES, source->table_holes.count > 0)
         table_holes_code(codec, &source->table_holes);
+    CODEC_FIELD (codec, SOURCE_REACH, source->reach.through.wall != 0) {
+        codec_timestamp(codec, &source->reach.through);
+        witness_code(codec, &source->reach.witness);
+    }
     codec_end_fields(codec);
 }
 

@@ -26,6 +26,13 @@ struct witness {
 /* In a part's checkpoint, the name of each source that another part has. No source can be given it. */
 #define SOURCE_ELSEWHERE "://"
 
+/* How far any core has committed a session's log. Unlike the source's spans, it leaves out a tick that the
+ * relay has yet to pass. */
+struct log_reach {
+    struct timestamp through;
+    struct witness witness;
+};
+
 struct source_checkpoint {
     uint32_t id;
     char *name;    /* empty for a feed's only source, if it was given none */
@@ -42,6 +49,7 @@ struct source_checkpoint {
     char *gap;              /* why it needs a rescan, or NULL */
     bool keeps_no_position; /* so it cannot tell that the sink has gone back in time */
     bool scan_follows_gap;  /* the scan that it owes began at a gap */
+    struct log_reach reach; /* all zeros unless the feed sends ahead; see options_send_ahead */
 };
 
 /* No RESOLVED may fall strictly between these walls: a scan was incomplete there. */

@@ -1,1 +1,1 @@
-control_sources += files('sharing.c', 'topic_names.c', 'topics.c')
+control_sources += files('brokers.c', 'sharing.c', 'topic_names.c', 'topics.c')

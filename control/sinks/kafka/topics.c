@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "control/sinks/kafka/brokers.h"
 #include "control/sinks/kafka/sharing.h"
 #include "control/sinks/kafka/topic_names.h"
 #include "control/sinks/sink.h"
@@ -101,8 +102,10 @@ static struct kafka_topic *topic_for(struct topics *self, const char *table_topi
 }
 
 /* A name is stored before a broker hears of it, so that a restart picks the same. */
-static bool name_topics(struct topics *self, const struct spooled_files *files, struct error *error)
+static bool name_topics(struct destination *destination, const struct spooled_files *files,
+                        struct error *error)
 {
+    struct topics *self = (struct topics *)destination;
     struct destination_host *delivery = self->delivery;
     size_t count = self->known.count;
     struct text_list expected = delivery->take_expected_topics(delivery);
@@ -231,11 +234,10 @@ static bool count_partitions(struct topics *self, struct error *error)
     return true;
 }
 
-static bool send_resolved(struct topics *self, const struct spooled_file *file, struct error *error)
+/* `lines` has the RESOLVED file. */
+static bool send_resolved(struct topics *self, struct error *error)
 {
-    self->lines.length = 0;
-    if (!count_partitions(self, error) ||
-        !spool_folder_read(self->delivery->spool, file, 0, READ_SIZE, &self->lines, error))
+    if (!count_partitions(self, error))
         return false;
     struct kafka_message message = {
         slice_of("", 0),
@@ -246,6 +248,23 @@ static bool send_resolved(struct topics *self, const struct spooled_file *file, 
     return true;
 }
 
+static bool send_resolved_file(struct topics *self, const struct spooled_file *file, struct error *error)
+{
+    self->lines.length = 0;
+    return self->delivery->fence_name != NULL ||
+           (spool_folder_read(self->delivery->spool, file, 0, READ_SIZE, &self->lines, error) &&
+            send_resolved(self, error));
+}
+
+static bool resolve(struct destination *destination, int64_t wall, struct error *error)
+{
+    struct topics *self = (struct topics *)destination;
+    char time[TIMESTAMP_TEXT_SIZE];
+    self->lines.length = 0;
+    buffer_printf(&self->lines, "{\"resolved\":\"%s\"}\n", timestamp_format(timestamp_at(wall, 0), time));
+    return send_resolved(self, error) && kafka_flush(self->producer, error);
+}
+
 /* Rows are confirmed before the RESOLVED that follows them is sent, so none is repeated after it. */
 static bool send_to_topics(struct destination *destination, const struct spooled_files *files,
                            struct error *error)
@@ -254,9 +273,10 @@ static bool send_to_topics(struct destination *destination, const struct spooled
     const struct spooled_file *unconfirmed = files->items;
     const struct spooled_file *last = &files->items[files->count - 1];
     uint64_t bytes = 0;
-    bool is_sent = name_topics(self, files, error);
+    bool is_sent = name_topics(destination, files, error);
     for (const struct spooled_file *file = files->items; is_sent && file <= last; file++) {
-        is_sent = is_resolved_file(file) ? send_resolved(self, file, error) : send_rows(self, file, error);
+        is_sent =
+            is_resolved_file(file) ? send_resolved_file(self, file, error) : send_rows(self, file, error);
         bytes += file->bytes;
         if (is_sent && (file == last || is_resolved_file(file) || is_resolved_file(file + 1) ||
                         bytes >= UNCONFIRMED_BYTES_MAX)) {
@@ -286,8 +306,18 @@ static bool claim_topics(struct topics *self, const char *cluster, struct error 
               self->settings.name, self->settings.topic_prefix);
     if (self->delivery->is_new && self->delivery->record.delivered[0] == '\0')
         return error_set(error, sharing.kind, "%s", sharing.text);
-    log_warning("%s%s", self->delivery->label, sharing.text);
+    /* In a cluster it may well be this feed's last writer. */
+    if (self->delivery->fence_name == NULL)
+        log_warning("%s%s", self->delivery->label, sharing.text);
     return true;
+}
+
+/* The first check keeps a replaced writer from fencing its successor, unless it is frozen just then. The
+ * second keeps it from sending anything in that case, and the successor only has to connect again. */
+static bool fence(struct topics *self, struct error *error)
+{
+    struct store_guard *guard = self->delivery->guard;
+    return guard->check(guard, error) && kafka_fence(self->producer, error) && guard->check(guard, error);
 }
 
 /* The brokers' addresses may change, so a cluster is known by its id. */
@@ -312,7 +342,7 @@ static bool connect_to_cluster(struct destination *destination, const struct spo
     }
     VECTOR_EACH (name, record->topics)
         find_or_add(self, *name);
-    return claim_topics(self, cluster, error);
+    return claim_topics(self, cluster, error) && (self->delivery->fence_name == NULL || fence(self, error));
 }
 
 static void disconnect(struct destination *destination)
@@ -329,6 +359,8 @@ static void destroy(struct destination *destination)
     if (self->claim >= 0)
         close(self->claim);
     kafka_settings_free(&self->settings);
+    buffer_free(&self->lines);
+    buffer_free(&self->scratch);
     free(self->identity);
     free(self);
 }
@@ -344,6 +376,8 @@ static struct destination *open_topics(struct destination_host *delivery,
         destroy(&self->destination);
         return NULL;
     }
+    if (delivery->fence_name != NULL)
+        kafka_settings_use_transactions(&self->settings, delivery->fence_name);
     self->identity = text_format("Kafka with topic_prefix=\"%s\"", self->settings.topic_prefix);
     self->destination =
         (struct destination){self->identity, connect_to_cluster, send_to_topics, disconnect, destroy, NULL};
@@ -357,6 +391,8 @@ static bool check_uri(const struct remote_uri *uri, struct error *error)
                      "a Kafka sink is kafka://HOST:PORT[,HOST:PORT...][?NAME=VALUE&...]; a user, a "
                      "password and topic_prefix are settings");
 }
+
+static const struct sink_fencing fencing = {brokers_reach, name_topics, resolve};
 
 const struct sink_kind kafka_sink = {
     .scheme = "kafka",
@@ -372,4 +408,5 @@ const struct sink_kind kafka_sink = {
     .check_uri = check_uri,
     .overlap = topics_overlap,
     .open = open_topics,
+    .fencing = &fencing,
 };

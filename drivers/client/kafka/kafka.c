@@ -10,6 +10,9 @@
 #define METADATA_TIMEOUT_MS 5000
 #define TROUBLE_INTERVAL_NS (3 * SECOND)
 #define POLL_EVERY 1024 /* messages */
+#define FENCE_PATIENCE_NS (10 * SECOND)
+/* So that even a slow link ends one before transaction.timeout.ms. */
+#define TRANSACTION_BYTES_MAX (16 * MIB)
 #define KEY_SHOWN_MAX 200
 #define LOG_LEVEL_DEBUG 7
 /* Before 2.6.1 it repeats its own nonce in a SCRAM login, and Kafka 4 calls that "invalid credentials". */
@@ -23,6 +26,8 @@ struct kafka_producer {
     VECTOR(struct kafka_topic *) topics; /* sorted by name, at a refresh */
     uint64_t sent;
     uint64_t acknowledged;
+    bool is_in_transaction;
+    uint64_t transaction_bytes;
     struct error failure;
     char *complaint; /* the library's last, about a connection; may be NULL */
 };
@@ -45,6 +50,8 @@ static const char *remedy_for(const char *text)
         {RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE, "choose another compression.type"},
         {RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT, "use the message format of Kafka 0.11 or later"},
         {RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE, "use Kafka 0.11 or later"},
+        {RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT,
+         "set the sink's transaction.timeout.ms to at most the brokers' transaction.max.timeout.ms"},
     };
     for (size_t index = 0; index < COUNT_OF(remedies); index++)
         if (strstr(text, rd_kafka_err2str(remedies[index].code)) != NULL)
@@ -73,6 +80,47 @@ static void fail(struct kafka_producer *self, const char *topic, const char *cau
     if (self->failure.kind == ERROR_NONE ||
         (self->failure.kind == ERROR_TRANSIENT && (remedy != NULL || remedy_for(cause) != NULL)))
         explain(self, topic, cause, remedy, &self->failure);
+}
+
+/* Being fenced is transient. It may be a replaced writer's doing, or a timeout's, and only the head can tell.
+ */
+static void fail_for(struct kafka_producer *self, rd_kafka_resp_err_t code, const char *cause)
+{
+    const char *id = self->settings->transactional_id;
+    if (code == RD_KAFKA_RESP_ERR__FENCED && self->failure.kind <= ERROR_TRANSIENT) {
+        error_set(&self->failure, ERROR_TRANSIENT,
+                  "%s has fenced the producer %s: another has used that transactional id, or a transaction "
+                  "outlasted transaction.timeout.ms",
+                  self->settings->name, id);
+    } else if (code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED) {
+        char *remedy = text_format("give this user WRITE and DESCRIBE on the TransactionalId %s, or keep the "
+                                   "feed on its node with release=spooled",
+                                   id);
+        fail(self, NULL, cause, remedy);
+        free(remedy);
+    } else {
+        fail(self, NULL, cause, NULL);
+    }
+}
+
+/* Takes over the library's error, which may be NULL. */
+static void fail_transaction(struct kafka_producer *self, rd_kafka_error_t *fault)
+{
+    if (fault != NULL)
+        fail_for(self, rd_kafka_error_code(fault), rd_kafka_error_string(fault));
+    rd_kafka_error_destroy(fault);
+}
+
+/* Its messages are only reported as purged. Any call on a transaction that has failed gives the cause. */
+static void ask_transaction(struct kafka_producer *self)
+{
+    rd_kafka_error_t *fault = self->is_in_transaction ? rd_kafka_begin_transaction(self->handle) : NULL;
+    if (fault != NULL && rd_kafka_error_code(fault) == RD_KAFKA_RESP_ERR__STATE) {
+        rd_kafka_error_destroy(fault);
+    } else if (fault != NULL) {
+        self->failure.kind = ERROR_NONE;
+        fail_transaction(self, fault);
+    }
 }
 
 static void on_report(rd_kafka_t *handle, const rd_kafka_message_t *message, void *context)
@@ -107,8 +155,7 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *con
     struct kafka_producer *self = context;
     char cause[512];
     if (code == RD_KAFKA_RESP_ERR__FATAL) {
-        rd_kafka_fatal_error(handle, cause, sizeof cause);
-        fail(self, NULL, cause, NULL);
+        fail_for(self, rd_kafka_fatal_error(handle, cause, sizeof cause), cause);
     } else if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION && strstr(reason, "Local: ") == NULL) {
         fail_login(self, reason);
     } else if (code == RD_KAFKA_RESP_ERR__SSL && strstr(reason, "certificate verify failed") != NULL) {
@@ -169,12 +216,64 @@ static bool await(struct kafka_producer *self, uint64_t most, struct error *erro
     /* The reports of the messages that were purged may come before the cause. */
     if (self->failure.kind == ERROR_TRANSIENT)
         rd_kafka_flush(self->handle, WAIT_STEP_MS);
+    if (self->failure.kind == ERROR_TRANSIENT)
+        ask_transaction(self);
     return is_sound(self, error);
+}
+
+/* A call that has timed out goes on in the library, and the next takes it up. */
+static bool await_coordinator(struct kafka_producer *self, rd_kafka_error_t *(*call)(rd_kafka_t *, int),
+                              struct error *error)
+{
+    int64_t deadline_ns = clock_steady_ns() + FENCE_PATIENCE_NS;
+    rd_kafka_error_t *fault;
+    while ((fault = call(self->handle, WAIT_STEP_MS)) != NULL && rd_kafka_error_is_retriable(fault)) {
+        rd_kafka_poll(self->handle, 0);
+        bool is_overdue = clock_steady_ns() >= deadline_ns;
+        if (is_overdue && self->complaint == NULL && self->failure.kind == ERROR_NONE)
+            error_set(
+                &self->failure, ERROR_TRANSIENT,
+                "%s has no coordinator that answers for the transactional id %s (%s); see that as many "
+                "brokers run as transaction.state.log.replication.factor and transaction.state.log.min.isr "
+                "ask for, or keep the feed on its node with release=spooled",
+                self->settings->name, self->settings->transactional_id,
+                rd_kafka_err2str(rd_kafka_error_code(fault)));
+        rd_kafka_error_destroy(fault);
+        if (!is_sound(self, error))
+            return false;
+        if (is_overdue || !self->host->keep_waiting(self->host))
+            return explain_silence(self, "it was stopped", error);
+    }
+    fail_transaction(self, fault);
+    return is_sound(self, error);
+}
+
+bool kafka_fence(struct kafka_producer *self, struct error *error)
+{
+    free(self->complaint);
+    self->complaint = NULL;
+    return await_coordinator(self, rd_kafka_init_transactions, error);
 }
 
 bool kafka_flush(struct kafka_producer *self, struct error *error)
 {
-    return await(self, 0, error);
+    if (!await(self, 0, error) ||
+        (self->is_in_transaction && !await_coordinator(self, rd_kafka_commit_transaction, error)))
+        return false;
+    self->is_in_transaction = false;
+    self->transaction_bytes = 0;
+    return true;
+}
+
+static bool join_transaction(struct kafka_producer *self, struct kafka_message message, struct error *error)
+{
+    if (self->transaction_bytes >= TRANSACTION_BYTES_MAX && !kafka_flush(self, error))
+        return false;
+    self->transaction_bytes += message.key.length + message.value.length;
+    if (self->is_in_transaction)
+        return true;
+    fail_transaction(self, rd_kafka_begin_transaction(self->handle));
+    return self->is_in_transaction = is_sound(self, error);
 }
 
 static int by_name(const void *a, const void *b)
@@ -333,12 +432,13 @@ static bool enqueue(struct kafka_producer *self, const struct kafka_topic *topic
 bool kafka_send(struct kafka_producer *self, struct kafka_topic *topic, int32_t partition,
                 struct kafka_message message, struct error *error)
 {
-    if (!enqueue(self, topic, partition, message, error))
+    if ((self->settings->transactional_id != NULL && !join_transaction(self, message, error)) ||
+        !enqueue(self, topic, partition, message, error))
         return false;
     /* A broker takes any sequence number from a producer that it does not know yet, so a second request
      * could overtake a first that has to be retried. */
     if (!topic->is_opened.items[partition])
-        return topic->is_opened.items[partition] = kafka_flush(self, error);
+        return topic->is_opened.items[partition] = await(self, 0, error);
     if (self->sent % POLL_EVERY == 0)
         rd_kafka_poll(self->handle, 0);
     return self->failure.kind == ERROR_NONE || kafka_flush(self, error);

@@ -1,5 +1,8 @@
 /* An idempotent producer, for one thread. It retries by itself for as long as it takes, so each partition
- * gets a gapless start of what was sent to it. After any error it can only be destroyed. */
+ * gets a gapless start of what was sent to it. After any error it can only be destroyed.
+ *
+ * With a transactional id it sends in transactions, which it begins and ends by itself. They are only there
+ * for the fence: brokers take nothing more from a producer once a later one has called kafka_fence. */
 #pragma once
 
 #include "drivers/client/kafka/kafka_settings.h"
@@ -32,6 +35,8 @@ struct kafka_producer *kafka_connect(const struct kafka_settings *settings, stru
 /* Abandons what is not acknowledged. */
 void kafka_destroy(struct kafka_producer *self);
 const char *kafka_cluster_id(const struct kafka_producer *self);
+/* With a transactional id, before the first message. It aborts an earlier producer's open transaction. */
+bool kafka_fence(struct kafka_producer *self, struct error *error);
 
 /* The producer owns it. Each name is added once. */
 struct kafka_topic *kafka_add_topic(struct kafka_producer *self, const char *name);
@@ -48,5 +53,5 @@ int32_t kafka_partition_of(const struct kafka_topic *topic, struct slice key);
 /* Copies the message. Waits while the producer's queue is full. */
 bool kafka_send(struct kafka_producer *self, struct kafka_topic *topic, int32_t partition,
                 struct kafka_message message, struct error *error);
-/* Waits until all that was sent is acknowledged. */
+/* Waits until all that was sent is acknowledged, and committed. */
 bool kafka_flush(struct kafka_producer *self, struct error *error);

@@ -143,12 +143,19 @@ bool kafka_settings_read(struct kafka_settings *settings, const struct remote_ur
     return valid;
 }
 
+void kafka_settings_use_transactions(struct kafka_settings *settings, const char *name)
+{
+    settings->transactional_id = text_format("%s%s", settings->topic_prefix, name);
+    set_all(settings->conf, &(struct pair){"transactional.id", settings->transactional_id}, 1);
+}
+
 void kafka_settings_free(struct kafka_settings *settings)
 {
     if (settings->conf != NULL)
         rd_kafka_conf_destroy(settings->conf);
     free(settings->name);
     free(settings->topic_prefix);
+    free(settings->transactional_id);
     text_list_free(&settings->secrets);
     *settings = (struct kafka_settings){0};
 }

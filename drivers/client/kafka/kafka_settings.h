@@ -10,6 +10,7 @@
 struct kafka_settings {
     char *name; /* kafka://BROKERS */
     char *topic_prefix;
+    char *transactional_id; /* NULL for a producer without transactions */
     struct rd_kafka_conf_s *conf;
     struct text_list secrets;
 };
@@ -17,6 +18,8 @@ struct kafka_settings {
 /* Refuses a setting that could lose or reorder a row. Free the settings either way. */
 bool kafka_settings_read(struct kafka_settings *settings, const struct remote_uri *uri,
                          enum compression compression, struct error *error);
+/* The id starts with the topics' prefix, so that one pattern of an ACL can cover both. */
+void kafka_settings_use_transactions(struct kafka_settings *settings, const char *name);
 void kafka_settings_free(struct kafka_settings *settings);
 /* A copy of the library's words, on one line and without the secrets. */
 char *kafka_settings_scrub(const struct kafka_settings *settings, const char *text);

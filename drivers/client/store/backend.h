@@ -5,6 +5,9 @@
 
 #include "drivers/disk/disk.h"
 
+struct etcd_address;
+struct seal;
+
 struct store_writer {
     bool (*add)(struct store_writer *self, struct slice bytes, struct error *error);
     bool (*finish)(struct store_writer *self, struct error *error);
@@ -48,6 +51,8 @@ struct store_kind {
 struct store_backend *folder_backend_open(struct disk *disk, const char *root);
 struct store_backend *bucket_backend_open(const char *place, const atomic_bool *must_stop,
                                           struct error *error);
+struct store_backend *etcd_backend_open(const struct etcd_address *address, const struct seal *seal,
+                                        const char *folder, const atomic_bool *must_stop);
 
 /* To be freed. Either part may be empty. */
 static inline char *store_path_join(const char *folder, const char *name)

@@ -1,1 +1,1 @@
-client_sources += files('bucket.c', 'folder.c', 'store.c')
+client_sources += files('bucket.c', 'etcd.c', 'folder.c', 'store.c')

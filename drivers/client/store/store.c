@@ -32,6 +32,12 @@ struct store *store_open_folder(struct disk *disk, const char *root)
     return store_of(folder_backend_open(disk, root), "", true);
 }
 
+struct store *store_open_etcd(const struct etcd_address *address, const struct seal *seal, const char *folder,
+                              const atomic_bool *must_stop)
+{
+    return store_of(etcd_backend_open(address, seal, folder, must_stop), "", true);
+}
+
 struct store *store_open_backend(struct store_backend *backend)
 {
     return store_of(backend, "", true);

@@ -1,11 +1,14 @@
-/* Objects by path, in a folder or under an S3 prefix. Any number of threads may share a store. Every call
- * blocks and makes one attempt: a transient error is worth another. A write that fails may have happened. */
+/* Objects by path, in a folder, under an S3 prefix or in etcd. Any number of threads may share a store. Every
+ * call blocks and makes one attempt: a transient error is worth another. A write that fails may have
+ * happened. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "drivers/disk/disk.h"
 
+struct etcd_address;
+struct seal;
 struct store;
 struct store_backend;
 
@@ -19,6 +22,10 @@ struct store_guard {
 struct store *store_open(const char *place, const atomic_bool *must_stop, struct error *error);
 /* On a disk that every thread of the store may use, such as shared_disk. */
 struct store *store_open_folder(struct disk *disk, const char *root);
+/* Under this folder of the address's prefix, for objects that fit in memory and have no # in their paths.
+ * Borrows the address and the seal. */
+struct store *store_open_etcd(const struct etcd_address *address, const struct seal *seal, const char *folder,
+                              const atomic_bool *must_stop);
 /* Takes over a backend of any kind. */
 struct store *store_open_backend(struct store_backend *backend);
 /* These two share the store's connections, so it must outlive them. */
@@ -56,7 +63,7 @@ bool store_replace(struct store *self, const char *path, struct slice bytes, str
 bool store_put_new(struct store *self, const char *path, struct slice bytes, bool *was_there,
                    struct error *error);
 #define STORE_TEMPORARY ".tidemark-new-"
-/* These two are only for a bucket. `*version` is to be freed, and is NULL for an object that is missing.
+/* These two are not for a folder. `*version` is to be freed, and is NULL for an object that is missing.
  * `contents` may be NULL. */
 bool store_get_version(struct store *self, const char *path, struct buffer *contents, char **version,
                        struct error *error);

@@ -201,7 +201,7 @@ static enum source_event_kind resume_scan(struct session *self, enum etcd_answer
     if (answer == ETCD_COMPACTED) {
         self->host->notice(self->host, true,
                            "etcd has compacted the revision of an unfinished scan, so the scan starts again");
-        return begin_scan(self, self->catalog.scan.truncates || self->start->chunks.count > 0, event);
+        return begin_scan(self, true, event);
     }
     return answer == ETCD_OK ? give_catalog(self, event) : EVENT_ERROR;
 }
