@@ -54,7 +54,8 @@ static bool check_held(struct store_guard *guard, struct error *error)
     bool is_same = found == NULL || own == NULL ? found == own : strcmp(found, own) == 0;
     free(found);
     return is_same ||
-           (own != NULL ? keeper_write_head(keeper, error) : keeper_ask_for_takeover(keeper, error));
+           (keeper->tenure.head.image.checkpoint.length > 0 ? keeper_write_head(keeper, error)
+                                                            : keeper_ask_for_takeover(keeper, error));
 }
 
 void trail_init(struct trail *self, struct keeper *keeper)

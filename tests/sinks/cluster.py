@@ -20,7 +20,7 @@ UNKNOWN_TOPIC = 3
 CONNECTION_CLOSED = -195
 BROKERS = (1, 2, 3)
 
-Message = namedtuple("Message", "topic partition key value")
+Message = namedtuple("Message", "topic partition key value offset")
 
 
 def java_partition(key, partitions):
@@ -56,7 +56,7 @@ class Cluster:
     def read(self, prefix, topic):
         """In order within each partition."""
         lines = self.kcat("-C", "-e", "-o", "beginning", "-X", "fetch.wait.max.ms=10", "-t", prefix + topic)
-        return [Message(topic, message["partition"], message["key"], message["payload"])
+        return [Message(topic, message["partition"], message["key"], message["payload"], message["offset"])
                 for message in map(json.loads, lines.splitlines())]
 
 

@@ -33,8 +33,8 @@ def text(value):
     return struct.pack(">h", len(value)) + value
 
 
-def address(port):
-    return text(b"127.0.0.1") + struct.pack(">i", port)
+def address(port, host="127.0.0.1"):
+    return text(host.encode()) + struct.pack(">i", port)
 
 
 class Session(socketserver.BaseRequestHandler):

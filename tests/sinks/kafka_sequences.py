@@ -13,6 +13,7 @@ from contextlib import suppress
 from tests.sinks.cluster import PRODUCE, MockCluster
 from tests.sinks.kafka_gate import METADATA, address, framed, read_frame, text
 
+FIND_COORDINATOR = 10
 OUT_OF_ORDER_SEQUENCE = 45
 BATCHES_REMEMBERED = 5
 PRODUCER_AT = 43  # in a batch of records
@@ -20,15 +21,23 @@ PRODUCER_AT = 43  # in a batch of records
 Batch = namedtuple("Batch", "topic partition producer epoch sequence count")
 
 
+def take_text(data):
+    """Gives it, empty if it is null, and what follows."""
+    end = 2 + max(struct.unpack_from(">h", data)[0], 0)
+    return data[2:end], data[end:]
+
+
+def body_of(request):
+    return take_text(request[8:])[1]
+
+
 def batch_in(request):
     """librdkafka sends one batch in a request."""
-    version, client_length = struct.unpack_from(">2xh4xh", request)
-    at = 10 + client_length
-    transactional_id, topics, topic_length = struct.unpack_from(">h6xih", request, at)
-    topic, partitions, partition = struct.unpack_from(f">{topic_length}sii", request, at + 14)
-    assert (version, transactional_id, topics, partitions) == (7, -1, 1, 1)
-    return Batch(topic, partition,
-                 *struct.unpack_from(">qhii", request, at + 14 + topic_length + 12 + PRODUCER_AT))
+    _, body = take_text(body_of(request))
+    topic, rest = take_text(body[10:])
+    partitions, partition = struct.unpack_from(">ii", rest)
+    assert (*struct.unpack_from(">2xh", request), *struct.unpack_from(">6xi", body), partitions) == (7, 1, 1)
+    return Batch(topic, partition, *struct.unpack_from(">qhii", rest, 12 + PRODUCER_AT))
 
 
 def answer_head(batch):
@@ -54,8 +63,8 @@ class Session(socketserver.BaseRequestHandler):
 class Front(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, test, cluster, broker):
-        super().__init__(("127.0.0.1", 0), Session)
+    def __init__(self, test, cluster, broker, host):
+        super().__init__((host, 0), Session)
         test.addCleanup(self.server_close)
         self.cluster, self.upstream, self.port = cluster, int(broker.split(":")[1]), self.server_address[1]
         threading.Thread(target=self.serve_forever, args=[0.02]).start()
@@ -63,15 +72,16 @@ class Front(socketserver.ThreadingTCPServer):
 
 
 class SequencedCluster(MockCluster):
-    def __init__(self, test):
+    def __init__(self, test, host="127.0.0.1"):
         super().__init__(test)
+        self.host = host
         self.lock = threading.Lock()
         self.appended = defaultdict(list)  # each producer's batches in a partition, with their answers
         self.answers_to_lose = 0  # the next batches are appended, and then their connection is closed
         self.duplicates = 0
         self.out_of_order = 0
-        self.fronts = [Front(test, self, broker) for broker in self.brokers.split(",")]
-        self.brokers = ",".join(f"127.0.0.1:{front.port}" for front in self.fronts)
+        self.fronts = [Front(test, self, broker, host) for broker in self.brokers.split(",")]
+        self.brokers = ",".join(f"{host}:{front.port}" for front in self.fronts)
 
     def set_all(self, state):
         """Not between an append and its answer, which the proxy has to see."""
@@ -85,8 +95,8 @@ class SequencedCluster(MockCluster):
             with self.lock:
                 return self.produce(request, forward)
         answer = forward(request)
-        for front in self.fronts if kind == METADATA else ():
-            answer = answer.replace(address(front.upstream), address(front.port))
+        for front in self.fronts if kind in (METADATA, FIND_COORDINATOR) else ():
+            answer = answer.replace(address(front.upstream), address(front.port, self.host))
         return answer
 
     def produce(self, request, forward):

@@ -9,9 +9,10 @@ from pathlib import Path
 from tests.feed.generated import failure_line, rows_published
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST, ProgramTest
-from tests.harness.sink import Row, Table, database_contents, decode, parse_time, published_files
+from tests.harness.sink import parse_time, published_files
 from tests.network.appliance import Appliance, free_ports
 from tests.sinks import cluster as kafka
+from tests.sinks.kafka_checks import TopicChecks
 from tests.sinks.kafka_gate import Gate
 from tests.sinks.kafka_sequences import SequencedCluster
 
@@ -20,7 +21,7 @@ ENDLESS = "gen://?rows=100000000&rate=200"
 NOW = ("--until", "now")
 
 
-class KafkaMixin:
+class KafkaMixin(TopicChecks):
     may_be_real = False
     mock = kafka.MockCluster
 
@@ -38,47 +39,9 @@ class KafkaMixin:
         return self.start("run", "--source", source, "--sink", self.uri(settings), "--state", self.state,
                           *flags)
 
-    def read(self, topic):
-        return self.kafka.read(self.prefix, topic)
-
     def check_topic(self, topic):
-        """Asserts the guarantees. Returns the tables that first sightings give, and the repeats' count."""
-        partitions = self.kafka.topics(self.prefix)[topic]
-        resolved, newest, seen, repeats = {}, {}, set(), 0
-        tables = defaultdict(Table)
-        for message in self.read(topic):
-            fields = decode(message.value)
-            if "resolved" in fields:
-                self.assertGreaterEqual(parse_time(fields["resolved"]),
-                                        resolved.get(message.partition, (0, 0)))
-                resolved[message.partition] = parse_time(fields["resolved"])
-                continue
-            source, time = fields.get("source"), parse_time(fields["updated"])
-            self.assertGreater(time, resolved.get(message.partition, (0, 0)),
-                               "a row follows its resolved message")
-            if not fields.get("truncate"):
-                self.assertEqual(json.loads(message.key), [source] * bool(source) + fields["key"])
-                self.assertEqual(message.partition, kafka.java_partition(message.key.encode(), partitions))
-            if (message.partition, message.value) in seen:
-                repeats += 1
-                continue
-            seen.add((message.partition, message.value))
-            self.assertGreaterEqual(time, newest.get((message.partition, message.key), (0, 0)), message)
-            newest[message.partition, message.key] = time
-            tables[source, message.partition].apply(Row(source, topic, time, fields, None))
-        self.assertEqual((len(resolved), len(set(resolved.values()))), (partitions, 1))
         self.assertEqual(published_files(self.state), [])
-        return tables, repeats
-
-    def compare(self, topic, urls, table=None):
-        tables, repeats = self.check_topic(topic)
-        for source, url in urls.items():
-            contents = Table().contents()
-            for (owner, _), part in tables.items():
-                contents.update(part.contents() if owner == source else {})
-            self.assertTrue(contents == database_contents(url)[table or topic],
-                            f"{topic} of {source} differs")
-        return repeats
+        return super().check_topic(topic)
 
 
 class MessageTest(KafkaMixin, DatabaseTest):
