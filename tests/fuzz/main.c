@@ -21,6 +21,8 @@ static const struct target {
     {"request", fuzz_request},
     {"etcd_url", fuzz_etcd_url},
     {"etcd_watch", fuzz_etcd_watch},
+    {"binlog", fuzz_binlog},
+    {"json_diffs", fuzz_json_diffs},
     {"greeting", fuzz_greeting},
     {"sealed", fuzz_sealed},
     {"neighbour", fuzz_neighbour},

@@ -4,6 +4,7 @@ fuzz_sources = files(
     'etcd_targets.c',
     'iceberg_targets.c',
     'main.c',
+    'mysql_targets.c',
     'network_targets.c',
     'parquet_targets.c',
     'reader_targets.c',

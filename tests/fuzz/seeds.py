@@ -9,6 +9,8 @@ from struct import pack
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests/faults/fixtures"
 BIND, MARK, CHUNK_BEGIN, CHUNK_ROW, CHUNK_TRUNCATE, CHUNK_END = range(6, 12)
+# {"a": [1, 2]}, as MySQL stores it.
+BINARY_JSON = pack("<B4HBHc", 0, 1, 22, 11, 1, 2, 12, b"a") + pack("<HHBHBH", 2, 10, 5, 1, 5, 2)
 
 
 def text(value):
@@ -150,6 +152,9 @@ SEEDS = {
              pack("<qBQQ", 10**9, 0, 6, 7) + text(b"") * 2 + text(b"small") + pack("<I", 1) +
              text(b".tidemark/catalog-0-2") + pack("<QQ", 5, 8) + text(b"") + pack("<QB", 0, 0),
              text(b"s3://lake/a") + pack("<4QBB", 1, 2, 3, 4, 0, 0)],
+    "binlog": [path.read_bytes() for path in sorted(ROOT.glob("tests/mysql/logs/*.binlog"))],
+    "json_diffs": [pack("<H", len(BINARY_JSON)) + BINARY_JSON + diffs for diffs in (
+        b"\0\x09$.a[last]\2\4\1\2\6$.a[0]", b'\1\x08$."b\\nc"\3\x0c\1x\1\6$.a[1]\3\5\7\0\2\3$.a')],
     "job": [path.read_bytes() for path in sorted(FIXTURES.glob("*/serve/state/feeds/*"))],
     "keys": [path.read_bytes() for path in sorted(FIXTURES.glob("*/serve/state/keys.json"))],
     "ini": [*((ROOT / "docs" / name).read_bytes() for name in ("tidemark.ini", "appliance.ini")),

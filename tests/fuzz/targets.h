@@ -17,6 +17,8 @@ void fuzz_options(struct slice input);
 void fuzz_request(struct slice input);
 void fuzz_etcd_url(struct slice input);
 void fuzz_etcd_watch(struct slice input);
+void fuzz_binlog(struct slice input);
+void fuzz_json_diffs(struct slice input);
 void fuzz_greeting(struct slice input);
 void fuzz_sealed(struct slice input);
 void fuzz_neighbour(struct slice input);

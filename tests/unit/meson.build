@@ -1,4 +1,5 @@
 unit_sources = files(
+    'binlog_test.cc',
     'checkpoint_test.cc',
     'compression_test.cc',
     'csv_test.cc',
@@ -6,6 +7,7 @@ unit_sources = files(
     'frame_test.cc',
     'frontier_test.cc',
     'geometry_test.cc',
+    'mysql_values_test.cc',
     'name_pattern_test.cc',
     'options_test.cc',
     'parquet_test.cc',

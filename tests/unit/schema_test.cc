@@ -82,7 +82,8 @@ TEST(FileNames, AreReadAsTheyWereWrittenInEveryFormat)
 {
     for (const format *const *each = formats; *each != nullptr; each++)
         for (const std::string &topic : {std::string("a.b%2Dc"), std::string(300, 'x')}) {
-            file_name name = {{1700000000 * SECOND, 1}, false, 26, 11, slice_of(topic.data(), topic.size())};
+            file_name name = {
+                {1700000000 * SECOND, 1}, false, 26, 0, 11, slice_of(topic.data(), topic.size())};
             name.schema = 255;
             name.suffix = slice_of((*each)->suffix, strlen((*each)->suffix));
             name.compression = COMPRESSION_ZSTD;
