@@ -43,3 +43,9 @@ static inline uint8_t *decimal_put(uint8_t *out, uint64_t value)
     }
     return decimal_put_fixed(out, (uint32_t)(value % eight), 8);
 }
+
+static inline uint8_t *decimal_put_signed(uint8_t *out, int64_t value)
+{
+    *out = '-';
+    return decimal_put(out + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value);
+}

@@ -2,13 +2,18 @@
  * power of ten, chosen so that the interval holds at least one integer and at most one multiple of ten. */
 #include "frontier/base/shortest.h"
 
+#include <math.h>
 #include <pthread.h>
 
-#include "frontier/base/memory.h"
+#include "frontier/base/decimal.h"
 
 #define POWER_LEAST (-292)
 #define POWER_MOST 324
 #define LIMBS 20 /* of 64 bits: room for 10^324, and for 128 bits of 10^-292 */
+/* Text has an exponent if its point would lie further than these from the first digit, and outside the
+ * digits. */
+#define POINT_LEAST (-14)
+#define POINT_MOST 15
 
 typedef unsigned __int128 uint128;
 
@@ -106,4 +111,51 @@ struct scientific shortest_of_float(float value)
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return shortest(bits, 23, -149);
+}
+
+static uint8_t *put_zeros(uint8_t *out, int count)
+{
+    return (uint8_t *)memset(out, '0', (size_t)count) + count;
+}
+
+static uint8_t *put_scientific(uint8_t *out, struct scientific number)
+{
+    uint8_t digits[32];
+    int length = (int)(decimal_put(digits, number.digits) - digits);
+    int point = length + number.exponent;
+    bool has_exponent = point < POINT_LEAST || (point > POINT_MOST && point >= length);
+    int whole = has_exponent ? 1 : CLAMPED(point, 0, length);
+    out = mempcpy(out, digits, (size_t)whole);
+    if (!has_exponent)
+        out = put_zeros(out, point <= 0 ? 1 : point - whole);
+    if (whole < length) {
+        *out++ = '.';
+        out = mempcpy(put_zeros(out, whole == 0 ? -point : 0), digits + whole, (size_t)(length - whole));
+    }
+    *out = 'e';
+    return has_exponent ? decimal_put_signed(out + 1, point - 1) : out;
+}
+
+static uint8_t *put_real(uint8_t *out, double value, bool is_single)
+{
+    if (isnan(value))
+        return mempcpy(out, "NaN", 3);
+    *out = '-';
+    out += signbit(value) != 0;
+    if (isinf(value))
+        return mempcpy(out, "Infinity", 8);
+    if (value == 0)
+        return put_zeros(out, 1);
+    return put_scientific(out, is_single ? shortest_of_float((float)fabs(value))
+                                         : shortest_of_double(fabs(value)));
+}
+
+uint8_t *shortest_put_float(uint8_t *out, float value)
+{
+    return put_real(out, value, true);
+}
+
+uint8_t *shortest_put_double(uint8_t *out, double value)
+{
+    return put_real(out, value, false);
 }

@@ -24,7 +24,7 @@ static bool has_its_children(const struct data_type *type)
 static void code_type(struct codec *codec, struct data_type *type, unsigned depth)
 {
     CODEC_ENUM(codec, type->kind, TYPE_MAP);
-    CODEC_ENUM(codec, type->spelling, SPELLING_CLOCK);
+    CODEC_ENUM(codec, type->spelling, SPELLING_SHORTEST);
     codec_u8(codec, &type->delimiter);
     codec_u32(codec, &type->precision);
     codec_u32(codec, (uint32_t *)&type->scale);

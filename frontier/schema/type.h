@@ -37,6 +37,7 @@ enum spelling {
     SPELLING_PARENTHESES, /* (1,,"a b") */
     SPELLING_ARROWS,      /* "a"=>"1", "b"=>NULL */
     SPELLING_CLOCK,       /* an interval as -100:00:00.50, with as many decimals as its precision */
+    SPELLING_SHORTEST,    /* a float as shortest_put_double writes it */
 };
 
 /* A value may not fit its type: a decimal can be NaN, a date's month or day can be 0, and a replayed row can

@@ -3,11 +3,13 @@
 #include <openssl/evp.h>
 
 #include "dataplane/format/parquet/typed_value.h"
+#include "frontier/base/shortest.h"
 
 /* A form is one of these, and then the column's shape. */
 #define FORM_PLAIN '-'
 #define FORM_JSON 'J'
 #define FORM_BASE64 'B'
+#define FORM_SHORTEST 'S'
 #define FORM_UNKNOWN '?'
 #define FORM_CLOCK '0' /* plus its decimals */
 #define CLOCK_DECIMALS_MAX 6
@@ -20,15 +22,22 @@ struct value_printer {
     struct buffer text;
 };
 
+static char form_of(const struct data_type *type)
+{
+    if (is_stored_as_json(type))
+        return FORM_JSON;
+    if (type->kind == TYPE_LIST)
+        type = &type->children.items->type;
+    if (type->spelling == SPELLING_CLOCK)
+        return (char)(FORM_CLOCK + LESSER(type->precision, CLOCK_DECIMALS_MAX));
+    return type->spelling == SPELLING_BASE64     ? FORM_BASE64
+           : type->spelling == SPELLING_SHORTEST ? FORM_SHORTEST
+                                                 : FORM_PLAIN;
+}
+
 char *column_form(const struct column *column)
 {
-    return text_format("%c%s",
-                       is_stored_as_json(&column->type)           ? FORM_JSON
-                       : column->type.spelling == SPELLING_BASE64 ? FORM_BASE64
-                       : column->type.spelling == SPELLING_CLOCK
-                           ? FORM_CLOCK + (int)LESSER(column->type.precision, CLOCK_DECIMALS_MAX)
-                           : FORM_PLAIN,
-                       column->shape);
+    return text_format("%c%s", form_of(&column->type), column->shape);
 }
 
 struct value_printer *value_printer_create(const struct parquet_field *field, const char *form)
@@ -82,6 +91,15 @@ static void print_interval(struct slice items, char form, struct buffer *text)
         buffer_append_byte(text, '0');
 }
 
+static void print_shortest(struct slice value, struct buffer *text)
+{
+    uint8_t *out = buffer_reserve(text, SHORTEST_TEXT_MAX);
+    double real = parquet_real_load(value);
+    out =
+        value.length == sizeof(float) ? shortest_put_float(out, (float)real) : shortest_put_double(out, real);
+    text->length = (size_t)(out - text->data);
+}
+
 static char shape_of_type(enum parquet_type type)
 {
     return type == PARQUET_BOOLEAN                                    ? SHAPE_BOOLEAN
@@ -114,6 +132,8 @@ static void append_value(struct value_printer *self, const struct parquet_field 
         print_binary(value, self->form == FORM_BASE64, &self->text);
     else if (field->children.count > 0)
         print_interval(value, self->form, &self->text);
+    else if (self->form == FORM_SHORTEST && (field->type == PARQUET_FLOAT || field->type == PARQUET_DOUBLE))
+        print_shortest(value, &self->text);
     else
         scalar_print(field, value, &self->text);
     /* The shape knows, for one, that an oid is printed as a string. */

@@ -148,7 +148,7 @@ static uint8_t *put_json_double(uint8_t *out, uint64_t bits)
     memcpy(&real, &bits, sizeof real);
     if (!isfinite(real))
         return NULL;
-    uint8_t *end = put_double(out, real);
+    uint8_t *end = shortest_put_double(out, real);
     for (; out < end; out++)
         if (*out == '.' || *out == 'e')
             return end;
@@ -164,11 +164,11 @@ static uint8_t *put_scalar(uint8_t *out, uint8_t type, struct cursor *value)
         return literal < COUNT_OF(literals) ? (uint8_t *)stpcpy((char *)out, literals[literal]) : NULL;
     }
     case JSON_INT16:
-        return put_signed(out, (int16_t)cursor_integer(value, 2));
+        return decimal_put_signed(out, (int16_t)cursor_integer(value, 2));
     case JSON_INT32:
-        return put_signed(out, (int32_t)cursor_integer(value, 4));
+        return decimal_put_signed(out, (int32_t)cursor_integer(value, 4));
     case JSON_INT64:
-        return put_signed(out, (int64_t)cursor_integer(value, 8));
+        return decimal_put_signed(out, (int64_t)cursor_integer(value, 8));
     case JSON_UINT16:
     case JSON_UINT32:
     case JSON_UINT64:

@@ -126,6 +126,11 @@ void mysql_column_describe(const struct mysql_column *column, struct buffer *tex
         buffer_printf(text, " in %s", column->charset);
 }
 
+static struct data_type float_type(uint32_t bits)
+{
+    return (struct data_type){.kind = TYPE_FLOAT, .spelling = SPELLING_SHORTEST, .precision = bits};
+}
+
 static struct data_type type_of(const struct mysql_column *column)
 {
     struct data_type type = {.kind = kinds[column->kind].type};
@@ -143,13 +148,14 @@ static struct data_type type_of(const struct mysql_column *column)
         break;
     case KIND_FLOAT:
     case KIND_DOUBLE:
+        return float_type(column->kind == KIND_DOUBLE ? 64 : 32);
     case KIND_YEAR:
-        type.precision = column->kind == KIND_DOUBLE ? 64 : column->kind == KIND_FLOAT ? 32 : 16;
+        type.precision = 16;
         break;
     case KIND_VECTOR:
         type.spelling = SPELLING_BRACES;
         type.delimiter = ',';
-        data_type_add_child(&type, "element", (struct data_type){.kind = TYPE_FLOAT, .precision = 32});
+        data_type_add_child(&type, "element", float_type(32));
         break;
     default:
         type.precision = column->scale;

@@ -139,7 +139,7 @@ static bool append_vector(struct slice bytes, struct buffer *text)
         memcpy(&element, bytes.data + offset, sizeof element);
         uint8_t *out = buffer_reserve(text, NUMBER_TEXT_MAX);
         *out = ',';
-        finish(text, put_float(out + (offset > 0), element));
+        finish(text, shortest_put_float(out + (offset > 0), element));
     }
     buffer_append_byte(text, '}');
     return bytes.length % sizeof(float) == 0;
@@ -267,7 +267,8 @@ static uint8_t *put_stored_real(uint8_t *out, struct slice stored)
         double real;
     } value = {.real = 0};
     memcpy(&value, stored.data, stored.length);
-    return stored.length == sizeof(float) ? put_float(out, value.single) : put_double(out, value.real);
+    return stored.length == sizeof(float) ? shortest_put_float(out, value.single)
+                                          : shortest_put_double(out, value.real);
 }
 
 /* A value that is not empty starts with 0 if it was too short to compress. */

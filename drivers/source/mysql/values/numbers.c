@@ -1,14 +1,6 @@
 #include "drivers/source/mysql/values/numbers.h"
 
-#include <math.h>
-
-#include "frontier/base/shortest.h"
-
 #define GROUP_DIGITS 9
-/* MySQL writes an exponent if the point lies further than these from the first digit, and outside the digits.
- */
-#define POINT_LEAST (-14)
-#define POINT_MOST 15
 
 static const uint8_t group_sizes[GROUP_DIGITS + 1] = {0, 1, 1, 2, 2, 3, 3, 4, 4, 4};
 static const uint32_t group_limits[GROUP_DIGITS + 1] = {1,      10,      100,      1000,      10000,
@@ -74,52 +66,4 @@ uint8_t *put_stored_decimal(uint8_t *out, const uint8_t *stored, unsigned digits
         out = put_group(out, take_group(&groups, taken), taken);
     }
     return groups.failed ? NULL : out;
-}
-
-static uint8_t *put_zeros(uint8_t *out, int count)
-{
-    return (uint8_t *)memset(out, '0', (size_t)count) + count;
-}
-
-static uint8_t *put_scientific(uint8_t *out, struct scientific number)
-{
-    uint8_t digits[32];
-    int length = (int)(decimal_put(digits, number.digits) - digits);
-    int point = length + number.exponent;
-    bool has_exponent = point < POINT_LEAST || (point > POINT_MOST && point >= length);
-    int whole = has_exponent ? 1 : CLAMPED(point, 0, length);
-    out = mempcpy(out, digits, (size_t)whole);
-    if (!has_exponent)
-        out = put_zeros(out, point <= 0 ? 1 : point - whole);
-    if (whole < length) {
-        *out++ = '.';
-        out = mempcpy(put_zeros(out, whole == 0 ? -point : 0), digits + whole, (size_t)(length - whole));
-    }
-    *out = 'e';
-    return has_exponent ? put_signed(out + 1, point - 1) : out;
-}
-
-/* Only a VECTOR can hold what is not a number. */
-static uint8_t *put_real(uint8_t *out, double value, bool is_single)
-{
-    if (isnan(value))
-        return mempcpy(out, "NaN", 3);
-    *out = '-';
-    out += signbit(value) != 0;
-    if (isinf(value))
-        return mempcpy(out, "Infinity", 8);
-    if (value == 0)
-        return put_zeros(out, 1);
-    return put_scientific(out, is_single ? shortest_of_float((float)fabs(value))
-                                         : shortest_of_double(fabs(value)));
-}
-
-uint8_t *put_float(uint8_t *out, float value)
-{
-    return put_real(out, value, true);
-}
-
-uint8_t *put_double(uint8_t *out, double value)
-{
-    return put_real(out, value, false);
 }

@@ -120,7 +120,7 @@ static inline uint8_t *put_text(struct row_decoder *self, const struct field *fi
     const struct column_printer *printer = &field->printer;
     switch (printer->method) {
     case PRINT_SIGNED:
-        return put_signed(out, (int64_t)load_high(stored, end) >> spare_bits(stored));
+        return decimal_put_signed(out, (int64_t)load_high(stored, end) >> spare_bits(stored));
     case PRINT_UNSIGNED:
         return decimal_put(out, load_unsigned(stored, end));
     case PRINT_UTF8:

@@ -82,7 +82,7 @@ static uint8_t *put_real(uint8_t *out, enum mysql_kind kind, struct slice text)
         return mempcpy(out, text.data, text.length);
     *(char *)mempcpy(out, text.data, text.length) = '\0';
     double real = strtod((const char *)out, NULL);
-    return kind == KIND_FLOAT ? put_float(out, (float)real) : put_double(out, real);
+    return kind == KIND_FLOAT ? shortest_put_float(out, (float)real) : shortest_put_double(out, real);
 }
 
 /* These need no escapes. NULL for the other kinds. */
