@@ -1,6 +1,7 @@
 control_sources = []
 subdir('api')
 subdir('appliance')
+subdir('cluster')
 subdir('commit')
 subdir('commit/folder')
 subdir('cores')

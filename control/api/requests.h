@@ -8,6 +8,10 @@
 
 #define CONTROL_VERSION 1
 #define REQUEST_SIZE_MAX MIB
+/* Set in a request that one node of a cluster has passed to another. */
+#define FORWARDED_FIELD "forwarded"
+/* Set in a request that is not worth waiting for while its feed moves. */
+#define HURRIED_FIELD "hurried"
 
 /* NULL, with an error, unless the line is a request of this version. */
 json_t *request_parse(struct slice line, struct error *error);

@@ -116,14 +116,18 @@ static void turn_out_the_idlest(struct control_server *self)
         remove_client(self, (size_t)(idlest - self->clients.items));
 }
 
+void control_server_admit(struct control_server *self, struct channel *channel, int64_t now_ns)
+{
+    turn_out_the_idlest(self);
+    *VECTOR_PUSH(self->clients) =
+        (struct client){.id = ++self->last_client, .channel = channel, .served_ns = now_ns};
+}
+
 static unsigned accept_clients(struct control_server *self, int64_t now_ns)
 {
     unsigned accepted = 0;
-    for (int socket; accepted < ACCEPTS_PER_TURN && (socket = unix_accept(self->listener)) >= 0; accepted++) {
-        turn_out_the_idlest(self);
-        *VECTOR_PUSH(self->clients) = (struct client){
-            .id = ++self->last_client, .channel = channel_from_socket(socket), .served_ns = now_ns};
-    }
+    for (int socket; accepted < ACCEPTS_PER_TURN && (socket = unix_accept(self->listener)) >= 0; accepted++)
+        control_server_admit(self, channel_from_socket(socket), now_ns);
     return accepted;
 }
 
@@ -169,7 +173,7 @@ static ssize_t serve(struct control_server *self, struct client *client, int64_t
         return 0;
     if (client->output.length == 0 && !answer_a_line(self, client)) {
         if (client->is_waiting)
-            return 0;
+            return 1;
         ssize_t length = channel->read(channel, buffer_reserve(&client->input, READ_SIZE), READ_SIZE);
         client->input.length += (size_t)GREATER(length, 0);
         return length;

@@ -3,12 +3,16 @@
 #pragma once
 
 #include "control/api/switchboard.h"
+#include "drivers/system/channel.h"
 #include "drivers/system/doorbell.h"
 
 /* Borrows the switchboard. A verb finds who has asked in the request's field "client". */
 struct control_server *control_server_open(const char *path, struct switchboard *switchboard,
                                            struct error *error);
 void control_server_close(struct control_server *self);
+
+/* Takes over a connection that has come by another way. */
+void control_server_admit(struct control_server *self, struct channel *channel, int64_t now_ns);
 
 unsigned control_server_poll(struct control_server *self, int64_t now_ns);
 void control_server_prepare_sleep(const struct control_server *self, struct wait_set *set);

@@ -23,7 +23,12 @@ static json_t *dispatch(void *context, const json_t *request, struct error *erro
             }
             buffer_printf(&known, " %s", verb->name);
         }
-    error_set(error, ERROR_USAGE, "this process has no verb \"%.64s\"; it has:%s", name, buffer_text(&known));
+    if (strncmp(name, "node.", strlen("node.")) == 0 && self->route == NULL)
+        error_set(error, ERROR_FATAL,
+                  "this process is in no cluster; for `serve`, add [cluster] to its configuration");
+    else
+        error_set(error, ERROR_USAGE, "this process has no verb \"%.64s\"; it has:%s", name,
+                  buffer_text(&known));
     buffer_free(&known);
     return NULL;
 }
@@ -68,4 +73,10 @@ void switchboard_forget(struct switchboard *self, const void *context)
     for (size_t index = self->calls.count; index-- > 0;)
         if (self->calls.items[index].asker.context == context)
             VECTOR_REMOVE(self->calls, index);
+}
+
+void switchboard_add_cluster(const struct switchboard *self, json_t *status)
+{
+    if (self->describe_cluster != NULL)
+        json_object_set_new(status, "cluster", self->describe_cluster(self->router));
 }

@@ -22,6 +22,7 @@ struct switchboard {
     size_t table_count;
     /* Answers as a verb does. NULL outside a cluster. */
     json_t *(*route)(void *router, const json_t *request, struct error *error);
+    json_t *(*describe_cluster)(void *router); /* likewise NULL */
     void *router;
     VECTOR(struct open_call) calls;
     uint64_t last_call;
@@ -39,5 +40,7 @@ void switchboard_ask_here(struct switchboard *self, json_t *request, struct aske
  */
 void switchboard_answer(struct switchboard *self, const json_t *request, json_t *result,
                         const struct error *error);
+/* Adds the field "cluster" to a status, if there is one. */
+void switchboard_add_cluster(const struct switchboard *self, json_t *status);
 /* Askers with this context get no more answers. */
 void switchboard_forget(struct switchboard *self, const void *context);

@@ -116,8 +116,7 @@ static json_t *view_held_bytes(const struct feed_status *feed)
     return feed != NULL && feed->held_log.wall != 0 ? json_count(feed->held_log.bytes) : json_null();
 }
 
-/* `feed` is NULL for a concern of the appliance. */
-static json_t *view_concern(const struct concern *concern, const struct feed_status *feed)
+json_t *view_concern(const struct concern *concern, const struct feed_status *feed)
 {
     if (concern->kind == CONCERN_NONE)
         return json_null();

@@ -18,3 +18,5 @@ json_t *view_spans(const struct span_statuses *spans, int64_t now);
 json_t *view_core(const struct appliance_status *status, size_t core);
 /* Takes over the view of its relays. */
 json_t *view_appliance(const struct appliance_status *status, json_t *relays);
+/* `feed` is NULL for a concern of the appliance. */
+json_t *view_concern(const struct concern *concern, const struct feed_status *feed);

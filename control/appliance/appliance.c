@@ -35,6 +35,7 @@ static json_t *take_overview(void *context)
     struct appliance_status status;
     registry_status(&self->registry, DETAIL_ALL, &status);
     json_t *view = overview_of(&status, &self->history, self->started_wall);
+    switchboard_add_cluster(&self->switchboard, view);
     appliance_status_free(&status);
     return view;
 }
@@ -138,8 +139,13 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
                         {core_verbs, &self->registry},
                         {overview_verbs, self},
                         settings.more_verbs}};
-    struct web_settings web = {settings.http, settings.cores, settings.reports->bell,
-                               take_overview, take_tables,    self};
+    struct web_settings web = {settings.http,
+                               settings.cores,
+                               settings.reports->bell,
+                               take_overview,
+                               take_tables,
+                               self,
+                               settings.cluster != NULL ? &self->switchboard : NULL};
     settings.cores->admission.turns_max = settings.concurrent_catch_ups;
     self->link_watch = link_watch_create(error);
     if (settings.links != NULL)
@@ -177,6 +183,11 @@ struct registry *appliance_registry(struct appliance *self)
 struct link_watch *appliance_link_watch(struct appliance *self)
 {
     return self->link_watch;
+}
+
+void appliance_admit(struct appliance *self, struct channel *channel)
+{
+    control_server_admit(self->server, channel, clock_steady_ns());
 }
 
 static unsigned take_reports(struct appliance *self, int64_t now_ns)

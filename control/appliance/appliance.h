@@ -28,6 +28,8 @@ void appliance_close(struct appliance *self);
 struct registry *appliance_registry(struct appliance *self);
 /* For links that do not come from the supply. */
 struct link_watch *appliance_link_watch(struct appliance *self);
+/* Serves another node as it does a client of the control socket. Takes over the channel. */
+void appliance_admit(struct appliance *self, struct channel *channel);
 
 /* One turn, which also takes the cores' reports. Returns the work done. */
 unsigned appliance_poll(struct appliance *self, int64_t now_ns);

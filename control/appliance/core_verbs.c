@@ -19,6 +19,7 @@ static json_t *status(void *context, const json_t *request, struct error *error)
     struct appliance_status snapshot;
     registry_status(context, DETAIL_FEED, &snapshot);
     json_t *view = view_appliance(&snapshot, view_relays(&snapshot.relays));
+    switchboard_add_cluster(((struct registry *)context)->switchboard, view);
     appliance_status_free(&snapshot);
     return view;
 }

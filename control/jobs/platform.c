@@ -38,6 +38,7 @@ const struct platform system_platform = {
     .release = sink_release,
     .open_folder = open_folder,
     .close_folder = close_folder,
+    .remove_spool = spool_folder_remove,
     .lock_reader = folder_lock,
     .unlock_reader = unlock_reader,
     .replace_secret = secret_file_replace,

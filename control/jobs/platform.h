@@ -19,6 +19,7 @@ struct platform {
     /* A claimed folder, with a disk of its own for one run's commits. */
     struct sink_folder (*open_folder)(const char *root);
     void (*close_folder)(struct sink_folder *folder);
+    void (*remove_spool)(const char *root); /* only a cluster calls it */
     /* Keeps `feed tail` out of a spool. Negative while one reads it. */
     int (*lock_reader)(const char *root);
     void (*unlock_reader)(int lock);

@@ -11,6 +11,11 @@ const struct metric metric_table[] = {
     {SCOPE_PROCESS, FORM_GAUGE, "stopping", "stopping", "Whether the process is stopping.", NULL},
     {SCOPE_RELAYS, FORM_GAUGE, "relays_connected", "connected", "Sources that a relay has claimed.", NULL},
     {SCOPE_RELAYS, FORM_COUNTER, "relays_refused_total", "refused_", "Links that were refused.", "reason"},
+    {SCOPE_CLUSTER, FORM_TEXT, "cluster_node", "node", "This node's name.", "node"},
+    {SCOPE_CLUSTER, FORM_GAUGE, "cluster_etcd_up", "etcd_up", "Whether this node reaches etcd.", NULL},
+    {SCOPE_CLUSTER, FORM_GAUGE, "cluster_nodes", "node_count", "Nodes of the cluster.", NULL},
+    {SCOPE_CLUSTER, FORM_GAUGE, "cluster_nodes_up", "nodes_up", "Nodes that have their leases.", NULL},
+    {SCOPE_CLUSTER, FORM_GAUGE, "cluster_feeds_stranded", "feeds_stranded", "Running feeds whose node is down.", NULL},
 
     {SCOPE_FEED, FORM_TEXT, "feed_state", "state", "The feed's state.", "state"},
     {SCOPE_FEED, FORM_GAUGE, "feed_healthy", "healthy",

@@ -6,6 +6,7 @@
 enum metric_scope {
     SCOPE_PROCESS,
     SCOPE_RELAYS,
+    SCOPE_CLUSTER, /* outside one, the metric is left out */
     SCOPE_FEED,
     SCOPE_DELIVERY,
     SCOPE_SOURCE,

@@ -128,6 +128,8 @@ static void write_metric(struct writer *self, const json_t *overview)
         write_samples_of(self, overview);
     } else if (metric->scope == SCOPE_RELAYS) {
         write_samples_of(self, json_object_get(overview, "relays"));
+    } else if (metric->scope == SCOPE_CLUSTER) {
+        write_samples_of(self, json_object_get(overview, "cluster"));
     } else if (metric->scope == SCOPE_CORE) {
         EACH_ELEMENT (core, json_object_get(overview, "cores")) {
             self->labels.length = 0;
@@ -138,8 +140,9 @@ static void write_metric(struct writer *self, const json_t *overview)
         EACH_ELEMENT (feed, json_object_get(overview, "feeds"))
             write_feed(self, feed);
     }
-    if ((metric->form == FORM_GAUGES || metric->scope == SCOPE_CORE || metric->scope == SCOPE_SET_ASIDE ||
-         metric->scope == SCOPE_TABLE || metric->scope == SCOPE_ICEBERG) &&
+    if ((metric->form == FORM_GAUGES || metric->scope == SCOPE_CLUSTER || metric->scope == SCOPE_CORE ||
+         metric->scope == SCOPE_SET_ASIDE || metric->scope == SCOPE_TABLE ||
+         metric->scope == SCOPE_ICEBERG) &&
         self->output->length == first_sample)
         self->output->length = start;
 }

@@ -66,7 +66,7 @@ static void add_counters(json_t *view, const struct feed_status *feed)
                                          feed->delivery->error.kind == ERROR_NONE));
 }
 
-static void add_to_feed(json_t *view, const struct feed_status *feed)
+void overview_add_to_feed(json_t *view, const struct feed_status *feed)
 {
     /* Whoever can reach the HTTP port need not learn where the rows are. */
     json_object_del(view, "sink");
@@ -93,7 +93,8 @@ json_t *overview_of(const struct appliance_status *status, const struct history 
 {
     json_t *view = view_appliance(status, view_relays_counted(&status->relays));
     for (size_t index = 0; index < status->feeds.count; index++)
-        add_to_feed(json_array_get(json_object_get(view, "feeds"), index), &status->feeds.items[index]);
+        overview_add_to_feed(json_array_get(json_object_get(view, "feeds"), index),
+                             &status->feeds.items[index]);
     for (size_t core = 0; core < status->cores.count; core++)
         json_object_update_new(
             json_array_get(json_object_get(view, "cores"), core),

@@ -8,3 +8,5 @@
  * nothing changes afterwards, so another thread may have it. */
 json_t *overview_of(const struct appliance_status *status, const struct history *history,
                     int64_t started_wall);
+/* Turns the view of a feed into what an overview has. */
+void overview_add_to_feed(json_t *view, const struct feed_status *feed);

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 
+#include "control/api/json_fields.h"
 #include "control/api/requests.h"
 #include "control/api/table_views.h"
 #include "control/monitor/metrics.h"
@@ -16,9 +17,12 @@
 /* A snapshot is reused for so many times what it cost, however many clients ask. */
 #define SNAPSHOT_LIFE_PER_COST 50
 
-/* Either part may be empty. */
+#define JOINT_LIFE_NS (500 * MILLISECOND)
+
+/* Any part may be empty. */
 struct snapshot {
-    json_t *overview;
+    json_t *view;
+    char *refusal; /* in its place */
     struct table_lists tables;
 };
 
@@ -29,6 +33,8 @@ struct hatch {
     atomic_bool is_wanted;
     struct snapshot *_Atomic newer;
     struct snapshot *held; /* the server thread's */
+    /* To put to the cluster. The server's thread sets it first, and the control core takes it. */
+    json_t *_Atomic question;
 };
 
 struct web {
@@ -45,17 +51,46 @@ struct web {
 
     struct hatch overview;
     struct hatch tables;
+    struct hatch joint_overview;
+    struct hatch joint_tables;
 };
 
 static void snapshot_destroy(struct snapshot *self)
 {
     if (self == NULL)
         return;
-    json_decref(self->overview);
+    json_decref(self->view);
+    free(self->refusal);
     VECTOR_EACH (list, self->tables)
         table_list_free(list);
     VECTOR_FREE(self->tables);
     free(self);
+}
+
+static void pass_through(struct web *self, struct hatch *hatch, struct snapshot *snapshot)
+{
+    snapshot_destroy(atomic_exchange(&hatch->newer, snapshot));
+    hatch->is_wanted = false;
+    doorbell_ring(self->server_bell);
+}
+
+static void take_answer(void *context, uint64_t is_overview, json_t *result, const struct error *error)
+{
+    struct web *self = context;
+    struct snapshot *snapshot = NEW(struct snapshot);
+    *snapshot = (struct snapshot){.view = json_deep_copy(result),
+                                  .refusal = result == NULL ? text_copy(error->text) : NULL};
+    if (is_overview)
+        self->joint_overview.stale_at_ns = clock_steady_ns() + JOINT_LIFE_NS;
+    pass_through(self, is_overview ? &self->joint_overview : &self->joint_tables, snapshot);
+}
+
+static void put_question(struct web *self, struct hatch *hatch)
+{
+    json_t *question = hatch->is_wanted ? atomic_exchange(&hatch->question, NULL) : NULL;
+    if (question != NULL)
+        switchboard_ask(self->settings.cluster, question,
+                        (struct asker){take_answer, self, hatch == &self->joint_overview});
 }
 
 static void fill_hatch(struct web *self, struct hatch *hatch)
@@ -65,14 +100,12 @@ static void fill_hatch(struct web *self, struct hatch *hatch)
     int64_t began_ns = clock_steady_ns();
     struct snapshot *snapshot = NEW(struct snapshot);
     if (hatch == &self->overview)
-        snapshot->overview = self->settings.take_overview(self->settings.context);
+        snapshot->view = self->settings.take_overview(self->settings.context);
     else
         snapshot->tables = self->settings.take_tables(self->settings.context);
     int64_t life_ns = (clock_steady_ns() - began_ns) * SNAPSHOT_LIFE_PER_COST;
     hatch->stale_at_ns = began_ns + CLAMPED(life_ns, SNAPSHOT_LIFE_MIN_NS, CORE_SILENCE_MAX_NS);
-    snapshot_destroy(atomic_exchange(&hatch->newer, snapshot));
-    hatch->is_wanted = false;
-    doorbell_ring(self->server_bell);
+    pass_through(self, hatch, snapshot);
 }
 
 void web_poll(struct web *self, bool is_stopping, int64_t now_ns)
@@ -85,6 +118,8 @@ void web_poll(struct web *self, bool is_stopping, int64_t now_ns)
         self->is_stopping = true;
     fill_hatch(self, &self->overview);
     fill_hatch(self, &self->tables);
+    put_question(self, &self->joint_overview);
+    put_question(self, &self->joint_tables);
 }
 
 PRINTF_LIKE(2) static bool refuse(struct http_reply *reply, const char *format, ...)
@@ -149,6 +184,34 @@ static bool refresh(struct web *self, struct hatch *hatch, struct http_reply *re
     return reply->status == HTTP_OK;
 }
 
+/* Takes over the question. */
+static void serve_from_cluster(struct web *self, struct hatch *hatch, json_t *question,
+                               struct http_reply *reply)
+{
+    json_object_set_new(question, HURRIED_FIELD, json_true());
+    json_decref(atomic_exchange(&hatch->question, question));
+    if (!refresh(self, hatch, reply))
+        return;
+    if (hatch->held->view == NULL) {
+        reply->status = HTTP_NOT_FOUND;
+        buffer_printf(&reply->body, "%s\n", hatch->held->refusal);
+        return;
+    }
+    reply->content_type = "application/json";
+    append_json_line(&reply->body, json_incref(hatch->held->view));
+}
+
+static json_t *question_of_tables(const struct http_request *request, const char *feed)
+{
+    static const char *const fields[] = {"match", "sort", "offset", "limit"};
+    json_t *question = json_pack("{ss so}", "verb", "feed.tables", "name", json_text(feed));
+    for (size_t index = 0; index < COUNT_OF(fields); index++)
+        if (http_request_argument(request, fields[index]) != NULL)
+            json_object_set_new(question, fields[index],
+                                json_text(http_request_argument(request, fields[index])));
+    return question;
+}
+
 static void serve_page_file(const char *name, struct http_reply *reply)
 {
     for (const struct page_file *file = page_files; file->name != NULL; file++)
@@ -181,6 +244,10 @@ static void serve_tables(struct web *self, const struct http_request *request, s
             append_json_line(&reply->body, view_table_list(list, &query));
             return;
         }
+    if (feed != NULL && self->settings.cluster != NULL) {
+        serve_from_cluster(self, &self->joint_tables, question_of_tables(request, feed), reply);
+        return;
+    }
     reply->status = HTTP_NOT_FOUND;
     buffer_append_text(&reply->body, "there is no such feed; name one as in /tables.json?feed=NAME\n");
 }
@@ -198,12 +265,14 @@ static void answer(struct http_site *site, const struct http_request *request, s
     } else if (strcmp(path, "/metrics") == 0) {
         if (refresh(self, &self->overview, reply)) {
             reply->content_type = METRICS_CONTENT_TYPE;
-            metrics_write(self->overview.held->overview, &reply->body);
+            metrics_write(self->overview.held->view, &reply->body);
         }
+    } else if (strcmp(path, "/overview.json") == 0 && self->settings.cluster != NULL) {
+        serve_from_cluster(self, &self->joint_overview, json_pack("{ss}", "verb", "overview"), reply);
     } else if (strcmp(path, "/overview.json") == 0) {
         if (refresh(self, &self->overview, reply)) {
             reply->content_type = "application/json";
-            append_json_line(&reply->body, json_incref(self->overview.held->overview));
+            append_json_line(&reply->body, json_incref(self->overview.held->view));
         }
     } else if (strcmp(path, "/tables.json") == 0) {
         serve_tables(self, request, reply);
@@ -236,9 +305,13 @@ void web_close(struct web *self)
     doorbell_ring(self->server_bell);
     http_server_stop(self->server);
     doorbell_destroy(self->server_bell);
-    snapshot_destroy(self->overview.newer);
-    snapshot_destroy(self->overview.held);
-    snapshot_destroy(self->tables.newer);
-    snapshot_destroy(self->tables.held);
+    if (self->settings.cluster != NULL)
+        switchboard_forget(self->settings.cluster, self);
+    struct hatch *hatches[] = {&self->overview, &self->tables, &self->joint_overview, &self->joint_tables};
+    for (size_t index = 0; index < COUNT_OF(hatches); index++) {
+        snapshot_destroy(hatches[index]->newer);
+        snapshot_destroy(hatches[index]->held);
+        json_decref(hatches[index]->question);
+    }
     free(self);
 }

@@ -2,8 +2,7 @@
  * that the control core does for them is to take a snapshot when that thread asks, and it never waits. */
 #pragma once
 
-#include <jansson.h>
-
+#include "control/api/switchboard.h"
 #include "control/cores/cores.h"
 #include "control/status/table_list.h"
 
@@ -14,6 +13,7 @@ struct web_settings {
     json_t *(*take_overview)(void *context); /* a new reference */
     struct table_lists (*take_tables)(void *context);
     void *context;
+    struct switchboard *cluster; /* through which the page sees other nodes; NULL outside a cluster */
 };
 
 /* Until the first poll it answers that the process is starting. */

@@ -1,8 +1,5 @@
 #include "control/scheduler/rebalancer.h"
 
-/* What a row costs besides its bytes, as bytes. */
-#define ROW_WEIGHT 100
-
 static void measure(struct rebalancer *self, const struct cores *cores, int64_t now_ns)
 {
     self->loads.count = cores->count;

@@ -5,6 +5,9 @@
 #include "control/feed/feed.h"
 #include "frontier/placement/balancer.h"
 
+/* What a row costs besides its bytes, as bytes. */
+#define ROW_WEIGHT 100
+
 struct feed_list {
     struct feed **items;
     size_t count;

@@ -13,6 +13,8 @@ const char *concern_name(enum concern_kind kind)
         [CONCERN_RELAY_REFUSED] = "relay_refused",
         [CONCERN_PAUSED] = "paused",
         [CONCERN_UNRELEASED] = "unreleased",
+        [CONCERN_NODES_DIFFER] = "nodes_differ",
+        [CONCERN_NODE_DOWN] = "node_down",
         [CONCERN_SET_ASIDE] = "set_aside",
         [CONCERN_ALTER_REFUSED] = "alter_refused",
         [CONCERN_CLOCK_AHEAD] = "clock_ahead",
@@ -22,6 +24,8 @@ const char *concern_name(enum concern_kind kind)
         [CONCERN_SOURCE_DOWN] = "source_down",
         [CONCERN_SINK_FAILING] = "sink_failing",
         [CONCERN_STOPPED_BY_ERROR] = "stopped_by_error",
+        [CONCERN_ETCD_AWAY] = "etcd_away",
+        [CONCERN_NODE_LOST] = "node_lost",
         [CONCERN_CORE_STALLED] = "core_stalled",
     };
     return names[kind];

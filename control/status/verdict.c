@@ -141,13 +141,20 @@ static void judge_lag(struct appliance_status *self)
     self->lag.text = buffer_text(&text);
 }
 
+void feed_tally_describe(const struct feed_tally *tally, struct buffer *text)
+{
+    add_share(text, tally->troubled, tally->feeds, "feed", "in trouble");
+    add_count(text, tally->paused, "feed is paused", "feeds are paused");
+    add_count(text, tally->unreleased, "feed has not released its sources",
+              "feeds have not released their sources");
+}
+
 static void give_verdict(struct appliance_status *self)
 {
-    size_t paused = 0;
-    size_t unreleased = 0;
+    struct feed_tally tally = {.feeds = self->feeds.count, .troubled = self->feeds_troubled};
     VECTOR_EACH (feed, self->feeds) {
-        paused += feed->state == JOB_PAUSED && !feed->is_stopped_by_error;
-        unreleased += feed->releasing.count > 0;
+        tally.paused += feed->state == JOB_PAUSED && !feed->is_stopped_by_error;
+        tally.unreleased += feed->releasing.count > 0;
     }
     self->is_healthy = self->feeds_troubled == 0 && self->of_cores.kind == CONCERN_NONE;
     self->verdict.severity = !self->is_healthy                               ? SEVERITY_TROUBLE
@@ -160,10 +167,7 @@ static void give_verdict(struct appliance_status *self)
         buffer_append_text(&text, self->of_cores.summary);
     else if (self->is_healthy)
         buffer_append_text(&text, self->feeds.count > 0 ? "Healthy" : "No feed yet");
-    add_share(&text, self->feeds_troubled, self->feeds.count, "feed", "in trouble");
-    add_count(&text, paused, "feed is paused", "feeds are paused");
-    add_count(&text, unreleased, "feed has not released its sources",
-              "feeds have not released their sources");
+    feed_tally_describe(&tally, &text);
     if (self->of_relays.kind != CONCERN_NONE)
         buffer_printf(&text, "; %s", self->of_relays.summary);
     self->verdict.text = buffer_text(&text);

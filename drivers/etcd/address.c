@@ -140,7 +140,7 @@ bool etcd_address_parse(struct etcd_address *self, const char *url, struct error
     return parsed;
 }
 
-static bool read_password(struct etcd_address *self, struct error *error)
+bool etcd_address_read_password(struct etcd_address *self, struct error *error)
 {
     char line[PASSWORD_MAX] = "";
     FILE *file = fopen(self->password_file, "re");
@@ -166,7 +166,7 @@ static void default_to(char **field, const char *variable)
 
 bool etcd_address_complete(struct etcd_address *self, struct error *error)
 {
-    if (self->password_file != NULL && !read_password(self, error))
+    if (self->password_file != NULL && !etcd_address_read_password(self, error))
         return false;
     const char *login = getenv("ETCDCTL_USER");
     if (self->user == NULL && login != NULL && *login != '\0') {

@@ -27,6 +27,8 @@ struct etcd_address {
 bool etcd_address_parse(struct etcd_address *self, const char *url, struct error *error);
 /* Takes HOST[:PORT], and returns false for anything else. */
 bool etcd_address_add_member(struct etcd_address *self, const char *text);
+/* From its password_file. */
+bool etcd_address_read_password(struct etcd_address *self, struct error *error);
 /* Takes what the URL left out from the password's file and from etcdctl's variables. */
 bool etcd_address_complete(struct etcd_address *self, struct error *error);
 void etcd_address_free(struct etcd_address *self);

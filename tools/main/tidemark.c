@@ -9,23 +9,14 @@
 
 static const struct subcommand *const run_commands[] = {&run_command, &drop_command, NULL};
 static const struct subcommand *const host_commands[] = {&doctor_command, &setup_command, NULL};
-static const struct subcommand *const operate_commands[] = {&status_command,
-                                                            &top_command,
-                                                            &feed_create_command,
-                                                            &feed_list_command,
-                                                            &feed_show_command,
-                                                            &feed_tables_command,
-                                                            &feed_pause_command,
-                                                            &feed_resume_command,
-                                                            &feed_alter_command,
-                                                            &feed_rescan_command,
-                                                            &feed_cancel_command,
-                                                            &feed_tail_command,
-                                                            &spans_command,
-                                                            &rebalance_command,
-                                                            &core_drain_command,
-                                                            &core_enable_command,
-                                                            NULL};
+static const struct subcommand *const operate_commands[] = {
+    &status_command,      &top_command,         &feed_create_command,
+    &feed_list_command,   &feed_show_command,   &feed_tables_command,
+    &feed_pause_command,  &feed_resume_command, &feed_alter_command,
+    &feed_rescan_command, &feed_cancel_command, &feed_tail_command,
+    &spans_command,       &rebalance_command,   &core_drain_command,
+    &core_enable_command, &node_list_command,   &node_drain_command,
+    &node_enable_command, &node_remove_command, NULL};
 
 static const struct command_group groups[] = {
     {"One feed in one process", run_commands},

@@ -11,6 +11,12 @@
 #define SETTLE_PATIENCE_NS (60 * SECOND)
 #define RELEASE_PATIENCE_NS (3 * SECOND)
 #define START_PATIENCE_NS (2 * SECOND)
+#define FEED_HEADINGS "STATE\tLAG\tROWS/S\tCOMPLETE UP TO\tSLOWEST SOURCE\tSINK"
+
+static void add_node(struct columns *table, const json_t *feed, const char *field)
+{
+    columns_add(table, "%s%s", field_text(feed, field), field_is_true(feed, "movable") ? "" : " (stays)");
+}
 
 void print_feeds(const json_t *feeds)
 {
@@ -18,11 +24,15 @@ void print_feeds(const json_t *feeds)
         puts("There are no feeds; `tidemark feed create` makes one.");
         return;
     }
-    struct columns table = columns_start(7, "FEED\tSTATE\tLAG\tROWS/S\tCOMPLETE UP TO\tSLOWEST SOURCE\tSINK");
+    bool has_nodes = json_object_get(json_array_get(feeds, 0), "node") != NULL;
+    struct columns table =
+        has_nodes ? columns_start(8, "FEED\tNODE\t" FEED_HEADINGS) : columns_start(7, "FEED\t" FEED_HEADINGS);
     EACH_ELEMENT (feed, feeds) {
         const json_t *slowest = json_object_get(feed, "slowest_source");
         const char *name = field_text(slowest, "name");
         columns_add_text(&table, feed, "name");
+        if (has_nodes)
+            add_node(&table, feed, "node");
         columns_add_text(&table, feed, "condition");
         columns_add_seconds(&table, feed, "sink_lag_seconds");
         columns_add_count(&table, feed, "rows_per_second");
@@ -119,6 +129,7 @@ static void print_feed(const json_t *feed)
     } lines[] = {
         {"Feed", "name", columns_add_text},
         {"State", "condition", columns_add_text},
+        {"Node", "node", add_node},
         {"Last error", "error", columns_add_text},
         {"High-water", "high_water", columns_add_time},
         {"Lag", "sink_lag_seconds", columns_add_seconds},
@@ -140,6 +151,8 @@ static void print_feed(const json_t *feed)
     struct columns table = columns_start(2, NULL);
     for (size_t index = 0; index < COUNT_OF(lines); index++) {
         if (strcmp(lines[index].field, "error") == 0 && field_is_true(feed, "error_is_set_aside"))
+            continue;
+        if (lines[index].add == add_node && json_object_get(feed, "node") == NULL)
             continue;
         columns_add(&table, "%s:", lines[index].label);
         lines[index].add(&table, feed, lines[index].field);

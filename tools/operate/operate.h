@@ -6,6 +6,8 @@
 
 /* One line for each feed of a list. */
 void print_feeds(const json_t *feeds);
+/* One line for each node of a cluster. */
+void print_nodes(const json_t *cluster);
 /* A line for each fault of a table that the feed has set aside. */
 void print_set_aside(const json_t *feed, const char *indent);
 /* A line for each of the feed's Iceberg tables that is stopped, unless that is the feed's own error. */
@@ -35,3 +37,5 @@ extern const struct subcommand feed_create_command, feed_list_command, feed_show
     feed_tables_command;
 extern const struct subcommand status_command, top_command, spans_command, rebalance_command,
     core_drain_command, core_enable_command;
+extern const struct subcommand node_list_command, node_drain_command, node_enable_command,
+    node_remove_command;

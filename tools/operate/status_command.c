@@ -158,6 +158,12 @@ static void print_status(const json_t *status)
         print_iceberg_tables(feed);
     }
     putchar('\n');
+    const json_t *cluster = json_object_get(status, "cluster");
+    if (cluster != NULL) {
+        print_nodes(cluster);
+        putchar('\n');
+        print_line("On node %s:", field_text(cluster, "node"));
+    }
     print_cores(json_object_get(status, "cores"));
     if (json_is_object(json_object_get(status, "relays"))) {
         putchar('\n');

@@ -87,9 +87,12 @@ static enum row_envelope envelope_of(const json_t *feed)
 static bool check_readable(const json_t *feed, struct error *error)
 {
     const char *sink = field_text(feed, "sink");
-    return !sink_is_remote(sink_kind_of(sink)) ||
-           error_set(error, ERROR_FATAL, "the feed %s delivers to %s; read its rows there",
-                     field_text(feed, "name"), WITH_SINKS("{places}"));
+    if (sink_is_remote(sink_kind_of(sink)))
+        return error_set(error, ERROR_FATAL, "the feed %s delivers to %s; read its rows there",
+                         field_text(feed, "name"), WITH_SINKS("{places}"));
+    return !json_is_false(json_object_get(feed, "here")) ||
+           error_set(error, ERROR_FATAL, "the feed %s has its files on node %s; run this there",
+                     field_text(feed, "name"), field_text(feed, "node"));
 }
 
 static void follow_feed(struct client *client, json_t **feed, int signals, struct error *error)

@@ -60,6 +60,18 @@ static const struct setting {
     {"relays", "listen", FIELD(listen), value_endpoint,
      .form = "an IPv4 address and a port, such as 10.0.0.1:7400"},
     {"relays", "advertise", FIELD(advertise), value_host_and_port, .form = "HOST:PORT"},
+    {"cluster", "etcd", FIELD(cluster.members), value_etcd_members, .form = ETCD_MEMBERS_FORM},
+    {"cluster", "prefix", FIELD(cluster.prefix), value_text,
+     .form = "the start of its keys, such as /tidemark/"},
+    {"cluster", "node", FIELD(cluster.settings.node), value_node_name, .form = NODE_NAME_FORM},
+    {"cluster", "secret_file", FIELD(cluster.secret_file), value_text, .form = "a file's path"},
+    {"cluster", "lease", FIELD(cluster.settings.lease_ns), value_lease, .form = LEASE_FORM},
+    {"cluster", "cacert", FIELD(cluster.settings.etcd.cacert), value_text, .form = "a file's path"},
+    {"cluster", "cert", FIELD(cluster.settings.etcd.cert), value_text, .form = "a file's path"},
+    {"cluster", "key", FIELD(cluster.settings.etcd.key), value_text, .form = "a file's path"},
+    {"cluster", "user", FIELD(cluster.settings.etcd.user), value_text, .form = "a user's name"},
+    {"cluster", "password_file", FIELD(cluster.settings.etcd.password_file), value_text,
+     .form = "a file's path"},
 };
 
 struct loader {
@@ -101,7 +113,8 @@ static bool refuse_unknown(const struct loader *self, const struct ini_entry *en
                buffer_text(&names));
     else
         refuse(self, entry,
-               "\"%s\" is under [%s]; the sections are [appliance], [port], [relays], [feeds] and [image]",
+               "\"%s\" is under [%s]; the sections are [appliance], [port], [relays], [cluster], [feeds] and "
+               "[image]",
                entry->name, entry->section);
     buffer_free(&names);
     return false;
@@ -218,6 +231,25 @@ static bool settle_network(const struct loader *self)
     return true;
 }
 
+static bool settle_cluster(const struct loader *self)
+{
+    struct cluster_config *cluster = &self->config->cluster;
+    if (!cluster_config_is_given(cluster)) {
+        VECTOR_EACH (entry, self->entries)
+            if (strcmp(entry->section, "cluster") == 0)
+                return refuse(self, entry, "[cluster] needs `etcd`, which takes " ETCD_MEMBERS_FORM);
+        return true;
+    }
+    struct etcd_address *etcd = &cluster->settings.etcd;
+    char **paths[] = {&cluster->secret_file, &etcd->cacert, &etcd->cert, &etcd->key, &etcd->password_file};
+    for (size_t index = 0; index < COUNT_OF(paths); index++)
+        if (*paths[index] != NULL)
+            settle_path(self, paths[index], "");
+    const char *culprit = NULL;
+    return cluster_config_settle(cluster, &culprit, self->error) ||
+           refuse(self, entry_named(self, culprit), "%s", self->error->text);
+}
+
 /* What the fixed parts leave goes to the streams' windows. */
 static bool settle_memory(const struct loader *self)
 {
@@ -253,7 +285,8 @@ bool config_load(struct config *self, const char *path, struct error *error)
     bool is_sound =
         ini_file_read(path, &loader.entries, error) && take_entries(&loader) &&
         image_settings_take(&loader.entries, path, config_has_pci_device(self), &self->image_lines, error) &&
-        settle_appliance(&loader) && settle_network(&loader) && settle_memory(&loader);
+        settle_appliance(&loader) && settle_network(&loader) && settle_cluster(&loader) &&
+        settle_memory(&loader);
     ini_entries_free(&loader.entries);
     return is_sound;
 }
@@ -269,6 +302,7 @@ void config_free(struct config *self)
     free(self->control_socket);
     free(self->device);
     free(self->advertise);
+    cluster_config_free(&self->cluster);
     text_list_free(&self->feed_options);
     text_list_free(&self->image_lines);
 }
@@ -299,8 +333,11 @@ char *config_format(const struct config *self)
                   self->udp_port, self->mtu, self->hugepages ? "yes" : "no");
     if (self->vlan != 0)
         buffer_printf(&text, "vlan = %" PRIu64 "\n", self->vlan);
-    buffer_printf(&text, "\n[relays]\nlisten = %s\nadvertise = %s\n\n[feeds]\n",
-                  endpoint_format(&self->listen, place), self->advertise);
+    buffer_printf(&text, "\n[relays]\nlisten = %s\nadvertise = %s\n", endpoint_format(&self->listen, place),
+                  self->advertise);
+    if (cluster_config_is_given(&self->cluster))
+        cluster_config_format(&self->cluster, &text);
+    buffer_append_text(&text, "\n[feeds]\n");
     VECTOR_EACH (option, self->feed_options)
         buffer_printf(&text, "%.*s = %s\n", (int)strcspn(*option, "="), *option, strchr(*option, '=') + 1);
     VECTOR_EACH (line, self->image_lines)

@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include "drivers/net/port/port.h"
-#include "frontier/base/error.h"
+#include "tools/serve/cluster_config.h"
 
 struct config {
     uint64_t cores;
@@ -26,6 +26,7 @@ struct config {
     struct endpoint listen;
     char *advertise;
 
+    struct cluster_config cluster;
     struct text_list feed_options;
     struct text_list image_lines;
 

@@ -1,4 +1,5 @@
 tidemark_sources += files(
+    'cluster_config.c',
     'commands.c',
     'config.c',
     'config_values.c',

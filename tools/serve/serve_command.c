@@ -1,5 +1,7 @@
 /* tidemark serve: the appliance, for relays on other hosts. */
 #include "control/appliance/appliance.h"
+#include "control/cluster/service/cluster.h"
+#include "control/cluster/service/node_file.h"
 #include "control/cores/watchdog.h"
 #include "control/relays/listener.h"
 #include "drivers/net/dpdk/nic_port.h"
@@ -24,6 +26,7 @@ struct server {
     struct port_queue *sockets[CORES_MAX]; /* where there is no NIC */
     struct relay_listener *listener;
     struct appliance *appliance;
+    struct cluster *cluster; /* NULL outside one */
 };
 
 static struct endpoint endpoint_of_core(const struct config *config, uint32_t core)
@@ -92,17 +95,34 @@ static bool open_appliance(struct server *self, struct error *error)
         .cores = &self->cores,
         .reports = &self->reports,
         .links = &self->listener->supply,
+        .cluster = cluster_for_jobs(self->cluster),
         .more_verbs = relay_listener_verbs(self->listener),
     };
     self->appliance = appliance_open(settings, error);
     return self->appliance != NULL;
 }
 
+static bool prepare_cluster(struct server *self, struct error *error)
+{
+    struct cluster_config *config = &self->config.cluster;
+    if (!cluster_config_is_given(config))
+        return node_file_check_absent(self->config.state_folder, error);
+    if (cluster_config_read_files(config, error))
+        self->cluster = cluster_create(&config->settings);
+    return self->cluster != NULL;
+}
+
+static bool has_ended(const struct server *self)
+{
+    return appliance_has_stopped(self->appliance) &&
+           (self->cluster == NULL || cluster_has_left(self->cluster));
+}
+
 static void run_control_core(struct server *self, struct error *error)
 {
     struct wait_set set = {0};
     struct watchdog watchdog = watchdog_start(&self->cores);
-    for (int64_t next_watch_ns = 0; !appliance_has_stopped(self->appliance);) {
+    for (int64_t next_watch_ns = 0; !has_ended(self);) {
         int64_t now_ns = clock_steady_ns();
         if (stop_signals_came(self->signals))
             appliance_stop(self->appliance);
@@ -116,12 +136,15 @@ static void run_control_core(struct server *self, struct error *error)
         doorbell_arm(self->reports.bell);
         unsigned work = relay_listener_poll(self->listener, now_ns);
         work += appliance_poll(self->appliance, now_ns);
-        if (work > 0 || appliance_has_stopped(self->appliance))
+        work += self->cluster != NULL ? cluster_poll(self->cluster, now_ns, error) : 0;
+        if (work > 0 || has_ended(self))
             continue;
         wait_set_add(&set, self->signals, POLLIN);
         int64_t listener_ns = relay_listener_prepare_sleep(self->listener, now_ns, &set);
         int64_t appliance_ns = appliance_prepare_sleep(self->appliance, now_ns, &set);
-        doorbell_wait(self->reports.bell, &set, LESSER(listener_ns, appliance_ns));
+        int64_t cluster_ns =
+            self->cluster != NULL ? cluster_prepare_sleep(self->cluster, now_ns, &set) : NEVER;
+        doorbell_wait(self->reports.bell, &set, LESSER(LESSER(listener_ns, appliance_ns), cluster_ns));
     }
     VECTOR_FREE(set);
 }
@@ -142,16 +165,19 @@ static void announce(const struct config *config)
 static bool serve(struct server *self, struct error *error)
 {
     if ((self->signals = stop_signals_catch(error)) >= 0 &&
-        (self->reports.bell = doorbell_create(error)) != NULL && open_listener(self, error) &&
-        start_cores(self, error) && open_appliance(self, error)) {
+        (self->reports.bell = doorbell_create(error)) != NULL && prepare_cluster(self, error) &&
+        open_listener(self, error) && start_cores(self, error) && open_appliance(self, error)) {
         /* The keys are read under the appliance's lock on the state folder. */
-        if (key_store_load(&self->listener->keys, self->config.state_folder, error))
+        if (key_store_load(&self->listener->keys, self->config.state_folder, error) &&
+            (self->cluster == NULL || cluster_join(self->cluster, self->appliance, self->listener, error)))
             announce(&self->config);
         else
             appliance_stop(self->appliance);
         run_control_core(self, error);
+        cluster_close(self->cluster);
         appliance_close(self->appliance);
     }
+    cluster_destroy(self->cluster);
     relay_listener_close(self->listener);
     core_threads_join(&self->threads);
     nic_port_destroy(self->nic);
