@@ -264,7 +264,7 @@ static bool write_head(struct takeover *self, struct image *image, enum writer_s
     struct tenure *tenure = &self->keeper->tenure;
     bool is_written = tenure_write(tenure, image, state, error) == TENURE_WRITTEN;
     if (!is_written && tenure->is_lost)
-        error->kind = ERROR_TRANSIENT;
+        error_set(error, ERROR_TRANSIENT, "another writer has just written to %s", sink_of(self));
     return is_written;
 }
 

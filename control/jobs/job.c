@@ -412,7 +412,8 @@ static void finish_run(struct job *self)
     if (goes_back)
         job_alter(self, before, false);
     job_store_or_warn(self);
-    if (has_undelivered(self) && !job_is_settling(self) && !was_replaced)
+    if (has_undelivered(self) && !job_is_settling(self) && !was_replaced &&
+        !(self->settings->cluster != NULL && self->is_stopping && record->is_kept))
         warn_of_undelivered(self);
 }
 

@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TIDEMARK_BUILD", ROOT / "build"))
 # PostgreSQL 18 and DuckDB, where `tools/dev test` could install them.
 EXTRAS = Path(os.environ.get("TIDEMARK_EXTRAS", ROOT / "build/extras"))
-PATIENCE_S = 120
+PATIENCE_S = int(os.environ.get("TIDEMARK_PATIENCE_S", 120))
 FAST = ("--with", "min_checkpoint_frequency=50ms", "--with", "resolved=50ms")
 
 

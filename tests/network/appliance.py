@@ -29,21 +29,28 @@ class Appliance:
     """Belongs to a ProgramTest. Each keyword is a section of the configuration, laid over the defaults.
     `inside` and `relays_inside` are words to put before the programs' commands."""
 
-    def __init__(self, test, inside=(), relays_inside=(), **sections):
+    def __init__(self, test, inside=(), relays_inside=(), folder=None, **sections):
         self.test, self.inside, self.relays_inside = test, inside, relays_inside
-        self.state = test.folder / "state"
-        self.control = test.folder / "control.sock"
-        self.config = test.folder / "tidemark.ini"
+        folder = folder or test.folder
+        self.state = folder / "state"
+        self.control = folder / "control.sock"
+        self.config = folder / "tidemark.ini"
         self.port = free_ports(1 + sections.get("appliance", {}).get("cores", 2))
         defaults = {"appliance": {"cores": 2, "state": self.state, "control": self.control},
                     "port": {"udp_port": self.port + 1},
                     "relays": {"listen": f"127.0.0.1:{self.port}"},
                     "feeds": QUICK_FEEDS}
-        self.config.write_text("".join(
-            f"[{section}]\n" + "".join(f"{name} = {value}\n"
-                                       for name, value in {**settings, **sections.get(section, {})}.items())
-            for section, settings in defaults.items()))
+        self.sections = {name: {**defaults.get(name, {}), **sections.get(name, {})}
+                         for name in {**defaults, **sections}}
+        self.configure()
         self.process = None
+
+    def configure(self, **sections):
+        """Replaces these sections. None takes one out."""
+        self.sections.update(sections)
+        self.config.write_text("".join(
+            f"[{section}]\n" + "".join(f"{name} = {value}\n" for name, value in settings.items())
+            for section, settings in self.sections.items() if settings is not None))
 
     def start(self, **popen):
         self.process = self.test.spawn(*self.inside, BUILD / "tidemark", "serve", "--config", self.config,

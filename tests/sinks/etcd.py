@@ -61,9 +61,9 @@ def row_of(pair):
 
 
 class Member:
-    def __init__(self, test, name, port):
+    def __init__(self, test, name, port, host):
         self.test, self.name, self.port = test, name, port
-        self.address = f"127.0.0.1:{port}"
+        self.address = f"{host}:{port}"
         self.peer_url = f"http://127.0.0.1:{port + 1}"
         self.tls_port = port + 2
         self.data = test.folder / f"etcd-{port}"
@@ -103,11 +103,11 @@ class Member:
 class Etcd:
     """Belongs to a ProgramTest."""
 
-    def __init__(self, test, size=1):
+    def __init__(self, test, size=1, host="127.0.0.1"):
         if shutil.which(ETCD) is None:
             raise unittest.SkipTest("no etcd: apt-get install etcd-server")
         first = free_ports(3 * size)
-        self.members = [Member(test, f"m{index}", first + 3 * index) for index in range(size)]
+        self.members = [Member(test, f"m{index}", first + 3 * index, host) for index in range(size)]
         self.flags = ["--initial-cluster", ",".join(f"{each.name}={each.peer_url}" for each in self.members)]
         # A member that is alone cannot lose an election, however slow the machine.
         beat_ms = 10 if size == 1 else 70

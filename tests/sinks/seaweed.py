@@ -29,7 +29,7 @@ def isolate_environment(home):
 
 
 class Seaweed:
-    def __init__(self, has_catalog=False):
+    def __init__(self, has_catalog=False, host="127.0.0.1"):
         self.program = EXTRAS / "bin/weed"
         if not self.program.exists():
             raise unittest.SkipTest(f"no S3 server: micromamba install -p {EXTRAS} -c conda-forge seaweedfs")
@@ -37,7 +37,7 @@ class Seaweed:
         isolate_environment(self.folder)
         self.port = free_ports(9)
         self.catalog_port = self.port + 8 if has_catalog else 0
-        self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.host, self.endpoint = host, f"http://{host}:{self.port}"
         (self.folder / "identities.json").write_text(json.dumps({"identities": [
             {"name": key, "credentials": [{"accessKey": key, "secretKey": SECRET_KEY}], "actions": actions}
             for key, actions in ((ACCESS_KEY, ["Admin"]), (READ_ONLY_KEY, ["Read", "List"]))]}))
@@ -62,7 +62,7 @@ class Seaweed:
             "server", "-master=false", "-master.telemetry=false", "-dir=.", *ports,
             f"-master.peers=127.0.0.1:{self.port + 2}.{self.port + 3}", "-s3",
             f"-s3.port.iceberg={self.catalog_port}", "-s3.config=identities.json", "-s3.localSocket=s3.sock",
-            "-filer.localSocket=filer.sock")
+            "-filer.localSocket=filer.sock", f"-s3.ip.bind={self.host}")
         self.process.wait_until(self.takes_objects, "the S3 server takes objects")
 
     def takes_objects(self):

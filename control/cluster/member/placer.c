@@ -126,7 +126,7 @@ static int64_t wait_for(const struct round *self, const char *reason, const char
 struct fit {
     struct seat *seat;
     double reach;
-    bool is_shunned; /* it could not reach the sink a moment ago */
+    bool is_shunned; /* it could not reach the sink or a relay a moment ago */
     size_t siblings;
     double share; /* of each core, with the feed */
 };
@@ -237,14 +237,13 @@ static const char *reason_to_move(const struct round *self, const struct roster_
 {
     if (!own.seat->is_open)
         return own.seat->node->is_drained ? "as the first is drained" : "as the first is stopping";
-    if (other.reach < own.reach || other.is_shunned)
+    if (other.reach < own.reach || (other.is_shunned && other.reach == own.reach))
         return NULL;
-    if (field_is_true(json_object_get(own.seat->node->report, "cut_off"), feed->name)) {
+    bool is_cut_off = field_is_true(json_object_get(own.seat->node->report, "cut_off"), feed->name);
+    if (is_cut_off || (other.reach > own.reach && has_lacked_relays(self, feed))) {
         wait_for(self, own.seat->node->name, feed->name, self->now_ns + SHUN_NS);
-        return "as the first cannot reach its sink";
+        return is_cut_off ? "as the first cannot reach its sink" : "where more of its relays are connected";
     }
-    if (other.reach > own.reach)
-        return has_lacked_relays(self, feed) ? "where more of its relays are connected" : NULL;
     return other.siblings < own.siblings ? "to spread its feed" : NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "control/api/json_fields.h"
 #include "control/cluster/member/placer.h"
+#include "control/feed/silence.h"
 
 #define UPDATE_INTERVAL_NS (500 * MILLISECOND)
 #define LOADS_INTERVAL_NS (10 * SECOND)
@@ -93,16 +94,27 @@ static void add_own_feeds(struct reporter *self, json_t *report, const struct re
     self->watched = watched;
 }
 
-static json_t *reach_of(const struct roster *roster, struct link_supply *links)
+/* A link that has gone silent lasts for a while yet, and only a feed that uses it can tell. */
+static size_t count_relays(const struct registry *registry, const struct job_record *record)
+{
+    struct link_supply *links = registry->settings.links;
+    const struct job *job = registry_find(registry, record->spec.name);
+    size_t count = 0;
+    VECTOR_EACH (source, record->spec.sources)
+        count += links->version_of(links, *source) != 0;
+    for (size_t index = 0; job != NULL && job->feed != NULL && index < job->feed->tasks.count; index++)
+        count -= count > 0 && task_is_silent(&job->feed->tasks.items[index]);
+    return count;
+}
+
+static json_t *reach_of(const struct roster *roster, const struct registry *registry)
 {
     json_t *reach = json_object();
     VECTOR_EACH (feed, roster->feeds) {
         const struct job_record *record = &(*feed)->record;
         if ((*feed)->fault != NULL || (record->state > JOB_PAUSED && !slots_are_releasing(&record->slots)))
             continue;
-        size_t count = 0;
-        VECTOR_EACH (source, record->spec.sources)
-            count += links->version_of(links, *source) != 0;
+        size_t count = count_relays(registry, record);
         if (count > 0)
             json_object_set_new(reach, (*feed)->name, json_count(count));
     }
@@ -123,8 +135,7 @@ void reporter_update(struct reporter *self, const struct roster *roster, const s
                   json_count(profile->cores), "sources_max", json_count(profile->sources_max),
                   "lease_seconds", json_integer(profile->lease_ns / SECOND));
     json_object_update_new(report, json_pack("{ss sb so}", "release", TIDEMARK_VERSION, "stopping",
-                                             registry->is_stopping, "reach",
-                                             reach_of(roster, registry->settings.links)));
+                                             registry->is_stopping, "reach", reach_of(roster, registry)));
     add_own_feeds(self, report, registry, now_ns);
     json_decref(self->report);
     self->report = report;
