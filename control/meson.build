@@ -16,6 +16,7 @@ subdir('relays')
 subdir('scheduler')
 subdir('sinks')
 subdir('spool')
+subdir('spread')
 subdir('status')
 
 control_libraries = [dataplane, client_drivers, dependency('jansson'), compiler.find_library('roaring')]

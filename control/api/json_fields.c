@@ -60,6 +60,11 @@ double field_number(const json_t *object, const char *field)
     return json_number_value(json_object_get(object, field));
 }
 
+int64_t field_integer(const json_t *object, const char *field)
+{
+    return json_integer_value(json_object_get(object, field));
+}
+
 bool field_is_true(const json_t *object, const char *field)
 {
     return json_is_true(json_object_get(object, field));

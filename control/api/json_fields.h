@@ -20,6 +20,8 @@ json_t *json_seconds(int64_t duration_ns);
 const char *field_text(const json_t *object, const char *field);
 /* 0 if it is no number. */
 double field_number(const json_t *object, const char *field);
+/* 0 if it is no whole number. */
+int64_t field_integer(const json_t *object, const char *field);
 bool field_is_true(const json_t *object, const char *field);
 
 #define EACH_ELEMENT(element, array)                                                              \

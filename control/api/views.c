@@ -147,6 +147,23 @@ static void add_judgement(json_t *view, const struct feed_status *feed)
                                            json_time(timestamp_at(feed->counters->last_commit_wall, 0))));
 }
 
+static json_t *view_parts(const struct feed_status *feed, bool in_full)
+{
+    json_t *views = json_array();
+    VECTOR_EACH (part, feed->parts) {
+        json_t *sources = in_full ? json_array() : NULL;
+        for (size_t index = 0; in_full && index < part->sources.count; index++)
+            json_array_append_new(sources, json_text(part->sources.items[index]));
+        json_array_append_new(
+            views, json_pack("{si so so so so so so so*}", "file_node", (int)part->file_node, "node",
+                             json_text_or_null(part->node), "condition", json_text(part->condition), "error",
+                             json_text_or_null(part->error), "sink_lag_seconds", json_seconds(part->lag_ns),
+                             "rows_per_second", json_count(part->rows_per_second), "source_count",
+                             json_count(part->sources.count), "sources", sources));
+    }
+    return views;
+}
+
 json_t *view_feed(const struct feed_status *feed, json_t *spec)
 {
     bool in_full = spec != NULL;
@@ -174,6 +191,8 @@ json_t *view_feed(const struct feed_status *feed, json_t *spec)
         add_gauges(view, &feed->gauges);
     }
     json_object_set_new(view, "delivery", view_delivery(feed));
+    if (feed->parts.count > 0)
+        json_object_set_new(view, "parts", view_parts(feed, in_full));
     json_object_update_new(view,
                            view_iceberg_tables(feed, in_full ? TABLES_LISTED_MAX : TABLES_LISTED_BRIEFLY));
     json_object_update_new(view, view_table_times(feed, in_full ? TABLES_LISTED_MAX : TABLES_LISTED_BRIEFLY));

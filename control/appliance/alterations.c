@@ -109,11 +109,10 @@ static struct table_meanings gather_meanings(struct alteration *self)
                     table_meanings_add(&meanings, names->items[index], topics->items[index]);
             continue;
         }
-        const struct source_task *task = find_task(self->job, reply->source);
         struct text_list known = inquiry_known_topics(&self->inquiry, self->job, reply->source);
         table_meanings_guess(&meanings, names, &known);
-        meanings.is_whole &= reply->state != REPLY_MISSING && task != NULL && task->state == TASK_RUNNING &&
-                             task->session.has_caught_up;
+        meanings.is_whole &= reply->state != REPLY_MISSING &&
+                             inquiry_finds_caught_up(&self->inquiry, self->job, reply->source);
         text_list_free(&known);
     }
     return meanings;

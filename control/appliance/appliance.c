@@ -5,22 +5,26 @@
 
 #include "control/api/server.h"
 #include "control/appliance/alterations.h"
+#include "control/appliance/part_verbs.h"
+#include "control/appliance/reviews.h"
 #include "control/appliance/verbs.h"
 #include "control/jobs/job_status.h"
 #include "control/jobs/job_tables.h"
 #include "control/monitor/overview.h"
 #include "control/monitor/web.h"
+#include "control/spread/leader.h"
 #include "drivers/disk/folder_lock.h"
 #include "drivers/system/clock.h"
 
 struct appliance {
     struct registry registry;
     struct alterations alterations;
+    struct reviews reviews;
     struct mailbox *reports;
     struct link_watch *link_watch;
     char *state_folder;
     int lock;
-    struct verb_table verb_tables[5];
+    struct verb_table verb_tables[7];
     struct switchboard switchboard;
     struct control_server *server;
     struct web *web;
@@ -44,7 +48,8 @@ static struct table_lists take_tables(void *context)
 {
     struct table_lists lists = {0};
     VECTOR_EACH (job, ((struct appliance *)context)->registry.jobs)
-        *VECTOR_PUSH(lists) = job_tables(*job);
+        if (!job_is_part(*job))
+            *VECTOR_PUSH(lists) = job_tables(*job);
     return lists;
 }
 
@@ -124,6 +129,8 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
                                   .bell = settings.reports->bell,
                                   .links = settings.links,
                                   .cluster = settings.cluster,
+                                  .open_leader = settings.state_folder != NULL ? leader_open : NULL,
+                                  .switchboard = &self->switchboard,
                                   .on_feed_stopped = settings.on_feed_stopped,
                                   .observer = settings.observer},
                      .sources_max = settings.sources_max,
@@ -131,6 +138,7 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
                      .switchboard = &self->switchboard},
         .switchboard = {.tables = self->verb_tables, .table_count = COUNT_OF(self->verb_tables)},
         .alterations.registry = &self->registry,
+        .reviews.registry = &self->registry,
         .reports = settings.reports,
         .lock = -1,
         .started_wall = clock_wall_ns(),
@@ -138,6 +146,8 @@ struct appliance *appliance_open(struct appliance_settings settings, struct erro
                         {alteration_verbs, &self->alterations},
                         {core_verbs, &self->registry},
                         {overview_verbs, self},
+                        {part_verbs, &self->registry},
+                        {review_verbs, &self->reviews},
                         settings.more_verbs}};
     struct web_settings web = {settings.http,
                                settings.cores,
@@ -166,6 +176,7 @@ void appliance_close(struct appliance *self)
     web_close(self->web);
     control_server_close(self->server);
     alterations_free(&self->alterations);
+    reviews_free(&self->reviews);
     registry_free(&self->registry);
     switchboard_free(&self->switchboard);
     link_watch_destroy(self->link_watch);
@@ -226,12 +237,14 @@ unsigned appliance_poll(struct appliance *self, int64_t now_ns)
     link_watch_look(self->link_watch, now_ns, sources_await_turns);
     if (self->server != NULL)
         work += control_server_poll(self->server, now_ns);
+    work += reviews_poll(&self->reviews, now_ns);
     work += alterations_poll(&self->alterations, now_ns);
     for (size_t index = self->registry.jobs.count; index-- > 0;) {
         struct job *job = self->registry.jobs.items[index];
         if (self->registry.is_stopping)
             job_stop(job, false);
-        if (job->record.is_ephemeral && sweep_ephemeral(self, job))
+        if ((job->record.is_ephemeral && sweep_ephemeral(self, job)) ||
+            (job->record.is_discarded && job->settings->cluster == NULL))
             registry_remove(&self->registry, job);
         else
             work += job_poll(job, now_ns);
@@ -250,6 +263,8 @@ int64_t appliance_prepare_sleep(const struct appliance *self, int64_t now_ns, st
     int64_t links_sleep_ns = link_watch_prepare_sleep(self->link_watch, now_ns, set);
     int64_t alterations_sleep_ns = alterations_prepare_sleep(&self->alterations, set);
     int64_t sleep_ns = LESSER(self->next_round_ns - now_ns, LESSER(links_sleep_ns, alterations_sleep_ns));
+    int64_t reviews_sleep_ns = reviews_prepare_sleep(&self->reviews, set);
+    sleep_ns = LESSER(sleep_ns, reviews_sleep_ns);
     if (self->server != NULL)
         control_server_prepare_sleep(self->server, set);
     VECTOR_EACH (job, self->registry.jobs) {

@@ -55,16 +55,19 @@ static json_t *tables(void *context, const json_t *request, struct error *error)
 static json_t *spans(void *context, const json_t *request, struct error *error)
 {
     struct registry *self = context;
-    const struct job *only = NULL;
-    if (json_object_get(request, "feed") != NULL &&
-        (only = registry_require(self, request, "feed", error)) == NULL)
+    const char *only = json_string_value(json_object_get(request, "feed"));
+    bool has_part = false; /* its leader may be on another node */
+    VECTOR_EACH (job, self->jobs)
+        has_part |= only != NULL && job_is_part(*job) && strcmp(job_feed_name(*job), only) == 0;
+    if (json_object_get(request, "feed") != NULL && !has_part &&
+        registry_require(self, request, "feed", error) == NULL)
         return NULL;
     json_int_t limit = json_integer_value(json_object_get(request, "limit"));
     struct span_query query = {.lagging_only = json_is_true(json_object_get(request, "lagging")),
                                .limit = limit > 0 ? (size_t)LESSER(limit, SPANS_SHOWN_MAX) : SPANS_SHOWN,
                                .now = clock_wall_ns()};
     VECTOR_EACH (job, self->jobs)
-        if ((*job)->feed != NULL && (only == NULL || *job == only))
+        if ((*job)->feed != NULL && (only == NULL || strcmp(job_feed_name(*job), only) == 0))
             job_spans(*job, &query);
     json_t *views = view_spans(&query.spans, query.now);
     VECTOR_FREE(query.spans);
@@ -78,7 +81,7 @@ static json_t *view_move(const struct registry *self, const struct source_task *
     const char *topic = "";
     VECTOR_EACH (job, self->jobs)
         if ((*job)->feed != NULL && &(*job)->feed->context == task->context)
-            feed = (*job)->record.spec.name;
+            feed = job_feed_name(*job);
     VECTOR_EACH (table, task->context->ledger->catalogs.items[task->id].catalog.tables)
         if (range_key(task->id, table->id, 0) == range->key - range->key % TABLE_RANGES)
             topic = table->topic;

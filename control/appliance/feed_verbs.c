@@ -6,15 +6,21 @@
 #include "control/appliance/registry.h"
 #include "control/appliance/verbs.h"
 #include "control/jobs/job_status.h"
+#include "control/spread/lineup.h"
 #include "drivers/disk/spool_folder.h"
 #include "drivers/system/log.h"
 
-static bool check_room(const struct registry *self, const struct job *changed, size_t sources,
+/* A node of a cluster is asked only for one part's share. */
+static bool check_room(const struct registry *self, const struct job *changed, const struct job_spec *spec,
                        struct error *error)
 {
-    VECTOR_EACH (job, self->jobs)
-        sources +=
-            *job != changed && (*job)->record.state == JOB_RUNNING ? (*job)->record.spec.sources.count : 0;
+    size_t nodes = self->settings.cluster != NULL ? job_spec_nodes(spec) : 1;
+    size_t sources = (spec->sources.count + nodes - 1) / nodes;
+    VECTOR_EACH (job, self->jobs) {
+        bool is_changed = changed != NULL && strcmp(job_feed_name(*job), changed->record.spec.name) == 0;
+        if (!is_changed && (*job)->record.state == JOB_RUNNING && (*job)->leader == NULL)
+            sources += (*job)->record.spec.sources.count;
+    }
     uint32_t most = self->sources_max;
     return most == 0 || sources <= most ||
            error_set(error, ERROR_FATAL,
@@ -56,7 +62,8 @@ static bool check_sinks_are_apart(const struct job_spec *spec, const struct job_
 {
     const struct sink_kind *kind = spec->sink_kind;
     const struct job_spec *other = &record->spec;
-    bool holds_sink = record->state <= JOB_FAILED || slots_are_releasing(&record->slots);
+    bool holds_sink = other->part_of == NULL && (record->state <= JOB_FAILED || job_record_leads(record) ||
+                                                 slots_are_releasing(&record->slots));
     enum overlap overlap = holds_sink && other->sink_kind == kind && kind->overlap != NULL
                                ? kind->overlap(spec->sink_uri, other->sink_uri)
                                : OVERLAP_NONE;
@@ -112,8 +119,12 @@ static bool check_new_job(const struct registry *self, const struct job_spec *sp
     if (self->settings.state_folder == NULL)
         return error_set(error, ERROR_FATAL,
                          "`tidemark run` has only its one feed; `tidemark serve` takes more");
+    if (spec->part_of != NULL || is_name_of_part(spec->name))
+        return error_set(error, ERROR_USAGE,
+                         "a name that ends like #1.2 is kept for the parts of feeds; choose another");
     if (old != NULL &&
-        (!job_has_ended(old) || old->feed != NULL || job_is_releasing(old) || old->record.is_ephemeral))
+        (!job_has_ended(old) || old->feed != NULL || (old->leader != NULL && job_is_settling(old)) ||
+         job_is_releasing(old) || old->record.is_ephemeral))
         return error_set(
             error, ERROR_FATAL,
             "there is already a feed %s; choose another name, or cancel it and let it release its sources",
@@ -135,8 +146,7 @@ static bool check_new_job(const struct registry *self, const struct job_spec *sp
     if (!goes_on && !check_sink_is_free(self, spec, old, error))
         return false;
     struct feed_options options;
-    bool sound =
-        check_options(self, spec, &options, error) && check_room(self, NULL, spec->sources.count, error);
+    bool sound = check_options(self, spec, &options, error) && check_room(self, NULL, spec, error);
     options_free(&options);
     return sound;
 }
@@ -160,6 +170,8 @@ static json_t *create(void *context, const json_t *request, struct error *error)
                                 .serial = old != NULL ? old->record.serial : 0};
     struct job *job = job_create(&self->settings, record, NULL);
     job_set_reader(job, (uint64_t)json_integer_value(json_object_get(request, "client")));
+    if (old != NULL)
+        job_inherit_parts(job, old);
     if (!job_open(job, error)) {
         job_destroy(job);
         return NULL;
@@ -174,7 +186,8 @@ static json_t *list(void *context, const json_t *request, struct error *error)
     (void)request, (void)error;
     json_t *feeds = json_array();
     VECTOR_EACH (job, ((struct registry *)context)->jobs)
-        json_array_append_new(feeds, view_job(*job, false));
+        if (!job_is_part(*job))
+            json_array_append_new(feeds, view_job(*job, false));
     return feeds;
 }
 
@@ -233,7 +246,7 @@ static json_t *pause_feed(void *context, const json_t *request, struct error *er
 static json_t *resume(void *context, const json_t *request, struct error *error)
 {
     struct job *job = verbs_require_live_job(context, request, error);
-    if (job == NULL || !check_room(context, job, job->record.spec.sources.count, error))
+    if (job == NULL || !check_room(context, job, &job->record.spec, error))
         return NULL;
     set_state(job, JOB_RUNNING);
     return store_and_show(job, error);
@@ -257,7 +270,7 @@ static json_t *rescan(void *context, const json_t *request, struct error *error)
     struct text_list tables = {0};
     bool valid = job != NULL && json_read_texts(request, "sources", &named, error) &&
                  json_read_texts(request, "tables", &tables, error) &&
-                 check_room(context, job, job->record.spec.sources.count, error);
+                 check_room(context, job, &job->record.spec, error);
     text_list_drop_repeats(&named);
     VECTOR_EACH (source, named)
         if (valid && !text_list_has(&job->record.spec.sources, *source))
@@ -290,13 +303,43 @@ static bool check_end_is_ahead(const struct job *job, int64_t end_time, struct e
                                  timestamp_format_iso(high_water.wall, time));
 }
 
+static bool is_same_sink(const struct job_spec *one, const struct job_spec *other)
+{
+    char *left = sink_label(one->sink);
+    char *right = sink_label(other->sink);
+    bool is_same = strcmp(left, right) == 0;
+    free(left);
+    free(right);
+    return is_same;
+}
+
+static bool check_spreading(const struct job *job, const struct job_spec *altered, struct error *error)
+{
+    if (job->leader != NULL)
+        return is_same_sink(&job->record.spec, altered) ||
+               error_set(error, ERROR_FATAL,
+                         "the feed delivers to %s; only that sink's settings can be altered",
+                         job->record.spec.sink);
+    if (job_spec_nodes(altered) == 1)
+        return true;
+    if (job->settings->open_leader == NULL)
+        return error_set(error, ERROR_USAGE, RUN_HAS_ONE_NODE);
+    bool has_begun = false;
+    VECTOR_EACH (slot, job->record.slots)
+        has_begun |= slot->is_used;
+    return job->record.is_kept || !has_begun ||
+           error_set(error, ERROR_FATAL,
+                     "only a feed that its bucket holds can be spread; give it release=delivered, let it "
+                     "run, and then give nodes");
+}
+
 bool verbs_check_alteration(const struct registry *self, const struct job *job,
                             const struct job_spec *altered, struct error *error)
 {
     struct feed_options before;
     struct feed_options after;
     job_spec_options(&job->record.spec, self->settings.default_options, &before, error);
-    bool sound = check_options(self, altered, &after, error) &&
+    bool sound = check_options(self, altered, &after, error) && check_spreading(job, altered, error) &&
                  job_spool_check_sink(&job->spool, altered, &after, error);
     bool was_export = before.source.initial_scan == INITIAL_SCAN_ONLY;
     if (sound && (before.partition_format != after.partition_format ||
@@ -320,8 +363,7 @@ bool verbs_check_alteration(const struct registry *self, const struct job *job,
                 error, ERROR_FATAL,
                 "the source %s is still being released; add it again once its relay has done that", *source);
     }
-    return sound &&
-           (job->record.state != JOB_RUNNING || check_room(self, job, altered->sources.count, error));
+    return sound && (job->record.state != JOB_RUNNING || check_room(self, job, altered, error));
 }
 
 /* An earlier release passes over the fields that it does not know. */

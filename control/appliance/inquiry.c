@@ -1,6 +1,9 @@
 #include "control/appliance/inquiry.h"
 
+#include "control/appliance/delegation.h"
+
 #define PATIENCE_NS (10 * SECOND)
+#define DELEGATION_LEEWAY_NS (2 * SECOND)
 #define AWAITED_MAX 32 /* each takes a copy of its source's catalog */
 
 static void read_options(const struct job *job, const struct job_spec *spec, struct feed_options *options)
@@ -14,6 +17,8 @@ void inquiry_open(struct inquiry *self, const struct job *job, const struct job_
 {
     *self = (struct inquiry){.deadline_ns = now_ns + PATIENCE_NS};
     read_options(job, spec, &self->options);
+    if (job->leader != NULL)
+        self->spec = job_spec_whole_json(spec);
     VECTOR_EACH (source, *sources)
         VECTOR_PUSH(self->replies)->source = text_copy(*source);
 }
@@ -31,7 +36,24 @@ void inquiry_close(struct inquiry *self)
     text_list_free(&self->names);
     text_list_free(&self->added_tables);
     options_free(&self->options);
+    json_decref(self->spec);
+    delegation_close(self->delegation);
     *self = (struct inquiry){0};
+}
+
+bool inquiry_open_for_leader(struct inquiry *self, const struct job *part, const json_t *request,
+                             int64_t now_ns, struct error *error)
+{
+    struct job_spec spec;
+    struct text_list sources = {0};
+    bool is_sound = job_spec_read(&spec, json_object_get(request, "feed"), error) &&
+                    json_read_texts(request, "sources", &sources, error);
+    if (is_sound)
+        inquiry_open(self, part, &spec, &sources, now_ns);
+    job_spec_free(&spec);
+    text_list_free(&sources);
+    return is_sound && json_read_texts(request, "names", &self->names, error) &&
+           json_read_texts(request, "added_tables", &self->added_tables, error);
 }
 
 /* What the feed has stored of a source. One that is new has no checkpoint, and an empty catalog. */
@@ -75,14 +97,77 @@ static const struct catalog *catalog_of(const struct recollection *found)
 
 struct text_list inquiry_known_topics(struct inquiry *self, const struct job *job, const char *source)
 {
-    struct recollection found = recall(self, job, source);
     struct text_list topics = {0};
+    if (self->delegation != NULL) {
+        json_read_texts(delegation_reply(self->delegation, source), "known", &topics, &(struct error){0});
+        return topics;
+    }
+    struct recollection found = recall(self, job, source);
     VECTOR_EACH (table, catalog_of(&found)->tables)
         text_list_add(&topics, table->topic);
     VECTOR_EACH (table, catalog_of(&found)->set_aside)
         text_list_add(&topics, table->topic);
     catalog_free(&found.loaded);
     return topics;
+}
+
+bool inquiry_finds_caught_up(const struct inquiry *self, const struct job *job, const char *source)
+{
+    if (self->delegation != NULL)
+        return field_is_true(delegation_reply(self->delegation, source), "has_caught_up");
+    for (size_t index = 0; job->feed != NULL && index < job->feed->tasks.count; index++)
+        if (strcmp(job->feed->source_names.items[index], source) == 0)
+            return job->feed->tasks.items[index].state == TASK_RUNNING &&
+                   job->feed->tasks.items[index].session.has_caught_up;
+    return false;
+}
+
+json_t *inquiry_replies_json(struct inquiry *self, const struct job *part)
+{
+    json_t *replies = json_object();
+    VECTOR_EACH (reply, self->replies) {
+        bool must_guess = self->names.count > 0 && reply->answer.topics.count != self->names.count;
+        struct text_list known =
+            must_guess ? inquiry_known_topics(self, part, reply->source) : (struct text_list){0};
+        json_object_set_new_nocheck(replies, reply->source,
+                                    json_pack("{si sb so so so sb}", "state", (int)reply->state, "is_misuse",
+                                              reply->answer.outcome.kind == ERROR_USAGE, "text",
+                                              json_text_or_null(reply->answer.outcome.text), "topics",
+                                              json_texts(&reply->answer.topics), "known", json_texts(&known),
+                                              "has_caught_up",
+                                              inquiry_finds_caught_up(self, part, reply->source)));
+        text_list_free(&known);
+    }
+    return json_pack("{so}", "replies", replies);
+}
+
+static void read_reply(struct reply *reply, const json_t *object)
+{
+    int64_t state = field_integer(object, "state");
+    reply->state = state > REPLY_AWAITED && state <= REPLY_TOO_OLD ? (enum reply_state)state : REPLY_MISSING;
+    reply->answer.outcome.kind = field_is_true(object, "is_misuse") ? ERROR_USAGE : ERROR_FATAL;
+    reply->answer.outcome.text = text_copy(field_text(object, "text"));
+    json_read_texts(object, "topics", &reply->answer.topics, &(struct error){0});
+}
+
+static bool poll_parts(struct inquiry *self, const struct job *leader, int64_t now_ns)
+{
+    if (self->delegation == NULL) {
+        struct text_list sources = {0};
+        VECTOR_EACH (reply, self->replies)
+            text_list_add(&sources, reply->source);
+        json_t *request = json_pack("{sO so so}", "feed", self->spec, "names", json_texts(&self->names),
+                                    "added_tables", json_texts(&self->added_tables));
+        self->delegation = delegation_open(leader, request, &sources);
+        json_decref(request);
+        text_list_free(&sources);
+    }
+    if (!delegation_is_over(self->delegation) && now_ns < self->deadline_ns + DELEGATION_LEEWAY_NS)
+        return false;
+    VECTOR_EACH (reply, self->replies)
+        if (reply->state == REPLY_UNASKED)
+            read_reply(reply, delegation_reply(self->delegation, reply->source));
+    return true;
 }
 
 static void ask(struct inquiry *self, const struct job *job, struct reply *reply)
@@ -123,6 +208,8 @@ static void listen_to(struct reply *reply)
 
 bool inquiry_poll(struct inquiry *self, const struct job *job, struct link_supply *links, int64_t now_ns)
 {
+    if (self->delegation != NULL || (self->spec != NULL && job->leader != NULL))
+        return poll_parts(self, job, now_ns);
     size_t awaited = 0;
     bool is_over = true;
     VECTOR_EACH (reply, self->replies) {

@@ -27,6 +27,7 @@ struct job *registry_require(const struct registry *self, const json_t *request,
 {
     const char *name = json_require_text(request, field, error);
     struct job *job = name != NULL ? registry_find(self, name) : NULL;
+    job = job != NULL && !job_is_part(job) ? job : NULL;
     if (name != NULL && job == NULL)
         error_set(error, ERROR_FATAL, "there is no feed %.80s; `tidemark feed list` shows the feeds", name);
     return job;
@@ -106,7 +107,8 @@ void registry_status(struct registry *self, enum status_detail detail, struct ap
 {
     *status = (struct appliance_status){.is_stopping = self->is_stopping};
     VECTOR_EACH (job, self->jobs)
-        *VECTOR_PUSH(status->feeds) = job_status(*job, detail);
+        if (!job_is_part(*job))
+            *VECTOR_PUSH(status->feeds) = job_status(*job, detail);
     add_cores(self, status);
     if (self->settings.links != NULL)
         status->relays = self->settings.links->describe(self->settings.links);

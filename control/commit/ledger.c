@@ -219,13 +219,10 @@ static void add_resolved(struct ledger *ledger, int64_t interval_ns)
     if (wall == 0)
         return;
     INVARIANT(wall <= ledger->high_water_in_commit.wall);
-    char time[TIMESTAMP_TEXT_SIZE];
-    struct buffer contents = {0};
-    buffer_printf(&contents, "{\"resolved\":\"%s\"}\n", timestamp_format(timestamp_at(wall, 0), time));
     struct committed_file file = {
         .staged_name = text_format("%016" PRIx64 "-resolved-%" PRIu64, ledger->run_id, checkpoint->commit),
         .final_path = resolved_file_path(checkpoint, wall)};
-    ledger->store->add_file(ledger->store, &file, contents);
+    ledger->store->add_file(ledger->store, &file, resolved_file_contents(wall));
     add_file(ledger, file, (struct summarised_file){.bounds = {wall, wall}});
     checkpoint_resolve(checkpoint, wall);
 }

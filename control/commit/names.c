@@ -40,6 +40,14 @@ char *resolved_file_path(const struct checkpoint *checkpoint, int64_t wall)
                            checkpoint->partition_format);
 }
 
+struct buffer resolved_file_contents(int64_t wall)
+{
+    char time[TIMESTAMP_TEXT_SIZE];
+    struct buffer contents = {0};
+    buffer_printf(&contents, "{\"resolved\":\"%s\"}\n", timestamp_format(timestamp_at(wall, 0), time));
+    return contents;
+}
+
 bool file_name_is_known(const struct checkpoint *checkpoint, const char *name)
 {
     int64_t wall = wall_of_next_files(checkpoint);

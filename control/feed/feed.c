@@ -314,18 +314,6 @@ static void raise_quiet_sources(struct feed *self)
         task_follow(task, GREATER(greatest, self->peers.greatest_wall));
 }
 
-void feed_hear_peers(struct feed *self, struct peers peers, int64_t offered)
-{
-    self->peers = peers;
-    self->ledger.offered = offered;
-    if (self->phase != FEED_RUNNING)
-        return;
-    VECTOR_EACH (task, self->tasks)
-        self->ledger.changed |= task_would_follow(task, peers.greatest_wall);
-    if (checkpoint_may_resolve(&self->ledger.checkpoint, offered))
-        ledger_demand_commit(&self->ledger);
-}
-
 static bool all_tasks_are(const struct feed *self, enum task_state state)
 {
     VECTOR_EACH (task, self->tasks)

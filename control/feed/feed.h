@@ -42,6 +42,10 @@ struct feed {
     VECTOR(struct source_task) tasks; /* one for each name; they never move */
     struct cadence cadence;
     struct peers peers;
+    struct sample {
+        uint64_t commit;
+        int64_t resolvable;
+    } kept, awaited; /* see feed_kept_resolvable */
 
     enum feed_phase phase;
     bool stop_asked;
@@ -100,6 +104,9 @@ bool feed_is_about_to_rescan(const struct feed *self);
 void feed_update_output(struct feed *self);
 /* For a part. Its next commit has the offered wall as its RESOLVED, if it may. */
 void feed_hear_peers(struct feed *self, struct peers peers, int64_t offered);
+/* What is resolvable now, and was so in a commit that its sink has. It sees only the commits that are the
+ * newest when it is called. */
+int64_t feed_kept_resolvable(struct feed *self);
 /* The source that holds the high-water: one that has not begun, or else the one furthest behind. */
 const struct source_task *feed_slowest_task(const struct feed *self);
 

@@ -1,6 +1,7 @@
 control_sources += files(
     'cadence.c',
     'feed.c',
+    'peers.c',
     'progress.c',
     'retries.c',
     'routing.c',

@@ -100,8 +100,8 @@ static void code_head(struct codec *codec, struct head *head)
         codec_u64(codec, &head->writer.mandate.cluster);
         codec_u64(codec, &head->writer.mandate.term);
     }
-    CODEC_FIELD (codec, 2, head->roster.length > 0)
-        codec_buffer(codec, &head->roster);
+    CODEC_FIELD (codec, 2, head->lineup.length > 0)
+        codec_buffer(codec, &head->lineup);
     codec_end_fields(codec);
 }
 
@@ -167,6 +167,6 @@ void head_free(struct head *head)
     free(head->sink);
     free(head->writer.name);
     image_free(&head->image);
-    buffer_free(&head->roster);
+    buffer_free(&head->lineup);
     *head = (struct head){0};
 }

@@ -60,7 +60,7 @@ struct head {
     uint64_t turn; /* rises with each try to write it, so that no version can come back */
     struct head_writer writer;
     struct image image;
-    struct buffer roster; /* empty unless the feed's state is now with parts; see control/spread/ */
+    struct buffer lineup; /* empty unless the feed's state is now with parts; see control/spread/ */
 };
 
 struct image_file image_file_copy(const struct image_file *file);

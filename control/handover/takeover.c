@@ -185,7 +185,7 @@ static bool check_feed(const struct takeover *self, const struct head *head, str
             error, ERROR_FATAL,
             "%s is a copy of the feed in %s; give that sink, or start a new feed on an empty prefix",
             sink_of(self), head->sink);
-    if (head->roster.length > 0)
+    if (head->lineup.length > 0)
         return error_set(
             error, ERROR_FATAL,
             "the feed in %s is spread over nodes; take it over with `tidemark feed create` and --with "

@@ -1,6 +1,7 @@
 /* One version of a table's metadata file. The JSON is kept whole, so what others have added is carried on. */
 #pragma once
 
+#include "control/api/json_fields.h"
 #include "control/iceberg/names.h"
 #include "control/iceberg/schema.h"
 
@@ -48,11 +49,6 @@ bool iceberg_metadata_read(struct iceberg_metadata *self, json_t *json, struct e
 void iceberg_metadata_free(struct iceberg_metadata *self);
 
 /* 0 if it is no whole number. Ids have 63 bits, which a double would round. */
-static inline int64_t field_integer(const json_t *object, const char *field)
-{
-    return json_integer_value(json_object_get(object, field));
-}
-
 /* These three give NULL if there is none. */
 const char *iceberg_metadata_property(const json_t *metadata, const char *name);
 const json_t *iceberg_metadata_schema(const struct iceberg_metadata *self, int64_t schema_id);

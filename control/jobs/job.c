@@ -25,6 +25,8 @@ struct job *job_create(const struct job_settings *settings, struct job_record re
     self->root = record.spec.sink_kind->has_spool ? self->folder : sink_folder_of(self->folder, &ignored);
     job_spool_init(&self->spool, (struct spool_context){settings, &self->record.spec, &self->record.rescans,
                                                         self->root, record.sink_complete});
+    if (job_record_leads(&record) && settings->open_leader != NULL)
+        self->leader = settings->open_leader(self);
     return self;
 }
 
@@ -66,6 +68,8 @@ static void close_feed(struct job *self)
 
 void job_destroy(struct job *self)
 {
+    if (self->leader != NULL)
+        self->leader->close(self->leader);
     close_feed(self);
     self->settings->platform->release(&self->claim);
     job_record_free(&self->record);
@@ -90,6 +94,11 @@ static bool open_feed(struct job *self, struct error *error)
     self->options.is_in_cluster = self->settings->cluster != NULL;
     self->options.sink_label = platform->label_sink(job_spec_has_sink(spec) ? spec->sink : self->folder);
     self->options.rescanned_sources = text_list_copy(&self->record.rescans);
+    /* The bucket may have a source that was dropped from the feed before this part was made. */
+    if (spec->part_of != NULL) {
+        slots_recall(&self->record.slots, &(struct sink_folder){.disk = platform->disk, .root = self->root});
+        slots_release(&self->record.slots, &spec->sources);
+    }
     VECTOR_EACH (slot, self->record.slots)
         if (slot->state != SLOT_HELD)
             text_list_add(&self->options.dropped_sources, slot->source);
@@ -146,8 +155,60 @@ static bool give_up_opening(struct job *self)
     return false;
 }
 
+static void begin_leading(struct job *self, json_t *spread)
+{
+    self->settings->platform->release(&self->claim);
+    job_keeper_close(&self->spool.keeping);
+    self->spool.keeping.has_held = false;
+    self->record.spread = spread;
+    self->record.is_kept = true;
+    self->record.rescan_revision = ++self->record.revision;
+    /* So that no slot keeps a link by which it was measured. */
+    json_t *slots = slots_json(&self->record.slots);
+    slots_free(&self->record.slots);
+    slots_read(&self->record.slots, slots);
+    json_decref(slots);
+    self->leader = self->settings->open_leader(self);
+}
+
+void job_inherit_parts(struct job *self, const struct job *old)
+{
+    if (old->leader == NULL)
+        return;
+    json_t *slots = slots_json(&old->record.slots);
+    slots_read(&self->record.slots, slots);
+    json_decref(slots);
+    self->record.slots.feed_id = old->record.slots.feed_id;
+    self->record.revision = old->record.revision;
+    job_alter(self, job_spec_copy(&self->record.spec), false);
+    begin_leading(self, json_incref(old->record.spread));
+}
+
+static unsigned lead(struct job *self, int64_t now_ns)
+{
+    unsigned work = self->is_stopping ? 0 : self->leader->poll(self->leader, now_ns);
+    job_counters_follow(&self->counters, self->record.error.kind != ERROR_NONE, NULL);
+    if (!self->leader->has_ended)
+        return work;
+    self->leader->close(self->leader);
+    self->leader = NULL;
+    json_decref(self->record.spread);
+    self->record.spread = NULL;
+    self->record.is_kept = self->record.has_run;
+    self->spool.status = (struct delivery_status){.resolved = self->record.progress.resolved};
+    job_store_or_warn(self);
+    return work + 1;
+}
+
 bool job_open(struct job *self, struct error *error)
 {
+    if (job_spec_nodes(&self->record.spec) > 1 || self->leader != NULL) {
+        if (self->settings->open_leader == NULL)
+            return error_set(error, ERROR_USAGE, RUN_HAS_ONE_NODE);
+        if (self->leader == NULL)
+            begin_leading(self, json_object());
+        return job_store(self, error);
+    }
     struct job_keeper *keeping = &self->spool.keeping;
     if (!prepare(self, error) || !job_keeper_begin(keeping, keeper_context_of(self), &self->options, error))
         return give_up_opening(self);
@@ -160,15 +221,20 @@ bool job_can_finish_opening(const struct job *self)
     return self->is_opening && !job_keeper_is_busy(&self->spool.keeping);
 }
 
-/* The sink has seen a later term. Either another node has the job by now, or etcd was restored. */
+void job_yield_to_term(struct job *self, uint64_t term)
+{
+    self->least_term = term + 1;
+    self->is_held = true;
+}
+
 static bool yield_to_later_term(struct job *self)
 {
     uint64_t met = self->spool.keeping.takeover.later_term;
     if (met == 0)
         return false;
     job_keeper_close(&self->spool.keeping);
-    self->least_term = met + 1;
-    return self->is_held = true;
+    job_yield_to_term(self, met);
+    return true;
 }
 
 void job_confirm(struct job *self, uint64_t term, uint64_t shared_serial)
@@ -207,6 +273,7 @@ void job_set_state(struct job *self, enum job_state state)
     INVARIANT(state == JOB_CANCELED || (state <= JOB_PAUSED && !job_has_ended(self)));
     self->spool.keeping.has_held &= state == self->record.state;
     self->record.state = state;
+    self->record.revision += self->leader != NULL;
     if (state != JOB_PAUSED)
         self->record.error.kind = ERROR_NONE;
     if (state == JOB_CANCELED || (state == JOB_RUNNING && self->record.trial.refusal != NULL))
@@ -218,20 +285,43 @@ void job_release_slots(struct job *self, bool abandons)
     slots_recall(&self->record.slots,
                  &(struct sink_folder){.disk = self->settings->platform->disk, .root = self->root});
     slots_release(&self->record.slots, NULL);
+    self->record.abandons |= abandons;
     if (abandons)
         slots_abandon(&self->record.slots);
+}
+
+static void note_rescan(struct job *self)
+{
+    self->must_restart = true;
+    if (self->leader != NULL)
+        self->record.rescan_revision = ++self->record.revision;
 }
 
 void job_owe_rescan(struct job *self, const char *source)
 {
     if (!text_list_has(&self->record.rescans, source))
         text_list_add(&self->record.rescans, source);
-    self->must_restart = true;
+    note_rescan(self);
+}
+
+static bool owe_table_rescans_in_parts(struct job *self, const struct text_list *sources,
+                                       const struct text_list *tables, struct error *error)
+{
+    struct table_list known = self->leader->list_tables(self->leader);
+    bool valid =
+        owed_tables_add_listed(&self->record.table_rescans, &known,
+                               sources->count > 0 ? sources : &self->record.spec.sources, tables, error);
+    table_list_free(&known);
+    if (valid)
+        note_rescan(self);
+    return valid;
 }
 
 bool job_owe_table_rescans(struct job *self, const struct text_list *sources, const struct text_list *tables,
                            struct error *error)
 {
+    if (self->leader != NULL)
+        return owe_table_rescans_in_parts(self, sources, tables, error);
     if (self->is_opening)
         return error_set(
             error, ERROR_FATAL,
@@ -257,6 +347,7 @@ void job_alter(struct job *self, struct job_spec altered, bool only_flushing)
 {
     job_spec_free(&self->record.spec);
     self->record.spec = altered;
+    self->record.revision += self->leader != NULL;
     slots_release(&self->record.slots, &altered.sources);
     VECTOR_EACH (slot, self->record.slots)
         if (slot->state == SLOT_RELEASED && slot->is_used && text_list_has(&altered.sources, slot->source))
@@ -300,19 +391,29 @@ void job_stop(struct job *self, bool is_hurried)
 
 bool job_is_settling(const struct job *self)
 {
+    if (self->leader != NULL)
+        return self->leader->is_settling(self->leader);
     bool should_run = self->record.state == JOB_RUNNING;
     return self->feed != NULL ? !should_run || self->must_restart || self->feed->phase == FEED_OPENED ||
                                     self->feed->error.kind != ERROR_NONE
                               : should_run && !self->is_stopping;
 }
 
-static void stop_for_error(struct job *self, const struct error *error, enum on_error on_error)
+void job_stop_for_error(struct job *self, const struct error *error, enum on_error on_error)
 {
     struct job_record *record = &self->record;
     record->error = *error;
     record->state = on_error == ON_ERROR_FAIL ? JOB_FAILED : JOB_PAUSED;
     if (self->settings->state_folder != NULL)
         log_warning("feed %s is %s: %s", record->spec.name, job_state_name(record->state), error->text);
+}
+
+/* Nothing would ever read its slots again. Under `run` the same command can go on. */
+void job_succeed(struct job *self)
+{
+    self->record.state = JOB_SUCCEEDED;
+    if (self->settings->state_folder != NULL)
+        slots_release(&self->record.slots, NULL);
 }
 
 static bool has_undelivered(const struct job *self)
@@ -391,12 +492,9 @@ static void finish_run(struct job *self)
     if (goes_back) {
         log_warning("%san alteration is taken back: %s", feed->context.label, feed->error.text);
     } else if (record->state == JOB_RUNNING && feed->error.kind != ERROR_NONE) {
-        stop_for_error(self, &feed->error, self->options.on_error);
+        job_stop_for_error(self, &feed->error, self->options.on_error);
     } else if (record->state == JOB_RUNNING && feed->completed && !has_undelivered(self)) {
-        record->state = JOB_SUCCEEDED;
-        /* Nothing would ever read its slots again. Under `run` the same command can go on. */
-        if (self->settings->state_folder != NULL)
-            slots_release(&record->slots, NULL);
+        job_succeed(self);
     }
     if (self->settings->on_feed_stopped != NULL)
         self->settings->on_feed_stopped(self->settings->observer, feed);
@@ -539,7 +637,7 @@ static void open_if_wanted(struct job *self)
         log_warning("feed %s: an alteration is taken back: %s", self->record.spec.name, error.text);
         job_alter(self, before, false);
     } else {
-        stop_for_error(self, &error, ON_ERROR_PAUSE);
+        job_stop_for_error(self, &error, ON_ERROR_PAUSE);
     }
     job_store_or_warn(self);
 }
@@ -550,6 +648,8 @@ static bool may_release_slots(struct job *self)
     struct job_keeper *keeping = &self->spool.keeping;
     bool is_releasing = slots_are_releasing(&self->record.slots);
     self->has_asked &= is_releasing;
+    /* A part's leader asks before it cancels, and the head of a part that never ran says nothing. */
+    self->has_asked |= self->record.spec.part_of != NULL && (job_has_ended(self) || !self->record.has_run);
     if (self->feed != NULL || self->has_asked || !is_releasing || self->is_opening)
         return !self->is_opening;
     if (keeping->keeper == NULL)
@@ -582,8 +682,10 @@ unsigned job_poll(struct job *self, int64_t now_ns)
 {
     if (self->is_held)
         return self->is_stopping && self->feed != NULL ? run_feed(self, now_ns) : 0;
-    if (self->feed == NULL)
+    if (self->feed == NULL && self->leader == NULL)
         open_if_wanted(self);
+    if (self->leader != NULL)
+        return lead(self, now_ns);
     unsigned work = self->feed != NULL ? run_feed(self, now_ns) : 0;
     if (self->feed == NULL && job_has_ended(self))
         self->settings->platform->release(&self->claim);
@@ -603,6 +705,8 @@ int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_se
 {
     if (self->is_held && !self->is_stopping)
         return NEVER;
+    if (self->leader != NULL)
+        return self->is_stopping ? NEVER : self->leader->sleep_ns(self->leader);
     int64_t feed_ns = is_in_motion(self->feed) ? feed_prepare_sleep(self->feed, now_ns, set) : NEVER;
     int64_t spool_ns = job_spool_sleep_ns(&self->spool, now_ns);
     int64_t slots_ns = slots_prepare_sleep(&self->record.slots, set);

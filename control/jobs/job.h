@@ -18,10 +18,14 @@
 #pragma once
 
 #include "control/jobs/job_file.h"
+#include "control/jobs/job_leader.h"
 #include "control/jobs/job_spool.h"
 #include "control/jobs/lag_warnings.h"
 
-/* Others read it, and only job.c writes it. */
+#define RUN_HAS_ONE_NODE \
+    "`tidemark run` is one node; give nodes=1, or make the feed with `tidemark feed create` on a cluster"
+
+/* Others read it, and only job.c and control/spread/ write it. */
 struct job {
     const struct job_settings *settings;
     struct job_record record;
@@ -32,6 +36,7 @@ struct job {
     struct sink_claim claim;
     struct job_spool spool;
     struct lag_warnings warnings;
+    struct job_leader *leader; /* NULL unless its feed is spread; it then opens none itself */
     bool must_restart;
     bool is_opening;  /* its options are read and its folder claimed, and its feed awaits the takeover */
     bool has_asked;   /* the sink about the slots that it is releasing */
@@ -64,6 +69,8 @@ void job_replace(struct job *self, struct job *old);
 /* Claims the sink and loads the feed, which the next poll starts. A feed that must first be taken over is
  * loaded by a later poll, once there are cores. */
 bool job_open(struct job *self, struct error *error);
+/* For a job that goes on from a failed one. If that has parts, they are this one's now. */
+void job_inherit_parts(struct job *self, const struct job *old);
 /* That takeover has ended. */
 bool job_can_finish_opening(const struct job *self);
 bool job_finish_opening(struct job *self, struct error *error);
@@ -78,6 +85,8 @@ int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_se
 
 /* To RUNNING, PAUSED or CANCELED. */
 void job_set_state(struct job *self, enum job_state state);
+void job_stop_for_error(struct job *self, const struct error *error, enum on_error on_error);
+void job_succeed(struct job *self);
 /* Gives up the slots in all its sources. With `abandons`, it does not even ask their relays. */
 void job_release_slots(struct job *self, bool abandons);
 void job_owe_rescan(struct job *self, const char *source);
@@ -98,6 +107,9 @@ void job_stop(struct job *self, bool is_hurried);
 /* etcd has the job as this node's, under this term, with the record of this serial. */
 void job_confirm(struct job *self, uint64_t term, uint64_t shared_serial);
 
+/* Its sink has seen this later term. Either another node has the job by now, or etcd was restored. */
+void job_yield_to_term(struct job *self, uint64_t term);
+
 /* Its feed has yet to catch up with its state. */
 bool job_is_settling(const struct job *self);
 
@@ -115,4 +127,15 @@ static inline bool job_has_state_to_forget(const struct job *self)
 static inline bool job_is_releasing(const struct job *self)
 {
     return slots_are_releasing(&self->record.slots) || job_has_state_to_forget(self);
+}
+
+/* As users know it. */
+static inline const char *job_feed_name(const struct job *self)
+{
+    return self->record.spec.part_of != NULL ? self->record.spec.part_of : self->record.spec.name;
+}
+
+static inline bool job_is_part(const struct job *self)
+{
+    return self->record.spec.part_of != NULL;
 }

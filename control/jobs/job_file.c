@@ -7,11 +7,10 @@
 #include "control/api/views.h"
 #include "drivers/system/log.h"
 
-/* Only a feed with column rules is stored as 2. A release that reads only 1 would run it without them. */
-#define JOB_FILE_VERSION 2
+/* A job is stored under the lowest version whose readers would run it rightly. */
+#define JOB_FILE_VERSION 3
+#define VERSION_WITHOUT_PARTS 2
 #define VERSION_WITHOUT_RULES 1
-
-static const char *const slot_names[SLOT_STATES] = {"held", "releasing", "released"};
 
 void job_record_free(struct job_record *record)
 {
@@ -21,6 +20,7 @@ void job_record_free(struct job_record *record)
     owed_tables_free(&record->table_rescans);
     trial_free(&record->trial);
     aside_report_free(&record->set_aside);
+    json_decref(record->spread);
 }
 
 static char *path_of(const struct job_settings *settings, const char *name)
@@ -31,22 +31,22 @@ static char *path_of(const struct job_settings *settings, const char *name)
     return path;
 }
 
+static int version_of(const struct job_record *self)
+{
+    if (job_record_leads(self) || self->spec.part_of != NULL)
+        return JOB_FILE_VERSION;
+    return rule_lists_are_empty(&self->spec.column_rules) ? VERSION_WITHOUT_RULES : VERSION_WITHOUT_PARTS;
+}
+
 static json_t *encode(const struct job_record *self)
 {
-    json_t *slots = json_array();
-    VECTOR_EACH (slot, self->slots)
-        json_array_append_new(
-            slots, json_pack("{sb so si ss so sI}", "used", slot->is_used, "source", json_text(slot->source),
-                             "id", (int)slot->id, "state", slot_names[slot->state], "retained_bytes",
-                             json_count(slot->retained_bytes), "measured", (json_int_t)slot->measured_wall));
     char feed_id[24];
     snprintf(feed_id, sizeof feed_id, "%016" PRIx64, self->slots.feed_id);
-    json_t *spec = job_spec_json(&self->spec);
-    json_object_set_new(spec, "sink", json_text(self->spec.sink_uri));
+    json_t *spec = job_spec_whole_json(&self->spec);
+    json_t *slots = slots_json(&self->slots);
     json_t *file = json_pack(
-        "{si so ss so ss so so so so? sb}", "version",
-        rule_lists_are_empty(&self->spec.column_rules) ? VERSION_WITHOUT_RULES : JOB_FILE_VERSION, "feed",
-        spec, "state", job_state_name(self->state), "error",
+        "{si so ss so ss so so so so? sb}", "version", version_of(self), "feed", spec, "state",
+        job_state_name(self->state), "error",
         json_text(self->error.kind != ERROR_NONE ? self->error.text : ""), "feed_id", feed_id, "holdings",
         slots, "rescans", json_texts(&self->rescans), "table_rescans", owed_tables_json(&self->table_rescans),
         "progress", self->has_run ? view_progress(&self->progress) : NULL, "ephemeral", self->is_ephemeral);
@@ -61,6 +61,11 @@ static json_t *encode(const struct job_record *self)
     if (self->serial != 0)
         json_object_update_new(
             file, json_pack("{so so}", "term", json_count(self->term), "serial", json_count(self->serial)));
+    if (version_of(self) == JOB_FILE_VERSION)
+        json_object_update_new(file, json_pack("{sO? so so sb sb}", "spread", self->spread, "revision",
+                                               json_count(self->revision), "rescan_revision",
+                                               json_count(self->rescan_revision), "abandons", self->abandons,
+                                               "discarded", self->is_discarded));
     json_t *trial = trial_json(&self->trial);
     if (trial != NULL)
         json_object_set_new(file, "trial", trial);
@@ -103,29 +108,6 @@ void job_file_remove(const struct job_settings *settings, const char *name)
         log_warning("feed %s: %s", name, error.text);
 }
 
-static bool decode_slot(struct job_record *self, json_t *object)
-{
-    const char *source = NULL;
-    const char *state_name = NULL;
-    int id = 0;
-    int used = 0;
-    if (json_unpack(object, "{sb ss si ss}", "used", &used, "source", &source, "id", &id, "state",
-                    &state_name) != 0)
-        return false;
-    for (enum slot_state state = 0; state < SLOT_STATES; state++)
-        if (strcmp(slot_names[state], state_name) == 0) {
-            *VECTOR_PUSH(self->slots) = (struct slot){
-                .source = text_copy(source),
-                .id = (uint32_t)id,
-                .state = state,
-                .is_used = used,
-                .retained_bytes = (uint64_t)json_integer_value(json_object_get(object, "retained_bytes")),
-                .measured_wall = json_integer_value(json_object_get(object, "measured"))};
-            return true;
-        }
-    return false;
-}
-
 static bool decode(struct job_record *self, json_t *file, struct error *error)
 {
     const char *state = NULL;
@@ -150,10 +132,14 @@ static bool decode(struct job_record *self, json_t *file, struct error *error)
     self->state_id = (uint64_t)json_integer_value(json_object_get(file, "state_id"));
     self->term = (uint64_t)json_integer_value(json_object_get(file, "term"));
     self->serial = (uint64_t)json_integer_value(json_object_get(file, "serial"));
-    for (size_t index = 0; index < json_array_size(slots); index++)
-        if (!decode_slot(self, json_array_get(slots, index)))
-            return false;
-    return self->state < JOB_STATES && json_read_texts(file, "rescans", &self->rescans, error) &&
+    json_t *spread = json_object_get(file, "spread");
+    self->spread = json_is_object(spread) ? json_incref(spread) : NULL;
+    self->revision = (uint64_t)field_integer(file, "revision");
+    self->rescan_revision = (uint64_t)field_integer(file, "rescan_revision");
+    self->abandons = field_is_true(file, "abandons");
+    self->is_discarded = field_is_true(file, "discarded");
+    return self->state < JOB_STATES && slots_read(&self->slots, slots) &&
+           json_read_texts(file, "rescans", &self->rescans, error) &&
            trial_read(&self->trial, json_object_get(file, "trial"), error) &&
            owed_tables_read(&self->table_rescans, json_object_get(file, "table_rescans"));
 }

@@ -25,6 +25,12 @@ struct job_record {
     bool is_ephemeral;             /* it is canceled and forgotten when its reader goes */
     bool is_kept;                  /* at its last start its state was kept outside this machine */
     bool is_discarded;             /* it has ended and holds nothing, and is about to be forgotten */
+    /* These count only for a spread feed; see control/spread/orders.h. */
+    json_t *spread; /* what its leader stores; NULL unless it has one */
+    uint64_t
+        revision; /* a leader's rises with all that concerns its parts; a part has that of its last order */
+    uint64_t rescan_revision; /* at which a rescan was last asked for */
+    bool abandons;            /* its parts are to leave their sources as they are */
     /* These three are 0 outside a cluster. */
     uint64_t state_id; /* names the state that its feed may have in etcd; 0 once that is removed */
     uint64_t term;     /* under which this node has the job; 0 until etcd has it */
@@ -32,6 +38,12 @@ struct job_record {
 };
 
 void job_record_free(struct job_record *record);
+
+/* Its parts read its sources, and it reads none. */
+static inline bool job_record_leads(const struct job_record *record)
+{
+    return record->spread != NULL;
+}
 
 /* The file's contents, with any secrets. To be freed. */
 char *job_record_text(const struct job_record *record);

@@ -48,8 +48,9 @@ static bool start(struct job_keeper *self, struct keeper_context context, int64_
     char *label =
         settings->state_folder != NULL ? text_format("feed %s: ", context.spec->name) : text_copy("");
     char *name = platform->label_sink(context.root);
+    char *uri = job_spec_state_uri(context.spec);
     struct delivery_settings stepping = {.kind = context.spec->sink_kind,
-                                         .uri = context.spec->sink_uri,
+                                         .uri = uri,
                                          .spool = {platform->disk, context.root},
                                          .label = label,
                                          .bell = settings->bell,
@@ -57,6 +58,8 @@ static bool start(struct job_keeper *self, struct keeper_context context, int64_
                                          .apart = place_apart(context)};
     self->keeper = delivery_open_keeper(stepping, name, commit_interval_ns, error);
     bool is_sound = self->keeper != NULL;
+    if (is_sound && context.spec->part_of != NULL)
+        self->keeper->files_uri = text_copy(context.spec->sink_uri);
     if (settings->cluster != NULL)
         request.mandate = (struct mandate){settings->cluster->id, context.term};
     if (is_sound && takeover_is_needed(self->keeper, &request)) {
@@ -67,6 +70,7 @@ static bool start(struct job_keeper *self, struct keeper_context context, int64_
     }
     free((char *)stepping.apart.folder);
     free((char *)stepping.apart.fence_name);
+    free(uri);
     free(name);
     free(label);
     return is_sound;
@@ -88,7 +92,7 @@ bool job_keeper_begin(struct job_keeper *self, struct keeper_context context,
         .was_kept = context.settings->cluster != NULL && context.was_kept,
         .release_was_given = options->release_was_given || uses_etcd,
         .may_be_managed = iceberg_catalog_is_named(&spec->options),
-        .sources = &self->sources,
+        .sources = spec->part_of == NULL ? &self->sources : NULL, /* a part's leader has checked them */
         .readers = context.settings->readers,
         .is_whole = sink_kind_delivering(spec->sink_kind, &options->file_format)->has_whole_state};
     return start(self, context, options->checkpoint_interval_ns, request, error);

@@ -15,6 +15,9 @@ struct job_cluster {
     const struct seal *seal;
 };
 
+struct job;
+struct switchboard;
+
 struct job_settings {
     const struct platform *platform;
     const char *state_folder;                /* NULL under `run`, whose one job is not stored */
@@ -24,6 +27,8 @@ struct job_settings {
     struct link_supply *links;         /* NULL under `run`, whose job keeps the links that it starts with */
     struct reader_check *readers;      /* NULL unless this process can reach the sources itself */
     const struct job_cluster *cluster; /* NULL outside one */
+    struct job_leader *(*open_leader)(struct job *job); /* NULL where no feed can be spread */
+    struct switchboard *switchboard;                    /* by which a leader reaches its parts */
     void (*on_feed_stopped)(void *observer, const struct feed *feed); /* may be NULL */
     void *observer;
 };

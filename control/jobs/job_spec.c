@@ -9,6 +9,12 @@
 
 #define FEED_NAME_MAX 64
 
+static const struct option_spec spreading_options[] = {
+    {"nodes", OPTION_COUNT, 0, "1", NULL, PARTS_MAX,
+     "under serve, with files on S3: spread the sources over this many nodes of the cluster"},
+    {0},
+};
+
 static bool check_sources(const struct text_list *sources, struct error *error)
 {
     if (sources->count == 0 || sources->count > SOURCES_MAX)
@@ -47,6 +53,20 @@ static bool check_absolute(const struct job_spec *spec, struct error *error)
             error_set(error, ERROR_USAGE, "the sink %s is a relative path; give it from the root", folder));
 }
 
+/* A part whose last source was dropped has none until it retires. */
+static bool read_part(struct job_spec *spec, const json_t *part, struct error *error)
+{
+    spec->part_of = text_copy(field_text(part, "of"));
+    spec->part_folder = text_copy(field_text(part, "folder"));
+    bool is_sound = strncmp(spec->part_folder, STATE_FOLDER "/", strlen(STATE_FOLDER "/")) == 0;
+    EACH_ELEMENT (id, json_object_get(part, "source_ids")) {
+        is_sound &= json_integer_value(id) >= 0 && json_integer_value(id) < SOURCES_MAX;
+        *VECTOR_PUSH(spec->source_ids) = (uint32_t)json_integer_value(id);
+    }
+    return (is_sound && spec->source_ids.count == spec->sources.count) ||
+           error_set(error, ERROR_USAGE, "this is no part of a feed");
+}
+
 bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *error)
 {
     *spec = (struct job_spec){0};
@@ -55,7 +75,8 @@ bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *er
     if (sink == NULL)
         return false;
     spec->name = text_copy(name);
-    if (strlen(name) > FEED_NAME_MAX)
+    const json_t *part = json_object_get(object, "part");
+    if (part == NULL && strlen(name) > FEED_NAME_MAX)
         return error_set(error, ERROR_USAGE, "a feed's name has at most %d bytes; choose a shorter one",
                          FEED_NAME_MAX);
     return job_spec_set_sink(spec, sink, error) && check_absolute(spec, error) &&
@@ -63,7 +84,8 @@ bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *er
            json_read_texts(object, "tables", &spec->tables, error) &&
            json_read_texts(object, "excluded", &spec->excluded, error) &&
            rule_lists_read(&spec->column_rules, object, error) &&
-           json_read_texts(object, "options", &spec->options, error) && check_sources(&spec->sources, error);
+           json_read_texts(object, "options", &spec->options, error) &&
+           (part != NULL ? read_part(spec, part, error) : check_sources(&spec->sources, error));
 }
 
 json_t *job_spec_json(const struct job_spec *spec)
@@ -75,8 +97,25 @@ json_t *job_spec_json(const struct job_spec *spec)
     return rule_lists_add_to(&spec->column_rules, object);
 }
 
+json_t *job_spec_whole_json(const struct job_spec *spec)
+{
+    json_t *object = job_spec_json(spec);
+    json_object_set_new(object, "sink", json_text(spec->sink_uri));
+    if (spec->part_of == NULL)
+        return object;
+    json_t *ids = json_array();
+    VECTOR_EACH (id, spec->source_ids)
+        json_array_append_new(ids, json_count(*id));
+    json_object_set_new(object, "part",
+                        json_pack("{so so so}", "of", json_text(spec->part_of), "folder",
+                                  json_text(spec->part_folder), "source_ids", ids));
+    return object;
+}
+
 struct job_spec job_spec_copy(const struct job_spec *spec)
 {
+    struct source_ids ids;
+    VECTOR_COPY(ids, spec->source_ids);
     return (struct job_spec){text_copy(spec->name),
                              text_copy(spec->sink),
                              text_copy(spec->sink_uri),
@@ -87,7 +126,9 @@ struct job_spec job_spec_copy(const struct job_spec *spec)
                              spec->sink_kind,
                              spec->until != NULL ? text_copy(spec->until) : NULL,
                              rule_lists_copy(&spec->column_rules),
-                             spec->part_of != NULL ? text_copy(spec->part_of) : NULL};
+                             spec->part_of != NULL ? text_copy(spec->part_of) : NULL,
+                             spec->part_folder != NULL ? text_copy(spec->part_folder) : NULL,
+                             ids};
 }
 
 void job_spec_free(struct job_spec *spec)
@@ -97,6 +138,8 @@ void job_spec_free(struct job_spec *spec)
     free(spec->sink_uri);
     free(spec->until);
     free(spec->part_of);
+    free(spec->part_folder);
+    VECTOR_FREE(spec->source_ids);
     text_list_free(&spec->sources);
     text_list_free(&spec->tables);
     text_list_free(&spec->excluded);
@@ -237,6 +280,7 @@ static bool set_own_option(const struct job_spec *spec, struct feed_options *opt
     const struct option_spec *table = spec->sink_kind->options;
     const struct option_spec *option = table != NULL ? option_find(table, assignment) : NULL;
     option = option != NULL ? option : table_option_find(assignment);
+    option = option != NULL ? option : option_find(spreading_options, assignment);
     if (spec->sink_kind->open_store == NULL && spec->sink_kind->fencing == NULL &&
         strncmp(assignment, "release=", strlen("release=")) == 0)
         return error_set(error, ERROR_USAGE,
@@ -251,6 +295,7 @@ static bool read_options(const struct job_spec *spec, const struct text_list *de
     options_init(options);
     options->source.tables = text_list_copy(&spec->tables);
     options->source.excluded = text_list_copy(&spec->excluded);
+    VECTOR_COPY(options->source_ids, spec->source_ids);
     if (!rule_lists_assign(&spec->column_rules, &options->source.options, error))
         return false;
     for (size_t index = 0; defaults != NULL && index < defaults->count; index++)
@@ -298,11 +343,48 @@ static bool check_fit_for_tables(const struct job_spec *spec, const struct sourc
                      "leave that out");
 }
 
+uint32_t job_spec_nodes(const struct job_spec *spec)
+{
+    uint32_t nodes = 1;
+    option_fill(spreading_options, &spec->options, &nodes, &(struct error){0});
+    return nodes;
+}
+
+bool job_spec_sets_nodes(const char *assignment)
+{
+    return option_find(spreading_options, assignment) != NULL;
+}
+
+char *job_spec_state_uri(const struct job_spec *spec)
+{
+    const char *uri = spec->sink_uri;
+    if (spec->part_folder == NULL)
+        return text_copy(uri);
+    const char *settings = strchrnul(uri, '?');
+    const char *end = settings;
+    while (end[-1] == '/')
+        end--;
+    return text_format("%.*s/%s%s", (int)(end - uri), uri, spec->part_folder, settings);
+}
+
+static bool check_fit_for_spreading(const struct job_spec *spec, const struct feed_options *options,
+                                    struct error *error)
+{
+    const char *need = spec->sink_kind->open_store == NULL              ? "an S3 sink"
+                       : format_of(&options->file_format)->makes_tables ? "files, not format=iceberg"
+                       : options->release == RELEASE_SPOOLED            ? "release=delivered"
+                                                                        : NULL;
+    return need == NULL || job_spec_nodes(spec) == 1 ||
+           error_set(error, ERROR_USAGE,
+                     "a feed on several nodes needs %s; give nodes=1, or divide the sources among feeds",
+                     need);
+}
+
 /* Tables have defaults of their own, so the options are read again once the format is known. */
 bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
                       struct feed_options *options, struct error *error)
 {
-    if (!read_options(spec, defaults, options, error))
+    if (!read_options(spec, defaults, options, error) || !check_fit_for_spreading(spec, options, error))
         return false;
     if (!format_of(&options->file_format)->makes_tables)
         return refuse_table_options(spec, error);
@@ -323,6 +405,7 @@ void job_spec_print_options(FILE *output)
     FILE *stream = open_memstream(&text, &length);
     INVARIANT(stream != NULL);
     options_print_help(stream);
+    option_print_help(spreading_options, stream);
     sinks_print_options(stream);
     table_options_print_help(stream);
     fclose(stream);

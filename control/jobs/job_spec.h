@@ -19,7 +19,10 @@ struct job_spec {
     const struct sink_kind *sink_kind;
     char *until; /* for `run`; may be NULL */
     struct rule_lists column_rules;
-    char *part_of; /* the name of the spread feed of which this is a part, or NULL */
+    /* Only a part of a spread feed has these. */
+    char *part_of;     /* that feed's name */
+    char *part_folder; /* of the sink, which has its state */
+    struct source_ids source_ids;
 };
 
 /* Reads "name", "sink", "sources", "tables", "excluded", "options" and the column rules. Free the spec either
@@ -29,6 +32,8 @@ bool job_spec_read(struct job_spec *spec, const json_t *object, struct error *er
 bool job_spec_set_sink(struct job_spec *spec, const char *sink, struct error *error);
 /* It has no secrets. */
 json_t *job_spec_json(const struct job_spec *spec);
+/* With them, to be read again. */
+json_t *job_spec_whole_json(const struct job_spec *spec);
 struct job_spec job_spec_copy(const struct job_spec *spec);
 void job_spec_free(struct job_spec *spec);
 
@@ -39,6 +44,11 @@ bool job_spec_alter(struct job_spec *spec, const json_t *request, const struct t
 /* `defaults` may be NULL. Free the options either way. */
 bool job_spec_options(const struct job_spec *spec, const struct text_list *defaults,
                       struct feed_options *options, struct error *error);
+/* Over which it is to be spread; 1 unless its options say otherwise. */
+uint32_t job_spec_nodes(const struct job_spec *spec);
+bool job_spec_sets_nodes(const char *assignment);
+/* The sink, or for a part its folder there. To be freed. */
+char *job_spec_state_uri(const struct job_spec *spec);
 /* The help for them all, the sinks' own too. */
 void job_spec_print_options(FILE *output);
 

@@ -194,6 +194,8 @@ struct feed_status job_status(const struct job *job, enum status_detail detail)
         status.set_aside =
             job->feed != NULL ? aside_report_of(job->feed) : aside_report_copy(&record->set_aside);
     add_sources(&status, job, detail);
+    if (job->leader != NULL)
+        job->leader->describe(job->leader, &status, detail);
     feed_status_judge(&status);
     return status;
 }
@@ -211,7 +213,7 @@ static void add_table_spans(const struct job *job, const struct source_task *tas
         bool is_lagging = query->now - part.time.wall >= job->options.lagging_threshold_ns;
         if ((query->lagging_only && !is_lagging) || query->total++ >= query->limit)
             continue;
-        *VECTOR_PUSH(query->spans) = (struct span_status){.feed = job->record.spec.name,
+        *VECTOR_PUSH(query->spans) = (struct span_status){.feed = job_feed_name(job),
                                                           .source = task_checkpoint(task)->name,
                                                           .table = table->topic,
                                                           .start = (int)(part.span.start - whole.start),

@@ -101,6 +101,8 @@ static void add_source(struct lister *self, const struct feed_status *feed,
 
 struct table_list job_tables(const struct job *job)
 {
+    if (job->leader != NULL)
+        return job->leader->list_tables(job->leader);
     struct feed_status feed = job_status(job, DETAIL_FEED);
     struct lister self = {{.feed = text_copy(feed.name), .is_whole = job->feed != NULL}, json_object()};
     for (size_t index = 0; job->feed != NULL && index < feed.sources.count; index++)

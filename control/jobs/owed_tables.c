@@ -23,6 +23,20 @@ static void add(struct owed_tables *self, const char *source, const char *topic)
     *VECTOR_PUSH(*self) = (struct owed_table){text_copy(source), text_copy(topic)};
 }
 
+/* `obstacle` may be NULL. */
+static bool refuse_table(const char *written, const char *obstacle, bool names_sources, struct error *error)
+{
+    if (obstacle != NULL)
+        return error_set(error, ERROR_FATAL,
+                         "%s is set aside, and is scanned by itself once it is mended:\n%s", written,
+                         obstacle);
+    return error_set(
+        error, ERROR_FATAL,
+        "the feed has no table %s%s to rescan; name one that it has begun to take as SQL does, with "
+        "any schema but public, such as orders or sales.\"Order\"",
+        written, names_sources ? " in those sources" : "");
+}
+
 static bool find(struct owed_tables *found, const struct feed *feed, const struct text_list *sources,
                  const char *written, struct error *error)
 {
@@ -46,16 +60,7 @@ static bool find(struct owed_tables *found, const struct feed *feed, const struc
         add(found, source, topic);
         is_known = true;
     }
-    if (!is_known && obstacle != NULL)
-        return error_set(error, ERROR_FATAL,
-                         "%s is set aside, and is scanned by itself once it is mended:\n%s", written,
-                         obstacle);
-    return is_known ||
-           error_set(
-               error, ERROR_FATAL,
-               "the feed has no table %s%s to rescan; name one that it has begun to take as SQL does, with "
-               "any schema but public, such as orders or sales.\"Order\"",
-               written, sources->count > 0 ? " in those sources" : "");
+    return is_known || refuse_table(written, obstacle, sources->count > 0, error);
 }
 
 bool owed_tables_add(struct owed_tables *self, const struct feed *feed, const struct text_list *sources,
@@ -71,6 +76,40 @@ bool owed_tables_add(struct owed_tables *self, const struct feed *feed, const st
             add(self, table->source, table->topic);
     owed_tables_free(&found);
     return valid;
+}
+
+/* A source passes over a topic that it does not have. */
+bool owed_tables_add_listed(struct owed_tables *self, const struct table_list *known,
+                            const struct text_list *sources, const struct text_list *tables,
+                            struct error *error)
+{
+    if (!known->is_whole)
+        return error_set(error, ERROR_FATAL,
+                         "a feed on several nodes knows its tables only while all its parts run; resume it, "
+                         "or wait for that");
+    struct catalog catalog = {0}; /* borrows its texts */
+    VECTOR_EACH (table, known->tables)
+        VECTOR_PUSH(catalog.tables)->topic = table->topic;
+    struct text_list topics = {0};
+    bool valid = true;
+    VECTOR_EACH (written, *tables) {
+        const char *topic = table_rescan_find(&catalog, *written);
+        valid = valid && (topic != NULL || refuse_table(*written, NULL, false, error));
+        if (valid)
+            text_list_add(&topics, topic);
+    }
+    for (size_t index = 0; valid && index < topics.count; index++)
+        VECTOR_EACH (source, *sources)
+            add(self, *source, topics.items[index]);
+    text_list_free(&topics);
+    VECTOR_FREE(catalog.tables);
+    return valid;
+}
+
+void owed_tables_remove(struct owed_tables *self, size_t index)
+{
+    free_table(&self->items[index]);
+    VECTOR_REMOVE(*self, index);
 }
 
 static struct source_task *task_of(const struct owed_table *table, const struct feed *feed)

@@ -3,6 +3,7 @@
 
 #include "control/api/json_fields.h"
 #include "control/feed/feed.h"
+#include "control/status/table_list.h"
 
 struct owed_table {
     char *source;
@@ -19,6 +20,11 @@ void owed_tables_free(struct owed_tables *self);
  * nothing. */
 bool owed_tables_add(struct owed_tables *self, const struct feed *feed, const struct text_list *sources,
                      const struct text_list *tables, struct error *error);
+/* For a leader, which knows only the topics that any of its sources has. */
+bool owed_tables_add_listed(struct owed_tables *self, const struct table_list *known,
+                            const struct text_list *sources, const struct text_list *tables,
+                            struct error *error);
+void owed_tables_remove(struct owed_tables *self, size_t index);
 /* To a feed that has not started. */
 void owed_tables_give(const struct owed_tables *self, struct feed *feed);
 /* Returns whether there were any. */

@@ -1,5 +1,6 @@
 #include "control/jobs/slots.h"
 
+#include "control/api/json_fields.h"
 #include "drivers/system/log.h"
 
 #define RETRY_DELAY_NS (5 * SECOND)
@@ -13,6 +14,50 @@ void slots_free(struct slots *self)
         free(slot->source);
     }
     VECTOR_FREE(*self);
+}
+
+static const char *const slot_names[SLOT_STATES] = {"held", "releasing", "released"};
+
+json_t *slots_json(const struct slots *self)
+{
+    json_t *slots = json_array();
+    VECTOR_EACH (slot, *self)
+        json_array_append_new(
+            slots, json_pack("{sb so si ss so sI}", "used", slot->is_used, "source", json_text(slot->source),
+                             "id", (int)slot->id, "state", slot_names[slot->state], "retained_bytes",
+                             json_count(slot->retained_bytes), "measured", (json_int_t)slot->measured_wall));
+    return slots;
+}
+
+static bool read_slot(struct slots *self, json_t *object)
+{
+    const char *source = NULL;
+    const char *state_name = NULL;
+    int id = 0;
+    int used = 0;
+    if (json_unpack(object, "{sb ss si ss}", "used", &used, "source", &source, "id", &id, "state",
+                    &state_name) != 0)
+        return false;
+    for (enum slot_state state = 0; state < SLOT_STATES; state++)
+        if (strcmp(slot_names[state], state_name) == 0) {
+            *VECTOR_PUSH(*self) = (struct slot){
+                .source = text_copy(source),
+                .id = (uint32_t)id,
+                .state = state,
+                .is_used = used,
+                .retained_bytes = (uint64_t)json_integer_value(json_object_get(object, "retained_bytes")),
+                .measured_wall = json_integer_value(json_object_get(object, "measured"))};
+            return true;
+        }
+    return false;
+}
+
+bool slots_read(struct slots *self, const json_t *array)
+{
+    for (size_t index = 0; index < json_array_size(array); index++)
+        if (!read_slot(self, json_array_get(array, index)))
+            return false;
+    return true;
 }
 
 struct slot *slots_find(const struct slots *self, const char *source)

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "control/jobs/job_settings.h"
 
 enum slot_state {
@@ -42,6 +44,9 @@ struct slots {
 };
 
 void slots_free(struct slots *self);
+json_t *slots_json(const struct slots *self);
+/* Adds them. */
+bool slots_read(struct slots *self, const json_t *array);
 /* NULL if there is none. */
 struct slot *slots_find(const struct slots *self, const char *source);
 bool slots_are_releasing(const struct slots *self);

@@ -66,15 +66,29 @@ bool trial_fail_takeover(struct trial *self, const struct error *error, struct j
     return true;
 }
 
+/* A source's error starts with its name. */
+bool trial_fail_elsewhere(struct trial *self, const struct error *error, struct job_spec *before)
+{
+    bool is_blamed = self->awaits_sink;
+    VECTOR_EACH (source, self->sources) {
+        char *label = text_format("source %s: ", *source);
+        is_blamed |= strncmp(error->text, label, strlen(label)) == 0;
+        free(label);
+    }
+    if (!trial_is_open(self) || !is_blamed)
+        return false;
+    take_back(self, error, before);
+    return true;
+}
+
 json_t *trial_json(const struct trial *self)
 {
     if (self->refusal != NULL)
         return json_pack("{so}", "refusal", json_text(self->refusal));
     if (!trial_is_open(self) || !self->lasts)
         return NULL;
-    json_t *before = job_spec_json(&self->before);
-    json_object_set_new(before, "sink", json_text(self->before.sink_uri));
-    return json_pack("{so so}", "before", before, "sources", json_texts(&self->sources));
+    return json_pack("{so so}", "before", job_spec_whole_json(&self->before), "sources",
+                     json_texts(&self->sources));
 }
 
 bool trial_read(struct trial *self, const json_t *object, struct error *error)

@@ -30,6 +30,8 @@ bool trial_fail(struct trial *self, const struct feed *feed, const struct job_sp
                 struct job_spec *before);
 /* The same for a feed that could not be opened, as its takeover has failed. */
 bool trial_fail_takeover(struct trial *self, const struct error *error, struct job_spec *before);
+/* And for a spread feed, one of whose parts has stopped. */
+bool trial_fail_elsewhere(struct trial *self, const struct error *error, struct job_spec *before);
 
 /* NULL if there is nothing to store. */
 json_t *trial_json(const struct trial *self);

@@ -10,6 +10,7 @@
 
 #define SOURCES_MAX 4096
 #define SOURCE_NAME_MAX 128
+#define PARTS_MAX 64 /* of one feed */
 
 enum on_error {
     ON_ERROR_PAUSE,

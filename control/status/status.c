@@ -12,6 +12,9 @@ void feed_status_free(struct feed_status *status)
     text_list_free(&status->releasing);
     aside_report_free(&status->set_aside);
     VECTOR_FREE(status->sources);
+    VECTOR_EACH (part, status->parts)
+        VECTOR_FREE(part->sources);
+    VECTOR_FREE(status->parts);
     VECTOR_FREE(status->busiest_tables);
     VECTOR_FREE(status->table_times);
 }

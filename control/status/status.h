@@ -95,6 +95,17 @@ struct table_time {
     bool is_scanning;
 };
 
+/* Of a feed that is spread. */
+struct part_status {
+    uint32_t file_node; /* NODE in the names of its files */
+    const char *node;   /* of the cluster; NULL outside one, or if it is not known */
+    const char *condition;
+    const char *error; /* NULL for none */
+    int64_t lag_ns;    /* of its files; negative if it is not known */
+    uint64_t rows_per_second;
+    VECTOR(const char *) sources;
+};
+
 struct feed_status {
     int64_t now; /* the wall at which it was taken */
     const char *name;
@@ -120,6 +131,7 @@ struct feed_status {
     /* Those that one does; then, from DETAIL_TABLES on, the others. Each part is in order of topics. */
     VECTOR(struct table_time) table_times;
     VECTOR(struct source_status) sources;
+    VECTOR(struct part_status) parts;
 
     bool is_live; /* its feed runs, and is meant to; only then are these set */
     int64_t opened_wall;

@@ -268,15 +268,19 @@ void checkpoint_note_gap(struct source_checkpoint *source, const char *reason)
         source->gap = text_copy(reason);
 }
 
+void checkpoint_note_loss_of(struct source_checkpoint *source, const char *reason)
+{
+    checkpoint_note_gap(source, reason);
+    source->scanning = true;
+    source->hole_start = 0;
+    table_holes_free(&source->table_holes);
+}
+
 void checkpoint_note_loss(struct checkpoint *checkpoint, const char *reason)
 {
     VECTOR_EACH (source, checkpoint->sources)
-        if (source->begun) {
-            checkpoint_note_gap(source, reason);
-            source->scanning = true;
-            source->hole_start = 0;
-            table_holes_free(&source->table_holes);
-        }
+        if (source->begun)
+            checkpoint_note_loss_of(source, reason);
 }
 
 uint64_t checkpoint_release_position(const struct source_checkpoint *source)

@@ -125,6 +125,7 @@ void checkpoint_note_gap(struct source_checkpoint *source, const char *reason);
 /* The sink lacks rows that the checkpoint counts, or had rows that it does not. So every source has a gap,
  * and no RESOLVED follows until they are scanned. */
 void checkpoint_note_loss(struct checkpoint *checkpoint, const char *reason);
+void checkpoint_note_loss_of(struct source_checkpoint *source, const char *reason);
 
 /* The log may be released up to here: not past the witness, which the next session has to find. */
 uint64_t checkpoint_release_position(const struct source_checkpoint *source);

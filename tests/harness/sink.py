@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psycopg2
 
-NAME = re.compile(r"(?P<time>\d{33})(\.RESOLVED|-[0-9a-f]{16}-1-1-[0-9a-f]{8}-(?P<topic>[^-]+)-"
-                  r"(?P<schema>[0-9a-f]+)\.ndjson(\.gz|\.zst)?)")
+NAME = re.compile(r"(?P<time>\d{33})(\.RESOLVED|-[0-9a-f]{16}-(?P<node>[1-9]\d*)-1-[0-9a-f]{8}-"
+                  r"(?P<topic>[^-]+)-(?P<schema>[0-9a-f]+)\.ndjson(\.gz|\.zst)?)")
 DISPLAY = ("-c TimeZone=UTC -c DateStyle=ISO -c IntervalStyle=postgres -c bytea_output=hex "
            "-c extra_float_digits=3 -c jit=off")
 TABLES = """SELECT c.oid, nspname, relname, relkind FROM pg_class c

@@ -110,6 +110,23 @@ static void print_sources(const json_t *sources)
     columns_print(&table);
 }
 
+static void print_parts(const json_t *parts)
+{
+    if (json_array_size(parts) == 0)
+        return;
+    putchar('\n');
+    struct columns table = columns_start(6, "PART\tNODE\tSTATE\tLAG\tROWS/S\tSOURCES");
+    EACH_ELEMENT (part, parts) {
+        columns_add_count(&table, part, "file_node");
+        columns_add_text(&table, part, "node");
+        columns_add_text(&table, part, "condition");
+        columns_add_seconds(&table, part, "sink_lag_seconds");
+        columns_add_count(&table, part, "rows_per_second");
+        columns_add_list(&table, part, "sources");
+    }
+    columns_print(&table);
+}
+
 static void print_gauges(const json_t *source)
 {
     const char *prefix = field_text(source, "name");
@@ -169,6 +186,7 @@ static void print_feed(const json_t *feed)
         columns_add_text(&table, json_object_get(feed, "concern"), "text");
     }
     columns_print(&table);
+    print_parts(json_object_get(feed, "parts"));
     const json_t *sources = json_object_get(feed, "source_details");
     if (json_array_size(sources) > 0) {
         putchar('\n');

@@ -4,6 +4,7 @@
 #include "control/sinks/sinks.h"
 #include "control/spool/audit.h"
 #include "drivers/system/clock.h"
+#include "tools/run/drop_parts.h"
 #include "tools/run/reader_check.h"
 
 #define POLL_NS (10 * MILLISECOND)
@@ -29,6 +30,8 @@ bool drop_take_over(struct dropped_feed *feed, const char *uri, const char *root
                                          .runner = &delivery_threads};
     if (settings.kind->open_store == NULL)
         return true;
+    if (!drop_gather_parts(uri, root, error))
+        return false;
     char *name = sink_label(root);
     struct keeper *keeper = delivery_open_keeper(settings, name, NEVER, &feed->cause);
     free(name);

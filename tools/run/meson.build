@@ -1,6 +1,7 @@
 tidemark_sources += files(
     'drop_command.c',
     'drop_holds.c',
+    'drop_parts.c',
     'drop_takeover.c',
     'embedded.c',
     'kept_rules.c',

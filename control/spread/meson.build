@@ -1,0 +1,17 @@
+control_sources += files(
+    'clerk.c',
+    'crew.c',
+    'fields.c',
+    'gathering.c',
+    'leader.c',
+    'lineup.c',
+    'mirror.c',
+    'orders.c',
+    'part_view.c',
+    'regroup.c',
+    'report.c',
+    'resolver.c',
+    'rounds.c',
+    'seat.c',
+    'whole_view.c',
+)
