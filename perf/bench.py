@@ -5,8 +5,9 @@ import json
 import signal
 from collections.abc import Callable
 
-from perf import (compress, core, disk, export, fleet, flush, footprint, frontier, iceberg, iceberg_running,
-                  latency, network, parquet, placement, ports, relay, side_scan, start, stream)
+from perf import (cluster, compress, core, disk, export, fleet, flush, footprint, frontier, iceberg,
+                  iceberg_running, latency, network, parquet, placement, ports, relay, side_scan, start,
+                  stream)
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
@@ -33,6 +34,9 @@ BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "behind": stream.measure_running,
     "frontier": frontier.measure,
     "placement": placement.measure,
+    "cluster_moves": cluster.measure_moves,
+    "cluster_spread": cluster.measure_spread,
+    "cluster_model": cluster.measure_model,
 }
 
 

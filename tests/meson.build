@@ -11,6 +11,7 @@ test_options = ['optimization=0']
 test_programs = []
 subdir('unit')
 subdir('reader')
+subdir('cluster')
 subdir('formats')
 subdir('lake')
 subdir('network')

@@ -53,3 +53,28 @@ json_t *history_view(const struct history *self, int64_t now_ns)
     return json_pack("{so so so so so}", "age_seconds", ages, "rows_per_second", rows, "bytes_per_second",
                      bytes, "lag_seconds", lags, "sink_lag_seconds", sink_lags);
 }
+
+static void join_sample(json_t *view, size_t index, const json_t *other, size_t other_index)
+{
+    static const char *const fields[] = {"rows_per_second", "bytes_per_second", "lag_seconds",
+                                         "sink_lag_seconds"};
+    for (size_t field = 0; field < COUNT_OF(fields); field++) {
+        json_t *series = json_object_get(view, fields[field]);
+        json_t *own = json_array_get(series, index);
+        json_t *added = json_array_get(json_object_get(other, fields[field]), other_index);
+        if (json_is_integer(own))
+            json_array_set_new(series, index,
+                               json_integer(json_integer_value(own) + json_integer_value(added)));
+        else if (json_is_real(added) && json_real_value(added) >= json_number_value(own))
+            json_array_set(series, index, added);
+    }
+}
+
+void history_view_join(json_t *view, const json_t *other)
+{
+    size_t count = json_array_size(json_object_get(view, "age_seconds"));
+    size_t other_count = json_array_size(json_object_get(other, "age_seconds"));
+    /* Both take their samples at the same pace, so they are matched from the newest back. */
+    for (size_t back = 1; back <= LESSER(count, other_count); back++)
+        join_sample(view, count - back, other, other_count - back);
+}

@@ -41,3 +41,6 @@ static inline bool history_is_due(const struct history *self, int64_t now_ns)
 void history_add(struct history *self, const struct cores *cores, struct history_lags lags, int64_t now_ns);
 /* A new reference to an object of lists, oldest sample first. */
 json_t *history_view(const struct history *self, int64_t now_ns);
+/* Adds another node's view to this one's, each sample to the one nearest in age: rates are summed, and the
+ * greater lag is kept. */
+void history_view_join(json_t *view, const json_t *other);

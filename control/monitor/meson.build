@@ -12,6 +12,7 @@ page_source = custom_target(
         'page/icon.svg',
         'page/index.html',
         'page/main.js',
+        'page/nodes.js',
         'page/page.css',
         'page/patch.js',
         'page/pictures.css',

@@ -17,6 +17,21 @@ groups:
         annotations:
           summary: "The heartbeat of core {{ $labels.core }} stands still"
 
+      - alert: TidemarkEtcdAway
+        expr: tidemark_cluster_etcd_up == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach etcd, so its feeds cannot be changed or moved"
+
+      # Such a feed has no metrics of its own.
+      - alert: TidemarkFeedStranded
+        expr: tidemark_cluster_feeds_stranded > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A feed's node is down, and no other has taken the feed"
+
       - alert: TidemarkFeedStopped
         expr: tidemark_feed_stopped_by_error == 1
         labels: {severity: critical}

@@ -1,4 +1,4 @@
-"""One fault of each kind but the slowest, which full_faults has."""
+"""One fault of each kind."""
 
 from tests.cluster import faults
 

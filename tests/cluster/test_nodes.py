@@ -9,7 +9,7 @@ from tests.cluster.banks import FileFeed, Shard, audit, urls_of
 from tests.cluster.site import ETCD, SiteTest
 from tests.harness.program import wait_until
 from tests.harness.sink import resolved_times
-from tests.sinks.etcd import span
+from tests.sinks.etcd import Etcd, make_certificate, span
 
 
 def fetch(node, path):
@@ -22,6 +22,10 @@ def concerns(node):
 
 
 class NodesTest(SiteTest):
+    def stored(self, folder):
+        pairs = self.etcd.read(**span(f"/tidemark/cluster/{folder}")).get("kvs", ())
+        return [base64.b64decode(pair["value"]) for pair in pairs]
+
     def await_folder(self):
         now = time.time_ns(), 0
         wait_until(lambda: resolved_times(self.sink)[-1:] > [now], "the folder has caught up")
@@ -111,7 +115,7 @@ class NodesTest(SiteTest):
         self.await_relays(1)
         a.call("feed.create", name="hidden", sources=["eu"],
                sink="kafka://127.0.0.1:1?sasl.username=me&sasl.password=open-sesame")
-        stored = b"".join(base64.b64decode(pair["value"]) for pair in self.etcd.read(**span(""))["kvs"])
+        stored = b"".join(self.stored(""))
         for secret in ("open-sesame", key_file.read_text().split(":")[2][:64], self.secret.read_text()[:64]):
             self.assertNotIn(secret.encode(), stored)
         a.command("key", "revoke", "eu")
@@ -149,14 +153,16 @@ class NodesTest(SiteTest):
         feed.await_progress()
         backup = self.etcd.save()
         old = self.owner(a, "shop")
+        new = b if old is a else a
         a.command("node", "drain", old.name)
         a.command("node", "enable", old.name)
         a.command("feed", "alter", "shop", "--with=file_size=2MiB")
         b.create_key("later", "us")
         for snapshot in (backup, None):
             self.etcd.restore(snapshot)
-            wait_until(lambda: len(self.etcd.read(**span("/tidemark/cluster/keys/")).get("kvs", ())) == 2 and
-                       not concerns(a) and not concerns(b), "etcd has all again")
+            wait_until(lambda: len(self.stored("keys/")) == len(self.stored("leases/")) == 2 and
+                       [json.loads(owner)["node"] for owner in self.stored("owners/")] == [new.name] and
+                       self.places(old) == {"shop": new.name}, "etcd has all again")
             self.assertIn("file_size=2MiB", old.feed("shop")["options"])
             feed.await_progress()
         shard.close()
@@ -180,6 +186,31 @@ class NodesTest(SiteTest):
         self.assertEqual((shown["node"], shown["state"]), ("b", "paused"))
         b.command("feed", "cancel", "local")
         wait_until(lambda: not shard.database.holdings(), "the slot is released")
+
+    def test_etcd_with_tls_and_a_user_who_has_only_the_prefix(self):
+        for name in ("ca", "server", "node"):
+            signed = ("-CA", "ca.pem", "-CAkey", "ca.key", "-addext", f"subjectAltName=IP:{ETCD}")
+            make_certificate(self, name, *(signed if name != "ca" else ()))
+        etcd = self.etcd = Etcd(self, 1, ETCD)
+        secure = f"https://{ETCD}:{etcd.members[0].tls_port}"
+        etcd.start("--listen-client-urls", f"http://{etcd.members[0].address},{secure}", "--client-cert-auth",
+                   "--cert-file", self.folder / "server.pem", "--key-file", self.folder / "server.key",
+                   "--trusted-ca-file", self.folder / "ca.pem")
+        for words in ("user add root:root", "user add cdc:pw", "role add cdc", "user grant-role cdc cdc",
+                      "role grant-permission cdc readwrite --prefix /cdc/", "auth enable"):
+            etcd.control(*words.split())
+        (self.folder / "password").write_text("pw\r\n")
+        self.secret.write_text(f"\ufeff{self.secret.read_text().upper()}\r\n")
+        section = {**self.membership("a"), "etcd": secure, "cert": "../node.pem", "key": "../node.key",
+                   "user": "cdc", "password_file": "../password"}
+        a = self.node("a", cluster=section)
+        self.assertIn("certificate is not trusted", a.launch().wait(1).log)
+        a.configure(cluster={**section, "cacert": "../ca.pem"})
+        self.assertIn("readwrite --prefix /tidemark/", a.launch().wait(1).log)
+        a.configure(cluster={**section, "cacert": "../ca.pem", "prefix": "/cdc"})
+        a.config.write_text(self.tidemark("serve", "--config", a.config, "--check").output)
+        a.start().create_feed("shop", ["eu"], self.sink)
+        self.assertEqual(self.places(a), {"shop": "a"})
 
     def test_wrong_starts_are_refused_with_their_cause(self):
         self.lease = "2s"

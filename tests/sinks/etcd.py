@@ -60,6 +60,12 @@ def row_of(pair):
     return [after.get("key", {"base64": pair["key"]})], after
 
 
+def make_certificate(test, name, *options):
+    test.spawn("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+               "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", *options,
+               cwd=test.folder).wait()
+
+
 class Member:
     def __init__(self, test, name, port, host):
         self.test, self.name, self.port = test, name, port

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tests.harness.program import FAST, wait_until
-from tests.sinks.etcd import Etcd, EtcdTest, delete, put
+from tests.sinks.etcd import Etcd, EtcdTest, delete, make_certificate, put
 from tests.sinks.tap import Tap
 
 SECRET = "hunter2"
@@ -21,11 +21,6 @@ class AccessTest(EtcdTest):
         log = self.catch_up(url=url, status=status, **popen).log
         self.assertIn(words, log)
         self.assertNotIn(SECRET, log)
-
-    def certificate(self, name, *options):
-        self.spawn("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                   "-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem",
-                   *options, cwd=self.folder).wait()
 
     def test_malformed_urls(self):
         for rest in ("", "/app", "127.0.0.1:0", "127.0.0.1:65536", "127.0.0.1:1,", "[::1", "127.0.0.1:1/%f",
@@ -43,9 +38,9 @@ class AccessTest(EtcdTest):
 
     def test_tls(self):
         for authority in ("ca", "stranger"):
-            self.certificate(authority)
+            make_certificate(self, authority)
         for name in ("server", "feed"):
-            self.certificate(name, "-CA", "ca.pem", "-CAkey", "ca.key",
+            make_certificate(self, name, "-CA", "ca.pem", "-CAkey", "ca.key",
                              "-addext", "subjectAltName=IP:127.0.0.1")
         self.etcd = Etcd(self)
         member = self.etcd.members[0]

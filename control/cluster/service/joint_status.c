@@ -2,6 +2,7 @@
 
 #include "control/api/json_fields.h"
 #include "control/cluster/service/node_views.h"
+#include "control/monitor/history.h"
 #include "control/status/verdict.h"
 
 static enum concern_kind kind_of(const json_t *concern)
@@ -194,6 +195,8 @@ json_t *joint_status(const struct member *member, const struct node_answers *ans
         bool is_own = answer == answers->items;
         judge_etcd(answer->node, is_own ? cluster : json_object_get(answer->result, "cluster"), concerns);
         judge_answer(answer, is_own, concerns);
+        if (!is_own)
+            history_view_join(json_object_get(status, "history"), json_object_get(answer->result, "history"));
     }
     judge_roster(member, concerns);
     rank_feeds(feeds, concerns);

@@ -1,5 +1,5 @@
 /* The status of a whole cluster, in the form of one appliance's. Each node has judged its own feeds. The
- * cores, the relays and the history stay those of the node that was asked. */
+ * cores and the relays stay those of the node that was asked. */
 #pragma once
 
 #include "control/cluster/service/joint_feeds.h"

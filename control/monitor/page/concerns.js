@@ -7,8 +7,8 @@ import { visible } from "./units.js";
 const LISTED = 4;
 
 /** @param {Concern} concern */
-function line({ severity, kind, feed, text }) {
-    return keyed(feed !== null ? `feed ${feed}` : kind, html("li", severity,
+function line({ severity, kind, feed, text, summary }) {
+    return keyed(feed !== null ? `feed ${feed}` : `${kind} ${summary}`, html("li", severity,
         feed !== null && having(html("a", "", named(feed)), { href: `#${anchorOf(feed)}` }), feed !== null && " ",
         html("span", "", visible(text))));
 }

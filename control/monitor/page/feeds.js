@@ -36,6 +36,8 @@ function isRunning(feed) {
 function facts(feed, now) {
     const ageOf = (/** @type {string} */ time) => Math.max(now - secondsOf(time), 0);
     const pairs = [["Complete up to", moment(feed.sink_complete)], ["Lag", duration(feed.sink_lag_seconds)]];
+    if (feed.node !== undefined)
+        pairs.push(["Node", feed.movable ? feed.node : `${feed.node} (stays)`]);
     if (isRunning(feed))
         pairs.push(["Rows/s", count(feed.rows_per_second)]);
     pairs.push(["Published", `${rows(feed.published_rows)}, ${size(feed.published_bytes)}`]);

@@ -3,6 +3,7 @@ import { concernsCard } from "./concerns.js";
 import { coresCard } from "./cores.js";
 import { html, keyed } from "./elements.js";
 import { feedCards, refreshOpenTables } from "./feeds.js";
+import { nodesCard } from "./nodes.js";
 import { patch } from "./patch.js";
 import { firstSteps, relaysCard } from "./relays.js";
 import { ask } from "./requests.js";
@@ -37,12 +38,13 @@ function showVerdict({ severity, text }) {
 
 /** @param {Overview} overview */
 function cards(overview) {
-    const { concerns, feeds, relays } = overview;
+    const { cluster, concerns, feeds, relays } = overview;
     return [
         ...concerns.length > 0 ? [concernsCard(concerns)] : [],
         ...feeds.length === 0 && relays !== null ? [firstSteps(relays)] : [
             keyed("summary", html("div", "summary", throughputCard(overview), lagCard(overview),
                 coresCard(overview.cores)))],
+        ...cluster !== undefined ? [nodesCard(cluster)] : [],
         ...feedCards(overview, failure !== null),
         ...relays !== null ? [relaysCard(relays)] : [],
     ];

@@ -7,6 +7,7 @@ interface Verdict {
 
 interface Concern extends Verdict {
     kind: string;
+    summary: string;
     feed: string | null;
 }
 
@@ -43,6 +44,8 @@ interface IcebergTable {
 interface Feed {
     name: string;
     condition: string;
+    node?: string;
+    movable?: boolean;
     severity: Verdict["severity"];
     rank: number;
     concern: Concern | null;
@@ -109,7 +112,23 @@ interface Relays {
     refusals: Refusal[];
 }
 
+interface ClusterNode {
+    name: string;
+    state: string;
+    release: string | null;
+    feeds: string[];
+    load: number;
+    busy?: number;
+}
+
+interface Cluster {
+    node: string;
+    nodes: ClusterNode[];
+    nodes_up: number;
+}
+
 interface Overview {
+    cluster?: Cluster;
     release: string;
     time: string;
     started: string;
