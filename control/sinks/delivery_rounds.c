@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "control/sinks/delivery_ahead.h"
 #include "control/sinks/sinks.h"
 #include "control/spool/audit.h"
 #include "drivers/source/source.h"
@@ -24,10 +25,7 @@ struct delivery_rounds {
     int64_t round_high_water;
     const struct spooled_files *round_files;
 
-    struct trail *trail; /* NULL unless the keeper's head is apart */
-    const struct sink_fencing *fencing;
-    bool must_be_safe; /* a source waits for the trail */
-    int64_t sent_resolved;
+    struct delivery_ahead *ahead; /* NULL unless the keeper's head is apart */
 
     pthread_mutex_t storing;
     struct buffer stored; /* the record's file, under that lock; empty until it has one */
@@ -50,8 +48,8 @@ static void note_progress(struct destination_host *host)
 {
     struct delivery_rounds *self = (struct delivery_rounds *)host;
     board_note_movement(self->board);
-    if (self->trail != NULL)
-        self->keeper->stuck_ns = self->keeper->settings.steady_ns();
+    if (self->ahead != NULL)
+        delivery_ahead_note_progress(self->ahead);
     beat(self);
 }
 
@@ -132,7 +130,7 @@ static bool confirm(struct destination_host *host, const struct spooled_file *fi
     delivery_record_advance(record, last->path, count);
     if (!store_record(&self->host, error))
         return false;
-    if (self->trail == NULL)
+    if (self->ahead == NULL)
         board_note_resolved(self->board, record->resolved);
     board_note_delivered(self->board, files, count);
     for (const struct spooled_file *file = files; file <= last; file++)
@@ -226,47 +224,6 @@ static bool send_round(struct delivery_rounds *self, const struct spooled_files 
             keeper_leave(self->keeper, error));
 }
 
-static bool save_trail(struct delivery_rounds *self, struct error *error)
-{
-    struct trail *trail = self->trail;
-    if (!trail_save(trail, &self->host.record, error))
-        return false;
-    if (trail->resolved > self->sent_resolved) {
-        if (!self->fencing->resolve(self->destination, trail->resolved, error))
-            return false;
-        board_note_resolved(self->board, self->sent_resolved = trail->resolved);
-    }
-    trail_tell(trail);
-    doorbell_ring(self->bell);
-    return true;
-}
-
-static bool has_rows(const struct spooled_files *files)
-{
-    VECTOR_EACH (file, *files)
-        if (!is_resolved_file(file))
-            return true;
-    return false;
-}
-
-/* One write saves the last round's commit and this one's reach, so a busy feed makes no other. */
-static bool send_ahead(struct delivery_rounds *self, const struct spooled_files *files, bool is_last,
-                       struct error *error)
-{
-    struct destination *destination = self->destination;
-    bool saves_first = has_rows(files);
-    if (!self->fencing->prepare(destination, files, error) || (saves_first && !save_trail(self, error)) ||
-        (files->count > 0 && !destination->send(destination, files, error)) ||
-        !trail_follow(self->trail, &self->host.record, error))
-        return false;
-    if (saves_first && !is_last && !self->must_be_safe && !trail_can_spare_write(self->trail))
-        return true;
-    if (!save_trail(self, error))
-        return false;
-    self->must_be_safe = false;
-    return !is_last || keeper_leave(self->keeper, error);
-}
-
 static bool send_spool(struct delivery_rounds *self, bool is_last, struct error *error)
 {
     struct spooled_files files = {0};
@@ -278,8 +235,10 @@ static bool send_spool(struct delivery_rounds *self, bool is_last, struct error 
     bool has_work = !is_last || files.count > 0 || destination->tend != NULL ||
                     (self->keeper != NULL && self->keeper->checkpoint.commit != 0);
     if (succeeded && !*self->host.must_stop && has_work) {
-        succeeded = (self->is_connected || connect_to_sink(self, &files, error)) &&
-                    (self->trail != NULL ? send_ahead : send_round)(self, &files, is_last, error);
+        succeeded =
+            (self->is_connected || connect_to_sink(self, &files, error)) &&
+            (self->ahead != NULL ? delivery_ahead_send(self->ahead, destination, &files, is_last, error)
+                                 : send_round(self, &files, is_last, error));
         self->is_connected = true;
         if (!succeeded)
             look_for_loss(self, &files);
@@ -298,14 +257,11 @@ bool delivery_rounds_run(struct delivery_rounds *self, bool *is_last, struct err
     self->host.complete = aim.complete;
     self->round_high_water = aim.high_water;
     *is_last = aim.is_last;
-    self->must_be_safe |= aim.must_be_safe;
-    if (self->trail != NULL && self->keeper->stuck_ns == NEVER)
-        self->keeper->stuck_ns = self->keeper->settings.steady_ns();
+    if (self->ahead != NULL)
+        delivery_ahead_begin_round(self->ahead, aim.must_be_safe);
     if (send_spool(self, aim.is_last, error)) {
-        if (self->trail != NULL) {
-            self->keeper->stuck_ns = NEVER;
-            board_set_pace(self->board, trail_pace(self->trail));
-        }
+        if (self->ahead != NULL)
+            delivery_ahead_end_round(self->ahead);
         if (self->is_connected && !*self->host.must_stop)
             board_note_success(self->board);
         return true;
@@ -402,26 +358,19 @@ static struct delivery_rounds *create(const struct delivery_settings *settings, 
                                            .report_tables = report_tables};
     self->bell = settings->bell;
     self->board = board;
-    self->fencing = settings->kind->fencing;
     pthread_mutex_init(&self->storing, NULL);
     return self;
-}
-
-static void adopt_keeper(struct delivery_rounds *self, struct keeper *keeper)
-{
-    self->keeper = keeper;
-    if (keeper_is_apart(keeper))
-        trail_init(self->trail = NEW(struct trail), keeper);
-    self->host.guard = self->trail != NULL ? &self->trail->guard : &keeper->tenure.guard;
-    self->host.fence_name = keeper->settings.apart.fence_name;
 }
 
 struct delivery_rounds *delivery_rounds_open(const struct delivery_settings *settings,
                                              struct delivery_board *board, struct error *error)
 {
     struct delivery_rounds *self = create(settings, board);
-    if (settings->keeper != NULL)
-        adopt_keeper(self, settings->keeper);
+    self->keeper = settings->keeper;
+    if (self->keeper != NULL && keeper_is_apart(self->keeper))
+        self->ahead = delivery_ahead_open(settings, &self->host, board);
+    else if (self->keeper != NULL)
+        self->host.guard = &self->keeper->tenure.guard;
     self->destination = open_destination(self, settings, error);
     if (self->destination == NULL || !adopt_record(self, settings, error)) {
         delivery_rounds_close(self);
@@ -442,9 +391,7 @@ void delivery_rounds_close(struct delivery_rounds *self)
         return;
     if (self->destination != NULL)
         self->destination->destroy(self->destination);
-    if (self->trail != NULL)
-        trail_free(self->trail);
-    free(self->trail);
+    delivery_ahead_close(self->ahead);
     delivery_record_free(&self->host.record);
     completeness_free(&self->host.complete);
     pthread_mutex_destroy(&self->storing);
