@@ -51,8 +51,15 @@ class FencingCluster(SequencedCluster):
         self.open = defaultdict(list)  # each producer's offsets that are not committed, with their places
         self.holds = []
 
-    def hold_next(self, kind, containing=b""):
-        self.holds.append(hold := Hold(lambda request: request[1] == kind and containing in request))
+    def hold_next(self, kind, containing=b"", after=b""):
+        """The next such request, once one with the bytes `after` has come."""
+        has_come = False
+
+        def is_wanted(request):
+            nonlocal has_come
+            has_come |= after in request
+            return has_come and request[1] == kind and containing in request
+        self.holds.append(hold := Hold(is_wanted))
         self.test.addCleanup(hold.may_go.set)
         return hold
 
@@ -129,8 +136,8 @@ class FencingCluster(SequencedCluster):
         if self.is_fenced(name, batch.producer):
             return head + struct.pack(">hqqqi", INVALID_PRODUCER_EPOCH, -1, -1, -1, 0)
         answer = super().produce(request, forward)
-        code, first = struct.unpack_from(">hq", answer, len(head))
-        if name and code == 0:
+        if name and answer and answer.startswith(head + bytes(2)):
+            (first,) = struct.unpack_from(">q", answer, len(head) + 2)
             self.open[batch.producer] += [(batch.topic, batch.partition, offset)
                                           for offset in range(first, first + batch.count)]
         return answer
