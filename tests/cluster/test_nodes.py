@@ -2,12 +2,14 @@
 
 import base64
 import json
+import re
 import time
 import urllib.request
 
 from tests.cluster.banks import FileFeed, Shard, audit, urls_of
 from tests.cluster.site import ETCD, SiteTest
-from tests.harness.program import wait_until
+from tests.dashboards.prometheus import DASHBOARDS
+from tests.harness.program import ROOT, wait_until
 from tests.harness.sink import resolved_times
 from tests.sinks.etcd import Etcd, make_certificate, span
 
@@ -58,6 +60,9 @@ class NodesTest(SiteTest):
         metrics = fetch(c, "/metrics")
         self.assertIn("tidemark_cluster_nodes_up 3\n", metrics)
         self.assertNotIn('feed="local"', metrics)
+        given, alerted, explained = (set(re.findall(r"cluster_\w+", text)) for text in (
+            metrics, (DASHBOARDS / "alerts.yml").read_text(), (ROOT / "docs/monitoring.md").read_text()))
+        self.assertTrue(alerted <= given == explained, (alerted, given, explained))
         self.assertIn("on node a; run this there", c.command("feed", "tail", "local", status=1).log)
         self.assertIn("belongs to the feed", c.command("feed", "create", "twin", "--source=eu", "--sink",
                                                        feeds[0].uri, status=1).log)

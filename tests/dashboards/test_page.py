@@ -13,7 +13,9 @@ from tests.dashboards.watched import ENDLESS, HOSTILE, SPELLED_OUT
 from tests.harness.database import DatabaseTest
 from tests.harness.program import ProgramTest
 from tests.harness.sink import parse_time
+from tests.network.appliance import Appliance
 from tests.postgres.held_scan import HeldScan
+from tests.sinks.etcd import Etcd
 
 SHARDS = [f"orders-prod-shard-{number}" for number in range(21, 31)]
 NO_TIME = "0.0000000000"
@@ -43,6 +45,23 @@ class TruthTest(PageMixin, ProgramTest):
         self.assertIn("in trouble", self.each("#verdict.trouble")[0])
         self.see(".sources .fine .words", ["streaming"])
         self.check_legible("slow-bucket")
+
+    def test_a_node_shows_the_feeds_of_another_and_its_loss(self):
+        (self.folder / "secret").write_text("ab" * 32)
+        cluster = {"etcd": Etcd(self).start().members[0].address, "secret_file": self.folder / "secret"}
+        self.serve(cluster={**cluster, "node": "here"})
+        (self.folder / "there").mkdir()
+        other = Appliance(self, folder=self.folder / "there", cluster={**cluster, "node": "there"}).start()
+        other.join("host", {"eu": ENDLESS})
+        other.create_feed("shop", ["eu"], self.sink)
+        self.open()
+        self.see(".nodes td.words", ["up", "", "up", "shop"])
+        self.see(".sources .words:not(th)", ["streaming"])
+        self.assertEqual(self.facts("shop")["Node"], "there (stays)")
+        other.process.kill()
+        self.see(".nodes td.words", ["down", "shop", "up", ""])
+        self.see("#verdict.trouble", ["1 of 1 feed is in trouble; node there is down"])
+        self.check_legible("lost-node")
 
     def test_a_frozen_relay_sends_nothing_is_named_and_loses_its_source(self):
         self.serve()

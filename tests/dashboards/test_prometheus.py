@@ -36,8 +36,9 @@ class PrometheusTest(ShardsTest):
             self.assertTrue(self.prometheus.ask(f"label/{label}/values", **{"match[]": series}))
 
     def check_that_rules_name_real_metrics(self):
-        self.assertLessEqual(set(re.findall(r"tidemark_\w+", (DASHBOARDS / "alerts.yml").read_text())),
-                             set(self.prometheus.ask("label/__name__/values")))
+        """A cluster's own are checked in tests/cluster/test_nodes.py."""
+        named = re.findall(r"tidemark_(?!cluster_)\w+", (DASHBOARDS / "alerts.yml").read_text())
+        self.assertLessEqual(set(named), set(self.prometheus.ask("label/__name__/values")))
         group, = self.prometheus.ask("rules")["groups"]
         self.assertEqual({rule["health"] for rule in group["rules"]}, {"ok"})
 
