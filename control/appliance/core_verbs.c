@@ -56,10 +56,11 @@ static json_t *spans(void *context, const json_t *request, struct error *error)
 {
     struct registry *self = context;
     const char *only = json_string_value(json_object_get(request, "feed"));
-    bool has_part = false; /* its leader may be on another node */
-    VECTOR_EACH (job, self->jobs)
-        has_part |= only != NULL && job_is_part(*job) && strcmp(job_feed_name(*job), only) == 0;
-    if (json_object_get(request, "feed") != NULL && !has_part &&
+    bool is_led_elsewhere = false;
+    VECTOR_EACH (record, self->elsewhere)
+        is_led_elsewhere |=
+            only != NULL && job_record_leads(*record) && strcmp((*record)->spec.name, only) == 0;
+    if (json_object_get(request, "feed") != NULL && !is_led_elsewhere &&
         registry_require(self, request, "feed", error) == NULL)
         return NULL;
     json_int_t limit = json_integer_value(json_object_get(request, "limit"));

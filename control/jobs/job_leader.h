@@ -10,6 +10,8 @@ struct job_leader {
     int64_t (*sleep_ns)(const struct job_leader *self);
     /* Its parts have yet to catch up with the job's state. */
     bool (*is_settling)(const struct job_leader *self);
+    /* This node does not reach the sink, whatever those of its parts do. */
+    bool (*is_cut_off)(const struct job_leader *self, int64_t now_ns);
     /* Adds what only the parts know, before the status is judged. */
     void (*describe)(struct job_leader *self, struct feed_status *status, enum status_detail detail);
     struct table_list (*list_tables)(const struct job_leader *self);

@@ -1,9 +1,11 @@
 #include "control/spread/crew.h"
 
+/* A call to a node that has died may hang, long after the part has another. */
+#define RECALL_DELAY_NS SECOND
 #define ANSWER_PATIENCE_NS (5 * SECOND)
 #define RETRY_DELAY_NS (100 * MILLISECOND)
 
-static void member_free(struct member *member)
+static void member_free(struct crew_member *member)
 {
     free(member->name);
     free(member->trouble);
@@ -26,8 +28,9 @@ void crew_free(struct crew *self)
 void crew_dismiss(struct crew *self)
 {
     for (; self->parts > 0; self->parts--) {
-        self->members.items[self->parts - 1].call = 0;
-        self->members.items[self->parts - 1].has_answered = false;
+        struct crew_member *member = &self->members.items[self->parts - 1];
+        member->heard = member->calls;
+        member->has_answered = false;
     }
 }
 
@@ -39,7 +42,7 @@ void crew_add(struct crew *self, char *name, bool retires)
     size_t place = retires ? last : self->parts++;
     self->members.items[last] = self->members.items[place];
     self->reports.items[last] = self->reports.items[place];
-    self->members.items[place] = (struct member){.name = name};
+    self->members.items[place] = (struct crew_member){.name = name, .id = ++self->last_id};
     self->reports.items[place] = (struct part_report){0};
 }
 
@@ -58,11 +61,11 @@ bool crew_sweep(struct crew *self)
 
 static void note_trouble(struct crew *self, size_t index, const char *text)
 {
-    struct member *member = &self->members.items[index];
+    struct crew_member *member = &self->members.items[index];
     free(member->trouble);
     member->trouble = text_copy(text);
     member->has_answered = false;
-    member->call = 0;
+    self->has_news = true;
     part_report_free(&self->reports.items[index]);
     self->reports.items[index] = (struct part_report){0};
 }
@@ -75,24 +78,25 @@ static void keep_if_given(json_t **kept, json_t *given)
     *kept = json_incref(given);
 }
 
-static void take_answer(void *crew, uint64_t call, json_t *result, const struct error *error)
+static void take_answer(void *crew, uint64_t tag, json_t *result, const struct error *error)
 {
     struct crew *self = crew;
     size_t index = 0;
-    while (index < self->members.count && self->members.items[index].call != call)
+    while (index < self->members.count && self->members.items[index].id != tag >> 32)
         index++;
-    if (index == self->members.count)
+    if (index == self->members.count || (int32_t)((uint32_t)tag - self->members.items[index].heard) <= 0)
         return;
+    struct crew_member *member = &self->members.items[index];
+    member->heard = (uint32_t)tag;
+    member->awaited_ns = member->called_ns;
     self->has_news = true;
     if (result == NULL) {
         note_trouble(self, index, error->text);
         return;
     }
-    struct member *member = &self->members.items[index];
     free(member->trouble);
     member->trouble = NULL;
     member->has_answered = true;
-    member->call = 0;
     member->has_new_tables |= json_object_get(result, "tables") != NULL;
     keep_if_given(&member->view, json_object_get(result, "view"));
     keep_if_given(&member->tables, json_object_get(result, "tables"));
@@ -102,29 +106,31 @@ static void take_answer(void *crew, uint64_t call, json_t *result, const struct 
 
 bool crew_may_call(struct crew *self, size_t index, int64_t interval_ns, int64_t now_ns)
 {
-    const struct member *member = &self->members.items[index];
-    if (member->call != 0 && now_ns - member->called_ns >= ANSWER_PATIENCE_NS)
+    const struct crew_member *member = &self->members.items[index];
+    bool is_awaited = member->heard != member->calls;
+    if (is_awaited && member->trouble == NULL && now_ns - member->awaited_ns >= ANSWER_PATIENCE_NS)
         note_trouble(self, index, "its node does not answer");
     for (size_t other = self->parts; index < self->parts && other < self->members.count; other++)
         if (strcmp(self->members.items[other].name, member->name) == 0)
             return false;
-    return member->call == 0 &&
-           now_ns - member->called_ns >=
-               (member->trouble != NULL ? GREATER(interval_ns, RETRY_DELAY_NS) : interval_ns);
+    int64_t least_ns = is_awaited ? RECALL_DELAY_NS : member->trouble != NULL ? RETRY_DELAY_NS : 0;
+    return now_ns - member->called_ns >= GREATER(interval_ns, least_ns);
 }
 
 void crew_call(struct crew *self, size_t index, const char *verb, json_t *request, int64_t now_ns)
 {
-    struct member *member = &self->members.items[index];
-    member->call = ++self->last_call;
+    struct crew_member *member = &self->members.items[index];
+    member->awaited_ns = member->heard == member->calls ? now_ns : member->awaited_ns;
+    member->calls++;
     member->called_ns = now_ns;
     json_object_update_new(request, json_pack("{ss so}", "verb", verb, "name", json_text(member->name)));
-    switchboard_ask(self->switchboard, request, (struct asker){take_answer, self, member->call});
+    switchboard_ask(self->switchboard, request,
+                    (struct asker){take_answer, self, (uint64_t)member->id << 32 | member->calls});
 }
 
 bool crew_is_current(const struct crew *self, size_t part, uint64_t revision)
 {
-    const struct member *member = &self->members.items[part];
+    const struct crew_member *member = &self->members.items[part];
     return member->has_answered && self->reports.items[part].revision == revision &&
            (uint64_t)field_integer(member->view, "revision") == revision;
 }

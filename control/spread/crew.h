@@ -4,11 +4,14 @@
 #include "control/api/switchboard.h"
 #include "control/spread/resolver.h"
 
-struct member {
+struct crew_member {
     char *name;
-    uint64_t call; /* that it has yet to answer; or 0 */
+    uint32_t id;
+    uint32_t calls;
+    uint32_t heard; /* answers up to this call are out of date */
     int64_t called_ns;
-    int64_t viewed_ns; /* when it was last asked for these: */
+    int64_t awaited_ns; /* since when it owes an answer */
+    int64_t viewed_ns;  /* when it was last asked for these: */
     int64_t listed_ns;
     json_t *view;       /* see part_view.h; may be NULL */
     json_t *view_taken; /* the last that the leader has taken in */
@@ -20,10 +23,10 @@ struct member {
 
 struct crew {
     struct switchboard *switchboard;
-    VECTOR(struct member) members;      /* the lineup's parts, and then those that retire */
+    VECTOR(struct crew_member) members; /* the lineup's parts, and then those that retire */
     VECTOR(struct part_report) reports; /* one for each */
     size_t parts;
-    uint64_t last_call;
+    uint32_t last_id;
     bool has_news;
 };
 

@@ -5,6 +5,7 @@ control_sources += files(
     'gathering.c',
     'leader.c',
     'lineup.c',
+    'memo.c',
     'mirror.c',
     'orders.c',
     'part_view.c',

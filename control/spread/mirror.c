@@ -107,8 +107,10 @@ bool mirror_trial(struct job *leader, const struct crew *crew)
     return true;
 }
 
-void mirror_error(struct job *leader, const char *text, enum on_error on_error)
+bool mirror_error(struct job *leader, const char *text, enum on_error on_error)
 {
+    if (leader->record.state != JOB_RUNNING)
+        return false;
     struct error error;
     struct job_spec before;
     error_set(&error, ERROR_FATAL, "%s", text);
@@ -118,4 +120,5 @@ void mirror_error(struct job *leader, const char *text, enum on_error on_error)
     } else {
         job_stop_for_error(leader, &error, on_error);
     }
+    return true;
 }

@@ -13,5 +13,5 @@ void mirror_lineup(struct job *leader, const struct lineup *lineup);
 bool mirror_part(struct job *leader, const struct lineup *lineup, uint32_t part, const json_t *view);
 /* Once all parts have taken an order to run. */
 bool mirror_trial(struct job *leader, const struct crew *crew);
-/* Takes back the alteration that is to blame, if there is one, and otherwise stops the feed. */
-void mirror_error(struct job *leader, const char *text, enum on_error on_error);
+/* Takes back the alteration that is to blame, if there is one, and otherwise stops a feed that runs. */
+bool mirror_error(struct job *leader, const char *text, enum on_error on_error);

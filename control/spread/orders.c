@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "drivers/disk/spool_folder.h"
-
 const char *course_name(enum course course)
 {
     static const char *const names[COURSES] = {"pause", "run", "cancel", "abandon", "retire"};
@@ -107,7 +105,7 @@ static struct job *make_part(const struct job_settings *settings, const struct j
         return NULL;
     }
     struct job *part = job_create(settings, record, NULL);
-    spool_folder_remove(part->folder);
+    part->settings->platform->remove_spool(part->folder);
     part->spool.status = (struct delivery_status){0};
     return part;
 }
@@ -164,7 +162,7 @@ static bool retire(struct job *part, struct error *error)
     job_release_slots(part, true);
     part->is_hurried = true;
     if (part->feed == NULL && !part->is_opening && !part->record.is_discarded) {
-        spool_folder_remove(part->folder);
+        part->settings->platform->remove_spool(part->folder);
         is_news = part->record.is_discarded = true;
     }
     return !is_news || job_store(part, error);

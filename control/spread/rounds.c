@@ -30,7 +30,7 @@ static int64_t interval_for(const struct round *self, const struct crew *crew, s
 
 static void call_part(const struct round *self, struct crew *crew, uint32_t part, int64_t now_ns)
 {
-    struct member *member = &crew->members.items[part];
+    struct crew_member *member = &crew->members.items[part];
     bool orders = self->may_order && member->has_answered &&
                   crew->reports.items[part].revision < self->record->revision;
     json_t *request = orders ? order_for_part(self->record, self->lineup, part, self->course) : json_object();

@@ -40,7 +40,8 @@ static void merge_tables(struct whole_view *self, struct crew *crew)
     VECTOR(struct listed_table) all = {0};
     table_list_free(&self->tables);
     self->tables = (struct table_list){.is_whole = crew->parts > 0};
-    for (struct member *member = crew->members.items; member < crew->members.items + crew->parts; member++) {
+    for (struct crew_member *member = crew->members.items; member < crew->members.items + crew->parts;
+         member++) {
         member->has_new_tables = false;
         self->tables.is_whole &= field_is_true(member->tables, "is_whole");
         EACH_ELEMENT (entry, json_object_get(member->tables, "list"))
@@ -97,7 +98,7 @@ static void add_set_aside(struct aside_report *sum, const json_t *view)
 }
 
 /* A leader that has just come to this node counts from its first views on, so no row is counted on two. */
-static void count(struct job *leader, struct member *member)
+static void count(struct job *leader, struct crew_member *member)
 {
     if (member->view_taken != NULL && member->view_taken != member->view)
         part_view_count(&leader->counters, member->view, member->view_taken);
@@ -114,7 +115,8 @@ void whole_view_update(struct whole_view *self, struct job *leader, struct crew 
     *delivery = (struct delivery_status){0};
     bool have_all_run = crew->parts > 0;
     bool has_new_tables = false;
-    for (struct member *member = crew->members.items; member < crew->members.items + crew->parts; member++) {
+    for (struct crew_member *member = crew->members.items; member < crew->members.items + crew->parts;
+         member++) {
         struct feed_status status = part_view_status(member->view);
         struct delivery_status own = part_view_delivery(member->view);
         have_all_run &= status.has_progress;
@@ -136,7 +138,7 @@ void whole_view_update(struct whole_view *self, struct job *leader, struct crew 
 
 /* The view of a part that does not answer goes stale, and its sources fall behind. */
 static void describe_source(struct source_status *source, struct source_gauges *gauges,
-                            const struct member *member, const struct feed_status *feed)
+                            const struct crew_member *member, const struct feed_status *feed)
 {
     source->gauges = gauges;
     if (member == NULL || !part_view_source(member->view, source, gauges)) {
@@ -203,7 +205,7 @@ static void describe_tables(const struct whole_view *self, struct feed_status *s
     status->busiest_tables.count = LESSER(status->busiest_tables.count, BUSIEST_TABLES);
 }
 
-static void describe_part(const struct member *member, struct feed_status *status)
+static void describe_part(const struct crew_member *member, struct feed_status *status)
 {
     struct feed_status own = part_view_status(member->view);
     bool is_away = member->trouble != NULL;

@@ -22,9 +22,14 @@ class FaultsTest(SiteTest):
         a, b, c = self.start_nodes("abc")
         a.join("all", urls_of(self.shards))
         self.await_relays(len(self.shards))
-        self.feeds = [FileFeed(self, a, "files", self.shards[:2]),
-                      TableFeed(self, b, "tables", self.shards[2:])]
+        self.feeds = self.start_feeds(a, b)
         self.await_progress()
+
+    def start_feeds(self, a, b):
+        return [FileFeed(self, a, "files", self.shards[:2]), TableFeed(self, b, "tables", self.shards[2:])]
+
+    def target(self, feed):
+        return self.owner(self.nodes["a"], feed.name)
 
     def await_progress(self):
         for feed in self.feeds:
@@ -86,7 +91,7 @@ class FaultsTest(SiteTest):
             time.sleep(self.chance.uniform(0, 0.5))
             feed = self.chance.choice(self.feeds)
             began = time.monotonic()
-            fault(self.owner(self.nodes["a"], feed.name))
+            fault(self.target(feed))
             self.await_calm()
             self.await_progress()
             print(f"{fault.__name__} at {feed.name}: {time.monotonic() - began:.1f} s", flush=True)

@@ -39,9 +39,17 @@ static bool must_put_back(const struct roster_feed *feed, const struct job *job)
     return feed == NULL || feed->owner.term < job->record.term;
 }
 
-/* A part that etcd lacks was discarded, or its feed will make it again. */
+static bool is_new_part(const struct job *job)
+{
+    return job_is_part(job) && job->record.term == 0;
+}
+
+/* A part that etcd lacks was discarded, or its feed will make it again. Only its leader's node may make one,
+ * so that a leader which has been replaced brings none back. */
 static bool is_stale(const struct custody *self, const struct roster_feed *feed, const struct job *job)
 {
+    if (feed == NULL && is_new_part(job))
+        return !is_own(self, roster_feed(self->roster, job->record.spec.part_of));
     if (must_put_back(feed, job))
         return job->record.term != 0 && (job->record.is_discarded || job->record.spec.part_of != NULL);
     return !is_own(self, feed) || (feed->fault == NULL && is_newer(&feed->record, &job->record));
@@ -169,6 +177,9 @@ static void plan_job(const struct custody *self, const struct job *job, struct e
         return;
     if (must_put_back(feed, job) || feed->owner.term < job->least_term) {
         uint64_t term = GREATER(job->record.term + 1, job->least_term);
+        if (feed == NULL && is_new_part(job))
+            etcd_transaction_expect(transaction, roster_key(OWNERS_FOLDER, job->record.spec.part_of),
+                                    roster_feed(self->roster, job->record.spec.part_of)->owner_revision);
         put_record(self, feed, &job->record, transaction);
         roster_put_owner(transaction, name, feed != NULL ? feed->owner_revision : 0,
                          (struct ownership){.node = self->node, .term = term});

@@ -56,7 +56,7 @@ static bool can_move(const struct roster_feed *feed)
 
 static double sources_of(const struct roster_feed *feed)
 {
-    return is_running(feed) ? (double)feed->record.spec.sources.count : 0;
+    return is_running(feed) && !job_record_leads(&feed->record) ? (double)feed->record.spec.sources.count : 0;
 }
 
 uint64_t feed_weight(const struct roster_feed *feed)

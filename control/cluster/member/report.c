@@ -36,6 +36,8 @@ static bool fails_to_reach_sink(const struct job *job, int64_t now_ns)
     const struct keeper *keeper = job->spool.keeping.keeper;
     if (job->record.state != JOB_RUNNING || job->is_held || status == NULL)
         return false;
+    if (job->leader != NULL)
+        return job->leader->is_cut_off(job->leader, now_ns);
     if (status->error.kind == ERROR_TRANSIENT)
         return !status->awaits_writer;
     return job->feed != NULL && keeper != NULL && keeper->tenure.has_held &&
@@ -114,7 +116,7 @@ static json_t *reach_of(const struct roster *roster, const struct registry *regi
         const struct job_record *record = &(*feed)->record;
         if ((*feed)->fault != NULL || (record->state > JOB_PAUSED && !slots_are_releasing(&record->slots)))
             continue;
-        size_t count = count_relays(registry, record);
+        size_t count = job_record_leads(record) ? 0 : count_relays(registry, record);
         if (count > 0)
             json_object_set_new(reach, (*feed)->name, json_count(count));
     }

@@ -66,9 +66,11 @@ static json_t *route(void *context, const json_t *request, struct error *error)
     int64_t now_ns = clock_steady_ns();
     bool names_one = json_is_string(json_object_get(request, strcmp(verb, "spans") == 0 ? "feed" : "name")) &&
                      strcmp(verb, "key.list") != 0;
+    const struct roster_feed *named = roster_feed(&self->member.roster, field_text(request, "feed"));
+    bool is_of_parts = strcmp(verb, "spans") == 0 && named != NULL && job_record_leads(&named->record);
     struct open_request *open =
         node_verbs_answer(request) ? node_verb_start(&self->desk, request, now_ns)
-        : survey_answers(request)
+        : survey_answers(request) || is_of_parts
             ? (field_is_true(request, FORWARDED_FIELD) ? NULL : survey_start(&self->desk, request, now_ns))
         : names_one ? referral_start(&self->desk, request, now_ns)
                     : NULL;
