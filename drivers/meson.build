@@ -33,6 +33,7 @@ ipsec_mb = compiler.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', re
 driver_libraries += ipsec_mb
 driver_libraries += dependency('libmicrohttpd')
 driver_libraries += etcd_libraries
+driver_libraries += dependency('libmariadb', include_type: 'system')
 driver_libraries += dependency('libsystemd')
 driver_flags = ipsec_mb.found() ? ['-DHAVE_IPSEC_MB'] : []
 drivers = declare_dependency(

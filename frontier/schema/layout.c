@@ -69,6 +69,7 @@ void layout_free(struct layout *layout)
     VECTOR_FREE(layout->columns);
     VECTOR_FREE(layout->key);
     free(layout->topic);
+    free(layout->default_schema);
     *layout = (struct layout){0};
 }
 
@@ -194,8 +195,13 @@ static void append_escaped(struct buffer *topic, const char *name)
 
 char *topic_of_table(const char *schema, const char *table)
 {
+    return topic_of_name(strcmp(schema, "public") != 0 ? schema : NULL, table);
+}
+
+char *topic_of_name(const char *schema, const char *table)
+{
     struct buffer topic = {0};
-    if (strcmp(schema, "public") != 0) {
+    if (schema != NULL) {
         append_escaped(&topic, schema);
         buffer_append_byte(&topic, '.');
     }

@@ -52,6 +52,7 @@ struct layout {
      * side, so the source puts a barrier before a key goes from one variant to another. */
     uint32_t variant;
     char *topic;
+    char *default_schema; /* which a topic without one is in; NULL for public */
     VECTOR(struct column) columns;
     VECTOR(uint32_t) key; /* indexes of columns, in key order; none for a bag of rows */
 };
@@ -89,5 +90,6 @@ uint64_t layout_schema_id(const struct layout *layout);
  */
 uint64_t layout_typed_schema_id(const struct layout *layout);
 
-/* A table's name as file names have it. */
+/* A table's name as file names have it. The first leaves out a schema that is NULL, and the second public. */
+char *topic_of_name(const char *schema, const char *table);
 char *topic_of_table(const char *schema, const char *table);

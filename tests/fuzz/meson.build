@@ -22,7 +22,8 @@ test_programs += static_library('fuzz_targets', fuzz_sources, dependencies: cont
 if clang.found() and get_option('b_sanitize') == 'none'
     clang_flags = [
         '-std=c11', '-O1', '-gline-tables-only', '-D_GNU_SOURCE', '-DTIDEMARK_VERSION="fuzz"', '-I' + meson.project_source_root(),
-        '-I' + meson.project_build_root(), '-I' + dependency('libpq').get_variable('includedir'), '-fno-sanitize-recover=all',
+        '-I' + meson.project_build_root(), '-I' + dependency('libpq').get_variable('includedir'), '-isystem' + dependency('libmariadb').get_variable('includedir'),
+        '-fno-sanitize-recover=all',
     ]
     etcd_messages_object = custom_target(
         output: 'etcd_messages.o',
@@ -56,7 +57,7 @@ if clang.found() and get_option('b_sanitize') == 'none'
     test_programs += custom_target(
         output: 'fuzzer',
         input: fuzzed,
-        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lssl', '-luring', '-lxxhash', '-lisal', '-lzstd', '-lnghttp2', '-lprotobuf-c', '-lcurl', '-lexpat', '-lrdkafka', '-linih', '-lroaring', dpdk_flags],
+        command: [clang, '-fsanitize=fuzzer,address,undefined', '@INPUT@', '-o', '@OUTPUT@', '-lcrypto', '-ljansson', '-lpq', '-lmariadb', '-lssl', '-luring', '-lxxhash', '-lisal', '-lzstd', '-lnghttp2', '-lprotobuf-c', '-lcurl', '-lexpat', '-lrdkafka', '-linih', '-lroaring', dpdk_flags],
     )
     test_programs += custom_target(
         output: 'mailbox_race',

@@ -110,7 +110,8 @@ class Server:
         if not self.is_mariadb:
             (self.data / "auto.cnf").write_text(f"[auto]\nserver-uuid={uuid.uuid4()}\n")
         self.start()
-        self.query(f"SET sql_log_bin = 0; CREATE USER cdc IDENTIFIED BY 'pw'; GRANT {GRANTS} ON *.* TO cdc")
+        grants = f"{GRANTS}, SLAVE MONITOR" if self.is_mariadb else GRANTS
+        self.query(f"SET sql_log_bin = 0; CREATE USER cdc IDENTIFIED BY 'pw'; GRANT {grants} ON *.* TO cdc")
         if primary is not None:
             self.follow(primary)
 

@@ -2,11 +2,13 @@
 
 #include "drivers/source/etcd/etcd.h"
 #include "drivers/source/generator/generator.h"
+#include "drivers/source/mysql/driver.h"
 #include "drivers/source/postgres/postgres.h"
 
 /* The first is the example in messages. */
 static const struct source_driver *const drivers[] = {
     &postgres_driver,
+    &mysql_driver,
     &etcd_driver,
     &generator_driver,
 };
