@@ -1,5 +1,7 @@
 #include "control/feed/table_rescan.h"
 
+#include "drivers/source/table/sources.h"
+
 static const char *find_topic(const struct catalog *catalog, const char *topic)
 {
     VECTOR_EACH (table, catalog->tables)
@@ -64,7 +66,9 @@ static const char *find_reason(const struct catalog *catalog, const char *topic)
 static const char *find_written(const struct catalog *catalog, const char *written,
                                 const char *(*find)(const struct catalog *, const char *topic))
 {
-    char *topic = topic_of_sql_name(written);
+    char *topic = source_recall_topic(&catalog->driver, written);
+    if (topic == NULL)
+        topic = topic_of_sql_name(written);
     const char *found = topic != NULL ? find(catalog, topic) : NULL;
     free(topic);
     return found != NULL ? found : find(catalog, written);

@@ -253,6 +253,9 @@ struct source_driver {
     /* For `run`, which refuses to lift a rule unasked: adds the column rules that a stored catalog was
      * written under, if it is this driver's. May be NULL. */
     void (*recall_rules)(const struct buffer *catalog, struct column_rules *rules);
+    /* For the commands that name a table and read no database: its topic by a stored catalog, to be freed, or
+     * NULL. NULL for a source whose names fold to lower case, and are in public unless they say otherwise. */
+    char *(*recall_topic)(const struct buffer *catalog, const char *written);
 };
 
 /* Of any table. */

@@ -118,6 +118,8 @@ void layout_list_add(struct buffer *list, const struct layout *layout)
     struct codec inner = codec_writer(&entry);
     struct codec outer = codec_writer(list);
     layout_code_typed(&inner, &shown);
+    if (layout->default_schema != NULL)
+        codec_text(&inner, (char **)&layout->default_schema);
     codec_buffer(&outer, &entry);
     layout_free(&shown);
     buffer_free(&entry);
@@ -132,6 +134,8 @@ bool layout_list_take(struct slice *list, struct layout *layout)
     struct codec inner = codec_reader(buffer_slice(&entry));
     *layout = (struct layout){0};
     layout_code_typed(&inner, layout);
+    if (inner.input.length > 0)
+        codec_text(&inner, &layout->default_schema);
     buffer_free(&entry);
     return !outer.failed && codec_finished(&inner) && layout_has_types(layout);
 }

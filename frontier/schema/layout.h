@@ -52,7 +52,7 @@ struct layout {
      * side, so the source puts a barrier before a key goes from one variant to another. */
     uint32_t variant;
     char *topic;
-    char *default_schema; /* which a topic without one is in; NULL for public */
+    char *default_schema; /* which a topic without one is in; NULL for public. Only a list keeps it */
     VECTOR(struct column) columns;
     VECTOR(uint32_t) key; /* indexes of columns, in key order; none for a bag of rows */
 };

@@ -23,7 +23,7 @@ static void add_character(struct spelled_part *self, char character)
 /* These two return what follows, or NULL if the text is malformed. */
 static const char *read_quoted(struct spelled_part *self, const char *at)
 {
-    for (at++; *at != '"' || *++at == '"'; at++) {
+    for (char quote = *at++; *at != quote || *++at == quote; at++) {
         if (*at == '\0')
             return NULL;
         add_character(self, *at);
@@ -36,7 +36,7 @@ static const char *read_part(struct name_part *part, const char *at)
     struct spelled_part self = {0};
     for (at += strspn(at, SPACES); at != NULL && *at != '\0';) {
         uint8_t byte = (uint8_t)(*at >= 'A' && *at <= 'Z' ? *at | 0x20 : *at);
-        if (byte == '"') {
+        if (byte == '"' || byte == '`') {
             at = read_quoted(&self, at);
             continue;
         }
@@ -76,9 +76,12 @@ void name_pattern_free(struct name_pattern *self)
 
 bool name_is_pattern(const char *written)
 {
-    bool is_quoted = false;
-    for (; *written != '\0' && (*written != '*' || is_quoted); written++)
-        is_quoted ^= *written == '"';
+    char quote = '\0';
+    for (; *written != '\0' && (*written != '*' || quote != '\0'); written++)
+        if (*written == quote)
+            quote = '\0';
+        else if (quote == '\0' && (*written == '"' || *written == '`'))
+            quote = *written;
     return *written == '*';
 }
 

@@ -1,5 +1,5 @@
-/* A name as SQL writes it, such as sales."Order".total. Outside quotes, * stands for any characters within
- * one of its parts. */
+/* A name as SQL writes it, such as sales."Order".total or sales.`Order`.total. Outside quotes, * stands for
+ * any characters within one of its parts. */
 #pragma once
 
 #include "frontier/base/bytes.h"

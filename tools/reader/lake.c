@@ -24,8 +24,12 @@ static bool list_tables(struct lake *self, struct error *error)
     struct attempts attempts = {.error = error};
     while (!iceberg_catalog_list(self->catalog, &self->names, &attempts.failure) && attempts_go_on(&attempts))
         iceberg_names_free(&self->names);
+    const char *default_schema = "public";
+    VECTOR_EACH (entry, self->cut.tables)
+        default_schema = entry->default_schema != NULL ? entry->default_schema : default_schema;
     VECTOR_EACH (name, self->names) {
-        char *topic = topic_of_table(name->schema, name->table);
+        char *topic =
+            topic_of_name(strcmp(name->schema, default_schema) != 0 ? name->schema : NULL, name->table);
         *VECTOR_PUSH(self->entries) = (struct lake_entry){topic, topic_id_of(topic), name};
     }
     VECTOR_SORT(self->entries, compare_entries);

@@ -1,6 +1,7 @@
 #include "tools/reader/table_filter.h"
 
 #include "dataplane/format/format.h"
+#include "drivers/source/table/sources.h"
 #include "tools/reader/parser.h"
 
 #define IDENTIFIER_MAX 63
@@ -67,10 +68,23 @@ static void look_up(struct named_table *table, struct buffer *schema, struct buf
     free(topic);
 }
 
+static bool ask_drivers(struct named_table *table, const struct stored_feed *feed)
+{
+    for (size_t index = 0; index < feed->catalogs.count && !table->is_found; index++) {
+        char *topic = source_recall_topic(&feed->catalogs.items[index].driver, table->written);
+        table->is_found = topic != NULL;
+        table->topic_id = topic != NULL ? topic_id_of(topic) : 0;
+        free(topic);
+    }
+    return table->is_found;
+}
+
 static bool add_name(struct table_filter *self, struct named_table named, const struct stored_feed *feed)
 {
     struct named_table *table = VECTOR_PUSH(self->tables);
     *table = named;
+    if (ask_drivers(table, feed))
+        return true;
     struct buffer schema = {0};
     struct buffer name = {0};
     const char *at = table->written;

@@ -134,7 +134,7 @@ static bool run(const struct arguments *arguments, struct error *error)
 
 static const struct flag flags[] = {
     {"key-file", "FILE", false, "holds the line that `tidemark key create` printed"},
-    {"source", "NAME=URL", true, SOURCE_SCHEMES "; keep passwords in ~/.pgpass"},
+    {"source", "NAME=URL", true, SOURCE_SCHEMES "; keep passwords in ~/.pgpass or ~/.my.cnf"},
     {"appliance", "HOST:PORT", true,
      "where to connect; once for each node of a cluster (default: as in the key file)"},
     HASH_KEY_FLAG,

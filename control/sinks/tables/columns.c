@@ -6,6 +6,10 @@
 /* Those up to here are for Tidemark's own columns, which a catalog numbers when it makes the table. */
 #define RESERVED_IDS 10
 
+enum columns_field {
+    COLUMNS_DEFAULT_SCHEMA = 1,
+};
+
 static void code_id(struct codec *codec, int32_t *id)
 {
     codec_u32(codec, (uint32_t *)id);
@@ -50,6 +54,8 @@ void columns_code(struct codec *codec, struct table_columns *self)
     code_id(codec, &self->last_id);
     CODEC_EACH (codec, mapping, self->mappings)
         code_mapping(codec, mapping);
+    CODEC_FIELD (codec, COLUMNS_DEFAULT_SCHEMA, self->default_schema != NULL)
+        codec_text(codec, &self->default_schema);
 }
 
 static void mapping_free(struct mapping *self)
@@ -70,6 +76,7 @@ void columns_free(struct table_columns *self)
     VECTOR_EACH (mapping, self->mappings)
         mapping_free(mapping);
     VECTOR_FREE(self->mappings);
+    free(self->default_schema);
     *self = (struct table_columns){0};
 }
 

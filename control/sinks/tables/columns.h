@@ -33,6 +33,7 @@ struct mappings {
 };
 
 struct table_columns {
+    char *default_schema; /* see struct layout; it is fixed with the first mapping */
     struct parquet_field fields;
     int32_t last_id;
     VECTOR(struct mapping) mappings;

@@ -6,6 +6,12 @@
 #include "control/sinks/tables/names.h"
 #include "frontier/base/timestamp.h"
 
+void cut_add(struct cut *self, const char *topic, int64_t snapshot_id, const char *default_schema)
+{
+    *VECTOR_PUSH(self->tables) = (struct cut_entry){
+        text_copy(topic), snapshot_id, default_schema != NULL ? text_copy(default_schema) : NULL};
+}
+
 static bool decode(struct cut *self, json_t *json)
 {
     const char *feed = NULL;
@@ -23,7 +29,8 @@ static bool decode(struct cut *self, json_t *json)
         if (json_unpack(json_array_get(tables, index), "{ss ss}", "topic", &topic, "snapshot", &snapshot) !=
             0)
             return false;
-        *VECTOR_PUSH(self->tables) = (struct cut_entry){text_copy(topic), strtoll(snapshot, NULL, 10)};
+        const char *schema = json_string_value(json_object_get(json_array_get(tables, index), "schema"));
+        cut_add(self, topic, strtoll(snapshot, NULL, 10), strchr(topic, '.') == NULL ? schema : NULL);
     }
     return true;
 }
@@ -47,7 +54,7 @@ bool cut_load(struct cut *self, struct store *sink, struct error *error)
 /* An id is a string, as many parsers would round such a number. */
 static json_t *encode_entry(const struct cut_entry *entry)
 {
-    struct iceberg_name name = table_name_of_topic(entry->topic);
+    struct iceberg_name name = table_name_of_topic(entry->topic, entry->default_schema);
     json_t *json = json_pack("{so so so so}", "topic", json_string_nocheck(entry->topic), "schema",
                              json_string_nocheck(name.schema), "table", json_string_nocheck(name.table),
                              "snapshot", json_sprintf("%" PRId64, entry->snapshot_id));
@@ -74,7 +81,9 @@ bool cut_store(const struct cut *self, struct store *sink, struct error *error)
 
 void cut_free(struct cut *self)
 {
-    VECTOR_EACH (entry, self->tables)
+    VECTOR_EACH (entry, self->tables) {
         free(entry->topic);
+        free(entry->default_schema);
+    }
     VECTOR_FREE(self->tables);
 }

@@ -9,6 +9,7 @@
 struct cut_entry {
     char *topic;
     int64_t snapshot_id;
+    char *default_schema; /* may be NULL; see struct layout */
 };
 
 struct cut {
@@ -17,6 +18,7 @@ struct cut {
     VECTOR(struct cut_entry) tables;
 };
 
+void cut_add(struct cut *self, const char *topic, int64_t snapshot_id, const char *default_schema);
 /* Free it either way. */
 bool cut_load(struct cut *self, struct store *sink, struct error *error);
 bool cut_store(const struct cut *self, struct store *sink, struct error *error);

@@ -19,6 +19,20 @@ void intake_release_holds(struct journal *journal)
                 hold->until = LESSER(hold->until, hold->from);
 }
 
+/* Shards may call their databases differently, and share their tables all the same. So the first decides. */
+static void choose_default_schema(const struct journal *journal, struct table_state *state,
+                                  const char *chosen)
+{
+    if (state->columns.mappings.count > 0 || strchr(state->topic, '.') != NULL)
+        return;
+    VECTOR_EACH (table, journal->tables)
+        if ((*table)->state.columns.mappings.count > 0 && strchr((*table)->state.topic, '.') == NULL) {
+            chosen = (*table)->state.columns.default_schema;
+            break;
+        }
+    state->columns.default_schema = chosen != NULL ? text_copy(chosen) : NULL;
+}
+
 /* A table's variants follow one another. */
 static bool learn_layouts(struct journal *journal, const struct source_layouts *news,
                           enum wide_numeric numeric)
@@ -32,8 +46,9 @@ static bool learn_layouts(struct journal *journal, const struct source_layouts *
         const char *topic = layouts.items[first].topic;
         while (end < layouts.count && strcmp(layouts.items[end].topic, topic) == 0)
             end++;
-        columns_learn(&journal_table(journal, topic)->state.columns, news->source, news->wall,
-                      &layouts.items[first], end - first, numeric);
+        struct table_state *state = &journal_table(journal, topic)->state;
+        choose_default_schema(journal, state, layouts.items[first].default_schema);
+        columns_learn(&state->columns, news->source, news->wall, &layouts.items[first], end - first, numeric);
         text_list_add(&topics, topic);
     }
     text_list_sort(&topics);

@@ -12,10 +12,11 @@ static char *unescape(const char *part, size_t length)
     return name;
 }
 
-struct iceberg_name table_name_of_topic(const char *topic)
+struct iceberg_name table_name_of_topic(const char *topic, const char *default_schema)
 {
     const char *dot = strchr(topic, '.');
     const char *table = dot != NULL ? dot + 1 : topic;
-    return (struct iceberg_name){dot != NULL ? unescape(topic, (size_t)(dot - topic)) : text_copy("public"),
+    return (struct iceberg_name){dot != NULL ? unescape(topic, (size_t)(dot - topic))
+                                             : text_copy(default_schema != NULL ? default_schema : "public"),
                                  unescape(table, strlen(table))};
 }

@@ -9,5 +9,5 @@
 /* Likewise, but only in the snapshots that change it; see table_schema_describe. */
 #define COLUMNS_PROPERTY "tidemark.columns"
 
-/* Free both parts. */
-struct iceberg_name table_name_of_topic(const char *topic);
+/* Free both parts. A default schema of NULL is public. */
+struct iceberg_name table_name_of_topic(const char *topic, const char *default_schema);

@@ -8,7 +8,7 @@
 static struct iceberg_table *open_at_mark(const struct open_table *self, struct iceberg_mark mark,
                                           struct error *error)
 {
-    struct iceberg_name name = table_name_of_topic(self->state->topic);
+    struct iceberg_name name = table_name_of_topic(self->state->topic, self->state->columns.default_schema);
     struct iceberg_owner owner = {self->context->host->feed_id, mark};
     struct iceberg_table *table =
         iceberg_table_open(self->context->catalog, name.schema, name.table, &owner, error);

@@ -120,7 +120,7 @@ static bool publish_cut(struct rounds *self, struct error *error)
         is_whole &= table->open != NULL && table->snapshot_id != 0 && table->snapshot_wall <= cut.wall &&
                     table->state.applied >= cut.wall && table->state.lost_through == 0;
         differs |= table->snapshot_id != table->cut_snapshot || self->cut.feed_id == 0;
-        *VECTOR_PUSH(cut.tables) = (struct cut_entry){text_copy(table->state.topic), table->snapshot_id};
+        cut_add(&cut, table->state.topic, table->snapshot_id, table->state.columns.default_schema);
     }
     bool is_new = is_whole && (differs || cut.tables.count != self->cut.tables.count);
     bool is_stored = is_new && (cut_store(&cut, home_of_cut(self), error) ||

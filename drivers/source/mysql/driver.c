@@ -1,6 +1,7 @@
 #include "drivers/source/mysql/driver.h"
 
 #include "drivers/source/mysql/catalog/stored.h"
+#include "drivers/source/mysql/inspector/inspector.h"
 #include "drivers/source/mysql/session/checks.h"
 #include "drivers/source/mysql/session/session.h"
 
@@ -34,16 +35,45 @@ static void record_columns(const struct mysql_catalog *catalog, const struct mys
             text_list_add(&record->current, column->name);
 }
 
-static bool recall_columns(const struct buffer *catalog, const char *topic, struct column_record *record)
+/* Free it either way. */
+static bool recall(const struct buffer *stored, struct mysql_catalog *catalog)
 {
     struct error ignored;
-    struct mysql_catalog catalog = {.error = &ignored};
-    bool is_own = mysql_catalog_load(&catalog, buffer_slice(catalog));
+    *catalog = (struct mysql_catalog){.error = &ignored};
+    bool is_own = mysql_catalog_load(catalog, buffer_slice(stored));
+    catalog->error = NULL;
+    return is_own;
+}
+
+static bool recall_columns(const struct buffer *stored, const char *topic, struct column_record *record)
+{
+    struct mysql_catalog catalog;
+    bool is_own = recall(stored, &catalog);
     VECTOR_EACH (table, catalog.tables)
         if (is_own && strcmp((*table)->layout.topic, topic) == 0)
             record_columns(&catalog, *table, record);
     mysql_catalog_free(&catalog);
     return is_own;
+}
+
+static void recall_rules(const struct buffer *stored, struct column_rules *rules)
+{
+    struct error ignored;
+    struct mysql_catalog catalog;
+    if (recall(stored, &catalog))
+        VECTOR_EACH (rule, catalog.privacy.rules)
+            column_rule_parse(VECTOR_PUSH(*rules), rule->treatment, rule->written, &ignored);
+    mysql_catalog_free(&catalog);
+}
+
+static char *recall_topic(const struct buffer *stored, const char *written)
+{
+    struct mysql_catalog catalog;
+    const struct mysql_table *table =
+        recall(stored, &catalog) ? mysql_catalog_find_written(&catalog, written) : NULL;
+    char *topic = table != NULL ? text_copy(table->layout.topic) : NULL;
+    mysql_catalog_free(&catalog);
+    return topic;
 }
 
 const struct source_driver mysql_driver = {
@@ -57,5 +87,8 @@ const struct source_driver mysql_driver = {
     .advise = mysql_source_advise,
     .open = mysql_session_open,
     .drop = drop,
+    .inspect = mysql_inspector_open,
     .recall_columns = recall_columns,
+    .recall_rules = recall_rules,
+    .recall_topic = recall_topic,
 };

@@ -20,6 +20,8 @@ drivers_sources += files(
     'connection/thread_group.c',
     'connection/url.c',
     'driver.c',
+    'inspector/inspector.c',
+    'inspector/value_sql.c',
     'log/dump.c',
     'log/event_spool.c',
     'log/shelf.c',

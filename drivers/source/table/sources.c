@@ -89,6 +89,15 @@ void source_recall_rules(const struct buffer *catalog, struct column_rules *rule
             drivers[index]->recall_rules(catalog, rules);
 }
 
+char *source_recall_topic(const struct buffer *catalog, const char *written)
+{
+    char *topic = NULL;
+    for (size_t index = 0; index < COUNT_OF(drivers) && topic == NULL; index++)
+        if (drivers[index]->recall_topic != NULL)
+            topic = drivers[index]->recall_topic(catalog, written);
+    return topic;
+}
+
 const struct option_spec *source_option_find(const char *assignment)
 {
     const struct option_spec *option = NULL;

@@ -10,6 +10,7 @@ bool source_check_comparable(const struct source_driver *driver, struct error *e
 /* Asks the driver whose catalog it is. False if none knows its tables' columns. */
 bool source_recall_columns(const struct buffer *catalog, const char *topic, struct column_record *record);
 void source_recall_rules(const struct buffer *catalog, struct column_rules *rules);
+char *source_recall_topic(const struct buffer *catalog, const char *written);
 /* "a://, b:// or c://", to be freed. */
 char *source_schemes(void);
 

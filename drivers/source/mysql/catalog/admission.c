@@ -151,8 +151,8 @@ static void take_tables(struct mysql_catalog *self, const struct source_start *s
 }
 
 /* Takes over the names. */
-static void tell_of(const struct mysql_catalog *self, bool warning, struct text_list names, const char *before,
-                    const char *after)
+static void tell_of(const struct mysql_catalog *self, bool warning, struct text_list names,
+                    const char *before, const char *after)
 {
     struct buffer list = {0};
     for (size_t index = 0; index < LESSER(names.count, NAMES_SHOWN_MAX); index++)
@@ -177,7 +177,8 @@ static void tell_of_tables(const struct mysql_catalog *self, const struct live_t
             "; name one with --table to take it");
 }
 
-bool mysql_catalog_admit(struct mysql_catalog *self, struct comparison *first, const struct source_start *start)
+bool mysql_catalog_admit(struct mysql_catalog *self, struct comparison *first,
+                         const struct source_start *start)
 {
     struct buffer faults = {0};
     if (!first->live.has_home && (start->catalog.length == 0 || start->has_gap))

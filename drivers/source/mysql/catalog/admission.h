@@ -5,4 +5,5 @@
 
 /* Refuses what is newly asked for and cannot be had, and warns of what is doubtful. Then it records what the
  * settings cost: tables that leave, rescans, and new rules. The first comparison has yet to be applied. */
-bool mysql_catalog_admit(struct mysql_catalog *self, struct comparison *first, const struct source_start *start);
+bool mysql_catalog_admit(struct mysql_catalog *self, struct comparison *first,
+                         const struct source_start *start);

@@ -109,8 +109,8 @@ static void add_column(struct mysql_catalog *catalog, struct mysql_table *table,
 }
 
 /* A table of the lake knows a column only by its names at two comparisons, so a second edit costs a scan. */
-static void change_column(struct mysql_catalog *catalog, struct mysql_table *table, struct logged_name *column,
-                          const struct effect *effect)
+static void change_column(struct mysql_catalog *catalog, struct mysql_table *table,
+                          struct logged_name *column, const struct effect *effect)
 {
     bool renames = effect->redefines ? strcmp(effect->column, effect->new_column) != 0
                                      : strcmp(column->name, effect->new_column) != 0;
@@ -151,8 +151,7 @@ static void edit_columns(struct mysql_catalog *catalog, const struct effects *ef
 {
     uint32_t *ids = memory_zeroed(effects->count + 1, sizeof *ids);
     VECTOR_EACH (effect, *effects) {
-        const struct mysql_table *table =
-            effect->column != NULL ? find_taken(catalog, effect->table) : NULL;
+        const struct mysql_table *table = effect->column != NULL ? find_taken(catalog, effect->table) : NULL;
         const struct logged_name *column = table != NULL ? mysql_table_column(table, effect->column) : NULL;
         ids[effect - effects->items] = column != NULL ? column->id : 0;
     }
@@ -199,8 +198,7 @@ static void alter(struct mysql_catalog *catalog, const struct effect *effect, bo
         debts_take_change(catalog, table, CHANGE_OF_IDENTITY, "has other cascades now");
         spoil_dependents(catalog, table);
     } else if (effect->kind == EFFECT_CHANGE_ROWS) {
-        debts_take_change(catalog, table, CHANGE_OF_ROWS,
-                          "was altered in a way that can add or remove rows");
+        debts_take_change(catalog, table, CHANGE_OF_ROWS, "was altered in a way that can add or remove rows");
     } else if (effect->kind == EFFECT_CONVERT && table->standing == STANDING_TAKEN) {
         convert(catalog, table);
     }

@@ -35,7 +35,7 @@ static void build_index(struct mysql_catalog *self)
 }
 
 struct mysql_table *mysql_catalog_find_logged(const struct mysql_catalog *self, struct slice database,
-                                          struct slice name)
+                                              struct slice name)
 {
     return self->index != NULL ? *place_in_index(self, database, name) : NULL;
 }
@@ -43,6 +43,22 @@ struct mysql_table *mysql_catalog_find_logged(const struct mysql_catalog *self, 
 struct mysql_table *mysql_catalog_find(const struct mysql_catalog *self, struct table_name name)
 {
     return mysql_catalog_find_logged(self, slice_of_name(name.database), slice_of_name(name.name));
+}
+
+struct mysql_table *mysql_catalog_find_written(const struct mysql_catalog *self, const char *written)
+{
+    struct name_pattern name;
+    struct mysql_table *found = NULL;
+    if (name_pattern_parse(&name, written, 1, 2) && !name_is_pattern(written)) {
+        name_pattern_settle(&name, 2, self->home);
+        VECTOR_EACH (table, self->tables) /* of several that differ in case, the one that is spelled so */
+            if ((found == NULL || strstr(written, (*table)->name.name) != NULL) &&
+                name_part_matches_folded(&name.parts[1], (*table)->name.name) &&
+                name_part_matches_folded(&name.parts[0], (*table)->name.database))
+                found = *table;
+    }
+    name_pattern_free(&name);
+    return found;
 }
 
 static struct layout empty_layout(struct mysql_catalog *self, const struct mysql_table *table, size_t id)

@@ -92,8 +92,10 @@ void mysql_catalog_store(struct mysql_catalog *self, struct buffer *stored);
 void mysql_catalog_free(struct mysql_catalog *self);
 
 struct mysql_table *mysql_catalog_find_logged(const struct mysql_catalog *self, struct slice database,
-                                          struct slice name);
+                                              struct slice name);
 struct mysql_table *mysql_catalog_find(const struct mysql_catalog *self, struct table_name name);
+/* By a name as a person writes it in SQL. */
+struct mysql_table *mysql_catalog_find_written(const struct mysql_catalog *self, const char *written);
 /* Finds it, or adds it outside the feed. NULL if there are too many. */
 struct mysql_table *mysql_catalog_enter(struct mysql_catalog *self, struct table_name name);
 /* The tables of the former home database are those of the new one. */

@@ -74,8 +74,8 @@ static void judge_layout(const struct logged_table *self, struct mysql_catalog *
 }
 
 static void make_decoder(struct logged_table *self, struct mysql_columns *columns,
-                         const struct table_map *map, struct mysql_catalog *catalog, struct charsets *charsets,
-                         bool is_mariadb)
+                         const struct table_map *map, struct mysql_catalog *catalog,
+                         struct charsets *charsets, bool is_mariadb)
 {
     bool is_known = lay_out(self, columns, map, catalog, is_mariadb);
     if (self->layout.columns.count > COLUMNS_MAX || self->key_end > self->layout.columns.count)
@@ -166,7 +166,8 @@ static bool has_updated(const struct logged_table *self, const bool *is_updated,
     return false;
 }
 
-void logged_table_watch(const struct logged_table *self, struct binlog_rows rows, struct mysql_catalog *catalog)
+void logged_table_watch(const struct logged_table *self, struct binlog_rows rows,
+                        struct mysql_catalog *catalog)
 {
     if (rows.operation == BINLOG_INSERT || rows.skips_foreign_key_checks || rows.images.length == 0)
         return;

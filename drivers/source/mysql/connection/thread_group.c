@@ -13,7 +13,8 @@ static bool goes_on(struct source_host *host)
 
 bool thread_group_open(struct thread_group *self, struct error *error)
 {
-    *self = (struct thread_group){.host.keep_waiting = goes_on, .news = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+    *self =
+        (struct thread_group){.host.keep_waiting = goes_on, .news = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
     if (self->news < 0)
         return error_set(error, ERROR_FATAL, "cannot make an eventfd: %s; raise `ulimit -n`",
                          strerror(errno));
@@ -22,7 +23,8 @@ bool thread_group_open(struct thread_group *self, struct error *error)
     return self->is_open = true;
 }
 
-bool thread_group_add(struct thread_group *self, void *(*run)(void *argument), void *argument, struct error *error)
+bool thread_group_add(struct thread_group *self, void *(*run)(void *argument), void *argument,
+                      struct error *error)
 {
     pthread_t thread;
     int failure = pthread_create(&thread, NULL, run, argument);

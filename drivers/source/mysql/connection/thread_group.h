@@ -19,7 +19,8 @@ struct thread_group {
 };
 
 bool thread_group_open(struct thread_group *self, struct error *error);
-bool thread_group_add(struct thread_group *self, void *(*run)(void *argument), void *argument, struct error *error);
+bool thread_group_add(struct thread_group *self, void *(*run)(void *argument), void *argument,
+                      struct error *error);
 /* Ends their waits, and joins them. */
 void thread_group_stop(struct thread_group *self);
 

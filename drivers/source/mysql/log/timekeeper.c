@@ -223,7 +223,8 @@ struct timekeeper *timekeeper_start(const struct sql_client *like, int64_t inter
     self->interval_ns = interval_ns;
     self->client = sql_client_of(like->url, &self->group.host, &self->error);
     self->client.wait.patience_ns = like->url->connect_timeout_ns;
-    if (thread_group_open(&self->group, like->error) && thread_group_add(&self->group, run, self, like->error))
+    if (thread_group_open(&self->group, like->error) &&
+        thread_group_add(&self->group, run, self, like->error))
         return self;
     timekeeper_stop(self);
     return NULL;

@@ -36,7 +36,8 @@ static struct scan_job *take_job(struct scan_board *board)
             if (!is_over(board->jobs.items[index]) &&
                 board->jobs.items[index]->ranges_cut >= RANGES_BEFORE_HELP)
                 job = board->jobs.items[index];
-    } while (job == NULL && board->first_uncut < board->jobs.count && thread_group_wait(&board->group, SECOND));
+    } while (job == NULL && board->first_uncut < board->jobs.count &&
+             thread_group_wait(&board->group, SECOND));
     thread_group_unlock(&board->group);
     return board->group.is_stopping ? NULL : job;
 }

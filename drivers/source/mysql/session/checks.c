@@ -36,24 +36,6 @@ bool mysql_source_check(const char *url, const struct source_start *start, struc
     return is_sound && error->kind == ERROR_NONE;
 }
 
-static const char *find_topic(struct mysql_catalog *catalog, const struct live_tables *live,
-                              const char *written)
-{
-    struct name_pattern name;
-    const struct mysql_table *found = NULL;
-    if (name_pattern_parse(&name, written, 1, 2) && !name_is_pattern(written)) {
-        name_pattern_settle(&name, 2, catalog->home);
-        VECTOR_EACH (table, live->tables)
-            mysql_catalog_enter(catalog, table->name);
-        VECTOR_EACH (table, catalog->tables)
-            if (name_part_matches_folded(&name.parts[1], (*table)->name.name) &&
-                name_part_matches_folded(&name.parts[0], (*table)->name.database))
-                found = *table;
-    }
-    name_pattern_free(&name);
-    return found != NULL ? found->layout.topic : "";
-}
-
 bool mysql_source_look_up(const char *url, const struct source_start *start, const struct text_list *names,
                           struct source_host *host, struct text_list *topics, struct error *error)
 {
@@ -65,9 +47,14 @@ bool mysql_source_look_up(const char *url, const struct source_start *start, con
     bool is_sound =
         mysql_context_load(context, url, &asking, host, error) && mysql_context_connect(context, false);
     log_place_free(&context->log.place);
-    if (is_sound && mysql_context_read_tables(context, &comparison))
-        VECTOR_EACH (name, *names)
-            text_list_add(topics, find_topic(&context->catalog, &comparison.live, *name));
+    if (is_sound && mysql_context_read_tables(context, &comparison)) {
+        VECTOR_EACH (table, comparison.live.tables)
+            mysql_catalog_enter(&context->catalog, table->name);
+        VECTOR_EACH (name, *names) {
+            const struct mysql_table *table = mysql_catalog_find_written(&context->catalog, *name);
+            text_list_add(topics, table != NULL ? table->layout.topic : "");
+        }
+    }
     comparison_free(&comparison);
     mysql_context_free(context);
     free(context);

@@ -51,7 +51,7 @@ struct mysql_session {
     struct source_host *host;
     struct mysql_context context;
     struct mysql_catalog *catalog; /* the context's */
-    struct transactions *log;    /* likewise */
+    struct transactions *log;      /* likewise */
     struct changes changes;
     struct table_watch watch;
     struct pace pace;
@@ -125,7 +125,7 @@ static enum source_event_kind give_tick(struct mysql_session *self, int64_t time
 }
 
 static enum source_event_kind give_catalog_and_tick(struct mysql_session *self, int64_t time,
-                                                      struct source_event *event)
+                                                    struct source_event *event)
 {
     give_tick(self, time, event);
     add_catalog(self, true);
@@ -164,7 +164,8 @@ static enum source_event_kind begin_history(struct mysql_session *self, struct s
         gtid_set_assign(&place->executed, &self->round.snapshot.shown);
     place->position = start->position + 1;
     self->catalog->applied_position = 0;
-    if (!table_watch_read(&self->watch) || !mysql_catalog_admit(self->catalog, &self->watch.comparison, start))
+    if (!table_watch_read(&self->watch) ||
+        !mysql_catalog_admit(self->catalog, &self->watch.comparison, start))
         return EVENT_ERROR;
     self->watch.comparison.follows_gap = true;
     table_watch_apply(&self->watch);
@@ -234,8 +235,7 @@ static enum source_event_kind open_session(struct mysql_session *self, struct so
         return confirm_export(self);
     if (!mysql_context_connect(context, continues) || !pace_start(&self->pace, self->log, &start->settings))
         return EVENT_ERROR;
-    self->changes =
-        (struct changes){self->log, self->catalog, context->charsets, .server = &context->server};
+    self->changes = (struct changes){self->log, self->catalog, context->charsets, .server = &context->server};
     self->round = (struct round){
         self->catalog, self->log, &context->client, context->charsets,
         .next_chunk = start->chunks.count > 0 ? start->chunks.items[start->chunks.count - 1].end : 1};

@@ -45,9 +45,9 @@ bool table_watch_apply(struct table_watch *self)
 
 int64_t table_watch_deadline(const struct table_watch *self)
 {
-    return self->is_pending                            ? NEVER
+    return self->is_pending                          ? NEVER
            : self->context->catalog.wants_comparison ? self->earliest_ns
-                                                       : self->latest_ns;
+                                                     : self->latest_ns;
 }
 
 bool table_watch_tend(struct table_watch *self, int64_t now_ns)
