@@ -1,5 +1,7 @@
 #include "control/spread/crew.h"
 
+#include "control/api/json_fields.h"
+
 /* A call to a node that has died may hang, long after the part has another. */
 #define RECALL_DELAY_NS SECOND
 #define ANSWER_PATIENCE_NS (5 * SECOND)

@@ -4,6 +4,7 @@
  * store. */
 #pragma once
 
+#include "control/jobs/job.h"
 #include "control/spread/crew.h"
 #include "control/spread/lineup.h"
 

@@ -1,5 +1,6 @@
 #include "control/spread/report.h"
 
+#include "control/jobs/job.h"
 #include "control/spread/fields.h"
 
 static const struct field briefing_fields[] = {

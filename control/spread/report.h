@@ -1,7 +1,11 @@
 /* What a leader and a part tell each other many times a second. None of it is stored. */
 #pragma once
 
-#include "control/jobs/job.h"
+#include <jansson.h>
+
+#include "control/feed/feed.h"
+
+struct job;
 
 struct briefing {
     struct peers peers;

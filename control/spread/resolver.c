@@ -21,10 +21,17 @@ int64_t parts_resolvable(struct part_reports parts)
     return step_out_of_holes(parts, wall);
 }
 
+/* A part that has found files lost, or has yet to look, may have recorded more than the sink has. */
+static bool stands_by_record(const struct part_report *part)
+{
+    return part->recorded == part->taken && part->recorded <= part->reached &&
+           holes_step_out(part->holes.items, part->holes.count, part->recorded) == part->recorded;
+}
+
 static int64_t recorded_by_all(struct part_reports parts)
 {
     VECTOR_EACH (part, parts)
-        if (part->recorded != parts.items[0].recorded)
+        if (part->recorded != parts.items[0].recorded || !stands_by_record(part))
             return 0;
     return parts.count > 0 ? parts.items[0].recorded : 0;
 }

@@ -5,8 +5,8 @@
  * later files are named after that wall. It records the RESOLVED once all its earlier files are published.
  *   3. A wall that every part has recorded is agreed, and may be written.
  *
- * What a part has recorded stays true whatever happens next. So a report may be stale, and there may be two
- * leaders. */
+ * What a part has recorded stays true unless the sink loses files. So a report may be stale, and there may be
+ * two leaders. */
 #pragma once
 
 #include "control/spread/report.h"

@@ -1,6 +1,7 @@
 /* Shows a spread feed as one, from the last views of its parts. */
 #pragma once
 
+#include "control/jobs/job.h"
 #include "control/spread/crew.h"
 #include "control/spread/lineup.h"
 #include "control/status/table_list.h"
