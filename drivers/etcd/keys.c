@@ -65,7 +65,9 @@ static bool read_page(struct etcd_connection *self, Etcd__RangeRequest *request,
               &answer))
         return false;
     const Etcd__RangeResponse *page = answer;
-    bool is_sound = page->header != NULL || refuse_malformed(self);
+    bool is_sound = page->header != NULL;
+    if (!is_sound)
+        refuse_malformed(self);
     for (size_t index = 0; is_sound && index < page->n_pairs; index++)
         is_sound = add_pair(self, pairs, page->pairs[index], false);
     first->length = 0;

@@ -33,6 +33,6 @@ export function nodesCard({ node, nodes, nodes_up }) {
         html("div", "heading", html("h2", "", "Nodes"),
             html("span", "caption",
                 `${nodes_up} of ${nodes.length} up · the cores and relays shown are those of `, named(node))),
-        folded("nodes", sorted, LISTED,
-            listed => table(COLUMNS, listed, each => ({ key: each.name, tone: TONES[each.state] || "idle" })))));
+        html("div", "members", folded("nodes", sorted, LISTED,
+            listed => table(COLUMNS, listed, each => ({ key: each.name, tone: TONES[each.state] || "idle" }))))));
 }
