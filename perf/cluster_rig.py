@@ -1,6 +1,8 @@
 """A cluster on loopback: etcd, an S3 server, and nodes that each reach it through a gate of their own."""
 
 import asyncio
+import itertools
+import json
 import os
 import re
 import secrets
@@ -17,7 +19,7 @@ from typing import Any
 from perf.measure import BUILD, wait_until
 from tools import no_cloud
 from tools.control_client import Control
-from tools.throwaway_postgres import free_port
+from tools.ports import free_ports
 
 WEED = Path(os.environ.get("TIDEMARK_EXTRAS", BUILD / "extras"), "bin/weed")
 PUBLISHED = re.compile(rb"PUT /lake/[^/]+/\d[^ ]*\.ndjson")
@@ -89,9 +91,9 @@ class Node:
             state = {name}
             control = {self.control}
             [port]
-            udp_port = {free_port()}
+            udp_port = {next(rig.ports)}
             [relays]
-            listen = 127.0.0.1:{free_port()}
+            listen = 127.0.0.1:{next(rig.ports)}
             [cluster]
             etcd = {rig.etcd_url}
             node = {name}
@@ -120,17 +122,24 @@ class Rig:
         if not WEED.exists():
             raise SystemExit(f"this benchmark needs {WEED}; `tools/dev setup` installs it")
         self.stack, self.folder, self.sockets = stack, folder, sockets
+        self.ports = itertools.count(free_ports(16))
+        (folder / "identities.json").write_text(json.dumps({"identities": [
+            {"name": "anonymous", "actions": ["Admin"]},
+            {"name": "any", "actions": ["Admin"], "credentials": [{"accessKey": "any", "secretKey": "any"}]},
+        ]}))
         (folder / "secret").write_text(secrets.token_hex(32))
-        self.etcd_url, peer_url = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self.etcd_url, peer_url = (f"http://127.0.0.1:{next(self.ports)}" for _ in range(2))
         stack.enter_context(started("etcd", "--data-dir", folder / "etcd", "--listen-peer-urls", peer_url,
                                     "--listen-client-urls", self.etcd_url,
                                     "--advertise-client-urls", self.etcd_url))
-        self.store_port = free_port()
-        ports = [f"-{part}.port{kind}={free_port()}" for part in ("master", "volume", "filer")
+        self.store_port = next(self.ports)
+        ports = [f"-{part}.port{kind}={next(self.ports)}" for part in ("master", "volume", "filer")
                  for kind in ("", ".grpc")]
         stack.enter_context(started(
             WEED, "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-dir=.", "-s3",
-            f"-s3.port={self.store_port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0", *ports,
+            f"-s3.port={self.store_port}", f"-s3.port.grpc={next(self.ports)}", "-s3.port.iceberg=0",
+            "-s3.config=identities.json", "-master.peers=none", "-s3.localSocket=s3.sock",
+            "-filer.localSocket=filer.sock", *ports,
             cwd=folder, env={"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}))
         bucket = f"http://127.0.0.1:{self.store_port}/lake"
         wait_until(lambda: fetch(bucket, "PUT") is not None, 0.2)

@@ -1,28 +1,12 @@
 """`tidemark serve` and its relays as processes. With no namespaces given, all of it is on loopback."""
 
 import json
-import os
-import socket
 from collections import Counter
-from contextlib import ExitStack
 
 from tests.harness.program import BUILD
+from tools.ports import free_ports
 
 QUICK_FEEDS = {"min_checkpoint_frequency": "50ms", "resolved": "50ms"}
-
-
-def free_ports(count):
-    """The first of so many neighbouring ports, below those that the kernel hands out by itself."""
-    while True:
-        first = 10000 + int.from_bytes(os.urandom(2), "big") % 20000
-        try:
-            with ExitStack() as sockets:
-                for port in range(first, first + count):
-                    for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
-                        sockets.enter_context(socket.socket(type=kind)).bind(("127.0.0.1", port))
-            return first
-        except OSError:
-            continue
 
 
 class Appliance:
