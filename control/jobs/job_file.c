@@ -58,7 +58,7 @@ static json_t *encode(const struct job_record *self)
         json_object_set_new(file, "kept", json_true());
     if (self->state_id != 0)
         json_object_set_new(file, "state_id", json_count(self->state_id));
-    if (self->serial != 0)
+    if (self->term != 0 || self->serial != 0)
         json_object_update_new(
             file, json_pack("{so so}", "term", json_count(self->term), "serial", json_count(self->serial)));
     if (version_of(self) == JOB_FILE_VERSION)

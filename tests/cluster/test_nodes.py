@@ -95,6 +95,21 @@ class NodesTest(SiteTest):
             b.command("feed", "cancel", name)
         wait_until(lambda: not any(shard.database.holdings() for shard in shards), "the slots are released")
 
+    def test_an_appliance_joins_with_feeds_that_do_not_run(self):
+        a = self.node("a", cluster=None).start()
+        a.create_key("eu", "eu")
+        for verb in ("pause", "cancel"):
+            a.create_feed(verb, ["eu"], self.folder / verb)
+            a.command("feed", verb, verb)
+        a.process.stop()
+        a.configure(cluster=self.membership("a"))
+        a.start()
+        b, = self.start_nodes("b")
+        wait_until(lambda: b.ask("key", "list")["keys"], "the other node has the key")
+        self.assertEqual([feed["state"] for feed in b.call("feed.list")], ["canceled", "paused"])
+        records = self.etcd.read(**span("/tidemark/cluster/feeds/"))["kvs"]
+        self.assertLessEqual(max(int(pair["version"]) for pair in records), 3, "it is written without end")
+
     def test_a_feed_that_moved_while_paused_keeps_its_rules_and_releases_its_slot(self):
         shard = Shard(self, "eu")
         a, b = self.start_nodes("ab")
