@@ -34,7 +34,8 @@ class KafkaSiteTest(TopicChecks, SiteTest):
         self.steps = count(1)
 
     def read(self, topic):
-        return self.kafka.read(self.prefix, topic, self.only_committed)
+        hidden = self.kafka.uncommitted(self.prefix + topic) if self.only_committed else ()
+        return self.kafka.read(self.prefix, topic, hidden)
 
     def set_up_nodes(self, names, url=None):
         nodes = self.start_nodes(names)

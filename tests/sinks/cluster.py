@@ -20,7 +20,7 @@ UNKNOWN_TOPIC = 3
 CONNECTION_CLOSED = -195
 BROKERS = (1, 2, 3)
 
-Message = namedtuple("Message", "topic partition key value offset")
+Message = namedtuple("Message", "topic partition key value")
 
 
 def java_partition(key, partitions):
@@ -53,11 +53,12 @@ class Cluster:
         return {topic["topic"][len(prefix):]: len(topic["partitions"])
                 for topic in json.loads(self.kcat("-L"))["topics"] if topic["topic"].startswith(prefix)}
 
-    def read(self, prefix, topic):
-        """In order within each partition."""
+    def read(self, prefix, topic, hidden=()):
+        """In order within each partition, and without those at the hidden (partition, offset)."""
         lines = self.kcat("-C", "-e", "-o", "beginning", "-X", "fetch.wait.max.ms=10", "-t", prefix + topic)
-        return [Message(topic, message["partition"], message["key"], message["payload"], message["offset"])
-                for message in map(json.loads, lines.splitlines())]
+        return [Message(topic, message["partition"], message["key"], message["payload"])
+                for message in map(json.loads, lines.splitlines())
+                if (message["partition"], message["offset"]) not in hidden]
 
 
 class MockCluster(Cluster):

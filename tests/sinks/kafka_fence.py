@@ -63,12 +63,11 @@ class FencingCluster(SequencedCluster):
         self.test.addCleanup(hold.may_go.set)
         return hold
 
-    def read(self, prefix, topic, only_committed=False):
-        messages = super().read(prefix, topic)
+    def uncommitted(self, topic):
+        """The partitions and offsets that a consumer with read_committed does not see."""
         with self.lock:
-            hidden = {place for places in self.open.values() for place in places} if only_committed else ()
-        return [message for message in messages
-                if ((prefix + topic).encode(), message.partition, message.offset) not in hidden]
+            return {place[1:] for places in self.open.values() for place in places
+                    if place[0] == topic.encode()}
 
     def answer(self, request, forward):
         with self.lock:
