@@ -8,6 +8,8 @@
 #define BALANCE_GAIN 0.9 /* the target must end up below this share of what the source has */
 #define REST_NS (60 * SECOND)
 #define SHUN_NS (30 * SECOND)
+#define SINK_CALM_NS (20 * SECOND)
+#define SINK_RETRY_NS (120 * SECOND)
 /* Relays connect to one node a little before another. */
 #define REACH_PATIENCE_NS (3 * SECOND)
 
@@ -231,6 +233,18 @@ static bool has_lacked_relays(const struct round *self, const struct roster_feed
     return until_ns != 0 && self->now_ns >= until_ns;
 }
 
+/* If the last such move has not helped, the sink itself is down or slow, and more moves only add to its work.
+ */
+static bool should_flee_sink(const struct round *self, const struct roster_feed *feed)
+{
+    bool has_calmed = wait_for(self, "/calm", feed->name, 0) <= self->now_ns;
+    bool should = has_calmed || wait_for(self, "/retry", feed->name, 0) <= self->now_ns;
+    wait_for(self, "/calm", feed->name, self->now_ns + SINK_CALM_NS);
+    if (should)
+        wait_for(self, "/retry", feed->name, self->now_ns + SINK_RETRY_NS);
+    return should;
+}
+
 /* Why it must leave its node for the other, or NULL. */
 static const char *reason_to_move(const struct round *self, const struct roster_feed *feed, struct fit own,
                                   struct fit other)
@@ -239,7 +253,8 @@ static const char *reason_to_move(const struct round *self, const struct roster_
         return own.seat->node->is_drained ? "as the first is drained" : "as the first is stopping";
     if (other.reach < own.reach || (other.is_shunned && other.reach == own.reach))
         return NULL;
-    bool is_cut_off = field_is_true(json_object_get(own.seat->node->report, "cut_off"), feed->name);
+    bool is_cut_off = field_is_true(json_object_get(own.seat->node->report, "cut_off"), feed->name) &&
+                      should_flee_sink(self, feed);
     if (is_cut_off || (other.reach > own.reach && has_lacked_relays(self, feed))) {
         wait_for(self, own.seat->node->name, feed->name, self->now_ns + SHUN_NS);
         return is_cut_off ? "as the first cannot reach its sink" : "where more of its relays are connected";
