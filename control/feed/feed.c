@@ -41,6 +41,7 @@ void feed_destroy(struct feed *self)
     VECTOR_EACH (task, self->tasks)
         task_free(task);
     VECTOR_FREE(self->tasks);
+    VECTOR_FREE(self->samples);
     ledger_close(&self->ledger);
     text_list_free(&self->source_names);
     free(self->context.label);

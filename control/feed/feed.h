@@ -35,6 +35,11 @@ struct peers {
     bool are_resting;      /* for a last RESOLVED, so its own sources wait too */
 };
 
+struct commit_sample {
+    uint64_t commit;
+    int64_t resolvable;
+};
+
 struct feed {
     struct task_context context;
     struct ledger ledger;
@@ -42,10 +47,7 @@ struct feed {
     VECTOR(struct source_task) tasks; /* one for each name; they never move */
     struct cadence cadence;
     struct peers peers;
-    struct sample {
-        uint64_t commit;
-        int64_t resolvable;
-    } kept, awaited; /* see feed_kept_resolvable */
+    VECTOR(struct commit_sample) samples; /* see feed_kept_resolvable; at most the first is kept */
 
     enum feed_phase phase;
     bool stop_asked;

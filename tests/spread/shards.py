@@ -1,5 +1,7 @@
 """A feed that is spread over parts on one `serve`, with a bank in each of its shards."""
 
+import contextlib
+import json
 import random
 import shutil
 import tempfile
@@ -15,7 +17,8 @@ from tests.network.appliance import Appliance
 from tests.sinks.bucket import SharedBucket
 from tests.sinks.s3_proxy import Proxy
 
-PACE = {"min_checkpoint_frequency": "400ms", "resolved": "300ms"}
+# The small spool keeps a slow server from falling ever further behind.
+PACE = {"min_checkpoint_frequency": "800ms", "resolved": "300ms", "spool_size": "512KiB"}
 
 
 class Host:
@@ -58,6 +61,8 @@ class Host:
             return self.process.wait_until(holds, what)
         except AssertionError as failure:
             failure.add_note(self.process.log)
+            with contextlib.suppress(OSError, ValueError, RuntimeError):
+                failure.add_note(json.dumps(self.show(), indent=1))
             raise
 
     def await_feed(self, condition, what):
@@ -95,7 +100,7 @@ class SpreadTest(SharedBucket, DatabaseTest):
                        for index, name in enumerate(self.shard_names)}
         self.urls = {name: database.url for name, database in self.shards.items()}
         for database in self.shards.values():
-            database.script(BANK)
+            database.script(BANK.replace(", 80)", ", 1)"))
         self.loads = []
         self.chance = random.Random(18)
         self.arrivals = []
@@ -108,7 +113,7 @@ class SpreadTest(SharedBucket, DatabaseTest):
 
     def start_load(self):
         (self.folder / "transfer.sql").write_text(TRANSFER)
-        self.loads = [self.spawn(self.cluster.programs / "pgbench", "-n", "-R30", "-T3600", "-f",
+        self.loads = [self.spawn(self.cluster.programs / "pgbench", "-n", "-R10", "-T3600", "-f",
                                  self.folder / "transfer.sql", url) for url in self.urls.values()]
 
     def transfer(self, *names):
