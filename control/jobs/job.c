@@ -155,58 +155,13 @@ static bool give_up_opening(struct job *self)
     return false;
 }
 
-static void begin_leading(struct job *self, json_t *spread)
-{
-    self->settings->platform->release(&self->claim);
-    job_keeper_close(&self->spool.keeping);
-    self->spool.keeping.has_held = false;
-    self->record.spread = spread;
-    self->record.is_kept = true;
-    self->record.rescan_revision = ++self->record.revision;
-    /* So that no slot keeps a link by which it was measured. */
-    json_t *slots = slots_json(&self->record.slots);
-    slots_free(&self->record.slots);
-    slots_read(&self->record.slots, slots);
-    json_decref(slots);
-    self->leader = self->settings->open_leader(self);
-}
-
-void job_inherit_parts(struct job *self, const struct job *old)
-{
-    if (old->leader == NULL)
-        return;
-    json_t *slots = slots_json(&old->record.slots);
-    slots_read(&self->record.slots, slots);
-    json_decref(slots);
-    self->record.slots.feed_id = old->record.slots.feed_id;
-    self->record.revision = old->record.revision;
-    job_alter(self, job_spec_copy(&self->record.spec), false);
-    begin_leading(self, json_incref(old->record.spread));
-}
-
-static unsigned lead(struct job *self, int64_t now_ns)
-{
-    unsigned work = self->is_stopping ? 0 : self->leader->poll(self->leader, now_ns);
-    job_counters_follow(&self->counters, self->record.error.kind != ERROR_NONE, NULL);
-    if (!self->leader->has_ended)
-        return work;
-    self->leader->close(self->leader);
-    self->leader = NULL;
-    json_decref(self->record.spread);
-    self->record.spread = NULL;
-    self->record.is_kept = self->record.has_run;
-    self->spool.status = (struct delivery_status){.resolved = self->record.progress.resolved};
-    job_store_or_warn(self);
-    return work + 1;
-}
-
 bool job_open(struct job *self, struct error *error)
 {
     if (job_spec_nodes(&self->record.spec) > 1 || self->leader != NULL) {
         if (self->settings->open_leader == NULL)
             return error_set(error, ERROR_USAGE, RUN_HAS_ONE_NODE);
         if (self->leader == NULL)
-            begin_leading(self, json_object());
+            job_begin_leading(self, json_object());
         return job_store(self, error);
     }
     struct job_keeper *keeping = &self->spool.keeping;
@@ -268,60 +223,11 @@ bool job_stands_by(const struct job *self)
     return self->is_opening && job_keeper_stands_by(&self->spool.keeping, &self->spool.status);
 }
 
-void job_set_state(struct job *self, enum job_state state)
-{
-    INVARIANT(state == JOB_CANCELED || (state <= JOB_PAUSED && !job_has_ended(self)));
-    self->spool.keeping.has_held &= state == self->record.state;
-    self->record.state = state;
-    self->record.revision += self->leader != NULL;
-    if (state != JOB_PAUSED)
-        self->record.error.kind = ERROR_NONE;
-    if (state == JOB_CANCELED || (state == JOB_RUNNING && self->record.trial.refusal != NULL))
-        trial_free(&self->record.trial);
-}
-
-void job_release_slots(struct job *self, bool abandons)
-{
-    slots_recall(&self->record.slots,
-                 &(struct sink_folder){.disk = self->settings->platform->disk, .root = self->root});
-    slots_release(&self->record.slots, NULL);
-    self->record.abandons |= abandons;
-    if (abandons)
-        slots_abandon(&self->record.slots);
-}
-
-static void note_rescan(struct job *self)
-{
-    self->must_restart = true;
-    if (self->leader != NULL)
-        self->record.rescan_revision = ++self->record.revision;
-}
-
-void job_owe_rescan(struct job *self, const char *source)
-{
-    if (!text_list_has(&self->record.rescans, source))
-        text_list_add(&self->record.rescans, source);
-    note_rescan(self);
-}
-
-static bool owe_table_rescans_in_parts(struct job *self, const struct text_list *sources,
-                                       const struct text_list *tables, struct error *error)
-{
-    struct table_list known = self->leader->list_tables(self->leader);
-    bool valid =
-        owed_tables_add_listed(&self->record.table_rescans, &known,
-                               sources->count > 0 ? sources : &self->record.spec.sources, tables, error);
-    table_list_free(&known);
-    if (valid)
-        note_rescan(self);
-    return valid;
-}
-
 bool job_owe_table_rescans(struct job *self, const struct text_list *sources, const struct text_list *tables,
                            struct error *error)
 {
     if (self->leader != NULL)
-        return owe_table_rescans_in_parts(self, sources, tables, error);
+        return job_owe_table_rescans_in_parts(self, sources, tables, error);
     if (self->is_opening)
         return error_set(
             error, ERROR_FATAL,
@@ -343,41 +249,6 @@ bool job_owe_table_rescans(struct job *self, const struct text_list *sources, co
     return valid;
 }
 
-void job_alter(struct job *self, struct job_spec altered, bool only_flushing)
-{
-    job_spec_free(&self->record.spec);
-    self->record.spec = altered;
-    self->record.revision += self->leader != NULL;
-    slots_release(&self->record.slots, &altered.sources);
-    VECTOR_EACH (slot, self->record.slots)
-        if (slot->state == SLOT_RELEASED && slot->is_used && text_list_has(&altered.sources, slot->source))
-            job_owe_rescan(self, slot->source);
-    if (self->feed != NULL && only_flushing) {
-        struct error ignored;
-        options_set(&self->options, altered.options.items[altered.options.count - 1], &ignored);
-        feed_update_output(self->feed);
-    } else {
-        self->must_restart = true;
-    }
-}
-
-void job_set_trial(struct job *self, struct trial trial)
-{
-    trial_free(&self->record.trial);
-    self->record.trial = trial;
-}
-
-void job_note_answer(struct job *self)
-{
-    struct trial *trial = &self->record.trial;
-    bool was_refused = trial->refusal != NULL;
-    trial->is_awaited = false;
-    if (!trial->lasts)
-        trial_free(trial);
-    if (was_refused)
-        job_store_or_warn(self);
-}
-
 void job_set_reader(struct job *self, uint64_t client)
 {
     self->client = client;
@@ -397,23 +268,6 @@ bool job_is_settling(const struct job *self)
     return self->feed != NULL ? !should_run || self->must_restart || self->feed->phase == FEED_OPENED ||
                                     self->feed->error.kind != ERROR_NONE
                               : should_run && !self->is_stopping;
-}
-
-void job_stop_for_error(struct job *self, const struct error *error, enum on_error on_error)
-{
-    struct job_record *record = &self->record;
-    record->error = *error;
-    record->state = on_error == ON_ERROR_FAIL ? JOB_FAILED : JOB_PAUSED;
-    if (self->settings->state_folder != NULL)
-        log_warning("feed %s is %s: %s", record->spec.name, job_state_name(record->state), error->text);
-}
-
-/* Nothing would ever read its slots again. Under `run` the same command can go on. */
-void job_succeed(struct job *self)
-{
-    self->record.state = JOB_SUCCEEDED;
-    if (self->settings->state_folder != NULL)
-        slots_release(&self->record.slots, NULL);
 }
 
 static bool has_undelivered(const struct job *self)
@@ -685,7 +539,7 @@ unsigned job_poll(struct job *self, int64_t now_ns)
     if (self->feed == NULL && self->leader == NULL)
         open_if_wanted(self);
     if (self->leader != NULL)
-        return lead(self, now_ns);
+        return job_lead(self, now_ns);
     unsigned work = self->feed != NULL ? run_feed(self, now_ns) : 0;
     if (self->feed == NULL && job_has_ended(self))
         self->settings->platform->release(&self->claim);

@@ -25,7 +25,7 @@
 #define RUN_HAS_ONE_NODE \
     "`tidemark run` is one node; give nodes=1, or make the feed with `tidemark feed create` on a cluster"
 
-/* Others read it, and only job.c and control/spread/ write it. */
+/* Others read it, and only the functions here and control/spread/ write it. */
 struct job {
     const struct job_settings *settings;
     struct job_record record;
@@ -69,6 +69,10 @@ void job_replace(struct job *self, struct job *old);
 /* Claims the sink and loads the feed, which the next poll starts. A feed that must first be taken over is
  * loaded by a later poll, once there are cores. */
 bool job_open(struct job *self, struct error *error);
+/* Gives it a leader, with what that has stored, which it takes over. job_open does so where it is due. */
+void job_begin_leading(struct job *self, json_t *spread);
+/* The poll of such a job. */
+unsigned job_lead(struct job *self, int64_t now_ns);
 /* For a job that goes on from a failed one. If that has parts, they are this one's now. */
 void job_inherit_parts(struct job *self, const struct job *old);
 /* That takeover has ended. */
@@ -93,6 +97,9 @@ void job_owe_rescan(struct job *self, const char *source);
 /* Of these tables, in those of `sources` that have them; none means all. A refusal changes nothing. */
 bool job_owe_table_rescans(struct job *self, const struct text_list *sources, const struct text_list *tables,
                            struct error *error);
+/* The same for a job that leads. */
+bool job_owe_table_rescans_in_parts(struct job *self, const struct text_list *sources,
+                                    const struct text_list *tables, struct error *error);
 /* Takes over a spec that has been checked. With `only_flushing`, just its last option is new, which is
  * async_flush; every other change restarts the feed from its checkpoint, which repeats nothing. */
 void job_alter(struct job *self, struct job_spec altered, bool only_flushing);

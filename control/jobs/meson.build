@@ -1,8 +1,10 @@
 control_sources += files(
     'held_logs.c',
     'job.c',
+    'job_changes.c',
     'job_file.c',
     'job_keeper.c',
+    'job_leading.c',
     'job_loss.c',
     'job_spec.c',
     'job_spool.c',
