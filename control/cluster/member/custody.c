@@ -86,6 +86,13 @@ static bool is_at_rest(const struct job *job)
     return job->is_stopping && job->feed == NULL;
 }
 
+/* Another process with this node's name may have run the job under that term, and may wake. */
+static void doubt_term(struct job *job, const struct roster_feed *feed)
+{
+    if (record_can_move(&job->record) && job->least_term <= feed->owner.term)
+        job_yield_to_term(job, feed->owner.term);
+}
+
 static void follow_job(struct custody *self, struct job *job, bool holds_lease, int64_t now_ns)
 {
     const struct roster_feed *feed = roster_feed(self->roster, job->record.spec.name);
@@ -99,7 +106,10 @@ static void follow_job(struct custody *self, struct job *job, bool holds_lease, 
     }
     if (!holds_lease || must_put_back(feed, job))
         return;
-    job_confirm(job, feed->owner.term, feed->fault == NULL ? feed->record.serial : 0);
+    if (!self->held_lease && job->is_held && job->record.term != feed->owner.term)
+        doubt_term(job, feed);
+    if (feed->owner.term >= job->least_term)
+        job_confirm(job, feed->owner.term, feed->fault == NULL ? feed->record.serial : 0);
     if (feed->owner.next != NULL && record_can_move(&job->record) &&
         (job->is_stopping || !text_list_has(&self->busy, feed->name)))
         begin_leaving(self, job, now_ns);
@@ -122,15 +132,27 @@ static void adopt(struct custody *self, const struct roster_feed *feed)
     }
     struct job *job = job_create(&self->registry->settings, record, NULL);
     registry_add(self->registry, job);
+    if (record.term == feed->owner.term || !self->held_lease)
+        doubt_term(job, feed);
+    if (feed->owner.term < job->least_term)
+        return;
     job_confirm(job, feed->owner.term, feed->record.serial);
     job_store_or_warn(job);
+}
+
+/* The cluster gave it, or took it in before this node could hear so. It may have moved on since. */
+static bool is_of_cluster(const struct roster_feed *feed, const struct job_record *record)
+{
+    uint64_t feed_id = record->slots.feed_id;
+    return record_can_move(record) &&
+           (record->term != 0 || (feed_id != 0 && feed_id == feed->record.slots.feed_id));
 }
 
 static bool check_import(const struct custody *self, struct error *error)
 {
     VECTOR_EACH (job, self->registry->jobs) {
         const struct roster_feed *feed = roster_feed(self->roster, (*job)->record.spec.name);
-        if (feed != NULL && !is_own(self, feed))
+        if (feed != NULL && !is_own(self, feed) && !is_of_cluster(feed, &(*job)->record))
             return error_set(error, ERROR_FATAL,
                              "this appliance cannot join, as the cluster too has a feed %s; if this one's "
                              "has ended, remove its file from %s/" JOBS_FOLDER
@@ -157,6 +179,7 @@ bool custody_follow(struct custody *self, bool holds_lease, int64_t now_ns, stru
         else if (holds_lease && registry_find(registry, (*feed)->name) == NULL)
             adopt(self, *feed);
     }
+    self->held_lease = holds_lease;
     return true;
 }
 

@@ -10,7 +10,8 @@
  *   1. A job is confirmed only while this node holds its lease, and the roster names it.
  *   2. A record is written only on the condition that the job's owner is as it was seen.
  *   3. Each change of owner raises the term. So a term below a job's own shows an etcd that has gone back,
- *      and the job is then put back as it is here. */
+ *      and the job is then put back as it is here.
+ *   4. No two state folders run a job under one term, even if their processes have the same name. */
 #pragma once
 
 #include "control/appliance/registry.h"
@@ -22,6 +23,7 @@ struct custody {
     const struct roster *roster;
     struct registry *registry;
     bool is_importing;     /* its jobs are an appliance's that is joining; none may be dropped */
+    bool held_lease;       /* when it last followed the roster */
     struct text_list busy; /* jobs that an operator waits for, which are not handed over meanwhile */
     json_t *leaving;       /* since when, by job */
 };

@@ -18,6 +18,8 @@ static bool is_rival(const struct lease *self, const struct roster_node *node)
            (self->was_held || !has_number(node, "folder", self->profile->folder));
 }
 
+/* The key may be a dead process's, also one that a restore of etcd has brought back. It is taken for a living
+ * one's only once it has outlasted its lease while etcd went on renewing this one. */
 static bool check_name(struct lease *self, const struct roster_node *node, int64_t now_ns,
                        struct error *error)
 {
@@ -29,7 +31,7 @@ static bool check_name(struct lease *self, const struct roster_node *node, int64
         self->rival_since_ns = now_ns;
     int64_t patience_ns =
         2 * (int64_t)field_number(node->report, "lease_seconds") * SECOND + RIVAL_PATIENCE_NS;
-    return (!self->was_held && now_ns - self->rival_since_ns < patience_ns) ||
+    return self->renewed_ns - self->rival_since_ns < patience_ns ||
            error_set(error, ERROR_FATAL,
                      "another process, at %s, is the node %s; stop that one, or give this one another `node` "
                      "and an empty state folder",
@@ -68,6 +70,7 @@ bool lease_plan(struct lease *self, int64_t now_ns, struct etcd_errand *errand)
 {
     if (self->id != 0 && now_ns < self->renew_at_ns)
         return false;
+    self->asked_ns = now_ns;
     self->renew_at_ns = now_ns + self->profile->lease_ns / RENEWALS_PER_LEASE;
     *errand = (struct etcd_errand){.kind = self->id == 0 ? ERRAND_GRANT : ERRAND_RENEW,
                                    .seconds = self->profile->lease_ns / SECOND,
@@ -75,17 +78,25 @@ bool lease_plan(struct lease *self, int64_t now_ns, struct etcd_errand *errand)
     return true;
 }
 
+void lease_note_interruption(struct lease *self)
+{
+    self->rival_since_ns = 0;
+}
+
 void lease_take_answer(struct lease *self, enum errand_kind asked, const struct etcd_news *news,
                        int64_t now_ns)
 {
     if (asked == ERRAND_GRANT && news->kind == NEWS_DONE)
         self->id = news->lease;
+    if (asked == ERRAND_RENEW && news->kind == NEWS_DONE)
+        self->renewed_ns = self->asked_ns;
     if (asked == ERRAND_RENEW && news->kind == NEWS_REFUSED)
         log_warning("node %s has lost its lease, so other nodes may have taken its feeds",
                     self->profile->name);
     if (asked == ERRAND_REVOKE || (asked == ERRAND_RENEW && news->kind == NEWS_REFUSED)) {
         self->id = 0;
         self->is_held = false;
+        lease_note_interruption(self);
     }
     /* A write fails like this too if its lease has expired. */
     if (news->kind == NEWS_UNKNOWN)

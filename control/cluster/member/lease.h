@@ -20,6 +20,8 @@ struct lease {
     bool was_held;
     int64_t held_since_ns;
     int64_t renew_at_ns;
+    int64_t asked_ns;       /* for the last grant or renewal */
+    int64_t renewed_ns;     /* likewise, of the last renewal that was made */
     int64_t rival_since_ns; /* another process has the name; 0 if none has */
 };
 
@@ -27,6 +29,8 @@ struct lease {
 bool lease_follow(struct lease *self, const struct roster *roster, int64_t now_ns, struct error *error);
 /* Fills in a grant or a renewal, if one is due. */
 bool lease_plan(struct lease *self, int64_t now_ns, struct etcd_errand *errand);
+/* etcd has been out of sight, and may have started a rival's lease anew. */
+void lease_note_interruption(struct lease *self);
 void lease_take_answer(struct lease *self, enum errand_kind asked, const struct etcd_news *news,
                        int64_t now_ns);
 /* Adds the writes that the node's two keys need. Borrows the report. */

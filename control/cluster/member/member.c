@@ -87,6 +87,7 @@ static void note_trouble(struct member *self, const struct etcd_news *news, int6
     self->trouble = text_copy(news->cause);
     self->last_trouble_ns = now_ns;
     self->is_current = false;
+    lease_note_interruption(&self->lease);
     forget_wishes(self);
     /* A node that has joined may have feeds that need no etcd. */
     if (news->needs_operator && !self->has_roster && !self->settings.has_joined)
