@@ -106,3 +106,6 @@ const struct sink_kind keeping_bucket_sink = {.scheme = "sim",
                                               .check_uri = check_uri,
                                               .open = open_client,
                                               .open_store = object_store_open};
+
+/* In place of the product's table, so that a job's stored record can name the bucket. */
+const struct sink_kind *const sink_table[] = {&keeping_bucket_sink, NULL};

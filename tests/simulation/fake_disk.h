@@ -10,11 +10,12 @@ struct storage {
     struct checker *checker;
     int64_t latency_ns;
     bool has_direct;
-    bool is_cache;            /* so the checker does not look at it */
-    uint64_t errors;          /* that it was given */
-    unsigned operations_left; /* until the process dies; 0 for no end */
-    bool is_fenced;           /* another writer has taken the sink */
-    bool dead;                /* nothing reaches the file system any more */
+    bool is_cache;              /* so the checker does not look at it */
+    uint64_t errors;            /* that it was given */
+    unsigned operations_left;   /* until the process dies; 0 for no end */
+    int64_t no_bucket_until_ns; /* its machine is cut off from that */
+    bool is_fenced;             /* another writer has taken the sink */
+    bool dead;                  /* nothing reaches the file system any more */
 };
 
 struct timed_operation {

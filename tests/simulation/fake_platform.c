@@ -1,5 +1,7 @@
 #include "tests/simulation/fake_platform.h"
 
+#include <errno.h>
+
 static struct machine *served;
 static const int64_t *stopped_clock;
 
@@ -42,6 +44,11 @@ static void in_one_lane(size_t count, void (*work)(void *context, size_t number)
 static bool claim(struct sink_claim *claim, const char *folder, struct error *error)
 {
     (void)error;
+    if (served->scenario->nodes > 0 && !served->storage.dead) {
+        char *staging = text_format("%s/" STAGING_FOLDER, folder);
+        filesystem_make_all(served->storage.filesystem, staging);
+        free(staging);
+    }
     *claim = (struct sink_claim){.root = text_copy(folder)};
     return true;
 }
@@ -59,13 +66,43 @@ static void release(struct sink_claim *claim)
 
 static struct sink_folder open_folder(const char *root)
 {
-    (void)root;
-    return machine_sink_folder(served, &served->control_disk);
+    struct sink_folder folder = machine_sink_folder(served, &served->control_disk);
+    folder.root = root;
+    return folder;
 }
 
 static void close_folder(struct sink_folder *folder)
 {
     (void)folder;
+}
+
+static void remove_tree(const char *path)
+{
+    struct filesystem *filesystem = served->storage.filesystem;
+    const struct node *node = served->storage.dead ? NULL : filesystem_find(filesystem, path);
+    if (node == NULL)
+        return;
+    while (node->entries.count > 0) {
+        char *inner = text_format("%s/%s", path, node->entries.items[0].name);
+        remove_tree(inner);
+        free(inner);
+    }
+    filesystem_remove(filesystem, path);
+}
+
+static int replace_secret(const char *path, const char *text)
+{
+    struct filesystem *filesystem = served->storage.filesystem;
+    if (served->storage.dead)
+        return -EIO;
+    char *folder = text_format("%.*s", (int)(strrchr(path, '/') - path), path);
+    filesystem_make(filesystem, path, false);
+    struct node *file = filesystem_find(filesystem, path);
+    file_write(file, 0, slice_of(text, strlen(text)));
+    file->dirty = false;
+    filesystem_sync_folder(filesystem, filesystem_find(filesystem, folder));
+    free(folder);
+    return 0;
 }
 
 const struct platform *fake_platform(struct machine *machine)
@@ -78,6 +115,8 @@ const struct platform *fake_platform(struct machine *machine)
                                        .release = release,
                                        .open_folder = open_folder,
                                        .close_folder = close_folder,
+                                       .remove_spool = remove_tree,
+                                       .replace_secret = replace_secret,
                                        .label_sink = text_copy};
     served = machine;
     platform.disk = &machine->blocking_disk->disk;

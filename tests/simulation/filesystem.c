@@ -130,6 +130,17 @@ int filesystem_make(struct filesystem *self, const char *path, bool is_folder)
     return 0;
 }
 
+void filesystem_make_all(struct filesystem *self, const char *path)
+{
+    for (const char *end = path; *end != '\0';) {
+        end = strchrnul(end + 1, '/');
+        char *folder = text_format("%.*s", (int)(end - path), path);
+        if (filesystem_make(self, folder, true) == 0)
+            filesystem_sync_folder(self, folder_of(self, folder));
+        free(folder);
+    }
+}
+
 int filesystem_rename(struct filesystem *self, const char *path, const char *new_path)
 {
     struct node *node = filesystem_find(self, path);

@@ -54,6 +54,8 @@ void filesystem_free(struct filesystem *self);
 struct node *filesystem_find(const struct filesystem *self, const char *path);
 /* Makes a folder, or makes or empties a file. */
 int filesystem_make(struct filesystem *self, const char *path, bool is_folder);
+/* Makes a folder and those above it, durably. */
+void filesystem_make_all(struct filesystem *self, const char *path);
 int filesystem_rename(struct filesystem *self, const char *path, const char *new_path);
 /* A file, or an empty folder. */
 int filesystem_remove(struct filesystem *self, const char *path);

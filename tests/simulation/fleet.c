@@ -22,7 +22,7 @@ static struct relay_process *process_of(struct fleet *self, unsigned shard, cons
     return NULL;
 }
 
-static void end_relay(struct simulated_relay *relay)
+void simulated_relay_end(struct simulated_relay *relay)
 {
     if (relay->relay == NULL)
         return;
@@ -43,7 +43,7 @@ static void end_process(struct fleet *self, struct relay_process *process)
     drop_spare(process);
     for (struct simulated_relay *relay = self->relays; relay < self->relays + RELAYS_MAX; relay++)
         if (relay->process == process)
-            end_relay(relay);
+            simulated_relay_end(relay);
     *process = (struct relay_process){.claim_ns = a_little_later()};
 }
 
@@ -54,7 +54,7 @@ static void serve_spare(struct fleet *self, struct relay_process *process)
     struct simulated_relay *relay =
         &self->relays[2 * shard + (self->newest[shard] == &self->relays[2 * shard])];
     NARRATE("shard %u: the feed takes a link", shard);
-    end_relay(relay);
+    simulated_relay_end(relay);
     if (self->newest[shard] != NULL)
         self->newest[shard]->access.superseded = true;
     self->newest[shard] = relay;
@@ -65,6 +65,9 @@ static void serve_spare(struct fleet *self, struct relay_process *process)
     relay->link = link_create(&relay->connection->relay.channel, LINK_VERSION);
     relay->relay = relay_create(&fake_source_driver, relay->access.url, relay->link,
                                 fake_port_open(port_of_relay(self, relay)));
+    relay->fleet = self;
+    relay->epoch = 0;
+    relay_set_gate(relay->relay, (struct relay_gate){self->admit, relay});
     process->spare = NULL;
     process->claim_ns = one_in(4) ? a_little_later() : world.now_ns;
 }
@@ -97,8 +100,8 @@ static struct link *take(struct link_supply *supply, const char *source)
 
 static unsigned version_of(struct link_supply *supply, const char *source)
 {
-    (void)supply, (void)source;
-    return LINK_VERSION;
+    const struct fleet *self = (struct fleet *)supply;
+    return self->scenario->nodes == 0 || holders_find(&self->holders, source) != NULL ? LINK_VERSION : 0;
 }
 
 static void dismiss(struct link_supply *supply, const char *source)
@@ -122,7 +125,7 @@ void fleet_init(struct fleet *self, const struct scenario *scenario, struct netw
 void fleet_free(struct fleet *self)
 {
     for (unsigned index = 0; index < RELAYS_MAX; index++)
-        end_relay(&self->relays[index]);
+        simulated_relay_end(&self->relays[index]);
     VECTOR_EACH (connection, self->connections)
         connection_destroy(*connection);
     VECTOR_FREE(self->connections);
@@ -148,7 +151,7 @@ void fleet_turn_relay(struct fleet *self, unsigned index)
     VECTOR_FREE(set);
     thread_rest(&relay->thread, self->scenario, sleep_ns);
     if (relay->link->broken)
-        end_relay(relay);
+        simulated_relay_end(relay);
 }
 
 int64_t fleet_claim_due(const struct fleet *self, unsigned index)

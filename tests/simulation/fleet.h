@@ -21,11 +21,14 @@ struct relay_process {
 /* What serves one link. */
 struct simulated_relay {
     struct source_access access;
+    struct fleet *fleet;
     struct relay_process *process;
     struct thread thread;
     struct relay *relay; /* NULL while it is not running */
     struct link *link;
     struct connection *connection;
+    uint64_t feed_id; /* these two are the gate's */
+    uint64_t epoch;
 };
 
 struct fleet {
@@ -34,6 +37,9 @@ struct fleet {
     struct network *network;
     struct database *databases;
     struct checker *checker;
+    /* A cluster's gate, which is given the simulated relay. May be NULL. */
+    bool (*admit)(void *relay, uint64_t feed_id, uint64_t epoch);
+    void *owner;
 
     struct relay_process processes[RELAYS_MAX]; /* two for each shard */
     struct simulated_relay relays[RELAYS_MAX];  /* likewise */
@@ -56,6 +62,8 @@ void fleet_keep_house(struct fleet *self, int64_t now_ns);
 /* After its feed has let go of its links. */
 void fleet_on_appliance_gone(struct fleet *self);
 
+/* It closes its link. */
+void simulated_relay_end(struct simulated_relay *relay);
 void fleet_kill_relay(struct fleet *self, unsigned shard);
 void fleet_start_rival(struct fleet *self, unsigned shard);
 

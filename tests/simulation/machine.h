@@ -57,3 +57,11 @@ static inline int64_t mailbox_due(const struct mailbox *mailbox)
 {
     return mailbox->posted != NULL || mailbox->taken != NULL ? 0 : NEVER;
 }
+
+static inline int64_t machine_core_due(const struct machine *self, unsigned index)
+{
+    const struct simulated_core *core = &self->simulated[index];
+    int64_t disk_ns = fake_disk_due(&core->disk);
+    int64_t port_ns = fake_port_due(&self->network->ports[index]);
+    return thread_due(&core->thread, mailbox_due(&core->handle.commands) == 0 ? 0 : LESSER(disk_ns, port_ns));
+}

@@ -9,28 +9,38 @@
 #include "drivers/system/log.h"
 #include "frontier/base/decimal.h"
 #include "frontier/base/units.h"
+#include "tests/simulation/cluster/site.h"
 #include "tests/simulation/simulation.h"
 
 #define DEFAULT_SEEDS 2000
-#define USAGE "usage: simulator [--seed N | [--first N] [--seeds COUNT] [--seconds S]] [--verbose]\n"
+#define CLUSTER_EVERY 3 /* its multiples are the seeds of clusters */
+#define USAGE \
+    "usage: simulator [--seed N | [--first N] [--seeds COUNT] [--seconds S] [--cluster]] [--verbose]\n"
 
 struct plan_of_runs {
     uint64_t first;
     uint64_t count;   /* 0 unless it was given */
     uint64_t seconds; /* likewise */
+    bool only_clusters;
 };
 
 static bool parse_arguments(int count, char **arguments, struct plan_of_runs *plan)
 {
     static const struct option flags[] = {
-        {"seed", required_argument, NULL, 's'},  {"seeds", required_argument, NULL, 'n'},
-        {"first", required_argument, NULL, 'f'}, {"seconds", required_argument, NULL, 't'},
-        {"verbose", no_argument, NULL, 'v'},     {0},
+        {"seed", required_argument, NULL, 's'},
+        {"seeds", required_argument, NULL, 'n'},
+        {"first", required_argument, NULL, 'f'},
+        {"seconds", required_argument, NULL, 't'},
+        {"verbose", no_argument, NULL, 'v'},
+        {"cluster", no_argument, NULL, 'c'},
+        {0},
     };
     for (int flag; (flag = getopt_long(count, arguments, "", flags, NULL)) != -1;) {
         uint64_t *field = flag == 'n' ? &plan->count : flag == 't' ? &plan->seconds : &plan->first;
         if (flag == 'v')
             world.verbose = true;
+        else if (flag == 'c')
+            plan->only_clusters = true;
         else if (flag == '?' || !parse_count(optarg, field != &plan->first, INT64_MAX, field))
             return false;
         if (flag == 's')
@@ -66,8 +76,13 @@ int main(int count, char **arguments)
     int64_t started_ns = clock_steady_ns();
     uint64_t done = 0;
     uint64_t digest = 0; /* a sum, so that it is the same however the seeds are divided among runs */
+    uint64_t seed = plan.first;
     do {
-        simulate(plan.first + done++);
+        while (plan.only_clusters && seed % CLUSTER_EVERY != 0)
+            seed++;
+        (seed % CLUSTER_EVERY == 0 ? simulate_cluster : simulate)(seed);
+        seed++;
+        done++;
         digest += world.trace;
     } while (done < plan.count &&
              (plan.seconds == 0 || (uint64_t)((clock_steady_ns() - started_ns) / SECOND) < plan.seconds));

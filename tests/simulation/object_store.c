@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "control/handover/head.h"
 #include "drivers/client/store/backend.h"
 #include "frontier/schema/file_name.h"
 
@@ -88,6 +89,8 @@ static bool carry_out(enum request_verb verb, const char *path, struct slice con
         stored_object_free(object);
         VECTOR_REMOVE(served->objects, (size_t)(object - served->objects.items));
     }
+    if (verb != REQUEST_REMOVE && served->on_head != NULL && strcmp(path, HEAD_PATH) == 0)
+        served->on_head(served->context, contents);
     if (verb != REQUEST_REMOVE && is_published_path(path))
         show_to_checker(path, contents);
     if (verb == REQUEST_REMOVE || (is_published_path(path) && served->reader_deletes && !one_in(4)))
@@ -114,7 +117,7 @@ void object_store_catch_up(struct object_store *self)
 bool object_store_answers(struct error *error)
 {
     return (world.now_ns >= served->down_until_ns && !served->sender->dead &&
-            !strikes(FAULT_REQUEST_FAILED)) ||
+            world.now_ns >= served->sender->no_bucket_until_ns && !strikes(FAULT_REQUEST_FAILED)) ||
            error_set(error, ERROR_TRANSIENT, "the bucket does not answer");
 }
 

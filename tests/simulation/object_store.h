@@ -31,6 +31,7 @@ struct object_store {
     bool reader_deletes;
     /* Before each request, so that another writer can come between any two. */
     void (*interleave)(void *context);
+    void (*on_head)(void *context, struct slice head); /* as it is replaced; may be NULL */
     void *context;
 
     VECTOR(struct stored_object) objects;

@@ -82,6 +82,42 @@ void scenario_draw(struct scenario *self)
         world.rates[FAULT_MACHINE_LOST] = world.rates[FAULT_MACHINE_FROZEN] = 0;
 }
 
+static void draw_cluster_rates(void)
+{
+    static const enum tally of_parts[] = {FAULT_PACKET_LOST, FAULT_PACKET_DELAYED, FAULT_SLOW_DISK,
+                                          FAULT_REQUEST_FAILED, FAULT_REQUEST_LATE};
+    memset(world.rates, 0, sizeof world.rates);
+    for (size_t index = 0; index < COUNT_OF(of_parts); index++)
+        world.rates[of_parts[index]] = one_in(3) ? (unsigned)draw_scaled(1, 30) : 0;
+    for (unsigned fault = FAULT_KINDS; fault < CLUSTER_FAULT_KINDS; fault++)
+        if (one_in(2))
+            world.rates[fault] = (unsigned)draw_scaled(2, fault < FAULT_NODE_KILLED ? 60 : 8);
+    /* Less can be checked once etcd has lost something, so most seeds are spared that. */
+    if (!one_in(3))
+        world.rates[FAULT_ETCD_RESTORED] = world.rates[FAULT_ETCD_EMPTIED] = 0;
+    world.rates[FAULT_CHANGE] *= 3;
+}
+
+void scenario_draw_cluster(struct scenario *self)
+{
+    scenario_draw(self);
+    self->nodes = 2 + draw_below(NODES_MOST - 1);
+    self->shards = self->first_shards = one_in(3) ? 2 : 1;
+    self->initial_scan = one_in(3) ? INITIAL_SCAN_NO : INITIAL_SCAN_YES;
+    self->remote = self->delivers = self->is_kept = true;
+    self->datagram_max = 1400;
+    self->window_least = 4 * KIB;
+    self->value_length_most = (size_t)draw_scaled(8, 200);
+    self->changes_most = (unsigned)draw_scaled(2, 6);
+    self->small_size = (size_t)draw_scaled(256, 64 * KIB);
+    self->lateness = (unsigned)draw_scaled(2, 60);
+    self->lease_ns = one_in(4) ? 2 * SECOND : SECOND;
+    self->calm_from_ns = draw_between(3, 8) * self->lease_ns;
+    self->transaction_gap_ns = self->calm_from_ns / draw_between(4, 16);
+    self->fault_gap_ns = self->calm_from_ns / draw_between(3, 10);
+    draw_cluster_rates();
+}
+
 struct text_list scenario_draw_options(const struct scenario *self)
 {
     static const char *const scans[] = {
@@ -95,7 +131,8 @@ struct text_list scenario_draw_options(const struct scenario *self)
     add_option(&options, "scan_connections=%u", 1 + draw_below(3));
     add_option(&options, "partition_format=%s", partitions[self->partition_format]);
     add_option(&options, "min_checkpoint_frequency=%" PRId64 "ns",
-               draw_scaled(10 * MILLISECOND, 200 * MILLISECOND));
+               self->nodes > 0 ? draw_scaled(300 * MILLISECOND, 2 * SECOND)
+                               : draw_scaled(10 * MILLISECOND, 200 * MILLISECOND));
     add_option(&options, "resolved=%" PRId64 "ns",
                one_in(2) ? 0 : draw_scaled(MILLISECOND, 200 * MILLISECOND));
     add_option(&options, "file_size=%" PRId64,

@@ -5,6 +5,7 @@
 #include "tests/simulation/world.h"
 
 #define SIMULATED_CORES_MAX 4
+#define NODES_MOST 3
 #define SHARDS_MAX 3
 #define RELAYS_MAX (2 * SHARDS_MAX) /* each may have a predecessor that still runs */
 #define SINK_ROOT "/sink"
@@ -12,6 +13,7 @@
 #define TAG_COLUMN "tag_of_schema_"
 
 struct scenario {
+    unsigned nodes; /* 0 outside a cluster */
     unsigned shards;
     unsigned first_shards; /* the others are added when the feed is altered */
     unsigned tables;
@@ -35,12 +37,15 @@ struct scenario {
     int64_t link_latency_ns;
     int64_t disk_latency_ns;
     int64_t turn_ns;
+    int64_t lease_ns;
     int64_t fault_gap_ns;
     int64_t calm_from_ns; /* faults and writes end here */
 };
 
 /* Also sets the world's rates of faults. */
 void scenario_draw(struct scenario *self);
+/* Likewise, for a cluster. Its runs last for several leases, so they have smaller rows and fewer commits. */
+void scenario_draw_cluster(struct scenario *self);
 #define add_option(options, ...) (*VECTOR_PUSH(*(options)) = text_format(__VA_ARGS__))
 /* As NAME=VALUE. */
 struct text_list scenario_draw_options(const struct scenario *self);

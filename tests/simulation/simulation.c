@@ -39,13 +39,8 @@ static inline int64_t earlier(int64_t a, int64_t b)
 static void consider_machine(const struct simulation *self, struct step *best)
 {
     const struct machine *machine = &self->machine;
-    for (unsigned index = 0; machine->is_up && index < machine->cores.count; index++) {
-        const struct simulated_core *core = &machine->simulated[index];
-        int64_t woken_ns =
-            earlier(mailbox_due(&core->handle.commands),
-                    earlier(fake_disk_due(&core->disk), fake_port_due(&self->network.ports[index])));
-        consider(best, thread_due(&core->thread, woken_ns), ACTOR_CORE, index);
-    }
+    for (unsigned index = 0; machine->is_up && index < machine->cores.count; index++)
+        consider(best, machine_core_due(machine, index), ACTOR_CORE, index);
     for (unsigned index = 0; machine->is_up && index < RELAYS_MAX; index++)
         consider(best, fleet_claim_due(&self->fleet, index), ACTOR_CLAIM, index);
     if (machine->is_up && self->fleet.holders.count > 0)

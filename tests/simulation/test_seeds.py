@@ -37,6 +37,12 @@ class Seeds(unittest.TestCase):
         self.assertEqual(len(set(alone)), len(alone))
         self.assertEqual(self.summary("--first", 101, "--seeds", 40)["digest"], sum(alone) % 2**64)
 
+    def test_clusters_alone_are_the_multiples_of_three(self):
+        alone = [self.summary("--seed", seed) for seed in (12, 15, 18)]
+        self.assertTrue(all(summary["acknowledged_changes"] > 0 for summary in alone))
+        self.assertEqual(self.summary("--cluster", "--first", 10, "--seeds", 3)["digest"],
+                         sum(summary["digest"] for summary in alone) % 2**64)
+
     def test_seconds_end_a_run_that_has_no_count(self):
         self.assertGreater(self.summary("--seconds", 1)["seeds"], 0)
 

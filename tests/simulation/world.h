@@ -42,8 +42,31 @@ enum tally {
     FAULT_SPOOLED_REMOVED,
     FAULT_SECOND_WRITER,
     FAULT_KINDS,
+    /* Only in a cluster: at an operation, */
+    FAULT_ETCD_REQUEST_LOST = FAULT_KINDS,
+    FAULT_ETCD_REQUEST_LATE,
+    FAULT_ETCD_ANSWER_LOST,
+    FAULT_ETCD_SLOW,
+    FAULT_FROZEN_IN_REQUEST,
+    /* and at a time of their own. */
+    FAULT_NODE_KILLED,
+    FAULT_NODE_WIPED,
+    FAULT_NODE_FROZEN,
+    FAULT_NODE_TWIN,
+    FAULT_NODE_STOPPED,
+    FAULT_CUT_FROM_ETCD,
+    FAULT_CUT_FROM_STORE,
+    FAULT_CUT_FROM_RELAYS,
+    FAULT_SHARED_RELAY_CRASH,
+    FAULT_ETCD_ELECTION,
+    FAULT_ETCD_NO_QUORUM,
+    FAULT_ETCD_RESTORED,
+    FAULT_ETCD_EMPTIED,
+    FAULT_WISH,
+    FAULT_CHANGE,
+    CLUSTER_FAULT_KINDS,
     /* What the runs came across, to show that they reach it. */
-    SEEN_ROWS = FAULT_KINDS,
+    SEEN_ROWS = CLUSTER_FAULT_KINDS,
     SEEN_RESOLVED,
     SEEN_TRUNCATES,
     SEEN_KEY_MOVES,
@@ -73,6 +96,14 @@ enum tally {
     SEEN_TORN_FILES,
     SEEN_LOST_ENTRIES,
     SEEN_ENCRYPTED_PACKETS,
+    SEEN_EXPIRED_LEASES,
+    SEEN_RESCUES,
+    SEEN_HANDOVERS,
+    SEEN_ACKNOWLEDGED_CHANGES,
+    SEEN_TWO_WRITERS,
+    SEEN_DISPLACED_SESSIONS,
+    SEEN_REFUSED_SESSIONS,
+    SEEN_REFUSED_TWINS,
     TALLIES,
 };
 
@@ -82,8 +113,8 @@ struct world {
     int64_t now_ns;
     uint64_t trace; /* a hash of all that happened */
     bool verbose;
-    unsigned rates[FAULT_KINDS]; /* in a thousand operations, or a weight among the timed faults */
-    uint64_t tallies[TALLIES];   /* of all seeds */
+    unsigned rates[CLUSTER_FAULT_KINDS]; /* in a thousand operations, or a weight among the timed faults */
+    uint64_t tallies[TALLIES];           /* of all seeds */
 };
 
 extern struct world world;
