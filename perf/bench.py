@@ -6,8 +6,8 @@ import signal
 from collections.abc import Callable
 
 from perf import (cluster, compress, core, disk, export, fleet, flush, footprint, frontier, iceberg,
-                  iceberg_running, latency, network, parquet, placement, ports, relay, side_scan, start,
-                  stream)
+                  iceberg_running, latency, mysql, network, parquet, placement, ports, relay, side_scan,
+                  start, stream)
 from perf.measure import Figures
 
 BENCHMARKS: dict[str, Callable[[], Figures]] = {
@@ -16,6 +16,9 @@ BENCHMARKS: dict[str, Callable[[], Figures]] = {
     "stream": stream.measure,
     "relay": relay.measure,
     "export": export.measure,
+    "mysql_stream": mysql.measure_stream,
+    "mysql_export": mysql.measure_export,
+    "mysql_memory": mysql.measure_memory,
     "flush": flush.measure,
     "latency": latency.measure,
     "side_scan": side_scan.measure,
