@@ -49,7 +49,7 @@ NUMBERS = [
     ("double", "1e23", "1e23", "double"),
     ("float", "33554448", "33554450", "float"),
     ("double", "5e-324", "5e-324", "double"),
-    ("double", "-1e-300 * 1e-300", "-0", "double"),
+    ("float", "-1e-300", "0", "float"),
     ("double(10,3)", "1e3", "1000", "double"),
 ]
 TIMES = [
@@ -337,7 +337,7 @@ class MariadbValuesTest(Values, ServerTest):
 
     def test_old_formats_of_times(self):
         self.set_global("mysql56_temporal_format", "OFF")
-        self.check([*TIMES, *ZERO_DATES, ("year(2)", "1999", "1999", ""), ("year(2)", "2000", "2000", "")])
+        self.check([*TIMES, *ZERO_DATES, ("year(2)", "1999", "1999", ""), ("year(2)", "'0000'", "0", "")])
         self.assertIn("mariadb-5.3", self.database.query("SHOW CREATE TABLE thing")[0][1])
 
     def test_compressed_events(self):

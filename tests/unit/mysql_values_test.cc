@@ -123,12 +123,13 @@ TEST(ShortestDigits, AreThoseOfTheStandardLibrary)
 TEST(MysqlValues, DoublesHaveAnExponentWhereTheServerWritesOne)
 {
     for (const char *text :
-         {"0", "-0", "1e15", "100000000000000", "1.234567890123456e15", "1234567890123456.8", "1e-16",
+         {"0", "1e15", "100000000000000", "1.234567890123456e15", "1234567890123456.8", "1e-16",
           "0.000000000000001", "-0.0000000000000012345678901234568", "5e-324", "1.7976931348623157e308"}) {
         uint8_t out[NUMBER_TEXT_MAX + BYTES_PADDING];
         EXPECT_EQ(std::string(out, shortest_put_double(out, strtod(text, nullptr))), text);
         EXPECT_EQ(scanned(Column("double"), text), text);
     }
+    EXPECT_EQ(scanned(Column("double"), "-0") + logged(Column("float"), "00000080"), "00");
     EXPECT_EQ(scanned(Column("float"), "0.10000000149011612"), "0.1");
 }
 

@@ -260,6 +260,7 @@ static uint8_t *put_identifier(uint8_t *out, const struct mysql_column *column, 
                                          : put_inet6)(out, bytes);
 }
 
+/* The sums turn -0 into 0, since a scan of MariaDB cannot tell them apart. */
 static uint8_t *put_stored_real(uint8_t *out, struct slice stored)
 {
     union {
@@ -267,8 +268,8 @@ static uint8_t *put_stored_real(uint8_t *out, struct slice stored)
         double real;
     } value = {.real = 0};
     memcpy(&value, stored.data, stored.length);
-    return stored.length == sizeof(float) ? shortest_put_float(out, value.single)
-                                          : shortest_put_double(out, value.real);
+    return stored.length == sizeof(float) ? shortest_put_float(out, value.single + 0.0F)
+                                          : shortest_put_double(out, value.real + 0.0);
 }
 
 /* A value that is not empty starts with 0 if it was too short to compress. */

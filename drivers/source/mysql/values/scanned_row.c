@@ -77,6 +77,8 @@ static struct slice without_leading_zeros(struct slice number)
 /* Text that has no more digits than the type is sure to keep, and no exponent, is the shortest already. */
 static uint8_t *put_real(uint8_t *out, enum mysql_kind kind, struct slice text)
 {
+    if (slice_equal(text, slice_of("-0", 2)))
+        text = slice_after(text, 1);
     if (text.length <= (kind == KIND_FLOAT ? FLT_DIG : DBL_DIG) &&
         memchr(text.data, 'e', text.length) == NULL)
         return mempcpy(out, text.data, text.length);
@@ -89,9 +91,13 @@ static uint8_t *put_real(uint8_t *out, enum mysql_kind kind, struct slice text)
 static uint8_t *put_plain(uint8_t *out, enum mysql_kind kind, struct slice value)
 {
     switch (kind) {
+    case KIND_YEAR:
+        /* That is what YEAR() makes of the zero year. */
+        value =
+            slice_equal(value, slice_of("1900", 4)) ? slice_after(value, 3) : without_leading_zeros(value);
+        return mempcpy(out, value.data, value.length);
     case KIND_INTEGER:
     case KIND_DECIMAL:
-    case KIND_YEAR:
         value = without_leading_zeros(value);
         return mempcpy(out, value.data, value.length);
     case KIND_FLOAT:
