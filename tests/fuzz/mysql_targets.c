@@ -25,7 +25,7 @@ static bool answer(struct charset_server *self, const char *sql, struct buffer *
     else if (strstr(sql, "ID = ") != NULL)
         buffer_append_text(text, names[strtoul(strrchr(sql, ' '), NULL, 10) % COUNT_OF(names)]);
     else
-        buffer_append_text(text, strstr(sql, "LPAD") != NULL ? "41 41 80 20AC " : "A1A1 1F600 ");
+        buffer_append_text(text, strstr(sql, "LPAD") != NULL ? "41=41 80=20AC " : "A1A1=1F600 ");
     return true;
 }
 

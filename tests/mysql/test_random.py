@@ -53,7 +53,7 @@ class RandomWorkloads:
                 if folder.name not in workload.tables:
                     self.assertEqual(lake.table_rows(folder), [], f"{folder.name} is gone")
         for sink in (files, tables):
-            self.tidemark("verify", sink, "--source", database.url)
+            self.tidemark("verify", "--sink", sink, "--source", database.url)
 
 
 class MysqlRandomTest(RandomWorkloads, ServerTest):

@@ -193,7 +193,7 @@ class Values:
     def check(self, cases):
         self.scan_and_stream(cases)
         self.assert_json("".join(path.read_text() for path in published_files(self.sink)), cases)
-        self.tidemark("verify", self.sink, "--source", self.database.url)
+        self.tidemark("verify", "--sink", self.sink, "--source", self.database.url)
 
     def test_unsigned_values_are_not_negative_and_numbers_have_every_digit(self):
         self.check(NUMBERS)
@@ -233,7 +233,7 @@ class Values:
         self.scan_and_stream(self.cases(), "--with", "format=iceberg")
         for reader in lake.TABLE_READERS:
             Expected(self.database, "thing").compare_iceberg(self.sink, reader)
-        self.tidemark("verify", self.sink, "--source", self.database.url)
+        self.tidemark("verify", "--sink", self.sink, "--source", self.database.url)
 
     def test_iceberg_keeps_apart_keys_that_are_no_dates(self):
         self.database.query(f"""{LAX} CREATE TABLE thing (day date, big bigint unsigned, span time(2),

@@ -74,7 +74,7 @@ class Charsets
             buffer_append_text(text, "1");
         } else {
             for (unsigned byte = 0; byte < 256; byte++)
-                buffer_printf(text, "%X %X ", byte, byte);
+                buffer_printf(text, "%X=%X ", byte, byte);
         }
         return true;
     }

@@ -34,7 +34,8 @@ static char *text_sql(const struct mysql_column *column, const char *name, bool 
     case KIND_BIT:
         return text_format("CAST(%s + 0 AS CHAR)", name);
     case KIND_YEAR:
-        return text_format(column->size == 2 ? "CAST(YEAR(%s) AS CHAR)" : "CAST(%s + 0 AS CHAR)", name);
+        return text_format(column->size == 2 ? "REPLACE(YEAR(%s), '1900', '0')" : "CAST(%s + 0 AS CHAR)",
+                           name);
     case KIND_FLOAT:
     case KIND_DOUBLE:
         return text_format("CAST(CAST(%s AS DOUBLE) AS CHAR)", name);

@@ -108,7 +108,8 @@ static const struct sequences gb_quads = {
     "CONCAT(HEX(129 + n DIV 12600), HEX(48 + n DIV 1260 % 10), HEX(129 + n DIV 10 % 126), HEX(48 + n % 10))",
     0, GB_MAPPED};
 
-/* MySQL makes NULL of a sequence that is not well formed, and MariaDB makes question marks. */
+/* MySQL makes NULL of a sequence that is not well formed, and MariaDB makes question marks. MySQL's eucjpms
+ * takes half a character for a whole one, and converts it to nothing. */
 static char *table_sql(const char *name, const struct sequences *sequences)
 {
     struct buffer digits = {0};
@@ -118,8 +119,9 @@ static char *table_sql(const char *name, const struct sequences *sequences)
         "WITH digits AS (%s), numbers AS (SELECT %s), "
         "candidates AS (SELECT n, %s AS code FROM numbers WHERE n >= %u AND n < %u), "
         "letters AS (SELECT n, code, CONVERT(UNHEX(code) USING %s) AS letter FROM candidates) "
-        "SELECT CONCAT(HEX(n), ' ', HEX(CONVERT(letter USING utf32)), ' ') FROM letters "
-        "WHERE CHAR_LENGTH(letter) = 1 AND CAST(letter AS BINARY) = UNHEX(code) LIMIT %u",
+        "SELECT CONCAT(HEX(n), '=', HEX(CONVERT(letter USING utf32)), ' ') FROM letters "
+        "WHERE CHAR_LENGTH(letter) = 1 AND CAST(letter AS BINARY) = UNHEX(code) "
+        "AND CHAR_LENGTH(CONVERT(letter USING utf32)) = 1 LIMIT %u",
         buffer_text(&digits),
         sequences == &single_bytes
             ? "a.d * 16 + b.d AS n FROM digits a, digits b"
@@ -142,7 +144,7 @@ static bool load_table(struct charsets *self, const char *name, const struct seq
     bool is_sound = true;
     do {
         unsigned long index = strtoul(at, &at, 16);
-        unsigned long point = strtoul(at, &at, 16);
+        unsigned long point = at[0] == '=' && at[1] != ' ' ? strtoul(at + 1, &at, 16) : NO_CHARACTER;
         is_sound = *at == ' ' && index < sequences->count && point <= last;
         if (is_sound)
             (*table)[index] = (uint32_t)point;
