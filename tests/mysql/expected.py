@@ -46,7 +46,7 @@ def selected(column):
     if column.type == "vector" or BYTES.search(column.type):
         return f"HEX({name})"
     if column.type in ("float", "double"):
-        return f"CAST(CAST({name} AS DOUBLE) AS CHAR)"
+        return f"CAST({name} AS DOUBLE)"  # as CHAR it would be cut to 22 characters
     return f"CAST({name}{' + 0' * (column.type in ('bit', 'year'))} AS CHAR)"
 
 
@@ -54,7 +54,7 @@ def from_text(text, column):
     if text is None:
         return None
     if column.type in NUMBERS or column.type == "double":
-        return Decimal(text)
+        return Decimal(str(text))
     if column.type == "vector":
         return [single(element) for element, in struct.iter_unpack("<f", bytes.fromhex(text))]
     if BYTES.search(column.type):

@@ -38,7 +38,7 @@ static char *text_sql(const struct mysql_column *column, const char *name, bool 
                            name);
     case KIND_FLOAT:
     case KIND_DOUBLE:
-        return text_format("CAST(CAST(%s AS DOUBLE) AS CHAR)", name);
+        return text_format("CAST(%s AS DOUBLE)", name); /* as CHAR, MySQL would cut it to 22 characters */
     case KIND_VECTOR:
         return text_format("HEX(%s)", name);
     case KIND_DATETIME:
