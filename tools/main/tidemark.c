@@ -1,4 +1,5 @@
 /* The `tidemark` program: picks a command, and turns its outcome into an exit code. */
+#include <openssl/crypto.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -101,6 +102,8 @@ static void prepare_process(void)
     /* Both then come as errors of the write, which name the file. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* A thread that was given up on may still be connecting when the program exits. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;

@@ -1,5 +1,6 @@
 /* tidemark-relay: runs beside databases, and sends their changes to an appliance. */
 #include <errno.h>
+#include <openssl/crypto.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -179,6 +180,8 @@ int main(int count, char **words)
         }
     }
     signal(SIGPIPE, SIG_IGN);
+    /* A thread that was given up on may still be connecting when the program exits. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
