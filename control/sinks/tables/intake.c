@@ -4,10 +4,12 @@
 #include "control/filters/filter_json.h"
 #include "drivers/disk/link.h"
 
+/* Layouts that came for another table's sake may have ended a hold too early, so new columns prolong it. */
 static void end_holds(struct table_state *state, const char *source, int64_t wall)
 {
+    bool has_news = columns_mapping_from(&state->columns, source, wall) != NULL;
     VECTOR_EACH (hold, state->holds)
-        if (hold->until == NEVER && strcmp(hold->source, source) == 0)
+        if ((hold->until == NEVER || has_news) && strcmp(hold->source, source) == 0)
             hold->until = wall;
 }
 

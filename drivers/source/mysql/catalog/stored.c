@@ -287,17 +287,19 @@ void mysql_catalog_free(struct mysql_catalog *self)
     *self = (struct mysql_catalog){0};
 }
 
-static bool is_incomplete(const struct mysql_table *table)
+/* Layouts that are given for another table's sake do not explain the rows of one that is unsettled. */
+static bool is_incomplete(const struct mysql_catalog *self, const struct mysql_table *table)
 {
     return table->standing == STANDING_TAKEN && !table->is_leaving &&
-           (table->owes_scan || table->is_dropped || table->is_in_doubt);
+           (table->owes_scan || table->is_dropped || table->is_in_doubt ||
+            (table->is_unsettled && self->settings->needs_layouts));
 }
 
 /* A feed with an end could not reach it past a table that is made later. */
 bool mysql_catalog_is_incomplete(const struct mysql_catalog *self)
 {
     VECTOR_EACH (table, self->tables)
-        if (is_incomplete(*table))
+        if (is_incomplete(self, *table))
             return true;
     return self->expects_tables && self->settings->end_time == NEVER;
 }
@@ -316,7 +318,7 @@ void mysql_catalog_describe(struct mysql_catalog *self, bool with_layouts, struc
             continue;
         *VECTOR_PUSH(state->tables) =
             (struct table_summary){layout->table, layout->key.count > 0, text_copy(layout->topic)};
-        if (is_incomplete(table))
+        if (is_incomplete(self, table))
             span_set_add(&state->incomplete, span_of(layout->table, layout->table + 1));
         if (state->has_layouts)
             layout_list_add(&state->layouts, layout);
