@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <mysqld_error.h>
+#include <openssl/err.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -31,8 +32,10 @@ struct attempt {
 
 static _Thread_local struct library_wait *current_wait;
 
+/* What one connection has left in the thread's queue of TLS errors would fail the next one's reading. */
 void library_wait_set(struct library_wait *wait)
 {
+    ERR_clear_error();
     current_wait = wait;
 }
 
