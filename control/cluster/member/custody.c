@@ -140,12 +140,21 @@ static void adopt(struct custody *self, const struct roster_feed *feed)
     job_store_or_warn(job);
 }
 
+static bool is_same_feed(const struct job_record *one, const struct job_record *other)
+{
+    bool is_same = strcmp(one->spec.sink_uri, other->spec.sink_uri) == 0;
+    if (one->slots.feed_id != 0)
+        return is_same && one->slots.feed_id == other->slots.feed_id;
+    VECTOR_EACH (source, one->spec.sources)
+        is_same &= text_list_has(&other->spec.sources, *source);
+    return is_same;
+}
+
 /* The cluster gave it, or took it in before this node could hear so. It may have moved on since. */
 static bool is_of_cluster(const struct roster_feed *feed, const struct job_record *record)
 {
-    uint64_t feed_id = record->slots.feed_id;
     return record_can_move(record) &&
-           (record->term != 0 || (feed_id != 0 && feed_id == feed->record.slots.feed_id));
+           (record->term != 0 || (feed->fault == NULL && is_same_feed(record, &feed->record)));
 }
 
 static bool check_import(const struct custody *self, struct error *error)

@@ -194,6 +194,7 @@ static void retire(struct host *host)
     if (host->machine.is_up)
         host_kill(host);
     host->start_ns = NEVER;
+    host->brings_feed = false;
 }
 
 /* Every freeze has ended by now. Of twins one is left, and one other node may be gone for good. */

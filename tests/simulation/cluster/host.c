@@ -15,7 +15,7 @@ void host_wipe(struct host *self)
     filesystem_init(&self->filesystem);
     filesystem_make_all(&self->filesystem, HOME "/" JOBS_FOLDER);
     self->profile.folder = draw() >> 1;
-    self->has_joined = false;
+    self->has_joined = self->brings_feed = false;
 }
 
 void host_init(struct host *self, struct site *site)
@@ -96,6 +96,8 @@ void host_start(struct host *self)
     profile->lease_ns = site->scenario.lease_ns;
     self->cluster = (struct job_cluster){.id = CLUSTER_ID, .node = profile->name, .seal = &site->seal};
     self->registry = (struct registry){.settings = self->machine.job_settings};
+    if (site->editions == 0 && one_in(6))
+        operator_leave_feed(site, self);
     load_job(self);
     fake_client_init(&self->client, &site->etcd, profile->name, profile->lease_ns);
     member_init(&self->member, (struct member_settings){.profile = profile,
@@ -172,6 +174,7 @@ static unsigned poll_member(struct host *self, int64_t now_ns)
         member_leave(&self->member, now_ns);
     unsigned work = member_poll(&self->member, now_ns);
     self->has_joined |= member_has_joined(&self->member);
+    self->brings_feed &= !self->has_joined;
     if (self->member.error.kind == ERROR_NONE || self->registry.is_stopping)
         return work;
     REQUIRE(self->has_met_twin && strstr(self->member.error.text, "another process") != NULL,

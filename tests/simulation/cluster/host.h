@@ -16,7 +16,8 @@ struct host {
     struct site *site;
     struct job_cluster cluster;
     struct node_profile profile;
-    bool has_joined; /* as its folder says */
+    bool brings_feed; /* from its time as an appliance, until it has joined */
+    bool has_joined;  /* as its folder says */
 
     int64_t start_ns; /* of its next process; NEVER while it stays down */
     int64_t frozen_until_ns;

@@ -88,8 +88,20 @@ bool operator_change(struct site *site)
     return true;
 }
 
+void operator_leave_feed(struct site *site, struct host *host)
+{
+    struct job_record record = {.spec = draw_spec(site), .state = one_in(2) ? JOB_PAUSED : JOB_RUNNING};
+    INVARIANT(job_file_store(&host->registry.settings, &record, &(struct error){0}));
+    *VECTOR_PUSH(site->rules.intents) = intent_of(&record);
+    host->brings_feed = true;
+    job_record_free(&record);
+}
+
 static void create_feed(struct site *site)
 {
+    SITE_EACH_HOST (other, site)
+        if (other->brings_feed)
+            return;
     struct host *host = &site->hosts[draw_below(HOSTS)];
     if (!takes_changes(host) || host_job(host) != NULL ||
         roster_feed(&host->member.roster, FEED_NAME) != NULL)
@@ -167,7 +179,10 @@ void operator_look(struct site *site)
     REQUIRE(error->kind == ERROR_NONE ||
                 (!feed->record.is_kept && strstr(error->text, "the bucket does not answer") != NULL),
             "the feed fails: %s", error->text);
-    if (feed->record.state != JOB_RUNNING && (site->stage == SITE_SETTLING || one_in(12)))
+    /* A paused feed too must let etcd fall quiet. */
+    bool is_due =
+        site->stage == SITE_SETTLING ? world.now_ns - site->etcd.written_ns >= QUIET_NS : one_in(12);
+    if (feed->record.state != JOB_RUNNING && is_due)
         operator_change(site);
 }
 

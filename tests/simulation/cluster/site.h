@@ -59,6 +59,8 @@ bool gate_admit(void *simulated_relay, uint64_t feed_id, uint64_t epoch);
 void gate_on_new_writer(struct site *site);
 
 /* In operator.c. */
+/* Before its first start in the cluster: its folder has a feed that an appliance made. */
+void operator_leave_feed(struct site *site, struct host *host);
 /* Pauses, resumes or alters the feed, if a node will take that. */
 bool operator_change(struct site *site);
 /* Makes the feed if no node has it, resumes it if it should run, and ends the run once all is well. */
