@@ -34,9 +34,9 @@ static bool is_newer(const struct job_record *one, const struct job_record *othe
     return one->term != other->term ? one->term > other->term : one->serial > other->serial;
 }
 
-static bool must_put_back(const struct roster_feed *feed, const struct job *job)
+static bool must_put_back(const struct custody *self, const struct roster_feed *feed, const struct job *job)
 {
-    return feed == NULL || feed->owner.term < job->record.term;
+    return feed == NULL || feed->owner.term < job->record.term + !is_own(self, feed);
 }
 
 static bool is_new_part(const struct job *job)
@@ -50,7 +50,7 @@ static bool is_stale(const struct custody *self, const struct roster_feed *feed,
 {
     if (feed == NULL && is_new_part(job))
         return !is_own(self, roster_feed(self->roster, job->record.spec.part_of));
-    if (must_put_back(feed, job))
+    if (must_put_back(self, feed, job))
         return job->record.term != 0 && (job->record.is_discarded || job->record.spec.part_of != NULL);
     return !is_own(self, feed) || (feed->fault == NULL && is_newer(&feed->record, &job->record));
 }
@@ -104,7 +104,7 @@ static void follow_job(struct custody *self, struct job *job, bool holds_lease, 
             drop(self, job, true);
         return;
     }
-    if (!holds_lease || must_put_back(feed, job))
+    if (!holds_lease || must_put_back(self, feed, job))
         return;
     if (!self->held_lease && job->is_held && job->record.term != feed->owner.term)
         doubt_term(job, feed);
@@ -207,7 +207,9 @@ static void plan_job(const struct custody *self, const struct job *job, struct e
     const struct roster_feed *feed = roster_feed(self->roster, name);
     if (job->record.is_ephemeral || is_stale(self, feed, job))
         return;
-    if (must_put_back(feed, job) || feed->owner.term < job->least_term) {
+    if (!must_put_back(self, feed, job) && feed->owner.term < job->least_term && !self->may_raise_terms)
+        return;
+    if (must_put_back(self, feed, job) || feed->owner.term < job->least_term) {
         uint64_t term = GREATER(job->record.term + 1, job->least_term);
         if (feed == NULL && is_new_part(job))
             etcd_transaction_expect(transaction, roster_key(OWNERS_FOLDER, job->record.spec.part_of),

@@ -9,8 +9,8 @@
  * Invariants:
  *   1. A job is confirmed only while this node holds its lease, and the roster names it.
  *   2. A record is written only on the condition that the job's owner is as it was seen.
- *   3. Each change of owner raises the term. So a term below a job's own shows an etcd that has gone back,
- *      and the job is then put back as it is here.
+ *   3. Each change of owner raises the term. So a term below a job's own, or the same for another node, shows
+ *      an etcd that has gone back, and the job is then put back as it is here.
  *   4. No two state folders run a job under one term, even if their processes have the same name. */
 #pragma once
 
@@ -24,6 +24,7 @@ struct custody {
     struct registry *registry;
     bool is_importing;     /* its jobs are an appliance's that is joining; none may be dropped */
     bool held_lease;       /* when it last followed the roster */
+    bool may_raise_terms;  /* other nodes have had the time to put back what a restored etcd lacks */
     struct text_list busy; /* jobs that an operator waits for, which are not handed over meanwhile */
     json_t *leaving;       /* since when, by job */
 };

@@ -118,6 +118,7 @@ static void take_news(struct member *self, const struct etcd_news *news, int64_t
         self->settings.registry->elsewhere.count = 0;
         (news->kind == NEWS_SNAPSHOT ? roster_replace : roster_apply)(&self->roster, &news->pairs);
         self->roster_changes++;
+        self->current_since_ns = self->is_current ? self->current_since_ns : now_ns;
         self->has_roster = self->is_current = true;
     } else {
         INVARIANT(self->is_asking);
@@ -195,6 +196,7 @@ static void plan_writes(struct member *self, int64_t now_ns, struct etcd_transac
     lease_plan_keys(&self->lease, roster, self->reporter.report, transaction);
     if (!self->lease.is_held)
         return;
+    self->custody.may_raise_terms = now_ns - self->current_since_ns >= RETURN_PATIENCE_NS;
     if (*writes == 0)
         custody_plan(&self->custody, transaction);
     if (*writes == 0 && !self->keys_are_pooled)

@@ -44,6 +44,7 @@ struct member {
 
     bool has_roster;
     bool is_current; /* etcd's changes are coming in */
+    int64_t current_since_ns;
     bool is_asking;
     enum errand_kind asked;
     bool keys_are_pooled;
