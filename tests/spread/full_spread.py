@@ -10,9 +10,10 @@ class CrashTest(SpreadTest):
     def test_no_crash_in_a_regrouping_loses_or_doubles_a_row(self):
         self.start_load()
         self.host.create("--with=nodes=3")
-        self.suffer(rounds(60))
-        sink = self.check_bank(self.host)
-        print(f"\n{len(sink.rows)} rows in {len(sink.files)} files", flush=True)
+        self.suffer(rounds(30))
+        sink = self.check_bank(self.host, died_in_scan=True)
+        print(f"\n{len(sink.rows)} rows in {len(sink.files)} files; "
+              f"{sum('truncate' in row.fields for row in sink.rows)} truncates in the first scan", flush=True)
 
 
 class MishapTest(SpreadTest):

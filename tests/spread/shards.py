@@ -141,7 +141,7 @@ class SpreadTest(SharedBucket, DatabaseTest):
             seen.add(name)
             resolved = max(resolved, name) if name.endswith(".RESOLVED") else resolved
 
-    def check_bank(self, host=None, sources=None, rescanned=()):
+    def check_bank(self, host=None, sources=None, rescanned=(), died_in_scan=False):
         """Every version of every account is there once, and each RESOLVED has whole transfers."""
         for load in self.loads:
             load.discard()
@@ -149,10 +149,15 @@ class SpreadTest(SharedBucket, DatabaseTest):
             host.await_current()
             host.feed("pause", "bank")
         sink = Sink(self.download()).compare({name: self.urls[name] for name in sources or self.urls})
-        self.assertEqual({row.source for row in sink.rows if "truncate" in row.fields}, set(rescanned))
-        versions = {}
+        since, versions = (0, 0), {}
+        if died_in_scan:  # a scan that is resumed may empty a table, and give rows again
+            since, tables = next(sink.states())
+            versions = {(source, account["id"]): account["version"] for source in self.urls
+                        for account in tables[source, "account"].keyed.values()}
+        self.assertEqual({row.source for row in sink.rows if "truncate" in row.fields and
+                          (row.time > since or "gap" in row.fields)}, set(rescanned))
         for row in sink.of("account"):
-            if row.source not in rescanned:
+            if row.source not in rescanned and row.time > since:
                 account = row.fields["after"]
                 expected = versions.get((row.source, account["id"]), account["version"] - 1) + 1
                 self.assertEqual(account["version"], expected, row)
