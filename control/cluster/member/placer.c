@@ -124,6 +124,12 @@ static int64_t wait_for(const struct round *self, const char *reason, const char
     return until_ns;
 }
 
+/* A node that fails one part of a feed would fail the others too. */
+static const char *whole_name(const struct roster_feed *feed)
+{
+    return feed->record.spec.part_of != NULL ? feed->record.spec.part_of : feed->name;
+}
+
 /* How well a node suits a feed. Earlier fields count first. */
 struct fit {
     struct seat *seat;
@@ -139,7 +145,7 @@ static struct fit fit_of(const struct round *self, size_t index, struct seat *se
     const char *whole = feed->record.spec.part_of;
     struct fit fit = {.seat = seat,
                       .reach = field_number(seat->reach, feed->name),
-                      .is_shunned = wait_for(self, seat->node->name, feed->name, 0) > self->now_ns,
+                      .is_shunned = wait_for(self, seat->node->name, whole_name(feed), 0) > self->now_ns,
                       .share =
                           (seat->load + (self->places.items[index] != seat ? (double)feed_weight(feed) : 0)) /
                           seat->cores};
@@ -256,7 +262,7 @@ static const char *reason_to_move(const struct round *self, const struct roster_
     bool is_cut_off = field_is_true(json_object_get(own.seat->node->report, "cut_off"), feed->name) &&
                       should_flee_sink(self, feed);
     if (is_cut_off || (other.reach > own.reach && has_lacked_relays(self, feed))) {
-        wait_for(self, own.seat->node->name, feed->name, self->now_ns + SHUN_NS);
+        wait_for(self, own.seat->node->name, whole_name(feed), self->now_ns + SHUN_NS);
         return is_cut_off ? "as the first cannot reach its sink" : "where more of its relays are connected";
     }
     return other.siblings < own.siblings ? "to spread its feed" : NULL;
