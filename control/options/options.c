@@ -29,7 +29,7 @@ static const struct option_spec option_table[] = {
     {"compression", OPTION_CHOICE, FIELD(compression), "none", "none|gzip|zstd", 0,
      "compress the files; Parquet's pages have zstd unless this is given"},
     {"diff", OPTION_SWITCH, FIELD(source.diff), "off", NULL, 0,
-     "add the old row; needs REPLICA IDENTITY FULL"},
+     "add the old row; PostgreSQL needs REPLICA IDENTITY FULL"},
     {"schema_change_policy", OPTION_CHOICE, FIELD(source.schema_change_policy), "backfill",
      "backfill|nobackfill|stop|minimal", 0, "when rows change with nothing in the log"},
     {"on_error", OPTION_CHOICE, FIELD(on_error), "pause", "pause|fail", 0,

@@ -30,6 +30,7 @@ drivers_sources += files(
     'log/witness.c',
     'position/gtid_set.c',
     'position/place.c',
+    'scan/guard.c',
     'scan/ranges.c',
     'scan/read_views.c',
     'scan/reader.c',

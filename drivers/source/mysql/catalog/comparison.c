@@ -4,6 +4,8 @@
 #include "drivers/source/mysql/catalog/migration.h"
 #include "drivers/system/clock.h"
 
+#define UNREAD_MAX_NS (30 * SECOND)
+
 void comparison_note_change(struct comparison *self, struct table_name name)
 {
     *VECTOR_PUSH(self->overtaken) = chosen_key(name);
@@ -153,6 +155,7 @@ static bool adopt(struct mysql_catalog *catalog, struct mysql_table *table, stru
 
 static void join(const struct comparison *self, struct mysql_catalog *catalog, struct mysql_table *table)
 {
+    table->has_rows |= self->follows_gap;
     bool scans = table->has_rows || table->standing == STANDING_ASIDE || !self->skips_scans;
     if (table->standing == STANDING_ASIDE)
         host_tell(catalog->host, false, "table %s.%s rejoins the feed", table->name.database,
@@ -194,14 +197,21 @@ static void compare_table(const struct comparison *self, struct mysql_catalog *c
 }
 
 static void take_live_table(const struct comparison *self, struct mysql_catalog *catalog,
-                            struct live_table *live)
+                            struct mysql_table *table, struct live_table *live)
 {
-    struct mysql_table *table = mysql_catalog_enter(catalog, live->name);
-    if (table == NULL || table->is_dropped || table->is_leaving) {
-        catalog->expects_tables = catalog->wants_comparison = true;
+    int64_t now_ns = clock_steady_ns();
+    bool is_unread = live->is_unread && live->obstacles.length == 0;
+    table->unread_since_ns = !is_unread ? 0 : table->unread_since_ns != 0 ? table->unread_since_ns : now_ns;
+    if (is_unread && now_ns - table->unread_since_ns > UNREAD_MAX_NS)
+        live_table_obstruct(live, "does not show its columns and key in information_schema; end what has it "
+                                  "locked, repair it, or leave it out with --exclude");
+    if (table->is_dropped || table->is_leaving || (is_unread && live->obstacles.length == 0)) {
+        catalog->expects_tables |=
+            table->is_dropped || table->is_leaving || table->standing == STANDING_OUTSIDE;
+        catalog->wants_comparison = true;
     } else if (live->obstacles.length > 0) {
         debts_put_out(catalog, table, buffer_text(&live->obstacles));
-    } else if (table->trouble == NULL || clock_steady_ns() >= table->retry_ns) {
+    } else if (table->trouble == NULL || now_ns >= table->retry_ns) {
         compare_table(self, catalog, table, live);
     }
 }
@@ -236,13 +246,9 @@ void comparison_apply(struct comparison *self, struct mysql_catalog *catalog)
     VECTOR_EACH (live, self->live.tables) {
         if (is_overtaken(self, live->name))
             continue;
-        if (!live->is_unread || live->obstacles.length > 0) {
-            take_live_table(self, catalog, live);
-            continue;
-        }
-        const struct mysql_table *table = mysql_catalog_find(catalog, live->name);
-        catalog->expects_tables |= table == NULL || table->standing == STANDING_OUTSIDE;
-        catalog->wants_comparison = true;
+        struct mysql_table *table = mysql_catalog_enter(catalog, live->name);
+        if (table != NULL)
+            take_live_table(self, catalog, table, live);
     }
     mysql_catalog_link_dependents(catalog);
 }

@@ -9,7 +9,7 @@ struct comparison {
      * which the reading may not show. They are left for the next. */
     struct text_list overtaken;
     bool skips_scans; /* of tables that the feed has never had */
-    bool follows_gap; /* so a table that is missing was dropped */
+    bool follows_gap; /* so a table that is missing was dropped, and the sink may have rows of any */
 };
 
 /* It takes the tables' shapes out of the reading. A tick must store the result. */

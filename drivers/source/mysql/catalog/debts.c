@@ -89,6 +89,9 @@ void debts_spoil_all(struct mysql_catalog *catalog, const char *reason, const ch
 
 void debts_put_out(struct mysql_catalog *catalog, struct mysql_table *table, const char *reason)
 {
+    if (reason != NULL && (table->standing != STANDING_ASIDE || strcmp(reason, table->reason) != 0))
+        host_tell(catalog->host, true, "set aside, and left out of the feed: %.*s",
+                  (int)strlen(reason) - (reason[strlen(reason) - 1] == '\n'), reason);
     free(table->reason);
     table->reason = reason != NULL ? text_copy(reason) : NULL;
     table->standing = reason != NULL ? STANDING_ASIDE : STANDING_OUTSIDE;

@@ -89,21 +89,24 @@ struct mysql_table *mysql_catalog_enter(struct mysql_catalog *self, struct table
     return table;
 }
 
+static void swap_database(struct table_name *name, const char *one, const char *other)
+{
+    char *swapped = text_copy(strcmp(name->database, one) == 0     ? other
+                              : strcmp(name->database, other) == 0 ? one
+                                                                   : name->database);
+    free(name->database);
+    name->database = swapped;
+}
+
 void mysql_catalog_move_home(struct mysql_catalog *self, const char *home)
 {
-    char *former = self->home;
+    VECTOR_EACH (table, self->tables)
+        swap_database(&(*table)->name, self->home, home);
+    VECTOR_EACH (name, self->privacy.names)
+        swap_database(&name->table, self->home, home);
+    free(self->home);
     self->home = text_copy(home);
-    VECTOR_EACH (table, self->tables) {
-        char **database = &(*table)->name.database;
-        const char *swapped = strcmp(*database, former) == 0 ? home
-                              : strcmp(*database, home) == 0 ? former
-                                                             : *database;
-        char *copy = text_copy(swapped);
-        free(*database);
-        *database = copy;
-    }
     build_index(self);
-    free(former);
 }
 
 void mysql_catalog_link_dependents(struct mysql_catalog *self)

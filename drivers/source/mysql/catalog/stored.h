@@ -60,6 +60,7 @@ struct mysql_table {
     bool is_lost;    /* to that round */
     char *trouble;   /* for which it is set aside, or about to be, until `retry_ns` */
     int64_t retry_ns;
+    int64_t unread_since_ns; /* since when no comparison has got its columns; 0 if the last has */
     unsigned troubles;
     unsigned rescans; /* that changes outside the log have forced since RESOLVED could last move */
     unsigned failed_scans;

@@ -17,7 +17,7 @@ struct ranged_table {
 struct ranged_table ranged_table_of(struct table_name name, const struct table_shape *shape);
 void ranged_table_free(struct ranged_table *self);
 
-/* Locks the table's definition until the savepoint is rolled back. False if its columns are others now. */
+/* Takes the table's metadata lock. False if its columns are others now. */
 bool ranged_table_lock(const struct ranged_table *self, struct sql_client *client);
 /* The bound that lies this many rows above `lower`, or none if fewer are left. */
 struct text_list ranged_table_find_bound(const struct ranged_table *self, struct sql_client *client,

@@ -11,9 +11,11 @@ static void take_chunks(struct table_reader *self)
     bool has_all_ended = true;
     self->may_have_chunks = false;
     thread_group_lock(&self->board.group);
+    if (self->guard.has_failed)
+        *self->error = self->guard.error;
     for (unsigned lane = 0; lane < self->snapshot->lane_count; lane++) {
         struct scan_worker *worker = &self->workers[lane];
-        if (worker->has_ended && worker->error.kind != ERROR_NONE)
+        if (worker->has_ended && worker->error.kind != ERROR_NONE && !self->board.gives_way)
             *self->error = worker->error;
         has_all_ended &= worker->has_ended && worker->ready.job == NULL;
         if (self->lanes[lane].chunk.job == NULL) {
@@ -151,10 +153,13 @@ bool table_reader_start(struct table_reader *self)
         worker->client = &self->snapshot->lanes[lane];
         worker->client->wait.host = &self->board.group.host;
         worker->client->error = &worker->error;
+        self->guard.connections[lane] = mysql_thread_id(worker->client->handle);
         if (!thread_group_add(&self->board.group, scan_worker_run, worker, self->error))
             return false;
     }
-    return true;
+    self->guard.board = &self->board;
+    self->guard.like = self->snapshot->lanes;
+    return thread_group_add(&self->board.group, scan_guard_run, &self->guard, self->error);
 }
 
 enum job_outcome table_reader_collect(struct table_reader *self, struct scan_job *job,

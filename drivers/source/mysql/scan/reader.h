@@ -1,8 +1,8 @@
 /* Reads tables in one snapshot, and gives their chunks to a sliced scan. */
 #pragma once
 
+#include "drivers/source/mysql/scan/guard.h"
 #include "drivers/source/mysql/scan/read_views.h"
-#include "drivers/source/mysql/scan/worker.h"
 #include "drivers/source/scan/sliced_scan.h"
 
 struct given_lane {
@@ -16,6 +16,7 @@ struct table_reader {
     struct error *error;
     struct scan_board board;
     struct scan_worker workers[SCAN_LANES_MAX];
+    struct scan_guard guard;
     struct given_lane lanes[SCAN_LANES_MAX];
     unsigned lane;
     unsigned rows_in_a_row;

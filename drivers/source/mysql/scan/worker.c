@@ -36,7 +36,7 @@ static struct scan_job *take_job(struct scan_board *board)
             if (!is_over(board->jobs.items[index]) &&
                 board->jobs.items[index]->ranges_cut >= RANGES_BEFORE_HELP)
                 job = board->jobs.items[index];
-    } while (job == NULL && board->first_uncut < board->jobs.count &&
+    } while (job == NULL && board->first_uncut < board->jobs.count && !board->gives_way &&
              thread_group_wait(&board->group, SECOND));
     thread_group_unlock(&board->group);
     return board->group.is_stopping ? NULL : job;
@@ -154,10 +154,18 @@ static void blame_table(struct scan_worker *self, struct scan_job *job)
     thread_group_lock(&self->board->group);
     if (has_trouble && job->trouble == NULL)
         job->trouble = text_format("cannot be scanned (%s)", self->error.text);
-    job->is_abandoned = job->has_failed = has_trouble || !sql_client_failed(client);
+    if (has_trouble || !sql_client_failed(client))
+        job->is_abandoned = job->has_failed = true;
     thread_group_unlock(&self->board->group);
     if (has_trouble)
         sql_client_forgive(client, client->code);
+}
+
+static void count_holder(struct scan_worker *self, struct scan_job *job, int step)
+{
+    thread_group_lock(&self->board->group);
+    job->holders += (unsigned)step;
+    thread_group_unlock(&self->board->group);
 }
 
 static void work_on(struct scan_worker *self, struct scan_job *job)
@@ -166,7 +174,10 @@ static void work_on(struct scan_worker *self, struct scan_job *job)
     for (struct range_reading reading; is_sound && cut_range(self, job, &reading);) {
         if (self->filling.job == NULL)
             start_chunk(self, job);
-        if ((is_sound = ranged_table_lock(&job->table, self->client)))
+        is_sound = ranged_table_lock(&job->table, self->client);
+        int holds = !sql_client_failed(self->client);
+        count_holder(self, job, holds);
+        if (is_sound)
             read_rows(self, job, &reading);
         if ((is_sound = is_sound && !sql_client_failed(self->client)))
             record_range(self, job, &reading);
@@ -174,6 +185,7 @@ static void work_on(struct scan_worker *self, struct scan_job *job)
             blame_table(self, job);
         text_list_free(&reading.lower);
         is_sound &= sql_client_run(self->client, "ROLLBACK TO SAVEPOINT unlocked");
+        count_holder(self, job, self->client->is_mariadb ? 0 : -holds);
         if (is_sound && !has_room(self, reading.weight, reading.bytes))
             hand_over(self);
     }

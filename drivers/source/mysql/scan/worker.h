@@ -1,6 +1,6 @@
 /* The threads of a scan. Each has one of the snapshot's connections, cuts ranges off a table, and gathers
- * their rows into chunks. A range is read to its end before a worker waits for the relay, so DDL, and the
- * writes that queue behind DDL, wait for no more than one range. */
+ * their rows into chunks. A range is a small part of a chunk, so a worker seldom waits for the relay in one.
+ */
 #pragma once
 
 #include "drivers/source/mysql/connection/thread_group.h"
@@ -24,6 +24,7 @@ struct scan_job {
     struct text_list cut;              /* where the next starts */
     uint64_t range_rows;
     unsigned ranges_cut;
+    unsigned holders; /* of its metadata lock */
     bool is_begun;
     bool is_being_cut;
     bool is_all_cut;
@@ -44,6 +45,7 @@ struct scan_board {
     VECTOR(struct scan_job *) jobs;
     size_t chunk_weight;
     size_t chunk_bytes;
+    atomic_bool gives_way; /* see guard.h; the workers' errors mean nothing then */
     /* Under the group's lock. */
     size_t jobs_begun;
     size_t first_uncut;

@@ -65,7 +65,8 @@ struct mysql_session {
     int64_t next_round_ns;
     bool awaits_aftermath; /* 3 */
     struct gtid_set aftermath;
-    bool has_slice_time; /* nothing but chunks has followed the last tick */
+    bool has_slice_time;    /* nothing but chunks has followed the last tick */
+    bool has_put_off_probe; /* until all tables are complete */
     bool owes_probed;
     size_t truncated_tables;
     unsigned truncate_step;
@@ -92,8 +93,8 @@ static enum source_event_kind start_state(struct mysql_session *self, struct sou
 static void add_catalog(struct mysql_session *self, bool with_layouts)
 {
     mysql_catalog_describe(self->catalog, with_layouts, &self->given);
-    self->given.scanning = self->is_incomplete =
-        mysql_catalog_is_incomplete(self->catalog) || self->awaits_aftermath;
+    self->given.scanning = self->is_incomplete = mysql_catalog_is_incomplete(self->catalog) ||
+                                                 self->round.state >= ROUND_OPENING || self->awaits_aftermath;
     self->given.chunks_owed = round_chunks_owed(&self->round);
     self->may_owe_round = true;
     if (!self->is_incomplete)
@@ -167,7 +168,7 @@ static enum source_event_kind begin_history(struct mysql_session *self, struct s
     if (!table_watch_read(&self->watch) ||
         !mysql_catalog_admit(self->catalog, &self->watch.comparison, start))
         return EVENT_ERROR;
-    self->watch.comparison.follows_gap = true;
+    self->watch.comparison.follows_gap = start->has_gap;
     table_watch_apply(&self->watch);
     struct witness witness = witness_choose(&self->context.client, place);
     if (has_failed(self) || (!is_export(self) && !transactions_open(self->log)))
@@ -341,12 +342,14 @@ static enum source_event_kind tend_clock(struct mysql_session *self, bool log_is
                                          struct source_event *event)
 {
     struct pace *pace = &self->pace;
+    bool is_settled = !self->is_incomplete && self->watch.has_compared && !self->catalog->wants_comparison;
+    if (UNLIKELY(self->has_put_off_probe) && is_settled) {
+        self->has_put_off_probe = false;
+        pace_probe(pace);
+    }
     if (!pace_has_moment(pace, log_is_idle))
         return EVENT_NONE;
-    bool is_settled = !self->is_incomplete && self->watch.has_compared && !self->catalog->wants_comparison;
-    if (pace_answers_probe(pace) && !is_settled &&
-        pace->moment.taken_ns + self->start->settings.heartbeat_ns > clock_steady_ns())
-        return EVENT_NONE;
+    self->has_put_off_probe |= !is_settled && pace_answers_probe(pace);
     self->owes_probed = is_settled && pace_answers_probe(pace);
     int64_t time = pace_spend_moment(pace);
     if (self->owes_probed)
