@@ -117,8 +117,6 @@ const char *tally_name(enum tally tally)
         [SEEN_ACKNOWLEDGED_CHANGES] = "acknowledged_changes",
         [SEEN_TWO_WRITERS] = "heads_taken_from_a_living_node",
         [SEEN_DISPLACED_SESSIONS] = "displaced_sessions",
-        [SEEN_REFUSED_SESSIONS] = "refused_sessions",
-        [SEEN_REFUSED_TWINS] = "refused_twins",
     };
     return names[tally];
 }

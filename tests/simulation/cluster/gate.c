@@ -28,7 +28,6 @@ bool gate_admit(void *simulated_relay, uint64_t feed_id, uint64_t epoch)
         is_latest &= (*rival)->epoch <= epoch;
     relay->epoch = is_latest ? epoch : 0;
     REQUIRE(is_latest || relay->access.superseded, "a relay refuses the writer that has the head");
-    world.tallies[SEEN_REFUSED_SESSIONS] += !is_latest;
     for (size_t index = 0; is_latest && index < rivals.count; index++) {
         world.tallies[SEEN_DISPLACED_SESSIONS]++;
         simulated_relay_end(rivals.items[index]);

@@ -179,7 +179,6 @@ static unsigned poll_member(struct host *self, int64_t now_ns)
         return work;
     REQUIRE(self->has_met_twin && strstr(self->member.error.text, "another process") != NULL,
             "node %s gives up: %s", self->profile.name, self->member.error.text);
-    world.tallies[SEEN_REFUSED_TWINS]++;
     self->registry.is_stopping = true;
     return work + 1;
 }
