@@ -3,6 +3,7 @@ control_sources += files(
     'member/key_pool.c',
     'member/lease.c',
     'member/member.c',
+    'member/misfits.c',
     'member/placer.c',
     'member/report.c',
     'member/roster.c',

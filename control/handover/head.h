@@ -40,8 +40,8 @@ enum writer_state {
 
 /* A cluster's word that one of its nodes is to write the feed. All zeros is none. */
 struct mandate {
-    uint64_t cluster;
-    uint64_t term; /* rises whenever the cluster gives the feed to another node */
+    uint64_t cluster; /* and the feed's name in it */
+    uint64_t term;    /* rises whenever the cluster gives the feed to another node */
 };
 
 struct head_writer {

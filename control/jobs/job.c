@@ -75,6 +75,7 @@ void job_destroy(struct job *self)
     job_record_free(&self->record);
     job_counters_free(&self->counters);
     job_spool_free(&self->spool);
+    free(self->declined);
     free(self->folder);
     free(self);
 }
@@ -490,7 +491,7 @@ static void open_if_wanted(struct job *self)
     if (can_finish && trial_fail_takeover(&self->record.trial, &error, &before)) {
         log_warning("feed %s: an alteration is taken back: %s", self->record.spec.name, error.text);
         job_alter(self, before, false);
-    } else {
+    } else if (!job_decline(self, &error)) {
         job_stop_for_error(self, &error, ON_ERROR_PAUSE);
     }
     job_store_or_warn(self);
@@ -534,7 +535,7 @@ static bool forget_state(struct job *self)
 
 unsigned job_poll(struct job *self, int64_t now_ns)
 {
-    if (self->is_held)
+    if (self->is_held || self->declined != NULL)
         return self->is_stopping && self->feed != NULL ? run_feed(self, now_ns) : 0;
     if (self->feed == NULL && self->leader == NULL)
         open_if_wanted(self);
@@ -557,7 +558,7 @@ unsigned job_poll(struct job *self, int64_t now_ns)
 
 int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_set *set)
 {
-    if (self->is_held && !self->is_stopping)
+    if ((self->is_held && !self->is_stopping) || self->declined != NULL)
         return NEVER;
     if (self->leader != NULL)
         return self->is_stopping ? NEVER : self->leader->sleep_ns(self->leader);

@@ -47,6 +47,8 @@ struct job {
     bool is_held;           /* until its term is confirmed */
     uint64_t least_term;    /* that its sink would take */
     uint64_t shared_serial; /* of the newest record that etcd is known to have */
+    char *declined;         /* why it could not start here, while it waits to be moved; or NULL */
+    bool must_try_here;     /* no other node would take it */
 
     /* Of this run. */
     struct feed_options options;
@@ -90,6 +92,11 @@ int64_t job_prepare_sleep(const struct job *self, int64_t now_ns, struct wait_se
 /* To RUNNING, PAUSED or CANCELED. */
 void job_set_state(struct job *self, enum job_state state);
 void job_stop_for_error(struct job *self, const struct error *error, enum on_error on_error);
+/* For an error that keeps its feed from starting, and might not on another node. Returns whether the job
+ * waits to be moved; otherwise the error is to stop it. */
+bool job_decline(struct job *self, const struct error *error);
+/* It tries once more, and an error stops it. */
+void job_insist(struct job *self);
 void job_succeed(struct job *self);
 /* Gives up the slots in all its sources. With `abandons`, it does not even ask their relays. */
 void job_release_slots(struct job *self, bool abandons);

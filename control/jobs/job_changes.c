@@ -2,9 +2,34 @@
 #include "control/jobs/job.h"
 #include "drivers/system/log.h"
 
+bool job_decline(struct job *self, const struct error *error)
+{
+    bool has_run_here = self->opened_wall != 0;
+    if (self->settings->cluster == NULL || !self->record.is_kept || self->record.state != JOB_RUNNING ||
+        has_run_here || self->must_try_here)
+        return false;
+    log_warning("feed %s cannot start on this node: %s", self->record.spec.name, error->text);
+    free(self->declined);
+    self->declined = text_copy(error->text);
+    return true;
+}
+
+static void stop_declining(struct job *self, bool must_try_here)
+{
+    free(self->declined);
+    self->declined = NULL;
+    self->must_try_here = must_try_here;
+}
+
+void job_insist(struct job *self)
+{
+    stop_declining(self, true);
+}
+
 void job_set_state(struct job *self, enum job_state state)
 {
     INVARIANT(state == JOB_CANCELED || (state <= JOB_PAUSED && !job_has_ended(self)));
+    stop_declining(self, false);
     self->spool.keeping.has_held &= state == self->record.state;
     self->record.state = state;
     self->record.revision += self->leader != NULL;
@@ -70,6 +95,7 @@ bool job_owe_table_rescans_in_parts(struct job *self, const struct text_list *so
 
 void job_alter(struct job *self, struct job_spec altered, bool only_flushing)
 {
+    stop_declining(self, false);
     job_spec_free(&self->record.spec);
     self->record.spec = altered;
     self->record.revision += self->leader != NULL;

@@ -40,6 +40,14 @@ static struct head_place place_apart(struct keeper_context context)
     return place;
 }
 
+struct mandate job_mandate(const struct job_settings *settings, const struct job_spec *spec, uint64_t term)
+{
+    if (settings->cluster == NULL)
+        return (struct mandate){0};
+    const char *feed = spec->part_of != NULL ? spec->part_of : spec->name;
+    return (struct mandate){bytes_hash(feed, strlen(feed), settings->cluster->id) | 1, term};
+}
+
 static bool start(struct job_keeper *self, struct keeper_context context, int64_t commit_interval_ns,
                   struct takeover_request request, struct error *error)
 {
@@ -60,8 +68,7 @@ static bool start(struct job_keeper *self, struct keeper_context context, int64_
     bool is_sound = self->keeper != NULL;
     if (is_sound && context.spec->part_of != NULL)
         self->keeper->files_uri = text_copy(context.spec->sink_uri);
-    if (settings->cluster != NULL)
-        request.mandate = (struct mandate){settings->cluster->id, context.term};
+    request.mandate = job_mandate(settings, context.spec, context.term);
     if (is_sound && takeover_is_needed(self->keeper, &request)) {
         takeover_init(&self->takeover, self->keeper, request);
         self->stepper = delivery_start_takeover(stepping, &self->takeover);

@@ -56,3 +56,6 @@ bool job_keeper_tell(struct job_keeper *self, struct feed *feed);
 bool job_keeper_should_let_go(const struct job_keeper *self, const struct feed *feed, int64_t now_ns);
 /* Once the delivery has ended. Returns true if it has stopped the feed, for good or for another takeover. */
 bool job_keeper_answer_end(struct job_keeper *self, struct feed *feed, const struct error *cause);
+
+/* Terms count for one feed. To another feed of the cluster with the same sink, this one is a stranger. */
+struct mandate job_mandate(const struct job_settings *settings, const struct job_spec *spec, uint64_t term);

@@ -96,6 +96,9 @@ void job_spool_init(struct job_spool *self, struct spool_context context)
     if (delivery_record_load(&record, spool_of(self), &ignored))
         self->status.resolved =
             self->kind == context.spec->sink_kind ? record.resolved : context.tables_complete;
+    /* A job that has come from another node has no spool yet. */
+    if (self->status.resolved == 0 && context.settings->cluster != NULL)
+        self->status.resolved = context.tables_complete;
     delivery_record_free(&record);
     measure(self);
 }

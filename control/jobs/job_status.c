@@ -30,24 +30,37 @@ static int64_t source_lag_ns(const struct job *job, const struct source_task *ta
     return task->state == TASK_FINISHED || task->exhausted ? -1 : behind_ns(job, task, now);
 }
 
+/* In a cluster a new source gets its link only once etcd knows that its slot is in use. */
+static bool awaits_first_link(const struct job *job, const struct source_task *task)
+{
+    const struct source_checkpoint *source = task_checkpoint(task);
+    struct link_supply *links = job->settings->links;
+    return job->settings->cluster != NULL && task->link == NULL && !source->begun &&
+           task->error.kind == ERROR_NONE && task->state == TASK_WAITING &&
+           links->version_of(links, source->name) != 0;
+}
+
 static struct source_status live_source(const struct job *job, const struct source_task *task, int64_t now)
 {
     const struct source_checkpoint *source = task_checkpoint(task);
     int64_t lag_ns = source_lag_ns(job, task, now);
     int64_t lead_ns = lag_ns >= 0 ? task->progress.durable.wall - now : 0;
     bool is_delivered = sink_is_remote(job->record.spec.sink_kind);
+    bool is_starting = awaits_first_link(job, task);
     return (struct source_status){
         .name = source->name,
         .run = source_counters_of(task),
-        .activity = source_activity(task, is_delivered ? "waiting for the sink" : WAITING_FOR_READER),
+        .activity = is_starting
+                        ? "starting"
+                        : source_activity(task, is_delivered ? "waiting for the sink" : WAITING_FOR_READER),
         .error = text_of(&task->error),
         .high_water = task_high_water(task),
         .lag_ns = lag_ns,
         .lead_ns = lead_ns >= CLOCK_LEAD_MAX_NS ? lead_ns : 0,
-        .has_relay = task->link != NULL,
+        .has_relay = is_starting || task->link != NULL,
         .is_silent = task_is_silent(task),
         .is_set_aside = source_is_listed_aside(job->feed, task),
-        .is_up = source_is_up(task),
+        .is_up = is_starting || source_is_up(task),
         .is_lagging = lag_ns >= job->options.lagging_threshold_ns,
         .is_scanning = source->scanning && (source->begun || task->ticket.is_waiting),
         .scan_chunks = source->scanning ? task->progress.chunks_total : 0,

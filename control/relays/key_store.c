@@ -113,6 +113,11 @@ static struct relay_key *find_valid(const struct key_store *self, const char *na
     return NULL;
 }
 
+bool key_store_has_valid(const struct key_store *self, const char *name)
+{
+    return find_valid(self, name) != NULL;
+}
+
 static bool check_new_key(const struct key_store *self, const char *name, const struct text_list *sources,
                           struct error *error)
 {
@@ -129,7 +134,7 @@ static bool check_new_key(const struct key_store *self, const char *name, const 
             return error_set(error, ERROR_USAGE,
                              "give a source's name alone, in 1 to %d bytes; its URL goes to tidemark-relay",
                              CLAIMED_NAME_MAX);
-    return find_valid(self, name) == NULL ||
+    return !key_store_has_valid(self, name) ||
            error_set(error, ERROR_FATAL, "there is a key named %s; choose another name, or revoke it first",
                      name);
 }

@@ -30,6 +30,7 @@ const struct relay_key *key_store_find(const struct key_store *self,
 const struct relay_key *key_store_create(struct key_store *self, const char *name,
                                          const struct text_list *sources, int64_t wall, struct error *error);
 const struct relay_key *key_store_revoke(struct key_store *self, const char *name, struct error *error);
+bool key_store_has_valid(const struct key_store *self, const char *name);
 
 /* For a cluster, whose nodes pool their keys. */
 

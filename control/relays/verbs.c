@@ -66,11 +66,16 @@ static json_t *revoke_key(void *context, const json_t *request, struct error *er
 {
     struct relay_listener *self = context;
     const char *name = json_require_text(request, "name", error);
-    const struct relay_key *key = name != NULL ? key_store_revoke(&self->keys, name, error) : NULL;
-    if (key == NULL)
+    if (name == NULL)
         return NULL;
-    log_info("key %s is revoked", key->name);
-    holders_revoke(&self->holders, key);
+    /* Keys that different nodes have brought into a cluster may share a name. */
+    const struct relay_key *key = NULL;
+    do {
+        if ((key = key_store_revoke(&self->keys, name, error)) == NULL)
+            return NULL;
+        log_info("key %s is revoked", key->name);
+        holders_revoke(&self->holders, key);
+    } while (key_store_has_valid(&self->keys, name));
     return describe_key(key);
 }
 

@@ -39,10 +39,8 @@ void clerk_brief(struct clerk *self, int64_t resolved)
 {
     struct seat *seat = &self->seat;
     const struct job *job = self->memo->job;
-    const struct job_cluster *cluster = job->settings->cluster;
     seat->resolved = resolved;
-    seat->writer.mandate =
-        cluster != NULL ? (struct mandate){cluster->id, job->record.term} : (struct mandate){0};
+    seat->writer.mandate = job_mandate(job->settings, &job->record.spec, job->record.term);
     if (self->revision == job->record.revision || !memo_is_stored(self->memo))
         return;
     self->revision = job->record.revision;
@@ -86,6 +84,9 @@ static void note_trouble(struct clerk *self, int64_t now_ns)
 {
     struct memo *memo = self->memo;
     bool is_new = !self->seat.has_met_feed && !self->seat.expects_feed && memo->lineup.generation == 0;
+    if (self->error.kind != ERROR_TRANSIENT && !is_new && !self->seat.has_met_feed &&
+        job_decline(memo->job, &self->error))
+        return;
     if (self->error.kind != ERROR_TRANSIENT || (is_new && now_ns >= self->give_up_ns)) {
         memo->must_store |= mirror_error(memo->job, self->error.text, ON_ERROR_PAUSE);
         return;

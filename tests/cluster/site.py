@@ -55,6 +55,8 @@ def site_store():
 class Node(Appliance):
     """A machine. With `cluster=None` it is an appliance by itself."""
 
+    credentials = CREDENTIALS
+
     def __init__(self, test, name, **sections):
         number = next(numbers) % 200
         self.name, self.host, self.link = name, f"192.0.2.{10 + number}", f"to-{number}"
@@ -73,7 +75,7 @@ class Node(Appliance):
 
     def launch(self):
         self.process = self.test.spawn(*self.inside, BUILD / "tidemark", "serve", "--config", self.config,
-                                       env={**os.environ, **CREDENTIALS})
+                                       env={**os.environ, **self.credentials})
         return self.process
 
     def start(self, joins=True):

@@ -123,9 +123,35 @@ class NodesTest(SiteTest):
         shown = old.feed("shop")
         self.assertEqual((shown["node"], shown["state"], shown["excluded_columns"]),
                          (new.name, "paused", ["account.story"]))
+        self.assertIsNotNone(shown["sink_complete"])
         old.wait_until(lambda: not list(old.state.glob("spool/*")), "its cache is removed")
         old.command("feed", "cancel", "shop")
         wait_until(lambda: not shard.database.holdings(), "the slot is released")
+
+    def test_appliances_that_join_may_have_a_sink_and_the_name_of_a_key_in_common(self):
+        shard = Shard(self, "eu")
+        a, b = (self.node(name, cluster=None).start() for name in "ab")
+        a.join("eu", urls_of([shard]))
+        b.create_key("eu", "eu")
+        feed = FileFeed(self, a, "shop", [shard])
+        feed.await_progress()
+        b.create_feed("standby", ["eu"], feed.uri)
+        for node in (b, a):
+            node.process.stop()
+        for node in (a, b):
+            node.configure(cluster=self.membership(node.name))
+            node.start()
+            feed.await_progress()
+        wait_until(lambda: "stands by" in concerns(a).get("sink_failing", ""), "one stands by")
+        a.command("feed", "cancel", "standby")
+        shard.close()
+        feed.check()
+        self.assertNotIn("was taken over", a.process.log + b.process.log)
+        self.assertIn("no table nope", a.command("feed", "create", "typo", "--source=eu", "--table=nope",
+                                                 "--sink", self.sink, status=1).log)
+        a.command("key", "revoke", "eu")
+        wait_until(lambda: [key["state"] for key in b.ask("key", "list")["keys"]] == ["revoked"] * 2,
+                   "both keys are revoked")
 
     def test_etcd_has_no_secret_in_the_clear_and_a_revoked_key_is_revoked_everywhere(self):
         a, b = self.start_nodes("ab")
@@ -246,6 +272,10 @@ class NodesTest(SiteTest):
             other_secret.write_text(text)
             b.configure(cluster={**self.membership("b"), "secret_file": other_secret})
             self.assertIn(cause, b.launch().wait(1).log)
+            self.assertIn(cause, self.tidemark("doctor", "--config", b.config, status=1).output)
+        b.configure(cluster={**self.membership("b"), "etcd": f"{self.etcd.members[0].address}, {ETCD}:1"})
+        self.assertRegex(self.tidemark("doctor", "--config", b.config).output,
+                         f"warning +cluster +etcd at {ETCD}:1(?s:.*)the secret fits")
         b.configure(cluster=self.membership("b"))
         self.assertIn("the cluster too has a feed shop", b.launch().wait(1).log)
         self.assertTrue((b.state / "feeds/shop.json").exists())
@@ -255,6 +285,7 @@ class NodesTest(SiteTest):
                                ({**self.membership("a"), "prefix": "/new"}, "another secret or prefix")):
             a.configure(cluster=section)
             self.assertIn(cause, a.launch().wait(1).log)
+            self.assertIn(cause, self.tidemark("doctor", "--config", a.config, status=1).output)
         for section, cause in (({"node": "a"}, "needs `etcd`"), ({"etcd": ETCD}, "needs a secret_file"),
                                ({**self.membership("a"), "lease": "1s"}, "from 2s"),
                                ({**self.membership("a"), "cert": "a.pem"}, "both cert and key")):

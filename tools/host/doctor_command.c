@@ -5,6 +5,7 @@
 #include "control/sinks/sinks.h"
 #include "tools/cli/source_flags.h"
 #include "tools/host/bucket_check.h"
+#include "tools/host/cluster_check.h"
 #include "tools/host/commands.h"
 #include "tools/host/host_checks.h"
 
@@ -75,10 +76,12 @@ static bool check_sources(const struct needs *needs, const struct arguments *arg
     return is_sound;
 }
 
-static bool examine(const struct needs *needs, const struct arguments *arguments, struct findings *findings,
+static bool examine(struct needs *needs, const struct arguments *arguments, struct findings *findings,
                     struct error *error)
 {
     check_host(needs, findings);
+    if (needs->config_path != NULL && needs->root[0] == '\0')
+        check_cluster(&needs->config, findings);
     const char *folder = arguments_value(arguments, "sink");
     if (folder != NULL && strstr(folder, "://") != NULL) {
         const struct sink_kind *kind = sink_kind_of(folder);

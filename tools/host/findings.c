@@ -7,7 +7,8 @@
 
 static const char *const verdict_names[] = {"ok", "warning", "failure"};
 
-void findings_add(struct findings *self, enum verdict verdict, const char *topic, const char *format, ...)
+void findings_add(struct findings *self, enum finding_verdict verdict, const char *topic, const char *format,
+                  ...)
 {
     char text[sizeof(struct error)];
     va_list arguments;

@@ -68,11 +68,10 @@ static bool drain(const struct arguments *arguments, struct error *error)
     }
     json_decref(request);
     client_close(&client);
-    bool is_done =
-        field_number(node, "movable") == 0 ||
-        error_set(
-            error, ERROR_FATAL,
-            "the node still has feeds that no other has room for; raise max_sources there, or add a node");
+    bool is_done = field_number(node, "movable") == 0 ||
+                   error_set(error, ERROR_FATAL,
+                             "the node still has feeds that no other can take; see `tidemark status`, raise "
+                             "max_sources there, or add a node");
     return client_print(&client, node, print_node) && is_done;
 }
 

@@ -130,24 +130,14 @@ static void take_news(struct member *self, const struct etcd_news *news, int64_t
     }
 }
 
-static bool check_charter(const struct roster *roster, struct error *error)
-{
-    if (roster->charter_revision == 0 || roster->charter_version == CHARTER_VERSION)
-        return true;
-    return error_set(error, ERROR_FATAL, "%s",
-                     roster->charter_version == 0
-                         ? "etcd has a cluster with another secret under this prefix; copy the `secret_file` "
-                           "of its nodes, or choose another `prefix`"
-                         : "the cluster is of a newer release than this node; upgrade it");
-}
-
 static void follow_roster(struct member *self, int64_t now_ns)
 {
     struct roster *roster = &self->roster;
-    if (!check_charter(roster, &self->error) ||
+    if (!roster_check_charter(roster, &self->error) ||
         (self->is_current && !lease_follow(&self->lease, roster, now_ns, &self->error)) ||
         !custody_follow(&self->custody, member_is_ready(self), now_ns, &self->error))
         return;
+    misfits_follow(&self->reporter.misfits, roster, self->settings.registry, now_ns);
     if (roster->have_keys_changed && self->settings.keys != NULL && self->lease.was_held) {
         key_pool_take(roster, self->settings.keys, self->settings.holders);
         roster->have_keys_changed = self->keys_are_pooled = false;
@@ -197,10 +187,11 @@ static void plan_writes(struct member *self, int64_t now_ns, struct etcd_transac
     if (!self->lease.is_held)
         return;
     self->custody.may_raise_terms = now_ns - self->current_since_ns >= RETURN_PATIENCE_NS;
-    if (*writes == 0)
-        custody_plan(&self->custody, transaction);
+    /* Keys go first, as a feed is of no use to a node that refuses its relays. */
     if (*writes == 0 && !self->keys_are_pooled)
         self->keys_are_pooled = !key_pool_plan(roster, self->settings.keys, transaction);
+    if (*writes == 0)
+        custody_plan(&self->custody, transaction);
     if (*writes == 0 && self->wishes.count > 0)
         plan_wish(self, transaction);
     if (*writes == 0)

@@ -133,6 +133,7 @@ static const char *whole_name(const struct roster_feed *feed)
 /* How well a node suits a feed. Earlier fields count first. */
 struct fit {
     struct seat *seat;
+    bool is_misfit; /* the feed could not start there */
     double reach;
     bool is_shunned; /* it could not reach the sink or a relay a moment ago */
     size_t siblings;
@@ -144,6 +145,7 @@ static struct fit fit_of(const struct round *self, size_t index, struct seat *se
     const struct roster_feed *feed = self->roster->feeds.items[index];
     const char *whole = feed->record.spec.part_of;
     struct fit fit = {.seat = seat,
+                      .is_misfit = field_is_true(json_object_get(seat->node->report, "misfits"), feed->name),
                       .reach = field_number(seat->reach, feed->name),
                       .is_shunned = wait_for(self, seat->node->name, whole_name(feed), 0) > self->now_ns,
                       .share =
@@ -160,6 +162,8 @@ static struct fit fit_of(const struct round *self, size_t index, struct seat *se
 
 static bool is_better(struct fit one, struct fit other)
 {
+    if (one.is_misfit != other.is_misfit)
+        return other.is_misfit;
     if (one.reach != other.reach)
         return one.reach > other.reach;
     if (one.is_shunned != other.is_shunned)
@@ -167,18 +171,18 @@ static bool is_better(struct fit one, struct fit other)
     return one.siblings != other.siblings ? one.siblings < other.siblings : one.share < other.share;
 }
 
-/* Its seat is NULL if there is none. */
-static struct fit best_elsewhere(const struct round *self, size_t index, bool takes_drained)
+/* Its seat is NULL if there is none. A last resort may be drained, or have failed to start the feed. */
+static struct fit best_elsewhere(const struct round *self, size_t index, bool is_last_resort)
 {
     struct fit best = {0};
     VECTOR_EACH (seat, self->seats) {
-        bool is_fit = seat->is_open || (takes_drained && node_is_up(seat->node) &&
+        bool is_fit = seat->is_open || (is_last_resort && node_is_up(seat->node) &&
                                         !field_is_true(seat->node->report, "stopping"));
         if (seat == self->places.items[index] || !is_fit ||
             seat->room < sources_of(self->roster->feeds.items[index]))
             continue;
         struct fit fit = fit_of(self, index, seat);
-        if (best.seat == NULL || is_better(fit, best))
+        if ((is_last_resort || !fit.is_misfit) && (best.seat == NULL || is_better(fit, best)))
             best = fit;
     }
     return best;
@@ -257,6 +261,8 @@ static const char *reason_to_move(const struct round *self, const struct roster_
 {
     if (!own.seat->is_open)
         return own.seat->node->is_drained ? "as the first is drained" : "as the first is stopping";
+    if (own.is_misfit)
+        return "as it could not start on the first";
     if (other.reach < own.reach || (other.is_shunned && other.reach == own.reach))
         return NULL;
     bool is_cut_off = field_is_true(json_object_get(own.seat->node->report, "cut_off"), feed->name) &&

@@ -3,7 +3,7 @@
  *
  * It gives the feeds of a node that is down to others. Any other feed it only asks its node to hand over:
  *   1. if that node is drained or stopping;
- *   2. if that node cannot reach the feed's sink, or another reaches more of its relays;
+ *   2. if that node cannot start the feed or reach its sink, or another reaches more of its relays;
  *   3. if another has fewer parts of the same spread feed;
  *   4. if that makes the load clearly more even; one such move at a time. */
 #pragma once

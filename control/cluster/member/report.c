@@ -18,6 +18,7 @@ void reporter_free(struct reporter *self)
 {
     json_decref(self->report);
     json_decref(self->watched);
+    misfits_free(&self->misfits);
 }
 
 static double load_of(const struct feed *feed)
@@ -91,7 +92,8 @@ static void add_own_feeds(struct reporter *self, json_t *report, const struct re
     }
     if (json_object_size(loads) > 0 && !json_equal(loads, told))
         self->loads_due_ns = now_ns + LOADS_INTERVAL_NS;
-    json_object_update_new(report, json_pack("{so so}", "loads", loads, "cut_off", cut_off));
+    json_object_update_new(report, json_pack("{so so so}", "loads", loads, "cut_off", cut_off, "misfits",
+                                             misfits_names(&self->misfits)));
     json_decref(self->watched);
     self->watched = watched;
 }

@@ -235,6 +235,17 @@ void roster_replace(struct roster *self, const struct etcd_pairs *all)
     roster_free(&old);
 }
 
+bool roster_check_charter(const struct roster *self, struct error *error)
+{
+    if (self->charter_revision == 0 || self->charter_version == CHARTER_VERSION)
+        return true;
+    return error_set(error, ERROR_FATAL, "%s",
+                     self->charter_version == 0
+                         ? "etcd has a cluster with another secret under this prefix; copy the `secret_file` "
+                           "of its nodes, or choose another `prefix`"
+                         : "the cluster is of a newer release than this node; upgrade it");
+}
+
 bool node_is_open(const struct roster_node *node)
 {
     return node_is_up(node) && !node->is_drained && !field_is_true(node->report, "stopping");

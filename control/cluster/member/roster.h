@@ -65,6 +65,9 @@ void roster_free(struct roster *self);
 void roster_apply(struct roster *self, const struct etcd_pairs *changes);
 void roster_replace(struct roster *self, const struct etcd_pairs *all);
 
+/* The cluster, if there is one, is of this secret and release. */
+bool roster_check_charter(const struct roster *self, struct error *error);
+
 /* NULL if there is none. */
 struct roster_node *roster_node(const struct roster *self, const char *name);
 struct roster_feed *roster_feed(const struct roster *self, const char *name);

@@ -51,11 +51,27 @@ static void judge_etcd(const char *node, const json_t *cluster, json_t *concerns
         add_concern(
             concerns, CONCERN_ETCD_AWAY, text_copy("etcd is away"),
             text_format(
-                "node %s cannot reach etcd. Its feeds to folders and S3 go on, and those to Kafka wait. No "
+                "node %s cannot use etcd. Its feeds to folders and S3 go on, and those to Kafka wait. No "
                 "feed or key can be "
                 "made or changed there, and if no node has etcd, a lost node's feeds cannot move: %.*s",
                 node, (int)strcspn(field_text(cluster, "etcd_error"), "\n"),
                 field_text(cluster, "etcd_error")));
+}
+
+/* One cause, such as a lack of credentials, most likely holds for all. */
+static void judge_misfits(const char *node, const json_t *cluster, json_t *concerns)
+{
+    json_t *errors = json_object_get(cluster, "cannot_start");
+    void *first = json_object_iter(errors);
+    if (first == NULL)
+        return;
+    size_t more = json_object_size(errors) - 1;
+    char *others = more > 0 ? text_format(" and %zu more", more) : text_copy("");
+    add_concern(concerns, CONCERN_NODES_DIFFER, text_format("node %s cannot start some feeds", node),
+                text_format("node %s is passed over for the feed %s%s, which it could not start: %s", node,
+                            json_object_iter_key(first), others,
+                            json_string_value(json_object_iter_value(first))));
+    free(others);
 }
 
 static void judge_answer(const struct node_answer *answer, bool is_own, json_t *concerns)
@@ -193,7 +209,9 @@ json_t *joint_status(const struct member *member, const struct node_answers *ans
     add_to_nodes(json_object_get(cluster, "nodes"), answers);
     VECTOR_EACH (answer, *answers) {
         bool is_own = answer == answers->items;
-        judge_etcd(answer->node, is_own ? cluster : json_object_get(answer->result, "cluster"), concerns);
+        const json_t *as_seen_there = is_own ? cluster : json_object_get(answer->result, "cluster");
+        judge_etcd(answer->node, as_seen_there, concerns);
+        judge_misfits(answer->node, as_seen_there, concerns);
         judge_answer(answer, is_own, concerns);
         if (!is_own)
             history_view_join(json_object_get(status, "history"), json_object_get(answer->result, "history"));

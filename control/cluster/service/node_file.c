@@ -71,6 +71,16 @@ bool node_file_open(struct node_file *self, const char *state_folder, const stru
     return is_open;
 }
 
+bool node_file_check(const char *state_folder, const struct job_cluster *cluster, struct error *error)
+{
+    char *path = path_in(state_folder);
+    json_t *file = json_load_file(path, 0, NULL);
+    bool fits = access(path, R_OK) != 0 || check_owner(file, path, cluster, error);
+    json_decref(file);
+    free(path);
+    return fits;
+}
+
 bool node_file_check_absent(const char *state_folder, struct error *error)
 {
     char *path = path_in(state_folder);

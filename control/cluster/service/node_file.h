@@ -15,3 +15,5 @@ bool node_file_store(const struct node_file *self, const char *state_folder,
                      const struct job_cluster *cluster, struct error *error);
 /* For an appliance outside any cluster, which would run feeds that may have moved. */
 bool node_file_check_absent(const char *state_folder, struct error *error);
+/* Whether it would open. It changes nothing. */
+bool node_file_check(const char *state_folder, const struct job_cluster *cluster, struct error *error);

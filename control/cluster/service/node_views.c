@@ -51,6 +51,19 @@ json_t *view_node(const struct member *member, const struct roster_node *node)
     return view;
 }
 
+static json_t *view_misfits(const struct member *member)
+{
+    json_t *errors = json_object();
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (member->reporter.misfits.feeds, name, entry) {
+        const struct roster_feed *feed = roster_feed(&member->roster, name);
+        const char *whole = feed != NULL ? feed->record.spec.part_of : NULL;
+        json_object_set(errors, whole != NULL ? whole : name, json_object_get(entry, "error"));
+    }
+    return errors;
+}
+
 json_t *view_cluster(const struct member *member, int64_t now_ns)
 {
     json_t *nodes = json_array();
@@ -64,8 +77,8 @@ json_t *view_cluster(const struct member *member, int64_t now_ns)
         stranded += (*feed)->record.state == JOB_RUNNING &&
                     !node_is_up(roster_node(&member->roster, (*feed)->owner.node));
     const char *trouble = member_trouble(member, now_ns);
-    return json_pack("{ss so sb so so so so}", "node", member->settings.profile->name, "feeds_stranded",
+    return json_pack("{ss so sb so so so so so}", "node", member->settings.profile->name, "feeds_stranded",
                      json_count(stranded), "etcd_up", trouble == NULL && member->has_roster, "etcd_error",
                      json_text_or_null(trouble), "node_count", json_count(json_array_size(nodes)), "nodes_up",
-                     json_count(up), "nodes", nodes);
+                     json_count(up), "nodes", nodes, "cannot_start", view_misfits(member));
 }

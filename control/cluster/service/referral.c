@@ -123,7 +123,10 @@ static void seek_elsewhere(struct referral *self, const struct roster_feed *feed
         feed->fault == NULL && !record_can_move(&feed->record) && node != NULL && !node_is_up(node);
     if (needs_this_node(self) && !field_is_true(self->request, FORWARDED_FIELD)) {
         error_set(&self->error, ERROR_FATAL,
-                  "there is already a feed %s, on node %s; choose another name, or run this there",
+                  feed->record.state < JOB_FAILED
+                      ? "there is already a feed %s, on node %s; choose another name"
+                      : "the feed %s has ended on node %s, so only there can a feed to a folder take its "
+                        "name; run this there, or choose another name",
                   feed->name, feed->owner.node);
         self->stage = STAGE_OVER;
     } else if (is_stuck) {

@@ -46,7 +46,7 @@ static json_t *join_spans(const struct survey *self, const struct node_answers *
     return json_pack("{so so}", "total", json_count((uint64_t)total), "spans", spans);
 }
 
-static json_t *join(const struct survey *self, int64_t now_ns)
+static json_t *join(struct survey *self, int64_t now_ns)
 {
     struct node_answers answers = {0};
     *VECTOR_PUSH(answers) = (struct node_answer){desk_node(self->desk), self->own_result, NULL};
@@ -67,7 +67,13 @@ static json_t *join(const struct survey *self, int64_t now_ns)
         return joint;
     json_t *feeds = json_incref(json_object_get(joint, "feeds"));
     json_decref(joint);
-    return feeds;
+    if (self->desk->member->has_roster || json_array_size(feeds) > 0)
+        return feeds;
+    json_decref(feeds);
+    error_set(&self->error, ERROR_FATAL,
+              "node %s has had no word from etcd, so it does not know the feeds; see `tidemark status`",
+              desk_node(self->desk));
+    return NULL;
 }
 
 static bool advance(struct open_request *open, int64_t now_ns)
