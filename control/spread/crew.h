@@ -38,9 +38,9 @@ void crew_add(struct crew *self, char *name, bool retires);
 /* Forgets those that have retired, and returns whether there were any. */
 bool crew_sweep(struct crew *self);
 /* A call to a part whose name is also that of one which retires has to wait. */
-bool crew_may_call(struct crew *self, size_t member, int64_t interval_ns, int64_t now_ns);
+bool crew_may_call(struct crew *self, size_t index, int64_t interval_ns, int64_t now_ns);
 /* Takes over the request. */
-void crew_call(struct crew *self, size_t member, const char *verb, json_t *request, int64_t now_ns);
+void crew_call(struct crew *self, size_t index, const char *verb, json_t *request, int64_t now_ns);
 
 static inline struct part_reports crew_reports(const struct crew *self)
 {

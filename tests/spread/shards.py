@@ -21,6 +21,10 @@ from tests.sinks.s3_proxy import Proxy
 PACE = {"min_checkpoint_frequency": "800ms", "resolved": "300ms", "spool_size": "512KiB"}
 
 
+def sources_by_part(feed):
+    return [part["sources"] for part in feed.get("parts", ())]
+
+
 class Host:
     """An appliance with a relay, a folder and a way to the server of its own."""
 

@@ -1,15 +1,7 @@
 """One feed in several parts, on real shards and a real S3 server."""
 
-import json
-import time
-
 from tests.feed.generated import failure_line
-from tests.harness.sink import Sink
-from tests.spread.shards import SpreadTest
-
-
-def sources_by_part(feed):
-    return [part["sources"] for part in feed.get("parts", ())]
+from tests.spread.shards import SpreadTest, sources_by_part
 
 
 class LifeTest(SpreadTest):
@@ -62,41 +54,6 @@ class LifeTest(SpreadTest):
         host.feed("cancel", "bank")
         host.wait_until(lambda: host.jobs() == ["bank.json"], "its parts are forgotten")
         self.assertEqual((self.holdings(), host.await_state("canceled")["releasing"]), ({}, []))
-
-    def test_alterations_reach_every_part(self):
-        host = self.host
-        host.create("--with=nodes=2", sources="ab")
-        host.await_current()
-        self.assertIn("no table absent", host.refusal("alter", "bank", "--add-table=absent"))
-        self.assertRegex(host.refusal("alter", "bank", "--with=diff"), "not changed.*source a")
-        self.assertIn("only that sink's settings",
-                      host.refusal("alter", "bank", "--sink", host.uri.replace("feeds/", "other/")))
-        host.feed("alter", "bank", "--add-source=c", "--add-source=d")
-        self.assertEqual(sources_by_part(host.await_current()), [["a", "c"], ["b", "d"]])
-        host.feed("rescan", "bank", "--source=b")
-        host.await_current()
-        host.wait_until(lambda: host.tables()["known"], "it knows its tables")
-        self.assertIn("no table absent", host.refusal("rescan", "bank", "--table=absent"))
-        host.feed("rescan", "bank", "--source=c", "--table=transfer")
-        host.await_current()
-        self.transfer()
-        self.check_bank(host, rescanned="bc")
-
-        host.feed("resume", "bank")
-        host.feed("alter", "bank", "--drop-source=b", "--drop-source=d")
-        self.assertEqual(sources_by_part(host.await_current()), [["a"], ["c"]])
-        host.wait_until(lambda: set(self.holdings()) == {"a", "c"}, "the dropped sources are released")
-
-        host.control.ask("feed.alter", name="bank", exclude_columns=["account.story"])
-        host.restart(wipes=False)
-        host.await_current()
-        since = time.time_ns(), 0
-        self.transfer("a", "c")
-        host.await_current()
-        rows = [row for row in Sink(self.download()).of("account")
-                if row.time > since and row.fields["after"]]
-        self.assertEqual({row.source for row in rows}, {"a", "c"})
-        self.assertNotIn("story", json.dumps([row.fields for row in rows]))
 
 
 class MoveTest(SpreadTest):

@@ -1,13 +1,49 @@
-"""How a spread feed stops, ends, and goes to another appliance."""
+"""How a spread feed is altered, stops, ends, and goes to another appliance."""
 
 import json
 import time
 
 from tests.feed.generated import failure_line
-from tests.spread.shards import SpreadTest
+from tests.harness.sink import Sink
+from tests.spread.shards import SpreadTest, sources_by_part
 
 
-class EndingTest(SpreadTest):
+class ChangeTest(SpreadTest):
+    def test_alterations_reach_every_part(self):
+        host = self.host
+        host.create("--with=nodes=2", sources="ab")
+        host.await_current()
+        self.assertIn("no table absent", host.refusal("alter", "bank", "--add-table=absent"))
+        self.assertRegex(host.refusal("alter", "bank", "--with=diff"), "not changed.*source a")
+        self.assertIn("only that sink's settings",
+                      host.refusal("alter", "bank", "--sink", host.uri.replace("feeds/", "other/")))
+        host.feed("alter", "bank", "--add-source=c", "--add-source=d")
+        self.assertEqual(sources_by_part(host.await_current()), [["a", "c"], ["b", "d"]])
+        host.feed("rescan", "bank", "--source=b")
+        host.await_current()
+        host.wait_until(lambda: host.tables()["known"], "it knows its tables")
+        self.assertIn("no table absent", host.refusal("rescan", "bank", "--table=absent"))
+        host.feed("rescan", "bank", "--source=c", "--table=transfer")
+        host.await_current()
+        self.transfer()
+        self.check_bank(host, rescanned="bc")
+
+        host.feed("resume", "bank")
+        host.feed("alter", "bank", "--drop-source=b", "--drop-source=d")
+        self.assertEqual(sources_by_part(host.await_current()), [["a"], ["c"]])
+        host.wait_until(lambda: set(self.holdings()) == {"a", "c"}, "the dropped sources are released")
+
+        host.control.ask("feed.alter", name="bank", exclude_columns=["account.story"])
+        host.restart(wipes=False)
+        host.await_current()
+        since = time.time_ns(), 0
+        self.transfer("a", "c")
+        host.await_current()
+        rows = [row for row in Sink(self.download()).of("account")
+                if row.time > since and row.fields["after"]]
+        self.assertEqual({row.source for row in rows}, {"a", "c"})
+        self.assertNotIn("story", json.dumps([row.fields for row in rows]))
+
     def test_an_error_in_one_part_stops_all_and_a_gap_stops_only_its_source(self):
         host = self.host
         host.create("--with=nodes=4", "--with=schema_change_policy=stop", "--with=on_error=fail")
