@@ -24,8 +24,7 @@ static void forget(struct misfits *self, const struct roster *roster, const stru
     const char *name = NULL;
     json_t *entry = NULL;
     void *next = NULL;
-    json_object_foreach_safe(self->feeds, next, name, entry)
-    {
+    json_object_foreach_safe (self->feeds, next, name, entry) {
         const struct roster_feed *feed = roster_feed(roster, name);
         const struct job *job = registry_find(registry, name);
         if (feed == NULL || feed->record.state != JOB_RUNNING || age_of(entry, now_ns) >= MEMORY_NS ||

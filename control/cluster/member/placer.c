@@ -8,6 +8,7 @@
 #define BALANCE_GAIN 0.9 /* the target must end up below this share of what the source has */
 #define REST_NS (60 * SECOND)
 #define SHUN_NS (30 * SECOND)
+#define SHUN_MAX_NS (960 * SECOND)
 #define SINK_CALM_NS (20 * SECOND)
 #define SINK_RETRY_NS (120 * SECOND)
 /* Relays connect to one node a little before another. */
@@ -36,6 +37,7 @@ struct round {
 void placer_free(struct placer *self)
 {
     json_decref(self->waits);
+    json_decref(self->shun_lengths);
 }
 
 bool placer_is(const struct roster *roster, const char *node)
@@ -255,6 +257,21 @@ static bool should_flee_sink(const struct round *self, const struct roster_feed 
     return should;
 }
 
+/* Only the feed can show that a node is well again. So if it fails there soon after its return, it stays away
+ * twice as long. */
+static void shun(const struct round *self, const char *node, const char *feed)
+{
+    char *key = text_format("%s %s", node, feed);
+    int64_t length_ns = json_integer_value(json_object_get(self->placer->shun_lengths, key));
+    if (wait_for(self, node, feed, 0) <= self->now_ns)
+        length_ns = wait_for(self, "/probation", key, 0) > self->now_ns ? LESSER(2 * length_ns, SHUN_MAX_NS)
+                                                                        : SHUN_NS;
+    json_object_set_new(self->placer->shun_lengths, key, json_integer(length_ns));
+    wait_for(self, node, feed, self->now_ns + length_ns);
+    wait_for(self, "/probation", key, self->now_ns + length_ns + SHUN_NS);
+    free(key);
+}
+
 /* Why it must leave its node for the other, or NULL. */
 static const char *reason_to_move(const struct round *self, const struct roster_feed *feed, struct fit own,
                                   struct fit other)
@@ -263,15 +280,15 @@ static const char *reason_to_move(const struct round *self, const struct roster_
         return own.seat->node->is_drained ? "as the first is drained" : "as the first is stopping";
     if (own.is_misfit)
         return "as it could not start on the first";
-    if (other.reach < own.reach || (other.is_shunned && other.reach == own.reach))
+    if (other.reach < own.reach)
         return NULL;
     bool is_cut_off = field_is_true(json_object_get(own.seat->node->report, "cut_off"), feed->name) &&
                       should_flee_sink(self, feed);
     if (is_cut_off || (other.reach > own.reach && has_lacked_relays(self, feed))) {
-        wait_for(self, own.seat->node->name, whole_name(feed), self->now_ns + SHUN_NS);
+        shun(self, own.seat->node->name, whole_name(feed));
         return is_cut_off ? "as the first cannot reach its sink" : "where more of its relays are connected";
     }
-    return other.siblings < own.siblings ? "to spread its feed" : NULL;
+    return other.siblings < own.siblings && !other.is_shunned ? "to spread its feed" : NULL;
 }
 
 static void tend(struct round *self, size_t index)
@@ -324,13 +341,15 @@ static void balance(struct round *self)
 static void forget_old_waits(struct placer *self, int64_t now_ns)
 {
     if (self->waits == NULL)
-        self->waits = json_object();
+        *self = (struct placer){.waits = json_object(), .shun_lengths = json_object()};
+    if (json_object_size(self->waits) == 0)
+        json_object_clear(self->shun_lengths);
     const char *key = NULL;
     json_t *until = NULL;
     void *next = NULL;
-    json_object_foreach_safe(self->waits, next, key,
-                             until) if (now_ns - json_integer_value(until) > BALANCE_INTERVAL_NS)
-        json_object_del(self->waits, key);
+    json_object_foreach_safe (self->waits, next, key, until)
+        if (now_ns - json_integer_value(until) > BALANCE_INTERVAL_NS)
+            json_object_del(self->waits, key);
 }
 
 void placer_plan(struct placer *self, const struct roster *roster, bool may_declare_dead, int64_t now_ns,

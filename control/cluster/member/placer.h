@@ -16,7 +16,8 @@
 
 /* All zeros to begin with. */
 struct placer {
-    json_t *waits; /* until when, by what for */
+    json_t *waits;        /* until when, by what for */
+    json_t *shun_lengths; /* the last, by node and feed */
     int64_t next_balance_ns;
 };
 
