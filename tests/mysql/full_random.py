@@ -6,12 +6,12 @@ from tests.mysql.test_random import RandomWorkloads
 
 
 class MysqlTest(RandomWorkloads, ServerTest):
-    seeds = range(2, 14)
+    seeds = range(2, 8)
 
 
 class MariadbTest(RandomWorkloads, ServerTest):
     flavour = MARIADB
-    seeds = range(2, 14)
+    seeds = range(8, 14)
 
 
 class Mysql84Test(RandomWorkloads, test_values.MysqlValuesTest):

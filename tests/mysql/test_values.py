@@ -89,7 +89,7 @@ STRINGS = [
     ("geometry", "ST_GeomFromText('POINT(1 2)', 3857)", rf'"\\x110f0000{POINT}"', "binary"),
     ("varchar(9) CHARSET latin1", "'café €'", '"café €"', "string"),
     ("char(5)", "' a  '", '" a"', "string"),
-    ("char(255)", "'😀'", '"😀"', "string"),
+    ("char(255) CHARSET utf8mb4", "'😀'", '"😀"', "string"),
     ("char(3) CHARSET utf32", "'😀 '", '"😀"', "string"),
     ("varchar(5)", "'a  '", '"a  "', "string"),
     ("text", r"'\t\n\r\0\\N\"'", r'"\t\n\r\u0000\\N\""', "string"),
@@ -104,8 +104,8 @@ STRINGS = [
     ("json", """'{"n": [1, null]}'""", '{"n": [1, null]}', "string"),
 ]
 JSON_TIMES = [
-    ("json", "JSON_ARRAY(DATE'2030-01-31', TIME'-100:02:03.5', TIMESTAMP'2030-01-31 12:00:00')",
-     '["2030-01-31", "-100:02:03.500000", "2030-01-31 12:00:00.000000"]', "string"),
+    ("json", "JSON_ARRAY(DATE'2030-01-31', TIME'-23:02:03.5', TIMESTAMP'2030-01-31 12:00:00')",
+     '["2030-01-31", "-23:02:03.500000", "2030-01-31 12:00:00.000000"]', "string"),
 ]
 ONLY_MYSQL = [
     *JSON_TIMES,
@@ -303,6 +303,10 @@ class MysqlValuesTest(Values, ServerTest):
 
     def test_times_inside_binary_json_are_read_rightly(self):
         self.check(JSON_TIMES)
+        # MySQL 8.0 changes this one as it stores it, so the server has the last word.
+        self.database.query("UPDATE thing SET c0 = JSON_ARRAY(TIME'-100:02:03.5', TIME'838:59:59')")
+        self.catch_up()
+        Expected(self.database, "thing").compare_json(json_tables(self.sink))
 
     def test_partial_json_in_compressed_transactions(self):
         self.database.query("""CREATE TABLE thing (id int PRIMARY KEY, whole json, doc json);
