@@ -11,3 +11,4 @@ globals().update({
     f"{name}{version}Test": type(f"{name}{version}Test", (base,),
                                  {"flavour": flavour, "logs_cascades": False, "__module__": __name__})
     for version, flavour in [(84, MYSQL_84), (80, MYSQL_80)] for name, base in CLASSES.items()})
+globals()["Changes80Test"].test_tagged_gtids = None  # they came with 8.3

@@ -215,8 +215,6 @@ class MysqlTest(Transactions, Unlogged, FeedTest):
         self.assertEqual(truncates(self.rows()), 0)
 
     def test_tagged_gtids(self):
-        if self.server.value("SELECT VERSION()").startswith("8.0"):
-            return  # it has none
         self.begin()
         self.follow("SET gtid_next = 'AUTOMATIC:batch'; INSERT INTO item VALUES (3, 'c'); "
                     "SET gtid_next = 'AUTOMATIC'; INSERT INTO item VALUES (4, 'd'); "

@@ -164,9 +164,11 @@ static void edit_columns(struct mysql_catalog *catalog, const struct effects *ef
         else if (column != NULL && effect->kind == EFFECT_CHANGE_COLUMN)
             change_column(catalog, table, column, effect);
     }
-    VECTOR_EACH (effect, *effects)
-        if (effect->kind == EFFECT_ADD_COLUMN && find_taken(catalog, effect->table) != NULL)
-            add_column(catalog, find_taken(catalog, effect->table), effect);
+    VECTOR_EACH (effect, *effects) {
+        struct mysql_table *table = effect->column != NULL ? find_taken(catalog, effect->table) : NULL;
+        if (table != NULL && effect->kind == EFFECT_ADD_COLUMN)
+            add_column(catalog, table, effect);
+    }
     free(ids);
 }
 

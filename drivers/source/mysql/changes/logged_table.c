@@ -78,7 +78,8 @@ static void make_decoder(struct logged_table *self, struct mysql_columns *column
                          struct charsets *charsets, bool is_mariadb)
 {
     bool is_known = lay_out(self, columns, map, catalog, is_mariadb);
-    if (self->layout.columns.count > COLUMNS_MAX || self->key_end > self->layout.columns.count)
+    if (self->layout.columns.items == NULL || self->layout.columns.count > COLUMNS_MAX ||
+        self->key_end > self->layout.columns.count)
         return;
     judge_layout(self, catalog, is_known);
     if (catalog->error->kind == ERROR_NONE)

@@ -61,28 +61,34 @@ bool mysql_source_look_up(const char *url, const struct source_start *start, con
     return error->kind == ERROR_NONE;
 }
 
-static void advise_on(struct sql_client *client, const struct mysql_host *address)
+static void advise_on_fit_server(struct sql_client *client, const struct server_settings *settings,
+                                 const struct server_role *role)
 {
-    struct server_role role = {0};
-    struct server_settings settings = {0};
     struct source_host *host = client->wait.host;
-    client->error->kind = ERROR_NONE;
-    if (sql_client_connect(client, address) && server_settings_check(&settings, client) &&
-        server_read_role(client, &role))
-        server_settings_advise(client);
-    if (sql_client_failed(client))
-        host_tell(host, true, "a failover to %s could not be followed: %s", client->label,
-                  client->error->text);
-    else if (settings.logged_databases[0] != '\0' || settings.ignored_databases[0] != '\0')
+    server_settings_advise(client);
+    if (settings->logged_databases[0] != '\0' || settings->ignored_databases[0] != '\0')
         host_tell(host, true,
                   "%s filters its log, so DDL is missed if its session uses a database that is left out; "
                   "remove binlog_do_db and binlog_ignore_db",
                   client->label);
-    if (!sql_client_failed(client) && role.is_replica)
-        host_tell(host, role.upstreams.count == 0, "%s is a replica%s", client->label,
-                  role.upstreams.count > 0
+    if (role->is_replica)
+        host_tell(host, role->upstreams.count == 0, "%s is a replica%s", client->label,
+                  role->upstreams.count > 0
                       ? ""
                       : ", and does not show its primary, so RESOLVED moves only with its commits");
+}
+
+static void advise_on(struct sql_client *client, const struct mysql_host *address)
+{
+    struct server_role role = {0};
+    struct server_settings settings = {0};
+    client->error->kind = ERROR_NONE;
+    if (sql_client_connect(client, address) && server_settings_check(&settings, client) &&
+        server_read_role(client, &role))
+        advise_on_fit_server(client, &settings, &role);
+    else
+        host_tell(client->wait.host, true, "a failover to %s could not be followed: %s", client->label,
+                  client->error->text);
     server_settings_free(&settings);
     server_role_free(&role);
 }

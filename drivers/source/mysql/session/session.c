@@ -22,13 +22,10 @@
  *      open snapshot shows. */
 #include "drivers/source/mysql/session/session.h"
 
-#include "drivers/source/mysql/catalog/admission.h"
-#include "drivers/source/mysql/catalog/debts.h"
 #include "drivers/source/mysql/changes/changes.h"
-#include "drivers/source/mysql/log/witness.h"
+#include "drivers/source/mysql/session/opening.h"
 #include "drivers/source/mysql/session/pace.h"
-#include "drivers/source/mysql/session/round.h"
-#include "drivers/source/mysql/session/watch.h"
+#include "drivers/source/mysql/session/truncates.h"
 #include "drivers/system/clock.h"
 
 #define ROUND_INTERVAL_NS (20 * MILLISECOND)
@@ -68,8 +65,7 @@ struct mysql_session {
     bool has_slice_time;    /* nothing but chunks has followed the last tick */
     bool has_put_off_probe; /* until all tables are complete */
     bool owes_probed;
-    size_t truncated_tables;
-    unsigned truncate_step;
+    struct truncates truncates;
 };
 
 static bool has_failed(const struct mysql_session *self)
@@ -136,7 +132,7 @@ static enum source_event_kind give_catalog_and_tick(struct mysql_session *self, 
 static enum source_event_kind begin_truncates(struct mysql_session *self, enum source_event_kind kind)
 {
     self->state = SESSION_TRUNCATING;
-    self->truncated_tables = self->truncate_step = 0;
+    self->truncates = (struct truncates){0};
     return kind;
 }
 
@@ -148,55 +144,26 @@ static enum source_event_kind begin_round(struct mysql_session *self, int64_t ti
     return begin_truncates(self, give_catalog_and_tick(self, time, event));
 }
 
-/* The snapshot comes before the catalog's reading, so that any DDL between them is in the log. */
 static enum source_event_kind begin_history(struct mysql_session *self, struct source_event *event)
 {
-    const struct source_start *start = self->start;
-    struct log_place *place = &self->log->place;
+    struct witness witness = {0};
     int64_t now = pace_await_present(&self->pace);
-    bool scans = start->has_gap || start->settings.initial_scan != INITIAL_SCAN_NO;
-    self->round.is_whole_export = is_export(self);
-    if (has_failed(self) ||
-        (!start->has_gap && !source_check_bounds(&start->settings, now, &self->source.error)) ||
-        !(scans ? round_take_snapshot(&self->round)
-                : server_read_executed(&self->context.client, &place->executed)))
-        return EVENT_ERROR;
-    if (scans)
-        gtid_set_assign(&place->executed, &self->round.snapshot.shown);
-    place->position = start->position + 1;
-    self->catalog->applied_position = 0;
-    if (!table_watch_read(&self->watch) ||
-        !mysql_catalog_admit(self->catalog, &self->watch.comparison, start))
-        return EVENT_ERROR;
-    self->watch.comparison.follows_gap = start->has_gap;
-    table_watch_apply(&self->watch);
-    struct witness witness = witness_choose(&self->context.client, place);
-    if (has_failed(self) || (!is_export(self) && !transactions_open(self->log)))
+    if (has_failed(self) || !history_begin(&self->watch, &self->round, now, &witness))
         return EVENT_ERROR;
     self->state = SESSION_BETWEEN;
-    enum source_event_kind kind =
-        scans ? begin_round(self, now, event) : give_catalog_and_tick(self, now, event);
+    enum source_event_kind kind = self->round.state == ROUND_AWAITED
+                                      ? begin_round(self, now, event)
+                                      : give_catalog_and_tick(self, now, event);
     self->given.witness = witness;
     return kind;
 }
 
-/* The log's rows of a table without a key may be in an export's first snapshot too. */
-static void restart_keyless_tables(struct mysql_catalog *catalog)
-{
-    VECTOR_EACH (table, catalog->tables)
-        if ((*table)->standing == STANDING_TAKEN && (*table)->shape.key.count == 0)
-            debts_owe_scan(catalog, *table, true);
-}
-
 static enum source_event_kind resume_history(struct mysql_session *self, struct source_event *event)
 {
-    if (!transactions_open(self->log) || !table_watch_read(&self->watch) ||
-        !mysql_catalog_admit(self->catalog, &self->watch.comparison, self->start))
+    const struct sql_client *client = &self->context.client;
+    if (!history_resume(&self->watch))
         return EVENT_ERROR;
-    if (is_export(self))
-        restart_keyless_tables(self->catalog);
-    self->changes.replays_other_server =
-        !self->context.client.is_mariadb && self->log->place.server != self->context.client.identity;
+    self->changes.replays_other_server = !client->is_mariadb && self->log->place.server != client->identity;
     self->state = SESSION_BETWEEN;
     return give_catalog(self, event);
 }
@@ -205,23 +172,6 @@ static enum source_event_kind end_export(struct mysql_session *self)
 {
     self->state = SESSION_ENDED;
     return EVENT_END;
-}
-
-static enum source_event_kind confirm_export(struct mysql_session *self)
-{
-    const struct privacy *privacy = &self->catalog->privacy;
-    struct privacy asked = {0};
-    bool is_same = privacy_set_rules(&asked, &self->start->settings.options, &self->source.error) &&
-                   asked.options.count == privacy->options.count &&
-                   privacy->hash_key_mark == self->start->hash_key_mark;
-    VECTOR_EACH (option, asked.options)
-        is_same &= text_list_has(&privacy->options, *option);
-    privacy_free(&asked);
-    if (!is_same)
-        error_set(&self->source.error, ERROR_FATAL,
-                  "this export was made with other column rules or another hash key, and " OLD_FILES_NOTE
-                  "; export to an empty sink");
-    return end_export(self);
 }
 
 static enum source_event_kind open_session(struct mysql_session *self, struct source_event *event)
@@ -233,7 +183,7 @@ static enum source_event_kind open_session(struct mysql_session *self, struct so
     bool continues = mysql_context_has_history(context);
     if (continues && is_export(self) && !start->owes_scan &&
         !source_settings_ask_for_rescan(&start->settings))
-        return confirm_export(self);
+        return export_confirm_rules(context) ? end_export(self) : EVENT_ERROR;
     if (!mysql_context_connect(context, continues) || !pace_start(&self->pace, self->log, &start->settings))
         return EVENT_ERROR;
     self->changes = (struct changes){self->log, self->catalog, context->charsets, .server = &context->server};
@@ -243,48 +193,14 @@ static enum source_event_kind open_session(struct mysql_session *self, struct so
     return continues ? resume_history(self, event) : begin_history(self, event);
 }
 
-static bool owes_truncate_now(const struct mysql_table *table)
-{
-    if (table->standing != STANDING_TAKEN || table->is_leaving)
-        return false;
-    return table->is_dropped ? table->has_rows : table->is_scanned && !table->is_lost && table->owes_truncate;
-}
-
-/* Returns whether any table has gone. */
-static bool settle_truncates(struct mysql_catalog *catalog)
-{
-    bool has_departures = false;
-    VECTOR_EACH (entry, catalog->tables) {
-        struct mysql_table *table = *entry;
-        if (owes_truncate_now(table)) {
-            table->owes_truncate = false;
-            table->has_rows = !table->is_dropped;
-            catalog->must_store = true;
-        }
-        bool leaves = table->is_dropped || table->is_leaving;
-        if (leaves || (table->standing == STANDING_TAKEN && table->trouble != NULL)) {
-            debts_put_out(catalog, table, leaves ? NULL : table->trouble);
-            has_departures = true;
-        }
-    }
-    catalog->has_departures = false;
-    return has_departures;
-}
-
-/* Each truncate is a chunk of its own. The state that follows them is their barrier. */
+/* The state that follows them is their barrier. */
 static enum source_event_kind next_truncate(struct mysql_session *self, struct source_event *event)
 {
-    static const enum source_event_kind steps[] = {EVENT_CHUNK_BEGIN, EVENT_CHUNK_TRUNCATE, EVENT_CHUNK_END};
-    for (; self->truncated_tables < self->catalog->tables.count;
-         self->truncated_tables++, self->truncate_step = 0) {
-        const struct mysql_table *table = self->catalog->tables.items[self->truncated_tables];
-        if (owes_truncate_now(table) && self->truncate_step < COUNT_OF(steps)) {
-            *event = (struct source_event){.layout = &table->layout};
-            return steps[self->truncate_step++];
-        }
-    }
+    enum source_event_kind kind = truncates_next(&self->truncates, self->catalog, event);
+    if (kind != EVENT_END)
+        return kind;
     self->state = SESSION_BETWEEN;
-    return settle_truncates(self->catalog) ? give_catalog_and_tick(self, 0, event) : EVENT_NONE;
+    return truncates_settle(self->catalog) ? give_catalog_and_tick(self, 0, event) : EVENT_NONE;
 }
 
 static enum source_event_kind end_slice(struct mysql_session *self, int64_t now_ns,
@@ -297,7 +213,7 @@ static enum source_event_kind end_slice(struct mysql_session *self, int64_t now_
     round_close(&self->round);
     self->next_round_ns = now_ns + ROUND_INTERVAL_NS;
     if (was_whole_export && mysql_catalog_is_incomplete(self->catalog))
-        restart_keyless_tables(self->catalog);
+        export_restart_keyless_tables(self->catalog);
     if (!is_export(self) && self->start->settings.end_time == NEVER) {
         server_read_executed(&self->context.client, &self->aftermath);
         self->awaits_aftermath = !gtid_set_reach(&self->aftermath, &self->log->place.executed);
