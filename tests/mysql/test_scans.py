@@ -2,6 +2,8 @@
 
 import csv
 import io
+import subprocess
+import time
 from collections import Counter
 
 from tests.harness.program import FAST, spread_over
@@ -79,6 +81,17 @@ class Scans:
             run(blocker, "ALTER TABLE zone MODIFY id bigint")
         self.wait_for_feed(feed)
         self.check()
+
+    def test_ddl_does_not_wait_for_a_long_query_whose_sink_stands_still(self):
+        self.database.query("CREATE TABLE bag (body longtext); "
+                            f"INSERT INTO bag SELECT REPEAT('x', 1000000) FROM {numbers(70)}")
+        feed = self.start("run", "--source", self.database.url, "--sink", "-", "--with=spool_size=1MiB",
+                          "--with=file_size=1MiB", *FAST, stdout=subprocess.PIPE)
+        self.addCleanup(feed.child.stdout.close)
+        feed.wait_until(lambda: time.sleep(0.1) or self.server.query(
+            "SELECT 1 FROM information_schema.PROCESSLIST WHERE INFO LIKE 'SELECT `body`%' AND TIME > 1"),
+            "the scan stands still")
+        self.database.query("SET lock_wait_timeout = 60; ALTER TABLE bag ADD n int")
 
     def test_a_busy_table_without_a_key(self):
         self.server.query("GRANT LOCK TABLES ON *.* TO cdc")

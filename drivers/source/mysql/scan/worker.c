@@ -46,7 +46,10 @@ static void start_chunk(struct scan_worker *self, struct scan_job *job)
 {
     thread_group_lock(&self->board->group);
     self->filling = (struct scan_chunk){.job = job, .number = self->board->next_chunk++};
+    bool is_large = job->ranges_cut > RANGES_BEFORE_HELP;
     thread_group_unlock(&self->board->group);
+    if (is_large) /* so that it is not copied as it grows */
+        buffer_reserve(&self->filling.lines, LESSER(self->board->chunk_bytes, self->board->chunk_weight));
 }
 
 /* Waits until the last has been taken. */
