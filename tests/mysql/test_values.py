@@ -262,6 +262,32 @@ class Values:
             self.catch_up()
         Expected(self.database, "thing").compare_json(json_tables(self.sink))
 
+    def test_keys_that_convert_to_one_text_stay_apart(self):
+        keys = {"cp932": {"81e0": "≒", "8790": "≒\ufffd8790", "3f": "?", "8540": "?\ufffd8540"},
+                "sjis": {"5c": "\\", "815f": "\\\ufffd815f"},
+                "cp1250": {"613f": "a?", "6181": "a?\ufffd6181", "6183": "a?\ufffd6183", "e9": "é"}}
+        if self.server.is_mariadb:  # which takes half of a surrogate pair for UTF-8
+            keys["utf8mb4"] = {"c3adc2a0c280": "í\xa0\x80", "eda080": "í\xa0\x80\ufffdeda080"}
+
+        def insert(number):
+            for name, texts in keys.items():
+                rows = ", ".join(f"({number}, x'{code}', x'{code}')" for code in texts)
+                self.database.query(f"{LAX} INSERT INTO {name} VALUES {rows}")
+
+        for name in keys:
+            text = f"varchar(9) COLLATE {name}_bin"
+            self.database.query(f"CREATE TABLE {name} (n int, k {text}, v {text}, PRIMARY KEY (n, k))")
+        for number in (1, 2):
+            insert(number)
+            self.catch_up()
+        self.database.query("UPDATE cp932 SET n = 3 WHERE n = 1; UPDATE cp932 SET n = 1 WHERE n = 3")
+        self.catch_up()
+        for name, texts in keys.items():
+            self.assertCountEqual(Sink(self.sink).tables()[None, name].keyed.values(),
+                                  [{"n": number, "k": text, "v": text.split("\ufffd")[0]}
+                                   for number in (1, 2) for text in texts.values()])
+        self.start("verify", "--sink", self.sink, "--source", self.database.url).wait()
+
     def test_generated_and_invisible_columns_and_those_that_indexes_add(self):
         index = "UNIQUE (t)" if self.server.is_mariadb else "KEY ((n + 1)), KEY ((CAST(j AS UNSIGNED ARRAY)))"
         self.database.query(f"""CREATE TABLE thing (id int PRIMARY KEY, n int, v int AS (n * 2) VIRTUAL,

@@ -40,6 +40,7 @@ static bool lay_out(struct logged_table *self, struct mysql_columns *columns, co
     }
     VECTOR_EACH (place, map->key) { /* hidden columns come last */
         *VECTOR_PUSH(self->layout.key) = *place;
+        columns->items[*place].is_in_key = true;
         self->key_end = GREATER(self->key_end, *place + 1);
     }
     return is_known && self->layout.columns.count == table->names.count;
@@ -102,6 +103,7 @@ static void make_watcher(struct logged_table *self, struct mysql_columns *column
 {
     VECTOR_EACH (column, *columns) {
         column->is_skipped = !cascades(self->table, column->name);
+        column->is_in_key = true;
         if (!column->is_skipped)
             text_list_add(&self->watched, column->name);
     }

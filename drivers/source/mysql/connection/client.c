@@ -259,3 +259,14 @@ void host_tell(struct source_host *host, bool warning, const char *format, ...)
         host->notice(host, warning, text);
     free(text);
 }
+
+bool sql_client_gather(struct sql_client *self, const char *sql, struct buffer *answer, struct error *error)
+{
+    MYSQL_RES *result = sql_client_query(self, "%s", sql);
+    for (MYSQL_ROW row; (row = sql_next_row(result)) != NULL;)
+        buffer_append(answer, row[0], mysql_fetch_lengths(result)[0]);
+    mysql_free_result(result);
+    if (sql_client_failed(self) && error != self->error)
+        *error = *self->error;
+    return !sql_client_failed(self);
+}

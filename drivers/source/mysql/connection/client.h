@@ -43,6 +43,8 @@ bool sql_client_run(struct sql_client *self, const char *format, ...) PRINTF_LIK
 MYSQL_RES *sql_client_query(struct sql_client *self, const char *format, ...) PRINTF_LIKE(2);
 /* The first value, or "". To be freed. */
 char *sql_client_value(struct sql_client *self, const char *format, ...) PRINTF_LIKE(2);
+/* Appends the first value of each row. A failure is copied to `error`. */
+bool sql_client_gather(struct sql_client *self, const char *sql, struct buffer *answer, struct error *error);
 /* Its rows are read as they are asked for. After the last, call sql_client_end_stream. */
 MYSQL_RES *sql_client_stream(struct sql_client *self, const char *sql);
 /* If rows are left, the connection is cut. It takes NULL. */

@@ -3,22 +3,38 @@
 #include "drivers/source/mysql/catalog/stored.h"
 #include "drivers/source/mysql/connection/choice.h"
 #include "drivers/source/mysql/inspector/value_sql.h"
+#include "drivers/source/mysql/values/column_printer.h"
 
 struct selected_column {
     char *label; /* its name as JSON */
     enum value_finish finish;
+    struct column_printer key; /* for text in a key, which SQL cannot write; otherwise it has no charset */
+};
+
+struct charset_asker {
+    struct charset_server server;
+    struct sql_client *client;
 };
 
 struct mysql_inspector {
     struct source_inspector inspector;
     struct mysql_url url;
     struct sql_client client;
+    struct charset_asker asker;
+    struct charsets *charsets;
     struct mysql_catalog catalog;
     struct live_tables live;
     VECTOR(struct selected_column) selected;
     MYSQL_RES *rows;
     struct buffer row;
+    struct buffer key_text;
 };
+
+static bool ask_server(struct charset_server *server, const char *sql, struct buffer *answer,
+                       struct error *error)
+{
+    return sql_client_gather(((struct charset_asker *)server)->client, sql, answer, error);
+}
 
 static void name_tables(struct text_list *names, const char *database, const char *table)
 {
@@ -102,8 +118,10 @@ static void close_table(struct mysql_inspector *self)
 {
     sql_client_end_stream(&self->client, self->rows);
     self->rows = NULL;
-    VECTOR_EACH (column, self->selected)
+    VECTOR_EACH (column, self->selected) {
         free(column->label);
+        column_printer_free(&column->key);
+    }
     VECTOR_FREE(self->selected);
 }
 
@@ -122,8 +140,14 @@ static void select_column(struct mysql_inspector *self, const struct live_table 
         if (live->shape.key.items[part] == place)
             inspected->key_place = (uint32_t)part + 1;
     selected->label = label_of(column->name);
-    char *sql = value_sql(column, inspected->is_hashed, &selected->finish);
-    buffer_printf(list, "%s, ", sql);
+    bool is_key_text = inspected->key_place > 0 && mysql_column_is_text(column);
+    if (is_key_text) {
+        column_printer_init(&selected->key, column, self->charsets, self->client.error);
+        selected->key.column.is_in_key = true;
+    }
+    char *sql = is_key_text ? sql_quote_name(column->name)
+                            : value_sql(column, inspected->is_hashed, &selected->finish);
+    buffer_printf(list, is_key_text ? "CAST(%s AS BINARY), " : "%s, ", sql);
     free(sql);
 }
 
@@ -151,6 +175,14 @@ static bool open_table(struct source_inspector *inspector, size_t index)
     return self->rows != NULL;
 }
 
+static void append_key(struct mysql_inspector *self, size_t place, struct slice stored)
+{
+    self->key_text.length = 0;
+    column_printer_append_bytes(&self->selected.items[place].key, stored, NULL, &self->key_text);
+    value_append_text(buffer_slice(&self->key_text), self->inspector.columns.items[place].is_hashed,
+                      &self->row);
+}
+
 static bool next_row(struct source_inspector *inspector, struct slice *json)
 {
     struct mysql_inspector *self = (struct mysql_inspector *)inspector;
@@ -164,9 +196,12 @@ static bool next_row(struct source_inspector *inspector, struct slice *json)
     for (size_t place = 0; place < self->selected.count; place++) {
         buffer_append_text(&self->row, place > 0 ? "," : "");
         buffer_append_text(&self->row, self->selected.items[place].label);
-        value_finish(row[place] != NULL ? self->selected.items[place].finish : FINISH_NONE,
-                     inspector->columns.items[place].is_hashed, row[place] != NULL ? row[place] : "null",
-                     &self->row);
+        if (self->selected.items[place].key.charset != NULL && row[place] != NULL)
+            append_key(self, place, slice_of(row[place], mysql_fetch_lengths(self->rows)[place]));
+        else
+            value_finish(row[place] != NULL ? self->selected.items[place].finish : FINISH_NONE,
+                         inspector->columns.items[place].is_hashed, row[place] != NULL ? row[place] : "null",
+                         &self->row);
     }
     buffer_append_byte(&self->row, '}');
     *json = buffer_slice(&self->row);
@@ -182,7 +217,9 @@ static void close_inspector(struct source_inspector *inspector)
     mysql_catalog_free(&self->catalog);
     sql_client_close(&self->client);
     mysql_url_free(&self->url);
+    charsets_destroy(self->charsets);
     buffer_free(&self->row);
+    buffer_free(&self->key_text);
     free(self);
 }
 
@@ -195,8 +232,11 @@ struct source_inspector *mysql_inspector_open(const char *url, struct source_hos
     self->catalog.error = error;
     if (mysql_url_parse(&self->url, url, error) && choose_server(&self->client, NULL, ERROR_FATAL) &&
         sql_client_run(&self->client, "SET lock_wait_timeout = 30") &&
-        sql_client_run(&self->client, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"))
+        sql_client_run(&self->client, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")) {
+        self->asker = (struct charset_asker){{ask_server}, &self->client};
+        self->charsets = charsets_create(&self->asker.server, self->client.is_mariadb);
         return &self->inspector;
+    }
     close_inspector(&self->inspector);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "drivers/source/mysql/connection/client.h"
+#include "drivers/source/mysql/values/binary_json.h"
 #include "frontier/base/shortest.h"
 
 static bool is_binary(const struct mysql_column *column)
@@ -106,6 +107,18 @@ static void append_vector(const char *hex, bool is_hashed, struct buffer *text)
     buffer_append_text(text, is_hashed ? "}" : "]");
 }
 
+void value_append_text(struct slice text, bool is_hashed, struct buffer *json)
+{
+    if (!is_hashed) {
+        json_string_append(text, json);
+        return;
+    }
+    buffer_append_byte(json, '"');
+    for (size_t at = 0; at < text.length; at++)
+        buffer_printf(json, "%02x", text.data[at]);
+    buffer_append_byte(json, '"');
+}
+
 void value_finish(enum value_finish finish, bool is_hashed, const char *text, struct buffer *json)
 {
     if (finish == FINISH_NONE) {
@@ -120,9 +133,9 @@ void value_finish(enum value_finish finish, bool is_hashed, const char *text, st
         append_float((float)strtod(text, NULL) + 0.0F, is_hashed, &value);
     else
         value.length = (size_t)(shortest_put_double(room, strtod(text, NULL) + 0.0) - room);
-    buffer_append_text(json, is_hashed ? "\"" : buffer_text(&value));
-    for (size_t at = 0; is_hashed && at < value.length; at++)
-        buffer_printf(json, "%02x", value.data[at]);
-    buffer_append_text(json, is_hashed ? "\"" : "");
+    if (is_hashed)
+        value_append_text(buffer_slice(&value), true, json);
+    else
+        buffer_append(json, value.data, value.length);
     buffer_free(&value);
 }

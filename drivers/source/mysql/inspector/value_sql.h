@@ -14,3 +14,5 @@ enum value_finish {
 /* To be freed. A hashed column becomes a string with its text in hex. */
 char *value_sql(const struct mysql_column *column, bool is_hashed, enum value_finish *finish);
 void value_finish(enum value_finish finish, bool is_hashed, const char *text, struct buffer *json);
+/* For a text that was not written by the server. */
+void value_append_text(struct slice text, bool is_hashed, struct buffer *json);

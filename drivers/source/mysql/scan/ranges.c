@@ -30,6 +30,8 @@ struct ranged_table ranged_table_of(struct table_name name, const struct table_s
 {
     struct ranged_table self = {.columns = mysql_columns_copy(&shape->columns),
                                 .name = sql_quote_table(name.database, name.name)};
+    VECTOR_EACH (place, shape->key)
+        self.columns.items[*place].is_in_key = true;
     for (size_t part = 0;
          part < shape->ordered_parts && can_bound(&shape->columns.items[shape->key.items[part]]); part++)
         *VECTOR_PUSH(self.parts) = shape->key.items[part];

@@ -6,14 +6,7 @@
 static bool ask_server(struct charset_server *server, const char *sql, struct buffer *answer,
                        struct error *error)
 {
-    struct sql_client *client = &((struct mysql_context *)server)->client;
-    MYSQL_RES *result = sql_client_query(client, "%s", sql);
-    for (MYSQL_ROW row; (row = sql_next_row(result)) != NULL;)
-        buffer_append(answer, row[0], mysql_fetch_lengths(result)[0]);
-    mysql_free_result(result);
-    if (sql_client_failed(client) && error != client->error)
-        *error = *client->error;
-    return !sql_client_failed(client);
+    return sql_client_gather(&((struct mysql_context *)server)->client, sql, answer, error);
 }
 
 static bool load_state(struct mysql_context *self, struct error *error)

@@ -1,5 +1,7 @@
 #include "drivers/source/mysql/values/charset.h"
 
+#include "frontier/base/utf8.h"
+
 #define HIGH_BITS UINT64_C(0x8080808080808080)
 
 struct letter {
@@ -61,6 +63,12 @@ static inline struct letter table_letter(const struct charset *charset, const ui
     return (struct letter){charset->singles[*at], 1};
 }
 
+static inline struct letter first_letter(const struct charset *charset, struct slice text)
+{
+    return charset->encoding == ENCODING_TABLES ? table_letter(charset, text.data, text.length)
+                                                : unicode_letter(charset->encoding, text.data, text.length);
+}
+
 uint8_t *charset_put(const struct charset *charset, uint8_t *out, struct slice text)
 {
     if (charset_is_utf8(charset))
@@ -71,10 +79,8 @@ uint8_t *charset_put(const struct charset *charset, uint8_t *out, struct slice t
             text = slice_after(text, 8);
             continue;
         }
-        struct letter letter = charset->encoding == ENCODING_TABLES
-                                   ? table_letter(charset, text.data, text.length)
-                                   : unicode_letter(charset->encoding, text.data, text.length);
-        out = put_point(out, letter.point);
+        struct letter letter = first_letter(charset, text);
+        out = put_point(out, letter.point & ~IS_ALIAS);
         text = slice_after(text, letter.length);
     }
     return out;
@@ -84,4 +90,18 @@ void charset_append(const struct charset *charset, struct slice text, struct buf
 {
     uint8_t *start = buffer_reserve(utf8, CHARSET_EXPANSION_MAX * text.length);
     utf8->length += (size_t)(charset_put(charset, start, text) - start);
+}
+
+bool charset_converts_exactly(const struct charset *charset, struct slice text)
+{
+    if (charset_is_utf8(charset))
+        return utf8_is_valid(text);
+    while (text.length > 0) {
+        struct letter letter = first_letter(charset, text);
+        bool is_surrogate = letter.point >> 11 == 0xd800 >> 11;
+        if (letter.point > UNICODE_LAST || is_surrogate)
+            return false;
+        text = slice_after(text, letter.length);
+    }
+    return true;
 }

@@ -109,7 +109,7 @@ static const struct sequences gb_quads = {
     0, GB_MAPPED};
 
 /* MySQL makes NULL of a sequence that is not well formed, and MariaDB makes question marks. MySQL's eucjpms
- * takes half a character for a whole one, and converts it to nothing. */
+ * takes half a character for a whole one, and converts it to nothing. A ~ marks an alias. */
 static char *table_sql(const char *name, const struct sequences *sequences)
 {
     struct buffer digits = {0};
@@ -119,21 +119,32 @@ static char *table_sql(const char *name, const struct sequences *sequences)
         "WITH digits AS (%s), numbers AS (SELECT %s), "
         "candidates AS (SELECT n, %s AS code FROM numbers WHERE n >= %u AND n < %u), "
         "letters AS (SELECT n, code, CONVERT(UNHEX(code) USING %s) AS letter FROM candidates) "
-        "SELECT CONCAT(HEX(n), '=', HEX(CONVERT(letter USING utf32)), ' ') FROM letters "
+        "SELECT CONCAT(HEX(n), '=', HEX(CONVERT(letter USING utf32)), "
+        "IF(HEX(CONVERT(CONVERT(letter USING utf32) USING %s)) = code, ' ', '~ ')) FROM letters "
         "WHERE CHAR_LENGTH(letter) = 1 AND CAST(letter AS BINARY) = UNHEX(code) "
         "AND CHAR_LENGTH(CONVERT(letter USING utf32)) = 1 LIMIT %u",
         buffer_text(&digits),
         sequences == &single_bytes
             ? "a.d * 16 + b.d AS n FROM digits a, digits b"
             : "((a.d * 16 + b.d) * 16 + c.d) * 16 + e.d AS n FROM digits a, digits b, digits c, digits e",
-        sequences->hex, sequences->first, sequences->count, name, sequences->count);
+        sequences->hex, sequences->first, sequences->count, name, name, sequences->count);
     buffer_free(&digits);
     return sql;
 }
 
-static bool load_table(struct charsets *self, const char *name, const struct sequences *sequences,
-                       uint32_t **table, struct error *error)
+/* A byte of ASCII is always the usual code of its character, though sjis converts a backslash to a pair. */
+static uint32_t table_entry(const struct charset *charset, const struct sequences *sequences, uint32_t index,
+                            uint32_t point, bool is_alias)
 {
+    if (point < 0x80 && sequences == &single_bytes && index == point)
+        return point;
+    return is_alias || (point < 0x80 && charset->singles[point] == point) ? point | IS_ALIAS : point;
+}
+
+static bool load_table(struct charsets *self, const struct charset *charset,
+                       const struct sequences *sequences, uint32_t **table, struct error *error)
+{
+    const char *name = charset->name;
     char *answer = ask(self, table_sql(name, sequences), error);
     if (answer == NULL)
         return false;
@@ -145,9 +156,11 @@ static bool load_table(struct charsets *self, const char *name, const struct seq
     do {
         unsigned long index = strtoul(at, &at, 16);
         unsigned long point = at[0] == '=' && at[1] != ' ' ? strtoul(at + 1, &at, 16) : NO_CHARACTER;
+        bool is_alias = *at == '~';
+        at += is_alias;
         is_sound = *at == ' ' && index < sequences->count && point <= last;
         if (is_sound)
-            (*table)[index] = (uint32_t)point;
+            (*table)[index] = table_entry(charset, sequences, (uint32_t)index, (uint32_t)point, is_alias);
     } while (is_sound && *++at != '\0');
     free(answer);
     return is_sound || error_set(error, ERROR_FATAL, "the server gave no table of character set %s", name);
@@ -168,10 +181,10 @@ static bool load_tables(struct charsets *self, struct charset *charset, struct e
     if (longest == 0 || (longest > 3 && strcmp(name, "gb18030") != 0))
         return error_set(error, ERROR_FATAL, "character set %s is not known; convert its columns to utf8mb4",
                          name);
-    if (!load_table(self, name, &single_bytes, &charset->singles, error) ||
-        (longest > 1 && !load_table(self, name, &byte_pairs, &charset->pairs, error)) ||
-        (longest == 3 && !load_table(self, name, &euc_triples, &charset->triples, error)) ||
-        (longest == 4 && !load_table(self, name, &gb_quads, &charset->quads, error)))
+    if (!load_table(self, charset, &single_bytes, &charset->singles, error) ||
+        (longest > 1 && !load_table(self, charset, &byte_pairs, &charset->pairs, error)) ||
+        (longest == 3 && !load_table(self, charset, &euc_triples, &charset->triples, error)) ||
+        (longest == 4 && !load_table(self, charset, &gb_quads, &charset->quads, error)))
         return false;
     charset->keeps_ascii = true;
     for (uint32_t byte = 0; byte < 0x80; byte++)

@@ -43,6 +43,11 @@ bool mysql_column_is_binary(const struct mysql_column *column)
     return column->kind == KIND_GEOMETRY || (is_string(column) && strcmp(column->charset, "binary") == 0);
 }
 
+bool mysql_column_is_text(const struct mysql_column *column)
+{
+    return is_string(column) && !mysql_column_is_binary(column);
+}
+
 bool mysql_column_same_type(const struct mysql_column *a, const struct mysql_column *b)
 {
     bool has_size = a->kind == KIND_INTEGER || a->kind == KIND_DECIMAL || a->kind == KIND_BIT || is_string(a);

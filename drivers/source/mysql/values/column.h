@@ -45,6 +45,7 @@ struct mysql_column {
     bool is_compressed;  /* MariaDB's COMPRESSED */
     bool has_old_format; /* a time as it was stored before MySQL 5.6 and MariaDB 10.1 */
     bool is_skipped;     /* set by the caller: it is in the log's rows, but in no tuple, line or layout */
+    bool is_in_key;      /* set by the caller, and not stored: values that differ get texts that differ */
     char charset[MYSQL_CHARSET_NAME_SIZE]; /* empty for a kind without one */
     struct text_list labels; /* in UTF-8; information_schema has ? for a character above U+FFFF */
 };
@@ -76,6 +77,8 @@ bool mysql_column_is_ambiguous(const struct mysql_column *logged);
 
 /* Its values are bytes, and not text. */
 bool mysql_column_is_binary(const struct mysql_column *column);
+/* A CHAR, VARCHAR or TEXT. */
+bool mysql_column_is_text(const struct mysql_column *column);
 /* Of the same type. Names, nullability, labels and the way of storing do not count. */
 bool mysql_column_same_type(const struct mysql_column *a, const struct mysql_column *b);
 /* Whether an ALTER from one type to the other leaves the text of every value as it was. Labels count, so

@@ -7,6 +7,7 @@
 #include "frontier/base/json_syntax.h"
 
 #define HEX_DIGITS "0123456789abcdef"
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 #define FIRST_YEAR 1900
 #define UUID_SIZE 16
 #define INET4_SIZE 4
@@ -64,8 +65,8 @@ static enum print_method method_of(const struct column_printer *self, const stru
         return PRINT_DECIMAL;
     if (column->kind >= KIND_DATE && column->kind <= KIND_TIMESTAMP)
         return PRINT_TIME;
-    bool is_string = column->kind >= KIND_CHAR && column->kind <= KIND_BLOB;
-    return is_string && !self->is_binary && !column->is_compressed && charset_is_utf8(self->charset)
+    return mysql_column_is_text(column) && !column->is_compressed && !column->is_in_key &&
+                   charset_is_utf8(self->charset)
                ? PRINT_UTF8
                : PRINT_OTHER;
 }
@@ -160,6 +161,16 @@ static void append_json_text(const struct column_printer *self, struct slice byt
     json_string_append(buffer_slice(&scratch->text), text);
 }
 
+/* Two keys must not become one, so a key that the conversion blurs ends in its stored bytes. */
+static void append_text(const struct column_printer *self, struct slice bytes, struct buffer *text)
+{
+    charset_append(self->charset, bytes, text);
+    if (!self->column.is_in_key || LIKELY(charset_converts_exactly(self->charset, bytes)))
+        return;
+    buffer_append_text(text, REPLACEMENT_CHARACTER);
+    finish(text, put_hex(buffer_reserve(text, 2 * bytes.length), bytes.data, bytes.length));
+}
+
 bool column_printer_append_bytes(const struct column_printer *self, struct slice bytes,
                                  struct print_scratch *scratch, struct buffer *text)
 {
@@ -172,7 +183,7 @@ bool column_printer_append_bytes(const struct column_printer *self, struct slice
     if (self->column.kind == KIND_JSON_TEXT)
         append_json_text(self, bytes, scratch, text);
     else
-        charset_append(self->charset, bytes, text);
+        append_text(self, bytes, text);
     return true;
 }
 
