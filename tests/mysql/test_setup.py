@@ -40,7 +40,8 @@ class Setup:
         url = self.server.url(self.database.name, "cdc")
         home = {"env": {**os.environ, "HOME": str(self.folder)}}
         self.assertIn("Access denied", self.start_feed(url=url, **home).wait(1).log)
-        (self.folder / ".my.cnf").write_text('[client]\r\npassword = "pw"\r\nlocal-infile = 1\r\n')
+        (self.folder / ".my.cnf").write_text('[client]\r\npassword = "pw"\r\ndatabase = absent\r\n'
+                                             'local-infile = 1\r\n')
         self.start_feed("--until=now", url=url, **home).wait()
         self.catch_up(url=f"mysql:///{self.database.name}?user=root&socket={self.server.socket}")
         self.catch_up(url=f"{url}?defaults-file={self.folder}/.my.cnf&ssl-mode=DISABLED")
@@ -73,6 +74,11 @@ class MysqlTest(Setup, FeedTest):
         self.database.query(ITEM)
         authority = f"ssl-ca={self.server.data}/ca.pem"
         self.catch_up(url=f"{self.database.url}?{authority}")
+        options = self.folder / "my.cnf"
+        for mode, status in (("VERIFY_CA", 0), ("VERIFY_IDENTITY", 1)):
+            options.write_text(f"[client]\n{authority}\nssl-mode={mode}\n")
+            log = self.catch_up(url=f"{self.database.url}?defaults-file={options}", status=status).log
+        self.assertIn("certificate", log)
         self.assertIn("certificate",
                       self.refusal(url=f"{self.database.url}?{authority}&ssl-mode=verify_identity"))
 
@@ -116,6 +122,20 @@ class MariadbTest(Setup, FeedTest):
 
     def test_tls_that_is_required_and_missing(self):
         self.assertIn("offers no TLS", self.refusal(url=f"{self.database.url}?ssl-mode=required"))
+
+    def test_tls_that_an_option_file_demands(self):
+        self.database.query(ITEM)
+        options, included = self.folder / "my.cnf", self.folder / "tls.cnf"
+        options.write_text(f"[client]\nssl-mode = disabled\n!include {included}\n[mysql]\nssl-mode = no\n")
+        url = f"{self.database.url}?defaults-file={options}"
+        for line, message in (("ssl_mode = 'REQUIRED' # policy", "offers no TLS"),
+                              ("ssl-mode=verify_ca", "needs ssl-ca"), ("ssl-mode=yes", "in an option file")):
+            included.write_text(f"[client]\r\n{line}\r\n")
+            self.assertIn(message, self.refusal(url=url))
+        self.catch_up(url=f"{url}&ssl-mode=preferred")
+        for line in ("ssl-verify-server-cert", "ssl-ca = /etc/ssl/certs/ca-certificates.crt"):
+            options.write_text(f"[tidemark]\n{line}\n")
+            self.assertRegex(self.start("verify", "--sink", self.sink, "--source", url).wait(1).log, "TLS")
 
     def test_a_database_that_is_kept_out_of_the_log(self):
         unlogged = Database(self.server, "unlogged")

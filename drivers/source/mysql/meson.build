@@ -15,6 +15,7 @@ drivers_sources += files(
     'connection/choice.c',
     'connection/client.c',
     'connection/login.c',
+    'connection/option_files.c',
     'connection/server.c',
     'connection/settings.c',
     'connection/thread_group.c',

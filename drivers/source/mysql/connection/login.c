@@ -12,10 +12,13 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "drivers/source/mysql/connection/option_files.h"
 #include "drivers/system/clock.h"
 
 #define WAIT_STEP_MS 5
 #define NO_PASSWORD_ERROR 1698
+/* Without one, the library would take an option file's, which the user may not be allowed. */
+#define ANYONES_DATABASE "information_schema"
 
 struct attempt {
     struct source_host host; /* of its thread */
@@ -81,7 +84,8 @@ static int explain_refusal(void *state, char *text, unsigned size)
     return CR_UNKNOWN_ERROR;
 }
 
-static void set_options(MYSQL *handle, const struct mysql_url *url, const struct mysql_host *address)
+static void set_options(MYSQL *handle, const struct mysql_url *url, const struct mysql_host *address,
+                        enum ssl_mode ssl_mode)
 {
     mysql_optionsv(handle, MYSQL_READ_DEFAULT_GROUP, "tidemark");
     if (url->option_file != NULL)
@@ -93,12 +97,12 @@ static void set_options(MYSQL *handle, const struct mysql_url *url, const struct
     mysql_set_local_infile_handler(handle, refuse_file, read_no_file, close_no_file, explain_refusal, NULL);
     mysql_optionsv(handle, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "tidemark");
     mysql_optionsv(handle, MARIADB_OPT_IO_WAIT, wait_for_socket);
-    if (url->ssl_mode == SSL_MODE_DISABLED ||
-        (url->ssl_mode == SSL_MODE_PREFERRED && (address->name == NULL || url->socket != NULL)))
+    if (ssl_mode == SSL_MODE_DISABLED ||
+        (ssl_mode == SSL_MODE_PREFERRED && (address->name == NULL || url->socket != NULL)))
         return;
     mysql_ssl_set(handle, url->ssl_key, url->ssl_cert, url->ssl_ca, NULL, NULL);
     mysql_optionsv(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT,
-                   &(my_bool){(my_bool)(url->ssl_mode == SSL_MODE_VERIFY_IDENTITY)});
+                   &(my_bool){(my_bool)(ssl_mode == SSL_MODE_VERIFY_IDENTITY)});
 }
 
 static void leave(struct attempt *self)
@@ -125,8 +129,8 @@ static void *run_attempt(void *argument)
     struct attempt *self = argument;
     struct library_wait wait = {.host = &self->host, .patience_ns = NEVER};
     library_wait_set(&wait);
-    self->has_succeeded = mysql_real_connect(self->handle, self->name, self->user, self->password, NULL,
-                                             self->port, self->socket, 0) != NULL;
+    self->has_succeeded = mysql_real_connect(self->handle, self->name, self->user, self->password,
+                                             ANYONES_DATABASE, self->port, self->socket, 0) != NULL;
     library_wait_set(NULL);
     sem_post(&self->done);
     leave(self);
@@ -156,16 +160,20 @@ static bool explain_failure(MYSQL *handle, const char *label, struct error *erro
             ? "; check ssl-ca, and the host's name"
         : code == CR_AUTH_PLUGIN_CANNOT_LOAD ? "; give the user another way to log in"
                                              : "";
+    if (code == CR_CONNECTION_ERROR || code == CR_CONN_HOST_ERROR || code == CR_UNKNOWN_HOST)
+        return error_set(error, ERROR_TRANSIENT,
+                         "cannot connect to %s: %s; check that the server runs, and its address in the URL",
+                         label, text);
     return error_set(error, remedy[0] != '\0' ? ERROR_FATAL : ERROR_TRANSIENT, "cannot connect to %s: %s%s",
                      label, text, remedy);
 }
 
-static bool check_connection(MYSQL *handle, const struct mysql_url *url, const char *label,
-                             struct error *error)
+static bool check_connection(MYSQL *handle, enum ssl_mode ssl_mode, const char *label, struct error *error)
 {
-    if (url->ssl_mode >= SSL_MODE_REQUIRED && mysql_get_ssl_cipher(handle) == NULL)
+    if (ssl_mode >= SSL_MODE_REQUIRED && mysql_get_ssl_cipher(handle) == NULL)
         return error_set(error, ERROR_FATAL,
-                         "%s offers no TLS; give it a certificate, or change the URL's ssl-mode", label);
+                         "%s offers no TLS; give it a certificate, or put ssl-mode=preferred in the URL",
+                         label);
     if (handle->net.compress)
         return error_set(error, ERROR_FATAL,
                          "an option file turns on `compress`, with which the log cannot be read; remove "
@@ -197,6 +205,9 @@ MYSQL *mysql_log_in(const struct mysql_url *url, const struct mysql_host *addres
                   strerror(errno));
         return NULL;
     }
+    enum ssl_mode ssl_mode;
+    if (!option_files_find_ssl_mode(url, &ssl_mode, error))
+        return NULL;
     struct attempt *self = NEW(struct attempt);
     *self = (struct attempt){.host.keep_waiting = is_awaited,
                              .handle = mysql_init(NULL),
@@ -208,7 +219,7 @@ MYSQL *mysql_log_in(const struct mysql_url *url, const struct mysql_host *addres
                              .owners = 2};
     INVARIANT(self->handle != NULL);
     sem_init(&self->done, 0, 0);
-    set_options(self->handle, url, address);
+    set_options(self->handle, url, address, ssl_mode);
     MYSQL *handle = NULL;
     pthread_t thread;
     int failure = pthread_create(&thread, NULL, run_attempt, self);
@@ -217,7 +228,7 @@ MYSQL *mysql_log_in(const struct mysql_url *url, const struct mysql_host *addres
         error_set(error, ERROR_TRANSIENT, "cannot start a thread: %s", strerror(failure));
     } else if (pthread_detach(thread), !await_attempt(self, url->connect_timeout_ns, host)) {
         error_set(error, ERROR_TRANSIENT, "cannot connect to %s: it does not answer", label);
-    } else if (self->has_succeeded ? check_connection(self->handle, url, label, error)
+    } else if (self->has_succeeded ? check_connection(self->handle, ssl_mode, label, error)
                                    : explain_failure(self->handle, label, error)) {
         handle = self->handle;
         self->handle = NULL;

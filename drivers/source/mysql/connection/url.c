@@ -45,14 +45,13 @@ static bool parse_host(struct mysql_host *host, char *text, struct error *error)
     return text[0] == '\0' || decode(text, &host->name, error);
 }
 
-static bool parse_ssl_mode(struct mysql_url *self, const char *value, struct error *error)
+bool ssl_mode_parse(const char *text, enum ssl_mode *mode)
 {
     static const char *const names[] = {"disabled", "preferred", "required", "verify_ca", "verify_identity"};
-    for (self->ssl_mode = 0; self->ssl_mode < COUNT_OF(names); self->ssl_mode++)
-        if (strcasecmp(value, names[self->ssl_mode]) == 0)
+    for (*mode = 0; *mode < COUNT_OF(names); ++*mode)
+        if (strcasecmp(text, names[*mode]) == 0)
             return true;
-    return error_set(error, ERROR_USAGE,
-                     "ssl-mode must be disabled, preferred, required, verify_ca or verify_identity");
+    return false;
 }
 
 static bool parse_timeout(struct mysql_url *self, const char *value, struct error *error)
@@ -65,7 +64,7 @@ static bool parse_timeout(struct mysql_url *self, const char *value, struct erro
            error_set(error, ERROR_USAGE, "connect-timeout must be a duration, such as 10s");
 }
 
-static bool parse_setting(struct mysql_url *self, char *name, bool *has_mode, struct error *error)
+static bool parse_setting(struct mysql_url *self, char *name, struct error *error)
 {
     const struct {
         const char *name;
@@ -81,7 +80,8 @@ static bool parse_setting(struct mysql_url *self, char *name, bool *has_mode, st
         if (strcmp(name, texts[index].name) == 0)
             return decode(value, texts[index].value, error);
     if (value != NULL && strcmp(name, "ssl-mode") == 0)
-        return *has_mode = parse_ssl_mode(self, value, error);
+        return (self->has_ssl_mode = ssl_mode_parse(value, &self->ssl_mode)) ||
+               error_set(error, ERROR_USAGE, "ssl-mode must be " SSL_MODES);
     if (value != NULL && strcmp(name, "connect-timeout") == 0)
         return parse_timeout(self, value, error);
     return error_set(error, ERROR_USAGE,
@@ -92,14 +92,10 @@ static bool parse_setting(struct mysql_url *self, char *name, bool *has_mode, st
 
 static bool parse_settings(struct mysql_url *self, char *settings, struct error *error)
 {
-    bool has_mode = false;
     for (char *setting; (setting = strsep(&settings, "&")) != NULL;)
-        if (setting[0] != '\0' && !parse_setting(self, setting, &has_mode, error))
+        if (setting[0] != '\0' && !parse_setting(self, setting, error))
             return false;
-    if (!has_mode && self->ssl_ca != NULL)
-        self->ssl_mode = SSL_MODE_VERIFY_CA;
-    return self->ssl_mode != SSL_MODE_VERIFY_CA || self->ssl_ca != NULL ||
-           error_set(error, ERROR_USAGE, "ssl-mode=verify_ca needs ssl-ca=FILE");
+    return true;
 }
 
 static bool parse_parts(struct mysql_url *self, char *authority, struct error *error)
@@ -123,7 +119,7 @@ static bool parse_parts(struct mysql_url *self, char *authority, struct error *e
 
 bool mysql_url_parse(struct mysql_url *self, const char *text, struct error *error)
 {
-    *self = (struct mysql_url){.ssl_mode = SSL_MODE_PREFERRED, .connect_timeout_ns = CONNECT_TIMEOUT_NS};
+    *self = (struct mysql_url){.connect_timeout_ns = CONNECT_TIMEOUT_NS};
     char *copy = text_copy(strstr(text, "://") + strlen("://"));
     bool is_sound = parse_parts(self, copy, error);
     free(copy);

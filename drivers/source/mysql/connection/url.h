@@ -11,6 +11,10 @@ enum ssl_mode {
     SSL_MODE_VERIFY_IDENTITY,
 };
 
+#define SSL_MODES "disabled, preferred, required, verify_ca or verify_identity"
+
+bool ssl_mode_parse(const char *text, enum ssl_mode *mode);
+
 struct mysql_host {
     char *name;    /* NULL leaves it to the option files, or else to the local socket */
     unsigned port; /* 0 likewise, or else 3306 */
@@ -27,6 +31,7 @@ struct mysql_url {
     char *ssl_ca;
     char *ssl_cert;
     char *ssl_key;
+    bool has_ssl_mode;
     enum ssl_mode ssl_mode;
     int64_t connect_timeout_ns;
 };
