@@ -165,6 +165,13 @@ class Server:
     def executed(self):
         return self.value("SELECT @@gtid_binlog_pos" if self.is_mariadb else "SELECT @@global.gtid_executed")
 
+    def purge_log(self):
+        """MariaDB keeps a file until its commits are known to be durable."""
+        while len(files := self.query("FLUSH BINARY LOGS; SHOW BINARY LOGS")) > 1:
+            if len(self.query("PURGE BINARY LOGS TO %s; SHOW BINARY LOGS", [files[-1][0]])) == 1:
+                return
+            time.sleep(0.1)
+
     def follow(self, primary):
         if self.is_mariadb:
             self.query(f"STOP SLAVE; SET GLOBAL gtid_slave_pos = @@gtid_binlog_pos; CHANGE MASTER TO "

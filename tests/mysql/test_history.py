@@ -18,19 +18,12 @@ class Gaps:
         self.assertTrue([row for row in self.check().rows if row.fields.get("gap")])
         self.follow("INSERT INTO item VALUES (99, 'after')")
 
-    def purge(self):
-        """MariaDB keeps a file until its commits are known to be durable."""
-        while len(files := self.server.query("FLUSH BINARY LOGS; SHOW BINARY LOGS")) > 1:
-            if len(self.server.query("PURGE BINARY LOGS TO %s; SHOW BINARY LOGS", [files[-1][0]])) == 1:
-                return
-            time.sleep(0.1)
-
     def test_a_purged_log(self):
         self.begin()
-        self.purge()
+        self.server.purge_log()
         self.follow("INSERT INTO item VALUES (3, 'c')")
         self.database.query("CREATE TABLE other (n int); INSERT INTO item VALUES (4, 'd')")
-        self.purge()
+        self.server.purge_log()
         self.assert_gap("purged")
 
     def test_a_restored_server(self):

@@ -38,6 +38,7 @@ class Schemas:
                     "CREATE TABLE IF NOT EXISTS item (a int); ALTER TABLE item MODIFY name varchar(50); "
                     "ALTER TABLE item ALTER name SET DEFAULT 'z', RENAME INDEX by_name TO other; "
                     "OPTIMIZE TABLE item; CREATE VIEW seen AS SELECT 1; DROP VIEW seen; "
+                    "ALTER TABLE item ADD INDEX engine (name); ALTER TABLE item DROP INDEX engine; "
                     "ALTER TABLE item ENGINE = InnoDB; INSERT INTO item VALUES (3, 'c')")
         self.assertEqual(len(self.rows()), 3)
 
@@ -166,6 +167,22 @@ class Privacy:
         self.begin("ALTER TABLE item RENAME COLUMN code TO mail, RENAME COLUMN mail TO code; "
                    "INSERT INTO item VALUES (4, 'secret4', 'm')", "--exclude-column=item.card")
         self.assertEqual(self.current(), [{"id": n} for n in range(1, 5)])
+        self.assert_no_secret()
+
+    def test_a_table_is_renamed_unseen(self):
+        rule = "--exclude-column=item.card"
+        self.begin(PERSON, rule)
+        log = self.begin("SET sql_log_bin = 0; RENAME TABLE item TO client; SET sql_log_bin = 1; "
+                         "INSERT INTO client VALUES (2, 'secret2', 'm')", rule).log
+        self.assertIn('may be the private "card"', log)
+        self.assertEqual([list(row) for row in self.current("client")], [["id", "mail"]] * 2)
+        self.database.query("""ALTER TABLE client RENAME COLUMN card TO pan, RENAME TO buyer;
+            CREATE TABLE other (id int PRIMARY KEY, n int); INSERT INTO other VALUES (1, 1)""")
+        self.server.purge_log()
+        self.catch_up(rule, status=1)
+        self.catch_up(rule, "--rescan")
+        self.assertEqual([list(row) for row in self.current("buyer")], [["id", "mail"]] * 2)
+        self.assertEqual(self.current("other"), [{"id": 1, "n": 1}])
         self.assert_no_secret()
 
     def test_a_new_rule_holds_for_the_backlog(self):

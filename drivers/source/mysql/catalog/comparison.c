@@ -216,9 +216,57 @@ static void take_live_table(const struct comparison *self, struct mysql_catalog 
     }
 }
 
+/* Whether the shape has each column of the table that is not private. */
+static bool resembles(const struct mysql_catalog *catalog, const struct mysql_table *table,
+                      const struct table_shape *shape)
+{
+    VECTOR_EACH (column, table->names)
+        if (!has_column(shape, column->name) &&
+            privacy_treatment(&catalog->privacy, table->name, column->name) == TREATMENT_PLAIN)
+            return false;
+    return true;
+}
+
+/* A table that has gone unseen may be any that has come unseen, and one that resembles it may have its
+ * private columns under new names. */
+static void pass_rules_to_table(struct mysql_catalog *catalog, const struct mysql_table *gone,
+                                const struct live_table *heir)
+{
+    bool is_alike = resembles(catalog, gone, &heir->shape);
+    VECTOR_EACH (former, gone->names) {
+        if (privacy_treatment(&catalog->privacy, gone->name, former->name) == TREATMENT_PLAIN)
+            continue;
+        bool may_be_renamed = is_alike && !has_column(&heir->shape, former->name);
+        VECTOR_EACH (column, heir->shape.columns) {
+            bool may_be_same = may_be_renamed ? mysql_table_column(gone, column->name) == NULL
+                                              : column_name_equal(column->name, former->name);
+            if (may_be_same &&
+                privacy_follow_move(&catalog->privacy, gone->name, former->name, heir->name, column->name))
+                host_tell(
+                    catalog->host, true,
+                    "the column \"%s\" of %s.%s may be the private \"%s\" of %s.%s, which is gone, so that "
+                    "one's rule holds for it; if it is not, drop the rule",
+                    column->name, heir->name.database, heir->name.name, former->name, gone->name.database,
+                    gone->name.name);
+        }
+    }
+}
+
+static void pass_rules_to_new_tables(const struct comparison *self, struct mysql_catalog *catalog,
+                                     const struct mysql_table *gone)
+{
+    VECTOR_EACH (live, self->live.tables) {
+        const struct mysql_table *known = mysql_catalog_find(catalog, live->name);
+        if (known == NULL || known->standing == STANDING_OUTSIDE)
+            pass_rules_to_table(catalog, gone, live);
+    }
+}
+
 static void take_missing_table(const struct comparison *self, struct mysql_catalog *catalog,
                                struct mysql_table *table)
 {
+    if (catalog->privacy.rules.count > 0 && (self->follows_gap || table->standing == STANDING_TAKEN))
+        pass_rules_to_new_tables(self, catalog, table);
     if (self->follows_gap) {
         table->is_dropped = table->standing == STANDING_TAKEN;
         table->is_leaving = !table->is_dropped;

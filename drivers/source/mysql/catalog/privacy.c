@@ -105,17 +105,23 @@ static bool keep(struct privacy *self, struct former_name name)
     return matters;
 }
 
-bool privacy_follow_column(struct privacy *self, struct table_name table, const char *from, const char *to)
+bool privacy_follow_move(struct privacy *self, struct table_name table, const char *from,
+                         struct table_name new_table, const char *to)
 {
     size_t count = self->names.count;
     for (size_t index = 0; index < count; index++) {
         struct former_name name = self->names.items[index];
         const char *former = former_column(&name, table, from);
         if (former != NULL)
-            keep(self, (struct former_name){table, (char *)to, name.former_table, (char *)former});
+            keep(self, (struct former_name){new_table, (char *)to, name.former_table, (char *)former});
     }
-    keep(self, (struct former_name){table, (char *)to, table, (char *)from});
+    keep(self, (struct former_name){new_table, (char *)to, table, (char *)from});
     return self->names.count > count;
+}
+
+bool privacy_follow_column(struct privacy *self, struct table_name table, const char *from, const char *to)
+{
+    return privacy_follow_move(self, table, from, table, to);
 }
 
 bool privacy_follow_table(struct privacy *self, struct table_name from, struct table_name to)

@@ -29,6 +29,8 @@ bool privacy_rule_holds(const struct privacy *self, const struct column_rule *ru
                         const char *column);
 enum treatment privacy_treatment(const struct privacy *self, struct table_name table, const char *column);
 
-/* Both return whether a rule has followed. */
+/* These return whether a rule has followed. */
+bool privacy_follow_move(struct privacy *self, struct table_name table, const char *from,
+                         struct table_name new_table, const char *to);
 bool privacy_follow_column(struct privacy *self, struct table_name table, const char *from, const char *to);
 bool privacy_follow_table(struct privacy *self, struct table_name from, struct table_name to);

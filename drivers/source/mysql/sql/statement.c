@@ -65,8 +65,6 @@ static bool finish_item(struct parser *self, int depth)
     while (!is_at_end_of_item(&self->tokens, depth)) {
         if (take(self, "ON DELETE|ON UPDATE"))
             cascades |= take(self, "CASCADE|SET");
-        else if (take(self, "ENGINE =|ENGINE") && !take(self, "INNODB|'INNODB'|`INNODB`"))
-            add_to_altered(self, EFFECT_CHANGE_ROWS);
         else if (take(self, "DEFAULT NULL"))
             continue;
         else if (take(self, "DEFAULT|NOT NULL|AS|AUTO_INCREMENT|SERIAL|PRIMARY|KEY"))
@@ -131,6 +129,17 @@ static void parse_exchange(struct parser *self, enum effect_kind of_other)
     add(self, of_other, take_table(self));
 }
 
+/* Another engine can lose rows. In other clauses ENGINE is the name of a column or an index. */
+static void parse_table_options(struct parser *self)
+{
+    while (!is_at_end_of_item(&self->tokens, 0)) {
+        if (self->tokens.depth > 0 || !take(self, "ENGINE =|ENGINE"))
+            sql_tokens_advance(&self->tokens);
+        else if (!take(self, "INNODB|'INNODB'|`INNODB`|\"INNODB\""))
+            add_to_altered(self, EFFECT_CHANGE_ROWS);
+    }
+}
+
 static void parse_clause(struct parser *self, struct table_name *new_name)
 {
     if (take(self, CHANGES_ROWS)) {
@@ -153,10 +162,14 @@ static void parse_clause(struct parser *self, struct table_name *new_name)
         parse_column_change(self, false, true);
     } else if (take(self, "RENAME COLUMN")) {
         parse_column_change(self, true, false);
-    } else if (!take(self, "RENAME INDEX|RENAME KEY") && take(self, "RENAME")) {
+    } else if (take(self, "RENAME INDEX|RENAME KEY|ALTER|ORDER BY")) {
+        /* These change no row. */
+    } else if (take(self, "RENAME")) {
         take(self, "TO|AS|=");
         table_name_free(new_name);
         *new_name = take_table(self);
+    } else {
+        parse_table_options(self);
     }
     finish_item(self, 0);
 }
