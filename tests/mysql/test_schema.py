@@ -57,6 +57,19 @@ class Schemas:
                    "INSERT INTO item VALUES (1, 1.25)")
         self.follow("ALTER TABLE item MODIFY n decimal(5,0); ALTER TABLE item MODIFY n decimal(5,2)")
 
+    def test_types_that_look_alike_and_change_values(self):
+        changes = [("decimal(5,2)", "-1", "decimal(5,2) unsigned"), ("double", "-1", "double unsigned"),
+                   ("double", "1.23456", "double(8,2)"), ("tinytext", "REPEAT('a', 200)", "varchar(64)"),
+                   ("enum('😀', 'x')", "1", "enum('😁', 'x')"),
+                   ("enum('x', 'y'), g int AS (c + 0) STORED", "1", "enum('w', 'x', 'y')"),
+                   ("varchar(9) COLLATE utf8mb4_bin, g int AS (c = 'X') VIRTUAL", "'x'",
+                    "varchar(9) COLLATE utf8mb4_general_ci")]
+        self.begin("; ".join(f"CREATE TABLE t{n} (id int PRIMARY KEY, c {before}); "
+                             f"INSERT INTO t{n} (id, c) VALUES (1, {value})"
+                             for n, (before, value, _) in enumerate(changes)))
+        self.follow("SET sql_mode = ''; " + "; ".join(f"ALTER TABLE t{n} MODIFY c {after}"
+                                                      for n, (_, _, after) in enumerate(changes)))
+
     def test_tables_come_and_go(self):
         self.begin()
         self.follow("TRUNCATE item; INSERT INTO item VALUES (5, 'e'); CREATE TABLE copy LIKE item; "

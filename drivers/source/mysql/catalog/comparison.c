@@ -100,6 +100,23 @@ static bool has_same_key(const struct layout *before, const struct layout *after
     return is_same;
 }
 
+/* In information_schema a ? stands for any character above U+FFFF, so such a label can change unseen. */
+static bool has_blurred_label(const struct mysql_column *column)
+{
+    VECTOR_EACH (label, column->labels)
+        if (strchr(*label, '?') != NULL)
+            return true;
+    return false;
+}
+
+static bool has_redefined_column(const struct mysql_table *table)
+{
+    VECTOR_EACH (name, table->names)
+        if (name->is_redefined)
+            return true;
+    return false;
+}
+
 /* `before` has only its shape and its layout. */
 static bool keeps_values(const struct mysql_table *before, size_t was, const struct mysql_table *after,
                          size_t now)
@@ -107,9 +124,12 @@ static bool keeps_values(const struct mysql_table *before, size_t was, const str
     const struct mysql_column *old = &before->shape.columns.items[was];
     const struct mysql_column *new = &after->shape.columns.items[now];
     bool is_redefined = after->names.items[now].is_redefined;
+    /* An expression can depend on what leaves its operands' values alone, such as their collation. */
+    if (new->is_generated && has_redefined_column(after))
+        return false;
     return mysql_column_keeps_values(old, new) &&
            before->layout.columns.items[was].source_type == after->layout.columns.items[now].source_type &&
-           (!is_redefined || ((!old->is_nullable || new->is_nullable) &&
+           (!is_redefined || ((!old->is_nullable || new->is_nullable) && !has_blurred_label(old) &&
                               before->shape.formulas.items[was] == after->shape.formulas.items[now]));
 }
 
@@ -121,7 +141,11 @@ static void compare_column(struct mysql_catalog *catalog, const struct mysql_tab
     bool is_in_key = false;
     VECTOR_EACH (part, table->layout.key)
         is_in_key |= *part == place;
-    char *reason = text_format("has another type for the column \"%s\"", column->name);
+    char *reason = text_format("%s \"%s\"",
+                               table->shape.columns.items[place].is_generated
+                                   ? "may have other values in the generated column"
+                                   : "has another type for the column",
+                               column->name);
     /* MariaDB's log does not show these kinds, so the changes since it was added have the wrong one. */
     if (was < 0 ? table->shape.columns.items[place].kind >= KIND_JSON_TEXT && !table->owes_scan
                 : !keeps_values(before, (size_t)was, table, place))

@@ -4,9 +4,12 @@
 
 #define TABLES_SQL \
     "SELECT TABLE_NAME, TABLE_TYPE, ENGINE FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s"
-#define COLUMNS_SQL                                                               \
-    "SELECT " MYSQL_COLUMN_FACTS_SQL ", TABLE_NAME, COLUMN_KEY, PRIVILEGES, "     \
-    "CONCAT(IFNULL(GENERATION_EXPRESSION, ''), EXTRA LIKE '%%auto_increment%%') " \
+#define COLUMNS_SQL                                                                                \
+    "SELECT " MYSQL_COLUMN_FACTS_SQL ", TABLE_NAME, COLUMN_KEY, PRIVILEGES, "                      \
+    "IFNULL(GENERATION_EXPRESSION, '') <> '', "                                                    \
+    "CONCAT(IFNULL(GENERATION_EXPRESSION, ''), EXTRA LIKE '%%auto_increment%%', "                  \
+    "CASE WHEN DATA_TYPE IN ('float', 'double') THEN COLUMN_TYPE "                                 \
+    "WHEN DATA_TYPE = 'decimal' AND COLUMN_TYPE LIKE '%%unsigned%%' THEN 'unsigned' ELSE '' END) " \
     "FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s ORDER BY ORDINAL_POSITION"
 #define KEYS_SQL                                                                     \
     "SELECT TABLE_NAME, INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, SUB_PART, COLLATION " \
@@ -17,6 +20,7 @@ enum {
     COLUMN_TABLE = MYSQL_COLUMN_FACTS,
     COLUMN_KEY,
     COLUMN_PRIVILEGES,
+    COLUMN_IS_GENERATED,
     COLUMN_FORMULA
 };
 enum {
@@ -160,6 +164,8 @@ static void add_column(struct reading *self, struct live_table *table, MYSQL_ROW
         live_table_obstruct(table, "cannot be read: %s", error->text);
     else if (strstr(row[COLUMN_PRIVILEGES], "select") == NULL && table->obstacles.length == 0)
         refuse_unreadable(self, table, table->name);
+    table->shape.columns.items[table->shape.columns.count - 1].is_generated =
+        row[COLUMN_IS_GENERATED][0] == '1';
     *VECTOR_PUSH(table->shape.formulas) = bytes_hash(row[COLUMN_FORMULA], strlen(row[COLUMN_FORMULA]), 0);
     if (strcmp(row[COLUMN_KEY], "PRI") == 0)
         text_list_add(&table->key_candidates, row[0]);

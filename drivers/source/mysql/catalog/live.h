@@ -9,7 +9,8 @@
 
 struct table_shape {
     struct mysql_columns columns;
-    /* By column: a digest of what else gives it values, which is its expression or AUTO_INCREMENT. */
+    /* By column: a digest of what else decides its values: its expression, AUTO_INCREMENT, the digits of a
+     * float, and UNSIGNED for what is no integer. */
     VECTOR(uint64_t) formulas;
     VECTOR(uint32_t) key;
     char *key_index;

@@ -65,6 +65,10 @@ static bool keeps_strings(const struct mysql_column *before, const struct mysql_
 {
     if (after->kind == KIND_CHAR && (before->kind != KIND_CHAR || mysql_column_is_binary(after)))
         return mysql_column_same_type(before, after);
+    /* A TEXT is limited in bytes, and a VARCHAR in characters, of up to four bytes. */
+    if (before->kind == KIND_BLOB && after->kind != KIND_BLOB && mysql_column_is_text(after) &&
+        most_bytes(after) / 4 < most_bytes(before))
+        return false;
     if (strcmp(before->charset, after->charset) == 0)
         return most_bytes(after) >= most_bytes(before);
     if (strcmp(before->charset, "utf8mb3") != 0 || strcmp(after->charset, "utf8mb4") != 0)

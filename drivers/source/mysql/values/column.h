@@ -45,6 +45,7 @@ struct mysql_column {
     bool is_compressed;  /* MariaDB's COMPRESSED */
     bool has_old_format; /* a time as it was stored before MySQL 5.6 and MariaDB 10.1 */
     bool is_skipped;     /* set by the caller: it is in the log's rows, but in no tuple, line or layout */
+    bool is_generated;   /* set by the caller, and not stored */
     bool is_in_key;      /* set by the caller, and not stored: values that differ get texts that differ */
     char charset[MYSQL_CHARSET_NAME_SIZE]; /* empty for a kind without one */
     struct text_list labels; /* in UTF-8; information_schema has ? for a character above U+FFFF */
