@@ -15,6 +15,10 @@ add_project_arguments(
     '-Wmissing-prototypes',
     language: 'c',
 )
+# So that the tests' own programs can be linked without it.
+if get_option('b_lto')
+    add_project_arguments('-ffat-lto-objects', language: 'c')
+endif
 root = include_directories('.')
 
 # The sanitizers bring a heap of their own. Under LTO the linker sees no call to malloc, and would drop this one.

@@ -1,8 +1,10 @@
 add_languages('cpp', native: false)
+# Optimising the whole product once more for each would take most of the build's time.
+without_lto = declare_dependency(compile_args: '-fno-lto', link_args: '-fno-lto')
 # The product's headers are C, whose initialisers name only the fields that they need.
 googletest = declare_dependency(
     compile_args: ['-Wno-missing-field-initializers'],
-    dependencies: dependency('gtest', main: true),
+    dependencies: [dependency('gtest', main: true), without_lto],
 )
 # Optimising the tests themselves would only slow the build.
 test_options = ['optimization=0']

@@ -10,6 +10,6 @@ test_programs += executable(
     trial_format_table,
     'trial/trial_format.c',
     objects: tidemark.extract_all_objects(recursive: false),
-    dependencies: [control, dpdk_drivers, dependency('inih')],
+    dependencies: [control, dpdk_drivers, dependency('inih'), without_lto],
     build_by_default: false,
 )

@@ -1,1 +1,1 @@
-test_programs += executable('table_tool', 'table_tool.c', dependencies: control, build_by_default: false)
+test_programs += executable('table_tool', 'table_tool.c', dependencies: [control, without_lto], build_by_default: false)

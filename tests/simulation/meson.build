@@ -34,6 +34,6 @@ test_programs += executable(
         'sink_row.c',
         'world.c',
     ),
-    dependencies: control,
+    dependencies: [control, without_lto],
     build_by_default: false,
 )

@@ -11,6 +11,6 @@ test_programs += executable(
     'journal.c',
     trial_sink_table,
     objects: tidemark.extract_all_objects(recursive: false),
-    dependencies: [control, dpdk_drivers, dependency('inih')],
+    dependencies: [control, dpdk_drivers, dependency('inih'), without_lto],
     build_by_default: false,
 )

@@ -12,6 +12,6 @@ test_programs += executable(
     trial_sources_table,
     c_args: ['-include', meson.current_source_dir() / 'lines.h'],
     objects: tidemark.extract_all_objects(recursive: false),
-    dependencies: [control, dpdk_drivers, dependency('inih')],
+    dependencies: [control, dpdk_drivers, dependency('inih'), without_lto],
     build_by_default: false,
 )
