@@ -14,7 +14,7 @@ from perf.measure import Figures, figures_of, ratios, require, scaled, scratch_f
 from tools.throwaway_postgres import Cluster
 
 TURNS = 5
-NODE_BYTES_PER_S = 4e6
+NODE_BYTES_PER_S = 2e6
 SOURCES = 6
 WINDOW_S = 20
 

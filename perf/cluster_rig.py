@@ -24,6 +24,7 @@ from tools.ports import free_ports
 WEED = Path(os.environ.get("TIDEMARK_EXTRAS", BUILD / "extras"), "bin/weed")
 PUBLISHED = re.compile(rb"PUT /lake/[^/]+/\d[^ ]*\.ndjson")
 CHUNK = 65536
+BURST_S = 0.02  # makes up for sleeps that last too long
 
 
 @contextmanager
@@ -64,7 +65,7 @@ class Gate:
             nonlocal is_publishing
             while data := await reader.read(CHUNK):
                 is_publishing |= PUBLISHED.match(data) is not None
-                self.free_at = max(self.free_at, time.monotonic()) + len(data) / self.bytes_per_s
+                self.free_at = max(self.free_at, time.monotonic() - BURST_S) + len(data) / self.bytes_per_s
                 await asyncio.sleep(self.free_at - time.monotonic())
                 requests.write(data)
             requests.close()
