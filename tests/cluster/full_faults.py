@@ -6,10 +6,26 @@ from tests.lake.bank import rounds
 
 
 class ManyFaultsTest(faults.FaultsTest):
+    feed_defaults = {"min_checkpoint_frequency": "1s", "resolved": "1s"}
+
     def start_feeds(self, a, b):
         return [FileFeed(self, a, "spread", self.shards, "--with=nodes=3"), *super().start_feeds(a, b)]
 
-    def test_nothing_is_lost_or_doubled(self):
+    def suffer_some(self, seed):
+        """A quarter of them. A bucket with ever more files would slow its server down."""
+        self.chance.seed(seed)
         kinds = [self.kill, self.freeze, self.cut_off_from_etcd, self.cut_off_from_store,
                  self.cut_off_from_relays, self.lose_quorum, self.kill, self.freeze, self.restart_at_once]
-        self.suffer([kinds[number % len(kinds)] for number in range(rounds(100))])
+        self.suffer([kinds[(seed * 25 + number) % len(kinds)] for number in range(rounds(25))])
+
+    def test_first_quarter(self):
+        self.suffer_some(0)
+
+    def test_second_quarter(self):
+        self.suffer_some(1)
+
+    def test_third_quarter(self):
+        self.suffer_some(2)
+
+    def test_fourth_quarter(self):
+        self.suffer_some(3)

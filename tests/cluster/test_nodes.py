@@ -7,7 +7,7 @@ import time
 import urllib.request
 
 from tests.cluster.banks import FileFeed, Shard, audit, urls_of
-from tests.cluster.site import ETCD, SiteTest
+from tests.cluster.site import ETCD, STORE, SiteTest
 from tests.dashboards.prometheus import DASHBOARDS
 from tests.harness.program import ROOT, wait_until
 from tests.harness.sink import resolved_times
@@ -188,6 +188,26 @@ class NodesTest(SiteTest):
         self.etcd.start()
         feed.await_progress()
         wait_until(lambda: not concerns(a), "all is well again")
+        shard.close()
+        feed.check()
+
+    def test_a_feed_goes_on_if_etcd_is_lost_while_it_is_handed_over(self):
+        shard = Shard(self, "eu")
+        a, b = self.start_nodes("ab")
+        a.join("eu", urls_of([shard]))
+        feed = FileFeed(self, a, "shop", [shard])
+        feed.await_progress()
+        old = self.owner(a, "shop")
+        new = b if old is a else a
+        # Without its store the feed takes a while to stop.
+        with old.cut_off(STORE):
+            new.call("node.drain", name=old.name)
+            wait_until(lambda: b"next" in self.stored("owners/")[0] or
+                       self.places(new)["shop"] == new.name, "the move is ordered")
+            self.etcd.members[0].process.kill()
+        feed.await_progress()
+        self.etcd.start()
+        self.await_move(new, "shop", old)
         shard.close()
         feed.check()
 

@@ -140,6 +140,25 @@ static void adopt(struct custody *self, const struct roster_feed *feed)
     job_store_or_warn(job);
 }
 
+void custody_resume_leaving(struct custody *self)
+{
+    struct registry *registry = self->registry;
+    VECTOR_EACH (entry, registry->jobs) {
+        const struct job *left = *entry;
+        if (registry->is_stopping || left->is_held || !is_at_rest(left) ||
+            json_object_del(self->leaving, left->record.spec.name) != 0)
+            continue;
+        char *text = job_record_text(&left->record);
+        struct job_record record;
+        INVARIANT(job_record_parse(&record, slice_of(text, strlen(text)), "", &(struct error){0}));
+        free(text);
+        struct job *job = job_create(&registry->settings, record, NULL);
+        job_confirm(job, record.term, left->shared_serial);
+        registry_add(registry, job);
+        log_info("feed %s goes on here, as it cannot be handed over without etcd", record.spec.name);
+    }
+}
+
 static bool is_same_feed(const struct job_record *one, const struct job_record *other)
 {
     bool is_same = strcmp(one->spec.sink_uri, other->spec.sink_uri) == 0;

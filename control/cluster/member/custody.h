@@ -4,6 +4,7 @@
  *   NEW ────────► HERE       etcd lacks a job that is here, and is given it
  *   HERE ───────► LEAVING    the placer names a next node; the feed stops
  *   LEAVING ────► ELSEWHERE  etcd has the last record, and this node names the next under a higher term
+ *   LEAVING ────► HERE       the move is called off, or etcd is away
  *   any ────────► ELSEWHERE  the roster names another; the feed stops, and the job is dropped
  *
  * Invariants:
@@ -34,6 +35,8 @@ void custody_free(struct custody *self);
 void custody_start(struct custody *self);
 /* Loads, confirms, stops and drops jobs. False if an import has met a feed of the same name. */
 bool custody_follow(struct custody *self, bool holds_lease, int64_t now_ns, struct error *error);
+/* While etcd is away. If the next node has got such a job after all, the sink's fence holds this one. */
+void custody_resume_leaving(struct custody *self);
 /* Adds writes. Only while the node holds its lease. */
 void custody_plan(const struct custody *self, struct etcd_transaction *transaction);
 

@@ -137,6 +137,8 @@ static void follow_roster(struct member *self, int64_t now_ns)
         (self->is_current && !lease_follow(&self->lease, roster, now_ns, &self->error)) ||
         !custody_follow(&self->custody, member_is_ready(self), now_ns, &self->error))
         return;
+    if (!self->is_current && member_trouble(self, now_ns) != NULL)
+        custody_resume_leaving(&self->custody);
     misfits_follow(&self->reporter.misfits, roster, self->settings.registry, now_ns);
     if (roster->have_keys_changed && self->settings.keys != NULL && self->lease.was_held) {
         key_pool_take(roster, self->settings.keys, self->settings.holders);
