@@ -549,6 +549,9 @@ static void go_back_to_checkpoint(struct feed *self)
     if (reload(self)) {
         if (self->loss.reason != NULL)
             store_loss(self);
+        /* A rescan would go on without a catalog that the sink still has. */
+        VECTOR_EACH (entry, self->ledger.catalogs)
+            self->restarting &= !may_reopen || entry->loss == NULL;
     } else if (may_reopen) {
         self->error.kind = ERROR_NONE;
         self->restarting = false;

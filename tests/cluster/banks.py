@@ -41,7 +41,11 @@ def audit(test, folder, shards):
     for row in sink.of("account"):
         account = row.fields["after"]
         key = row.source, account["id"]
-        test.assertEqual(account["version"], versions.get(key, account["version"] - 1) + 1, row)
+        # A first scan that has moved goes on at a new snapshot, and gives some rows again as they are.
+        is_scanned_again = (row.time < sink.resolved[0] and row.time[1] == 2 and
+                            account["version"] == versions.get(key))
+        if not is_scanned_again:
+            test.assertEqual(account["version"], versions.get(key, account["version"] - 1) + 1, row)
         versions[key] = account["version"]
     for _, tables in sink.states():
         for shard in shards:
