@@ -48,6 +48,10 @@ static bool is_new_part(const struct job *job)
  * so that a leader which has been replaced brings none back. */
 static bool is_stale(const struct custody *self, const struct roster_feed *feed, const struct job *job)
 {
+    /* Another process with this node's name may have made the one that etcd has. */
+    if (feed != NULL && job->record.term == 0 && !self->held_lease && !self->is_importing &&
+        record_can_move(&job->record))
+        return true;
     if (feed == NULL && is_new_part(job))
         return !is_own(self, roster_feed(self->roster, job->record.spec.part_of));
     if (must_put_back(self, feed, job))
