@@ -163,11 +163,12 @@ int64_t fleet_claim_due(const struct fleet *self, unsigned index)
 /* A claim's age is as old as its way was long, so starts that are closer than that may be judged either way.
  */
 static void check_verdict(const struct relay_process *claimant, const struct relay_process *before,
-                          bool has_won)
+                          bool has_won, int64_t offset_ns)
 {
     if (before == NULL || before == claimant)
         return;
-    int64_t lead_ns = claimant->started_ns - before->started_ns;
+    /* While the control thread blocks, only its own clock goes on. */
+    int64_t lead_ns = claimant->started_ns + offset_ns - (before->started_ns + before->judged_offset_ns);
     REQUIRE(!has_won || (!claimant->has_lost && lead_ns >= -CLAIM_DELAY_MAX_NS),
             "a relay takes a source from a living one that is newer, or that has beaten it before");
     REQUIRE(has_won || claimant->has_lost || lead_ns <= CLAIM_DELAY_MAX_NS, "a newer relay is turned away");
@@ -196,7 +197,9 @@ static struct holder *judge(struct fleet *self, struct relay_process *process, i
     struct holder *holder = holders_judge(&self->holders, &claim, &fleet_key, &(struct endpoint){0}, now_ns);
     bool has_won = holder->instance == process->instance;
     NARRATE("shard %u: a relay's claim is %s", shard, has_won ? "accepted" : "refused");
-    check_verdict(process, before, has_won);
+    check_verdict(process, before, has_won, now_ns - world.now_ns);
+    if (has_won && before != process)
+        process->judged_offset_ns = now_ns - world.now_ns;
     if (!has_won || (before != NULL && before != process))
         note_defeat(self, has_won ? before : process);
     return has_won ? holder : NULL;

@@ -15,6 +15,7 @@ struct relay_process {
     int64_t started_ns;
     int64_t claim_ns;         /* while it has no spare; if it does not run, it starts then */
     struct connection *spare; /* accepted, and not yet taken */
+    int64_t judged_offset_ns; /* of the appliance's clock, when it won its source */
     bool has_lost;            /* to a relay that the appliance still knows */
 };
 
