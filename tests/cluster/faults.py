@@ -6,14 +6,14 @@ import time
 from collections import Counter
 
 from tests.cluster.banks import FileFeed, Shard, TableFeed, urls_of
-from tests.cluster.site import ETCD, RELAYS, STORE, SiteTest
+from tests.cluster.site import ETCD, LEISURELY, RELAYS, STORE, SiteTest
 from tests.harness.program import wait_until
 
 
 class FaultsTest(SiteTest):
     etcd_members = 3
     lease = None
-    feed_defaults = {"min_checkpoint_frequency": "500ms", "resolved": "500ms"}
+    feed_defaults = LEISURELY
 
     def setUp(self):
         super().setUp()

@@ -6,8 +6,6 @@ from tests.lake.bank import rounds
 
 
 class ManyFaultsTest(faults.FaultsTest):
-    feed_defaults = {"min_checkpoint_frequency": "1s", "resolved": "1s"}
-
     def start_feeds(self, a, b):
         return [FileFeed(self, a, "spread", self.shards, "--with=nodes=3"), *super().start_feeds(a, b)]
 

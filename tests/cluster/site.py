@@ -25,6 +25,8 @@ RELAYS, ETCD, STORE = "192.0.2.1", "192.0.2.2", "192.0.2.3"
 NOBODY = "02:00:00:00:00:00"
 MARK = "TIDEMARK_IN_SITE"
 BRISK = {"min_checkpoint_frequency": "300ms", "resolved": "300ms"}
+# For several feeds to S3. On a busy machine its server would fall ever further behind brisk ones.
+LEISURELY = {"min_checkpoint_frequency": "1s", "resolved": "1s"}
 numbers = itertools.count(1)
 
 

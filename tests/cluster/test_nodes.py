@@ -7,7 +7,7 @@ import time
 import urllib.request
 
 from tests.cluster.banks import FileFeed, Shard, audit, urls_of
-from tests.cluster.site import ETCD, STORE, SiteTest
+from tests.cluster.site import ETCD, LEISURELY, STORE, SiteTest
 from tests.dashboards.prometheus import DASHBOARDS
 from tests.harness.program import ROOT, wait_until
 from tests.harness.sink import resolved_times
@@ -24,6 +24,8 @@ def concerns(node):
 
 
 class NodesTest(SiteTest):
+    feed_defaults = LEISURELY
+
     def stored(self, folder):
         pairs = self.etcd.read(**span(f"/tidemark/cluster/{folder}")).get("kvs", ())
         return [base64.b64decode(pair["value"]) for pair in pairs]

@@ -35,7 +35,7 @@ WRONG_SOURCES = {
     "gen://?rows=1&skew=nan": "skew",
     "gen://?rows=1&speed=2": "speed",
     "=gen://?rows=1": "name",
-    "mysql://127.0.0.1/shop": "postgres://",
+    "oracle://127.0.0.1/shop": "postgres://",
 }
 
 

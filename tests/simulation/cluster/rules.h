@@ -40,6 +40,6 @@ struct intent intent_of(const struct job_record *record);
 void rules_acknowledge(struct site *site);
 void rules_on_restore(struct site *site);
 void rules_check_changes(struct site *site, const struct etcd_pairs *changes, const char *sender);
-void rules_check_head(void *site, struct slice file);
+void rules_check_head(void *context, struct slice file);
 /* After a turn of its control core. */
 void rules_check_host(const struct site *site, const struct host *host);

@@ -69,10 +69,10 @@ void operator_look(struct site *site);
 void operator_await_answer(struct site *site, struct host *host);
 void operator_on_host_gone(struct site *site, const struct host *host);
 /* A job's callback. */
-void operator_judge_run(void *host, const struct feed *feed);
+void operator_judge_run(void *observer, const struct feed *feed);
 
 /* In faults.c. */
 void site_inject_fault(struct site *site);
 /* For the object store, before each request. */
-void site_interleave(void *site);
+void site_interleave(void *context);
 void site_end_faults(struct site *site);
