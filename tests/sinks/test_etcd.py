@@ -285,7 +285,7 @@ class OptionTest(OneMemberTest):
         self.assertIn("leave out --with diff", self.catch_up("--with", "diff", status=1).log)
         self.assertIn("cannot be excluded", self.catch_up("--exclude", "kv", status=1).log)
         self.assertIn("--table does not apply", self.catch_up("--table", "orders").log)
-        self.assertIn("only a PostgreSQL source",
+        self.assertIn("only a PostgreSQL or MySQL source",
                       self.tidemark("verify", "--sink", self.sink, "--source", self.etcd.url(), status=2).log)
 
     def test_drop_and_return(self):

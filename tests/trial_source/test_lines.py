@@ -61,6 +61,6 @@ class LinesTest(ProgramTest):
                          r"(?s)gen:// or lines://; once.*shout=on\|off  \(default off\)")
         self.assertIn("gen:// or lines://, as in", self.catch_up("--source", "x=what://", status=2).log)
         self.assertIn('shout cannot be "loud"', self.catch_up("--with", "shout=loud", status=2).log)
-        self.assertIn("only a PostgreSQL source", self.tidemark("verify", *self.flags, status=2).log)
+        self.assertIn("only a PostgreSQL or MySQL source", self.tidemark("verify", *self.flags, status=2).log)
         doctor = self.start("doctor", "--source", f"lines://{self.folder}/absent").wait(1)
         self.assertIn("cannot read the lines", doctor.output)
