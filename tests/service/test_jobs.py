@@ -276,7 +276,7 @@ class LifeCycleTest(JobTest):
         path = self.appliance.state / "feeds/shop.json"
         stored = path.read_text()
         for text, finding in ((stored[:-20], "is damaged"),
-                              (stored.replace('"version":1', '"version":3'), "has format 3")):
+                              (stored.replace('"version":1', '"version":4'), "has format 4")):
             path.write_text(text)
             self.assertIn(f"{path} {finding}",
                           self.tidemark("serve", "--config", self.appliance.config, status=1).log)
