@@ -105,13 +105,23 @@ class Node(Appliance):
 
     @contextlib.contextmanager
     def cut_off(self, *addresses):
-        """What it sends there is dropped in silence."""
+        """What it sends there is dropped in silence. It still hears from there, until TCP wants an ack."""
         shell(";".join(f"ip neigh replace {each} lladdr {NOBODY} dev wire nud permanent"
                        for each in addresses), self.inside)
         try:
             yield
         finally:
             shell(";".join(f"ip neigh del {each} dev wire" for each in addresses), self.inside)
+
+    @contextlib.contextmanager
+    def deaf_to(self, address):
+        """The rule has to come before the one that delivers to the node's own address."""
+        rule = f"pref 0 from {address} ipproto tcp blackhole"
+        shell(f"ip rule add pref 1 table local; ip rule del pref 0 table local; ip rule add {rule}", self.inside)
+        try:
+            yield
+        finally:
+            shell(f"ip rule del {rule}; ip rule add pref 0 table local; ip rule del pref 1", self.inside)
 
 
 class SiteTest(DatabaseTest):

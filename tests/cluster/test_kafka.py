@@ -171,7 +171,7 @@ class MoveTest(KafkaSiteTest):
         late = self.kafka.hold_next(fence.INIT_PRODUCER_ID, b"tidemark-")
         old.command("feed", "resume", "shop")
         wait_until(late.has_caught.is_set, "it is about to fence")
-        with old.cut_off(ETCD):
+        with old.cut_off(ETCD), old.deaf_to(ETCD):
             new = self.end_lease(old)
             self.change()
             self.catch_up(new)
@@ -185,6 +185,7 @@ class MoveTest(KafkaSiteTest):
             self.change()
             self.catch_up(new)
             self.assertEqual(self.kafka.inits, inits)
+            self.assertNotIn(f"is on node {new.name} now", old.process.log)
         old.wait_until(lambda: f"is on node {new.name} now" in old.process.log, "it has let go")
         self.check_tables(new)
 
