@@ -1,22 +1,12 @@
 #include "control/feed/feed.h"
 
-#include "control/commit/adoption.h"
+#include "control/feed/ending.h"
+#include "control/feed/recovery.h"
 #include "drivers/system/log.h"
 
 #define DRAIN_PATIENCE_NS (500 * MILLISECOND)
 #define CLOSE_PATIENCE_NS (3 * SECOND)
 #define DROP_PATIENCE_NS (60 * SECOND)
-#define REMOVALS_MAX 5
-
-static bool load(struct feed *self, struct state_store *store, struct error *error)
-{
-    if (!ledger_open(&self->ledger, store, error))
-        return false;
-    /* A sink that is known to be behind is not asked whether it is a backup. */
-    struct checkpoint *checkpoint = &self->ledger.checkpoint;
-    checkpoint->behind_wall = GREATER(checkpoint->behind_wall, self->loss.behind_wall);
-    return adopt_feed(&self->ledger, self->context.options, &self->source_names, error);
-}
 
 struct feed *feed_open(struct state_store *store, const struct feed_options *options,
                        const struct text_list *source_names, struct cores *cores, struct error *error)
@@ -25,7 +15,7 @@ struct feed *feed_open(struct state_store *store, const struct feed_options *opt
     self->context = (struct task_context){
         .ledger = &self->ledger, .options = options, .cores = cores, .label = text_copy("")};
     self->source_names = text_list_copy(source_names);
-    if (!load(self, store, error)) {
+    if (!feed_load(self, store, error)) {
         feed_destroy(self);
         return NULL;
     }
@@ -198,38 +188,6 @@ void feed_stop_awaiting(struct feed *self, int64_t now_ns)
     begin_closing(self, now_ns);
 }
 
-static void note_failure(struct feed *self, const char *text)
-{
-    if (self->error.kind == ERROR_NONE)
-        error_set(&self->error, ERROR_FATAL, "%s", text);
-    self->restarting = false;
-}
-
-/* The log still has the rows of a file that is gone, so the feed starts again from its checkpoint. */
-static void note_removal(struct feed *self, const char *text)
-{
-    self->completed = false;
-    if (++self->removals >= REMOVALS_MAX && self->error.kind == ERROR_NONE)
-        error_set(&self->error, ERROR_FATAL,
-                  "%s, as were others before it; keep clean-up jobs out of %s, and start the feed again",
-                  text, self->ledger.store->location);
-    self->restarting = !self->stop_asked && self->error.kind == ERROR_NONE;
-    if (self->error.kind == ERROR_NONE)
-        log_warning("%s%s; the feed goes back to its checkpoint", self->context.label, text);
-}
-
-/* A gap is stored once the feed has closed. */
-static void note_store_error(struct feed *self, const struct error *error)
-{
-    (error->kind == ERROR_TRANSIENT ? note_removal : note_failure)(self, error->text);
-    if (error->kind != ERROR_SINK_BEHIND || self->loss.reason != NULL)
-        return;
-    const struct checkpoint *checkpoint = &self->ledger.checkpoint;
-    int64_t newest_wall = frontier_greatest_in(checkpoint->spans, span_of(0, UINT64_MAX)).wall;
-    self->loss = (struct loss){.reason = text_copy(error->text),
-                               .behind_wall = GREATER(newest_wall, checkpoint->resolved)};
-}
-
 const struct source_task *feed_slowest_task(const struct feed *self)
 {
     const struct source_task *slowest = self->tasks.items;
@@ -285,7 +243,7 @@ static void refuse_report(struct feed *self, const struct report *report, int64_
     self->refused_reports++;
     self->restarting = self->phase == FEED_RUNNING;
     if (!self->restarting)
-        note_failure(self, "the last commit was refused; start the feed again");
+        feed_note_failure(self, "the last commit was refused; start the feed again");
     begin_closing(self, now_ns);
 }
 
@@ -297,7 +255,7 @@ void feed_take_report(struct feed *self, struct report *report, int64_t now_ns)
         return;
     } else if (report->kind == REPORT_FEED_FAILED) {
         self->core_has_failed = self->error.kind == ERROR_NONE;
-        note_failure(self, report->text);
+        feed_note_failure(self, report->text);
         begin_closing(self, now_ns);
     } else if (report->kind == REPORT_STREAM_FAILED) {
         struct source_task *task = task_of_session(self, report->session);
@@ -306,13 +264,6 @@ void feed_take_report(struct feed *self, struct report *report, int64_t now_ns)
     } else if (!(report->kind == REPORT_CUT ? apply_cut : apply_chunk)(self, report)) {
         refuse_report(self, report, now_ns);
     }
-}
-
-static void raise_quiet_sources(struct feed *self)
-{
-    int64_t greatest = frontier_greatest_in(self->ledger.checkpoint.spans, span_of(0, UINT64_MAX)).wall;
-    VECTOR_EACH (task, self->tasks)
-        task_follow(task, GREATER(greatest, self->peers.greatest_wall));
 }
 
 static bool all_tasks_are(const struct feed *self, enum task_state state)
@@ -339,7 +290,7 @@ static void begin_commit_if_due(struct feed *self, int64_t now_ns)
                       (!ledger->urgent && now_ns < self->cadence.next_commit_ns)))
         return;
     self->final_commit_begun = is_final;
-    raise_quiet_sources(self);
+    feed_raise_quiet_sources(self);
     int64_t interval_ns =
         cadence_begin_commit(&self->cadence, checkpoint_resolvable(&ledger->checkpoint), now_ns);
     ledger_begin_commit(ledger, is_final ? 0 : interval_ns);
@@ -357,7 +308,7 @@ static unsigned drive_commits(struct feed *self, int64_t now_ns)
     struct error error;
     enum commit_status status = ledger->committing ? ledger_poll(ledger, &error) : COMMIT_RUNNING;
     if (status == COMMIT_FAILED)
-        note_store_error(self, &error);
+        feed_note_store_error(self, &error);
     if (status == COMMIT_DONE) {
         self->cadence.commit_duration_ns = now_ns - self->cadence.commit_began_ns;
         if (ledger->commit.files.count > 0)
@@ -371,191 +322,24 @@ static unsigned drive_commits(struct feed *self, int64_t now_ns)
     return status != COMMIT_RUNNING;
 }
 
-/* "Now" is the greatest stamp of one marker sent through each source. Slower clocks are raised to it. */
-static bool has_reached_now(struct feed *self)
-{
-    if (self->until_wall == 0) {
-        int64_t greatest = 0;
-        VECTOR_EACH (task, self->tasks) {
-            if (task->probed_wall == 0 && !task_is_set_aside(task))
-                return false;
-            greatest = GREATER(greatest, task->probed_wall);
-        }
-        self->until_wall = LESSER(greatest, self->context.options->source.end_time);
-        raise_quiet_sources(self);
-    }
-    /* No RESOLVED can fall inside a hole, whose end may be far ahead of these sources' clocks. */
-    const struct checkpoint *checkpoint = &self->ledger.checkpoint;
-    VECTOR_EACH (hole, checkpoint->holes)
-        if (hole->start < self->until_wall && self->until_wall < hole->end)
-            self->until_wall = LESSER(hole->end, self->context.options->source.end_time);
-    VECTOR_EACH (task, self->tasks)
-        task_raise(task, self->until_wall);
-    return checkpoint_resolvable(checkpoint) >= self->until_wall || self->until_wall <= checkpoint->start;
-}
-
-static bool has_finished(const struct feed *self)
-{
-    VECTOR_EACH (task, self->tasks)
-        if (task->state != TASK_FINISHED && !(task_is_set_aside(task) && task_rests_at_gap(task)))
-            return false;
-    return self->ledger.checkpoint.node == 0;
-}
-
-/* A gap stops the feed if no other source would go on, or once it alone keeps the feed from its end. */
-static void judge_gaps(struct feed *self)
-{
-    bool until_now = self->context.options->until_now;
-    const struct source_task *first = NULL;
-    const struct source_task *holding = NULL; /* RESOLVED */
-    bool is_part = self->ledger.checkpoint.node != 0;
-    bool has_others = is_part && !self->peers.are_set_aside;
-    bool have_others_ended = !is_part || self->peers.have_ended;
-    VECTOR_EACH (task, self->tasks) {
-        if (!task_is_set_aside(task)) {
-            has_others = true;
-            have_others_ended &= task->state == TASK_FINISHED || (until_now && task->probed_wall != 0);
-        } else if (task_is_fenced(task) && !task_rests_at_gap(task) && holding == NULL) {
-            holding = task;
-        }
-        if (task_is_set_aside(task) && first == NULL)
-            first = task;
-    }
-    if (first != NULL && (!has_others || self->ledger.checkpoint.is_export))
-        note_failure(self, first->error.text);
-    else if (holding != NULL && have_others_ended && self->phase == FEED_RUNNING)
-        note_failure(self, holding->error.text);
-}
-
 static unsigned keep_running(struct feed *self, int64_t now_ns)
 {
     struct state_store *store = self->ledger.store;
     struct error error;
     if (!self->ledger.committing && cadence_takes_upkeep(&self->cadence, self->tasks.count, now_ns) &&
         !store->keep_whole(store, &error)) {
-        note_store_error(self, &error);
+        feed_note_store_error(self, &error);
         begin_closing(self, now_ns);
         return 1;
     }
     /* Not during a commit, so that files are never sealed faster than they can be published. */
     if (!self->ledger.committing && cadence_takes_cut(&self->cadence, self->context.cores->count, now_ns))
         command_cores(self, (struct command){.kind = COMMAND_CUT});
-    self->completed = has_finished(self) || (self->context.options->until_now &&
-                                             !self->ledger.checkpoint.is_export && has_reached_now(self));
+    self->completed = feed_has_reached_end(self);
     if (!self->completed && self->error.kind == ERROR_NONE)
         return 0;
     begin_draining(self);
     return 1;
-}
-
-/* Forgets all that is not committed. */
-static bool reload(struct feed *self)
-{
-    struct ledger old = self->ledger;
-    if (!load(self, old.store, &self->error)) {
-        /* The feed has stopped, and is still shown: its tasks need their sources. */
-        ledger_close(&self->ledger);
-        self->ledger = old;
-        return false;
-    }
-    /* The commit that began a rescan may be the one that was lost, and recovery may have used its number. */
-    VECTOR_EACH (task, self->tasks) {
-        task->rescan_owed |= task->rescan_commit > old.durable_commit;
-        if (!table_rescan_has_begun(&task->table_rescan, &old))
-            task->table_rescan.commit = 0;
-    }
-    ledger_carry_on(&self->ledger, &old);
-    ledger_close(&old);
-    VECTOR_EACH (task, self->tasks)
-        task_rewind(task);
-    return true;
-}
-
-/* A rescan that is under way covers the loss, also in sources that have begun theirs. */
-static void store_loss(struct feed *self)
-{
-    bool is_rescanning = false;
-    VECTOR_EACH (task, self->tasks)
-        is_rescanning |= task->rescan_owed;
-    VECTOR_EACH (task, self->tasks)
-        task->rescan_owed |= is_rescanning && task->rescan_commit != 0;
-    struct checkpoint *checkpoint = &self->ledger.checkpoint;
-    checkpoint_note_loss(checkpoint, self->loss.reason);
-    checkpoint->behind_wall = GREATER(checkpoint->behind_wall, self->loss.behind_wall);
-    if (ledger_commit_now(&self->ledger, &self->error) && !self->restarting)
-        note_failure(self, self->loss.reason);
-    free(self->loss.reason);
-    self->loss = (struct loss){0};
-}
-
-void feed_note_sink_behind(struct feed *self, int64_t newest_wall, const char *text)
-{
-    self->loss.behind_wall = GREATER(self->loss.behind_wall, newest_wall);
-    feed_note_gap(self, text);
-}
-
-void feed_note_gap(struct feed *self, const char *text)
-{
-    if (self->loss.reason == NULL)
-        self->loss.reason = text_copy(text);
-    if (self->phase == FEED_OPENED || self->phase == FEED_STOPPED) {
-        /* One that has yet to start finds the gap then, unless it rescans. */
-        self->restarting = self->phase == FEED_OPENED;
-        if (reload(self))
-            store_loss(self);
-        self->restarting = false;
-    } else if (self->phase == FEED_RUNNING) {
-        self->restarting = true;
-    }
-}
-
-/* As checkpoint_note_loss leaves it. */
-bool feed_has_stored_loss(const struct feed *self, int64_t newest_wall)
-{
-    VECTOR_EACH (task, self->tasks) {
-        const struct source_checkpoint *source = task_checkpoint(task);
-        if (source->begun && (source->gap == NULL || !source->scanning || source->hole_start != 0))
-            return false;
-    }
-    return self->loss.reason == NULL && self->ledger.checkpoint.behind_wall >= newest_wall;
-}
-
-bool feed_is_about_to_rescan(const struct feed *self)
-{
-    VECTOR_EACH (task, self->tasks)
-        if (!task->rescan_owed && !task_heals_gaps(task) && task_checkpoint(task)->begun)
-            return false;
-    return self->phase <= FEED_RUNNING && self->error.kind == ERROR_NONE;
-}
-
-/* A core that fails cannot know that its folder, or the whole sink, was taken away. */
-static void check_store(struct feed *self)
-{
-    struct state_store *store = self->ledger.store;
-    struct error error;
-    bool is_whole = store->keep_whole(store, &error);
-    if (!is_whole && self->core_has_failed)
-        self->error.kind = ERROR_NONE;
-    if (!is_whole && (error.kind != ERROR_TRANSIENT || self->core_has_failed))
-        note_store_error(self, &error);
-    self->core_has_failed = false;
-}
-
-/* A folder that is only a cache may be filled again, so the feed just stops, and is opened anew. */
-static void go_back_to_checkpoint(struct feed *self)
-{
-    bool may_reopen =
-        self->context.options->is_kept_in_sink && self->loss.reason == NULL && self->error.kind == ERROR_NONE;
-    if (reload(self)) {
-        if (self->loss.reason != NULL)
-            store_loss(self);
-        /* A rescan would go on without a catalog that the sink still has. */
-        VECTOR_EACH (entry, self->ledger.catalogs)
-            self->restarting &= !may_reopen || entry->loss == NULL;
-    } else if (may_reopen) {
-        self->error.kind = ERROR_NONE;
-        self->restarting = false;
-    }
 }
 
 static unsigned finish_closing(struct feed *self, int64_t now_ns)
@@ -564,12 +348,10 @@ static unsigned finish_closing(struct feed *self, int64_t now_ns)
     if (self->cores_open > 0 || self->ledger.committing || (!relays_closed && now_ns < self->deadline_ns))
         return 0;
     if (!relays_closed && self->completed && self->ledger.checkpoint.is_export)
-        note_failure(self, "the export is whole, but a source was not released; run `tidemark drop`");
+        feed_note_failure(self, "the export is whole, but a source was not released; run `tidemark drop`");
     self->phase = FEED_STOPPED;
-    check_store(self);
-    if (self->restarting || self->loss.reason != NULL)
-        go_back_to_checkpoint(self);
-    if (self->restarting && self->error.kind == ERROR_NONE)
+    feed_recover(self);
+    if (self->restarting)
         feed_start(self, now_ns);
     self->restarting = false;
     return 1;
@@ -599,13 +381,13 @@ unsigned feed_poll(struct feed *self, int64_t now_ns)
         if (task->traffic.has_new_hash_key)
             compare_hash_keys(self, task);
         if (task->error.kind == ERROR_FATAL)
-            note_failure(self, task->error.text);
+            feed_note_failure(self, task->error.text);
         if (task->error.kind == ERROR_SINK_BEHIND) {
             task->error.kind = ERROR_NONE;
             feed_note_sink_behind(self, 1, task->error.text);
         }
     }
-    judge_gaps(self);
+    feed_judge_gaps(self);
     if (self->loss.reason != NULL)
         begin_closing(self, now_ns);
     if (self->phase == FEED_RUNNING)

@@ -1,12 +1,16 @@
 control_sources += files(
     'cadence.c',
+    'ending.c',
     'feed.c',
+    'old_relay.c',
     'peers.c',
     'progress.c',
+    'recovery.c',
     'retries.c',
     'routing.c',
     'silence.c',
     'table_rescan.c',
     'task.c',
+    'task_failure.c',
     'traffic.c',
 )

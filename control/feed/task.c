@@ -1,8 +1,7 @@
 #include "control/feed/task.h"
 
-#include "dataplane/format/format.h"
+#include "control/feed/old_relay.h"
 #include "drivers/system/log.h"
-#include "frontier/base/units.h"
 
 #define MARK_INTERVAL_MAX_NS (20 * MILLISECOND)
 #define SAVED_SLICE_MAX_NS (5 * SECOND)
@@ -10,21 +9,6 @@
 static struct admission *admission(const struct source_task *self)
 {
     return &self->context->cores->admission;
-}
-
-static const struct catalog *catalog_of(const struct source_task *self)
-{
-    return ledger_catalog(self->context->ledger, self->id);
-}
-
-static const struct format *feed_format(const struct source_task *self)
-{
-    return format_of(&self->context->ledger->checkpoint.format);
-}
-
-bool task_heals_gaps(const struct source_task *self)
-{
-    return self->context->options->on_gap == ON_GAP_RESCAN && feed_format(self)->rescan_refusal == NULL;
 }
 
 void task_init(struct source_task *self, const struct task_context *context, uint32_t id)
@@ -71,16 +55,6 @@ bool task_is_at_rest(const struct source_task *self)
     return self->state == TASK_FINISHED || self->session.barrier_state >= BARRIER_COMMITTING;
 }
 
-bool task_rests_at_gap(const struct source_task *self)
-{
-    const struct source_checkpoint *source = task_checkpoint(self);
-    if (source->gap == NULL || source->scanning || !task_is_fenced(self))
-        return false;
-    struct timestamp newest =
-        frontier_greatest_in(self->context->ledger->checkpoint.spans, source_span(self->id));
-    return newest.logical == 0 && timestamp_equal(newest, task_high_water(self));
-}
-
 bool task_is_fenced(const struct source_task *self)
 {
     return self->state == TASK_WAITING || (self->state == TASK_FENCING && self->session.awaited_commit != 0);
@@ -96,7 +70,7 @@ struct source_start task_source_start(const struct source_task *self)
         .settings = self->context->options->source,
         .position = source->mark.position,
         .token = source->mark.token,
-        .catalog = catalog_of(self)->driver,
+        .catalog = task_catalog(self)->driver,
         .chunks = source->chunks,
         .witness = source->witness,
         .has_gap = source->gap != NULL,
@@ -104,7 +78,7 @@ struct source_start task_source_start(const struct source_task *self)
         .owes_scan = source->begun && source->scanning,
         .failures = self->retries.failures,
         .sink = self->context->options->sink_label,
-        .set_aside_digest = aside_tables_digest(&catalog_of(self)->set_aside),
+        .set_aside_digest = aside_tables_digest(&task_catalog(self)->set_aside),
     };
     start.settings.rescan = self->rescan_owed;
     /* Each slice of a scan then waits for a save of its own. */
@@ -155,13 +129,13 @@ static void start_session(struct source_task *self, int64_t now_ns)
         retries_note_progress(&self->retries);
     }
     /* An older relay gives no witnesses, and the last would hold its log for ever. */
-    if (self->link->version < 2)
+    if (task_has_old_relay(self))
         source->witness = (struct witness){0};
     self->state = TASK_RUNNING;
     self->session = (struct task_session){.number = ++context->cores->last_session,
                                           .started_ns = now_ns,
                                           .released_position = checkpoint_release_position(source)};
-    routing_update(&self->routing, &catalog_of(self)->tables);
+    routing_update(&self->routing, &task_catalog(self)->tables);
     self->routing.taken_ns = 0;
     progress_open_streams(&self->progress, context->cores->count);
     command_cores(self, COMMAND_OPEN_STREAM);
@@ -208,7 +182,7 @@ void task_follow(struct source_task *self, int64_t wall)
 
 void task_move(struct source_task *self, const struct placement *moves, int64_t now_ns)
 {
-    if (!routing_plan(&self->routing, moves, &catalog_of(self)->tables) || self->state != TASK_RUNNING ||
+    if (!routing_plan(&self->routing, moves, &task_catalog(self)->tables) || self->state != TASK_RUNNING ||
         self->routing.asked_ns != 0)
         return;
     self->routing.asked_ns = GREATER(now_ns, 1);
@@ -221,74 +195,14 @@ static void go_quiet(struct source_task *self)
     traffic_go_quiet(&self->traffic);
 }
 
-static bool has_session(const struct source_task *self)
-{
-    return self->state == TASK_RUNNING || self->state == TASK_FINISHED;
-}
-
 void task_fence(struct source_task *self)
 {
     go_quiet(self);
-    if (!has_session(self))
+    if (!task_has_session(self))
         return;
     self->state = TASK_FENCING;
     forget_barrier(self);
     command_cores(self, COMMAND_CLOSE_STREAM);
-}
-
-static void set_error(struct source_task *self, enum error_kind kind, const char *text)
-{
-    struct buffer lines = {0};
-    for (const char *line = text; *line != '\0'; line += *line == '\n') {
-        size_t length = strcspn(line, "\n");
-        buffer_printf(&lines, "%s%s%.*s", line == text ? "" : "\n", self->label, (int)length, line);
-        line += length;
-    }
-    error_set(&self->error, kind, "%s", buffer_text(&lines));
-    buffer_free(&lines);
-}
-
-/* The gap's own remedy would rescan every source. */
-static void note_gap(const struct source_task *self, struct source_checkpoint *source, const char *text)
-{
-    char *gap =
-        self->context->ledger->checkpoint.sources.count == 1 && self->context->ledger->checkpoint.node == 0
-            ? text_copy(text)
-            : text_format("%s; `feed rescan --source %s` or on_gap=rescan spares the other sources", text,
-                          source->name);
-    checkpoint_note_gap(source, gap);
-    free(gap);
-}
-
-void task_fail(struct source_task *self, enum error_kind kind, const char *text, int64_t now_ns)
-{
-    if (!has_session(self))
-        return;
-    task_fence(self);
-    kind = retries_judge(&self->retries, kind, text, self->rescan_owed || task_heals_gaps(self));
-    struct source_checkpoint *source = progress_checkpoint(&self->progress);
-    bool is_new_gap = kind == ERROR_GAP && source->begun && source->gap == NULL;
-    /* The fence's commit stores it. */
-    if (is_new_gap)
-        note_gap(self, source, text);
-    if (is_new_gap && self->rescan_owed) {
-        log_info("%s%sthe rescan leaves the old log behind: %.*s", self->context->label, self->label,
-                 (int)strcspn(text, ";"), text);
-    } else if (is_new_gap && task_heals_gaps(self)) {
-        set_error(self, ERROR_TRANSIENT, text);
-    } else if (is_new_gap) {
-        set_error(self, ERROR_GAP, source->gap);
-    } else if (kind == ERROR_SINK_BEHIND) {
-        error_set(&self->error, kind, "%s", text);
-    } else if (kind != ERROR_TRANSIENT) {
-        set_error(self, ERROR_FATAL, text);
-    } else {
-        char delay[UNITS_TEXT_SIZE];
-        set_error(self, kind, text);
-        retries_back_off(&self->retries, now_ns - self->session.started_ns, now_ns);
-        log_warning("%s%s (trying again in %s)", self->context->label, self->error.text,
-                    format_duration(self->retries.delay_ns, delay));
-    }
 }
 
 void task_attach(struct source_task *self, struct link *link, int64_t now_ns)
@@ -351,10 +265,10 @@ static void commit_barrier_if_reached(struct source_task *self)
         self->rescan_commit = self->session.awaited_commit;
     }
     if (barrier->has_catalog)
-        table_rescan_note_catalog(&self->table_rescan, catalog_of(self), barrier->state.ticks,
+        table_rescan_note_catalog(&self->table_rescan, task_catalog(self), barrier->state.ticks,
                                   self->session.awaited_commit);
     if (barrier->reason != BARRIER_IN_CHANGE && (barrier->has_catalog || self->routing.asked_ns != 0))
-        routing_update(&self->routing, &catalog_of(self)->tables);
+        routing_update(&self->routing, &task_catalog(self)->tables);
 }
 
 static bool begins_scan(const struct barrier *barrier)
@@ -362,22 +276,10 @@ static bool begins_scan(const struct barrier *barrier)
     return barrier->has_catalog && barrier->state.ticks && barrier->state.scanning;
 }
 
-/* An older relay tells of no table that is set aside, so each stays listed until that relay takes it. */
-static void keep_set_aside(const struct source_task *self, struct source_state *state)
-{
-    VECTOR_EACH (aside, catalog_of(self)->set_aside) {
-        bool has_rejoined = false;
-        VECTOR_EACH (table, state->tables)
-            has_rejoined |= strcmp(table->topic, aside->topic) == 0;
-        if (!has_rejoined)
-            aside_tables_add(&state->set_aside, aside->topic, slice_of(aside->reason, strlen(aside->reason)));
-    }
-}
-
 static void take_barrier(struct source_task *self, struct barrier *barrier, int64_t now_ns)
 {
     bool has_begun = task_checkpoint(self)->begun;
-    const char *refusal = feed_format(self)->rescan_refusal;
+    const char *refusal = task_format(self)->rescan_refusal;
     if (has_begun && begins_scan(barrier) && refusal != NULL) {
         task_fail(self, ERROR_FATAL, refusal, now_ns);
     } else if (self->session.barrier_state != BARRIER_NONE || barrier->number == 0 ||
@@ -385,8 +287,6 @@ static void take_barrier(struct source_task *self, struct barrier *barrier, int6
         /* A source gets its spans and its first catalog together. */
         task_fail(self, ERROR_TRANSIENT, "its relay announced a barrier that does not fit its state", now_ns);
     } else {
-        if (barrier->has_catalog && self->link->version < 2)
-            keep_set_aside(self, &barrier->state);
         self->session.barrier = *barrier;
         self->session.barrier_state = BARRIER_ANNOUNCED;
         *barrier = (struct barrier){0};
@@ -416,24 +316,10 @@ static void take_status(struct source_task *self, const struct relay_status *sta
         self->ticket.last_row_ns = now_ns;
 }
 
-/* A relay of the first release advises SQL that would undo what the DBA keeps from the feed. */
-static void mend_old_remedy(char **text)
-{
-    static const char finding[] = "is published with a row filter or a column list;";
-    struct buffer mended = {0};
-    const char *rest = *text;
-    for (const char *found; (found = strstr(rest, finding)) != NULL; rest = strchrnul(found, '\n'))
-        buffer_printf(&mended, "%.*s%s its relay is too old for those, so upgrade it", (int)(found - rest),
-                      rest, finding);
-    buffer_append_text(&mended, rest);
-    free(*text);
-    *text = buffer_text(&mended);
-}
-
 static void take_message(struct source_task *self, struct message *message, int64_t now_ns)
 {
-    if (self->link->version < 2 && (message->kind == MESSAGE_FAILED || message->kind == MESSAGE_NOTICE))
-        mend_old_remedy(message->kind == MESSAGE_FAILED ? &message->outcome.text : &message->notice.text);
+    if (task_has_old_relay(self))
+        old_relay_mend_message(self, message);
     if (message->kind == MESSAGE_BARRIER && self->state == TASK_RUNNING) {
         take_barrier(self, &message->barrier, now_ns);
     } else if (message->kind == MESSAGE_FAILED) {
@@ -516,50 +402,12 @@ static unsigned keep_flowing(struct source_task *self, int64_t now_ns)
     return 1;
 }
 
-static void heal_gap(struct source_task *self, int64_t now_ns)
-{
-    const char *gap = task_checkpoint(self)->gap;
-    if (gap == NULL || self->rescan_owed || !task_heals_gaps(self))
-        return;
-    self->rescan_owed = true;
-    char delay[UNITS_TEXT_SIZE];
-    int64_t delay_ns = retries_schedule_rescan(&self->retries, now_ns);
-    error_set(&self->error, ERROR_TRANSIENT, "%s%.*s; on_gap=rescan scans it again%s%s", self->label,
-              (int)strcspn(gap, ";"), gap, delay_ns > 0 ? " in " : "",
-              delay_ns > 0 ? format_duration(delay_ns, delay) : "");
-    log_warning("%s%s", self->context->label, self->error.text);
-}
-
-static void check_fitness(struct source_task *self)
-{
-    const char *gap = task_checkpoint(self)->gap;
-    bool needs_topics = table_rescan_is_owed(&self->table_rescan) && !self->rescan_owed;
-    const char *need = gap != NULL                      ? "go on after a stored gap"
-                       : needs_topics                   ? "rescan single tables"
-                       : feed_format(self)->needs_types ? "give the types of columns, which this format needs"
-                       : self->context->options->source.schema_change_policy == SCHEMA_CHANGE_MINIMAL
-                           ? "take schema_change_policy=minimal"
-                           : NULL;
-    const char *option = source_settings_beyond_version_1(&self->context->options->source);
-    if (gap != NULL && !self->rescan_owed)
-        set_error(self, ERROR_GAP, gap);
-    else if (option != NULL && self->link != NULL && self->link->version < 2)
-        error_set(&self->error, ERROR_FATAL,
-                  "%sits relay is too old to take the option %.*s; upgrade that relay, and resume the feed",
-                  self->label, (int)strcspn(option, "="), option);
-    else if (need != NULL && self->link != NULL && self->link->version < 2)
-        error_set(&self->error, ERROR_FATAL,
-                  "%sits relay is too old to %s; upgrade that relay, and resume the feed", self->label, need);
-}
-
 static unsigned await_session(struct source_task *self, int64_t now_ns, bool may_start)
 {
     may_start &=
         self->state == TASK_WAITING && self->error.kind <= ERROR_TRANSIENT && !awaits_safe_commit(self);
-    if (may_start) {
-        heal_gap(self, now_ns);
-        check_fitness(self);
-    }
+    if (may_start)
+        task_check_fitness(self, now_ns);
     if (!may_start || self->error.kind > ERROR_TRANSIENT || self->link == NULL ||
         now_ns < self->retries.due_ns) {
         if (self->ticket.is_waiting)

@@ -1,7 +1,9 @@
 /* One source of one feed, as the control core sees it: the sessions that it runs on that source's relay.
  *
- *   WAITING ──► RUNNING ──► FINISHED      a session starts from the checkpoint, and may reach the source's
- * end ▲           │            │ └─────── FENCING ◄───────┘         after a failure, or when the feed stops
+ *   WAITING ──► RUNNING ──► FINISHED      a session starts from the checkpoint, and may reach an end
+ *      ▲           │            │
+ *      └─────── FENCING ◄───────┘         after a failure, or when the feed stops
+ *
  *   any ──► CLOSING ──► CLOSED            once the feed commits nothing more
  *
  * While it is RUNNING, each barrier is ANNOUNCED by the relay, is COMMITTING once every core has reached it,
@@ -21,6 +23,7 @@
 #include "control/feed/routing.h"
 #include "control/feed/table_rescan.h"
 #include "control/feed/traffic.h"
+#include "dataplane/format/format.h"
 #include "dataplane/wire/link.h"
 
 enum task_state {
@@ -105,6 +108,21 @@ static inline const struct source_checkpoint *task_checkpoint(const struct sourc
     return progress_checkpoint(&self->progress);
 }
 
+static inline const struct catalog *task_catalog(const struct source_task *self)
+{
+    return ledger_catalog(self->context->ledger, self->id);
+}
+
+static inline const struct format *task_format(const struct source_task *self)
+{
+    return format_of(&self->context->ledger->checkpoint.format);
+}
+
+static inline bool task_has_session(const struct source_task *self)
+{
+    return self->state == TASK_RUNNING || self->state == TASK_FINISHED;
+}
+
 static inline struct timestamp task_high_water(const struct source_task *self)
 {
     return progress_high_water(&self->progress);
@@ -150,6 +168,8 @@ bool task_would_follow(const struct source_task *self, int64_t wall);
 void task_move(struct source_task *self, const struct placement *moves, int64_t now_ns);
 void task_fence(struct source_task *self);
 void task_fail(struct source_task *self, enum error_kind kind, const char *text, int64_t now_ns);
+/* Before a session: schedules the rescan that heals a gap, or sets the error that forbids the session. */
+void task_check_fitness(struct source_task *self, int64_t now_ns);
 void task_close(struct source_task *self, bool drops);
 
 /* For a part of a report that progress_continues has accepted. */

@@ -1,8 +1,8 @@
 #include "control/jobs/job.h"
 
-#include "control/commit/folder/folder_store.h"
 #include "control/feed/silence.h"
 #include "control/jobs/held_logs.h"
+#include "control/jobs/job_opening.h"
 #include "control/jobs/source_status.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
@@ -52,25 +52,11 @@ void job_store_or_warn(struct job *self)
         log_warning("feed %s: %s", self->record.spec.name, error.text);
 }
 
-static void close_feed(struct job *self)
-{
-    job_spool_close(&self->spool);
-    self->is_opening = false;
-    feed_destroy(self->feed);
-    self->feed = NULL;
-    if (self->store != NULL) {
-        self->store->close(self->store);
-        self->settings->platform->close_folder(&self->store_folder);
-    }
-    self->store = NULL;
-    options_free(&self->options);
-}
-
 void job_destroy(struct job *self)
 {
     if (self->leader != NULL)
         self->leader->close(self->leader);
-    close_feed(self);
+    job_close_feed(self);
     self->settings->platform->release(&self->claim);
     job_record_free(&self->record);
     job_counters_free(&self->counters);
@@ -86,168 +72,6 @@ void job_replace(struct job *self, struct job *old)
     self->counters = old->counters;
     old->counters = (struct job_counters){0};
     job_destroy(old);
-}
-
-static bool open_feed(struct job *self, struct error *error)
-{
-    const struct platform *platform = self->settings->platform;
-    const struct job_spec *spec = &self->record.spec;
-    self->options.is_in_cluster = self->settings->cluster != NULL;
-    self->options.sink_label = platform->label_sink(job_spec_has_sink(spec) ? spec->sink : self->folder);
-    self->options.rescanned_sources = text_list_copy(&self->record.rescans);
-    /* The bucket may have a source that was dropped from the feed before this part was made. */
-    if (spec->part_of != NULL) {
-        slots_recall(&self->record.slots, &(struct sink_folder){.disk = platform->disk, .root = self->root});
-        slots_release(&self->record.slots, &spec->sources);
-    }
-    VECTOR_EACH (slot, self->record.slots)
-        if (slot->state != SLOT_HELD)
-            text_list_add(&self->options.dropped_sources, slot->source);
-    self->store_folder = platform->open_folder(self->claim.root);
-    self->store = folder_store_open(self->store_folder);
-    self->feed = feed_open(self->store, &self->options, &spec->sources, self->settings->cores, error);
-    if (self->feed == NULL)
-        return false;
-    /* A sink whose disk is not mounted looks like a new one, and starting over would double every row. */
-    if (slots_are_of_another_feed(&self->record.slots, self->feed->ledger.checkpoint.feed_id))
-        return error_set(error, ERROR_FATAL,
-                         "%s no longer holds this feed's state; mount or restore it and resume the feed, "
-                         "or cancel the feed",
-                         self->folder);
-    self->opened_wall = platform->wall_ns();
-    self->commits_counted = 0;
-    owed_tables_give(&self->record.table_rescans, self->feed);
-    slots_hold(&self->record.slots, self->feed);
-    job_spool_attach(&self->spool, self->feed);
-    if (self->settings->state_folder != NULL)
-        feed_set_name(self->feed, spec->name);
-    return true;
-}
-
-static struct keeper_context keeper_context_of(const struct job *self)
-{
-    return (struct keeper_context){self->settings,    &self->record.spec,    self->root,
-                                   self->record.term, self->record.state_id, self->record.is_kept};
-}
-
-static bool prepare(struct job *self, struct error *error)
-{
-    const struct platform *platform = self->settings->platform;
-    INVARIANT(self->feed == NULL && !self->is_opening && !job_has_ended(self));
-    job_keeper_close(&self->spool.keeping);
-    self->must_restart = false;
-    if (!platform->is_claimed(&self->claim))
-        platform->release(&self->claim);
-    return job_spec_options(&self->record.spec, self->settings->default_options, &self->options, error) &&
-           (self->claim.lock >= 0 || platform->claim(&self->claim, self->root, error));
-}
-
-static bool load(struct job *self, struct error *error)
-{
-    return job_spool_open(&self->spool, &self->options, error) && open_feed(self, error) &&
-           job_store(self, error);
-}
-
-/* Returns false. */
-static bool give_up_opening(struct job *self)
-{
-    close_feed(self);
-    self->settings->platform->release(&self->claim);
-    return false;
-}
-
-bool job_open(struct job *self, struct error *error)
-{
-    if (job_spec_nodes(&self->record.spec) > 1 || self->leader != NULL) {
-        if (self->settings->open_leader == NULL)
-            return error_set(error, ERROR_USAGE, RUN_HAS_ONE_NODE);
-        if (self->leader == NULL)
-            job_begin_leading(self, json_object());
-        return job_store(self, error);
-    }
-    struct job_keeper *keeping = &self->spool.keeping;
-    if (!prepare(self, error) || !job_keeper_begin(keeping, keeper_context_of(self), &self->options, error))
-        return give_up_opening(self);
-    self->is_opening = keeping->keeper != NULL || self->settings->cores->count == 0;
-    return (self->is_opening ? job_store(self, error) : load(self, error)) || give_up_opening(self);
-}
-
-bool job_can_finish_opening(const struct job *self)
-{
-    return self->is_opening && !job_keeper_is_busy(&self->spool.keeping);
-}
-
-void job_yield_to_term(struct job *self, uint64_t term)
-{
-    self->least_term = term + 1;
-    self->is_held = true;
-}
-
-static bool yield_to_later_term(struct job *self)
-{
-    uint64_t met = self->spool.keeping.takeover.later_term;
-    if (met == 0)
-        return false;
-    job_keeper_close(&self->spool.keeping);
-    job_yield_to_term(self, met);
-    return true;
-}
-
-void job_confirm(struct job *self, uint64_t term, uint64_t shared_serial)
-{
-    self->shared_serial = shared_serial;
-    self->is_held &= term < self->least_term;
-    if (term == self->record.term)
-        return;
-    self->record.term = term;
-    /* A takeover that is under way has the old one. */
-    self->must_restart |= self->is_opening;
-    job_file_store(self->settings, &self->record, &(struct error){0});
-}
-
-bool job_finish_opening(struct job *self, struct error *error)
-{
-    if (yield_to_later_term(self))
-        return !give_up_opening(self);
-    enum takeover_outcome outcome = job_keeper_take_outcome(&self->spool.keeping, error);
-    self->is_opening = false;
-    self->spool.status.error.kind = ERROR_NONE;
-    self->options.is_kept_in_sink = outcome == TAKEOVER_KEPT;
-    self->record.is_kept &= outcome != TAKEOVER_SPOOLED;
-    self->record.is_kept |= outcome == TAKEOVER_KEPT && self->spool.keeping.keeper->can_mend_folder;
-    return ((outcome == TAKEOVER_KEPT || outcome == TAKEOVER_SPOOLED) && load(self, error)) ||
-           give_up_opening(self);
-}
-
-bool job_stands_by(const struct job *self)
-{
-    return self->is_opening && job_keeper_stands_by(&self->spool.keeping, &self->spool.status);
-}
-
-bool job_owe_table_rescans(struct job *self, const struct text_list *sources, const struct text_list *tables,
-                           struct error *error)
-{
-    if (self->leader != NULL)
-        return job_owe_table_rescans_in_parts(self, sources, tables, error);
-    if (self->is_opening)
-        return error_set(
-            error, ERROR_FATAL,
-            "the feed is being taken over, and does not know its tables yet; try again once it runs");
-    if (self->feed == NULL && self->settings->cluster != NULL && self->record.is_kept)
-        return error_set(error, ERROR_FATAL,
-                         "in a cluster only a running feed knows its tables; resume it first");
-    /* Only an open feed knows its tables. One that is opened just for that has not been taken over. */
-    bool was_open = self->feed != NULL;
-    if (!was_open && !(prepare(self, error) && load(self, error)))
-        return give_up_opening(self);
-    bool valid = owed_tables_add(&self->record.table_rescans, self->feed, sources, tables, error);
-    if (!was_open)
-        close_feed(self);
-    else if (valid && self->feed->phase == FEED_OPENED)
-        owed_tables_give(&self->record.table_rescans, self->feed);
-    else if (valid)
-        self->must_restart = true;
-    return valid;
 }
 
 void job_set_reader(struct job *self, uint64_t client)
@@ -361,7 +185,7 @@ static void finish_run(struct job *self)
     record->sink_complete = self->spool.status.resolved;
     const struct keeper *keeper = self->spool.keeping.keeper;
     bool was_replaced = keeper != NULL && keeper->tenure.is_lost;
-    close_feed(self);
+    job_close_feed(self);
     if (goes_back)
         job_alter(self, before, false);
     job_store_or_warn(self);
@@ -473,30 +297,6 @@ static unsigned run_feed(struct job *self, int64_t now_ns)
     return work + is_over;
 }
 
-static void open_if_wanted(struct job *self)
-{
-    if (self->is_opening && (!job_is_settling(self) || self->must_restart)) {
-        close_feed(self);
-        self->spool.status.error.kind = ERROR_NONE;
-    }
-    if (!job_is_settling(self))
-        return;
-    struct error error;
-    bool can_finish = job_can_finish_opening(self) && self->settings->cores->count > 0;
-    if (self->is_opening)
-        job_keeper_watch(&self->spool.keeping, &self->spool.status);
-    if (self->is_opening ? !can_finish || job_finish_opening(self, &error) : job_open(self, &error))
-        return;
-    struct job_spec before;
-    if (can_finish && trial_fail_takeover(&self->record.trial, &error, &before)) {
-        log_warning("feed %s: an alteration is taken back: %s", self->record.spec.name, error.text);
-        job_alter(self, before, false);
-    } else if (!job_decline(self, &error)) {
-        job_stop_for_error(self, &error, ON_ERROR_PAUSE);
-    }
-    job_store_or_warn(self);
-}
-
 /* A feed that is moved is made on one appliance and canceled on the other, whose slots are the same. */
 static bool may_release_slots(struct job *self)
 {
@@ -508,8 +308,8 @@ static bool may_release_slots(struct job *self)
     if (self->feed != NULL || self->has_asked || !is_releasing || self->is_opening)
         return !self->is_opening;
     if (keeping->keeper == NULL)
-        job_keeper_ask(keeping, keeper_context_of(self));
-    if (job_keeper_is_busy(keeping) || yield_to_later_term(self))
+        job_keeper_ask(keeping, job_keeper_context(self));
+    if (job_keeper_is_busy(keeping) || job_yield_to_later_term(self))
         return false;
     struct error error;
     if (job_keeper_take_outcome(keeping, &error) == TAKEOVER_OTHERS) {
@@ -527,7 +327,7 @@ static bool forget_state(struct job *self)
 {
     if (!job_has_state_to_forget(self) || self->feed != NULL || self->is_opening ||
         slots_are_releasing(&self->record.slots) ||
-        !job_keeper_forget(&self->spool.keeping, keeper_context_of(self)))
+        !job_keeper_forget(&self->spool.keeping, job_keeper_context(self)))
         return false;
     self->record.state_id = 0;
     return true;
@@ -538,7 +338,7 @@ unsigned job_poll(struct job *self, int64_t now_ns)
     if (self->is_held || self->declined != NULL)
         return self->is_stopping && self->feed != NULL ? run_feed(self, now_ns) : 0;
     if (self->feed == NULL && self->leader == NULL)
-        open_if_wanted(self);
+        job_open_if_wanted(self);
     if (self->leader != NULL)
         return job_lead(self, now_ns);
     unsigned work = self->feed != NULL ? run_feed(self, now_ns) : 0;

@@ -6,6 +6,7 @@ control_sources += files(
     'job_keeper.c',
     'job_leading.c',
     'job_loss.c',
+    'job_opening.c',
     'job_spec.c',
     'job_spool.c',
     'job_status.c',
