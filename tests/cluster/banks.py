@@ -83,7 +83,7 @@ class FileFeed:
         now = time.time_ns()
         wait_until(lambda: self.complete_ns() > now or time.sleep(0.1), f"the feed {self.name} has caught up")
 
-    def check(self):
+    def download(self):
         """Once its shards are closed. No file has come behind a RESOLVED that a reader had passed."""
         self.await_progress()
         keys = [f"{self.prefix}/{name}" for name in self.store.names(self.prefix)]
@@ -92,7 +92,10 @@ class FileFeed:
         for key in self.seen:
             name = key.rsplit("/", 1)[1]
             (folder / name).write_bytes(self.store.read(self.prefix, name))
-        return audit(self.test, folder, self.shards)
+        return folder
+
+    def check(self):
+        return audit(self.test, self.download(), self.shards)
 
 
 class TableFeed(FileFeed):

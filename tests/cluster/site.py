@@ -117,7 +117,8 @@ class Node(Appliance):
     def deaf_to(self, address):
         """The rule has to come before the one that delivers to the node's own address."""
         rule = f"pref 0 from {address} ipproto tcp blackhole"
-        shell(f"ip rule add pref 1 table local; ip rule del pref 0 table local; ip rule add {rule}", self.inside)
+        shell(f"ip rule add pref 1 table local; ip rule del pref 0 table local; ip rule add {rule}",
+              self.inside)
         try:
             yield
         finally:
