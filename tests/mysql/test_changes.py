@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from tests.harness.program import FAST, spread_over
 from tests.harness.sink import resolved_times
 from tests.mysql.cases import ITEM, FeedTest, Writer, afters, numbers, truncates
-from tests.mysql.servers import MARIADB, Database, run
+from tests.mysql.servers import MARIADB, Database, Server, run
 
 FAMILY = """CREATE TABLE parent (id int PRIMARY KEY, note int);
     CREATE TABLE child (id int PRIMARY KEY, parent int,
@@ -147,6 +147,21 @@ class Unlogged:
         self.follow("ALTER TABLE part ADD CONSTRAINT link FOREIGN KEY (item) REFERENCES item (id) ON DELETE "
                     "CASCADE; DELETE FROM item WHERE id = 1; ALTER TABLE part DROP FOREIGN KEY link")
 
+    def test_a_cascade_costs_nothing_until_it_may_have_happened(self):
+        self.begin(f"{ITEM}; CREATE TABLE part (id int PRIMARY KEY, item int); "
+                   "INSERT INTO part VALUES (1, 1)")
+        self.follow("ALTER TABLE part ADD FOREIGN KEY (item) REFERENCES item (id) ON DELETE CASCADE; "
+                    "INSERT INTO part VALUES (2, 2); RENAME TABLE item TO thing")
+        self.assertEqual(len(self.rows("part")), 2)
+        self.follow("RENAME TABLE thing TO good; DELETE FROM good WHERE id = 1")
+
+    def test_a_cascade_that_is_added_unseen(self):
+        self.begin(f"{ITEM}; CREATE TABLE part (id int PRIMARY KEY, item int); "
+                   "INSERT INTO part VALUES (1, 1)")
+        log = self.follow("SET sql_log_bin = 0; ALTER TABLE part ADD FOREIGN KEY (item) REFERENCES item (id) "
+                          "ON DELETE CASCADE; SET sql_log_bin = 1; DELETE FROM item WHERE id = 1")
+        self.assertRegex(log, "part (has a cascading foreign key that its log does not|was made anew)")
+
     def test_a_session_in_statement_format(self):
         other = Database(self.server)
         self.begin(f"{ITEM}; CREATE TABLE {other.name}.sums (n int)")
@@ -214,6 +229,20 @@ class MysqlTest(Transactions, Unlogged, FeedTest):
                     xa("packed", "DELETE FROM item WHERE id < 99", "XA PREPARE '{0}'; XA COMMIT '{0}'"))
         self.assertEqual(truncates(self.rows()), 0)
 
+    def test_a_dump_is_loaded_outside_the_log(self):
+        """These are mysqldump's statements. The feed first looks while the table is half full."""
+        self.begin()
+        time.sleep(1)  # the server keeps whole seconds of a table's making
+        with self.database.connect() as loader:
+            run(loader, "SET sql_log_bin = 0; DROP TABLE item; CREATE TABLE item (id int PRIMARY KEY, name "
+                        "varchar(40)); LOCK TABLES item WRITE; INSERT INTO item VALUES (1, 'dumped')")
+            feed = self.start_feed("--until=now")
+            feed.wait_until(lambda: "item was made anew" in feed.log, "it has noticed")
+            time.sleep(0.5)
+            run(loader, "INSERT INTO item VALUES (7, 'dumped'); UNLOCK TABLES")
+        feed.wait()
+        self.assertEqual(truncates(self.check().rows), 1)
+
     def test_tagged_gtids(self):
         self.begin()
         self.follow("SET gtid_next = 'AUTOMATIC:batch'; INSERT INTO item VALUES (3, 'c'); "
@@ -221,6 +250,37 @@ class MysqlTest(Transactions, Unlogged, FeedTest):
                     "SET gtid_next = 'AUTOMATIC:batch'; INSERT INTO item VALUES (5, 'e')")
         self.follow("INSERT INTO item VALUES (6, 'f')")
         self.assertEqual(len(self.rows()), 6)
+
+
+class OlderPrimaryTest(FeedTest):
+    """As in an upgrade, the replica could log cascades, and its primary cannot."""
+
+    settings = {"innodb_native_foreign_keys": "ON"}
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.replica = Server(primary=cls.server)
+        cls.addClassCleanup(cls.replica.remove)
+
+    def follow_replica(self, sql, user="cdc:pw"):
+        self.database.query(sql)
+        self.replica.catch_up_with(self.server)
+        return self.catch_up(url=self.replica.url(self.database.name, user)).log
+
+    def test_the_primary_decides_whether_cascades_are_logged(self):
+        self.follow_replica(FAMILY)
+        log = self.follow_replica("DELETE FROM parent WHERE id = 1")
+        self.check()
+        self.assertIn("grandchild may have been changed by a cascade", log)
+
+    def test_an_ancestor_that_the_user_cannot_see(self):
+        self.follow_replica(f"{FAMILY}; CREATE USER narrow IDENTIFIED BY 'pw'; GRANT SELECT ON grandchild TO "
+                            "narrow; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO narrow",
+                            "narrow:pw")
+        log = self.follow_replica("DELETE FROM parent WHERE id = 1", "narrow:pw")
+        self.check("grandchild")
+        self.assertIn("while its foreign keys were not known", log)
 
 
 class MariadbTest(Transactions, Unlogged, FeedTest):

@@ -1,6 +1,7 @@
 """Failovers, replicas, and logs that no longer continue the feed."""
 
 import shutil
+import signal
 import time
 
 from tests.harness.program import FAST
@@ -162,6 +163,20 @@ class MysqlGapTest(Gaps, FeedTest):
 
 class MariadbGapTest(Gaps, FeedTest):
     flavour = MARIADB
+
+    def test_a_server_that_is_frozen_during_a_look_at_its_catalog(self):
+        """One comes within 10 s, and by itself would wait for longer than this test does."""
+        self.database.query(ITEM)
+        feed = self.start_feed(*FAST, url=f"{self.database.url}?connect-timeout=12s")
+        self.wait_for_feed(feed)
+        self.server.child.send_signal(signal.SIGSTOP)
+        try:
+            feed.wait_until(lambda: "has stopped answering" in feed.log, "it has noticed")
+        finally:
+            self.server.child.send_signal(signal.SIGCONT)
+        self.database.query("DELETE FROM item WHERE id = 1")
+        self.wait_for_feed(feed)
+        self.check()
 
 
 class MysqlPairTest(Pair, FeedTest):

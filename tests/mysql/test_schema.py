@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import time
 
 from tests.harness import lake
 from tests.harness.program import FAST
@@ -34,6 +35,10 @@ MINIMAL = "--with=schema_change_policy=minimal"
 class Schemas:
     def test_ddl_that_changes_no_row_costs_nothing(self):
         self.begin()
+        time.sleep(1)  # these change the time at which the table was made, which has whole seconds
+        self.follow("OPTIMIZE TABLE item")
+        time.sleep(1)
+        self.follow("CREATE INDEX by_both ON item (name, id)")
         self.follow("ALTER TABLE item ADD INDEX by_name (name), COMMENT 'drop name, add x int'; "
                     "CREATE TABLE IF NOT EXISTS item (a int); ALTER TABLE item MODIFY name varchar(50); "
                     "ALTER TABLE item ALTER name SET DEFAULT 'z', RENAME INDEX by_name TO other; "
@@ -182,6 +187,27 @@ class Privacy:
         self.assertEqual(self.current(), [{"id": n} for n in range(1, 5)])
         self.assert_no_secret()
 
+    def test_a_new_column_takes_the_private_name(self):
+        rule = "--exclude-column=item.card"
+        self.begin(PERSON, rule)
+        change = "RENAME COLUMN card TO pan, ADD card text AFTER pan, ADD n int FIRST"
+        log = self.begin(f"{GH_OST.format(change, 'id, pan, mail')}; {GH_OST_SWAP}", rule).log
+        self.assertIn('the new column "n"', log)
+        self.begin("RENAME TABLE item TO person; INSERT INTO person (id, pan) VALUES (2, 'secret2')", rule)
+        self.assertEqual([list(row) for row in self.current("person")], [["n", "id", "mail"]] * 2)
+        self.assert_no_secret()
+
+    def test_a_gap_hides_that_a_name_was_taken_again(self):
+        rule = "--exclude-column=item.card"
+        self.begin(PERSON, rule)
+        for ddl in ["RENAME TABLE item TO past; CREATE TABLE item LIKE past; INSERT item SELECT * FROM past",
+                    "ALTER TABLE item RENAME COLUMN card TO pan, ADD card text"]:
+            self.database.query(ddl)
+            self.server.purge_log()
+            self.assertIn('may be the private "card"', self.catch_up(rule, "--with=on_gap=rescan").log)
+        self.assertEqual([self.current(), self.current("past")], [[{"id": 1, "mail": "m"}]] * 2)
+        self.assert_no_secret()
+
     def test_a_table_is_renamed_unseen(self):
         rule = "--exclude-column=item.card"
         self.begin(PERSON, rule)
@@ -209,6 +235,10 @@ class Privacy:
         self.database.query(PERSON)
         self.assertIn("matches no column", self.catch_up("--exclude-column=item.cart", status=1).log)
         self.assertIn("in its key", self.catch_up("--exclude-column=item.id", status=1).log)
+        self.database.query("CREATE USER narrow; GRANT SELECT (id, mail) ON item TO narrow; "
+                            "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO narrow")
+        self.assertIn("GRANT SELECT ON", self.catch_up("--exclude-column=item.card", status=1,
+                                                       url=self.server.url(self.database.name, "narrow")).log)
 
 
 class MysqlTest(Schemas, Privacy, FeedTest):

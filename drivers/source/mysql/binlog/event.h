@@ -74,10 +74,6 @@ struct binlog_query {
     struct slice text;     /* in the character set of `client_collation` */
     uint64_t sql_mode;
     uint32_t client_collation; /* 0 if it is not said */
-    uint32_t thread_id;
-    uint16_t error_code;
-    bool is_load_data;
-    bool skips_foreign_key_checks;
     bool uses_temporary_table; /* or something else that belongs to its session */
 };
 
@@ -108,7 +104,9 @@ struct binlog_rows {
     bool lacks_columns;  /* its session's binlog_row_image was not FULL, so it cannot be decoded */
     bool has_json_diffs; /* its new images may */
     bool ends_statement; /* table ids mean nothing after it */
-    bool skips_foreign_key_checks;
+    /* Foreign keys may have changed other rows, which the log lacks. The server that first ran the statement
+     * decides that, so a replica of a newer version can still have such events. */
+    bool hides_cascades;
     struct slice images; /* may be empty; see values/row_decoder.h */
 };
 

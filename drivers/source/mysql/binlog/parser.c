@@ -5,9 +5,9 @@
 
 #define TABLE_ID_SIZE 6
 #define LOAD_HEADER_SIZE 13
-#define QUERY_SKIPS_FOREIGN_KEYS (1U << 26)
 #define ROWS_END_STATEMENT 0x01
 #define ROWS_SKIP_FOREIGN_KEYS 0x02
+#define ROWS_LOG_CASCADES 0x10
 
 enum status_variable {
     STATUS_FLAGS = 0,
@@ -96,15 +96,13 @@ static bool parse_status(struct slice bytes, struct binlog_query *query)
     struct cursor status = cursor_at(bytes);
     while (cursor_has_more(&status)) {
         switch (cursor_byte(&status)) {
-        case STATUS_FLAGS:
-            query->skips_foreign_key_checks = (cursor_integer(&status, 4) & QUERY_SKIPS_FOREIGN_KEYS) != 0;
-            break;
         case STATUS_SQL_MODE:
             query->sql_mode = cursor_integer(&status, 8);
             break;
         case STATUS_CATALOG:
             cursor_take(&status, cursor_byte(&status));
             break;
+        case STATUS_FLAGS:
         case STATUS_AUTO_INCREMENT:
             cursor_take(&status, 4);
             break;
@@ -122,14 +120,12 @@ static void parse_query(struct event_parser *self, struct cursor *body, uint16_t
                         struct binlog_event *event)
 {
     struct binlog_query *query = &event->query;
-    *query = (struct binlog_query){.is_load_data = event->type == LOG_EXECUTE_LOAD,
-                                   .uses_temporary_table = (flags & FLAG_THREAD_SPECIFIC) != 0};
-    query->thread_id = (uint32_t)cursor_integer(body, 4);
-    cursor_take(body, 4); /* how long it ran */
+    *query = (struct binlog_query){.uses_temporary_table = (flags & FLAG_THREAD_SPECIFIC) != 0};
+    cursor_take(body, 8); /* its thread, and how long it ran */
     size_t database_length = cursor_byte(body);
-    query->error_code = (uint16_t)cursor_integer(body, 2);
+    cursor_take(body, 2); /* its error */
     size_t status_length = cursor_integer(body, 2);
-    cursor_take(body, query->is_load_data ? LOAD_HEADER_SIZE : 0);
+    cursor_take(body, event->type == LOG_EXECUTE_LOAD ? LOAD_HEADER_SIZE : 0);
     bool has_status = parse_status(cursor_take(body, status_length), query);
     query->database = cursor_take(body, database_length);
     bool is_terminated = cursor_byte(body) == 0;
@@ -169,8 +165,9 @@ static void parse_rows(struct event_parser *self, struct cursor *body, struct bi
     rows->table_id = cursor_integer(body, TABLE_ID_SIZE);
     uint64_t flags = cursor_integer(body, 2);
     rows->ends_statement = (flags & ROWS_END_STATEMENT) != 0;
-    rows->skips_foreign_key_checks = (flags & ROWS_SKIP_FOREIGN_KEYS) != 0;
     rows->operation = known_types[event->type].operation;
+    rows->hides_cascades =
+        rows->operation != BINLOG_INSERT && (flags & (ROWS_SKIP_FOREIGN_KEYS | ROWS_LOG_CASCADES)) == 0;
     rows->has_json_diffs = event->type == LOG_PARTIAL_UPDATE;
     if (known_types[event->type].has_extra_data)
         cursor_take(body, cursor_integer(body, 2) - 2); /* the length counts itself */

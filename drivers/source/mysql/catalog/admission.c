@@ -75,6 +75,11 @@ static bool check_rule(const struct mysql_catalog *self, const struct column_rul
     VECTOR_EACH (table, self->tables)
         VECTOR_EACH (column, (*table)->names)
             has_matched |= privacy_rule_holds(&self->privacy, rule, (*table)->name, column->name);
+    VECTOR_EACH (table, live->tables) /* which may hide the column from this user */
+        if (!has_matched && !name_is_pattern(rule->written) && table->obstacles.length > 0 &&
+            privacy_rule_names_table(rule, table->name))
+            return error_set(self->error, ERROR_FATAL, "%.*s", (int)table->obstacles.length - 1,
+                             (const char *)table->obstacles.data);
     if (!has_matched && name_is_pattern(rule->written))
         host_tell(self->host, true, "--%s %s matches no column yet", column_rule_flag(rule->treatment),
                   rule->written);
@@ -169,7 +174,8 @@ static void tell_of_tables(const struct mysql_catalog *self, const struct live_t
 {
     struct text_list cascaded = {0};
     VECTOR_EACH (table, live->tables)
-        if (table->causes.count > 0 && self->settings->initial_scan != INITIAL_SCAN_ONLY)
+        if (table->causes.count > 0 && !live->logs_cascades &&
+            self->settings->initial_scan != INITIAL_SCAN_ONLY)
             *VECTOR_PUSH(cascaded) = text_format("%s.%s", table->name.database, table->name.name);
     tell_of(self, true, cascaded, "this server does not log what foreign keys cascade to in ",
             ", so each such table is scanned again when that may have happened; MySQL logs it from 9.6");

@@ -27,6 +27,25 @@ void cascade_causes_free(struct cascade_causes *self)
     VECTOR_FREE(*self);
 }
 
+static struct cascade_cause *find_cause(const struct cascade_causes *self, struct table_name table)
+{
+    VECTOR_EACH (cause, *self)
+        if (table_name_equal(cause->table, table))
+            return cause;
+    return NULL;
+}
+
+bool cascade_causes_cover(const struct cascade_causes *self, const struct cascade_causes *others)
+{
+    VECTOR_EACH (other, *others) {
+        const struct cascade_cause *cause = find_cause(self, other->table);
+        if (cause == NULL || (other->on_delete && !cause->on_delete) ||
+            other->columns.count > cause->columns.count)
+            return false;
+    }
+    return true;
+}
+
 static struct known_definition *read_definition(struct sql_client *client, struct table_name table)
 {
     struct known_definition *known = NEW(struct known_definition);
@@ -88,9 +107,7 @@ static bool add_cause(struct cascade_causes *self, const struct foreign_key *key
 {
     if (!on_delete && !on_update)
         return false;
-    struct cascade_cause *cause = NULL;
-    VECTOR_EACH (known, *self)
-        cause = table_name_equal(known->table, key->parent) ? known : cause;
+    struct cascade_cause *cause = find_cause(self, key->parent);
     if (cause == NULL)
         (cause = VECTOR_PUSH(*self))->table = table_name_copy(key->parent);
     size_t known_columns = cause->columns.count;

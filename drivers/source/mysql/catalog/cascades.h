@@ -5,6 +5,8 @@
 #include "drivers/source/mysql/connection/client.h"
 #include "drivers/source/mysql/sql/definition.h"
 
+#define CASCADE_REMEDY "give its foreign key no CASCADE or SET NULL, use MySQL 9.6 or later on the primary"
+
 struct cascade_cause {
     struct table_name table;
     bool on_delete;
@@ -18,6 +20,8 @@ struct cascade_causes {
 
 void cascade_causes_code(struct codec *codec, struct cascade_causes *self);
 void cascade_causes_free(struct cascade_causes *self);
+/* Whether it watches for all that the others do. Columns can be renamed, so they are only counted. */
+bool cascade_causes_cover(const struct cascade_causes *self, const struct cascade_causes *others);
 
 /* Asks for each table's definition once. */
 struct definitions {

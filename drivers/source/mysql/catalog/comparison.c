@@ -1,6 +1,7 @@
 #include "drivers/source/mysql/catalog/comparison.h"
 
 #include "drivers/source/mysql/catalog/debts.h"
+#include "drivers/source/mysql/catalog/hidden_renames.h"
 #include "drivers/source/mysql/catalog/migration.h"
 #include "drivers/system/clock.h"
 
@@ -45,32 +46,6 @@ void comparison_judge_keys(struct comparison *self, const struct mysql_catalog *
 {
     VECTOR_EACH (live, self->live.tables)
         judge_key(live, catalog);
-}
-
-static bool has_column(const struct table_shape *shape, const char *name)
-{
-    VECTOR_EACH (column, shape->columns)
-        if (column_name_equal(column->name, name))
-            return true;
-    return false;
-}
-
-/* A column that has gone unseen may be any that has come unseen. */
-static void pass_rules_on(struct mysql_catalog *catalog, const struct mysql_table *table,
-                          const struct table_shape *shape)
-{
-    VECTOR_EACH (gone, table->names) {
-        if (catalog->privacy.rules.count == 0 || has_column(shape, gone->name))
-            continue;
-        VECTOR_EACH (column, shape->columns)
-            if (mysql_table_column(table, column->name) == NULL &&
-                privacy_follow_column(&catalog->privacy, table->name, gone->name, column->name))
-                host_tell(
-                    catalog->host, true,
-                    "the column \"%s\" of %s.%s may be the private \"%s\" under a new name, so that one's "
-                    "rule holds for it; if it is not, drop the rule",
-                    column->name, table->name.database, table->name.name, gone->name);
-    }
 }
 
 /* Gives the table the shape's names, with the ids that the log has left them. False if it had others. */
@@ -163,18 +138,27 @@ static void compare_column(struct mysql_catalog *catalog, const struct mysql_tab
 static bool adopt(struct mysql_catalog *catalog, struct mysql_table *table, struct live_table *live,
                   struct mysql_table *before)
 {
-    pass_rules_on(catalog, table, &live->shape);
+    hidden_renames_in_table(catalog, table, &live->shape);
     judge_key(live, catalog);
     bool is_explained = adopt_names(table, &live->shape);
     *before = (struct mysql_table){.shape = table->shape, .layout = table->layout};
     table->shape = live->shape;
+    table->making = live->making;
     table->layout = (struct layout){.table = before->layout.table};
     live->shape = (struct table_shape){0};
     mysql_catalog_make_layout(catalog, table);
+    return is_explained;
+}
+
+static void adopt_causes(struct mysql_catalog *catalog, struct mysql_table *table, struct live_table *live)
+{
+    if (!table->has_unknown_causes && !cascade_causes_cover(&table->causes, &live->causes))
+        debts_spoil(catalog, table, "has a cascading foreign key that its log does not explain",
+                    "run no DDL with sql_log_bin = 0");
     cascade_causes_free(&table->causes);
     table->causes = live->causes;
+    table->has_unknown_causes = live->has_unknown_causes;
     live->causes = (struct cascade_causes){0};
-    return is_explained;
 }
 
 static void join(const struct comparison *self, struct mysql_catalog *catalog, struct mysql_table *table)
@@ -186,6 +170,7 @@ static void join(const struct comparison *self, struct mysql_catalog *catalog, s
                   table->name.name);
     debts_put_out(catalog, table, NULL);
     table->standing = STANDING_TAKEN;
+    table->has_unknown_causes = true; /* so those that it brings need no explanation */
     table->is_muted = scans;
     if (scans)
         debts_owe_scan(catalog, table, true);
@@ -213,6 +198,7 @@ static void compare_table(const struct comparison *self, struct mysql_catalog *c
         for (size_t place = 0; place < table->layout.columns.count; place++)
             compare_column(catalog, &before, table, place);
     }
+    adopt_causes(catalog, table, live);
     VECTOR_EACH (name, table->names)
         name->is_edited = name->is_redefined = false;
     table->is_unsettled = table->is_in_doubt = table->is_replaced = false;
@@ -220,15 +206,44 @@ static void compare_table(const struct comparison *self, struct mysql_catalog *c
     layout_free(&before.layout);
 }
 
+static bool is_made_anew(const struct mysql_table *table, const struct live_table *live)
+{
+    return table->making.server == live->making.server && table->making.time != live->making.time;
+}
+
+void comparison_look_for_loads(struct comparison *self, const struct mysql_catalog *catalog,
+                               struct sql_client *client)
+{
+    VECTOR_EACH (live, self->live.tables) {
+        const struct mysql_table *table = mysql_catalog_find(catalog, live->name);
+        if (catalog->tables.count > 0 && live->making.server != 0 && live->obstacles.length == 0 &&
+            (table == NULL || table->standing != STANDING_TAKEN || is_made_anew(table, live)))
+            live_table_probe(live, client);
+    }
+}
+
+/* mysqldump turns the log off when it is loaded, unless it is told not to. */
+static void judge_making(struct mysql_catalog *catalog, struct mysql_table *table,
+                         const struct live_table *live)
+{
+    if (table->is_unsettled || !is_made_anew(table, live))
+        return;
+    debts_spoil(catalog, table, "was made anew or altered outside the log, as by loading a dump",
+                "dump with --set-gtid-purged=OFF, and run no DDL with sql_log_bin = 0");
+    table->is_unsettled = true;
+}
+
 static void take_live_table(const struct comparison *self, struct mysql_catalog *catalog,
                             struct mysql_table *table, struct live_table *live)
 {
     int64_t now_ns = clock_steady_ns();
+    judge_making(catalog, table, live);
     bool is_unread = live->is_unread && live->obstacles.length == 0;
     table->unread_since_ns = !is_unread ? 0 : table->unread_since_ns != 0 ? table->unread_since_ns : now_ns;
     if (is_unread && now_ns - table->unread_since_ns > UNREAD_MAX_NS)
-        live_table_obstruct(live, "does not show its columns and key in information_schema; end what has it "
-                                  "locked, repair it, or leave it out with --exclude");
+        live_table_obstruct(
+            live, "is locked, or does not show its columns and key in information_schema; end what has it "
+                  "locked, repair it, or leave it out with --exclude");
     if (table->is_dropped || table->is_leaving || (is_unread && live->obstacles.length == 0)) {
         catalog->expects_tables |=
             table->is_dropped || table->is_leaving || table->standing == STANDING_OUTSIDE;
@@ -240,64 +255,16 @@ static void take_live_table(const struct comparison *self, struct mysql_catalog 
     }
 }
 
-/* Whether the shape has each column of the table that is not private. */
-static bool resembles(const struct mysql_catalog *catalog, const struct mysql_table *table,
-                      const struct table_shape *shape)
-{
-    VECTOR_EACH (column, table->names)
-        if (!has_column(shape, column->name) &&
-            privacy_treatment(&catalog->privacy, table->name, column->name) == TREATMENT_PLAIN)
-            return false;
-    return true;
-}
-
-/* A table that has gone unseen may be any that has come unseen, and one that resembles it may have its
- * private columns under new names. */
-static void pass_rules_to_table(struct mysql_catalog *catalog, const struct mysql_table *gone,
-                                const struct live_table *heir)
-{
-    bool is_alike = resembles(catalog, gone, &heir->shape);
-    VECTOR_EACH (former, gone->names) {
-        if (privacy_treatment(&catalog->privacy, gone->name, former->name) == TREATMENT_PLAIN)
-            continue;
-        bool may_be_renamed = is_alike && !has_column(&heir->shape, former->name);
-        VECTOR_EACH (column, heir->shape.columns) {
-            bool may_be_same = may_be_renamed ? mysql_table_column(gone, column->name) == NULL
-                                              : column_name_equal(column->name, former->name);
-            if (may_be_same &&
-                privacy_follow_move(&catalog->privacy, gone->name, former->name, heir->name, column->name))
-                host_tell(
-                    catalog->host, true,
-                    "the column \"%s\" of %s.%s may be the private \"%s\" of %s.%s, which is gone, so that "
-                    "one's rule holds for it; if it is not, drop the rule",
-                    column->name, heir->name.database, heir->name.name, former->name, gone->name.database,
-                    gone->name.name);
-        }
-    }
-}
-
-static void pass_rules_to_new_tables(const struct comparison *self, struct mysql_catalog *catalog,
-                                     const struct mysql_table *gone)
-{
-    VECTOR_EACH (live, self->live.tables) {
-        const struct mysql_table *known = mysql_catalog_find(catalog, live->name);
-        if (known == NULL || known->standing == STANDING_OUTSIDE)
-            pass_rules_to_table(catalog, gone, live);
-    }
-}
-
 static void take_missing_table(const struct comparison *self, struct mysql_catalog *catalog,
                                struct mysql_table *table)
 {
-    if (catalog->privacy.rules.count > 0 && (self->follows_gap || table->standing == STANDING_TAKEN))
-        pass_rules_to_new_tables(self, catalog, table);
     if (self->follows_gap) {
         table->is_dropped = table->standing == STANDING_TAKEN;
         table->is_leaving = !table->is_dropped;
         catalog->has_departures = true;
         return;
     }
-    char *reason = text_format("table %s.%s is gone from the catalog, and the log has no DROP for it; grant "
+    char *reason = text_format("table %s.%s can no longer be seen, and the log has no DROP for it; grant "
                                "SELECT on it again, or leave it out with --exclude",
                                table->name.database, table->name.name);
     debts_put_out(catalog, table, reason);
@@ -311,10 +278,19 @@ void comparison_apply(struct comparison *self, struct mysql_catalog *catalog)
     catalog->wants_comparison = self->overtaken.count > 0;
     catalog->expects_tables &= catalog->wants_comparison;
     self->skips_scans &= !expected_tables;
-    VECTOR_EACH (table, catalog->tables)
-        if ((*table)->standing != STANDING_OUTSIDE && !(*table)->is_dropped && !(*table)->is_leaving &&
-            live_tables_find(&self->live, (*table)->name) == NULL && !is_overtaken(self, (*table)->name))
-            take_missing_table(self, catalog, *table);
+    bool is_announced = expected_tables || self->overtaken.count > 0; /* any new table, by the log */
+    VECTOR_EACH (entry, catalog->tables) {
+        struct mysql_table *table = *entry;
+        if (table->standing == STANDING_OUTSIDE || table->is_dropped || table->is_leaving ||
+            is_overtaken(self, table->name))
+            continue;
+        bool is_missing = live_tables_find(&self->live, table->name) == NULL;
+        if (catalog->privacy.rules.count > 0 &&
+            (self->follows_gap || (table->standing == STANDING_TAKEN && (is_missing || !is_announced))))
+            hidden_renames_of_table(catalog, table, &self->live);
+        if (is_missing)
+            take_missing_table(self, catalog, table);
+    }
     VECTOR_EACH (live, self->live.tables) {
         if (is_overtaken(self, live->name))
             continue;

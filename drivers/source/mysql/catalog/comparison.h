@@ -15,6 +15,9 @@ struct comparison {
 /* It takes the tables' shapes out of the reading. A tick must store the result. */
 void comparison_apply(struct comparison *self, struct mysql_catalog *catalog);
 void comparison_note_change(struct comparison *self, struct table_name name);
+/* A load outside the log would go on unseen after a scan. So a new table waits while it is locked. */
+void comparison_look_for_loads(struct comparison *self, const struct mysql_catalog *catalog,
+                               struct sql_client *client);
 void comparison_free(struct comparison *self);
 /* Adds the obstacles that come of the feed's own rules. */
 void comparison_judge_keys(struct comparison *self, const struct mysql_catalog *catalog);

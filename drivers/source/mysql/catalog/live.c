@@ -1,9 +1,11 @@
 #include "drivers/source/mysql/catalog/live.h"
 
+#include <mysqld_error.h>
 #include <strings.h>
 
-#define TABLES_SQL \
-    "SELECT TABLE_NAME, TABLE_TYPE, ENGINE FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s"
+#define TABLES_SQL                                                                                          \
+    "SELECT TABLE_NAME, TABLE_TYPE, ENGINE, CREATE_TIME FROM information_schema.TABLES WHERE TABLE_SCHEMA " \
+    "= %s"
 #define COLUMNS_SQL                                                                                \
     "SELECT " MYSQL_COLUMN_FACTS_SQL ", TABLE_NAME, COLUMN_KEY, PRIVILEGES, "                      \
     "IFNULL(GENERATION_EXPRESSION, '') <> '', "                                                    \
@@ -77,6 +79,16 @@ void live_table_obstruct(struct live_table *self, const char *format, ...)
     free(text);
 }
 
+void live_table_probe(struct live_table *self, struct sql_client *client)
+{
+    char *name = sql_quote_table(self->name.database, self->name.name);
+    sql_client_run(client, "SELECT 1 FROM %s LIMIT 0", name);
+    self->is_unread |= sql_client_forgive(client, ER_LOCK_WAIT_TIMEOUT);
+    if (client->code != 0 && client->error->kind != ERROR_TRANSIENT) /* its scan will meet that again */
+        sql_client_forgive(client, client->code);
+    free(name);
+}
+
 struct live_table *live_tables_find(const struct live_tables *self, struct table_name name)
 {
     return self->tables.count == 0 ? NULL
@@ -129,6 +141,9 @@ static void read_tables(struct reading *self)
         struct live_table *table = VECTOR_PUSH(self->live->tables);
         table->name = table_name_copy(name);
         judge_kind(self, table, row[1], row[2]);
+        /* MariaDB gives the time of a file, which a chown changes too. Its dumps are logged. */
+        if (!self->client->is_mariadb && row[3] != NULL)
+            table->making = (struct making){self->client->identity, bytes_hash(row[3], strlen(row[3]), 0)};
     }
     mysql_free_result(result);
     VECTOR_SORT(self->live->tables, table_name_compare);
@@ -229,11 +244,12 @@ static void finish_table(struct reading *self, struct live_table *table)
     if (table->shape.columns.count > COLUMNS_MAX)
         live_table_obstruct(table, "has more than %d columns; leave it out with --exclude", COLUMNS_MAX);
     definition_of(self, table); /* which also shows that no grant on columns hides some */
-    if (self->settings->logs_cascades)
-        return;
     enum definition_state state = cascade_causes_find(&table->causes, &self->definitions, table->name);
-    table->is_unread |= state == DEFINITION_LOCKED;
-    if (state == DEFINITION_DENIED)
+    if (self->settings->logs_cascades)
+        table->has_unknown_causes = state != DEFINITION_READ;
+    else if (state == DEFINITION_LOCKED)
+        table->is_unread = true;
+    else if (state == DEFINITION_DENIED)
         refuse_unreadable(self, table, table->causes.items[table->causes.count - 1].table);
 }
 
@@ -257,7 +273,7 @@ static void read_databases(struct reading *self)
 bool live_tables_read(struct live_tables *self, struct sql_client *client, const struct table_choice *choice,
                       const struct server_settings *settings, const struct gtid_set *given)
 {
-    *self = (struct live_tables){0};
+    *self = (struct live_tables){.logs_cascades = settings->logs_cascades};
     struct reading reading = {
         self, client, choice, settings, {.client = client}, .account = server_read_account(client)};
     server_await_executed(client, given, &self->shown);

@@ -16,13 +16,31 @@ static struct mysql_table *find_taken(const struct mysql_catalog *catalog, struc
     return table != NULL && table->standing == STANDING_TAKEN ? table : NULL;
 }
 
-/* What leads to cascades is no longer known, until the catalog is compared. */
-static void spoil_dependents(struct mysql_catalog *catalog, const struct mysql_table *table)
+/* What leads to its cascades is no longer known, until the catalog is compared. */
+static void forget_causes(struct mysql_catalog *catalog, struct mysql_table *table)
 {
-    VECTOR_EACH (dependent, table->dependents) {
-        debts_take_change(catalog, dependent->table, CHANGE_OF_IDENTITY, "has other cascades now");
-        unsettle(catalog, dependent->table);
-    }
+    table->has_unknown_causes = catalog->has_unknown_causes = true;
+    unsettle(catalog, table);
+}
+
+static void forget_causes_of_dependents(struct mysql_catalog *catalog, const struct mysql_table *table)
+{
+    VECTOR_EACH (dependent, table->dependents)
+        forget_causes(catalog, dependent->table);
+}
+
+/* Their scans wait for a comparison, so further rows need not be looked at until then. */
+void migration_take_hidden_cascade(struct mysql_catalog *catalog)
+{
+    catalog->has_unknown_causes = false;
+    VECTOR_EACH (table, catalog->tables)
+        if ((*table)->has_unknown_causes && (*table)->standing == STANDING_TAKEN) {
+            debts_spoil(catalog, *table,
+                        "may have been changed by a cascade that the log leaves out, while its foreign keys "
+                        "were not known",
+                        CASCADE_REMEDY);
+            unsettle(catalog, *table);
+        }
 }
 
 static void vanish(struct mysql_catalog *catalog, struct mysql_table *table)
@@ -39,6 +57,8 @@ static void vanish(struct mysql_catalog *catalog, struct mysql_table *table)
 static void appear(struct mysql_catalog *catalog, struct table_name name, bool is_conditional)
 {
     struct mysql_table *table = mysql_catalog_find(catalog, name);
+    if (table != NULL && !is_conditional)
+        forget_causes_of_dependents(catalog, table);
     if (table != NULL && table->standing == STANDING_TAKEN) {
         if (is_conditional && !table->is_dropped)
             return;
@@ -65,7 +85,7 @@ static void rename_table(struct mysql_catalog *catalog, const struct effect *eff
         catalog->must_store = true;
     }
     if (table != NULL)
-        spoil_dependents(catalog, table);
+        forget_causes_of_dependents(catalog, table);
     vanish(catalog, table);
     appear(catalog, effect->target, false);
 }
@@ -176,9 +196,11 @@ static void follow_column(struct mysql_catalog *catalog, const struct effect *ef
 {
     if (!privacy_follow_column(&catalog->privacy, effect->table, effect->column, effect->new_column))
         return;
-    host_tell(catalog->host, false, "the rule for the column \"%s\" of %s.%s follows it to \"%s\"",
-              effect->column, effect->table.database, effect->table.name, effect->new_column);
     catalog->must_store = true;
+    if (table_choice_takes(&catalog->choice, effect->table) &&
+        privacy_treatment(&catalog->privacy, effect->table, effect->new_column) != TREATMENT_PLAIN)
+        host_tell(catalog->host, false, "the rule for the column \"%s\" of %s.%s follows it to \"%s\"",
+                  effect->column, effect->table.database, effect->table.name, effect->new_column);
 }
 
 static void convert(struct mysql_catalog *catalog, struct mysql_table *table)
@@ -191,14 +213,14 @@ static void convert(struct mysql_catalog *catalog, struct mysql_table *table)
     table->is_in_doubt = true;
 }
 
-static void alter(struct mysql_catalog *catalog, const struct effect *effect, bool hides_cascades)
+static void alter(struct mysql_catalog *catalog, const struct effect *effect)
 {
     struct mysql_table *table = mysql_catalog_find(catalog, effect->table);
     if (table == NULL)
         return;
-    if (effect->kind == EFFECT_ADD_CASCADE && hides_cascades) {
-        debts_take_change(catalog, table, CHANGE_OF_IDENTITY, "has other cascades now");
-        spoil_dependents(catalog, table);
+    if (effect->kind == EFFECT_ADD_CASCADE) {
+        forget_causes(catalog, table);
+        forget_causes_of_dependents(catalog, table);
     } else if (effect->kind == EFFECT_CHANGE_ROWS) {
         debts_take_change(catalog, table, CHANGE_OF_ROWS, "was altered in a way that can add or remove rows");
     } else if (effect->kind == EFFECT_CONVERT && table->standing == STANDING_TAKEN) {
@@ -218,7 +240,7 @@ static void take_write(struct mysql_catalog *catalog, const struct effect *effec
                         ROW_FORMAT_REMEDY);
 }
 
-void migration_apply(struct mysql_catalog *catalog, const struct effects *effects, bool hides_cascades)
+void migration_apply(struct mysql_catalog *catalog, const struct effects *effects)
 {
     edit_columns(catalog, effects);
     VECTOR_EACH (effect, *effects)
@@ -244,7 +266,7 @@ void migration_apply(struct mysql_catalog *catalog, const struct effects *effect
         case EFFECT_CHANGE_ROWS:
         case EFFECT_CONVERT:
         case EFFECT_ADD_CASCADE:
-            alter(catalog, effect, hides_cascades);
+            alter(catalog, effect);
             break;
         case EFFECT_GRANT:
             catalog->wants_comparison = true;

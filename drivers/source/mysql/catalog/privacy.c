@@ -44,7 +44,7 @@ void privacy_free(struct privacy *self)
     column_rules_free(&self->rules);
 }
 
-static bool names_table(const struct column_rule *rule, struct table_name table)
+bool privacy_rule_names_table(const struct column_rule *rule, struct table_name table)
 {
     return name_part_matches_folded(&rule->name.parts[0], table.database) &&
            name_part_matches_folded(&rule->name.parts[1], table.name);
@@ -52,7 +52,7 @@ static bool names_table(const struct column_rule *rule, struct table_name table)
 
 static bool names_column(const struct column_rule *rule, struct table_name table, const char *column)
 {
-    return name_part_matches_folded(&rule->name.parts[2], column) && names_table(rule, table);
+    return name_part_matches_folded(&rule->name.parts[2], column) && privacy_rule_names_table(rule, table);
 }
 
 /* What the column was called under that entry, or NULL if the entry is not about it. */
@@ -85,14 +85,16 @@ enum treatment privacy_treatment(const struct privacy *self, struct table_name t
     return treatment;
 }
 
-/* Keeps a copy if some rule holds by the former name alone. */
+/* Keeps a copy if some rule holds by the former name alone. A column's is kept in any table, which may yet
+ * take the place of one that has rules. */
 static bool keep(struct privacy *self, struct former_name name)
 {
     bool matters = false;
     VECTOR_EACH (rule, self->rules)
         matters |= name.column[0] == '\0'
-                       ? names_table(rule, name.former_table) && !names_table(rule, name.table)
-                       : names_column(rule, name.former_table, name.former_column) &&
+                       ? privacy_rule_names_table(rule, name.former_table) &&
+                             !privacy_rule_names_table(rule, name.table)
+                       : name_part_matches_folded(&rule->name.parts[2], name.former_column) &&
                              !names_column(rule, name.table, name.column);
     VECTOR_EACH (kept, self->names)
         matters &= !(table_name_equal(kept->table, name.table) && strcmp(kept->column, name.column) == 0 &&
@@ -129,8 +131,10 @@ bool privacy_follow_table(struct privacy *self, struct table_name from, struct t
     size_t count = self->names.count;
     for (size_t index = 0; index < count; index++) {
         struct former_name name = self->names.items[index];
-        if (table_name_equal(name.table, from))
-            keep(self, (struct former_name){to, name.column, name.former_table, name.former_column});
+        if (!table_name_equal(name.table, from))
+            continue;
+        keep(self, (struct former_name){to, name.column, name.former_table, name.former_column});
+        keep(self, (struct former_name){to, name.column, to, name.former_column});
     }
     keep(self, (struct former_name){to, "", from, ""});
     return self->names.count > count;

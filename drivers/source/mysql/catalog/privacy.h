@@ -25,11 +25,12 @@ bool privacy_set_rules(struct privacy *self, const struct text_list *options, st
 void privacy_code(struct codec *codec, struct privacy *self);
 void privacy_free(struct privacy *self);
 
+bool privacy_rule_names_table(const struct column_rule *rule, struct table_name table);
 bool privacy_rule_holds(const struct privacy *self, const struct column_rule *rule, struct table_name table,
                         const char *column);
 enum treatment privacy_treatment(const struct privacy *self, struct table_name table, const char *column);
 
-/* These return whether a rule has followed. */
+/* These return whether they have noted a former name. */
 bool privacy_follow_move(struct privacy *self, struct table_name table, const char *from,
                          struct table_name new_table, const char *to);
 bool privacy_follow_column(struct privacy *self, struct table_name table, const char *from, const char *to);

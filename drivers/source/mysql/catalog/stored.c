@@ -111,10 +111,12 @@ void mysql_catalog_move_home(struct mysql_catalog *self, const char *home)
 
 void mysql_catalog_link_dependents(struct mysql_catalog *self)
 {
+    self->has_unknown_causes = false;
     VECTOR_EACH (table, self->tables)
         VECTOR_FREE((*table)->dependents);
     for (size_t id = 0; id < self->tables.count; id++) {
         struct mysql_table *table = self->tables.items[id];
+        self->has_unknown_causes |= table->has_unknown_causes;
         VECTOR_EACH (cause, table->causes) {
             struct mysql_table *ancestor =
                 table->standing == STANDING_TAKEN ? mysql_catalog_enter(self, cause->table) : NULL;
@@ -163,9 +165,10 @@ static void code_names(struct codec *codec, struct mysql_table *table)
 
 static void code_table(struct codec *codec, struct mysql_catalog *self, struct mysql_table *table, size_t id)
 {
-    bool *flags[] = {&table->has_rows,     &table->is_muted,    &table->is_dropped,  &table->is_leaving,
-                     &table->is_unsettled, &table->is_in_doubt, &table->is_replaced, &table->owes_truncate,
-                     &table->owes_scan,    &table->holds_log};
+    bool *flags[] = {&table->has_rows,    &table->is_muted,          &table->is_dropped,
+                     &table->is_leaving,  &table->is_unsettled,      &table->is_in_doubt,
+                     &table->is_replaced, &table->owes_truncate,     &table->owes_scan,
+                     &table->holds_log,   &table->has_unknown_causes};
     table_name_code(codec, &table->name);
     CODEC_ENUM(codec, table->standing, STANDING_ASIDE);
     codec_text(codec, &table->reason);
@@ -176,6 +179,8 @@ static void code_table(struct codec *codec, struct mysql_catalog *self, struct m
         codec_u32(codec, &column->id);
         CODEC_ENUM(codec, column->treatment, TREATMENT_EXCLUDED);
     }
+    codec_u64(codec, &table->making.server);
+    codec_u64(codec, &table->making.time);
     cascade_causes_code(codec, &table->causes);
     code_names(codec, table);
     for (size_t index = 0; index < COUNT_OF(flags); index++)

@@ -35,19 +35,21 @@ struct mysql_table {
     /* As of the last comparison. */
     struct table_shape shape;
     struct layout layout; /* only its ids and treatments are stored */
+    struct making making;
     struct cascade_causes causes;
 
     VECTOR(struct logged_name) names;
     uint32_t last_id;
     VECTOR(struct recorded_column) history;
 
-    bool has_rows;     /* the sink may have some */
-    bool is_muted;     /* its changes are left out until its scan begins */
-    bool is_dropped;   /* it ends with a truncate */
-    bool is_leaving;   /* it ends without one */
-    bool is_unsettled; /* DDL has named it since the last comparison */
-    bool is_in_doubt;  /* the next will show whether it needs a scan */
-    bool is_replaced;  /* by another table of that name, since the last */
+    bool has_rows;           /* the sink may have some */
+    bool is_muted;           /* its changes are left out until its scan begins */
+    bool is_dropped;         /* it ends with a truncate */
+    bool is_leaving;         /* it ends without one */
+    bool is_unsettled;       /* DDL has named it since the last comparison */
+    bool is_in_doubt;        /* the next will show whether it needs a scan */
+    bool is_replaced;        /* by another table of that name, since the last */
+    bool has_unknown_causes; /* so any delete or update may have cascaded to it */
     bool owes_truncate;
     bool owes_scan;
     bool holds_log;          /* its scan has failed beside the log */
@@ -82,7 +84,8 @@ struct mysql_catalog {
     size_t index_size;
     uint64_t last_serial;
     bool must_store;
-    bool has_departures; /* some table may be dropped, leaving or in trouble */
+    bool has_departures;     /* some table may be dropped, leaving or in trouble */
+    bool has_unknown_causes; /* some table may, and is not spoiled yet */
     bool wants_comparison;
 };
 

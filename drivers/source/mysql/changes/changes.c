@@ -56,6 +56,8 @@ static void take_rows_of(struct changes *self, struct logged_table *logged, cons
 
 static void take_rows(struct changes *self, const struct binlog_rows *rows)
 {
+    if (UNLIKELY(self->catalog->has_unknown_causes) && rows->hides_cascades)
+        migration_take_hidden_cascade(self->catalog);
     size_t index = self->map_count;
     while (index > 0 && self->maps.items[index - 1].table_id != rows->table_id)
         index--;
@@ -186,7 +188,7 @@ static enum source_event_kind take_statement(struct changes *self, const struct 
             kind = take_truncate(self, effect->table, query->uses_temporary_table, event);
     }
     if (self->log->place.position >= self->catalog->applied_position)
-        migration_apply(self->catalog, &effects, !self->server->logs_cascades);
+        migration_apply(self->catalog, &effects);
     effects_free(&effects);
     return kind;
 }

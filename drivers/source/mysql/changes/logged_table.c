@@ -172,7 +172,7 @@ static bool has_updated(const struct logged_table *self, const bool *is_updated,
 void logged_table_watch(const struct logged_table *self, struct binlog_rows rows,
                         struct mysql_catalog *catalog)
 {
-    if (rows.operation == BINLOG_INSERT || rows.skips_foreign_key_checks || rows.images.length == 0)
+    if (!rows.hides_cascades || rows.images.length == 0)
         return;
     bool *is_updated = memory_zeroed(self->watched.count + 1, sizeof *is_updated);
     bool can_tell = rows.operation == BINLOG_UPDATE && self->watcher != NULL && !rows.lacks_columns &&
@@ -182,11 +182,9 @@ void logged_table_watch(const struct logged_table *self, struct binlog_rows rows
                 ? !dependent->cause->on_delete
                 : !has_updated(self, can_tell ? is_updated : NULL, &dependent->cause->columns))
             continue;
-        char *reason =
-            text_format("may have been changed by a cascade from %s.%s, which this server does not log",
-                        self->table->name.database, self->table->name.name);
-        debts_spoil(catalog, dependent->table, reason,
-                    "give its foreign key no CASCADE or SET NULL, use MySQL 9.6 or later");
+        char *reason = text_format("may have been changed by a cascade from %s.%s, which the log leaves out",
+                                   self->table->name.database, self->table->name.name);
+        debts_spoil(catalog, dependent->table, reason, CASCADE_REMEDY);
         free(reason);
     }
     free(is_updated);

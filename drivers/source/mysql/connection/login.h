@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mysql.h>
+#include <stdatomic.h>
 
 #include "drivers/source/mysql/connection/url.h"
 #include "drivers/source/source.h"
@@ -9,7 +10,8 @@
 /* How a thread waits inside the library, whose hook for that takes no argument of ours. */
 struct library_wait {
     struct source_host *host;
-    int64_t patience_ns; /* with a silent server */
+    int64_t patience_ns;          /* with a silent server */
+    const atomic_bool *is_silent; /* as another connection has found; may be NULL */
     bool has_timed_out;
 };
 

@@ -1,21 +1,53 @@
 #include "drivers/source/mysql/connection/option_files.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <stdio.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define INCLUDE_DEPTH_MAX 10
 #define BLANKS " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* A later line replaces an earlier one. */
-struct tls_options {
-    char *mode;
-    bool has_authority;
-    bool verifies_host;
+enum group {
+    GROUP_NONE,
+    GROUP_OTHERS,
+    GROUP_OWN,
 };
 
-static void read_file(struct tls_options *self, const char *path, unsigned depth);
+struct reading {
+    struct client_options *options;
+    struct error *error;
+    unsigned depth;
+};
+
+static void read_file(struct reading self, const char *path);
+
+void client_options_set(struct client_options *self, const char *name, const char *value)
+{
+    if (value != NULL)
+        *VECTOR_PUSH(*self) = (struct client_option){text_copy(name), text_copy(value)};
+}
+
+const char *client_options_get(const struct client_options *self, const char *name)
+{
+    const char *value = "";
+    VECTOR_EACH (option, *self)
+        if (strcmp(option->name, name) == 0)
+            value = option->value;
+    return value[0] != '\0' ? value : NULL;
+}
+
+void client_options_free(struct client_options *self)
+{
+    VECTOR_EACH (option, *self) {
+        free(option->name);
+        free(option->value);
+    }
+    VECTOR_FREE(*self);
+}
 
 static char *trim(char *text, const char *unwanted)
 {
@@ -32,70 +64,123 @@ static bool take_prefix(char **text, const char *prefix)
     return has_prefix;
 }
 
-static bool is_among(const char *word, const char *const *words)
+static void cut_comment(char *text)
 {
-    while (*words != NULL && strcasecmp(word, *words) != 0)
-        words++;
-    return *words != NULL;
+    for (char quote = '\0'; *text != '\0' && (*text != '#' || quote != '\0'); text++)
+        if (quote != '\0' && *text == '\\' && text[1] != '\0')
+            text++;
+        else if (*text == quote)
+            quote = '\0';
+        else if (quote == '\0' && (*text == '\'' || *text == '"'))
+            quote = *text;
+    *text = '\0';
 }
 
-static void take_option(struct tls_options *self, char *line)
+/* A backslash before any other character stands for itself. */
+static char *unquote(char *value)
+{
+    static const char escapes[] = "ntrbs\"'\\";
+    size_t length = strlen(value);
+    if (length >= 2 && (value[0] == '\'' || value[0] == '"') && value[length - 1] == value[0]) {
+        value[length - 1] = '\0';
+        value++;
+    }
+    char *to = value;
+    for (const char *from = value; *from != '\0'; from++) {
+        const char *escape = *from == '\\' && from[1] != '\0' ? strchr(escapes, from[1]) : NULL;
+        *to++ = *(escape != NULL ? &"\n\t\r\b \"'\\"[escape - escapes] : from);
+        from += escape != NULL;
+    }
+    *to = '\0';
+    return value;
+}
+
+static void take_option(struct client_options *options, char *line)
 {
     char *name = trim(strsep(&line, "="), BLANKS);
-    const char *value = line != NULL ? trim(line, BLANKS "'\"") : "on";
     for (char *at = name; (at = strchr(at, '_')) != NULL;)
         *at = '-';
     take_prefix(&name, "loose-");
-    if (strcmp(name, "ssl-mode") == 0) {
-        free(self->mode);
-        self->mode = text_copy(value);
-    } else if (strcmp(name, "ssl-ca") == 0 || strcmp(name, "ssl-capath") == 0) {
-        self->has_authority = value[0] != '\0';
-    } else if (strcmp(name, "ssl-verify-server-cert") == 0) {
-        self->verifies_host = !is_among(value, (const char *[]){"0", "off", "false", NULL});
-    } else if (is_among(name, (const char *[]){"skip-ssl-verify-server-cert",
-                                               "disable-ssl-verify-server-cert", NULL})) {
-        self->verifies_host = false;
-    }
+    take_prefix(&name, "enable-");
+    if (take_prefix(&name, "skip-") || take_prefix(&name, "disable-"))
+        client_options_set(options, name, "");
+    else if (line != NULL)
+        client_options_set(options, name, unquote(trim(line, BLANKS)));
+    else if (strcmp(name, "password") != 0) /* which would ask at the terminal */
+        client_options_set(options, name, "on");
 }
 
-static void read_folder(struct tls_options *self, const char *folder, unsigned depth)
+static enum group group_named(const char *name)
+{
+    static const char *const own[] = {"client", "client-server", "client-mariadb", "tidemark"};
+    for (size_t index = 0; index < COUNT_OF(own); index++)
+        if (strcasecmp(name, own[index]) == 0)
+            return GROUP_OWN;
+    return GROUP_OTHERS;
+}
+
+static void read_folder(struct reading self, const char *folder)
 {
     glob_t found = {0};
     char *pattern = text_format("%s/*.cnf", folder);
     if (glob(pattern, 0, NULL, &found) == 0)
         for (size_t index = 0; index < found.gl_pathc; index++)
-            read_file(self, found.gl_pathv[index], depth);
+            read_file(self, found.gl_pathv[index]);
     globfree(&found);
     free(pattern);
 }
 
-static void read_file(struct tls_options *self, const char *path, unsigned depth)
+/* False if it belongs in a group, and there is none yet. */
+static bool take_line(struct reading self, char *line, enum group *group)
 {
-    static const char *const groups[] = {"client", "client-server", "client-mariadb", "tidemark", NULL};
-    FILE *file = depth <= INCLUDE_DEPTH_MAX ? fopen(path, "re") : NULL;
+    take_prefix(&line, BYTE_ORDER_MARK);
+    cut_comment(line);
+    line = trim(line, BLANKS);
+    if (line[0] == '\0' || line[0] == ';')
+        return true;
+    if (take_prefix(&line, "!includedir"))
+        read_folder(self, trim(line, BLANKS));
+    else if (take_prefix(&line, "!include"))
+        read_file(self, trim(line, BLANKS));
+    else if (take_prefix(&line, "["))
+        *group = group_named(trim(strsep(&line, "]"), BLANKS));
+    else if (*group == GROUP_OWN)
+        take_option(self.options, line);
+    else
+        return *group != GROUP_NONE;
+    return true;
+}
+
+static void read_lines(struct reading self, FILE *file, const char *path)
+{
+    char *line = NULL;
+    size_t size = 0;
+    enum group group = GROUP_NONE;
+    ssize_t length;
+    for (size_t number = 1; self.error->kind == ERROR_NONE && (length = getline(&line, &size, file)) >= 0;
+         number++)
+        if (strlen(line) != (size_t)length)
+            error_set(self.error, ERROR_FATAL, "the option file %s is not UTF-8; save it as that", path);
+        else if (!take_line(self, line, &group))
+            error_set(self.error, ERROR_FATAL,
+                      "line %zu of the option file %s is in no group; put [client] above it", number, path);
+    free(line);
+}
+
+static void read_file(struct reading self, const char *path)
+{
+    FILE *file = self.depth++ <= INCLUDE_DEPTH_MAX ? fopen(path, "re") : NULL;
     if (file == NULL)
         return;
-    char *text = NULL;
-    bool is_in_group = false;
-    for (size_t size = 0; getline(&text, &size, file) >= 0;) {
-        text[strcspn(text, "#")] = '\0';
-        char *line = trim(text, BLANKS);
-        take_prefix(&line, BYTE_ORDER_MARK);
-        if (take_prefix(&line, "!includedir"))
-            read_folder(self, trim(line, BLANKS), depth + 1);
-        else if (take_prefix(&line, "!include"))
-            read_file(self, trim(line, BLANKS), depth + 1);
-        else if (line[0] == '[')
-            is_in_group = is_among(trim(line, BLANKS "[]"), groups);
-        else if (is_in_group)
-            take_option(self, line);
-    }
-    free(text);
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IWOTH) != 0)
+        error_set(self.error, ERROR_FATAL, "anyone may write to the option file %s; run: chmod o-w %s", path,
+                  path);
+    read_lines(self, file, path);
     fclose(file);
 }
 
-static void read_usual_files(struct tls_options *self)
+static void read_usual_files(struct reading self)
 {
     const char *installation = getenv("MARIADB_HOME") != NULL ? getenv("MARIADB_HOME") : getenv("MYSQL_HOME");
     const char *const places[][2] = {
@@ -104,34 +189,21 @@ static void read_usual_files(struct tls_options *self)
         if (places[index][0] == NULL)
             continue;
         char *path = text_format("%s/%s", places[index][0], places[index][1]);
-        read_file(self, path, 0);
+        read_file(self, path);
         free(path);
     }
 }
 
-bool option_files_find_ssl_mode(const struct mysql_url *url, enum ssl_mode *mode, struct error *error)
+bool option_files_read(struct client_options *options, const char *only_file, struct error *error)
 {
-    struct tls_options options = {0};
-    if (url->option_file != NULL)
-        read_file(&options, url->option_file, 0);
+    struct reading self = {options, error, 0};
+    *options = (struct client_options){0};
+    if (only_file == NULL)
+        read_usual_files(self);
+    else if (access(only_file, R_OK) == 0)
+        read_file(self, only_file);
     else
-        read_usual_files(&options);
-    bool has_authority = url->ssl_ca != NULL || options.has_authority;
-    bool is_known = true;
-    *mode = url->has_ssl_mode       ? url->ssl_mode
-            : options.verifies_host ? SSL_MODE_VERIFY_IDENTITY
-            : has_authority         ? SSL_MODE_VERIFY_CA
-                                    : SSL_MODE_PREFERRED;
-    if (!url->has_ssl_mode && options.mode != NULL) {
-        is_known = ssl_mode_parse(options.mode, mode);
-        if (url->ssl_ca != NULL)
-            *mode = GREATER(*mode, SSL_MODE_VERIFY_CA);
-    }
-    free(options.mode);
-    if (!is_known)
-        return error_set(error, ERROR_FATAL,
-                         "ssl-mode in an option file, such as ~/.my.cnf, must be " SSL_MODES);
-    return *mode != SSL_MODE_VERIFY_CA || has_authority ||
-           error_set(error, ERROR_FATAL,
-                     "ssl-mode=verify_ca needs ssl-ca=FILE, in the URL or in an option file");
+        error_set(error, ERROR_FATAL, "cannot read %s: %s; correct the URL's defaults-file", only_file,
+                  strerror(errno));
+    return error->kind == ERROR_NONE;
 }

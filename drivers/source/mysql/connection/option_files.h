@@ -1,8 +1,25 @@
-/* The library reads the option files itself, but passes over `ssl-mode` in silence, and goes on without TLS
- * in spite of the others. So what they demand of TLS is read here too. */
+/* Reads option files as MySQL's own client does. The library's reader passes over `ssl-mode`, `!includedir`
+ * and `loose-` in silence, and keeps a comment as part of a value, so it could leave a certificate unchecked.
+ */
 #pragma once
 
-#include "drivers/source/mysql/connection/url.h"
+#include "frontier/base/error.h"
 
-/* The URL's mode, or if it leaves that out, the one that the option files ask for. */
-bool option_files_find_ssl_mode(const struct mysql_url *url, enum ssl_mode *mode, struct error *error);
+struct client_option {
+    char *name; /* with dashes, and without a prefix such as `skip-` */
+    char *value;
+};
+
+struct client_options {
+    struct client_option *items;
+    size_t count;
+};
+
+/* The groups for clients and for Tidemark, of this file, or with NULL of the usual ones. Free them either
+ * way. */
+bool option_files_read(struct client_options *options, const char *only_file, struct error *error);
+/* Copies them. A null value changes nothing. */
+void client_options_set(struct client_options *self, const char *name, const char *value);
+/* The value that was set last; NULL if there is none, or it is empty. */
+const char *client_options_get(const struct client_options *self, const char *name);
+void client_options_free(struct client_options *self);

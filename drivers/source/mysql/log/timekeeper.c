@@ -19,8 +19,9 @@ struct ancestor {
 
 struct timekeeper {
     struct thread_group group;
-    const struct sql_client *like;
+    struct sql_client *like;
     int64_t interval_ns;
+    atomic_bool is_silent; /* the server; the thread writes it */
     /* Under the lock. */
     bool is_hurried;
     struct moment newest;
@@ -198,6 +199,7 @@ static void *run(void *argument)
     sql_client_join(&self->client, self->like);
     for (bool goes_on = true; goes_on;) {
         struct moment moment = take_moment(self);
+        self->is_silent = self->client.wait.has_timed_out;
         thread_group_lock(&self->group);
         moment_free(&self->newest);
         self->newest = moment;
@@ -216,10 +218,11 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct timekeeper *timekeeper_start(const struct sql_client *like, int64_t interval_ns)
+struct timekeeper *timekeeper_start(struct sql_client *like, int64_t interval_ns)
 {
     struct timekeeper *self = NEW(struct timekeeper);
     self->like = like;
+    like->wait.is_silent = &self->is_silent;
     self->interval_ns = interval_ns;
     self->client = sql_client_of(like->url, &self->group.host, &self->error);
     self->client.wait.patience_ns = like->url->connect_timeout_ns;
@@ -235,6 +238,7 @@ void timekeeper_stop(struct timekeeper *self)
     if (self == NULL)
         return;
     thread_group_stop(&self->group);
+    self->like->wait.is_silent = NULL;
     VECTOR_EACH (ancestor, self->ancestors) {
         sql_client_close(&(*ancestor)->client);
         free((*ancestor)->address.name);

@@ -15,8 +15,9 @@ struct moment {
     int64_t clock_offset_ns; /* of the server's clock from the steady one */
 };
 
-/* It borrows `like`, whose server, host and error it uses. NULL on failure. */
-struct timekeeper *timekeeper_start(const struct sql_client *like, int64_t interval_ns);
+/* It borrows `like`, whose server, host and error it uses. If the server falls silent, that client's
+ * waits end too. NULL on failure. */
+struct timekeeper *timekeeper_start(struct sql_client *like, int64_t interval_ns);
 void timekeeper_stop(struct timekeeper *self);
 
 /* Asks for a moment without delay. */

@@ -16,12 +16,12 @@ bool table_watch_read(struct table_watch *self)
         server_settings_check(&context->server, &context->client);
     }
     self->is_pending = true;
-    bool is_read =
-        !sql_client_failed(&context->client) && mysql_context_read_tables(context, &self->comparison);
+    if (!sql_client_failed(&context->client) && mysql_context_read_tables(context, &self->comparison))
+        comparison_look_for_loads(&self->comparison, &context->catalog, &context->client);
     int64_t duration_ns = clock_steady_ns() - began_ns;
     self->earliest_ns = began_ns + SHARE_WHEN_ASKED * duration_ns;
     self->latest_ns = began_ns + GREATER(INTERVAL_NS, SHARE_WHEN_UNASKED * duration_ns);
-    return is_read;
+    return !sql_client_failed(&context->client);
 }
 
 bool table_watch_apply(struct table_watch *self)

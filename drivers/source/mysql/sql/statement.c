@@ -6,8 +6,11 @@
 #define CHANGES_ROWS                                                                               \
     "DROP PARTITION|TRUNCATE PARTITION|REORGANIZE PARTITION|DISCARD|IMPORT|ADD SYSTEM VERSIONING|" \
     "DROP SYSTEM VERSIONING"
+#define CHANGES_INDEX                                                                                       \
+    "CREATE INDEX|CREATE UNIQUE INDEX|CREATE OR REPLACE UNIQUE INDEX|CREATE FULLTEXT INDEX|CREATE SPATIAL " \
+    "INDEX|DROP INDEX"
 #define CHANGES_NO_TABLE \
-    "CREATE|ALTER|DROP|RENAME|SAVEPOINT|RELEASE|FLUSH|ANALYZE|OPTIMIZE|REPAIR|INSTALL|UNINSTALL|SET"
+    "CREATE|ALTER|DROP|RENAME|SAVEPOINT|RELEASE|FLUSH|ANALYZE|REPAIR|INSTALL|UNINSTALL|SET"
 
 struct parser {
     struct sql_tokens tokens;
@@ -252,8 +255,12 @@ static void parse_statement(struct parser *self)
         parse_rename(self);
     } else if (take(self, "TRUNCATE TABLE|TRUNCATE")) {
         add(self, EFFECT_TRUNCATE, take_table(self));
-    } else if (take(self, "CREATE UNIQUE INDEX|CREATE OR REPLACE UNIQUE INDEX|DROP INDEX")) {
+    } else if (take(self, CHANGES_INDEX)) {
         parse_index(self);
+    } else if (take(self, "OPTIMIZE TABLE|OPTIMIZE TABLES")) {
+        do
+            add(self, EFFECT_ALTER, take_table(self));
+        while (take(self, ","));
     } else if (take(self, "GRANT|REVOKE")) {
         add_to_database(self, EFFECT_GRANT, text_copy(""));
     } else if (self->tokens.kind != TOKEN_END && !take(self, CHANGES_NO_TABLE)) {
