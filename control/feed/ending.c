@@ -1,6 +1,5 @@
-#include "control/feed/ending.h"
-
-#include "control/feed/recovery.h"
+/* Whether a feed has reached its end, or never can. */
+#include "control/feed/feed.h"
 
 void feed_raise_quiet_sources(struct feed *self)
 {

@@ -1,7 +1,5 @@
 #include "control/feed/feed.h"
 
-#include "control/feed/ending.h"
-#include "control/feed/recovery.h"
 #include "drivers/system/log.h"
 
 #define DRAIN_PATIENCE_NS (500 * MILLISECOND)

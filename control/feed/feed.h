@@ -118,3 +118,21 @@ void feed_take_report(struct feed *self, struct report *report, int64_t now_ns);
 unsigned feed_poll(struct feed *self, int64_t now_ns);
 /* Adds what to sleep on, besides reports, and returns the longest sleep. */
 int64_t feed_prepare_sleep(const struct feed *self, int64_t now_ns, struct wait_set *set);
+
+/* The rest is only for its own files. */
+
+/* Moves the sources that have nothing more up to the others' time. */
+void feed_raise_quiet_sources(struct feed *self);
+/* Under --until now, it also raises the clocks that keep it from there. */
+bool feed_has_reached_end(struct feed *self);
+/* A gap stops the feed if no other source would go on, or once it alone keeps the feed from its end. */
+void feed_judge_gaps(struct feed *self);
+
+/* Opens its ledger at the stored checkpoint. */
+bool feed_load(struct feed *self, struct state_store *store, struct error *error);
+/* It will not start again by itself. The first failure is the one that it keeps. */
+void feed_note_failure(struct feed *self, const char *text);
+/* A gap is stored once the feed has closed. */
+void feed_note_store_error(struct feed *self, const struct error *error);
+/* Once it has closed. Leaves `restarting` set only if it can start again. */
+void feed_recover(struct feed *self);

@@ -1,6 +1,6 @@
-#include "control/feed/recovery.h"
-
+/* How a feed judges a failure, goes back to its checkpoint, and stores a loss. */
 #include "control/commit/adoption.h"
+#include "control/feed/feed.h"
 #include "drivers/system/log.h"
 
 #define REMOVALS_MAX 5

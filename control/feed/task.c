@@ -319,7 +319,7 @@ static void take_status(struct source_task *self, const struct relay_status *sta
 static void take_message(struct source_task *self, struct message *message, int64_t now_ns)
 {
     if (task_has_old_relay(self))
-        old_relay_mend_message(self, message);
+        old_relay_mend_message(message, task_catalog(self));
     if (message->kind == MESSAGE_BARRIER && self->state == TASK_RUNNING) {
         take_barrier(self, &message->barrier, now_ns);
     } else if (message->kind == MESSAGE_FAILED) {

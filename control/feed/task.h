@@ -123,6 +123,11 @@ static inline bool task_has_session(const struct source_task *self)
     return self->state == TASK_RUNNING || self->state == TASK_FINISHED;
 }
 
+static inline bool task_has_old_relay(const struct source_task *self)
+{
+    return self->link != NULL && self->link->version < 2;
+}
+
 static inline struct timestamp task_high_water(const struct source_task *self)
 {
     return progress_high_water(&self->progress);

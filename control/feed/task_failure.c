@@ -1,5 +1,5 @@
 /* What a failure or a gap means for a task: another try, a rescan, or an error for its feed. */
-#include "control/feed/old_relay.h"
+#include "control/feed/task.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"
 
@@ -87,6 +87,32 @@ static void heal_gap(struct source_task *self, int64_t now_ns)
     log_warning("%s%s", self->context->label, self->error.text);
 }
 
+static const char *need_of_newer_relay(const struct source_task *self)
+{
+    if (task_checkpoint(self)->gap != NULL)
+        return "go on after a stored gap";
+    if (table_rescan_is_owed(&self->table_rescan) && !self->rescan_owed)
+        return "rescan single tables";
+    if (task_format(self)->needs_types)
+        return "give the types of columns, which this format needs";
+    if (self->context->options->source.schema_change_policy == SCHEMA_CHANGE_MINIMAL)
+        return "take schema_change_policy=minimal";
+    return NULL;
+}
+
+static void check_old_relay(struct source_task *self)
+{
+    const char *option = source_settings_beyond_version_1(&self->context->options->source);
+    const char *need = need_of_newer_relay(self);
+    if (option != NULL)
+        error_set(&self->error, ERROR_FATAL,
+                  "%sits relay is too old to take the option %.*s; upgrade that relay, and resume the feed",
+                  self->label, (int)strcspn(option, "="), option);
+    else if (need != NULL)
+        error_set(&self->error, ERROR_FATAL,
+                  "%sits relay is too old to %s; upgrade that relay, and resume the feed", self->label, need);
+}
+
 void task_check_fitness(struct source_task *self, int64_t now_ns)
 {
     heal_gap(self, now_ns);
@@ -94,5 +120,5 @@ void task_check_fitness(struct source_task *self, int64_t now_ns)
     if (gap != NULL && !self->rescan_owed)
         set_error(self, ERROR_GAP, gap);
     else if (task_has_old_relay(self))
-        old_relay_check_fitness(self);
+        check_old_relay(self);
 }

@@ -2,7 +2,6 @@
 
 #include "control/feed/silence.h"
 #include "control/jobs/held_logs.h"
-#include "control/jobs/job_opening.h"
 #include "control/jobs/source_status.h"
 #include "drivers/system/log.h"
 #include "frontier/base/units.h"

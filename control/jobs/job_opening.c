@@ -1,6 +1,6 @@
-#include "control/jobs/job_opening.h"
-
+/* How a job claims its folder, takes its feed over and opens it. */
 #include "control/commit/folder/folder_store.h"
+#include "control/jobs/job.h"
 #include "drivers/system/log.h"
 
 void job_close_feed(struct job *self)
