@@ -63,6 +63,7 @@ class OptionFilesTest(FeedTest):
         self.assertIn("cannot read /absent.pem", self.refusal(f"{self.login}ssl-ca = /absent.pem\n"))
         self.assertIn(f"line 2 of the option file {self.options} is in no group", self.refusal("\nuser=a"))
         self.assertIn("port in an option file", self.refusal(f"{self.login}port = 33O6\n"))
+        self.assertIn("ends a line with CR alone", self.refusal(self.login.replace("\n", "\r")))
         self.options.write_text(self.login, "utf-16")
         self.assertIn("is not UTF-8", self.catch_up(url=self.url, status=1).log)
         self.options.chmod(0o666)

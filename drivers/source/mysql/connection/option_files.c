@@ -151,6 +151,12 @@ static bool take_line(struct reading self, char *line, enum group *group)
     return true;
 }
 
+static bool has_text_after_return(const char *line)
+{
+    line += strcspn(line, "\r");
+    return line[strspn(line, BLANKS)] != '\0';
+}
+
 static void read_lines(struct reading self, FILE *file, const char *path)
 {
     char *line = NULL;
@@ -161,6 +167,9 @@ static void read_lines(struct reading self, FILE *file, const char *path)
          number++)
         if (strlen(line) != (size_t)length)
             error_set(self.error, ERROR_FATAL, "the option file %s is not UTF-8; save it as that", path);
+        else if (has_text_after_return(line))
+            error_set(self.error, ERROR_FATAL,
+                      "the option file %s ends a line with CR alone; save it with Unix line ends", path);
         else if (!take_line(self, line, &group))
             error_set(self.error, ERROR_FATAL,
                       "line %zu of the option file %s is in no group; put [client] above it", number, path);
