@@ -17,6 +17,12 @@ def forward_times() -> Figures:
     return {spans: spread([turn[spans] for turn in turns], 0) for spans in turns[0]}
 
 
+def progress(control: Control) -> Figures:
+    """Not by feed.show, which sorts the tables, and so would hold up the commit that is timed."""
+    feed: Figures = control.ask("feed.list")[0]
+    return feed
+
+
 def commit_time(tables: int) -> Figures:
     """Under this skew the first table takes every row."""
     times = []
@@ -28,11 +34,11 @@ def commit_time(tables: int) -> Figures:
                           "--with", "min_checkpoint_frequency=20ms", "--control", path):
             wait_until(path.exists)
             with closing(Control(path)) as control:
-                wait_until(lambda: control.feed()["rows"] > 0)
+                wait_until(lambda: progress(control)["rows"] > 0)
                 for _ in range(COMMITS):
-                    done = control.feed()["commits"]
-                    wait_until(lambda: control.feed()["commits"] > done)
-                    times.append(1000 * control.feed()["last_commit_seconds"])
+                    done = progress(control)["commits"]
+                    wait_until(lambda: progress(control)["commits"] > done)
+                    times.append(1000 * progress(control)["last_commit_seconds"])
     return spread(times)
 
 
