@@ -216,7 +216,7 @@ static void measure_log(struct relay *self, struct message *request)
     end_session(self);
     struct error error = {0};
     struct message answer = {.kind = MESSAGE_STATUS};
-    if (self->driver->measure == NULL ||
+    if (self->driver->measure != NULL &&
         !self->driver->measure(self->url, &request->drop, &self->host, &answer.status.retained_bytes, &error))
         answer = (struct message){.kind = MESSAGE_FAILED, .outcome = {ERROR_TRANSIENT, error.text}};
     link_send(self->link, &answer);

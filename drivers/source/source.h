@@ -239,7 +239,7 @@ struct source_driver {
     /* Releases all that the feed holds in the database. */
     bool (*drop)(const char *url, const struct source_start *start, struct source_host *host,
                  struct error *error);
-    /* Outside any session: how much log the database keeps for the feed. May be NULL. */
+    /* Outside any session: how much log the database keeps for the feed. NULL if it keeps none. */
     bool (*measure)(const char *url, const struct source_start *start, struct source_host *host,
                     uint64_t *retained_bytes, struct error *error);
     /* Those of every feed. NULL for a source in which feeds hold nothing. */

@@ -36,6 +36,8 @@ class ShardsTest(FeedTest):
 
         self.appliance.command("feed", "pause", "shop")
         self.database.query("INSERT INTO item VALUES (3, 'paused')")
+        self.appliance.wait_until(lambda: self.appliance.feed("shop")["held_log_bytes"] == 0,
+                                  "it is known to hold no log")
         self.appliance.command("feed", "resume", "shop")
         self.check_shards("UPDATE item SET name = 'resumed' WHERE id = 1")
         relay.kill()
