@@ -32,6 +32,10 @@ BACKLOG = """CREATE PROCEDURE backlog() BEGIN
         IF turn % {each} = 0 THEN COMMIT; END IF;
     END WHILE;
 END"""
+# SHOW BINLOG EVENTS refuses so large an event.
+COMPRESSED_BYTES = ("SELECT COALESCE(SUM(compressed_bytes_counter), 0) "
+                    "FROM performance_schema.binary_log_transaction_compression_stats "
+                    "WHERE compression_type = 'ZSTD'")
 # In a small process of its own, since a child's peak starts at its parent's size.
 PEAK_KIB = ("import resource, subprocess, sys; "
             "subprocess.run(sys.argv[1:], check=True, capture_output=True); "
@@ -39,8 +43,8 @@ PEAK_KIB = ("import resource, subprocess, sys; "
 
 
 @contextmanager
-def fresh_database() -> Iterator[Any]:
-    server = Server(MYSQL, innodb_buffer_pool_size="1G", innodb_redo_log_capacity="1G")
+def fresh_database(**settings: str) -> Iterator[Any]:
+    server = Server(MYSQL, innodb_buffer_pool_size="1G", innodb_redo_log_capacity="1G", **settings)
     try:
         yield Database(server)
     finally:
@@ -128,15 +132,14 @@ def measure_export() -> Figures:
 
 def peak_mib(is_compressed: bool) -> int:
     """The values are random, so that a compressed transaction is as large as a plain one."""
-    with fresh_database() as database, scratch_folder() as sink:
+    with fresh_database(performance_schema="ON") as database, scratch_folder() as sink:
         database.query("CREATE TABLE large (id int PRIMARY KEY, bytes blob)")
         flags = [*source(database), "--sink", str(sink), "--until", "now"]
         run_feed(*flags)
         database.query(f"SET binlog_transaction_compression = {is_compressed}; BEGIN; " + "".join(
             f"INSERT INTO large {THOUSAND} SELECT {first} + n, RANDOM_BYTES(1000) FROM numbers;"
             for first in range(0, LARGE_ROWS, 1000)) + "COMMIT")
-        events = database.query("SHOW BINLOG EVENTS LIMIT 30")
-        require(any(event[2] == "Transaction_payload" for event in events) == is_compressed,
+        require((database.query(COMPRESSED_BYTES)[0][0] >= 1000 * LARGE_ROWS) == is_compressed,
                 "the transaction was not logged as it was meant to be")
         peak = subprocess.check_output([sys.executable, "-Sc", PEAK_KIB, f"{BUILD}/tidemark", "run", *flags])
         require(sum(len(row["bytes"]) == 2002 for row in rows_in(sink)) == LARGE_ROWS, "rows are missing")
