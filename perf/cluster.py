@@ -3,6 +3,7 @@
 import math
 import random
 import signal
+import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,9 @@ from tools.throwaway_postgres import Cluster
 TURNS = 5
 NODE_BYTES_PER_S = 2e6
 SOURCES = 6
-WINDOW_S = 20
+WARM_UP_S = 15
+WINDOW_S = 60
+SAMPLE_S = 0.5
 
 
 @contextmanager
@@ -67,18 +70,20 @@ def carry(rig: Rig, node: Node, name: str, parts: int) -> tuple[float, float, fl
     """Bytes delivered, and etcd's requests and writes, each second once the feed is steady."""
     node.ask("feed.create", name=name, sources=[f"s{number}" for number in range(SOURCES)],
              sink=f"s3://lake/{name}", options=[f"nodes={parts}", "file_size=256KiB", "spool_size=1MiB"])
-    time.sleep(WINDOW_S * 0.75)
-
-    def counts() -> list[float]:
+    time.sleep(WARM_UP_S)
+    began, before = time.monotonic(), rig.etcd_counts()
+    delivered = {}
+    while (seconds := time.monotonic() - began) < WINDOW_S:
         feed = node.ask("feed.show", name=name)
         require(feed["state"] == "running", feed["error"])
-        return [time.monotonic(), feed["delivery"]["delivered_bytes"], *rig.etcd_counts()]
-    before = counts()
-    time.sleep(WINDOW_S)
-    seconds, delivered, requests, writes = (late - early for early, late in zip(before, counts()))
+        delivered[seconds] = feed["delivery"]["delivered_bytes"]
+        time.sleep(SAMPLE_S)
+    requests, writes = (late - early for early, late in zip(before, rig.etcd_counts()))
     node.ask("feed.cancel", name=name)
     wait_until(lambda: not node.ask("feed.show", name=name)["settling"], 0.2)
-    return delivered / seconds, requests / seconds, writes / seconds
+    # Files arrive in bursts, so a difference of two counts would depend on where the window's ends fall.
+    slope = statistics.linear_regression(list(delivered), list(delivered.values())).slope
+    return slope, requests / seconds, writes / seconds
 
 
 def measure_spread() -> Figures:
