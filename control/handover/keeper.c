@@ -21,6 +21,12 @@ static bool goes_on(void *keeper, bool has_moved, struct error *error)
            (!*self->user.must_stop || error_set(error, ERROR_TRANSIENT, "the delivery has stopped"));
 }
 
+/* If the tenure is lost, the next write of the head says so. */
+static void beat(void *tenure)
+{
+    tenure_beat(tenure, &(struct error){0});
+}
+
 static struct store *open_store(const struct keeper_settings *settings, const atomic_bool *must_stop,
                                 struct error *error)
 {
@@ -95,6 +101,7 @@ bool keeper_connect(struct keeper *self, struct keeper_user user, struct error *
     struct store *store = open_store(&self->settings, user.must_stop, error);
     if (store == NULL)
         return false;
+    store_set_pulse(store, (struct pulse){beat, &self->tenure});
     store_close(self->tenure.store);
     self->tenure.store = self->objects.store = store;
     self->user = user;

@@ -37,8 +37,9 @@ static struct delivery_board *board_of(struct destination_host *host)
 }
 
 /* Shows the sink that its writer lives, and stops the delivery if there is another. */
-static void beat(struct delivery_rounds *self)
+static void beat(void *rounds)
 {
+    struct delivery_rounds *self = rounds;
     struct error error;
     if (self->keeper != NULL && !tenure_beat(&self->keeper->tenure, &error))
         board_fail(self->board, &error);
@@ -347,6 +348,7 @@ static struct delivery_rounds *create(const struct delivery_settings *settings, 
     self->host = (struct destination_host){.spool = {settings->spool.disk, self->root},
                                            .label = self->label,
                                            .must_stop = board_must_stop(board),
+                                           .pulse = {beat, self},
                                            .store_record = store_record,
                                            .confirm = confirm,
                                            .save = save_for_destination,

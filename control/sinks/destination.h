@@ -8,6 +8,7 @@
 #include "control/handover/objects.h"
 #include "control/spool/record.h"
 #include "control/status/delivery_status.h"
+#include "drivers/client/pulse.h"
 #include "drivers/client/uri.h"
 
 struct destination_settings {
@@ -56,6 +57,7 @@ struct destination_host {
      * guard. */
     const char *fence_name;
     const atomic_bool *must_stop;
+    struct pulse pulse; /* for requests to the sink, so that a slow one does not look like a dead writer */
     _Atomic uint64_t metrics[SINK_METRICS_MAX];
 
     bool (*store_record)(struct destination_host *self, struct error *error);

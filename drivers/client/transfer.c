@@ -31,7 +31,10 @@ void transfer_free(struct transfer *self)
 static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
 {
     (void)to_get, (void)got, (void)to_send, (void)sent;
-    return *((struct transfer *)context)->must_stop;
+    const struct transfer *self = context;
+    if (self->pulse.beat != NULL && !*self->must_stop)
+        self->pulse.beat(self->pulse.context);
+    return *self->must_stop;
 }
 
 void transfer_begin(struct transfer *self, const char *method, const char *url, long timeout_seconds,

@@ -4,12 +4,14 @@
 #include <curl/curl.h>
 #include <stdatomic.h>
 
+#include "drivers/client/pulse.h"
 #include "frontier/base/bytes.h"
 #include "frontier/base/error.h"
 
 struct transfer {
     CURL *curl;
     const atomic_bool *must_stop;
+    struct pulse pulse;
     const char *method; /* these five are of the request in hand */
     char *url;
     struct curl_slist *headers;

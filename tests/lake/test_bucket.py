@@ -95,6 +95,9 @@ class LostAnswersTest(InBucketMixin, BankTest):
 
 
 class TakeoverTest(TableTakeovers, BankTest):
+    def test_a_writer_beats_during_a_slow_upload(self):
+        self.check_beats_during(self.patient_machine(), lambda request: request.path.endswith("/cut.json"))
+
     def test_late_writes_of_machines_that_were_replaced(self):
         def writes(end):
             return lambda request: request.command == "PUT" and request.path.endswith(end)

@@ -277,6 +277,6 @@ struct store *object_store_open(const char *uri, const atomic_bool *must_stop, s
                                            .open_writer = open_writer,
                                            .destroy = destroy};
     static char name[] = BUCKET_URI;
-    static struct store_backend backend = {&kind, name};
+    static struct store_backend backend = {.kind = &kind, .uri = name};
     return store_open_backend(&backend);
 }

@@ -24,12 +24,13 @@ class Machine:
         self.test = test
         self.state = test.folder / name
         self.proxy = Proxy(test, test.server.port)
+        self.settings = f"endpoint={self.proxy.endpoint}"
         self.feed = None
 
     def command(self, word, *flags, source=None):
         test = self.test
         return test.start(word, "--source", source or test.database.url, "--sink",
-                          f"s3://lake/{test.prefix}?endpoint={self.proxy.endpoint}", "--state", self.state,
+                          f"s3://lake/{test.prefix}?{self.settings}", "--state", self.state,
                           *flags, env=test.environment())
 
     def start(self, *flags, **source):
@@ -87,6 +88,22 @@ class Takeovers:
             may_go.set()
             has_gone.wait()
         return let_go
+
+    def patient_machine(self):
+        """None of its requests times out."""
+        machine = self.machine()
+        machine.settings += "&timeout_seconds=3600"
+        machine.start()
+        return self.await_progress(machine)
+
+    def check_beats_during(self, machine, is_slow, start=lambda: None):
+        def heads():
+            return sum((seen.method, seen.name) == ("PUT", "head") for seen in machine.proxy.requests)
+        let_go = self.hold_a_request(machine, is_slow, start)
+        before = heads()
+        machine.feed.wait_until(lambda: heads() >= before + 4, "it has shown that it lives")
+        let_go()
+        self.await_progress(machine)
 
     def kill(self, old, is_wanted=None):
         """With `is_wanted`, such a request of its arrives only once its successor has gone on."""

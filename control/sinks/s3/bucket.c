@@ -98,8 +98,10 @@ static bool connect_to_bucket(struct destination *destination, const struct spoo
 {
     struct bucket *self = (struct bucket *)destination;
     struct delivery_record *record = &self->delivery->record;
-    for (size_t index = 0; index < UPLOAD_LANES; index++)
+    for (size_t index = 0; index < UPLOAD_LANES; index++) {
         self->clients[index] = s3_client_create(&self->settings, self->delivery->must_stop);
+        s3_client_set_pulse(self->clients[index], self->delivery->pulse);
+    }
     self->has_sent = false;
     if (!check_nothing_ahead(self, files, error) || !check_owner(self, error))
         return false;

@@ -140,6 +140,7 @@ static bool configure(struct stage *self, const struct destination_settings *set
         (context->catalog = iceberg_catalog_open(self->rounds.sink, options, must_stop, error)) == NULL)
         return false;
     store_set_guard(self->rounds.sink, context->host->guard);
+    store_set_pulse(self->rounds.sink, context->host->pulse);
     self->has_catalog = iceberg_catalog_is_named(options);
     if (self->has_catalog && is_remote)
         self->rounds.spare = store_open_folder(context->host->spool.disk, context->host->spool.root);

@@ -38,6 +38,11 @@ void s3_client_destroy(struct s3_client *self)
     free(self);
 }
 
+void s3_client_set_pulse(struct s3_client *self, struct pulse pulse)
+{
+    self->transfer.pulse = pulse;
+}
+
 const struct s3_answer *s3_last_answer(const struct s3_client *self)
 {
     return &self->answer;

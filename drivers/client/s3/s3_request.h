@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "drivers/client/pulse.h"
 #include "drivers/client/s3/s3_answer.h"
 #include "drivers/client/s3/s3_settings.h"
 
@@ -10,6 +11,7 @@
  * second, and a new one gets two. Borrows both. */
 struct s3_client *s3_client_create(const struct s3_settings *settings, const atomic_bool *must_stop);
 void s3_client_destroy(struct s3_client *self);
+void s3_client_set_pulse(struct s3_client *self, struct pulse pulse);
 
 struct s3_request {
     const char *method;

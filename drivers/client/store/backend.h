@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "drivers/client/pulse.h"
 #include "drivers/disk/disk.h"
 
 struct etcd_address;
@@ -17,6 +18,7 @@ struct store_writer {
 struct store_backend {
     const struct store_kind *kind;
     char *uri;
+    struct pulse pulse;
 };
 
 struct store_kind {

@@ -29,7 +29,10 @@ static struct s3_client *borrow(struct store_backend *backend)
     pthread_mutex_lock(&self->lock);
     struct s3_client *client = self->idle.count > 0 ? self->idle.items[--self->idle.count] : NULL;
     pthread_mutex_unlock(&self->lock);
-    return client != NULL ? client : s3_client_create(&self->settings, self->must_stop);
+    if (client == NULL)
+        client = s3_client_create(&self->settings, self->must_stop);
+    s3_client_set_pulse(client, backend->pulse);
+    return client;
 }
 
 /* Passes on the result of the calls that were made with it. */
@@ -266,7 +269,7 @@ struct store_backend *bucket_backend_open(const char *place, const atomic_bool *
     struct remote_uri uri;
     bool is_valid = remote_uri_parse(&uri, place, error) && s3_settings_read(&self->settings, &uri, error);
     remote_uri_free(&uri);
-    self->backend = (struct store_backend){&kind, self->settings.name};
+    self->backend = (struct store_backend){.kind = &kind, .uri = self->settings.name};
     self->query = text_copy(strchrnul(place, '?'));
     self->must_stop = must_stop;
     pthread_mutex_init(&self->lock, NULL);

@@ -424,7 +424,7 @@ struct store_backend *etcd_backend_open(const struct etcd_address *address, cons
                                         const char *folder, const atomic_bool *must_stop)
 {
     struct etcd_backend *self = NEW(struct etcd_backend);
-    self->backend = (struct store_backend){&etcd_kind, text_format("etcd:%s", folder)};
+    self->backend = (struct store_backend){.kind = &etcd_kind, .uri = text_format("etcd:%s", folder)};
     self->folder = text_copy(folder);
     self->seal = seal;
     self->must_stop = must_stop;

@@ -360,7 +360,8 @@ struct store_backend *folder_backend_open(struct disk *disk, const char *root)
     self->root = resolve(root);
     /* Readers disagree on escapes in a file: URI, and all of them take a bare path as it is. */
     bool is_plain = strpbrk(self->root, "#?%\t\r\n") == NULL;
-    self->backend = (struct store_backend){&kind, text_format("%s%s", is_plain ? "file://" : "", self->root)};
+    self->backend = (struct store_backend){.kind = &kind,
+                                           .uri = text_format("%s%s", is_plain ? "file://" : "", self->root)};
     pthread_mutex_init(&self->lock, NULL);
     return &self->backend;
 }

@@ -49,6 +49,11 @@ void store_set_guard(struct store *self, struct store_guard *guard)
         self->guard = guard;
 }
 
+void store_set_pulse(struct store *self, struct pulse pulse)
+{
+    self->backend->pulse = pulse;
+}
+
 struct store *store_within(struct store *self, const char *folder)
 {
     char *whole = store_path_join(self->folder, folder);
@@ -65,6 +70,8 @@ struct store *store_elsewhere(struct store *self, const char *uri, struct error 
                               ? store_within(self, uri + length + 1)
                               : store_of(self->backend->kind->elsewhere(self->backend, uri, error), "", true);
     store_set_guard(other, self->guard);
+    if (other != NULL && other->owns_backend)
+        store_set_pulse(other, self->backend->pulse);
     return other;
 }
 

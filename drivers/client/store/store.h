@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "drivers/client/pulse.h"
 #include "drivers/disk/disk.h"
 
 struct etcd_address;
@@ -36,6 +37,8 @@ void store_close(struct store *self);
 /* For a bucket that another writer may take over, and for the stores that are made from it. A listing then
  * has nothing of a later writer's, and store_replace never undoes such a writer's work. Borrows the guard. */
 void store_set_guard(struct store *self, struct store_guard *guard);
+/* For a bucket, and for the stores that are made from it. */
+void store_set_pulse(struct store *self, struct pulse pulse);
 
 /* As other programs take it, with no slash at its end. It has no secret. */
 const char *store_uri(const struct store *self);

@@ -22,6 +22,10 @@ def is_of_rows(request):
     return request.kind == "put" and request.name.endswith(".ndjson")
 
 
+def is_kept(request):
+    return request.command == "PUT" and "/kept/" in request.path
+
+
 def ignore_conditions(request):
     del request.headers["If-Match"], request.headers["If-None-Match"]
     return request.forward()
@@ -42,6 +46,14 @@ class BankTakeoverTest(FileTakeovers, SharedBucket, DatabaseTest):
         self.check_bank()
         self.assertEqual([key for key in self.server.keys(self.prefix) if key.startswith(".")],
                          [".tidemark/feed", HEAD])
+
+    def test_a_writer_beats_during_a_slow_upload(self):
+        def write_more_than_a_head_holds():
+            self.database.query("CREATE TABLE large (id int PRIMARY KEY); "
+                                "INSERT INTO large SELECT generate_series(1, 10000)")
+        machine = self.patient_machine()
+        self.check_beats_during(machine, is_of_rows)
+        self.check_beats_during(machine, is_kept, write_more_than_a_head_holds)
 
     def test_a_standby_waits_for_a_living_writer_and_one_that_is_cut_off_releases_nothing(self):
         def confirmed():
