@@ -45,8 +45,18 @@ class Trino:
                           folder, cwd=folder)
         add_cleanup(process.discard)
         process.wait_until(lambda: "SERVER STARTED" in process.log + process.output, "Trino has started")
-        process.wait_until(lambda: self.query("SELECT 1 FROM system.runtime.nodes"), "Trino has a node")
         self.query("CREATE SCHEMA lake.s")
+        process.wait_until(self.serves_the_catalog, "a node of Trino serves the catalog")
+
+    def serves_the_catalog(self):
+        """A node is listed some seconds before its catalogs are, and only a read of rows needs those."""
+        try:
+            self.query("CREATE TABLE IF NOT EXISTS lake.s.probe AS SELECT 1 AS id")
+            return self.query("SELECT id FROM lake.s.probe")
+        except TrinoError as error:
+            if "No nodes available" not in str(error):
+                raise
+            return False
 
     def query(self, sql):
         headers = {"X-Trino-User": "test", "X-Trino-Client-Capabilities": "PARAMETRIC_DATETIME"}
