@@ -20,6 +20,11 @@ static void send_errand(struct etcd_port *port, struct etcd_errand *errand)
     struct fake_client *self = (struct fake_client *)port;
     REQUIRE(self->errand == NULL && self->state <= CLIENT_WATCHING, "node %s sends two errands at once",
             self->node);
+    /* A process that is killed within a turn still runs to the turn's end, but nobody hears of it. */
+    if (self->sender->dead) {
+        etcd_errand_destroy(errand);
+        return;
+    }
     self->errand = errand;
     if (self->state == CLIENT_WATCHING)
         enter(self, CLIENT_SENDING, arrival(self));
@@ -30,11 +35,13 @@ static struct etcd_news *receive_news(struct etcd_port *port)
     return (struct etcd_news *)mailbox_take(&((struct fake_client *)port)->news);
 }
 
-void fake_client_init(struct fake_client *self, struct fake_etcd *etcd, const char *node, int64_t lease_ns)
+void fake_client_init(struct fake_client *self, struct fake_etcd *etcd, const char *node,
+                      const struct storage *sender, int64_t lease_ns)
 {
     *self = (struct fake_client){.port = {send_errand, receive_news},
                                  .etcd = etcd,
                                  .node = node,
+                                 .sender = sender,
                                  .patience_ns = lease_ns / CALLS_PER_LEASE,
                                  .latency_ns = draw_scaled(100 * MICROSECOND, 20 * MILLISECOND),
                                  .cut_until_ns = self->cut_until_ns,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tests/simulation/cluster/fake_etcd.h"
+#include "tests/simulation/fake_disk.h"
 
 enum client_state {
     CLIENT_AWAY,
@@ -17,6 +18,7 @@ struct fake_client {
     struct etcd_port port;
     struct fake_etcd *etcd;
     const char *node;
+    const struct storage *sender;
     int64_t patience_ns;
     int64_t latency_ns;
     int64_t cut_until_ns;
@@ -31,7 +33,8 @@ struct fake_client {
     struct mailbox news;
 };
 
-void fake_client_init(struct fake_client *self, struct fake_etcd *etcd, const char *node, int64_t lease_ns);
+void fake_client_init(struct fake_client *self, struct fake_etcd *etcd, const char *node,
+                      const struct storage *sender, int64_t lease_ns);
 /* An errand that is on its way may still arrive. */
 void fake_client_free(struct fake_client *self);
 /* After etcd has changed. */

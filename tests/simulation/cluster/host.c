@@ -99,7 +99,7 @@ void host_start(struct host *self)
     if (site->editions == 0 && one_in(6))
         operator_leave_feed(site, self);
     load_job(self);
-    fake_client_init(&self->client, &site->etcd, profile->name, profile->lease_ns);
+    fake_client_init(&self->client, &site->etcd, profile->name, &self->machine.storage, profile->lease_ns);
     member_init(&self->member, (struct member_settings){.profile = profile,
                                                         .seal = &site->seal,
                                                         .etcd = &self->client.port,
