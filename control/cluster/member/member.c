@@ -48,7 +48,7 @@ void member_free(struct member *self)
 
 bool member_is_ready(const struct member *self)
 {
-    return self->is_current && self->lease.is_held && self->error.kind == ERROR_NONE;
+    return self->is_current && self->lease.is_held && !self->has_left && self->error.kind == ERROR_NONE;
 }
 
 const char *member_trouble(const struct member *self, int64_t now_ns)
