@@ -208,7 +208,8 @@ bool custody_follow(struct custody *self, bool holds_lease, int64_t now_ns, stru
             continue;
         if (!is_own(self, *feed))
             *VECTOR_PUSH(registry->elsewhere) = &(*feed)->record;
-        else if (holds_lease && registry_find(registry, (*feed)->name) == NULL)
+        else if (holds_lease && registry_find(registry, (*feed)->name) == NULL &&
+                 !text_list_has(&self->busy, (*feed)->name))
             adopt(self, *feed);
     }
     self->held_lease = holds_lease;

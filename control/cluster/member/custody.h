@@ -12,7 +12,9 @@
  *   2. A record is written only on the condition that the job's owner is as it was seen.
  *   3. Each change of owner raises the term. So a term below a job's own, or the same for another node, shows
  *      an etcd that has gone back, and the job is then put back as it is here.
- *   4. No two state folders run a job under one term, even if their processes have the same name. */
+ *   4. No two state folders run a job under one term, even if their processes have the same name.
+ *   5. A dropped job is not loaded again while an operator waits for it, who would take the new one's serial
+ *      for proof that the change is stored. */
 #pragma once
 
 #include "control/appliance/registry.h"

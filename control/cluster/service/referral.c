@@ -214,10 +214,10 @@ static void await_store(struct referral *self, int64_t now_ns)
         return;
     }
     if (self->job != NULL && job == NULL)
-        error_set(&self->error, ERROR_FATAL,
-                  "another node has got the feed %s meanwhile, so nothing is changed; look with `tidemark "
-                  "feed show`",
-                  self->job);
+        error_set(
+            &self->error, ERROR_FATAL,
+            "the feed %s has moved meanwhile, so the change may be lost; look with `tidemark feed show`",
+            self->job);
     else if (now_ns < self->deadline_ns)
         return;
     else if (is_verb(self, "key.create"))
