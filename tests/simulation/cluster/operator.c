@@ -133,6 +133,15 @@ static struct host *find_only_runner(struct site *site)
     return runner;
 }
 
+static void ask_for_end(struct host *runner)
+{
+    host_enter(runner);
+    struct job_spec spec = job_spec_copy(&host_job(runner)->record.spec);
+    spec.until = text_copy("now");
+    job_alter(host_job(runner), spec, false);
+    runner->machine.control.next_turn_ns = 0;
+}
+
 static void await_rest(struct site *site)
 {
     int64_t calm_ns = world.now_ns - site->scenario.calm_from_ns;
@@ -150,11 +159,16 @@ static void await_rest(struct site *site)
         return;
     NARRATE("drained");
     site->stage = SITE_FINISHING;
-    host_enter(runner);
-    struct job_spec spec = job_spec_copy(&host_job(runner)->record.spec);
-    spec.until = text_copy("now");
-    job_alter(host_job(runner), spec, false);
-    runner->machine.control.next_turn_ns = 0;
+    ask_for_end(runner);
+}
+
+static void await_end(struct site *site)
+{
+    REQUIRE(world.now_ns < site->scenario.calm_from_ns + 2 * END_PATIENCE_NS, "the feed does not complete");
+    struct host *runner = find_only_runner(site);
+    /* No record holds `until`, which is of `run`, so a move loses it. */
+    if (runner != NULL && host_job(runner)->record.spec.until == NULL)
+        ask_for_end(runner);
 }
 
 void operator_look(struct site *site)
@@ -163,8 +177,7 @@ void operator_look(struct site *site)
     if (site->request.host != NULL && world.now_ns >= site->request.deadline_ns)
         end_request(site);
     if (site->stage == SITE_FINISHING)
-        REQUIRE(world.now_ns < site->scenario.calm_from_ns + 2 * END_PATIENCE_NS,
-                "the feed does not complete");
+        await_end(site);
     if (site->stage == SITE_SETTLING)
         await_rest(site);
     const struct roster_feed *feed = roster_feed(&site->rules.roster, FEED_NAME);
