@@ -29,6 +29,9 @@ static const char *sink_of(const struct takeover *self)
 bool takeover_is_needed(const struct keeper *keeper, const struct takeover_request *request)
 {
     const struct cache *cache = &keeper->cache;
+    /* A crash may have left any part of the folder that the feed had here before it moved. */
+    if (request->was_kept && !cache->is_of_another_sink)
+        return true;
     if (keeper_is_apart(keeper))
         return cache->is_cache || request->aim == AIM_FORGET ||
                (!cache->is_damaged && request->release != RELEASE_SPOOLED);
@@ -403,7 +406,8 @@ static enum takeover_outcome meet_writer(struct takeover *self, struct finding *
         return TAKEOVER_FAILED;
     }
     const struct cache *cache = &self->keeper->cache;
-    if (!cache->is_cache && cache->has_begun && cache->commit > found->checkpoint.commit) {
+    bool is_cache = cache->is_cache || (self->request.was_kept && !cache->note.is_spooled);
+    if (!is_cache && cache->has_begun && cache->commit > found->checkpoint.commit) {
         error_set(error, ERROR_FATAL, "%s/" HEAD_PATH " is older than the feed in %s; remove that object",
                   sink_of(self), self->keeper->settings.spool.root);
         return TAKEOVER_FAILED;

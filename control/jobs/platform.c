@@ -6,8 +6,11 @@
 #include "control/sinks/folder/nesting.h"
 #include "control/sinks/sinks.h"
 #include "drivers/disk/folder_lock.h"
+#include "drivers/disk/sequence.h"
 #include "drivers/net/tls/secret_file.h"
 #include "drivers/system/clock.h"
+
+#define REMOVED_SPOOL ".removed" /* a feed's folder has its dots escaped */
 
 static bool claim(struct sink_claim *claim, const char *folder, struct error *error)
 {
@@ -24,6 +27,22 @@ static void close_folder(struct sink_folder *folder)
     folder->disk->destroy(folder->disk);
 }
 
+/* It is renamed first, so that a crash leaves no part of it where a feed would look. */
+static void remove_spool(const char *root)
+{
+    char *parent = text_format("%.*s", (int)(strrchr(root, '/') - root), root);
+    char *aside = text_format("%s/" REMOVED_SPOOL, parent);
+    spool_folder_remove(aside);
+    struct sequence sequence;
+    sequence_init(&sequence, system_platform.disk);
+    sequence_rename(&sequence, text_copy(root), text_copy(aside));
+    sequence_sync_folder(&sequence, parent);
+    sequence_finish(&sequence, &(struct error){0});
+    spool_folder_remove(aside);
+    spool_folder_remove(root); /* a mount point cannot be renamed */
+    free(aside);
+}
+
 static void unlock_reader(int lock)
 {
     close(lock);
@@ -38,7 +57,7 @@ const struct platform system_platform = {
     .release = sink_release,
     .open_folder = open_folder,
     .close_folder = close_folder,
-    .remove_spool = spool_folder_remove,
+    .remove_spool = remove_spool,
     .lock_reader = folder_lock,
     .unlock_reader = unlock_reader,
     .replace_secret = secret_file_replace,

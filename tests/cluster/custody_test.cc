@@ -45,4 +45,12 @@ TEST_F(Custody, AnotherNodesRecordIsNeverTakenForAWaitingChange)
     EXPECT_EQ(lone_node_shared_serial(node), 9);
 }
 
+TEST_F(Custody, AStaleSpoolGoesWithWhatACrashLeftOfAnEarlierOne)
+{
+    std::filesystem::create_directories(folder + "/spool/feed/2030-01-31");
+    std::filesystem::create_directories(folder + "/spool/.removed/2030-01-30");
+    lone_node_hear_of_feed(node, 3, 9);
+    EXPECT_TRUE(std::filesystem::is_empty(folder + "/spool"));
+}
+
 } // namespace

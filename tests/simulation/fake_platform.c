@@ -76,18 +76,32 @@ static void close_folder(struct sink_folder *folder)
     (void)folder;
 }
 
-static void remove_tree(const char *path)
+static void remove_tree(const char *path, bool leaves_some)
 {
     struct filesystem *filesystem = served->storage.filesystem;
-    const struct node *node = served->storage.dead ? NULL : filesystem_find(filesystem, path);
-    if (node == NULL)
-        return;
-    while (node->entries.count > 0) {
-        char *inner = text_format("%s/%s", path, node->entries.items[0].name);
-        remove_tree(inner);
+    const struct node *node = filesystem_find(filesystem, path);
+    for (size_t index = node->entries.count; index-- > 0;) {
+        char *inner = text_format("%s/%s", path, node->entries.items[index].name);
+        remove_tree(inner, leaves_some);
         free(inner);
     }
-    filesystem_remove(filesystem, path);
+    if (!leaves_some || one_in(2))
+        filesystem_remove(filesystem, path);
+}
+
+/* A mount point is emptied in place, and a crash may leave any part of it. A feed that is made anew, as after
+ * the loss of etcd, rightly refuses such a folder. */
+static void remove_spool(const char *root)
+{
+    struct filesystem *filesystem = served->storage.filesystem;
+    if (served->storage.dead || filesystem_find(filesystem, root) == NULL)
+        return;
+    bool leaves_some = world.rates[FAULT_ETCD_RESTORED] + world.rates[FAULT_ETCD_EMPTIED] == 0 && one_in(3);
+    world.tallies[SEEN_HALF_REMOVED_SPOOLS] += leaves_some;
+    remove_tree(root, leaves_some);
+    char *parent = text_format("%.*s", (int)(strrchr(root, '/') - root), root);
+    filesystem_sync_folder(filesystem, filesystem_find(filesystem, parent));
+    free(parent);
 }
 
 static int replace_secret(const char *path, const char *text)
@@ -115,7 +129,7 @@ const struct platform *fake_platform(struct machine *machine)
                                        .release = release,
                                        .open_folder = open_folder,
                                        .close_folder = close_folder,
-                                       .remove_spool = remove_tree,
+                                       .remove_spool = remove_spool,
                                        .replace_secret = replace_secret,
                                        .label_sink = text_copy};
     served = machine;

@@ -114,6 +114,7 @@ const char *tally_name(enum tally tally)
         [SEEN_EXPIRED_LEASES] = "expired_leases",
         [SEEN_RESCUES] = "rescues",
         [SEEN_HANDOVERS] = "handovers",
+        [SEEN_HALF_REMOVED_SPOOLS] = "half_removed_spools",
         [SEEN_ACKNOWLEDGED_CHANGES] = "acknowledged_changes",
         [SEEN_TWO_WRITERS] = "heads_taken_from_a_living_node",
         [SEEN_DISPLACED_SESSIONS] = "displaced_sessions",
