@@ -100,6 +100,17 @@ static enum takeover_outcome do_without(const struct takeover *self, bool has_he
     return stay_spooled(self, error);
 }
 
+/* Only a writer with a head clears probes away, so without one the probe's finding is the store's fault. */
+static bool check_still_headless(const struct takeover *self, struct error *error)
+{
+    char *version = NULL;
+    bool is_headless = store_get_version(self->keeper->tenure.store, HEAD_PATH, NULL, &version, error) &&
+                       (version == NULL || error_set(error, ERROR_TRANSIENT,
+                                                     "another writer has just written to %s", sink_of(self)));
+    free(version);
+    return is_headless;
+}
+
 /* TAKEOVER_KEPT if it is fit. */
 static enum takeover_outcome check_store(struct takeover *self, bool has_head, struct error *error)
 {
@@ -108,6 +119,9 @@ static enum takeover_outcome check_store(struct takeover *self, bool has_head, s
                                ? FITNESS_FIT
                                : probe_store(keeper->tenure.store, keeper->settings.random_id(), error);
     self->is_store_fit = fitness == FITNESS_FIT;
+    if (fitness == FITNESS_LACKING && !has_head && !self->request.release_was_given &&
+        !check_still_headless(self, error))
+        return TAKEOVER_FAILED;
     if (fitness == FITNESS_LACKING ||
         (fitness == FITNESS_NO_WRITES && self->request.may_be_managed && !has_head))
         return do_without(self, has_head, error);

@@ -6,7 +6,7 @@ from tests.feed.generated import failure_line
 from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
 from tests.harness.sink import Sink, published_files
-from tests.sinks.bucket import SPOOLED, SharedBucket
+from tests.sinks.bucket import NOW, SPOOLED, SharedBucket
 from tests.sinks.machines import WAITING, FileTakeovers
 from tests.sinks.s3_proxy import refusal
 
@@ -171,6 +171,22 @@ class KeptFeedTest(FileTakeovers, SharedBucket, DatabaseTest):
         self.assertIn("its state is only in", failure_line(self.step(self.first, status=1)))
         self.step(second, DELIVERED)
         self.step(self.first)
+        self.check()
+
+    def test_probes_that_another_writer_clears_away_do_not_make_a_feed_spooled(self):
+        slow, cleared = self.machine(), []
+
+        def clear_two_probes(request):
+            if request.name.startswith("probe-") and "If-None-Match" in request.headers and len(cleared) < 2:
+                self.server.delete(self.prefix, f".tidemark/kept/{request.name}")
+                cleared.append(request.name)
+            return request.forward()
+        let_go = self.hold_a_request(slow, is_kept, lambda: slow.start(*NOW))
+        self.step(self.first)
+        slow.proxy.rule = clear_two_probes
+        let_go()
+        self.assertNotIn("release=spooled", slow.feed.wait(0).log)
+        self.assertEqual(len(cleared), 2)
         self.check()
 
     def test_a_store_without_conditional_writes_is_found_out(self):
