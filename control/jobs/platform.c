@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "control/handover/cache.h"
 #include "control/sinks/delivery_thread.h"
 #include "control/sinks/folder/nesting.h"
 #include "control/sinks/sinks.h"
@@ -39,8 +40,10 @@ static void remove_spool(const char *root)
     sequence_sync_folder(&sequence, parent);
     sequence_finish(&sequence, &(struct error){0});
     spool_folder_remove(aside);
-    spool_folder_remove(root); /* a mount point cannot be renamed */
     free(aside);
+    /* A mount point cannot be renamed. Without its note, what is left of it is never taken for whole. */
+    spool_folder_unlink((struct spool){system_platform.disk, root}, CACHE_NOTE_PATH, &(struct error){0});
+    spool_folder_remove(root);
 }
 
 static void unlock_reader(int lock)
