@@ -89,14 +89,13 @@ static void remove_tree(const char *path, bool leaves_some)
         filesystem_remove(filesystem, path);
 }
 
-/* A mount point is emptied in place, and a crash may leave any part but its note. A feed that is made anew,
- * as after the loss of etcd, rightly refuses such a folder. */
+/* A mount point is emptied in place, and a crash may leave any part of it but its note. */
 static void remove_spool(const char *root)
 {
     struct filesystem *filesystem = served->storage.filesystem;
     if (served->storage.dead || filesystem_find(filesystem, root) == NULL)
         return;
-    bool leaves_some = world.rates[FAULT_ETCD_RESTORED] + world.rates[FAULT_ETCD_EMPTIED] == 0 && one_in(3);
+    bool leaves_some = served->may_leave_spool && one_in(3);
     world.tallies[SEEN_HALF_REMOVED_SPOOLS] += leaves_some;
     char *note = text_format("%s/" CACHE_NOTE_PATH, root);
     filesystem_remove(filesystem, note);

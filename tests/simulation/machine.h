@@ -22,6 +22,7 @@ struct machine {
     struct fleet *fleet;
     struct storage storage;
     bool is_up;
+    bool may_leave_spool; /* half removed */
 
     struct cores cores;
     struct mailbox reports;

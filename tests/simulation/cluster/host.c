@@ -166,12 +166,21 @@ static unsigned poll_job(struct host *self, int64_t now_ns)
     return work + (job != NULL ? job_poll(job, now_ns) : 0);
 }
 
+/* Any other feed refuses a spool that is not whole, which may have been its only state. */
+static bool is_kept_for_good(const struct site *site)
+{
+    const struct roster_feed *feed = roster_feed(&site->rules.roster, FEED_NAME);
+    return feed != NULL && feed->record.is_kept && site->etcd.restores == 0 &&
+           world.rates[FAULT_ETCD_RESTORED] + world.rates[FAULT_ETCD_EMPTIED] == 0;
+}
+
 /* As cluster_poll. */
 static unsigned poll_member(struct host *self, int64_t now_ns)
 {
     const struct job *job = host_job(self);
     if (self->registry.is_stopping && (job == NULL || job->feed == NULL))
         member_leave(&self->member, now_ns);
+    self->machine.may_leave_spool = is_kept_for_good(self->site);
     unsigned work = member_poll(&self->member, now_ns);
     self->has_joined |= member_has_joined(&self->member);
     self->brings_feed &= !self->has_joined;
