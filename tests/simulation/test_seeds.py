@@ -39,7 +39,9 @@ class Seeds(unittest.TestCase):
 
     def test_clusters_alone_are_the_multiples_of_three(self):
         alone = [self.summary("--seed", seed) for seed in (12, 15, 18)]
-        self.assertTrue(all(summary["acknowledged_changes"] > 0 for summary in alone))
+        self.assertEqual([seed for seed in range(10, 19)
+                          if "puts cluster/leases/" in simulate("--seed", seed, "--verbose").stdout],
+                         [12, 15, 18])
         self.assertEqual(self.summary("--cluster", "--first", 10, "--seeds", 3)["digest"],
                          sum(summary["digest"] for summary in alone) % 2**64)
 
