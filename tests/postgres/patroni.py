@@ -8,6 +8,7 @@ import shutil
 import signal
 import tempfile
 import threading
+import time
 import unittest
 from pathlib import Path
 
@@ -25,6 +26,8 @@ PARAMETERS = {"wal_level": "logical", "shared_buffers": "16MB", "wal_retrieve_re
 CLUSTER = {"loop_wait": 1, "synchronous_mode": True, "primary_start_timeout": 0,
            "ignore_slots": [{"name": "lake"}],
            "postgresql": {"use_pg_rewind": True, "parameters": PARAMETERS}}
+SWITCHOVER_TRIES = 10
+LOG_TAIL = 8000
 
 
 class Node:
@@ -92,10 +95,28 @@ class PatroniTest(ProgramTest):
                 and self.primary.has("SELECT FROM pg_stat_replication WHERE sync_state = 'sync'")
                 and self.standby.request("GET", "/synchronous"))
 
+    def await_usable_copy(self, bank):
+        """A copied slot has no snapshot, and skips transactions until it has built one. That takes up to
+        three records of the running transactions, and each checkpoint logs one."""
+        with contextlib.closing(psycopg2.connect(self.primary.url)) as session:
+            cursor = session.cursor()
+            for _ in range(3):
+                cursor.execute("CHECKPOINT")
+                bank.await_transfers()
+            cursor.execute("SELECT pg_current_wal_lsn()")
+            is_past = ("SELECT FROM pg_replication_slots "
+                       f"WHERE slot_name = 'lake' AND confirmed_flush_lsn >= '{cursor.fetchone()[0]}'")
+        wait_until(lambda: self.standby.has(is_past), "the copy of the slot has a snapshot")
+
     def switch_over(self):
-        """The answer comes only once it is over."""
-        body = {"leader": self.primary.name, "candidate": self.standby.name}
-        threading.Thread(target=self.primary.request, args=["POST", "/switchover", body], daemon=True).start()
+        """The answer comes only once it is over. Patroni refuses if the candidate is slow to answer it."""
+        def ask(old, new):
+            for _ in range(SWITCHOVER_TRIES):
+                if new.request("GET", "/primary") or old.request(
+                        "POST", "/switchover", {"leader": old.name, "candidate": new.name}):
+                    return
+                time.sleep(1)
+        threading.Thread(target=ask, args=[self.primary, self.standby], daemon=True).start()
 
     def crash(self):
         self.primary.crash()
@@ -110,9 +131,14 @@ class PatroniTest(ProgramTest):
         bank.teller.start()
         for _ in range(rounds):
             feed.wait_until(self.is_ready, "a synchronous standby has the slot")
-            bank.await_transfers()
+            self.await_usable_copy(bank)
             cause()
-            bank.time_promotion(feed, self.standby.url)
+            try:
+                bank.time_promotion(feed, self.standby.url)
+            except AssertionError as failure:
+                for process in (feed, self.primary.process, self.standby.process):
+                    failure.add_note(process.log[-LOG_TAIL:])
+                raise
             self.primary, self.standby = self.standby, self.primary
         bank.await_transfers()
         bank.close()
