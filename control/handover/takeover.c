@@ -100,13 +100,18 @@ static enum takeover_outcome do_without(const struct takeover *self, bool has_he
     return stay_spooled(self, error);
 }
 
+/* Returns false. The next step finds the other's head. */
+static bool yield_to_quicker(const struct takeover *self, struct error *error)
+{
+    return error_set(error, ERROR_TRANSIENT, "another writer has just written to %s", sink_of(self));
+}
+
 /* Only a writer with a head clears probes away, so without one the probe's finding is the store's fault. */
 static bool check_still_headless(const struct takeover *self, struct error *error)
 {
     char *version = NULL;
     bool is_headless = store_get_version(self->keeper->tenure.store, HEAD_PATH, NULL, &version, error) &&
-                       (version == NULL || error_set(error, ERROR_TRANSIENT,
-                                                     "another writer has just written to %s", sink_of(self)));
+                       (version == NULL || yield_to_quicker(self, error));
     free(version);
     return is_headless;
 }
@@ -274,14 +279,13 @@ static enum takeover_outcome await_writer(struct takeover *self, const struct fi
     return gives_up ? TAKEOVER_OTHERS : TAKEOVER_WAITS;
 }
 
-/* If another was quicker, the next step finds its head. */
 static bool write_head(struct takeover *self, struct image *image, enum writer_state state,
                        struct error *error)
 {
     struct tenure *tenure = &self->keeper->tenure;
     bool is_written = tenure_write(tenure, image, state, error) == TENURE_WRITTEN;
     if (!is_written && tenure->is_lost)
-        error_set(error, ERROR_TRANSIENT, "another writer has just written to %s", sink_of(self));
+        yield_to_quicker(self, error);
     return is_written;
 }
 
