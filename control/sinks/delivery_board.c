@@ -34,6 +34,7 @@ struct delivery_board {
     bool has_new_tables; /* in the status */
     struct delivery_status status;
     int64_t moved_ns;
+    int64_t failing_ns;      /* since then every try has failed; NEVER if none has */
     int64_t next_warning_ns; /* 0 unless it has warned, and not yet said that all is well again */
 };
 
@@ -59,6 +60,7 @@ struct delivery_board *board_create(const struct delivery_settings *settings)
     self->label = text_copy(settings->label);
     self->runner = settings->runner;
     self->keeper = settings->keeper;
+    self->failing_ns = NEVER;
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     return self;
@@ -123,11 +125,18 @@ void board_add_listing(struct delivery_board *self, const struct spooled_files *
     unlock_and_tell(self);
 }
 
+/* Under the lock. */
+static void renew_patience(struct delivery_board *self)
+{
+    self->moved_ns = self->runner->steady_ns();
+    self->failing_ns = NEVER;
+}
+
 void board_finish(struct delivery_board *self)
 {
     lock(self);
     if (!self->no_more_files)
-        self->moved_ns = self->runner->steady_ns();
+        renew_patience(self);
     self->no_more_files = true;
     unlock_and_tell(self);
 }
@@ -228,7 +237,7 @@ void board_note_success(struct delivery_board *self)
     lock(self);
     bool had_warned = self->next_warning_ns != 0;
     self->next_warning_ns = 0;
-    self->moved_ns = self->runner->steady_ns();
+    renew_patience(self);
     if (self->status.error.kind == ERROR_TRANSIENT)
         self->status.error.kind = ERROR_NONE;
     unlock(self);
@@ -338,8 +347,12 @@ struct back_off board_note_failure(struct delivery_board *self, unsigned *failur
     int64_t longest_ns = LESSER(BACK_OFF_MIN_NS << LESSER(*failures, 16), BACK_OFF_MAX_NS);
     ++*failures;
     int64_t wait_ns = longest_ns - (int64_t)(self->runner->random_id() % (uint64_t)(longest_ns / 2));
+    int64_t now_ns = self->runner->steady_ns();
     lock(self);
-    struct back_off back_off = {self->runner->steady_ns() + wait_ns, self->no_more_files};
+    /* Each try may do the same work again before it fails, and that is no movement. */
+    self->failing_ns = LESSER(self->failing_ns, now_ns);
+    self->moved_ns = LESSER(self->moved_ns, self->failing_ns);
+    struct back_off back_off = {now_ns + wait_ns, self->no_more_files};
     unlock(self);
     return back_off;
 }
