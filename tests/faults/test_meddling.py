@@ -239,6 +239,10 @@ class RestoredSinkTest(MeddlingTest):
             shutil.copytree(self.sink, backup)
         self.write()
         self.wait_for_feed(feed)
+        # A commit's files can be seen before it has removed the marker of the one before.
+        markers = [self.state / marker.name for marker in backup.glob(".tidemark/published-*")]
+        self.assertTrue(markers)
+        feed.wait_until(lambda: not any(marker.exists() for marker in markers), "the backup is out of date")
         with feed.frozen():
             last_read = published_files(self.sink)[-1]
             for path in published_files(self.sink):
