@@ -79,6 +79,16 @@ struct cache cache_examine(struct spool spool, const char *sink)
     return self;
 }
 
+bool cache_is_of(const struct cache *self, const struct head *head)
+{
+    return head->writer.folder == self->note.folder && cache_note_has(&self->note, head->image.token);
+}
+
+bool cache_is_ahead_of(const struct cache *self, const struct head *head)
+{
+    return self->commit != 0 && self->feed_id == head->feed_id && head->image.number < self->note.number;
+}
+
 /* A copy may have been made while it was written. */
 static bool has_own_state(struct spool spool)
 {

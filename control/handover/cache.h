@@ -31,6 +31,10 @@ struct cache {
 
 /* A note that is damaged, or is for another sink, counts as none. */
 struct cache cache_examine(struct spool spool, const char *sink);
+/* The head is this folder's own: it was written from here, and has an image that the note knows. */
+bool cache_is_of(const struct cache *self, const struct head *head);
+/* The head is of the folder's feed, and has gone back to an older image. */
+bool cache_is_ahead_of(const struct cache *self, const struct head *head);
 /* Whether its feed can be opened and delivered with no loss, but for one in the sink. */
 bool cache_is_whole(struct spool spool);
 /* Whether it has lost files that the sink may still have. */

@@ -213,6 +213,17 @@ static bool look_after_objects(struct keeper *self, struct error *error)
     return true;
 }
 
+bool keeper_store_note(struct keeper *self, struct error *error)
+{
+    struct cache_note *note = &self->cache.note;
+    if (note->sink == NULL)
+        note->sink = text_copy(store_uri(self->tenure.store));
+    if (note->folder == 0)
+        note->folder = self->settings.random_id() | 1;
+    self->tenure.head.writer.folder = note->folder;
+    return cache_note_store(note, self->settings.spool, error);
+}
+
 bool keeper_refuse_older(const struct keeper *self, const char *delivered, struct error *error)
 {
     error_set(

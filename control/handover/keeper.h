@@ -137,6 +137,9 @@ bool keeper_ask_for_takeover(struct keeper *self, struct error *error);
 /* As keeper_end_round, for an earlier commit. */
 void keeper_tell(struct keeper *self, const struct kept_progress *progress);
 
-/* For a takeover. Stores that the sink has gone back behind the folder, as the spool's loss. Returns false.
- */
+/* For a takeover. */
+
+/* Stores the cache's note, with a sink and a folder's id if it has none yet. */
+bool keeper_store_note(struct keeper *self, struct error *error);
+/* Stores that the sink has gone back behind the folder, as the spool's loss. Returns false. */
 bool keeper_refuse_older(const struct keeper *self, const char *delivered, struct error *error);

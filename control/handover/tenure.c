@@ -77,6 +77,11 @@ bool tenure_refuse(const struct store *store, const struct head *found, struct e
                      store_uri(store), found->writer.name, found->epoch);
 }
 
+bool tenure_yield(const struct tenure *self, struct error *error)
+{
+    return error_set(error, ERROR_TRANSIENT, "another writer has just written to %s", store_uri(self->store));
+}
+
 /* Returns whether the store has answered. */
 static bool try_write(struct tenure *self, const struct image *image, enum writer_state state,
                       bool *is_refused, struct error *error)

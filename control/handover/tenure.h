@@ -59,3 +59,5 @@ bool tenure_is_sure(struct tenure *self);
 
 /* Says who has the feed now. Returns false. */
 bool tenure_refuse(const struct store *store, const struct head *found, struct error *error);
+/* Before it has held the head: another writer was quicker, and the next try will find it. Returns false. */
+bool tenure_yield(const struct tenure *self, struct error *error);
