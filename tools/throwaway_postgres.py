@@ -6,12 +6,13 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
+
+from tools.ports import free_ports
 
 SETTINGS = {
     "listen_addresses": "127.0.0.1",
@@ -26,12 +27,6 @@ START_PATIENCE_S = 120
 def debian_programs() -> Path:
     """The folder of the newest server that Debian has installed."""
     return max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: int(path.parts[-3])).parent
-
-
-def free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return int(listener.getsockname()[1])
 
 
 def server_identity() -> dict[str, Any]:
@@ -50,7 +45,7 @@ class Cluster:
         self.folder = Path(tempfile.mkdtemp(prefix="tidemark-postgres-"))
         self.data = self.folder / "data"
         self.log = self.folder / "log"
-        self.port = free_port()
+        self.port = free_ports(1)
         self.settings = {**SETTINGS, "unix_socket_directories": str(self.folder), **settings}
         self.server: subprocess.Popen[bytes] | None = None
         try:

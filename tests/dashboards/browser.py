@@ -5,6 +5,8 @@ import shutil
 import tempfile
 import unittest
 
+from tools.ports import free_ports
+
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--hide-scrollbars",
          "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
@@ -28,7 +30,8 @@ class Browser:
         if os.geteuid() == 0:
             options.add_argument("--no-sandbox")
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+        service = Service(shutil.which("chromedriver"), port=free_ports(1))
+        self.driver = webdriver.Chrome(service=service, options=options)
         add_cleanup(self.driver.quit)
         self.emulate()
 

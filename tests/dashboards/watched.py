@@ -5,7 +5,8 @@ import re
 
 from tests.harness.control import connect
 from tests.harness.program import FAST, PATIENCE_S
-from tests.network.appliance import Appliance, free_ports
+from tests.network.appliance import Appliance
+from tools.ports import free_ports
 
 ENDLESS = "gen://?rows=1000000000&rate=200"
 # Markup, quotes, a backslash, a newline, both forms of a terminal's escape, and a turn of the text.

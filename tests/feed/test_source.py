@@ -7,7 +7,7 @@ from tests.feed.generated import failure_line
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST, wait_until
 from tests.harness.sink import resolved_times
-from tools.throwaway_postgres import free_port
+from tools.ports import free_ports
 
 PASSWORD = "swordfish"
 
@@ -48,7 +48,7 @@ class FirstRunTest(OrdersTest):
         return self.cluster.url(self.database.name, user)
 
     def test_an_unreachable_server(self):
-        port = free_port()
+        port = free_ports(1)
         line = self.refusal(url=f"postgres://guarded:{PASSWORD}@127.0.0.1:{port}/shop")
         self.assertRegex(line, f"{port}.*check that the server is running")
 

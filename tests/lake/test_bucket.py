@@ -10,8 +10,8 @@ from tests.lake.bank import BankTest, rounds
 from tests.lake.remote import InBucketMixin, RemoteMixin, start_server
 from tests.lake.tables import ICEBERG, OFTEN, TablesTest, rows_in
 from tests.lake.takeovers import TableTakeovers
-from tests.network.appliance import free_ports
 from tests.sinks.s3_proxy import refusal
+from tools.ports import free_ports
 
 TABLE = """CREATE TABLE {0} (id int PRIMARY KEY, n int, body text);
     INSERT INTO {0} SELECT n, 0, large(n::text) FROM generate_series(1, 100) n"""

@@ -9,7 +9,7 @@ import urllib.request
 from pathlib import Path
 
 from tests.harness.program import EXTRAS, PATIENCE_S, Process
-from tests.network.appliance import free_ports
+from tools.ports import free_ports
 
 HOME = EXTRAS / "trino"
 

@@ -8,7 +8,6 @@ import getpass
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -21,6 +20,7 @@ from pymysql.constants import CLIENT
 
 from tests.harness.program import BUILD, EXTRAS, ProgramTest, wait_until
 from tests.harness.sink import resolved_times
+from tools.ports import free_ports
 
 MYSQL, MYSQL_84, MYSQL_80, MARIADB = "mysql", "mysql-8.4", "mysql-8.0", "mariadb"
 VERSIONS = {MYSQL: "9", MYSQL_84: "8.4", MYSQL_80: "8.0"}
@@ -75,12 +75,6 @@ def template(flavour):
     return folder
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 def run(connection, sql, parameters=None):
     """The rows of the last statement."""
     with connection.cursor() as cursor:
@@ -101,7 +95,7 @@ class Server:
         self.folder = Path(tempfile.mkdtemp(prefix="tidemark-mysql-"))
         self.data = self.folder / "data"
         self.socket = self.folder / "socket"
-        self.port = free_port()
+        self.port = free_ports(1)
         self.child = None
         self.settings = {**SMALL, **OWN[MARIADB if self.is_mariadb else MYSQL], "log_bin": "binlog",
                          "relay_log": "relay", "binlog_row_metadata": "FULL", "server_id": next(server_ids),

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tests.harness.database import QUICK, Database, DatabaseTest, newest_programs
 from tests.harness.program import wait_until
-from tools.throwaway_postgres import Cluster, free_port, server_identity
+from tools.ports import free_ports
+from tools.throwaway_postgres import Cluster, server_identity
 
 
 def configure(cluster, **settings):
@@ -67,7 +68,7 @@ class PairTest(DatabaseTest):
         self.standby.folder = Path(tempfile.mkdtemp(prefix="tidemark-postgres-"))
         self.standby.folder.chmod(0o777 if server_identity() else 0o700)
         self.standby.data, self.standby.log = self.standby.folder / "data", self.standby.folder / "log"
-        self.standby.port, self.standby.server = free_port(), None
+        self.standby.port, self.standby.server = free_ports(1), None
         self.addCleanup(self.standby.remove)
         self.url = (f"postgres://postgres@127.0.0.1:{self.cluster.port},127.0.0.1:{self.standby.port}/"
                     f"{self.database.name}")

@@ -18,7 +18,8 @@ from tests.harness.database import QUICK
 from tests.harness.program import FAST, PATIENCE_S, ProgramTest, wait_until
 from tests.postgres.bank import Bank
 from tests.sinks.etcd import Etcd
-from tools.throwaway_postgres import debian_programs, free_port, server_identity
+from tools.ports import free_ports
+from tools.throwaway_postgres import debian_programs, server_identity
 
 SLOT = {"type": "logical", "database": "postgres", "plugin": "pgoutput"}
 PARAMETERS = {"wal_level": "logical", "shared_buffers": "16MB", "wal_retrieve_retry_interval": "200ms",
@@ -32,7 +33,7 @@ LOG_TAIL = 8000
 
 class Node:
     def __init__(self, test, name, etcd):
-        self.name, self.port, self.api = name, free_port(), f"127.0.0.1:{free_port()}"
+        self.name, self.port, self.api = name, free_ports(1), f"127.0.0.1:{free_ports(1)}"
         self.url = f"postgres://postgres@127.0.0.1:{self.port}/postgres"
         self.folder = Path(tempfile.mkdtemp(prefix="tidemark-patroni-"))
         test.addCleanup(self.remove)

@@ -11,7 +11,7 @@ from tests.harness.program import BUILD, FAST, wait_until
 from tests.network.namespaces import AS_ROOT
 from tests.postgres.pair import PairTest, configure, frozen
 from tests.postgres.valve import Valve
-from tools.throwaway_postgres import free_port
+from tools.ports import free_ports
 
 NAMED = ("--with", "slot_name=1_lake")
 
@@ -217,7 +217,7 @@ class OneServerTest(DatabaseTest):
             port = silent.getsockname()[1]
             self.catch_up(url=self.url_of(port, self.cluster.port, parameters="?connect_timeout=0"))
             self.check()
-            closed = free_port()
+            closed = free_ports(1)
             url = self.url_of(port, closed, parameters="?connect_timeout=1")
             log = self.tidemark("drop", "--sink", self.sink, "--source", url, status=1).log
             self.assertRegex(log, f"(?s)port {port}, does not answer.*port {closed} failed")

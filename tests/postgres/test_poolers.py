@@ -8,7 +8,8 @@ import psycopg2
 
 from tests.harness.database import DatabaseTest
 from tests.postgres.valve import Valve
-from tools.throwaway_postgres import free_port, server_identity
+from tools.ports import free_ports
+from tools.throwaway_postgres import server_identity
 
 SESSION = "SELECT pg_backend_pid(), array_agg(name || '=' || setting ORDER BY name) FROM pg_settings"
 KEY_DATA = b"K" + struct.pack(">i", 12)
@@ -51,7 +52,7 @@ class PoolersTest(DatabaseTest):
 
     def pooler(self, mode, ignored):
         """It has one connection to the server, and never resets that."""
-        port = free_port()
+        port = free_ports(1)
         settings = self.folder / f"{port}.ini"
         settings.write_text(
             f"[databases]\n* = host=127.0.0.1 port={self.cluster.port} user=postgres\n[pgbouncer]\n"

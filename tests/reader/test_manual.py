@@ -6,7 +6,7 @@ import unittest
 
 from tests.harness.lake import PYTHON
 from tests.harness.program import BUILD, ROOT, ProgramTest
-from tests.network.appliance import free_ports
+from tools.ports import free_ports
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from tests.harness.control import connect
 from tests.harness.database import DatabaseTest
 from tests.harness.sink import Sink, parse_time, published_files, resolved_times
-from tests.network.appliance import Appliance, free_ports
+from tests.network.appliance import Appliance
+from tools.ports import free_ports
 
 SHOP = """CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1);
     CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (1)"""

@@ -14,8 +14,8 @@ from itertools import groupby
 
 from tests.harness.program import FAST, PATIENCE_S, ProgramTest, spread_over, wait_until
 from tests.harness.sink import Sink, frozen, resolved_times
-from tests.network.appliance import free_ports
 from tests.sinks.tap import Tap
+from tools.ports import free_ports
 
 ETCD = os.environ.get("TIDEMARK_ETCD", "etcd")
 NUMBERS = ("create_revision", "mod_revision", "version", "lease")

@@ -12,7 +12,7 @@ import botocore.exceptions
 import botocore.session
 
 from tests.harness.program import EXTRAS, Process
-from tests.network.appliance import free_ports
+from tools.ports import free_ports
 
 ACCESS_KEY = "AKIATIDEMARKTEST"
 SECRET_KEY = "s3cr3t/Of+TheTest:0123456789"

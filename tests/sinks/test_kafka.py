@@ -10,11 +10,12 @@ from tests.feed.generated import failure_line, rows_published
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST, ProgramTest
 from tests.harness.sink import parse_time, published_files
-from tests.network.appliance import Appliance, free_ports
+from tests.network.appliance import Appliance
 from tests.sinks import cluster as kafka
 from tests.sinks.kafka_checks import TopicChecks
 from tests.sinks.kafka_gate import Gate
 from tests.sinks.kafka_sequences import SequencedCluster
+from tools.ports import free_ports
 
 FEW = "gen://?rows=100"
 ENDLESS = "gen://?rows=100000000&rate=200"

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from tests.dashboards.watched import ENDLESS, Site
 from tests.harness.program import PATIENCE_S, ProgramTest
-from tests.network.appliance import Appliance, free_ports
+from tests.network.appliance import Appliance
 from tests.sinks.s3_proxy import Proxy, refusal
 from tests.sinks.seaweed import ACCESS_KEY, SECRET_KEY
+from tools.ports import free_ports
 
 # The user's name has an @, as a URL with a password does.
 KAFKA_SETTINGS = ("security.protocol=sasl_plaintext&sasl.mechanisms=PLAIN&sasl.username=feed@example.com&"

@@ -5,7 +5,7 @@ import urllib.request
 
 from tests.harness.program import BUILD, FAST, ROOT, ProgramTest
 from tests.harness.sink import Sink
-from tools.throwaway_postgres import free_port
+from tools.ports import free_ports
 
 TRIAL = BUILD / "tests/trial_source"
 
@@ -40,7 +40,7 @@ class LinesTest(ProgramTest):
         self.tidemark("verify", "--sink", self.sink)
 
     def test_its_gauge_is_a_metric(self):
-        port = free_port()
+        port = free_ports(1)
         feed = self.start("run", *self.flags, "--cores", "1", *FAST, "--http", port)
 
         def gauges():

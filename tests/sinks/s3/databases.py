@@ -6,10 +6,10 @@ from tests.feed.generated import LONG, failure_line
 from tests.harness.database import DatabaseTest
 from tests.harness.program import FAST
 from tests.harness.sink import Sink, database_contents, published_files
-from tests.network.appliance import free_ports
 from tests.reader.samples import current_rows
 from tests.sinks.bucket import NOW, SPOOLED, PollingReader, SharedBucket
 from tests.sinks.s3_proxy import refusal
+from tools.ports import free_ports
 
 
 class DatabaseToBucketTest(SharedBucket, DatabaseTest):
