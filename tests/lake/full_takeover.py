@@ -24,7 +24,7 @@ class ManyFaultsTest(TableTakeovers, BankTest):
 
 class LongWorkTest(TableTakeovers, TablesTest):
     flags = (*TableTakeovers.flags, "--with=spool_size=256KiB", "--with=file_size=256KiB")
-    rows = 100000
+    rows = 300000  # a machine saves up to 50,000 before it dies, and the last must find work too
 
     def die_again_and_again(self):
         """Each machine has saved some changes, and made no snapshot of them."""
