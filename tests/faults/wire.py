@@ -19,11 +19,13 @@ EXPORTER_LABEL = b"EXPORTER-tidemark-session"
 
 # Python 3.11's ssl has neither pre-shared keys nor the exporter.
 openssl = ctypes.CDLL("libssl.so.3")
-for function in (openssl.TLS_method, openssl.SSL_CTX_new, openssl.SSL_new):
+for function in (openssl.TLS_method, openssl.SSL_CTX_new, openssl.SSL_new, openssl.SSL_SESSION_new,
+                 openssl.SSL_CIPHER_find):
     function.restype = ctypes.c_void_p
-POINTER, SIZE = ctypes.c_void_p, ctypes.c_uint
-OfferKey = ctypes.CFUNCTYPE(SIZE, POINTER, POINTER, POINTER, SIZE, POINTER, SIZE)
-FindKey = ctypes.CFUNCTYPE(SIZE, POINTER, POINTER, POINTER, SIZE)
+POINTER, SIZE = ctypes.c_void_p, ctypes.c_size_t
+OfferKey = ctypes.CFUNCTYPE(ctypes.c_int, POINTER, POINTER, *map(ctypes.POINTER, (POINTER, SIZE, POINTER)))
+FindKey = ctypes.CFUNCTYPE(ctypes.c_int, POINTER, POINTER, SIZE, ctypes.POINTER(POINTER))
+TLS_1_3, SUITE_NUMBER = 0x0304, b"\x13\x01"
 
 
 def kind_of(message):
@@ -48,19 +50,20 @@ def udp_socket(test):
 
 
 class Link:
-    """`key` is a key file's text. OpenSSL takes the identity as a C string, so it must have no zero byte."""
+    """`key` is a key file's text."""
 
     def __init__(self, test, connection, key, is_relay):
         identity, secret = map(bytes.fromhex, key.partition("@")[0].split(":")[1:])
-        assert 0 not in identity, "make another key"
 
-        def give_secret(to):
-            ctypes.memmove(to, secret, len(secret))
-            return len(secret)
+        def find_key(ssl, offered, length, session_to):
+            session_to[0] = session = POINTER(openssl.SSL_SESSION_new())
+            openssl.SSL_SESSION_set1_master_key(session, secret, SIZE(len(secret)))
+            openssl.SSL_SESSION_set_cipher(session, POINTER(openssl.SSL_CIPHER_find(self.ssl, SUITE_NUMBER)))
+            return openssl.SSL_SESSION_set_protocol_version(session, TLS_1_3)
 
-        def offer_key(ssl, hint, identity_to, identity_room, secret_to, room):
-            ctypes.memmove(identity_to, identity + b"\0", len(identity) + 1)
-            return give_secret(secret_to)
+        def offer_key(ssl, digest, identity_to, length_to, session_to):
+            identity_to[0], length_to[0] = ctypes.cast(identity, POINTER), len(identity)
+            return find_key(ssl, None, 0, session_to)
         self.connection = test.enterContext(connection)
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             connection.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", PATIENCE_S, 0))
@@ -69,9 +72,9 @@ class Link:
         self.ssl = POINTER(openssl.SSL_new(context))
         openssl.SSL_CTX_free(context)
         test.addCleanup(openssl.SSL_free, self.ssl)
-        self.callbacks = OfferKey(offer_key), FindKey(lambda ssl, offered, to, room: give_secret(to))
-        openssl.SSL_set_psk_client_callback(self.ssl, self.callbacks[0])
-        openssl.SSL_set_psk_server_callback(self.ssl, self.callbacks[1])
+        self.callbacks = OfferKey(offer_key), FindKey(find_key)
+        openssl.SSL_set_psk_use_session_callback(self.ssl, self.callbacks[0])
+        openssl.SSL_set_psk_find_session_callback(self.ssl, self.callbacks[1])
         openssl.SSL_set_fd(self.ssl, connection.fileno())
         assert (openssl.SSL_connect if is_relay else openssl.SSL_accept)(self.ssl) == 1, "the key is refused"
 

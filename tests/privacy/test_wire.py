@@ -141,8 +141,6 @@ class WireTest(Planted, DatabaseTest):
 
     def test_the_released_relay_is_refused(self):
         key_file = self.appliance.create_key("eu", "eu")
-        while 0 in bytes.fromhex(key_file.read_text().split(":")[1]):
-            key_file = self.appliance.create_key(f"eu{time.time_ns()}", "eu")
         Player(self.appliance, key_file.read_text().split("@")[0],
                load_events(ROOT / "tests/faults/fixtures/format-2/serve/session"))
         self.appliance.wait_until(lambda: self.appliance.relays()["connected"], "the relay is there")

@@ -53,7 +53,7 @@ class Wiretap:
     def __init__(self, appliance, *sources):
         self.appliance, self.test = appliance, appliance.test
         self.messages, self.packets, self.links = [], [], []
-        self.key = self.make_key(sources)
+        self.key = appliance.create_key("tap", *sources).read_text()
         self.listener = self.test.enterContext(socket.create_server(("127.0.0.1", 0)))
         self.key_file = self.test.folder / "tapped.key"
         self.key_file.touch(0o600)
@@ -61,14 +61,6 @@ class Wiretap:
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self.run, daemon=True)
         self.thread.start()
-
-    def make_key(self, sources):
-        """Link takes no identity with a zero byte."""
-        for number in range(100):
-            key = self.appliance.create_key(f"tapped{number}", *sources).read_text()
-            if 0 not in bytes.fromhex(key.split(":")[1]):
-                return key
-        raise AssertionError("every key has a zero byte")
 
     def run(self):
         """Either end may be killed at any moment. The relay then calls again."""
