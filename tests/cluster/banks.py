@@ -18,8 +18,7 @@ class Shard:
     def __init__(self, test, name, rate=20):
         self.name, self.database = name, test.new_database()
         self.database.script(BANK.replace(", 80)", ", 1)"))
-        script = test.folder / "transfer.sql"
-        script.write_text(TRANSFER)
+        script = test.new_file("transfer.sql", TRANSFER)
         self.load = test.spawn(test.cluster.programs / "pgbench", "-n", f"-R{rate}", "-T7200", "-f", script,
                                self.database.url)
 

@@ -27,9 +27,8 @@ class Recorder:
         test = appliance.test
         self.appliance, self.events = appliance, []
         listener = test.enterContext(socket.create_server(("127.0.0.1", 0)))
-        key_file = test.folder / "recorded.key"
-        key_file.touch(0o600)
-        key_file.write_text(f"{key.partition('@')[0]}@127.0.0.1:{listener.getsockname()[1]}")
+        key_file = test.new_file("recorded.key",
+                                 f"{key.partition('@')[0]}@127.0.0.1:{listener.getsockname()[1]}")
         appliance.start_relay(key_file, urls)
         self.near = Link(test, listener.accept()[0], key, is_relay=False)
         self.far = Link.to(appliance, key)

@@ -107,9 +107,8 @@ class ServeTest(GeneratedTest, DatabaseTest):
         self.events = load_events(self.fixture / "session")
 
     def start_relay(self, name, url):
-        key_file = self.folder / f"{name}.key"
-        key_file.write_text(f"{(self.fixture / key_file.name).read_text()}@127.0.0.1:{self.appliance.port}")
-        key_file.chmod(0o600)
+        key = (self.fixture / f"{name}.key").read_text()
+        key_file = self.new_file(f"{name}.key", f"{key}@127.0.0.1:{self.appliance.port}")
         return self.appliance.start_relay(key_file, {name: url})
 
     def await_error(self, pattern):

@@ -105,6 +105,13 @@ class ProgramTest(unittest.TestCase):
         self.addCleanup(shutil.rmtree, self.folder)
         self.sink = self.folder / "lake"
 
+    def new_file(self, name, contents):
+        """For its owner alone. It never replaces a file, which a process that is starting may yet read."""
+        path = Path(tempfile.mkdtemp(dir=self.folder)) / name
+        path.touch(0o600)
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        return path
+
     def spawn(self, *command, **popen):
         process = Process(command, self.folder, **popen)
         self.addCleanup(process.discard)

@@ -53,11 +53,8 @@ class Appliance:
 
     def create_key(self, name, *sources):
         """Returns the key file."""
-        path = self.test.folder / f"{name}.key"
-        path.touch(0o600)
         made = self.command("key", "create", name, *(f"--source={source}" for source in sources))
-        path.write_text(made.output)
-        return path
+        return self.test.new_file(f"{name}.key", made.output)
 
     def start_relay(self, key_file, urls, *flags):
         """`urls` is by source name."""

@@ -15,10 +15,14 @@ class FleetTest(ShardsTest):
         self.network.set_faults(**faults)
         self.make_shards("eu", "us", "asia")
         self.appliance = self.network.appliance(port)
-        self.relays = {name: self.appliance.join(name, self.source(name)) for name in self.shards}
+        self.keys = {name: self.appliance.create_key(name, name) for name in self.shards}
+        self.relays = {name: self.start_relay(name) for name in self.shards}
         self.appliance.create_feed("shop", self.shards, self.sink)
         self.catch_up_with(self.appliance)
         self.catch_up_with(self.appliance, ahead_s=1)
+
+    def start_relay(self, name):
+        return self.appliance.start_relay(self.keys[name], self.source(name))
 
     def run_on_a_good_network(self, port):
         self.start_fleet(port)
@@ -49,7 +53,7 @@ class FleetTest(ShardsTest):
         self.catch_up_with(self.appliance)
 
         self.relays["us"].kill()
-        self.appliance.start_relay(self.folder / "us.key", self.source("us"))
+        self.start_relay("us")
         self.catch_up_with(self.appliance)
 
         self.appliance.process.kill()

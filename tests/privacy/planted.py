@@ -36,10 +36,7 @@ class Planted:
     """For a ProgramTest."""
 
     def key_flag(self, key=KEY):
-        path = self.folder / f"hash-{hashed('', key)[:8]}.key"
-        path.touch(0o600)
-        path.write_bytes(key)
-        return f"--hash-key-file={path}"
+        return f"--hash-key-file={self.new_file('hash.key', key)}"
 
     def assert_clean(self, data, place):
         for needle in (MARK.encode(), MARK.encode().hex().encode(), KEY, KEY.hex().encode()):

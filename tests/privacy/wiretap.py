@@ -55,9 +55,8 @@ class Wiretap:
         self.messages, self.packets, self.links = [], [], []
         self.key = appliance.create_key("tap", *sources).read_text()
         self.listener = self.test.enterContext(socket.create_server(("127.0.0.1", 0)))
-        self.key_file = self.test.folder / "tapped.key"
-        self.key_file.touch(0o600)
-        self.key_file.write_text(f"{self.key.partition('@')[0]}@127.0.0.1:{self.listener.getsockname()[1]}")
+        self.key_file = self.test.new_file(
+            "tapped.key", f"{self.key.partition('@')[0]}@127.0.0.1:{self.listener.getsockname()[1]}")
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self.run, daemon=True)
         self.thread.start()
