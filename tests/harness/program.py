@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -81,7 +82,15 @@ class Process:
         finally:
             self.child.send_signal(signal.SIGCONT)
 
+    def handles(self, number):
+        """By a handler, or by a signalfd, for which it blocks the signal."""
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        masks = re.findall(r"Sig(?:Blk|Cgt):\s*(\w+)", status)
+        return any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
+
     def stop(self):
+        """A program that is still being loaded would die of the signal."""
+        wait_until(lambda: self.child.poll() is not None or self.handles(signal.SIGTERM), "it can be stopped")
         self.child.send_signal(signal.SIGTERM)
         return self.wait()
 

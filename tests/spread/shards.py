@@ -31,10 +31,9 @@ class Host:
     def __init__(self, test):
         self.test = test
         self.folder = Path(tempfile.mkdtemp(dir=test.folder))
-        self.spawn, self.tidemark = test.spawn, test.tidemark
         self.proxy = Proxy(test, test.server.port)
         self.uri = f"s3://lake/{test.prefix}?endpoint={self.proxy.endpoint}"
-        self.appliance = Appliance(self, appliance={"cores": 1}, feeds=PACE)
+        self.appliance = Appliance(test, folder=self.folder, appliance={"cores": 1}, feeds=PACE)
         self.start()
         self.relay = self.appliance.join("all", test.urls)
 
