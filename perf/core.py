@@ -6,7 +6,8 @@ from typing import NamedTuple
 from perf.measure import Figures, figures_of, ratios, scaled, spread
 from perf.released import released_program
 
-TURNS = 5
+# A run takes about a tenth of a second, in which a shared host can be at half its speed.
+TURNS = 25
 JUMBO_MTU = 9000
 
 

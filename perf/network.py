@@ -12,7 +12,7 @@ from perf.namespace import Namespace
 from tools.control_client import Control
 
 ROWS = scaled(500_000)
-TURNS = 3
+TURNS = 15
 KERNEL_ADDRESS, PORT_ADDRESS, RELAY_ADDRESS = "192.0.2.1", "192.0.2.2", "192.0.2.3"
 # XDP on a veth takes no frame that is larger than a page.
 DEVICES = {
